@@ -1,0 +1,40 @@
+/* One run of a kernel or of a device's instance. */
+#ifndef HEXRUN_ABI_CALL_H
+#define HEXRUN_ABI_CALL_H
+
+#include "hexrun/abi/graph.h"
+
+/* A row of the profile: some nodes that a backend ran as one piece. */
+typedef struct hxr_unit {
+  uint32_t struct_size;
+  const char* kernel; /* The backend's own word for the work, such as "depthwise" or "copy". */
+  size_t num_nodes;   /* May be 0, for work such as a change of layout. */
+  const hxr_node* const* nodes;
+  uint64_t nanoseconds;
+} hxr_unit;
+
+/* Its functions are for the thread that was given the call. */
+typedef struct hxr_call hxr_call;
+struct hxr_call {
+  uint32_t struct_size;
+  size_t num_inputs;
+  const hxr_tensor* const* inputs; /* NULL where a node's optional input is left out. */
+  size_t num_outputs;
+
+  /* Allocated by the caller, and never overlapping an input. An entry is NULL where the output's
+   * size depends on data (HXR_OP_DATA_SIZED): get it from `allocate_output`, once. */
+  const hxr_tensor* const* outputs;
+  hxr_status (*allocate_output)(const hxr_call* call, size_t index, const hxr_tensor* type,
+                                const hxr_tensor** output);
+
+  /* As many bytes as `instantiate` asked for, aligned to 64. Nothing in it outlasts the call. */
+  void* scratch;
+
+  /* May be NULL. Poll it between long steps, and fail with HXR_ERROR_CANCELLED if it is not 0. */
+  int32_t (*cancelled)(const hxr_call* call);
+
+  /* NULL unless the run is profiled. A backend that records nothing gets a row per partition. */
+  void (*record_unit)(const hxr_call* call, const hxr_unit* unit);
+};
+
+#endif

@@ -1,0 +1,92 @@
+/* A backend runs whole partitions of a graph on its devices.
+ *
+ *   open -> supports (each node) -> compile (each partition) -> instantiate (each shape) -> run
+ *
+ * Tensors between partitions are dense and row-major; layout and fusion inside one are the
+ * backend's own affair. Instances are released before their program, and programs before their
+ * device. A function that fails has made nothing, and leaves its arguments usable.
+ */
+#ifndef HEXRUN_ABI_DEVICE_H
+#define HEXRUN_ABI_DEVICE_H
+
+#include "hexrun/abi/op.h"
+
+/* Each backend defines these for itself. */
+typedef struct hxr_device hxr_device;
+typedef struct hxr_program hxr_program;
+typedef struct hxr_instance hxr_instance;
+
+#define HXR_DEVICE_EMULATED 0x1u   /* Software stands in for the hardware. */
+#define HXR_DEVICE_OWN_MEMORY 0x2u /* Tensors are copied in and out, so tiny partitions cost. */
+
+typedef struct hxr_device_info {
+  uint32_t struct_size;
+  uint32_t flags;
+  const char* name; /* The backend's name, alone or with a suffix: "x86", "gpu:0", "gpu:emu". */
+  const char* description;
+  const char* unavailable; /* Why it cannot be opened; NULL if it can. */
+} hxr_device_info;
+
+typedef void (*hxr_device_sink)(void* context, const hxr_device_info* info);
+
+#define HXR_CONFIG_NO_FUSION 0x1u /* Run each node by itself, where the hardware allows. */
+
+typedef struct hxr_device_config {
+  uint32_t struct_size;
+  uint32_t flags;
+  const char* name; /* One that `enumerate` gave. */
+
+  /* The user's options for this backend. Refuse an unknown one with HXR_ERROR_USAGE. */
+  size_t num_options;
+  const char* const* option_keys;
+  const char* const* option_values;
+} hxr_device_config;
+
+/* Every function is required. All may be called from several threads at once, but never two on
+ * one instance. */
+typedef struct hxr_backend {
+  uint32_t struct_size;
+
+  /* 0 for a backend that is used only when it is asked for. The others follow every list of
+   * devices, the lowest first. */
+  uint32_t fallback_order;
+
+  const char* name;
+  const char* alias; /* Another name for it, or NULL. */
+
+  /* Whether it takes this operator in any form. It must not need the driver. */
+  int32_t (*knows)(const hxr_op* op);
+
+  /* Reports each device, the best first, and at least one even if that is unavailable. Open the
+   * driver here or later, never when the plugin loads. */
+  hxr_status (*enumerate)(hxr_device_sink sink, void* context);
+
+  hxr_status (*open)(const hxr_device_config* config, hxr_device** device);
+  void (*close)(hxr_device* device);
+
+  /* HXR_OK, or HXR_ERROR_UNSUPPORTED with the reason as its message. It is asked only about
+   * operators that it `knows`, and may follow the node's links to see the graph around it.
+   * Accepting a node promises to run it at every size that its unknown extents can take. */
+  hxr_status (*supports)(hxr_device* device, const hxr_node* node);
+
+  /* Fuses, and packs weights, once. The partition is a graph of its own, whose outputs are distinct
+   * and each made by one of its nodes. It outlives the program, but its constants can be loaded
+   * only during this call. The program is then immutable. */
+  hxr_status (*compile)(hxr_device* device, const hxr_graph* partition, hxr_program** program);
+
+  /* Plans for one set of shapes, and says how much scratch memory `run` needs. `values` has a
+   * tensor for each value's id. Extents are all known, but for the outputs of HXR_OP_DATA_SIZED
+   * nodes, which are always the partition's outputs and are never read inside it. `data` is set for
+   * the `shape_inputs` of each node, and holds for every run. Copy what you keep. */
+  hxr_status (*instantiate)(const hxr_program* program, const hxr_tensor* const* values,
+                            hxr_instance** instance, size_t* scratch_bytes);
+
+  /* The call's inputs and outputs are the partition's, in order. After a failure the outputs are
+   * unspecified, and the instance must still work. */
+  hxr_status (*run)(hxr_instance* instance, const hxr_call* call);
+
+  void (*release_instance)(hxr_instance* instance);
+  void (*release_program)(hxr_program* program);
+} hxr_backend;
+
+#endif

@@ -1,0 +1,71 @@
+/* What applications and plugins share: status codes, element types and tensors.
+ *
+ * Rules for every struct in these headers:
+ * - It starts with `struct_size`, which its writer sets to the `sizeof` that it was compiled with.
+ * - It grows only at the end, and a field that is zero or missing means the old behaviour.
+ * - It travels by pointer, so a list of structs is an array of pointers.
+ * - Strings are UTF-8 and end in NUL. Pointers are borrowed for the call unless a comment says
+ * more.
+ * - No exception, abort or `longjmp` crosses the boundary, and nobody frees the other side's
+ * memory.
+ */
+#ifndef HEXRUN_ABI_TYPES_H
+#define HEXRUN_ABI_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define HXR_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define HXR_EXPORT __attribute__((visibility("default")))
+#endif
+
+/* The outcome of a call. Any value but HXR_OK comes with a message for the calling thread. */
+typedef int32_t hxr_status;
+#define HXR_OK 0
+#define HXR_ERROR_USAGE 2       /* A wrong argument, option or configuration. */
+#define HXR_ERROR_INVALID 3     /* A bad model or input. */
+#define HXR_ERROR_UNSUPPORTED 4 /* Valid, but not implemented. */
+#define HXR_ERROR_DEVICE 5      /* A device is missing or failed. */
+#define HXR_ERROR_MEMORY 6      /* An allocation failed. */
+#define HXR_ERROR_CANCELLED 7   /* The caller stopped the run. */
+#define HXR_ERROR_INTERNAL 8    /* A fault in Hexrun or in a plugin. */
+
+typedef int32_t hxr_dtype;
+#define HXR_NO_DTYPE 0 /* Not known yet. */
+#define HXR_BOOL 1     /* One byte, 0 or 1. */
+#define HXR_I8 2
+#define HXR_I16 3
+#define HXR_I32 4
+#define HXR_I64 5
+#define HXR_U8 6
+#define HXR_U16 7
+#define HXR_U32 8
+#define HXR_U64 9
+#define HXR_F16 10
+#define HXR_BF16 11
+#define HXR_F32 12
+#define HXR_F64 13
+
+#define HXR_MAX_RANK 12
+#define HXR_UNKNOWN_RANK (-1)
+
+/* An extent, or an element of a shape, that is known only once the model's inputs are. It is not
+ * -1 because that is a value which shapes really hold, as in a reshape's target. */
+#define HXR_UNKNOWN INT64_MIN
+
+/* A dense, row-major tensor in the host's memory or, where `data` is NULL, just its type. */
+typedef struct hxr_tensor {
+  uint32_t struct_size;
+  hxr_dtype dtype;
+  int32_t rank;
+  const int64_t* dims; /* `rank` extents. Zero is legal: such a tensor's `data` may be NULL. */
+  void* data;          /* Aligned to the element's size. Only outputs may be written. */
+} hxr_tensor;
+
+typedef int32_t hxr_log_level;
+#define HXR_LOG_NOTICE 1 /* The user should know, as when a device steps down. */
+#define HXR_LOG_DEBUG 2
+
+#endif

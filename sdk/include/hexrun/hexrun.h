@@ -1,0 +1,140 @@
+/* The C API for applications: find the plugins, load a model, make a session, run it.
+ *
+ * Every object is immutable once made, so any thread may use it, and objects may be released in
+ * any order: each keeps alive what it needs. Releasing NULL does nothing. A function that fails
+ * makes nothing, and leaves its arguments usable. Options may be NULL, for the defaults.
+ *
+ * Reports are JSON documents, described in `schemas/`, and are freed with `hxr_report_release`.
+ */
+#ifndef HEXRUN_HEXRUN_H
+#define HEXRUN_HEXRUN_H
+
+#include "hexrun/abi/types.h"
+
+typedef struct hxr_runtime hxr_runtime;
+typedef struct hxr_model hxr_model;
+typedef struct hxr_session hxr_session;
+typedef struct hxr_result hxr_result;
+
+/* A model's input or output. It lives as long as the object that gave it. */
+typedef struct hxr_port {
+  uint32_t struct_size;
+  const char* name;
+  const hxr_tensor* tensor; /* A model's has no `data`, and may be partly unknown. */
+} hxr_port;
+
+HXR_EXPORT const char* hxr_version(void);
+
+/* Why this thread's last call failed. Valid until its next call. */
+HXR_EXPORT const char* hxr_last_error(void);
+
+/* Redirects the whole process's messages, one at a time. NULL restores the default, which writes
+ * notices to stderr. */
+typedef void (*hxr_log_sink)(void* context, hxr_log_level level, const char* message);
+HXR_EXPORT void hxr_set_log_sink(hxr_log_sink sink, void* context);
+
+HXR_EXPORT void hxr_report_release(char* report);
+
+/* Runtimes ----------------------------------------------------------------------------------- */
+
+/* Plugins are searched for in this order: the files, the folders, the folders of
+ * HEXRUN_PLUGIN_PATH, and `hexrun-plugins` beside the library. A named file that cannot be used is
+ * an error. One that is found in a folder is a notice. */
+typedef struct hxr_runtime_options {
+  uint32_t struct_size;
+  size_t num_plugin_files;
+  const char* const* plugin_files;
+  size_t num_plugin_folders;
+  const char* const* plugin_folders;
+} hxr_runtime_options;
+
+HXR_EXPORT hxr_status hxr_runtime_create(const hxr_runtime_options* options, hxr_runtime** runtime);
+HXR_EXPORT void hxr_runtime_release(hxr_runtime* runtime);
+
+/* `topic` is "plugins", "devices" or "ops". */
+HXR_EXPORT hxr_status hxr_runtime_report(const hxr_runtime* runtime, const char* topic,
+                                         char** report);
+
+/* Models ------------------------------------------------------------------------------------- */
+
+/* `path` is a file, or a folder that holds one model. The files are mapped: while the model or a
+ * session of it lives, replace them by renaming, never by writing into them. */
+HXR_EXPORT hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path,
+                                     hxr_model** model);
+
+/* Copies what it needs. `folder` holds the other files that the model names, and may be NULL. */
+HXR_EXPORT hxr_status hxr_model_load_memory(const hxr_runtime* runtime, const void* bytes,
+                                            size_t size, const char* folder, hxr_model** model);
+HXR_EXPORT void hxr_model_release(hxr_model* model);
+
+HXR_EXPORT size_t hxr_model_num_inputs(const hxr_model* model);
+HXR_EXPORT const hxr_port* hxr_model_input(const hxr_model* model, size_t index);
+
+/* Fails with a message that lists the model's inputs. */
+HXR_EXPORT hxr_status hxr_model_find_input(const hxr_model* model, const char* name, size_t* index);
+
+/* Describes the model, even one with unsupported operators. `types` is NULL, or has an entry for
+ * each input: NULL, or the shape for which to count MACs. */
+HXR_EXPORT hxr_status hxr_model_inspect(const hxr_model* model, const hxr_tensor* const* types,
+                                        char** report);
+
+/* Sessions ----------------------------------------------------------------------------------- */
+
+#define HXR_SESSION_NO_OPTIMIZE 0x1u /* No graph rewrites and no fusion. */
+#define HXR_SESSION_NO_FALLBACK 0x2u /* Fail if a node would leave the listed devices. */
+
+typedef struct hxr_session_options {
+  uint32_t struct_size;
+  uint32_t flags;
+
+  /* In order of preference, with commas between. NULL lists the first fallback: the tuned CPU
+   * backend, where it is installed. */
+  const char* devices;
+
+  uint32_t threads;       /* 0: as many as the process may use. */
+  uint32_t cached_shapes; /* How many sets of shapes each request keeps planned. 0: 16. */
+  size_t num_fetches;
+  const char* const* fetches; /* Inner tensors, which follow the model's own outputs. */
+  size_t num_device_options;
+  const char* const* device_options; /* Each "BACKEND.KEY=VALUE". */
+} hxr_session_options;
+
+/* Compiles the model. Release the model afterwards, so that its weights exist only once. */
+HXR_EXPORT hxr_status hxr_session_create(const hxr_model* model, const hxr_session_options* options,
+                                         hxr_session** session);
+HXR_EXPORT void hxr_session_release(hxr_session* session);
+
+/* Reports the partitions, and why each node is where it is, without running anything. `inputs` is
+ * NULL, or as for a run: then shapes and MACs are those of these inputs. */
+HXR_EXPORT hxr_status hxr_session_explain(const hxr_session* session,
+                                          const hxr_tensor* const* inputs, size_t num_inputs,
+                                          char** report);
+
+#define HXR_RUN_REPORT 0x1u  /* Keep the placement, for `hxr_result_report`. */
+#define HXR_RUN_PROFILE 0x2u /* Keep the time of each kernel as well. */
+
+typedef struct hxr_run_options {
+  uint32_t struct_size;
+  uint32_t flags;
+
+  /* Optional. Is polled between kernels, from any thread; not 0 stops the run. */
+  int32_t (*cancelled)(void* context);
+  void* context;
+} hxr_run_options;
+
+/* Blocks until the outputs are ready. `inputs` are in the model's order, and are only read. Any
+ * number of threads may run one session at once, each with shapes of its own. */
+HXR_EXPORT hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* inputs,
+                                      size_t num_inputs, const hxr_run_options* options,
+                                      hxr_result** result);
+
+/* Results ------------------------------------------------------------------------------------ */
+
+HXR_EXPORT size_t hxr_result_num_outputs(const hxr_result* result);
+
+/* NULL if there is no such output. The elements are only to be read. */
+HXR_EXPORT const hxr_port* hxr_result_output(const hxr_result* result, size_t index);
+HXR_EXPORT hxr_status hxr_result_report(const hxr_result* result, char** report);
+HXR_EXPORT void hxr_result_release(hxr_result* result);
+
+#endif

@@ -1,0 +1,211 @@
+// The C++ API: a thin, header-only wrapper of hexrun.h, with handles that release themselves and
+// failures thrown as hexrun::Error.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <future>
+#include <memory>
+#include <optional>
+
+#include "hexrun/hexrun.h"
+#include "hexrun/tensor.hpp"
+
+namespace hexrun {
+namespace detail {
+
+inline void check(hxr_status status) {
+  if (status != HXR_OK) {
+    throw Error(status, hxr_last_error());
+  }
+}
+
+template <class T, class Create, class... Arguments>
+std::shared_ptr<T> make(void (*release)(T*), Create create, Arguments... arguments) {
+  T* handle = nullptr;
+  check(create(arguments..., &handle));
+  return {handle, release};
+}
+
+template <class Create, class... Arguments>
+std::string report(Create create, Arguments... arguments) {
+  return make(hxr_report_release, create, arguments...).get();
+}
+
+inline std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers(strings.size());
+  std::ranges::transform(strings, pointers.begin(), [](const auto& one) { return one.c_str(); });
+  return pointers;
+}
+
+inline std::vector<const hxr_tensor*> c_tensors(const std::vector<TensorView>& tensors) {
+  std::vector<const hxr_tensor*> pointers(tensors.size());
+  std::ranges::transform(tensors, pointers.begin(), [](const auto& one) { return &one; });
+  return pointers;
+}
+
+}  // namespace detail
+
+/// Borrowed from the model or the result that gave it.
+struct Port {
+  std::string_view name;
+  TensorView tensor;
+};
+
+struct RuntimeOptions {
+  std::vector<std::string> plugin_files;
+  std::vector<std::string> plugin_folders;
+};
+
+class Runtime {
+ public:
+  explicit Runtime(const RuntimeOptions& options = {}) {
+    const auto files = detail::c_strings(options.plugin_files);
+    const auto folders = detail::c_strings(options.plugin_folders);
+    const hxr_runtime_options plain{sizeof plain, files.size(), files.data(), folders.size(),
+                                    folders.data()};
+    handle_ = detail::make(hxr_runtime_release, hxr_runtime_create, &plain);
+  }
+
+  /// JSON on "plugins", "devices" or "ops".
+  std::string report(const std::string& topic) const {
+    return detail::report(hxr_runtime_report, get(), topic.c_str());
+  }
+
+  const hxr_runtime* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<hxr_runtime> handle_;
+};
+
+class Model {
+ public:
+  Model(const Runtime& runtime, const std::filesystem::path& path)
+      : handle_(detail::make(hxr_model_release, hxr_model_load, runtime.get(), path.c_str())) {}
+
+  Model(const Runtime& runtime, std::span<const std::byte> bytes,
+        const std::optional<std::filesystem::path>& folder = {})
+      : handle_(detail::make(hxr_model_release, hxr_model_load_memory, runtime.get(), bytes.data(),
+                             bytes.size(), folder ? folder->c_str() : nullptr)) {}
+
+  std::vector<Port> inputs() const {
+    std::vector<Port> ports;
+    for (size_t i = 0; i < hxr_model_num_inputs(get()); ++i) {
+      const hxr_port* port = hxr_model_input(get(), i);
+      ports.push_back({port->name, *port->tensor});
+    }
+    return ports;
+  }
+
+  size_t find_input(const std::string& name) const {
+    size_t index = 0;
+    detail::check(hxr_model_find_input(get(), name.c_str(), &index));
+    return index;
+  }
+
+  /// JSON. `types` is empty, or has each input's shape.
+  std::string inspect(const std::vector<TensorView>& types = {}) const {
+    auto pointers = detail::c_tensors(types);
+    pointers.resize(hxr_model_num_inputs(get()));
+    return detail::report(hxr_model_inspect, get(), pointers.data());
+  }
+
+  const hxr_model* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<hxr_model> handle_;
+};
+
+class Result {
+ public:
+  explicit Result(std::shared_ptr<hxr_result> handle) : handle_(std::move(handle)) {}
+
+  size_t size() const { return hxr_result_num_outputs(handle_.get()); }
+
+  Port operator[](size_t index) const {
+    const hxr_port* port = hxr_result_output(handle_.get(), index);
+    if (port == nullptr) {
+      fail(HXR_ERROR_USAGE, "there is no output ", index, " among ", size());
+    }
+    return {port->name, *port->tensor};
+  }
+
+  /// JSON. The run must have asked for it.
+  std::string report() const { return detail::report(hxr_result_report, handle_.get()); }
+
+ private:
+  std::shared_ptr<hxr_result> handle_;
+};
+
+/// `hxr_session_options` describes the fields.
+struct SessionOptions {
+  std::string devices = "cpu";
+  uint32_t threads = 0;
+  bool optimize = true;
+  bool fallback = true;
+  uint32_t cached_shapes = 0;
+  std::vector<std::string> fetches;
+  std::vector<std::string> device_options;
+};
+
+struct RunOptions {
+  bool report = false;
+  bool profile = false;
+  std::function<bool()> cancelled;  ///< Must not throw.
+};
+
+class Session {
+ public:
+  explicit Session(const Model& model, const SessionOptions& options = {}) {
+    const auto fetches = detail::c_strings(options.fetches);
+    const auto device_options = detail::c_strings(options.device_options);
+    const hxr_session_options plain{
+        .struct_size = sizeof plain,
+        .flags = (options.optimize ? 0 : HXR_SESSION_NO_OPTIMIZE) |
+                 (options.fallback ? 0 : HXR_SESSION_NO_FALLBACK),
+        .devices = options.devices.c_str(),
+        .threads = options.threads,
+        .cached_shapes = options.cached_shapes,
+        .num_fetches = fetches.size(),
+        .fetches = fetches.data(),
+        .num_device_options = device_options.size(),
+        .device_options = device_options.data(),
+    };
+    handle_ = detail::make(hxr_session_release, hxr_session_create, model.get(), &plain);
+  }
+
+  Result run(const std::vector<TensorView>& inputs, RunOptions options = {}) const {
+    hxr_run_options plain{
+        .struct_size = sizeof plain,
+        .flags = (options.report ? HXR_RUN_REPORT : 0) | (options.profile ? HXR_RUN_PROFILE : 0),
+        .cancelled = nullptr,
+        .context = &options,
+    };
+    if (options.cancelled) {
+      plain.cancelled = [](void* context) -> int32_t {
+        return static_cast<RunOptions*>(context)->cancelled() ? 1 : 0;
+      };
+    }
+    const auto pointers = detail::c_tensors(inputs);
+    return Result(detail::make(hxr_result_release, hxr_session_run, handle_.get(), pointers.data(),
+                               pointers.size(), &plain));
+  }
+
+  /// What the inputs point to must last until the future is ready.
+  std::future<Result> run_async(std::vector<TensorView> inputs, RunOptions options = {}) const {
+    return std::async(std::launch::async, &Session::run, *this, std::move(inputs),
+                      std::move(options));
+  }
+
+  /// JSON. With inputs, shapes and MACs are theirs.
+  std::string explain(const std::vector<TensorView>& inputs = {}) const {
+    const auto pointers = detail::c_tensors(inputs);
+    return detail::report(hxr_session_explain, handle_.get(),
+                          inputs.empty() ? nullptr : pointers.data(), pointers.size());
+  }
+
+ private:
+  std::shared_ptr<hxr_session> handle_;
+};
+
+}  // namespace hexrun

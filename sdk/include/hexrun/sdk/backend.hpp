@@ -1,0 +1,136 @@
+// Turns a C++ class into an `hxr_backend`. `device.h` has the contract of each member:
+//
+//   class Device {
+//     static bool knows(const hxr_op&);
+//     static std::vector<DeviceInfo> enumerate();
+//     explicit Device(const DeviceConfig&);
+//     void supports(Node) const;  // Throws HXR_ERROR_UNSUPPORTED, with the reason, to decline.
+//     using Program = ...;        // Program(const Device&, const Graph&)
+//     using Instance = ...;       // Instance(const Program&, Shapes); scratch_bytes(); run(Call)
+//   };
+#pragma once
+
+#include <map>
+
+#include "hexrun/sdk/call.hpp"
+
+namespace hexrun::sdk {
+
+struct DeviceInfo {
+  std::string name;
+  std::string description;
+  uint32_t flags = 0;
+  std::string unavailable;  ///< Why it cannot be opened; empty if it can.
+};
+
+struct DeviceConfig {
+  std::string name;
+  bool fuse = true;
+  std::map<std::string, std::string, std::less<>> options;
+
+  void refuse_options_but(std::initializer_list<std::string_view> keys) const {
+    for (const auto& [key, value] : options) {
+      if (std::ranges::find(keys, key) == keys.end()) {
+        fail(HXR_ERROR_USAGE, "unknown option '", key, "'; it takes ",
+             keys.size() == 0 ? "none" : join(keys));
+      }
+    }
+  }
+};
+
+/// The concrete tensors of a partition's values, during `instantiate`.
+class Shapes {
+ public:
+  explicit Shapes(const hxr_tensor* const* tensors) : tensors_(tensors) {}
+
+  TensorView operator[](Value value) const { return *tensors_[value.id()]; }
+
+ private:
+  const hxr_tensor* const* tensors_;
+};
+
+struct BackendNames {
+  const char* name;
+  const char* alias = nullptr;
+  uint32_t fallback_order = 0;
+};
+
+template <class Device>
+class BackendAdapter {
+ public:
+  static constexpr hxr_backend table(const BackendNames& names) {
+    return {
+        .struct_size = sizeof(hxr_backend),
+        .fallback_order = names.fallback_order,
+        .name = names.name,
+        .alias = names.alias,
+        .knows = [](const hxr_op* op) -> int32_t { return Device::knows(*op) ? 1 : 0; },
+        .enumerate = enumerate,
+        .open = open,
+        .close = release<Device, hxr_device>,
+        .supports = supports,
+        .compile = compile,
+        .instantiate = instantiate,
+        .run = run,
+        .release_instance = release<Instance, hxr_instance>,
+        .release_program = release<Program, hxr_program>,
+    };
+  }
+
+ private:
+  using Program = typename Device::Program;
+  using Instance = typename Device::Instance;
+
+  template <class Object, class Handle>
+  static void release(Handle* handle) {
+    delete reinterpret_cast<Object*>(handle);
+  }
+
+  static hxr_status enumerate(hxr_device_sink sink, void* context) {
+    return guard([&] {
+      for (const DeviceInfo& info : Device::enumerate()) {
+        const hxr_device_info plain{sizeof plain, info.flags, info.name.c_str(),
+                                    info.description.c_str(),
+                                    info.unavailable.empty() ? nullptr : info.unavailable.c_str()};
+        sink(context, &plain);
+      }
+    });
+  }
+
+  static hxr_status open(const hxr_device_config* plain, hxr_device** device) {
+    return guard([&] {
+      DeviceConfig config{.name = plain->name, .fuse = (plain->flags & HXR_CONFIG_NO_FUSION) == 0};
+      for (size_t i = 0; i < plain->num_options; ++i) {
+        config.options[plain->option_keys[i]] = plain->option_values[i];
+      }
+      *device = reinterpret_cast<hxr_device*>(new Device(config));
+    });
+  }
+
+  static hxr_status supports(hxr_device* device, const hxr_node* node) {
+    return guard([&] { reinterpret_cast<const Device*>(device)->supports(node); });
+  }
+
+  static hxr_status compile(hxr_device* device, const hxr_graph* partition, hxr_program** program) {
+    return guard([&] {
+      const auto& owner = *reinterpret_cast<const Device*>(device);
+      *program = reinterpret_cast<hxr_program*>(new Program(owner, Graph(partition)));
+    });
+  }
+
+  static hxr_status instantiate(const hxr_program* program, const hxr_tensor* const* values,
+                                hxr_instance** instance, size_t* scratch_bytes) {
+    return guard([&] {
+      const auto& owner = *reinterpret_cast<const Program*>(program);
+      auto made = std::make_unique<Instance>(owner, Shapes(values));
+      *scratch_bytes = made->scratch_bytes();
+      *instance = reinterpret_cast<hxr_instance*>(made.release());
+    });
+  }
+
+  static hxr_status run(hxr_instance* instance, const hxr_call* call) {
+    return guard([&] { reinterpret_cast<Instance*>(instance)->run(Call(call)); });
+  }
+};
+
+}  // namespace hexrun::sdk

@@ -1,0 +1,168 @@
+// Adds constants and nodes to the host's graph.
+#pragma once
+
+#include <variant>
+
+#include "hexrun/sdk/graph.hpp"
+
+namespace hexrun::sdk {
+
+/// An attribute for a new node. A tensor's or a graph's contents are borrowed.
+class Attribute {
+ public:
+  using Content = std::variant<Shape, std::vector<double>, std::vector<std::string>, TensorView,
+                               const hxr_graph*>;
+
+  Attribute(std::string name, Content content)
+      : name_(std::move(name)), content_(std::move(content)) {}
+  Attribute(std::string name, Shape list) : Attribute(std::move(name), Content(std::move(list))) {}
+  Attribute(std::string name, Dims list)
+      : Attribute(std::move(name), Shape(list.begin(), list.end())) {}
+  Attribute(std::string name, std::integral auto value)
+      : Attribute(std::move(name), Shape{static_cast<int64_t>(value)}) {}
+  Attribute(std::string name, std::floating_point auto value)
+      : Attribute(std::move(name), Content(std::vector<double>{value})) {}
+  Attribute(std::string name, std::string_view value)
+      : Attribute(std::move(name), Content(std::vector<std::string>{std::string(value)})) {}
+
+  /// The result borrows from this attribute and from `strings`.
+  hxr_attribute to_abi(std::vector<const char*>& strings) const {
+    const auto make = [&](hxr_attribute_kind kind, size_t count, const void* data) {
+      return hxr_attribute{sizeof(hxr_attribute), kind, name_.c_str(), count, data};
+    };
+    if (const auto* ints = std::get_if<Shape>(&content_)) {
+      return make(HXR_ATTRIBUTE_INTS, ints->size(), ints->data());
+    }
+    if (const auto* floats = std::get_if<std::vector<double>>(&content_)) {
+      return make(HXR_ATTRIBUTE_FLOATS, floats->size(), floats->data());
+    }
+    if (const auto* tensor = std::get_if<TensorView>(&content_)) {
+      return make(HXR_ATTRIBUTE_TENSOR, 1, tensor);
+    }
+    if (const auto* graph = std::get_if<const hxr_graph*>(&content_)) {
+      return make(HXR_ATTRIBUTE_GRAPH, 1, *graph);
+    }
+    for (const std::string& string : std::get<std::vector<std::string>>(content_)) {
+      strings.push_back(string.c_str());
+    }
+    return make(HXR_ATTRIBUTE_STRINGS, strings.size(), strings.data());
+  }
+
+ private:
+  std::string name_;
+  Content content_;
+};
+
+using Values = std::vector<Value>;
+using Attributes = std::vector<Attribute>;
+
+struct NodeSpec {
+  const char* op;
+  Values inputs;
+  Attributes attributes;
+  size_t num_outputs = 1;
+  const char* domain = "base";
+  int32_t version = 1;
+  const char* name = nullptr;
+  const char* const* output_names = nullptr;
+};
+
+class Builder {
+ public:
+  explicit Builder(hxr_builder* builder) : builder_(builder) {}
+
+  /// Adds a node of the `base` op set that has one output.
+  Value op(const char* name, Values inputs, Attributes attributes = {}) const {
+    return node({name, std::move(inputs), std::move(attributes)})[0];
+  }
+
+  Values node(const NodeSpec& spec) const {
+    const size_t count = spec.attributes.size();
+    std::vector<std::vector<const char*>> strings(count);
+    std::vector<hxr_attribute> attributes(count);
+    std::vector<const hxr_attribute*> pointers(count);
+    for (size_t i = 0; i < count; ++i) {
+      attributes[i] = spec.attributes[i].to_abi(strings[i]);
+      pointers[i] = &attributes[i];
+    }
+    return add(spec, pointers);
+  }
+
+  /// Adds a node like `model`, with its name and attributes, that reads other inputs.
+  Values copy(Node model, Values inputs) const {
+    return add({.op = model.get()->op,
+                .inputs = std::move(inputs),
+                .num_outputs = model.num_outputs(),
+                .domain = model.get()->domain,
+                .version = model.version(),
+                .name = model.name()},
+               model.attributes());
+  }
+
+  Value constant(const TensorView& tensor, const char* name = nullptr) const {
+    const hxr_value* value = nullptr;
+    check(builder_->add_constant(builder_, name, &tensor, &value));
+    return value;
+  }
+
+  /// A constant of rank 1.
+  template <class T>
+  Value list(const std::vector<T>& elements) const {
+    return constant({dtype_of<T>(), Shape{std::ssize(elements)}, elements.data()});
+  }
+
+  Value ints(const Shape& elements) const { return list(elements); }
+
+  /// A constant of rank 0.
+  Value scalar(double number, hxr_dtype dtype) const {
+    const Value exact = constant({HXR_F64, {}, &number});
+    return op("cast", {exact}, {{"to", dtype}});
+  }
+
+  Value input(const char* name, const TensorView& type) const {
+    const hxr_value* value = nullptr;
+    check(builder_->add_input(builder_, name, &type, &value));
+    return value;
+  }
+
+  void output(const char* name, Value value) const {
+    check(builder_->add_output(builder_, name, value.get()));
+  }
+
+  /// Calls `fill(Builder)` to make a nested graph, for an attribute of the next node.
+  template <class Fill>
+  const hxr_graph* body(const Fill& fill) const {
+    hxr_builder* nested = nullptr;
+    check(builder_->begin_body(builder_, &nested));
+    fill(Builder(nested));
+    const hxr_graph* graph = nullptr;
+    check(nested->end_body(nested, &graph));
+    return graph;
+  }
+
+ private:
+  Values add(const NodeSpec& spec, std::span<const hxr_attribute* const> attributes) const {
+    std::vector<const hxr_value*> inputs(spec.inputs.size());
+    std::ranges::transform(spec.inputs, inputs.begin(), &Value::get);
+    const hxr_node_spec plain{
+        .struct_size = sizeof plain,
+        .version = spec.version,
+        .domain = spec.domain,
+        .op = spec.op,
+        .name = spec.name,
+        .num_inputs = inputs.size(),
+        .inputs = inputs.data(),
+        .num_outputs = spec.num_outputs,
+        .output_names = spec.output_names,
+        .num_attributes = attributes.size(),
+        .attributes = attributes.data(),
+    };
+    std::vector<const hxr_value*> outputs(spec.num_outputs);
+    check(builder_->add_node(builder_, &plain, outputs.data()));
+    return {outputs.begin(), outputs.end()};
+  }
+
+  hxr_builder* builder_;
+};
+
+}  // namespace hexrun::sdk

@@ -1,0 +1,105 @@
+// A plugin's side of the C boundary: the host's table, the error guard, threads and memory.
+#pragma once
+
+#include <memory>
+#include <new>
+
+#include "hexrun/plugin.h"
+#include "hexrun/tensor.hpp"
+
+namespace hexrun::sdk {
+
+/// Set by `describe_plugin`. It is hidden, so that each plugin has its own.
+[[gnu::visibility("hidden")]] inline const hxr_host* host = nullptr;
+
+/// Turns a status from the host, or from another plugin, into an exception.
+inline void check(hxr_status status) {
+  if (status != HXR_OK) {
+    throw Error(status, host->last_error());
+  }
+}
+
+/// Turns any exception into a status. Every function that the other side calls is wrapped in it.
+template <class Action>
+hxr_status guard(const Action& action, const hxr_host* sink = host) noexcept {
+  try {
+    action();
+    return HXR_OK;
+  } catch (const Error& error) {
+    return sink->fail(error.status(), error.what());
+  } catch (const std::bad_alloc&) {
+    return sink->fail(HXR_ERROR_MEMORY, "there is not enough memory");
+  } catch (const std::exception& error) {
+    return sink->fail(HXR_ERROR_INTERNAL, error.what());
+  } catch (...) {
+    return sink->fail(HXR_ERROR_INTERNAL, "an exception of an unknown type");
+  }
+}
+
+template <class... Parts>
+void notice(const Parts&... parts) {
+  host->log(HXR_LOG_NOTICE, text(parts...).c_str());
+}
+
+/// Calls `task(index, worker)` for each index below `count`. The task must not throw.
+template <class Task>
+void parallel_for(int64_t count, const Task& task) {
+  const hxr_task call = [](void* context, size_t index, size_t worker) noexcept {
+    (*static_cast<const Task*>(context))(static_cast<int64_t>(index), worker);
+  };
+  host->parallel_for(static_cast<size_t>(count), call, const_cast<Task*>(&task));
+}
+
+struct HostDeleter {
+  void operator()(void* memory) const { host->deallocate(memory); }
+};
+
+template <class T>
+using HostMemory = std::unique_ptr<T, HostDeleter>;
+
+/// Uninitialised, long-lived memory for `count` elements.
+template <class T>
+HostMemory<T> allocate(size_t count) {
+  HostMemory<T> memory(static_cast<T*>(host->allocate(count * sizeof(T))));
+  if (!memory) {
+    throw std::bad_alloc();
+  }
+  return memory;
+}
+
+struct PluginContents {
+  const char* name;
+  const char* description;
+  const hxr_format* format = nullptr;
+  const hxr_op_set* op_set = nullptr;
+  const hxr_backend* backend = nullptr;
+};
+
+/// The body of `hexrun_plugin`, for a plugin with at most one of each kind. `describe` returns its
+/// PluginContents, and is called once.
+template <class Describe>
+const hxr_plugin* describe_plugin(const hxr_host* table, const Describe& describe) noexcept {
+  const hxr_plugin* result = nullptr;
+  const auto build = [&] {
+    [[maybe_unused]] static const hxr_host* const once = host = table;
+    static const PluginContents contents = describe();
+    static const hxr_plugin plugin{
+        .struct_size = sizeof(hxr_plugin),
+        .abi_major = HXR_ABI_MAJOR,
+        .abi_minor = HXR_ABI_MINOR,
+        .name = contents.name,
+        .description = contents.description,
+        .num_formats = contents.format != nullptr ? 1U : 0U,
+        .formats = &contents.format,
+        .num_op_sets = contents.op_set != nullptr ? 1U : 0U,
+        .op_sets = &contents.op_set,
+        .num_backends = contents.backend != nullptr ? 1U : 0U,
+        .backends = &contents.backend,
+    };
+    result = &plugin;
+  };
+  guard(build, table);
+  return result;
+}
+
+}  // namespace hexrun::sdk

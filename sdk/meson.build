@@ -1,0 +1,1 @@
+sdk = declare_dependency(include_directories: 'include')
