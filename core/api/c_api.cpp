@@ -1,0 +1,235 @@
+// The functions of hexrun.h. Each checks its pointers, and hands over to the core's classes.
+#include <sstream>
+
+#include "hexrun/hexrun.h"
+#include "host/boundary.hpp"
+#include "host/log.hpp"
+#include "report/inspection.hpp"
+#include "report/inventory.hpp"
+#include "report/trace.hpp"
+#include "run/session.hpp"
+
+using namespace hexrun;
+using namespace hexrun::core;
+
+struct hxr_runtime {
+  std::shared_ptr<const Registry> registry;
+};
+
+struct hxr_model {
+  explicit hxr_model(Model read) : model(std::move(read)) {
+    for (const Value* input : model.graph->inputs()) {
+      inputs.push_back({sizeof(hxr_port), input->name().c_str(), &input->known});
+    }
+  }
+
+  Model model;
+  std::vector<hxr_port> inputs;
+};
+
+struct hxr_session {
+  Session session;
+};
+
+struct hxr_result {
+  std::vector<NamedTensor> tensors;
+  std::vector<hxr_port> outputs;
+  std::string report;
+};
+
+namespace {
+
+template <class T>
+T& given(T* pointer, std::string_view name) {
+  if (pointer == nullptr) {
+    fail(HXR_ERROR_USAGE, "the argument '", name, "' is null");
+  }
+  return *pointer;
+}
+
+/// Stores `make()` in `*out`, or null if it throws.
+template <class T, class Make>
+hxr_status produce(T** out, const Make& make) {
+  return guard([&] {
+    given(out, "result") = nullptr;
+    *out = make();
+  });
+}
+
+char* copy_out(const std::string& report) {
+  char* copy = new char[report.size() + 1];
+  std::copy_n(report.c_str(), report.size() + 1, copy);
+  return copy;
+}
+
+template <class T>
+std::span<const T> list_of(const T* first, size_t count, std::string_view name) {
+  return count == 0 ? std::span<const T>() : std::span(&given(first, name), count);
+}
+
+template <class String>
+std::vector<String> strings_of(const char* const* first, size_t count, std::string_view name) {
+  std::vector<String> strings;
+  for (const char* string : list_of(first, count, name)) {
+    strings.emplace_back(&given(string, name));
+  }
+  return strings;
+}
+
+std::vector<std::string> device_names(const char* list) {
+  std::vector<std::string> names;
+  std::istringstream entries{std::string(or_empty(list))};
+  for (std::string name; std::getline(entries >> std::ws, name, ',');) {
+    names.push_back(name.substr(0, name.find_last_not_of(' ') + 1));
+  }
+  return names;
+}
+
+SessionOptions session_options(const hxr_session_options& plain) {
+  const bool optimize = (plain.flags & HXR_SESSION_NO_OPTIMIZE) == 0;
+  return {
+      .devices = {.names = device_names(plain.devices),
+                  .options = strings_of<std::string>(plain.device_options, plain.num_device_options,
+                                                     "device_options"),
+                  .fuse = optimize},
+      .optimize = optimize,
+      .allow_fallback = (plain.flags & HXR_SESSION_NO_FALLBACK) == 0,
+      .threads = plain.threads,
+      .cached_shapes = plain.cached_shapes,
+      .fetches = strings_of<std::string>(plain.fetches, plain.num_fetches, "fetches"),
+  };
+}
+
+const hxr_port* port_at(const std::vector<hxr_port>& ports, size_t index) {
+  return index < ports.size() ? &ports[index] : nullptr;
+}
+
+}  // namespace
+
+const char* hxr_version() { return HEXRUN_VERSION; }
+
+const char* hxr_last_error() { return host_table().last_error(); }
+
+void hxr_set_log_sink(hxr_log_sink sink, void* context) { set_log_sink(sink, context); }
+
+void hxr_report_release(char* report) { delete[] report; }  // NOLINT: it takes ownership.
+
+hxr_status hxr_runtime_create(const hxr_runtime_options* options, hxr_runtime** runtime) {
+  return produce(runtime, [&] {
+    using Path = std::filesystem::path;
+    const hxr_runtime_options plain = adopt(options);
+    return new hxr_runtime{std::make_shared<Registry>(SearchPaths{
+        strings_of<Path>(plain.plugin_files, plain.num_plugin_files, "plugin_files"),
+        strings_of<Path>(plain.plugin_folders, plain.num_plugin_folders, "plugin_folders")})};
+  });
+}
+
+void hxr_runtime_release(hxr_runtime* runtime) { delete runtime; }
+
+hxr_status hxr_runtime_report(const hxr_runtime* runtime, const char* topic, char** report) {
+  return produce(report, [&] {
+    return copy_out(inventory(*given(runtime, "runtime").registry, or_empty(topic)));
+  });
+}
+
+hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path, hxr_model** model) {
+  return produce(model, [&] {
+    return new hxr_model(read_model(given(runtime, "runtime").registry, &given(path, "path")));
+  });
+}
+
+hxr_status hxr_model_load_memory(const hxr_runtime* runtime, const void* bytes, size_t size,
+                                 const char* folder, hxr_model** model) {
+  return produce(model, [&] {
+    return new hxr_model(read_model(
+        given(runtime, "runtime").registry,
+        list_of(static_cast<const std::byte*>(bytes), size, "bytes"),
+        folder != nullptr ? std::optional<std::filesystem::path>(folder) : std::nullopt));
+  });
+}
+
+void hxr_model_release(hxr_model* model) { delete model; }
+
+size_t hxr_model_num_inputs(const hxr_model* model) {
+  return model != nullptr ? model->inputs.size() : 0;
+}
+
+const hxr_port* hxr_model_input(const hxr_model* model, size_t index) {
+  return model != nullptr ? port_at(model->inputs, index) : nullptr;
+}
+
+hxr_status hxr_model_find_input(const hxr_model* model, const char* name, size_t* index) {
+  return guard(
+      [&] { given(index, "index") = find_input(given(model, "model").model, or_empty(name)); });
+}
+
+hxr_status hxr_model_inspect(const hxr_model* model, const hxr_tensor* const* types,
+                             char** report) {
+  return produce(report, [&] {
+    Tensors assumed(given(model, "model").inputs.size());
+    for (size_t i = 0; types != nullptr && i < assumed.size(); ++i) {
+      if (adopt(types[i]).dtype != HXR_NO_DTYPE) {
+        assumed[i] = Tensor::borrow(types[i]).type();
+      }
+    }
+    return copy_out(inspect(model->model, assumed));
+  });
+}
+
+hxr_status hxr_session_create(const hxr_model* model, const hxr_session_options* options,
+                              hxr_session** session) {
+  return produce(session, [&] {
+    return new hxr_session{Session(given(model, "model").model, session_options(adopt(options)))};
+  });
+}
+
+void hxr_session_release(hxr_session* session) { delete session; }
+
+hxr_status hxr_session_explain(const hxr_session* session, const hxr_tensor* const* inputs,
+                               size_t num_inputs, char** report) {
+  return produce(report, [&] {
+    Trace trace(given(session, "session").session.threads());
+    session->session.explain(list_of(inputs, num_inputs, "inputs"), trace);
+    return copy_out(trace.explanation());
+  });
+}
+
+hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* inputs,
+                           size_t num_inputs, const hxr_run_options* options, hxr_result** result) {
+  return produce(result, [&] {
+    const Session& compiled = given(session, "session").session;
+    RunContext context{.options = adopt(options)};
+    std::optional<Trace> trace;
+    if ((context.options.flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
+      context.trace = &trace.emplace(compiled.threads());
+    }
+    auto made = std::make_unique<hxr_result>();
+    made->tensors = compiled.run(list_of(inputs, num_inputs, "inputs"), context);
+    for (const NamedTensor& output : made->tensors) {
+      made->outputs.push_back({sizeof(hxr_port), output.name.c_str(), &output.tensor});
+    }
+    if (trace) {
+      made->report = trace->run_report((context.options.flags & HXR_RUN_PROFILE) != 0);
+    }
+    return made.release();
+  });
+}
+
+size_t hxr_result_num_outputs(const hxr_result* result) {
+  return result != nullptr ? result->outputs.size() : 0;
+}
+
+const hxr_port* hxr_result_output(const hxr_result* result, size_t index) {
+  return result != nullptr ? port_at(result->outputs, index) : nullptr;
+}
+
+hxr_status hxr_result_report(const hxr_result* result, char** report) {
+  return produce(report, [&] {
+    if (given(result, "result").report.empty()) {
+      fail(HXR_ERROR_USAGE, "the run did not ask for a report");
+    }
+    return copy_out(result->report);
+  });
+}
+
+void hxr_result_release(hxr_result* result) { delete result; }

@@ -1,0 +1,131 @@
+#include "compile/builder.hpp"
+
+#include "host/boundary.hpp"
+#include "model/source.hpp"
+
+namespace hexrun::core {
+namespace {
+
+/// Readers, the verifier and destructors all recurse into bodies.
+constexpr size_t kMaxNesting = 64;
+
+}  // namespace
+
+template <auto Method, class... Arguments>
+hxr_status Builder::forward(hxr_builder* builder, Arguments... arguments) {
+  return guard([&] { (static_cast<Builder*>(builder)->*Method)(arguments...); });
+}
+
+Builder::Builder(Graph& graph, Context context)
+    : hxr_builder{.struct_size = sizeof(hxr_builder),
+                  .add_constant = forward<&Builder::constant>,
+                  .add_node = forward<&Builder::node>,
+                  .add_input = forward<&Builder::input>,
+                  .add_output = forward<&Builder::output>,
+                  .begin_body = forward<&Builder::begin>,
+                  .end_body = forward<&Builder::end>},
+      graph_(graph),
+      context_(std::move(context)) {}
+
+void Builder::constant(const char* name, const hxr_tensor* tensor, const hxr_value** value) {
+  const Tensor given = Tensor::borrow(tensor);
+  require(given.has_shape() && given.has_elements(), "a constant has no shape or no elements");
+  check_booleans(given);
+  auto elements = context_.source != nullptr ? context_.source->map_constant(given) : nullptr;
+  if (!elements) {
+    elements = std::make_shared<Constant>(given.cloned());
+  }
+  *value = graph_.add_constant(std::string(or_empty(name)), std::move(elements))->abi();
+}
+
+/// Appends the captures of the node's bodies to `inputs`.
+Operation Builder::describe(const hxr_node_spec& spec, Values& inputs) {
+  Operation operation{.domain = std::string(or_empty(spec.domain)),
+                      .op = std::string(or_empty(spec.op)),
+                      .version = spec.version,
+                      .name = std::string(or_empty(spec.name))};
+  require(!operation.op.empty(), "a node has no operator");
+  operation.definition = context_.registry->find_op(operation.domain, operation.op, spec.version);
+  operation.source_op = operation.op;
+  if (context_.replaced != nullptr && spec.name == nullptr) {
+    operation.name = context_.replaced->operation().name;
+    operation.source_op = context_.replaced->operation().source_op;
+  }
+  for (const hxr_attribute& attribute : adopt_all(spec.attributes, spec.num_attributes)) {
+    const auto body = std::ranges::find(bodies_, attribute.data, &Body::sealed);
+    const bool is_body = attribute.kind == HXR_ATTRIBUTE_GRAPH && body != bodies_.end();
+    operation.attributes.push_back(
+        std::make_shared<Attribute>(attribute, is_body ? body->graph : nullptr));
+    if (is_body) {
+      const Values& captured = body->builder->captured_;
+      inputs.insert(inputs.end(), captured.begin(), captured.end());
+      operation.num_captures += captured.size();
+    }
+  }
+  return operation;
+}
+
+void Builder::node(const hxr_node_spec* foreign, const hxr_value** outputs) {
+  const hxr_node_spec spec = adopt(foreign);
+  Values inputs;
+  for (const hxr_value* input : std::span(spec.inputs, spec.num_inputs)) {
+    inputs.push_back(input != nullptr ? reach(Value::from(input)) : nullptr);
+  }
+  require(spec.num_outputs > 0, "a node has no outputs");
+  std::vector<std::string> names(spec.num_outputs);
+  if (spec.output_names != nullptr) {
+    std::transform(spec.output_names, spec.output_names + names.size(), names.begin(), or_empty);
+  }
+  Operation operation = describe(spec, inputs);
+  const Node* before = context_.settle ? context_.replaced : nullptr;
+  Node& added = graph_.add_node(std::move(operation), std::move(inputs), names, before);
+  for (const Value* result : context_.settle ? context_.settle(added) : added.outputs()) {
+    *outputs++ = result != nullptr ? result->abi() : nullptr;
+  }
+}
+
+void Builder::input(const char* name, const hxr_tensor* type, const hxr_value** value) {
+  require(!context_.settle, "a lowering cannot add an input");
+  require(captured_.empty(), "a body's inputs must come before its nodes");
+  // A body's inputs take their types from the node that runs it.
+  const bool untyped = parent_ != nullptr && adopt(type).dtype == HXR_NO_DTYPE;
+  *value = graph_.add_input(std::string(or_empty(name)), untyped ? Tensor() : Tensor::borrow(type))
+               ->abi();
+}
+
+void Builder::output(const char* name, const hxr_value* value) {
+  require(!context_.settle, "a lowering cannot add an output");
+  graph_.add_output(std::string(or_empty(name)), reach(Value::from(value)));
+}
+
+void Builder::begin(hxr_builder** body) {
+  require(depth_ < kMaxNesting, "graphs are nested more than ", kMaxNesting, " deep");
+  Body& added = bodies_.emplace_back();
+  added.graph = std::make_shared<Graph>();
+  added.builder = std::make_unique<Builder>(
+      *added.graph, Context{context_.registry, context_.source, context_.replaced, nullptr});
+  added.builder->parent_ = this;
+  added.builder->depth_ = depth_ + 1;
+  *body = added.builder.get();
+}
+
+void Builder::end(const hxr_graph** graph) {
+  require(parent_ != nullptr, "only a body's builder can be ended");
+  const auto is_this = [&](const Body& body) { return body.builder.get() == this; };
+  *graph = std::ranges::find_if(parent_->bodies_, is_this)->sealed = graph_.seal(captured_.size());
+}
+
+/// This graph's value for one that may belong to a graph around it.
+Value* Builder::reach(Value& value) {
+  if (&value.graph() == &graph_) {
+    return &value;
+  }
+  require(parent_ != nullptr, "'", value.name(), "' belongs to another graph");
+  if (!captures_.contains(&value)) {
+    captured_.push_back(parent_->reach(value));
+    captures_[&value] = graph_.add_input(value.name(), value.known);
+  }
+  return captures_[&value];
+}
+
+}  // namespace hexrun::core

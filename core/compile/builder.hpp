@@ -1,0 +1,58 @@
+// The host's end of `hxr_builder`.
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/graph.hpp"
+#include "plugins/registry.hpp"
+
+namespace hexrun::core {
+
+class Source;
+
+class Builder : public hxr_builder {
+ public:
+  struct Context {
+    const Registry* registry = nullptr;
+    const Source* source = nullptr;  ///< While a format reads.
+    const Node* replaced = nullptr;  ///< In a lowering: new nodes go before it, and take its name.
+
+    /// In a lowering: is given each new node, and returns the values that stand for its outputs.
+    std::function<Values(Node&)> settle;
+  };
+
+  Builder(Graph& graph, Context context);
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+ private:
+  /// A nested graph, from `begin_body` until the builder around it ends.
+  struct Body {
+    std::shared_ptr<Graph> graph;
+    std::unique_ptr<Builder> builder;
+    const hxr_graph* sealed = nullptr;
+  };
+
+  template <auto Method, class... Arguments>
+  static hxr_status forward(hxr_builder* builder, Arguments... arguments);
+
+  void constant(const char* name, const hxr_tensor* tensor, const hxr_value** value);
+  void node(const hxr_node_spec* foreign, const hxr_value** outputs);
+  void input(const char* name, const hxr_tensor* type, const hxr_value** value);
+  void output(const char* name, const hxr_value* value);
+  void begin(hxr_builder** body);
+  void end(const hxr_graph** graph);
+
+  Operation describe(const hxr_node_spec& spec, Values& inputs);
+  Value* reach(Value& value);
+
+  Graph& graph_;
+  Context context_;
+  Builder* parent_ = nullptr;
+  size_t depth_ = 0;
+  std::list<Body> bodies_;
+  Values captured_;  ///< The parent's values that this body's last inputs stand for.
+  std::unordered_map<const Value*, Value*> captures_;
+};
+
+}  // namespace hexrun::core

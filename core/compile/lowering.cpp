@@ -1,0 +1,177 @@
+#include "compile/lowering.hpp"
+
+#include "compile/builder.hpp"
+#include "compile/folding.hpp"
+#include "graph/verify.hpp"
+#include "host/boundary.hpp"
+
+namespace hexrun::core {
+namespace {
+
+/// Both stop a faulty op set, whose operators turn into each other without end.
+constexpr int kMaxLoweringDepth = 32;
+constexpr int kMaxRewritePasses = 16;
+
+bool is_ready(const Node& node) {
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* input = node.inputs()[i];
+    const bool needs_constant = in_mask(node.definition().constant_inputs, i);
+    if (input != nullptr && !(needs_constant ? input->is_constant() : input->known.has_rank())) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+/// Returns the values that stand for the node's outputs, which may be its own.
+Values Lowering::settle(Node& node, int depth) {
+  const Operation& operation = node.operation();
+  if (operation.definition == nullptr) {
+    fail(HXR_ERROR_UNSUPPORTED, "it needs ", operation.domain, ".", operation.op, ", but ",
+         registry_.why_undefined(operation.domain, operation.op, operation.version));
+  }
+  verify_arity(node);
+  verify_attributes(node);
+  if (!is_ready(node)) {
+    return node.outputs();
+  }
+  if (node.definition().infer == nullptr) {
+    return call(node.definition().lower, node, depth);
+  }
+  Values results = infer_and_fold(graph_, node);
+  const auto is_constant = [](const Value* input) { return !input || input->is_constant(); };
+  const bool folds_in_parts = results == node.outputs() && node.definition().lower != nullptr &&
+                              std::ranges::all_of(node.inputs(), is_constant);
+  return folds_in_parts ? call(node.definition().lower, node, depth) : results;
+}
+
+Values Lowering::call(hxr_replace replace, Node& node, int depth) {
+  if (depth > kMaxLoweringDepth) {
+    fail(HXR_ERROR_INTERNAL, "the lowering of '", node.operation().op, "' does not end");
+  }
+  const auto settle_new = [&](Node& added) {
+    Values results = settle(added, depth + 1);
+    if (results != added.outputs()) {
+      graph_.remove(added);
+    }
+    return results;
+  };
+  Builder builder(graph_, {.registry = &registry_, .replaced = &node, .settle = settle_new});
+  std::vector<const hxr_value*> plain(node.outputs().size());
+  check(replace(node.abi(), &builder, plain.data()));
+
+  Values results;
+  for (const hxr_value* result : plain) {
+    results.push_back(result != nullptr ? &Value::from(result) : nullptr);
+  }
+  return results;
+}
+
+void Lowering::commit(Node& node, const Values& results) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Value& output = *node.outputs()[i];
+    supported_if(results[i] != nullptr || !output.is_used(), "its output ", i,
+                 " is not implemented");
+    const bool typed = results[i] != nullptr && results[i]->known.dtype != HXR_NO_DTYPE &&
+                       output.known.dtype != HXR_NO_DTYPE;
+    if (results[i] == &output || (typed && !fits(results[i]->known, output.known))) {
+      fail(HXR_ERROR_INTERNAL, "its output ", output.known, " cannot be replaced by ",
+           results[i]->known);
+    }
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i] != nullptr) {
+      graph_.replace(*node.outputs()[i], *results[i]);
+    }
+  }
+  graph_.remove(node);
+}
+
+void Lowering::list_undefined(const Graph& graph, Unsupported& unsupported) const {
+  for (const Node& node : graph.nodes()) {
+    const Operation& operation = node.operation();
+    if (operation.definition == nullptr) {
+      unsupported.add(node,
+                      registry_.why_undefined(operation.domain, operation.op, operation.version));
+    }
+    for (const auto& attribute : operation.attributes) {
+      if (attribute->body() != nullptr) {
+        list_undefined(*attribute->body(), unsupported);
+      }
+    }
+  }
+}
+
+Unsupported Lowering::lower_all() {
+  graph_.remove_unused();
+  Unsupported unsupported;
+  list_undefined(graph_, unsupported);
+  for (Node* node : graph_.node_list()) {
+    if (node->operation().definition == nullptr) {
+      continue;
+    }
+    try {
+      const Values results = settle(*node, 0);
+      if (results != node->outputs()) {
+        commit(*node, results);
+      }
+    } catch (const Error& error) {
+      if (error.status() != HXR_ERROR_UNSUPPORTED) {
+        fail(error.status(), node->label(), ": ", error.what());
+      }
+      unsupported.add(*node, error.what());
+    }
+  }
+  graph_.remove_unused();
+  verify(graph_);
+  return unsupported;
+}
+
+bool Lowering::rewrite(Node& node) {
+  for (const hxr_replace replace : registry_.domains().at(node.operation().domain).rewrites) {
+    const Values results = call(replace, node, 0);
+    if (std::ranges::any_of(results, std::identity())) {
+      Values inputs = node.inputs();
+      commit(node, results);
+      graph_.remove_unused(std::move(inputs));  // Later rewrites count each value's users.
+      return true;
+    }
+  }
+  return false;
+}
+
+void Lowering::rewrite_all() {
+  bool changed = true;
+  for (int pass = 0; changed && pass < kMaxRewritePasses; ++pass) {
+    changed = false;
+    // A rewrite removes only its node and earlier ones, so the rest of the list stays valid.
+    for (Node* node : graph_.node_list()) {
+      if (node->role != Role::kPending) {
+        changed |= in_context([&] { return rewrite(*node); }, std::string(node->label()));
+      }
+    }
+    graph_.remove_unused();
+  }
+  verify(graph_);
+}
+
+Lowering::Expansion Lowering::expand(Node& node) {
+  const size_t first_new_id = graph_.values().size();
+  Expansion expansion{call(node.definition().lower, node, 0), {}};
+  for (size_t id = first_new_id; id < graph_.values().size(); ++id) {
+    Node* producer = graph_.values()[id].producer();
+    if (producer != nullptr && producer->outputs()[0]->id() == id) {
+      expansion.nodes.push_back(producer);
+    }
+  }
+  return expansion;
+}
+
+void Lowering::discard(const Expansion& expansion) {
+  std::for_each(expansion.nodes.rbegin(), expansion.nodes.rend(),
+                [&](Node* node) { graph_.remove(*node); });
+}
+
+}  // namespace hexrun::core

@@ -1,0 +1,182 @@
+#include "compile/placement.hpp"
+
+#include <optional>
+
+#include "compile/lowering.hpp"
+#include "graph/verify.hpp"
+#include "host/boundary.hpp"
+#include "host/log.hpp"
+
+namespace hexrun::core {
+namespace {
+
+/// Why the device will not take the node; nothing if it will.
+std::optional<std::string> objection(const Device& device, const Node& node) {
+  if (device.backend->knows(&node.definition()) == 0) {
+    return text("it has no ", node.operation().op);
+  }
+  const hxr_status status = device.backend->supports(device.handle.get(), node.abi());
+  if (status == HXR_ERROR_UNSUPPORTED) {
+    return take_error();
+  }
+  check(status);
+  return std::nullopt;
+}
+
+class Placer {
+ public:
+  Placer(Graph& graph, const Registry& registry) : lowering_(graph, registry) {}
+
+  /// Returns the devices' objections if none of them takes the node.
+  std::optional<std::string> place(Node& node, std::span<const Device> devices) {
+    std::vector<std::string> objections;
+    for (const Device& device : devices) {
+      std::vector<Node*> taken;
+      const auto refusal = offer(node, device, taken);
+      if (!refusal) {
+        for (const Node* one : taken) {
+          placement[one] = {&device, objections.empty() ? "first choice" : join(objections, "; ")};
+        }
+        return std::nullopt;
+      }
+      objections.push_back(text(device.info.name, " declined: ", *refusal));
+    }
+    return join(objections, "; ");
+  }
+
+  Placement placement;
+
+ private:
+  /// On success, adds the node or the nodes that have replaced it to `taken`.
+  std::optional<std::string> offer(Node& node, const Device& device, std::vector<Node*>& taken) {
+    auto refusal = node.role == Role::kCompute ? objection(device, node) : std::nullopt;
+    if (!refusal) {
+      taken.push_back(&node);
+      return std::nullopt;
+    }
+    if (node.definition().lower == nullptr) {
+      return refusal;
+    }
+    const Lowering::Expansion expansion = lowering_.expand(node);
+    std::vector<Node*> parts;
+    for (auto part = expansion.nodes.begin(); part != expansion.nodes.end(); ++part) {
+      refusal = offer(**part, device, parts);
+      if (refusal) {
+        parts.insert(parts.end(), part, expansion.nodes.end());
+        lowering_.discard({{}, parts});
+        return refusal;
+      }
+    }
+    lowering_.commit(node, expansion.results);
+    taken.insert(taken.end(), parts.begin(), parts.end());
+    return std::nullopt;
+  }
+
+  Lowering lowering_;
+};
+
+/// Connected nodes of one device, and the devices of the nodes around them.
+struct Island {
+  std::vector<const Node*> nodes;
+  std::set<const Device*> feeders;
+  std::set<const Device*> readers;
+};
+
+Island island_of(const Node& start, const Placement& placement, std::set<const Node*>& visited) {
+  const Device* device = placement.at(&start).device;
+  Island island{.nodes = {&start}};
+  const auto meet = [&](const Node* neighbour, std::set<const Device*>& others) {
+    const auto found = placement.find(neighbour);
+    if (found != placement.end() && found->second.device != device) {
+      others.insert(found->second.device);
+    } else if (found != placement.end() && visited.insert(neighbour).second) {
+      island.nodes.push_back(neighbour);
+    }
+  };
+  for (size_t next = 0; next < island.nodes.size(); ++next) {  // NOLINT: it grows in the loop.
+    const Node& node = *island.nodes[next];
+    for (const Value* input : node.inputs()) {
+      meet(input != nullptr ? input->producer() : nullptr, island.feeders);
+    }
+    for (const Value* output : node.outputs()) {
+      for (const Node* user : output->users()) {
+        meet(user, island.readers);
+      }
+    }
+  }
+  return island;
+}
+
+/// Light work between two partitions of another device is not worth a copy each way.
+void hand_back_islands(const Graph& graph, Placement& placement) {
+  std::set<const Node*> visited;
+  for (const Node& start : graph.nodes()) {
+    const auto found = placement.find(&start);
+    if (found == placement.end() ||
+        (found->second.device->info.flags & HXR_DEVICE_OWN_MEMORY) == 0 ||
+        !visited.insert(&start).second) {
+      continue;
+    }
+    const std::string reason = text(found->second.device->info.name,
+                                    " handed it back: it has no MACs to pay for the copies");
+    const Island island = island_of(start, placement, visited);
+    if (island.feeders.size() != 1 || island.feeders != island.readers) {
+      continue;
+    }
+    const Device* other = *island.feeders.begin();
+    const auto can_move = [&](const Node* node) {
+      return !node->has_flag(HXR_OP_HAS_MACS) && !objection(*other, *node);
+    };
+    if (std::ranges::all_of(island.nodes, can_move)) {
+      for (const Node* node : island.nodes) {
+        placement[node] = {other, reason};
+      }
+    }
+  }
+}
+
+void announce_fallbacks(const Placement& placement, const std::vector<Device>& devices) {
+  for (const Device& device : devices) {
+    std::set<std::string> ops;
+    size_t count = 0;
+    for (const auto& [node, place] : placement) {
+      if (place.device == &device && !device.listed) {
+        ops.insert(node->operation().source_op);
+        ++count;
+      }
+    }
+    if (count > 0) {
+      notice(count, " of ", placement.size(), " nodes fall back to ", device.info.name, " (",
+             join(ops), "); 'hexrun explain' says why");
+    }
+  }
+}
+
+}  // namespace
+
+Placement place(Graph& graph, const Registry& registry, const std::vector<Device>& devices,
+                bool allow_fallback) {
+  const auto listed = static_cast<size_t>(std::ranges::count_if(devices, &Device::listed));
+  const auto allowed = std::span(devices).first(allow_fallback ? devices.size() : listed);
+  Placer placer(graph, registry);
+  Unsupported unsupported;
+  for (Node* node : graph.node_list()) {
+    if (node->role == Role::kCompute) {
+      const auto objections =
+          in_context([&] { return placer.place(*node, allowed); }, std::string(node->label()));
+      if (objections) {
+        unsupported.add(*node, *objections);
+      }
+    }
+  }
+  unsupported.refuse(allow_fallback ? "no device takes these operators:"
+                                    : "these operators would leave the listed devices:");
+  Placement& placement = placer.placement;
+  std::erase_if(placement, [](const auto& entry) { return entry.first->role != Role::kCompute; });
+  hand_back_islands(graph, placement);
+  announce_fallbacks(placement, devices);
+  verify(graph);
+  return std::move(placement);
+}
+
+}  // namespace hexrun::core

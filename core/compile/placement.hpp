@@ -1,0 +1,23 @@
+// Chooses a device for each node that computes, and records why.
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/graph.hpp"
+#include "plugins/devices.hpp"
+
+namespace hexrun::core {
+
+struct Place {
+  const Device* device;
+  std::string reason;
+};
+
+using Placement = std::unordered_map<const Node*, Place>;
+
+/// Gives each node to the first device that takes it whole or, if it is a composite, takes all of
+/// its lowering, which then replaces it in the graph. Throws if some node has no device.
+Placement place(Graph& graph, const Registry& registry, const std::vector<Device>& devices,
+                bool allow_fallback);
+
+}  // namespace hexrun::core

@@ -1,0 +1,32 @@
+// Copies a graph, or some of its nodes, into a graph of their own. Constants are shared.
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/graph.hpp"
+
+namespace hexrun::core {
+
+class Extraction {
+ public:
+  /// The copy of `value`. One that no copied node makes becomes a constant or a new input.
+  Value* copy(const Value& value);
+
+  /// Nodes must come in an order in which they can run.
+  void copy(const Node& node);
+
+  /// Says that `value` is `stand_in`, which the caller has added to `graph`.
+  void bind(const Value& value, Value* stand_in);
+
+  std::unique_ptr<Graph> graph = std::make_unique<Graph>();
+  std::vector<const Value*> originals;  ///< By the copy's id.
+
+ private:
+  std::unordered_map<const Value*, Value*> copies_;
+};
+
+/// A whole copy. Each entry of `inputs` that has a type replaces that input's, and one that has
+/// elements too turns the input into a constant, though it keeps its place among the inputs.
+std::unique_ptr<Graph> clone(const Graph& graph, const Tensors& inputs = {});
+
+}  // namespace hexrun::core

@@ -1,0 +1,222 @@
+#include "graph/graph.hpp"
+
+namespace hexrun::core {
+namespace {
+
+std::vector<const hxr_value*> abi_of(const Values& values) {
+  std::vector<const hxr_value*> list;
+  for (const Value* value : values) {
+    list.push_back(value != nullptr ? value->abi() : nullptr);
+  }
+  return list;
+}
+
+}  // namespace
+
+Value::Value(const Graph& graph, size_t id, std::string name, const Tensor& type)
+    : hxr_value{.struct_size = sizeof(hxr_value), .id = id}, known(type), graph_(graph) {
+  hxr_value::type = &known;
+  rename(std::move(name));
+}
+
+Value& Value::from(const hxr_value* value) {
+  require(value != nullptr, "a value is null");
+  return *static_cast<Value*>(const_cast<hxr_value*>(value));
+}
+
+Node* Value::producer() const {
+  return hxr_value::producer != nullptr ? &Node::from(hxr_value::producer) : nullptr;
+}
+
+std::vector<Node*> Value::users() const {
+  std::vector<Node*> nodes(users_.size());
+  std::ranges::transform(users_, nodes.begin(), [](auto* user) { return &Node::from(user); });
+  return nodes;
+}
+
+Tensor Value::load() const {
+  if (!constant_) {
+    fail(HXR_ERROR_INTERNAL, "'", name_, "' is not a constant that can be loaded now");
+  }
+  return constant_->load();
+}
+
+void Value::pin() {
+  if (is_constant() && known.data == nullptr) {
+    // A copy, since the loaded elements may lie in the model's file.
+    known = load().cloned();
+  }
+}
+
+void Value::rename(std::string name) {
+  name_ = std::move(name);
+  hxr_value::name = name_.c_str();
+}
+
+void Value::add_user(const Node& node) {
+  users_.push_back(node.abi());
+  hxr_value::users = users_.data();
+  num_users = users_.size();
+}
+
+void Value::remove_user(const Node& node) {
+  *std::find(users_.rbegin(), users_.rend(), node.abi()) = users_.back();
+  users_.pop_back();
+  num_users = users_.size();
+}
+
+Node::Node(Operation operation)
+    : hxr_node{.struct_size = sizeof(hxr_node)},
+      operation_(std::move(operation)),
+      label_(text("node '", operation_.name, "' (", operation_.source_op, ")")) {
+  for (const auto& attribute : operation_.attributes) {
+    abi_attributes_.push_back(attribute.get());
+  }
+  version = operation_.version;
+  domain = operation_.domain.c_str();
+  op = operation_.op.c_str();
+  name = operation_.name.c_str();
+  hxr_node::definition = operation_.definition;
+  num_attributes = abi_attributes_.size();
+  attributes = abi_attributes_.data();
+  num_captures = operation_.num_captures;
+}
+
+Node& Node::from(const hxr_node* node) { return *static_cast<Node*>(const_cast<hxr_node*>(node)); }
+
+std::vector<Node*> Graph::node_list() {
+  std::vector<Node*> list(nodes_.size());
+  std::ranges::transform(nodes_, list.begin(), [](Node& node) { return &node; });
+  return list;
+}
+
+Value* Graph::add_value(std::string name, const Tensor& type) {
+  return &values_.emplace_back(*this, values_.size(), std::move(name), type);
+}
+
+Value* Graph::add_input(std::string name, const Tensor& type) {
+  return inputs_.emplace_back(add_value(std::move(name), type.type()));
+}
+
+Value* Graph::add_constant(std::string name, std::shared_ptr<const Constant> constant) {
+  Value* value = add_value(std::move(name), constant->type());
+  value->flags |= HXR_VALUE_CONSTANT;
+  value->constant_ = std::move(constant);
+  return value;
+}
+
+void Graph::add_output(std::string name, Value* value) {
+  value->flags |= HXR_VALUE_OUTPUT;
+  outputs_.push_back({std::move(name), value});
+}
+
+void Graph::clear_outputs() {
+  for (const Output& output : outputs_) {
+    output.value->flags &= ~HXR_VALUE_OUTPUT;
+  }
+  outputs_.clear();
+}
+
+Node& Graph::add_node(Operation operation, Values inputs,
+                      const std::vector<std::string>& output_names, const Node* before) {
+  const auto position =
+      nodes_.emplace(before != nullptr ? before->position_ : nodes_.end(), std::move(operation));
+  Node& node = *position;
+  node.position_ = position;
+  node.inputs_ = std::move(inputs);
+  for (Value* input : node.inputs_) {
+    if (input != nullptr) {
+      input->add_user(node);
+    }
+  }
+  for (const std::string& name : output_names) {
+    node.outputs_.emplace_back(add_value(name, {}))->hxr_value::producer = node.abi();
+  }
+  node.abi_inputs_ = abi_of(node.inputs_);
+  node.abi_outputs_ = abi_of(node.outputs_);
+  node.hxr_node::inputs = node.abi_inputs_.data();
+  node.hxr_node::outputs = node.abi_outputs_.data();
+  node.num_inputs = node.inputs_.size();
+  node.num_outputs = node.outputs_.size();
+  return node;
+}
+
+void Graph::replace(Value& old, Value& replacement) {
+  for (Node* user : old.users()) {
+    const auto slot = std::ranges::find(user->inputs_, &old) - user->inputs_.begin();
+    user->inputs_[slot] = &replacement;
+    user->abi_inputs_[slot] = replacement.abi();
+    replacement.add_user(*user);
+  }
+  old.users_.clear();
+  old.num_users = 0;
+  if (old.is_output()) {
+    for (Output& output : outputs_) {
+      output.value = output.value == &old ? &replacement : output.value;
+    }
+    old.flags &= ~HXR_VALUE_OUTPUT;
+    replacement.flags |= HXR_VALUE_OUTPUT;
+  }
+  if (replacement.name().empty()) {
+    replacement.rename(old.name());
+  }
+}
+
+void Graph::remove(Node& node) {
+  for (Value* input : node.inputs_) {
+    if (input != nullptr) {
+      input->remove_user(node);
+    }
+  }
+  for (Value* output : node.outputs_) {
+    output->hxr_value::producer = nullptr;
+  }
+  nodes_.erase(node.position_);
+}
+
+void Graph::remove_unused(Values values) {
+  while (!values.empty()) {
+    Node* node = values.back() != nullptr ? values.back()->producer() : nullptr;
+    values.pop_back();
+    if (node != nullptr && std::ranges::none_of(node->outputs(), &Value::is_used)) {
+      values.insert(values.end(), node->inputs().begin(), node->inputs().end());
+      remove(*node);
+    }
+  }
+}
+
+void Graph::remove_unused() {
+  Values all(values_.size());
+  std::ranges::transform(values_, all.begin(), [](Value& value) { return &value; });
+  remove_unused(std::move(all));
+}
+
+void Graph::release_constants() {
+  for (Value& value : values_) {
+    value.constant_.reset();
+  }
+}
+
+const hxr_graph* Graph::seal(size_t num_captures) {
+  abi_nodes_.resize(nodes_.size());
+  std::ranges::transform(nodes_, abi_nodes_.begin(), &Node::abi);
+  abi_inputs_ = abi_of(inputs_);
+  abi_outputs_.clear();
+  for (const Output& output : outputs_) {
+    abi_outputs_.push_back(output.value->abi());
+  }
+  abi_ = {
+      .struct_size = sizeof abi_,
+      .num_nodes = abi_nodes_.size(),
+      .nodes = abi_nodes_.data(),
+      .num_inputs = abi_inputs_.size(),
+      .inputs = abi_inputs_.data(),
+      .num_outputs = abi_outputs_.size(),
+      .outputs = abi_outputs_.data(),
+      .num_values = values_.size(),
+      .num_captures = num_captures,
+  };
+  return &abi_;
+}
+
+}  // namespace hexrun::core

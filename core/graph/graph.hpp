@@ -1,0 +1,175 @@
+// The SSA graph. Each class keeps the C struct that plugins read in step with itself.
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "graph/attribute.hpp"
+#include "graph/constant.hpp"
+#include "hexrun/abi/op.h"
+
+namespace hexrun::core {
+
+class Graph;
+class Node;
+
+class Value : private hxr_value {
+ public:
+  Value(const Graph& graph, size_t id, std::string name, const Tensor& type);
+  Value(const Value&) = delete;
+  Value& operator=(const Value&) = delete;
+
+  static Value& from(const hxr_value* value);
+  const hxr_value* abi() const { return this; }
+
+  const Graph& graph() const { return graph_; }
+  size_t id() const { return hxr_value::id; }
+  const std::string& name() const { return name_; }
+  Node* producer() const;
+  std::vector<Node*> users() const;
+  bool is_constant() const { return (flags & HXR_VALUE_CONSTANT) != 0; }
+  bool is_output() const { return (flags & HXR_VALUE_OUTPUT) != 0; }
+  bool is_used() const { return is_output() || num_users > 0; }
+
+  const std::shared_ptr<const Constant>& constant() const { return constant_; }
+  Tensor load() const;
+
+  /// Loads a constant into `known` for good, because shapes or outputs depend on it.
+  void pin();
+
+  /// What is known at load: the partial type, and the elements of a pinned constant or of a partly
+  /// known shape.
+  Tensor known;
+
+ private:
+  friend class Graph;
+
+  void rename(std::string name);
+  void add_user(const Node& node);
+  void remove_user(const Node& node);
+
+  const Graph& graph_;
+  std::string name_;
+  std::vector<const hxr_node*> users_;
+  std::shared_ptr<const Constant> constant_;
+};
+
+using Values = std::vector<Value*>;
+
+/// All of a node but its edges.
+struct Operation {
+  std::string domain;
+  std::string op;
+  int32_t version = 0;
+  const hxr_op* definition = nullptr;  ///< Null if no op set has it.
+  std::vector<std::shared_ptr<const Attribute>> attributes;
+  size_t num_captures = 0;
+  std::string name;       ///< Of the model's node that it came from.
+  std::string source_op;  ///< That node's operator.
+};
+
+enum class Role : uint8_t {
+  kPending,  ///< Not inferred: as it was read, or waiting for a fact that only a run gives.
+  kShape,    ///< Shape arithmetic, which the host evaluates once for each set of shapes.
+  kCompute,  ///< Goes to a device.
+};
+
+class Node : private hxr_node {
+ public:
+  explicit Node(Operation operation);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  static Node& from(const hxr_node* node);
+  const hxr_node* abi() const { return this; }
+
+  const Operation& operation() const { return operation_; }
+  const hxr_op& definition() const { return *operation_.definition; }
+  bool has_flag(uint32_t flag) const { return (definition().flags & flag) != 0; }
+
+  /// Null where an input is left out.
+  const Values& inputs() const { return inputs_; }
+  const Values& outputs() const { return outputs_; }
+
+  /// "node 'NAME' (OP)", as the model has it.
+  const std::string& label() const { return label_; }
+
+  Role role = Role::kPending;
+
+ private:
+  friend class Graph;
+
+  Operation operation_;
+  std::string label_;
+  Values inputs_;
+  Values outputs_;
+  std::vector<const hxr_value*> abi_inputs_;
+  std::vector<const hxr_value*> abi_outputs_;
+  std::vector<const hxr_attribute*> abi_attributes_;
+  std::list<Node>::iterator position_;
+};
+
+/// Tests one of `hxr_op`'s masks.
+constexpr bool in_mask(uint64_t mask, size_t input) {
+  return ((mask >> std::min<size_t>(input, 63)) & 1) != 0;
+}
+
+class Graph {
+ public:
+  struct Output {
+    std::string name;
+    Value* value;
+  };
+
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  const Values& inputs() const { return inputs_; }
+  const std::vector<Output>& outputs() const { return outputs_; }
+  const std::deque<Value>& values() const { return values_; }  ///< By id; some may be dead.
+  const std::list<Node>& nodes() const { return nodes_; }
+  std::list<Node>& nodes() { return nodes_; }
+
+  /// A copy of the list, for a loop that adds or removes nodes.
+  std::vector<Node*> node_list();
+
+  Value* add_input(std::string name, const Tensor& type);
+  Value* add_constant(std::string name, std::shared_ptr<const Constant> constant);
+  void add_output(std::string name, Value* value);
+  void clear_outputs();
+
+  /// Inserts a node before `before`, or else last. Its outputs have no type yet.
+  Node& add_node(Operation operation, Values inputs, const std::vector<std::string>& output_names,
+                 const Node* before = nullptr);
+
+  /// Makes the users of `old` read `replacement`, which takes its name if it has none.
+  void replace(Value& old, Value& replacement);
+
+  /// Nothing may read its outputs.
+  void remove(Node& node);
+
+  /// Removes those of `values`' producers that nothing reads, and then theirs.
+  void remove_unused(Values values);
+  void remove_unused();
+
+  /// Lets go of the constants, which backends now hold in their own form. Pinned ones stay known.
+  void release_constants();
+
+  /// The view for plugins, as the graph is now. Its last `num_captures` inputs are captures.
+  const hxr_graph* seal(size_t num_captures = 0);
+
+ private:
+  Value* add_value(std::string name, const Tensor& type);
+
+  std::deque<Value> values_;
+  std::list<Node> nodes_;
+  Values inputs_;
+  std::vector<Output> outputs_;
+  hxr_graph abi_{};
+  std::vector<const hxr_node*> abi_nodes_;
+  std::vector<const hxr_value*> abi_inputs_;
+  std::vector<const hxr_value*> abi_outputs_;
+};
+
+}  // namespace hexrun::core

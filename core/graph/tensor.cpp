@@ -1,0 +1,72 @@
+#include "graph/tensor.hpp"
+
+#include "host/boundary.hpp"
+#include "host/memory.hpp"
+
+namespace hexrun::core {
+
+Tensor& Tensor::operator=(const Tensor& other) {
+  if (this != &other) {
+    dtype = other.dtype;
+    rank = other.rank;
+    data = other.data;
+    extents_ = other.extents_;
+    owner_ = other.owner_;
+  }
+  return *this;
+}
+
+Tensor Tensor::borrow(const hxr_tensor* foreign) {
+  const TensorView view = adopt(foreign);
+  require(is_dtype(view.dtype), "a tensor has the unknown element type ", view.dtype);
+  require(view.rank >= HXR_UNKNOWN_RANK, "a tensor has the rank ", view.rank);
+  require(view.rank <= 0 || view.dims != nullptr, "a tensor has a rank but no extents");
+  supported_if(view.rank <= HXR_MAX_RANK, "a tensor has rank ", view.rank, ", and the most is ",
+               HXR_MAX_RANK);
+  count_elements(view.shape());
+
+  Tensor tensor;
+  tensor.dtype = view.dtype;
+  tensor.rank = view.rank;
+  tensor.data = view.data;
+  std::ranges::copy(view.shape(), tensor.extents_.begin());
+  return tensor;
+}
+
+Tensor Tensor::with(std::shared_ptr<void> elements) const {
+  Tensor tensor = *this;
+  tensor.data = elements.get();
+  tensor.owner_ = std::move(elements);
+  return tensor;
+}
+
+Tensor Tensor::allocated() const {
+  void* memory = allocate(bytes());
+  if (memory == nullptr) {
+    fail(HXR_ERROR_MEMORY, "there is not enough memory for a tensor of ", *this);
+  }
+  return with({memory, deallocate});
+}
+
+Tensor Tensor::cloned() const {
+  Tensor copy = allocated();
+  std::copy_n(static_cast<const std::byte*>(data), bytes(), static_cast<std::byte*>(copy.data));
+  return copy;
+}
+
+bool fits(const TensorView& actual, const TensorView& declared) {
+  const auto same = [](int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); };
+  const bool ranked = actual.has_rank() && declared.has_rank();
+  return actual.dtype == declared.dtype &&
+         (!ranked || std::ranges::equal(actual.shape(), declared.shape(), same));
+}
+
+void check_booleans(const TensorView& tensor) {
+  if (tensor.dtype == HXR_BOOL) {
+    const std::span bytes(static_cast<const uint8_t*>(tensor.data), tensor.bytes());
+    require(std::ranges::all_of(bytes, [](uint8_t byte) { return byte <= 1; }),
+            "a bool tensor holds a byte that is neither 0 nor 1");
+  }
+}
+
+}  // namespace hexrun::core

@@ -1,0 +1,47 @@
+// A tensor that holds its own extents and shares its elements. With no elements, it is a type.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "hexrun/tensor.hpp"
+
+namespace hexrun::core {
+
+class Tensor : public TensorView {
+ public:
+  Tensor() { dims = extents_.data(); }
+  Tensor(const Tensor& other) : Tensor() { *this = other; }
+  Tensor& operator=(const Tensor& other);
+
+  /// Checks a tensor from the other side of the ABI, and borrows its elements.
+  static Tensor borrow(const hxr_tensor* foreign);
+
+  /// The same type, with no elements.
+  Tensor type() const { return with(nullptr); }
+
+  /// The same type, with elements that `elements` keeps alive.
+  Tensor with(std::shared_ptr<void> elements) const;
+
+  /// The same type, with new and uninitialised elements.
+  Tensor allocated() const;
+
+  /// The same, in memory of its own.
+  Tensor cloned() const;
+
+  const std::shared_ptr<void>& owner() const { return owner_; }
+
+ private:
+  std::array<int64_t, HXR_MAX_RANK> extents_{};
+  std::shared_ptr<void> owner_;  ///< Null if the elements are borrowed.
+};
+
+using Tensors = std::vector<Tensor>;
+
+/// Whether `actual` has the type, and whatever is known of the shape, of `declared`.
+bool fits(const TensorView& actual, const TensorView& declared);
+
+/// Throws unless each element of a bool tensor is 0 or 1, which C++ takes for granted.
+void check_booleans(const TensorView& tensor);
+
+}  // namespace hexrun::core

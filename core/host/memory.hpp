@@ -1,0 +1,15 @@
+// Memory aligned to a cache line. Both allocators return null when there is none.
+#pragma once
+
+#include <cstddef>
+
+namespace hexrun::core {
+
+void* allocate(size_t bytes);
+
+/// For weights and scratch. Large blocks go on huge pages, which spare page faults and TLB misses.
+void* allocate_lasting(size_t bytes);
+
+void deallocate(void* memory);
+
+}  // namespace hexrun::core

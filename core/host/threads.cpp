@@ -1,0 +1,83 @@
+#include "host/threads.hpp"
+
+#include <tbb/global_control.h>
+#include <tbb/info.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <atomic>
+#include <optional>
+#include <vector>
+
+#include "hexrun/error.hpp"
+#include "host/cpu_quota.hpp"
+
+namespace hexrun::core {
+namespace {
+
+/// oneTBB never starts more threads than this on a small machine.
+constexpr size_t kMaxThreads = 256;
+
+size_t visible_cpus() { return static_cast<size_t>(tbb::info::default_concurrency()); }
+
+/// The indices that one worker starts on. Each has a cache line to itself.
+struct alignas(64) Share {
+  std::atomic<size_t> next;
+  size_t end;
+};
+
+}  // namespace
+
+struct Threads::Arena {
+  std::optional<tbb::global_control> oversubscription;
+  tbb::task_arena arena;
+};
+
+Threads::Threads(size_t count)
+    : count_(count > 0 ? count : std::min(visible_cpus(), cpu_quota("/").value_or(SIZE_MAX))),
+      arena_(std::make_unique<Arena>()) {
+  if (count_ > visible_cpus()) {
+    if (count_ > kMaxThreads) {
+      fail(HXR_ERROR_USAGE, count_, " threads are too many for ", visible_cpus(), " CPUs");
+    }
+    arena_->oversubscription.emplace(tbb::global_control::max_allowed_parallelism, count_);
+  }
+  arena_->arena.initialize(static_cast<int>(count_));
+}
+
+Threads::~Threads() = default;
+
+void Threads::execute(const std::function<void()>& work) const { arena_->arena.execute(work); }
+
+size_t num_workers() { return static_cast<size_t>(tbb::this_task_arena::max_concurrency()); }
+
+// Each worker takes a contiguous share, so that it meets the data which it wrote in the loop
+// before, and then helps with the others', so that a slow or late core holds nobody up.
+void parallel_for(size_t count, hxr_task task, void* context) {
+  const size_t workers = std::min(count, num_workers());
+  if (workers <= 1) {
+    for (size_t index = 0; index < count; ++index) {
+      task(context, index, 0);
+    }
+    return;
+  }
+  std::vector<Share> shares(workers);
+  for (size_t worker = 0; worker < workers; ++worker) {
+    shares[worker].next.store(worker * count / workers, std::memory_order_relaxed);
+    shares[worker].end = (worker + 1) * count / workers;
+  }
+  const auto work = [&](size_t worker) {
+    for (size_t turn = 0; turn < workers; ++turn) {
+      Share& share = shares[(worker + turn) % workers];
+      for (size_t index = share.next++; index < share.end; index = share.next++) {
+        task(context, index, worker);
+      }
+    }
+  };
+  // Without isolation, the waiting caller could take up another request's partition, and this loop
+  // would not return until that was done.
+  tbb::this_task_arena::isolate(
+      [&] { tbb::parallel_for(size_t{0}, workers, work, tbb::static_partitioner()); });
+}
+
+}  // namespace hexrun::core

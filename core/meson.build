@@ -1,0 +1,62 @@
+core_sources = files(
+  'api/c_api.cpp',
+  'compile/builder.cpp',
+  'compile/folding.cpp',
+  'compile/inference.cpp',
+  'compile/lowering.cpp',
+  'compile/placement.cpp',
+  'compile/schedule.cpp',
+  'compile/unsupported.cpp',
+  'graph/attribute.cpp',
+  'graph/constant.cpp',
+  'graph/extract.cpp',
+  'graph/graph.cpp',
+  'graph/tensor.cpp',
+  'graph/verify.cpp',
+  'host/boundary.cpp',
+  'host/cpu_quota.cpp',
+  'host/log.cpp',
+  'host/memory.cpp',
+  'host/suggestion.cpp',
+  'host/threads.cpp',
+  'model/mapped_file.cpp',
+  'model/model.cpp',
+  'model/source.cpp',
+  'plugins/devices.cpp',
+  'plugins/elf_check.cpp',
+  'plugins/library.cpp',
+  'plugins/registry.cpp',
+  'report/inspection.cpp',
+  'report/inventory.cpp',
+  'report/trace.cpp',
+  'run/call.cpp',
+  'run/executable.cpp',
+  'run/partition_call.cpp',
+  'run/request.cpp',
+  'run/session.cpp',
+  'run/stage_plan.cpp',
+)
+core_libraries = [sdk, boost_dll, json, tbb, threads]
+
+libhexrun = shared_library(
+  'hexrun',
+  core_sources,
+  cpp_args: ['-DHEXRUN_VERSION="@0@"'.format(meson.project_version())],
+  dependencies: core_libraries,
+  gnu_symbol_visibility: 'inlineshidden',
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+  link_depends: 'exports.map',
+)
+
+# What an application links.
+hexrun = declare_dependency(link_with: libhexrun, dependencies: [sdk, threads])
+
+# The core's own classes, for its unit tests alone.
+core_internals = declare_dependency(include_directories: '.', dependencies: core_libraries)
+
+# The library looks for plugins in a folder beside itself.
+custom_target(
+  output: 'hexrun-plugins',
+  command: ['ln', '-sfn', '..' / 'plugins', '@OUTPUT@'],
+  build_by_default: true,
+)

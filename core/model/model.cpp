@@ -1,0 +1,105 @@
+#include "model/model.hpp"
+
+#include "compile/builder.hpp"
+#include "graph/verify.hpp"
+#include "host/boundary.hpp"
+#include "host/suggestion.hpp"
+#include "model/source.hpp"
+
+namespace hexrun::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Guess {
+  const hxr_format* format = nullptr;
+  int32_t confidence = HXR_PROBE_NO;
+};
+
+Guess guess_format(const Registry& registry, const Source& source) {
+  Guess best;
+  for (const hxr_format* format : registry.formats()) {
+    const int32_t confidence = format->probe(&source);
+    best = confidence > best.confidence ? Guess{format, confidence} : best;
+  }
+  return best;
+}
+
+std::string installed_formats(const Registry& registry) {
+  std::vector<std::string> names;
+  for (const hxr_format* format : registry.formats()) {
+    names.emplace_back(format->name);
+  }
+  return text("the installed formats (", names.empty() ? "there is none" : join(names),
+              "); see 'hexrun plugins'");
+}
+
+int32_t confidence_in(const Registry& registry, const fs::path& file) {
+  try {
+    return guess_format(registry, Source(file)).confidence;
+  } catch (const Error&) {
+    return HXR_PROBE_NO;  // A folder or an unreadable file, which may well not be the model.
+  }
+}
+
+fs::path find_in_folder(const Registry& registry, const fs::path& folder) {
+  std::map<int32_t, std::set<std::string>, std::greater<>> by_confidence;
+  std::error_code failure;
+  for (const auto& entry : fs::directory_iterator(folder, failure)) {
+    by_confidence[confidence_in(registry, entry.path())].insert(entry.path().filename());
+  }
+  require(!failure, failure.message());
+  by_confidence.erase(HXR_PROBE_NO);
+  require(!by_confidence.empty(), "the folder has no model in any of ",
+          installed_formats(registry));
+  const std::set<std::string>& names = by_confidence.begin()->second;
+  require(names.size() == 1, "the folder has several models (", join(names), "); name one");
+  return folder / *names.begin();
+}
+
+Model read(const std::shared_ptr<const Registry>& registry, const Source& source) {
+  source.check_downloaded();
+  const hxr_format* format = guess_format(*registry, source).format;
+  if (format == nullptr) {
+    fail(HXR_ERROR_INVALID, "it is not a model in any of ", installed_formats(*registry));
+  }
+  auto graph = std::make_unique<Graph>();
+  Builder builder(*graph, {.registry = registry.get(), .source = &source});
+  check(format->read(&source, &builder));
+  require(!graph->outputs().empty(), "it has no outputs");
+  verify(*graph);
+  return {registry, std::string(or_empty(source.path)), format->name, std::move(graph)};
+}
+
+}  // namespace
+
+Model read_model(const std::shared_ptr<const Registry>& registry, const fs::path& path) {
+  std::error_code ignored;
+  fs::path file = path;
+  if (fs::is_directory(path, ignored)) {
+    file = in_context([&] { return find_in_folder(*registry, path); }, "cannot load '",
+                      path.string(), "'");
+  }
+  return in_context([&] { return read(registry, Source(file)); }, "cannot load '", file.string(),
+                    "'");
+}
+
+Model read_model(const std::shared_ptr<const Registry>& registry, std::span<const std::byte> bytes,
+                 std::optional<fs::path> folder) {
+  const Source source(bytes, std::move(folder));
+  return in_context([&] { return read(registry, source); }, "cannot load the model from memory");
+}
+
+size_t find_input(const Model& model, std::string_view name) {
+  std::vector<std::string> names;
+  for (const Value* input : model.graph->inputs()) {
+    if (input->name() == name) {
+      return names.size();
+    }
+    names.push_back(input->name());
+  }
+  fail(HXR_ERROR_INVALID, "the model has no input '", name, "'", suggestion(name, names),
+       " Its inputs: ", names.empty() ? "none" : join(names), ".");
+}
+
+}  // namespace hexrun::core

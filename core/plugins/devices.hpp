@@ -1,0 +1,36 @@
+// From the names that a user gives to open devices.
+#pragma once
+
+#include "plugins/registry.hpp"
+
+namespace hexrun::core {
+
+struct DeviceInfo {
+  std::string name;
+  std::string description;
+  uint32_t flags = 0;
+  std::string unavailable;  ///< Empty if it can be opened.
+
+  bool emulated() const { return (flags & HXR_DEVICE_EMULATED) != 0; }
+};
+
+/// Never empty: a backend that fails, or finds nothing, gives one unavailable device.
+std::vector<DeviceInfo> enumerate(const hxr_backend& backend);
+
+struct Device {
+  DeviceInfo info;
+  const hxr_backend* backend;
+  bool listed;  ///< The user asked for it; the others are fallbacks.
+  std::shared_ptr<hxr_device> handle;
+};
+
+struct DeviceRequest {
+  std::vector<std::string> names;    ///< Empty lists the first fallback.
+  std::vector<std::string> options;  ///< Each "BACKEND.KEY=VALUE".
+  bool fuse = true;
+};
+
+/// The listed devices, in order, and then the fallbacks.
+std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request);
+
+}  // namespace hexrun::core

@@ -1,0 +1,154 @@
+#include "plugins/registry.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+#include "host/log.hpp"
+
+namespace hexrun::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// An empty entry would mean the working directory, which is never searched.
+std::vector<fs::path> folders_from_environment() {
+  const char* list = std::getenv("HEXRUN_PLUGIN_PATH");
+  std::istringstream entries(list != nullptr ? list : "");
+  std::vector<fs::path> folders;
+  for (std::string entry; std::getline(entries, entry, ':');) {
+    if (!entry.empty()) {
+      folders.emplace_back(entry);
+    }
+  }
+  return folders;
+}
+
+template <class Offer>
+void check_names(const std::vector<Offer>& offers, const std::vector<const Offer*>& taken,
+                 std::string_view kind) {
+  for (const Offer& offer : offers) {
+    const auto same = [&](const Offer* other) {
+      return std::string_view(offer.name) == other->name;
+    };
+    require(std::ranges::none_of(taken, same), "an earlier plugin has the ", kind, " '", offer.name,
+            "'");
+  }
+}
+
+}  // namespace
+
+Registry::Registry(const SearchPaths& configured) {
+  for (const fs::path& file : configured.files) {
+    try {
+      add(file);
+    } catch (const Error& error) {
+      fail(HXR_ERROR_USAGE, "cannot use the plugin '", file.string(), "': ", error.what());
+    }
+  }
+  for (const fs::path& folder : configured.folders) {
+    std::error_code ignored;
+    if (!fs::is_directory(folder, ignored)) {
+      fail(HXR_ERROR_USAGE, "the plugin folder '", folder.string(), "' does not exist");
+    }
+    search(folder);
+  }
+  for (const fs::path& folder : folders_from_environment()) {
+    search(folder);
+  }
+  search(library_folder() / "hexrun-plugins");
+}
+
+void Registry::search(const fs::path& folder) {
+  searched_.push_back(fs::absolute(folder).lexically_normal());
+  std::set<fs::path> files;
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(searched_.back(), unreadable)) {
+    if (entry.path().extension() == ".so") {
+      files.insert(entry.path());
+    }
+  }
+  if (unreadable) {
+    notice("cannot search '", folder.string(), "' for plugins: ", unreadable.message());
+  }
+  for (const fs::path& file : files) {
+    try {
+      add(file);
+    } catch (const Error& error) {
+      rejections_.push_back({file, error.what()});
+      notice("skipped the plugin '", file.string(), "': ", error.what());
+    }
+  }
+}
+
+void Registry::add(const fs::path& file) {
+  std::error_code failure;
+  const fs::path path = fs::canonical(file, failure);
+  require(!failure, failure.message());
+  if (seen_.insert(path).second) {
+    Plugin plugin = load_plugin(path);
+    check_unique(plugin);
+    index(plugins_.emplace_back(std::move(plugin)));
+  }
+}
+
+void Registry::check_unique(const Plugin& plugin) const {
+  for (const Plugin& other : plugins_) {
+    require(std::string_view(other.abi.name) != plugin.abi.name, "'", other.path.string(),
+            "' was found first, and has the same name, '", plugin.abi.name, "'");
+  }
+  check_names(plugin.formats, formats_, "format");
+  check_names(plugin.backends, backends_, "backend");
+}
+
+void Registry::index(const Plugin& plugin) {
+  for (const hxr_format& format : plugin.formats) {
+    formats_.push_back(&format);
+  }
+  for (const hxr_backend& backend : plugin.backends) {
+    backends_.push_back(&backend);
+  }
+  for (const OpSet& set : plugin.op_sets) {
+    Domain& domain = domains_[set.abi.domain];
+    domain.last_version = std::max(domain.last_version, set.abi.last_version);
+    if (set.abi.rewrite != nullptr) {
+      domain.rewrites.push_back(set.abi.rewrite);
+    }
+    for (const hxr_op& op : set.ops) {
+      domain.ops[op.name].emplace(op.first_version, &op);  // The first that is found stays.
+    }
+  }
+}
+
+const hxr_op* Registry::find_op(std::string_view domain, std::string_view name,
+                                int32_t version) const {
+  const auto found = domains_.find(domain);
+  if (found == domains_.end()) {
+    return nullptr;
+  }
+  const int32_t last = found->second.last_version;
+  const auto versions = found->second.ops.find(name);
+  if (versions == found->second.ops.end() || (last != 0 && version > last)) {
+    return nullptr;
+  }
+  const auto later = versions->second.upper_bound(version);
+  return later == versions->second.begin() ? nullptr : std::prev(later)->second;
+}
+
+std::string Registry::why_undefined(std::string_view domain, std::string_view name,
+                                    int32_t version) const {
+  const auto found = domains_.find(domain);
+  if (found == domains_.end()) {
+    return text("no plugin has the op set '", domain, "'");
+  }
+  const auto versions = found->second.ops.find(name);
+  if (versions == found->second.ops.end()) {
+    return "it is not implemented";
+  }
+  const int32_t first = versions->second.begin()->first;
+  return text("the model imports version ", version, " of its op set, and the ",
+              version < first ? text("oldest implemented is ", first)
+                              : text("newest implemented is ", found->second.last_version));
+}
+
+}  // namespace hexrun::core

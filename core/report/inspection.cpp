@@ -1,0 +1,88 @@
+#include "report/inspection.hpp"
+
+#include "compile/inference.hpp"
+#include "compile/lowering.hpp"
+#include "graph/extract.hpp"
+#include "report/json.hpp"
+
+namespace hexrun::core {
+namespace {
+
+struct Census {
+  std::map<std::tuple<std::string, std::string, int32_t>, size_t> operators;
+  uint64_t parameters = 0;
+  uint64_t parameter_bytes = 0;
+
+  void count(const Graph& graph) {
+    for (const Value& value : graph.values()) {
+      if (value.is_constant()) {
+        parameters += value.known.size();
+        parameter_bytes += value.known.bytes();
+      }
+    }
+    for (const Node& node : graph.nodes()) {
+      const Operation& operation = node.operation();
+      ++operators[{operation.domain, operation.op, operation.version}];
+      for (const auto& attribute : operation.attributes) {
+        if (attribute->body() != nullptr) {
+          count(*attribute->body());
+        }
+      }
+    }
+  }
+};
+
+Json total_macs(const Graph& lowered) {
+  Json macs = 0;
+  for (const Node& node : lowered.nodes()) {
+    if (node.role == Role::kPending) {
+      return {};
+    }
+    add_macs(macs,
+             cost_of(node, known_operands(node.inputs()), known_operands(node.outputs())).macs);
+  }
+  return macs;
+}
+
+}  // namespace
+
+std::string inspect(const Model& model, const Tensors& types) {
+  Json report{{"model", model.path}, {"format", model.format}, {"inputs", Json::array()}};
+  for (size_t i = 0; i < model.graph->inputs().size(); ++i) {
+    const Value& input = *model.graph->inputs()[i];
+    const bool given = i < types.size() && types[i].dtype != HXR_NO_DTYPE;
+    const Tensor& assumed = given ? types[i] : input.known;
+    require(fits(assumed, input.known), "input '", input.name(), "': it is given as ", assumed,
+            ", but the model needs ", input.known);
+    report["inputs"].push_back(describe(input.name(), input.known));
+    report["inputs"].back()["assumed_shape"] = describe("", assumed)["shape"];
+  }
+
+  const std::unique_ptr<Graph> lowered = clone(*model.graph, types);
+  const Unsupported unsupported = Lowering(*lowered, *model.registry).lower_all();
+  for (const Graph::Output& output : lowered->outputs()) {
+    report["outputs"].push_back(describe(output.name, output.value->known));
+  }
+
+  Census census;
+  census.count(*model.graph);
+  report["operators"] = Json::array();
+  for (const auto& [key, count] : census.operators) {
+    const auto& [domain, op, version] = key;
+    report["operators"].push_back(
+        {{"domain", domain}, {"op", op}, {"version", version}, {"nodes", count}});
+  }
+  report["parameters"] = census.parameters;
+  report["parameter_bytes"] = census.parameter_bytes;
+  report["macs"] = total_macs(*lowered);
+  report["unsupported"] = Json::array();
+  for (const Unsupported::Group& group : unsupported.groups()) {
+    report["unsupported"].push_back({{"op", group.op},
+                                     {"reason", group.reason},
+                                     {"nodes", group.nodes},
+                                     {"first_node", group.first_node}});
+  }
+  return dump(report);
+}
+
+}  // namespace hexrun::core

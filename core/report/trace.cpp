@@ -1,0 +1,152 @@
+#include "report/trace.hpp"
+
+#include "compile/inference.hpp"
+#include "report/json.hpp"
+
+namespace hexrun::core {
+namespace {
+
+Cost cost_in(const Tensors& facts, const Node& node) {
+  return cost_of(node, operands_in(facts, node.inputs()), operands_in(facts, node.outputs()));
+}
+
+Json describe_all(const Values& values, const Tensors& facts) {
+  Json list = Json::array();
+  for (const Value* value : values) {
+    if (value != nullptr) {
+      list.push_back(describe(value->name(), facts[value->id()]));
+    }
+  }
+  return list;
+}
+
+Json node_row(const Node& node, Json device, Json partition, std::string_view reason) {
+  return {{"name", node.operation().name},           {"op", node.operation().op},
+          {"source_op", node.operation().source_op}, {"device", std::move(device)},
+          {"partition", std::move(partition)},       {"reason", reason}};
+}
+
+Json unit_row(const Unit& unit, const Tensors& facts) {
+  Json row{{"device", unit.partition->device->info.name},
+           {"kernel", unit.kernel},
+           {"nodes", Json::array()},
+           {"inputs", Json::array()},
+           {"outputs", Json::array()},
+           {"remark", ""},
+           {"ms", static_cast<double>(unit.nanoseconds) * 1e-6},
+           {"macs", 0}};
+  for (const Node* node : unit.nodes) {
+    const Cost cost = cost_in(facts, *node);
+    if (row["nodes"].empty() || row["nodes"].back() != node->operation().name) {
+      row["nodes"].push_back(node->operation().name);
+    }
+    row["remark"].get_ref<std::string&>() += cost.remark;
+    add_macs(row["macs"], cost.macs);
+  }
+  if (!unit.nodes.empty()) {
+    row["inputs"] = describe_all(unit.nodes.front()->inputs(), facts);
+    row["outputs"] = describe_all(unit.nodes.back()->outputs(), facts);
+  }
+  return row;
+}
+
+}  // namespace
+
+class Trace::Rows {
+ public:
+  void add_partition(const Partition& partition, const Schedule& schedule, const Tensors& facts) {
+    const DeviceInfo& device = partition.device->info;
+    Json& total = placement_row(device);
+    Json macs = 0;
+    for (const Node* node : partition.nodes) {
+      const Cost cost = cost_in(facts, *node);
+      add_macs(macs, cost.macs);
+      add_macs(total["macs"], cost.macs);
+      nodes.push_back(
+          node_row(*node, device.name, partitions.size(), schedule.placement.at(node).reason));
+    }
+    total["partitions"] = total["partitions"].get<size_t>() + 1;
+    total["nodes"] = total["nodes"].get<size_t>() + partition.nodes.size();
+    partitions.push_back({{"device", device.name},
+                          {"stage", stages + partition.stage},
+                          {"nodes", partition.nodes.size()},
+                          {"macs", macs},
+                          {"inputs", describe_all(partition.inputs, facts)},
+                          {"outputs", describe_all(partition.outputs, facts)}});
+    for (const Value* input : partition.inputs) {
+      const auto source = schedule.placement.find(input->producer());
+      if (source != schedule.placement.end() && source->second.device != partition.device) {
+        copies.push_back({{"tensor", describe(input->name(), facts[input->id()])},
+                          {"from", source->second.device->info.name},
+                          {"to", device.name}});
+      }
+    }
+  }
+
+  size_t threads = 0;
+  size_t stages = 0;
+  Json placement = Json::array();
+  Json partitions = Json::array();
+  Json copies = Json::array();
+  Json nodes = Json::array();
+  Json profile = Json::array();
+
+ private:
+  Json& placement_row(const DeviceInfo& device) {
+    for (Json& row : placement) {
+      if (row["device"] == device.name) {
+        return row;
+      }
+    }
+    placement.push_back({{"device", device.name},
+                         {"emulated", device.emulated()},
+                         {"partitions", 0},
+                         {"nodes", 0},
+                         {"macs", 0}});
+    return placement.back();
+  }
+};
+
+Trace::Trace(size_t threads) : rows_(std::make_unique<Rows>()) { rows_->threads = threads; }
+
+Trace::~Trace() = default;
+
+void Trace::add(const Schedule& schedule, const Tensors& facts, const std::vector<Unit>& units) {
+  for (const Node& node : schedule.graph->nodes()) {
+    if (node.role == Role::kShape) {
+      rows_->nodes.push_back(
+          node_row(node, {}, {}, "shape arithmetic, which the host does once for each shape"));
+    }
+  }
+  for (const Partition& partition : schedule.partitions) {
+    rows_->add_partition(partition, schedule, facts);
+  }
+  for (const Unit& unit : units) {
+    rows_->profile.push_back(unit_row(unit, facts));
+  }
+  rows_->stages += schedule.stages.size();
+}
+
+void Trace::add_pending(const Graph& tail) {
+  for (const Node& node : tail.nodes()) {
+    rows_->nodes.push_back(
+        node_row(node, {}, {}, "placed at the first run, which gives a rank or a value it needs"));
+  }
+}
+
+std::string Trace::explanation() const {
+  return dump({{"placement", rows_->placement},
+               {"partitions", rows_->partitions},
+               {"copies", rows_->copies},
+               {"nodes", rows_->nodes}});
+}
+
+std::string Trace::run_report(bool with_profile) const {
+  Json report{{"threads", rows_->threads}, {"placement", rows_->placement}};
+  if (with_profile) {
+    report["profile"] = rows_->profile;
+  }
+  return dump(report);
+}
+
+}  // namespace hexrun::core

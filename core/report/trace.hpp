@@ -1,0 +1,28 @@
+// Gathers where a run's nodes went and what they cost, for `explain` and for a result's report.
+#pragma once
+
+#include "run/partition_call.hpp"
+
+namespace hexrun::core {
+
+class Trace {
+ public:
+  explicit Trace(size_t threads);
+  ~Trace();
+
+  /// `facts` has a type for each value's id.
+  void add(const Schedule& schedule, const Tensors& facts, const std::vector<Unit>& units);
+
+  /// Nodes that will be placed at the first run.
+  void add_pending(const Graph& tail);
+
+  std::string explanation() const;
+  std::string run_report(bool with_profile) const;
+
+ private:
+  class Rows;
+
+  std::unique_ptr<Rows> rows_;
+};
+
+}  // namespace hexrun::core

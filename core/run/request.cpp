@@ -1,0 +1,196 @@
+#include "run/request.hpp"
+
+#include <tbb/flow_graph.h>
+
+#include "compile/inference.hpp"
+#include "host/boundary.hpp"
+#include "report/trace.hpp"
+#include "run/partition_call.hpp"
+#include "run/scratch_pool.hpp"
+#include "run/stage_plan.hpp"
+
+namespace hexrun::core {
+
+namespace flow = tbb::flow;
+
+/// Has a step that plans each stage, and one that runs each partition. A step starts when those
+/// that make its inputs have ended, and a tensor is freed when its last reader has.
+class Request::Flow {
+ public:
+  Flow(const Schedule& schedule, size_t cached_shapes)
+      : schedule_(schedule),
+        facts_(initial_facts(*schedule.graph)),
+        tensors_(facts_.size()),
+        readers_(facts_.size()),
+        unread_(facts_.size()),
+        makers_(facts_.size()),
+        plans_(schedule.stages.size()),
+        caches_(schedule.stages.size(), LruCache<StagePlan>(cached_shapes)) {
+    for (size_t stage = 0; stage < schedule.stages.size(); ++stage) {
+      add_stage(stage);
+    }
+    for (const Graph::Output& output : schedule.graph->outputs()) {
+      ++readers_[output.value->id()];
+    }
+  }
+
+  Tensors run(const Tensors& inputs, const RunContext& context) {
+    start(inputs, context);
+    for (Step* root : roots_) {
+      root->try_put({});
+    }
+    graph_.wait_for_all();
+
+    Tensors outputs;
+    for (const Graph::Output& output : schedule_.graph->outputs()) {
+      const Value& value = *output.value;
+      outputs.push_back(value.is_constant() ? value.known : tensors_[value.id()]);
+    }
+    for (const size_t id : shared_ids_) {
+      tensors_[id] = {};
+    }
+    if (failed_) {
+      std::rethrow_exception(failure_);
+    }
+    if (context.trace != nullptr) {
+      context.trace->add(schedule_, facts_, units_);
+    }
+    return outputs;
+  }
+
+ private:
+  using Step = flow::continue_node<flow::continue_msg>;
+
+  void add_stage(size_t index) {
+    const Stage& stage = schedule_.stages[index];
+    Values reads(stage.inputs.size());
+    std::ranges::transform(stage.inputs, reads.begin(), &Stage::Input::value);
+    Step& planning = add_step(reads, stage.shape_results, nullptr, [=, this] { plan(index); });
+    for (size_t slot = 0; slot < stage.partitions.size(); ++slot) {
+      const Partition& partition = schedule_.partitions[stage.partitions[slot]];
+      add_step(partition.inputs, partition.outputs, &planning,
+               [=, this, &partition] { run_partition(partition, plans_[index]->instances[slot]); });
+    }
+  }
+
+  Step& add_step(const Values& reads, const Values& makes, Step* after,
+                 std::function<void()> work) {
+    Step& step = steps_.emplace_back(graph_, [this, reads, work = std::move(work)](auto message) {
+      attempt(work);
+      for (const Value* value : reads) {
+        if (--unread_[value->id()] == 0) {
+          tensors_[value->id()] = {};
+        }
+      }
+      return message;
+    });
+    std::set<Step*> predecessors{after};
+    for (const Value* value : reads) {
+      ++readers_[value->id()];
+      predecessors.insert(makers_[value->id()]);
+      shared_ids_.insert(value->id());
+    }
+    predecessors.erase(nullptr);
+    for (Step* predecessor : predecessors) {
+      flow::make_edge(*predecessor, step);
+    }
+    if (predecessors.empty()) {
+      roots_.push_back(&step);
+    }
+    for (const Value* value : makes) {
+      makers_[value->id()] = &step;
+      shared_ids_.insert(value->id());
+    }
+    return step;
+  }
+
+  void start(const Tensors& inputs, const RunContext& context) {
+    context_ = &context;
+    failed_ = false;
+    units_.clear();
+    for (const size_t id : shared_ids_) {
+      unread_[id] = readers_[id];
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      tensors_[schedule_.graph->inputs()[i]->id()] = inputs[i];
+    }
+  }
+
+  /// After a failure the remaining steps do nothing, which leaves the flow graph ready for reuse.
+  void attempt(const std::function<void()>& work) {
+    try {
+      if (!failed_) {
+        work();
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) {
+        failure_ = std::current_exception();
+      }
+    }
+  }
+
+  void plan(size_t index) {
+    const Stage& stage = schedule_.stages[index];
+    const std::lock_guard lock(mutex_);
+    if (context_->trace != nullptr) {
+      infer_stage(stage, tensors_, facts_);  // A report needs the facts even if the plan is cached.
+    }
+    plans_[index] = caches_[index].get(key_of(stage, tensors_), [&] {
+      infer_stage(stage, tensors_, facts_);
+      return std::make_shared<StagePlan>(instantiate_stage(schedule_, stage, facts_));
+    });
+    for (size_t i = 0; i < stage.shape_results.size(); ++i) {
+      tensors_[stage.shape_results[i]->id()] = plans_[index]->shape_results[i];
+    }
+  }
+
+  void run_partition(const Partition& partition, const StagePlan::Instance& instance) {
+    const ScratchPool::Lease scratch(scratch_, instance.scratch_bytes);
+    const Operands inputs = operands_in(tensors_, partition.inputs);
+    PartitionCall call(partition, inputs, instance.output_types, context_->options);
+    const Tensors outputs = call.run(instance.handle.get(), scratch.memory());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      tensors_[partition.outputs[i]->id()] = outputs[i];
+    }
+    if (context_->trace != nullptr) {
+      const std::lock_guard lock(mutex_);
+      units_.insert(units_.end(), call.units().begin(), call.units().end());
+    }
+  }
+
+  const Schedule& schedule_;
+  const RunContext* context_ = nullptr;
+
+  // By value id.
+  Tensors facts_;
+  Tensors tensors_;
+  std::vector<int> readers_;
+  std::vector<std::atomic<int>> unread_;
+  std::vector<Step*> makers_;
+  std::set<size_t> shared_ids_;  ///< The values that pass between steps.
+
+  // By stage.
+  std::vector<std::shared_ptr<const StagePlan>> plans_;
+  std::vector<LruCache<StagePlan>> caches_;
+
+  ScratchPool scratch_;
+  std::vector<Unit> units_;
+  std::mutex mutex_;  ///< For `facts_` and `units_`.
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+
+  flow::graph graph_;
+  std::deque<Step> steps_;
+  std::vector<Step*> roots_;
+};
+
+Request::Request(const Schedule& schedule, size_t cached_shapes)
+    : flow_(std::make_unique<Flow>(schedule, cached_shapes)) {}
+
+Request::~Request() = default;
+
+Tensors Request::run(const Tensors& inputs, const RunContext& context) {
+  return flow_->run(inputs, context);
+}
+
+}  // namespace hexrun::core

@@ -1,0 +1,47 @@
+// A compiled model, with its devices and its threads. It checks what callers feed it.
+#pragma once
+
+#include "host/threads.hpp"
+#include "model/model.hpp"
+#include "run/executable.hpp"
+
+namespace hexrun::core {
+
+struct SessionOptions {
+  DeviceRequest devices;
+  bool optimize = true;
+  bool allow_fallback = true;
+  size_t threads = 0;
+  size_t cached_shapes = 0;
+  std::vector<std::string> fetches;
+};
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+class Session {
+ public:
+  Session(const Model& model, const SessionOptions& options);
+
+  /// The outputs own their elements.
+  std::vector<NamedTensor> run(std::span<const hxr_tensor* const> inputs,
+                               const RunContext& context) const;
+
+  /// `inputs` may be empty.
+  void explain(std::span<const hxr_tensor* const> inputs, Trace& trace) const;
+
+  size_t threads() const { return threads_.count(); }
+
+ private:
+  Tensors check_inputs(std::span<const hxr_tensor* const> given) const;
+
+  Threads threads_;
+  CompileOptions options_;
+  std::vector<NamedTensor> inputs_;
+  std::vector<std::string> output_names_;
+  std::unique_ptr<const Executable> executable_;
+};
+
+}  // namespace hexrun::core
