@@ -1,0 +1,1 @@
+plugins += {'backend-ref': {'sources': files('plugin.cpp')}}

@@ -1,0 +1,190 @@
+#include "import.hpp"
+
+#include <list>
+#include <unordered_map>
+
+#include "elements.hpp"
+#include "hexrun/onnx_dtype.hpp"
+#include "node_order.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+using sdk::Value;
+
+enum AttributeType : int32_t {
+  kFloat = 1,
+  kInt = 2,
+  kString = 3,
+  kTensor = 4,
+  kGraph = 5,
+  kFloats = 6,
+  kInts = 7,
+  kStrings = 8,
+};
+
+bool is_default_domain(Name domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// A single value that is 0 or empty may be left out of the file.
+template <class T>
+std::vector<T> list_or_single(std::vector<T> list, bool single) {
+  list.resize(single ? 1 : list.size());
+  return list;
+}
+
+/// Imports one graph. A body has a scope of its own, which can read those around it.
+class Scope {
+ public:
+  Scope(const ModelProto& model, const hxr_source& source, sdk::Builder builder, const Scope* outer)
+      : model_(model), source_(source), builder_(builder), outer_(outer) {}
+
+  void import(const GraphProto& graph) {
+    for (const TensorProto& initializer : graph.initializers) {
+      add_constant(initializer.name, initializer);
+    }
+    for (const ValueInfoProto& input : graph.inputs) {
+      // Before IR version 4, every initializer had to be listed as an input.
+      if (!values_.contains(input.name) || !values_.at(input.name).is_constant()) {
+        in_context([&] { add_input(input); }, "input '", input.name, "'");
+      }
+    }
+    for (const NodeProto* node : sorted_nodes(graph)) {
+      in_context([&] { add_node(*node); }, "node '", display_name(*node), "' (", node->op_type,
+                 ")");
+    }
+    for (const ValueInfoProto& output : graph.outputs) {
+      builder_.output(std::string(output.name).c_str(), find(output.name));
+    }
+  }
+
+ private:
+  Value find(Name name) const {
+    const auto found = values_.find(name);
+    if (found != values_.end()) {
+      return found->second;
+    }
+    require(outer_ != nullptr, "nothing defines the tensor '", name, "'");
+    return outer_->find(name);
+  }
+
+  void define(Name name, Value value) {
+    require(name.empty() || values_.emplace(name, value).second, "the tensor '", name,
+            "' is defined twice");
+  }
+
+  void add_constant(Name name, const TensorProto& tensor) {
+    const auto add = [&] {
+      return builder_.constant(Elements(tensor, source_).view(), std::string(name).c_str());
+    };
+    define(name, in_context(add, "tensor '", name, "'"));
+  }
+
+  void add_input(const ValueInfoProto& input) {
+    supported_if(input.is_tensor || outer_ != nullptr, "only tensors are implemented as inputs");
+    TensorView type;
+    if (input.shape) {
+      type = {HXR_NO_DTYPE, *input.shape};
+    }
+    type.dtype = outer_ == nullptr ? from_onnx_dtype(input.elem_type) : HXR_NO_DTYPE;
+    define(input.name, builder_.input(std::string(input.name).c_str(), type));
+  }
+
+  int32_t version_of(Name domain) const {
+    for (const auto& [imported, version] : model_.opset_versions) {
+      if (imported == domain || (is_default_domain(imported) && is_default_domain(domain))) {
+        return static_cast<int32_t>(std::clamp<int64_t>(version, 0, INT32_MAX));
+      }
+    }
+    require(!is_default_domain(domain), "the model imports no opset, so it may be truncated");
+    return 1;
+  }
+
+  sdk::Attribute::Content content_of(const AttributeProto& attribute,
+                                     std::list<Elements>& tensors) const {
+    switch (attribute.type) {
+      case kInt:
+      case kInts:
+        return list_or_single(attribute.ints, attribute.type == kInt);
+      case kFloat:
+      case kFloats:
+        return list_or_single<double>({attribute.floats.begin(), attribute.floats.end()},
+                                      attribute.type == kFloat);
+      case kString:
+      case kStrings:
+        return list_or_single(attribute.strings, attribute.type == kString);
+      case kTensor:
+        if (!attribute.tensor) {
+          fail(HXR_ERROR_INVALID, "it holds no tensor");
+        }
+        return tensors.emplace_back(*attribute.tensor, source_).view();
+      case kGraph:
+        require(attribute.graph.size() == 1, "it holds no graph");
+        return builder_.body([&](sdk::Builder body) {
+          Scope(model_, source_, body, this).import(attribute.graph[0]);
+        });
+      default:
+        require(attribute.type != 0, "it has no type");
+        fail(HXR_ERROR_UNSUPPORTED, "attributes of type ", attribute.type, " are not implemented");
+    }
+  }
+
+  /// Some exporters put all the weights in Constant nodes. As constants, they stay in the file.
+  bool add_as_constant(const NodeProto& node) {
+    if (node.op_type != "Constant" || !is_default_domain(node.domain) ||
+        node.attributes.size() != 1 || node.outputs.size() != 1) {
+      return false;
+    }
+    const std::optional<TensorProto>& tensor = node.attributes[0].tensor;
+    if (tensor) {
+      add_constant(node.outputs[0], *tensor);
+    }
+    return tensor.has_value();
+  }
+
+  void add_node(const NodeProto& node) {
+    if (add_as_constant(node)) {
+      return;
+    }
+    const std::string op(node.op_type);
+    const std::string name(display_name(node));
+    const std::string domain(is_default_domain(node.domain) ? "onnx" : node.domain);
+    const std::vector<std::string> output_names(node.outputs.begin(), node.outputs.end());
+    std::vector<const char*> output_pointers(output_names.size());
+    std::ranges::transform(output_names, output_pointers.begin(),
+                           [](const std::string& output) { return output.c_str(); });
+    sdk::NodeSpec spec{.op = op.c_str(),
+                       .num_outputs = output_names.size(),
+                       .domain = domain.c_str(),
+                       .version = version_of(node.domain),
+                       .name = name.c_str(),
+                       .output_names = output_pointers.data()};
+    for (const Name input : node.inputs) {
+      spec.inputs.push_back(input.empty() ? Value() : find(input));
+    }
+    std::list<Elements> tensors;
+    for (const AttributeProto& attribute : node.attributes) {
+      spec.attributes.emplace_back(std::string(attribute.name),
+                                   in_context([&] { return content_of(attribute, tensors); },
+                                              "attribute '", attribute.name, "'"));
+    }
+    const sdk::Values outputs = builder_.node(spec);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      define(node.outputs[i], outputs[i]);
+    }
+  }
+
+  const ModelProto& model_;
+  const hxr_source& source_;
+  sdk::Builder builder_;
+  const Scope* outer_;
+  std::unordered_map<Name, Value> values_;
+};
+
+}  // namespace
+
+void import_model(const ModelProto& model, const hxr_source& source, sdk::Builder builder) {
+  require(!model.graph.outputs.empty(), "it has no graph with outputs, so it may be truncated");
+  Scope(model, source, builder, nullptr).import(model.graph);
+}
+
+}  // namespace hexrun::onnx

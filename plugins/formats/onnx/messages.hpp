@@ -1,0 +1,71 @@
+// The parts of ONNX's protobuf messages that matter to inference. All text and raw data is borrowed
+// from the file, so parsing copies no weights.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "hexrun/tensor.hpp"
+
+namespace hexrun::onnx {
+
+using Name = std::string_view;
+
+struct TensorProto {
+  Name name;
+  int32_t data_type = 0;
+  Shape dims;
+  std::optional<std::string_view> raw_data;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  std::vector<int64_t> integers;  ///< From any of the three integer fields.
+  bool is_external = false;
+  std::map<Name, Name> external_data;
+};
+
+struct GraphProto;
+
+struct AttributeProto {
+  Name name;
+  int32_t type = 0;
+  std::vector<int64_t> ints;  ///< The lists also hold a single value.
+  std::vector<float> floats;
+  std::vector<std::string> strings;
+  std::optional<TensorProto> tensor;
+  std::vector<GraphProto> graph;  ///< None or one.
+};
+
+struct NodeProto {
+  Name name;
+  Name op_type;
+  Name domain;
+  std::vector<Name> inputs;
+  std::vector<Name> outputs;
+  std::vector<AttributeProto> attributes;
+};
+
+struct ValueInfoProto {
+  Name name;
+  bool is_tensor = true;
+  int32_t elem_type = 0;
+  std::optional<Shape> shape;
+};
+
+struct GraphProto {
+  std::vector<NodeProto> nodes;
+  std::vector<TensorProto> initializers;
+  std::vector<ValueInfoProto> inputs;
+  std::vector<ValueInfoProto> outputs;
+};
+
+struct ModelProto {
+  std::map<Name, int64_t> opset_versions;
+  GraphProto graph;
+};
+
+/// Whether the top level of the bytes is that of a whole model.
+bool looks_like_model(std::string_view bytes);
+
+ModelProto parse_model(std::string_view bytes);
+
+}  // namespace hexrun::onnx

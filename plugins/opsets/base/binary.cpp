@@ -1,0 +1,125 @@
+// Functions of two or three elements, whose operands are broadcast together.
+#include "checks.hpp"
+#include "convert.hpp"
+#include "hexrun/sdk/loop_nest.hpp"
+
+namespace hexrun::base {
+namespace {
+
+/// Walks the output and then each input.
+template <size_t Arity>
+sdk::LoopNest<Arity + 1> broadcast_loops(Call call) {
+  const Dims shape = call.output().shape();
+  std::array<Shape, Arity + 1> strides{sdk::row_major_strides(shape)};
+  for (size_t i = 0; i < Arity; ++i) {
+    strides[i + 1] = sdk::broadcast_strides(call.input(i).shape(), shape.size());
+  }
+  return {shape, strides};
+}
+
+template <Kind K, bool Compares>
+Types infer_binary(Node /*node*/, Inputs inputs) {
+  require_kind(inputs[0], K);
+  require_same_dtype(inputs[0], inputs[1]);
+  return {{Compares ? HXR_BOOL : inputs[0].dtype, broadcast(inputs[0].shape(), inputs[1].shape())}};
+}
+
+template <Kind K, bool Compares, class Function>
+void run_binary(Node /*node*/, Call call) {
+  auto outer = broadcast_loops<2>(call);
+  const auto row = outer.take_innermost();
+  const void* left = call.input(0).data;
+  const void* right = call.input(1).data;
+  void* result = call.output().data;
+  for (int64_t index = 0; index < outer.count(); ++index) {
+    const auto at = outer.offsets(index);
+    dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
+      using Result = std::conditional_t<Compares, bool, T>;
+      const T* a = static_cast<const T*>(left) + at[1];
+      const T* b = static_cast<const T*>(right) + at[2];
+      Result* out = static_cast<Result*>(result) + at[0];
+      for (int64_t i = 0; i < row.count; ++i) {
+        out[i] = static_cast<Result>(Function()(a[i * row.steps[1]], b[i * row.steps[2]]));
+      }
+    });
+  }
+}
+
+template <Kind K, bool Compares = false, class Function>
+Op binary(const char* name, Function /*stateless*/) {
+  return {.name = name,
+          .inputs = 2,
+          .infer = infer_binary<K, Compares>,
+          .cost = named_cost,
+          .supports = arithmetic_types,
+          .run = run_binary<K, Compares, Function>};
+}
+
+/// Integers are truncated toward zero.
+template <class T>
+T divide(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    require(b != 0, "it divides an integer by zero");
+    if (std::is_signed_v<T> && b == static_cast<T>(-1)) {
+      return static_cast<T>(-a);  // The least integer wraps, where the division would trap.
+    }
+  }
+  return a / b;
+}
+
+template <class T>
+T power(T base, T exponent) {
+  if constexpr (std::is_integral_v<T>) {
+    if (exponent > 0) {
+      uint64_t result = 1;
+      for (auto square = static_cast<uint64_t>(base); exponent > 0; exponent /= 2) {
+        result *= exponent % 2 == 1 ? square : 1;
+        square *= square;
+      }
+      return static_cast<T>(result);
+    }
+  }
+  return convert<T>(std::pow(static_cast<double>(base), static_cast<double>(exponent)));
+}
+
+Types infer_where(Node /*node*/, Inputs inputs) {
+  require_kind(inputs[0], Kind::kBool);
+  require_same_dtype(inputs[1], inputs[2]);
+  return {{inputs[1].dtype,
+           broadcast(inputs[0].shape(), broadcast(inputs[1].shape(), inputs[2].shape()))}};
+}
+
+void run_where(Node /*node*/, Call call) {
+  const auto size = static_cast<int64_t>(size_of(call.output().dtype));
+  const auto condition = call.input(0).elements<const bool>();
+  const auto* if_true = static_cast<const std::byte*>(call.input(1).data);
+  const auto* if_false = static_cast<const std::byte*>(call.input(2).data);
+  auto* out = static_cast<std::byte*>(call.output().data);
+  broadcast_loops<3>(call).for_each([&](const auto& at) {
+    const std::byte* chosen = condition[at[1]] ? if_true + at[2] * size : if_false + at[3] * size;
+    std::copy_n(chosen, size, out + at[0] * size);
+  });
+}
+
+}  // namespace
+
+Ops binary_ops() {
+  using enum Kind;
+  return {
+      binary<kNumber>("add", std::plus()),
+      binary<kNumber>("sub", std::minus()),
+      binary<kNumber>("mul", std::multiplies()),
+      binary<kNumber>("div", [](auto a, auto b) { return divide(a, b); }),
+      binary<kNumber>("pow", [](auto a, auto b) { return power(a, b); }),
+      binary<kNumber>("max", [](auto a, auto b) { return std::isnan(a) || a > b ? a : b; }),
+      binary<kNumber>("min", [](auto a, auto b) { return std::isnan(a) || a < b ? a : b; }),
+      binary<kAny, true>("equal", std::equal_to()),
+      binary<kNumber, true>("less", std::less()),
+      binary<kNumber, true>("less_equal", std::less_equal()),
+      binary<kBool>("and", std::logical_and()),
+      binary<kBool>("or", std::logical_or()),
+      {.name = "where", .inputs = 3, .infer = infer_where, .run = run_where},
+  };
+}
+
+}  // namespace hexrun::base

@@ -1,0 +1,68 @@
+#include "checks.hpp"
+
+#include <cctype>
+
+namespace hexrun::base {
+
+void require_kind(const TensorView& tensor, Kind kind) {
+  const bool is_bool = tensor.dtype == HXR_BOOL;
+  require(kind != Kind::kFloat || is_float(tensor.dtype), "it needs floats, but gets ", tensor);
+  require(kind != Kind::kNumber || !is_bool, "it needs numbers, but gets ", tensor);
+  require(kind != Kind::kBool || is_bool, "it needs booleans, but gets ", tensor);
+}
+
+void require_same_dtype(const TensorView& a, const TensorView& b) {
+  require(a.dtype == b.dtype, "its inputs ", a, " and ", b, " differ in type");
+}
+
+void arithmetic_types(Node node) {
+  for (const Values& values : {node.inputs(), node.outputs()}) {
+    for (const Value value : values) {
+      visit_dtype(value ? value.dtype() : HXR_F32, [](auto) {});
+    }
+  }
+}
+
+Shape broadcast(Dims a, Dims b) {
+  Shape shape(std::max(a.size(), b.size()));
+  for (size_t back = 1; back <= shape.size(); ++back) {
+    const int64_t left = back <= a.size() ? a[a.size() - back] : 1;
+    const int64_t right = back <= b.size() ? b[b.size() - back] : 1;
+    require(left == 1 || right == 1 || may_equal(left, right), "the shapes ", a, " and ", b,
+            " cannot be broadcast together");
+    const bool left_decides = right == 1 || (is_known(left) && left != 1);
+    shape[shape.size() - back] = left_decides ? left : right;
+  }
+  return shape;
+}
+
+size_t axis_of(Node node, int64_t rank) {
+  const int64_t axis = node.integer("axis");
+  require(axis >= 0 && axis < rank, "the axis ", axis, " is out of range for rank ", rank);
+  return axis;
+}
+
+std::vector<bool> axes_of(Node node, int64_t rank) {
+  const Dims axes = node.ints("axes");
+  std::vector<bool> listed(rank);
+  for (const int64_t axis : axes) {
+    require(axis >= 0 && axis < rank, "the axes ", axes, " are out of range for rank ", rank);
+    require(!listed[axis], "the axes ", axes, " hold one twice");
+    listed[axis] = true;
+  }
+  return listed;
+}
+
+Cost named_cost(Node node, Inputs /*inputs*/, const TensorView& /*output*/) {
+  Cost cost;
+  char before = '_';
+  for (const char letter : node.op()) {
+    if (letter != '_') {
+      cost.remark += before == '_' ? static_cast<char>(std::toupper(letter)) : letter;
+    }
+    before = letter;
+  }
+  return cost;
+}
+
+}  // namespace hexrun::base

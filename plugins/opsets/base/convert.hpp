@@ -1,0 +1,28 @@
+// Conversion between element types, defined for every value.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+namespace hexrun::base {
+
+/// Floats become integers by truncation, saturating, with NaN as 0. Integers wrap.
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                !std::is_same_v<To, bool>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) {
+      return 0;
+    }
+    if (value >= static_cast<From>(Limits::max())) {
+      return Limits::max();
+    }
+    if (value <= static_cast<From>(Limits::min())) {
+      return Limits::min();
+    }
+  }
+  return static_cast<To>(value);
+}
+
+}  // namespace hexrun::base

@@ -1,0 +1,176 @@
+// Convolution and its transpose, and the pads that keep an input's size.
+#include "checks.hpp"
+#include "taps.hpp"
+
+namespace hexrun::base {
+namespace {
+
+/// Weights are [output channels, input channels of a group, window...], and for the transpose
+/// [input channels, output channels of a group, window...].
+class Convolution {
+ public:
+  Convolution(Node node, Inputs inputs)
+      : transposed_(node.is("conv_transpose")),
+        groups_(node.integer("groups")),
+        x_(inputs[0]),
+        weights_(inputs[1]) {
+    require_kind(x_, Kind::kFloat);
+    require_same_dtype(x_, weights_);
+    require(spatial_axes(x_).size() == spatial_axes(weights_).size(), "its input ", x_.shape(),
+            " and its weights ", weights_.shape(), " differ in rank");
+    require(groups_ >= 1 && groups_ <= INT32_MAX &&
+                (!is_known(weights_.dims[0]) || weights_.dims[0] % groups_ == 0),
+            "its weights ", weights_.shape(), " do not divide into ", groups_, " groups");
+    require(may_equal(x_.dims[1], channels(true)), "its input has the shape ", x_.shape(),
+            ", but its weights need ", channels(true), " channels");
+    if (inputs.has(3)) {
+      bias_ = inputs[3];
+      require_same_dtype(x_, bias_);
+      require(bias_.rank == 1 && may_equal(bias_.dims[0], channels(false)), "its bias is ", bias_,
+              ", but it has ", channels(false), " output channels");
+    }
+    window_ = padded_window(node, spatial_axes(weights_), inputs, 2);
+  }
+
+  Type output_type() const {
+    Shape shape{x_.dims[0], channels(false)};
+    for (size_t axis = 0; axis < window_.size(); ++axis) {
+      const int64_t extent = x_.dims[axis + 2];
+      shape.push_back(transposed_ ? window_[axis].transposed_extent(extent)
+                                  : window_[axis].positions(extent));
+    }
+    return {x_.dtype, shape};
+  }
+
+  /// The transpose counts each input once for each weight, and so no inserted zeros.
+  Cost cost(const TensorView& output) const {
+    const uint64_t each = count_elements(weights_.shape().subspan(1));
+    return {each * (transposed_ ? x_.size() : output.size()),
+            text(window_remark(window_), "g", groups_, "d",
+                 per_axis_remark(window_, &WindowAxis::dilation), bias_.has_rank() ? "Bias" : "")};
+  }
+
+  template <class T>
+  void run(const TensorView& output) const {
+    const std::vector<std::vector<Link>> taps = links(spatial_axes(output));
+    const int64_t area = count_elements(spatial_axes(output));
+    std::vector<std::vector<double>> sums_by_worker(sdk::host->num_workers(),
+                                                    std::vector<double>(area));
+    sdk::parallel_for(output.dims[0] * output.dims[1], [&](int64_t plane, size_t worker) {
+      std::vector<double>& sums = sums_by_worker[worker];
+      sum_plane<T>(plane / output.dims[1], plane % output.dims[1], taps, sums);
+      std::ranges::copy(sums, static_cast<T*>(output.data) + plane * area);
+    });
+  }
+
+ private:
+  int64_t channels(bool of_input) const {
+    if (of_input == transposed_) {
+      return weights_.dims[0];
+    }
+    return count_elements(Shape{weights_.dims[1], groups_});
+  }
+
+  /// In the result, `position` is always in the output and `cell` in the input.
+  std::vector<std::vector<Link>> links(Dims output_area) const {
+    if (!transposed_) {
+      return link_taps(window_, output_area, spatial_axes(x_));
+    }
+    auto taps = link_taps(window_, spatial_axes(x_), output_area);
+    for (std::vector<Link>& tap : taps) {
+      std::ranges::for_each(tap, [](Link& link) { std::swap(link.position, link.cell); });
+    }
+    return taps;
+  }
+
+  template <class T>
+  void sum_plane(int64_t image, int64_t channel, const std::vector<std::vector<Link>>& taps,
+                 std::vector<double>& sums) const {
+    const int64_t inputs = channels(true) / groups_;
+    const int64_t outputs = channels(false) / groups_;
+    const int64_t area = count_elements(spatial_axes(x_));
+    std::ranges::fill(sums, bias_.has_rank() ? static_cast<const T*>(bias_.data)[channel] : 0);
+    for (int64_t i = 0; i < inputs; ++i) {
+      const int64_t source = channel / outputs * inputs + i;
+      const int64_t filter =
+          transposed_ ? source * outputs + channel % outputs : channel * inputs + i;
+      const T* in = static_cast<const T*>(x_.data) + (image * x_.dims[1] + source) * area;
+      const T* weight = static_cast<const T*>(weights_.data) + filter * taps.size();
+      for (const std::vector<Link>& tap : taps) {
+        const double factor = *weight++;
+        for (const Link& link : tap) {
+          sums[link.position] += factor * in[link.cell];
+        }
+      }
+    }
+  }
+
+  bool transposed_;
+  int64_t groups_;
+  TensorView x_;
+  TensorView weights_;
+  TensorView bias_;
+  Window window_;
+};
+
+void run_convolution(Node node, Call call) {
+  if (call.output().size() > 0) {
+    dispatch<Kind::kFloat>(call.output().dtype, [&]<class T>(T) {
+      Convolution(node, call.inputs()).run<T>(call.output());
+    });
+  }
+}
+
+Op convolution(const char* name) {
+  return {
+      .name = name,
+      .inputs = {3, 4},
+      .attributes = "strides dilations groups",
+      .flags = HXR_OP_HAS_MACS,
+      .shape_inputs = input_mask(2),
+      .infer = [](Node node, Inputs in) { return Types{Convolution(node, in).output_type()}; },
+      .cost = [](Node node, Inputs in,
+                 const TensorView& out) { return Convolution(node, in).cost(out); },
+      .supports = arithmetic_types,
+      .run = run_convolution,
+  };
+}
+
+Types infer_same_pads(Node node, Inputs inputs) {
+  const Window window = window_of(node, node.ints("window"));
+  require(window.size() == spatial_axes(inputs[0]).size() && all_known(node.ints("window")),
+          "its window ", node.ints("window"), " does not suit ", inputs[0]);
+  return {{HXR_I64, {2 * std::ssize(window)}}};
+}
+
+void run_same_pads(Node node, Call call) {
+  const Window window = window_of(node, node.ints("window"));
+  const auto pads = call.output().elements<int64_t>();
+  std::ranges::fill(pads, HXR_UNKNOWN);
+  for (size_t i = 0; i < window.size(); ++i) {
+    const WindowAxis& axis = window[i];
+    const int64_t extent = axis.stride == 1 ? 1 : call.input(0).dims[i + 2];
+    if (is_known(extent)) {
+      const int64_t reach = (divide_up(extent, axis.stride) - 1) * axis.stride + axis.span();
+      const int64_t total = std::max<int64_t>(reach - extent, 0);
+      pads[i] = node.flag("odd_first") ? total - total / 2 : total / 2;
+      pads[i + window.size()] = total - pads[i];
+    }
+  }
+}
+
+}  // namespace
+
+Ops convolution_ops() {
+  return {
+      convolution("conv"),
+      convolution("conv_transpose"),
+      {.name = "same_pads",
+       .attributes = "window strides dilations odd_first",
+       .flags = HXR_OP_READS_ONLY_SHAPES,
+       .infer = infer_same_pads,
+       .run = run_same_pads},
+  };
+}
+
+}  // namespace hexrun::base

@@ -1,0 +1,71 @@
+// The matrix product, of matrices that may be stacked along broadcast axes.
+#include "checks.hpp"
+#include "hexrun/sdk/loop_nest.hpp"
+
+namespace hexrun::base {
+namespace {
+
+Dims stack_of(const TensorView& matrices) { return matrices.shape().first(matrices.rank - 2); }
+int64_t rows_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 2]; }
+int64_t columns_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 1]; }
+
+Types infer_matmul(Node /*node*/, Inputs inputs) {
+  const TensorView a = inputs[0];
+  const TensorView b = inputs[1];
+  require_kind(a, Kind::kNumber);
+  require_same_dtype(a, b);
+  require(a.rank >= 2 && b.rank >= 2 && may_equal(columns_of(a), rows_of(b)), "it cannot multiply ",
+          a.shape(), " by ", b.shape());
+  Shape shape = broadcast(stack_of(a), stack_of(b));
+  shape.insert(shape.end(), {rows_of(a), columns_of(b)});
+  return {{a.dtype, shape}};
+}
+
+Cost matmul_cost(Node /*node*/, Inputs inputs, const TensorView& output) {
+  return {static_cast<uint64_t>(output.size()) * columns_of(inputs[0]), "Matmul"};
+}
+
+void run_matmul(Node /*node*/, Call call) {
+  const TensorView out = call.output();
+  const int64_t rows = rows_of(out);
+  const int64_t columns = columns_of(out);
+  const int64_t depth = columns_of(call.input(0));
+  const Dims stack = stack_of(out);
+  const sdk::LoopNest<2> matrices(stack,
+                                  {sdk::broadcast_strides(stack_of(call.input(0)), stack.size()),
+                                   sdk::broadcast_strides(stack_of(call.input(1)), stack.size())});
+  dispatch<Kind::kNumber>(out.dtype, [&]<class T>(T) {
+    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+    const T* left = call.input(0).elements<const T>().data();
+    const T* right = call.input(1).elements<const T>().data();
+    std::vector<std::vector<Sum>> sums_by_worker(sdk::host->num_workers(),
+                                                 std::vector<Sum>(columns));
+    sdk::parallel_for(columns > 0 ? matrices.count() * rows : 0, [&](int64_t row, size_t worker) {
+      const auto matrix = matrices.offsets(row / rows);
+      const T* a = left + (matrix[0] * rows + row % rows) * depth;
+      const T* b = right + matrix[1] * depth * columns;
+      std::vector<Sum>& sums = sums_by_worker[worker];
+      std::ranges::fill(sums, 0);
+      for (int64_t k = 0; k < depth; ++k) {
+        for (int64_t column = 0; column < columns; ++column) {
+          sums[column] += static_cast<Sum>(a[k]) * b[k * columns + column];
+        }
+      }
+      std::ranges::copy(sums, static_cast<T*>(out.data) + row * columns);
+    });
+  });
+}
+
+}  // namespace
+
+Ops matmul_ops() {
+  return {{.name = "matmul",
+           .inputs = 2,
+           .flags = HXR_OP_HAS_MACS,
+           .infer = infer_matmul,
+           .cost = matmul_cost,
+           .supports = arithmetic_types,
+           .run = run_matmul}};
+}
+
+}  // namespace hexrun::base

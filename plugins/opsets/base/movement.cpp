@@ -1,0 +1,190 @@
+// Operators that copy elements in a pattern which the shapes alone decide.
+#include "checks.hpp"
+#include "hexrun/base/slice.hpp"
+#include "hexrun/sdk/loop_nest.hpp"
+
+namespace hexrun::base {
+namespace {
+
+/// Some of a tensor's elements.
+struct Region {
+  Region(const TensorView& tensor) : Region(tensor, sdk::row_major_strides(tensor.shape())) {}
+
+  Region(const TensorView& tensor, Shape steps, int64_t first = 0)
+      : dtype(tensor.dtype), data(tensor.data), strides(std::move(steps)), offset(first) {}
+
+  hxr_dtype dtype;
+  void* data;
+  Shape strides;
+  int64_t offset;
+};
+
+void copy(Dims shape, const Region& from, const Region& to) {
+  const auto size = static_cast<int64_t>(size_of(from.dtype));
+  sdk::LoopNest<2>(shape, {from.strides, to.strides}).for_each([&](const auto& at) {
+    std::copy_n(static_cast<const std::byte*>(from.data) + (from.offset + at[0]) * size, size,
+                static_cast<std::byte*>(to.data) + (to.offset + at[1]) * size);
+  });
+}
+
+Types infer_transpose(Node node, Inputs inputs) {
+  const std::vector<bool> listed = axes_of(node, inputs[0].rank);
+  require(std::ranges::count(listed, false) == 0, "the order ", node.ints("axes"),
+          " lacks an axis of ", inputs[0].shape());
+  return {{inputs[0].dtype, sdk::permuted(inputs[0].shape(), node.ints("axes"))}};
+}
+
+void run_transpose(Node node, Call call) {
+  const Shape strides = sdk::row_major_strides(call.input(0).shape());
+  copy(call.output().shape(), {call.input(0), sdk::permuted(strides, node.ints("axes"))},
+       call.output());
+}
+
+Types infer_expand(Node /*node*/, Inputs inputs) {
+  const Shape target = inputs.extents(1);
+  if (!inputs[1].has_shape()) {
+    return {Type::of_unknown_rank(inputs[0].dtype)};
+  }
+  return {{inputs[0].dtype, broadcast(inputs[0].shape(), target)}};
+}
+
+void run_expand(Node /*node*/, Call call) {
+  const Dims shape = call.output().shape();
+  copy(shape, {call.input(0), sdk::broadcast_strides(call.input(0).shape(), shape.size())},
+       call.output());
+}
+
+Types infer_concat(Node node, Inputs inputs) {
+  Shape shape = inputs[0].copy_shape();
+  const size_t axis = axis_of(node, inputs[0].rank);
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    require_same_dtype(inputs[0], inputs[i]);
+    const Dims part = inputs[i].shape();
+    for (size_t other = 0; other < shape.size(); ++other) {
+      require(
+          part.size() == shape.size() && (other == axis || may_equal(shape[other], part[other])),
+          "it cannot join ", inputs[0].shape(), " and ", part, " along axis ", axis);
+      shape[other] = other == axis ? shape[other] : std::max(shape[other], part[other]);
+    }
+    const bool known = is_known(shape[axis]) && is_known(part[axis]);
+    shape[axis] = known ? shape[axis] + part[axis] : HXR_UNKNOWN;
+    count_elements(shape);
+  }
+  return {{inputs[0].dtype, shape}};
+}
+
+void run_concat(Node node, Call call) {
+  const int64_t axis = node.integer("axis");
+  Region target(call.output());
+  for (size_t i = 0; i < node.num_inputs(); ++i) {
+    copy(call.input(i).shape(), call.input(i), target);
+    target.offset += call.input(i).dims[axis] * target.strides[axis];
+  }
+}
+
+/// Parts as equal as can be, with what is short taken from the last.
+Shape even_parts(int64_t extent, int64_t parts) {
+  if (!is_known(extent)) {
+    return Shape(parts, HXR_UNKNOWN);
+  }
+  Shape sizes(parts, (extent + parts - 1) / parts);
+  sizes.back() = extent - sizes[0] * (parts - 1);
+  return sizes;
+}
+
+Types infer_split(Node node, Inputs inputs) {
+  const size_t axis = axis_of(node, inputs[0].rank);
+  const int64_t extent = inputs[0].dims[axis];
+  const auto parts = static_cast<int64_t>(node.num_outputs());
+  Shape sizes = even_parts(inputs.has(1) ? HXR_UNKNOWN : extent, parts);
+  if (inputs.has(1) && inputs[1].has_elements()) {
+    sizes = inputs.extents(1);
+  }
+  require(std::ssize(sizes) == parts, "it has ", parts, " outputs, but the sizes ", sizes);
+  Types types(parts, inputs[0]);
+  int64_t left = extent;
+  for (int64_t i = 0; i < parts; ++i) {
+    const bool known = is_known(left) && is_known(sizes[i]);
+    require(!known || (sizes[i] >= 0 && sizes[i] <= left), "it cannot split ", extent, " into ",
+            sizes);
+    left = known ? left - sizes[i] : HXR_UNKNOWN;
+    types[i].shape[axis] = sizes[i];
+  }
+  require(may_equal(left, 0), "it cannot split ", extent, " into ", sizes);
+  return types;
+}
+
+void run_split(Node node, Call call) {
+  const int64_t axis = node.integer("axis");
+  Region source(call.input(0));
+  for (size_t i = 0; i < node.num_outputs(); ++i) {
+    copy(call.output(i).shape(), source, call.output(i));
+    source.offset += call.output(i).dims[axis] * source.strides[axis];
+  }
+}
+
+Types infer_slice(Node node, Inputs inputs) {
+  axes_of(node, inputs[0].rank);
+  const Dims axes = node.ints("axes");
+  Shape shape = inputs[0].copy_shape();
+  std::array<Shape, 3> bounds;
+  for (size_t which = 0; which < bounds.size(); ++which) {
+    bounds[which] = inputs.extents(which + 1);
+    require(may_equal(inputs[which + 1].size(), std::ssize(axes)), "it has the axes ", axes,
+            ", but the bounds ", bounds[which]);
+    bounds[which].resize(axes.size(), HXR_UNKNOWN);
+  }
+  for (size_t i = 0; i < axes.size(); ++i) {
+    bool known = is_known(shape[axes[i]]);
+    for (size_t which = 0; which < bounds.size(); ++which) {
+      known = known && (is_known(bounds[which][i]) || !inputs.is_partial(which + 1));
+    }
+    shape[axes[i]] =
+        known ? slice_axis(shape[axes[i]], bounds[0][i], bounds[1][i], bounds[2][i]).count
+              : HXR_UNKNOWN;
+  }
+  return {{inputs[0].dtype, shape}};
+}
+
+void run_slice(Node node, Call call) {
+  Region source(call.input(0));
+  source.offset = apply_slice(call.input(0).shape(), source.strides, node.ints("axes"),
+                              {call.input(1), call.input(2), call.input(3)});
+  copy(call.output().shape(), source, call.output());
+}
+
+}  // namespace
+
+Ops movement_ops() {
+  return {
+      {.name = "transpose", .attributes = "axes", .infer = infer_transpose, .run = run_transpose},
+      {.name = "expand",
+       .inputs = 2,
+       .shape_inputs = input_mask(1),
+       .moved_inputs = input_mask(0),
+       .infer = infer_expand,
+       .run = run_expand},
+      {.name = "concat",
+       .inputs = {1, HXR_UNLIMITED},
+       .attributes = "axis",
+       .moved_inputs = sdk::kAllInputs,
+       .infer = infer_concat,
+       .run = run_concat},
+      {.name = "split",
+       .inputs = {1, 2},
+       .outputs = {1, HXR_UNLIMITED},
+       .attributes = "axis",
+       .shape_inputs = input_mask(1),
+       .infer = infer_split,
+       .run = run_split},
+      {.name = "slice",
+       .inputs = 4,
+       .attributes = "axes",
+       .shape_inputs = input_mask(1, 2, 3),
+       .moved_inputs = input_mask(0),
+       .infer = infer_slice,
+       .run = run_slice},
+  };
+}
+
+}  // namespace hexrun::base

@@ -1,0 +1,119 @@
+// The largest and the mean of a sliding window.
+#include <limits>
+
+#include "checks.hpp"
+#include "taps.hpp"
+
+namespace hexrun::base {
+namespace {
+
+Window pooling_window(Node node, Inputs inputs) {
+  const Dims sizes = node.ints("window");
+  require(sizes.size() == spatial_axes(inputs[0]).size() && all_known(sizes), "its window ", sizes,
+          " does not suit ", inputs[0]);
+  return padded_window(node, sizes, inputs, 1);
+}
+
+template <Kind K>
+Types infer_pool(Node node, Inputs inputs) {
+  require_kind(inputs[0], K);
+  Shape shape = inputs[0].copy_shape();
+  size_t axis = 2;
+  for (const WindowAxis& window : pooling_window(node, inputs)) {
+    shape[axis] = window.positions(shape[axis], node.flag("ceil_mode"));
+    ++axis;
+  }
+  return {{inputs[0].dtype, shape}};
+}
+
+Cost pool_cost(Node node, Inputs inputs, const TensorView& output) {
+  return {0, named_cost(node, inputs, output).remark + window_remark(pooling_window(node, inputs))};
+}
+
+/// Combines each window's cells into its output, which starts as `initial`.
+template <class T, class Combine>
+void pool(Node node, Call call, T initial, const Combine& combine) {
+  const auto out = call.output().elements<T>();
+  if (out.empty()) {
+    return;
+  }
+  const Dims cells = spatial_axes(call.input(0));
+  const Dims positions = spatial_axes(call.output());
+  const auto taps = link_taps(pooling_window(node, call.inputs()), positions, cells);
+  std::vector<std::conditional_t<std::is_floating_point_v<T>, double, T>> results;
+  const T* in = call.input(0).elements<const T>().data();
+  for (auto next = out.begin(); next != out.end(); in += count_elements(cells)) {
+    results.assign(count_elements(positions), initial);
+    for (const std::vector<Link>& tap : taps) {
+      for (const Link& link : tap) {
+        combine(results[link.position], in[link.cell]);
+      }
+    }
+    next = std::ranges::copy(results, next).out;
+  }
+}
+
+/// A NaN is passed over, as padding is.
+void run_max_pool(Node node, Call call) {
+  dispatch<Kind::kNumber>(call.output().dtype, [&]<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    pool<T>(node, call, Limits::has_infinity ? -Limits::infinity() : Limits::lowest(),
+            [](auto& largest, T x) { largest = x > largest ? x : largest; });
+  });
+}
+
+/// For each position, the taps that count. Those beyond the padding, in `ceil_mode`, never do.
+std::vector<double> divisors(Node node, Call call) {
+  const Window window = pooling_window(node, call.inputs());
+  std::vector<double> counts{1};
+  for (size_t i = 0; i < window.size(); ++i) {
+    const int64_t extent = call.input(0).dims[i + 2];
+    const Range counted = node.flag("count_pads")
+                              ? Range{-window[i].before, extent + window[i].after}
+                              : Range{0, extent};
+    std::vector<double> extended;
+    for (const double outer : counts) {
+      for (int64_t position = 0; position < call.output().dims[i + 2]; ++position) {
+        extended.push_back(outer *
+                           static_cast<double>(window[i].taps_within(position, counted).size()));
+      }
+    }
+    counts = std::move(extended);
+  }
+  return counts;
+}
+
+void run_average_pool(Node node, Call call) {
+  dispatch<Kind::kFloat>(call.output().dtype, [&]<class T>(T) {
+    pool<T>(node, call, 0, [](double& sum, T x) { sum += x; });
+    const auto out = call.output().elements<T>();
+    const std::vector<double> counts = out.empty() ? std::vector<double>() : divisors(node, call);
+    for (size_t i = 0; i < out.size(); ++i) {
+      out[i] /= counts[i % counts.size()];
+    }
+  });
+}
+
+template <Kind K>
+Op pooling(const char* name, const char* attributes, void (*run)(Node, Call)) {
+  return {.name = name,
+          .inputs = 2,
+          .attributes = attributes,
+          .shape_inputs = input_mask(1),
+          .infer = infer_pool<K>,
+          .cost = pool_cost,
+          .supports = arithmetic_types,
+          .run = run};
+}
+
+}  // namespace
+
+Ops pooling_ops() {
+  return {
+      pooling<Kind::kNumber>("max_pool", "window strides dilations ceil_mode", run_max_pool),
+      pooling<Kind::kFloat>("average_pool", "window strides dilations ceil_mode count_pads",
+                            run_average_pool),
+  };
+}
+
+}  // namespace hexrun::base

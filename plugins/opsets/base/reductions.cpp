@@ -1,0 +1,104 @@
+// Operators that combine the elements along some axes.
+#include <cmath>
+#include <limits>
+
+#include "checks.hpp"
+#include "hexrun/sdk/loop_nest.hpp"
+
+namespace hexrun::base {
+namespace {
+
+Shape reduced_shape(Node node, Dims shape, bool keep_dims) {
+  const std::vector<bool> reduced = axes_of(node, std::ssize(shape));
+  Shape result;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!reduced[axis] || keep_dims) {
+      result.push_back(reduced[axis] ? 1 : shape[axis]);
+    }
+  }
+  return result;
+}
+
+template <Kind K>
+Types infer_reduction(Node node, Inputs inputs) {
+  require_kind(inputs[0], K);
+  return {{inputs[0].dtype, reduced_shape(node, inputs[0].shape(), node.flag("keep_dims"))}};
+}
+
+/// Sums are kept wide, so that the oracle is more exact than what it checks.
+template <class T>
+using Wide = std::conditional_t<std::is_floating_point_v<T>, double,
+                                std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
+
+template <class T>
+struct Sum {
+  void add(T x) { total += x; }
+  T result(int64_t /*count*/) const { return static_cast<T>(total); }
+
+  Wide<T> total = 0;
+};
+
+template <class T>
+struct Mean : Sum<T> {
+  T result(int64_t count) const {
+    require(count > 0 || std::is_floating_point_v<T>, "no integer is the mean of nothing");
+    return static_cast<T>(this->total / static_cast<Wide<T>>(count));
+  }
+};
+
+template <class T, bool Largest>
+struct Extreme {
+  void add(T x) { best = std::isnan(x) || (Largest ? x > best : x < best) ? x : best; }
+  T result(int64_t /*count*/) const { return best; }
+
+  using Limits = std::numeric_limits<T>;
+  static constexpr T kTop = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  static constexpr T kBottom = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  T best = Largest ? kBottom : kTop;
+};
+
+template <class T>
+using Max = Extreme<T, true>;
+
+template <class T>
+using Min = Extreme<T, false>;
+
+template <Kind K, template <class> class Accumulator>
+void run_reduction(Node node, Call call) {
+  const Dims shape = call.input(0).shape();
+  const sdk::LoopNest<2> loops(
+      shape, {sdk::row_major_strides(shape),
+              sdk::broadcast_strides(reduced_shape(node, shape, true), shape.size())});
+  dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
+    const auto in = call.input(0).elements<const T>();
+    const auto out = call.output().elements<T>();
+    std::vector<Accumulator<T>> partial(out.size());
+    loops.for_each([&](const auto& at) { partial[at[1]].add(in[at[0]]); });
+    for (size_t i = 0; i < out.size(); ++i) {
+      out[i] = partial[i].result(in.size() / out.size());
+    }
+  });
+}
+
+template <Kind K, template <class> class Accumulator>
+Op reduction(const char* name) {
+  return {.name = name,
+          .attributes = "axes keep_dims",
+          .infer = infer_reduction<K>,
+          .cost = named_cost,
+          .supports = arithmetic_types,
+          .run = run_reduction<K, Accumulator>};
+}
+
+}  // namespace
+
+Ops reduction_ops() {
+  return {
+      reduction<Kind::kNumber, Sum>("reduce_sum"),
+      reduction<Kind::kNumber, Mean>("reduce_mean"),
+      reduction<Kind::kAny, Max>("reduce_max"),
+      reduction<Kind::kAny, Min>("reduce_min"),
+  };
+}
+
+}  // namespace hexrun::base

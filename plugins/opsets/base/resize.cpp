@@ -1,0 +1,87 @@
+// Resampling to other extents, an axis at a time.
+#include "checks.hpp"
+#include "hexrun/base/resampling.hpp"
+
+namespace hexrun::base {
+namespace {
+
+Types infer_resize(Node node, Inputs inputs) {
+  const TensorView target = inputs[1];
+  const Dims axes = node.ints("axes");
+  axes_of(node, inputs[0].rank);
+  supported_if(Resampling(node).is_nearest() || is_float(inputs[0].dtype), "interpolating ",
+               name_of(inputs[0].dtype), " is not implemented");
+  require((target.dtype == HXR_I64 || target.dtype == HXR_F32) && target.rank == 1 &&
+              may_equal(target.size(), std::ssize(axes)),
+          "it needs ", axes.size(), " sizes (i64) or scales (f32), but gets ", target);
+  Shape shape = inputs[0].copy_shape();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    int64_t& extent = shape[axes[i]];
+    const bool by_size = target.has_elements() && target.dtype == HXR_I64;
+    if (by_size && (!is_known(extent) || !is_known(target.elements<const int64_t>()[i]))) {
+      extent = target.elements<const int64_t>()[i];
+    } else {
+      const bool known = target.has_elements() && is_known(extent);
+      extent = known ? ResizeAxis(extent, target, i).output : HXR_UNKNOWN;
+    }
+  }
+  return {{inputs[0].dtype, shape}};
+}
+
+/// `inner` is the number of elements between neighbours along the axis.
+template <class T>
+std::vector<T> resample(const std::vector<T>& in, const Resampling& resampling,
+                        const ResizeAxis& axis, int64_t inner) {
+  const int64_t blocks = std::ssize(in) / (axis.input * inner);
+  std::vector<T> out(count_elements(Shape{blocks, axis.output, inner}));
+  for (int64_t position = 0; position < axis.output; ++position) {
+    const std::vector<Resampling::Tap> taps = resampling.taps(axis, position);
+    for (int64_t block = 0; block < blocks; ++block) {
+      for (int64_t i = 0; i < inner; ++i) {
+        const auto cell = [&](int64_t index) {
+          return in[(block * axis.input + index) * inner + i];
+        };
+        double sum = 0;
+        for (const Resampling::Tap& tap : taps) {
+          sum += tap.weight * static_cast<double>(cell(tap.index));
+        }
+        out[(block * axis.output + position) * inner + i] =
+            taps.size() == 1 ? cell(taps[0].index) : static_cast<T>(sum);
+      }
+    }
+  }
+  return out;
+}
+
+void run_resize(Node node, Call call) {
+  if (call.output().size() == 0) {
+    return;
+  }
+  const Resampling resampling(node);
+  const Dims axes = node.ints("axes");
+  dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
+    std::vector<T> values = call.input(0).to_vector<T>();
+    Shape shape = call.input(0).copy_shape();
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const ResizeAxis axis(shape[axes[i]], call.input(1), i);
+      values = resample(values, resampling, axis, count_elements(Dims(shape).subspan(axes[i] + 1)));
+      shape[axes[i]] = axis.output;
+    }
+    std::ranges::copy(values, call.output().elements<T>().begin());
+  });
+}
+
+}  // namespace
+
+Ops resize_ops() {
+  return {{.name = "resize",
+           .inputs = 2,
+           .attributes = "axes mode coordinates rounding cubic_a antialias exclude_outside",
+           .shape_inputs = input_mask(1),
+           .infer = infer_resize,
+           .cost = named_cost,
+           .supports = arithmetic_types,
+           .run = run_resize}};
+}
+
+}  // namespace hexrun::base

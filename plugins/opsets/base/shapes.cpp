@@ -1,0 +1,122 @@
+// Operators that read a shape, or give the same elements another.
+#include "checks.hpp"
+
+namespace hexrun::base {
+namespace {
+
+/// The extent for a target's -1. Axes that a 0 copies cancel out, so they need not be known.
+int64_t remaining_extent(Shape source, Shape shape, const std::vector<size_t>& copied) {
+  for (const size_t axis : copied) {
+    if (!is_known(source[axis])) {
+      source[axis] = shape[axis] = 1;
+    }
+  }
+  std::erase(shape, -1);
+  const int64_t total = count_elements(source);
+  const int64_t taken = count_elements(shape);
+  if (!is_known(total) || !is_known(taken)) {
+    return HXR_UNKNOWN;
+  }
+  return taken != 0 && total % taken == 0 ? total / taken : -1;
+}
+
+Types infer_reshape(Node node, Inputs inputs) {
+  const TensorView x = inputs[0];
+  const Shape target = inputs.extents(1);
+  if (!inputs[1].has_shape()) {
+    return {Type::of_unknown_rank(x.dtype)};
+  }
+  require(std::ranges::count(target, -1) <= 1, "its target ", target, " has more than one -1");
+  Shape shape = target;
+  std::vector<size_t> copied;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0 && !node.flag("allow_zero")) {
+      require(axis < x.shape().size(), "its target ", target, " copies an axis that ", x, " lacks");
+      shape[axis] = x.dims[axis];
+      copied.push_back(axis);
+    }
+  }
+  const auto open = std::ranges::find(shape, -1);
+  if (open != shape.end()) {
+    *open = remaining_extent(x.copy_shape(), shape, copied);
+  }
+  require(std::ranges::count(shape, -1) == 0 && may_equal(count_elements(shape), x.size()),
+          "it cannot reshape ", x.shape(), " to ", target);
+  return {{x.dtype, shape}};
+}
+
+Types infer_flatten(Node node, Inputs inputs) {
+  const Dims shape = inputs[0].shape();
+  const size_t axis = axis_of(node, inputs[0].rank + 1);
+  return {
+      {inputs[0].dtype, {count_elements(shape.first(axis)), count_elements(shape.subspan(axis))}}};
+}
+
+Types infer_squeeze(Node node, Inputs inputs) {
+  const TensorView x = inputs[0];
+  if (!node.has("axes")) {
+    Shape shape = x.copy_shape();
+    std::erase(shape, 1);
+    return {x.has_shape() ? Type(x.dtype, shape) : Type::of_unknown_rank(x.dtype)};
+  }
+  const std::vector<bool> removed = axes_of(node, x.rank);
+  Shape shape;
+  for (int64_t axis = 0; axis < x.rank; ++axis) {
+    require(!removed[axis] || may_equal(x.dims[axis], 1), "it cannot remove axis ", axis, " of ",
+            x.shape(), ", whose extent is not 1");
+    if (!removed[axis]) {
+      shape.push_back(x.dims[axis]);
+    }
+  }
+  return {{x.dtype, shape}};
+}
+
+Types infer_unsqueeze(Node node, Inputs inputs) {
+  const int64_t* next = inputs[0].dims;
+  Shape shape;
+  for (const bool added : axes_of(node, inputs[0].rank + std::ssize(node.ints("axes")))) {
+    shape.push_back(added ? 1 : *next++);
+  }
+  return {{inputs[0].dtype, shape}};
+}
+
+void run_copy(Node /*node*/, Call call) {
+  std::copy_n(static_cast<const std::byte*>(call.input(0).data), call.output().bytes(),
+              static_cast<std::byte*>(call.output().data));
+}
+
+Op view(const char* name, const char* attributes, Types (*infer)(Node, Inputs)) {
+  return {.name = name,
+          .attributes = attributes,
+          .flags = HXR_OP_ALIASES_INPUT,
+          .moved_inputs = input_mask(0),
+          .infer = infer,
+          .run = run_copy};
+}
+
+Op reshape() {
+  Op op = view("reshape", "allow_zero", infer_reshape);
+  op.inputs = 2;
+  op.shape_inputs = input_mask(1);
+  return op;
+}
+
+Types infer_shape(Node /*node*/, Inputs inputs) { return {{HXR_I64, {inputs[0].rank}}}; }
+
+void run_shape(Node /*node*/, Call call) {
+  std::ranges::copy(call.input(0).shape(), call.output().elements<int64_t>().begin());
+}
+
+}  // namespace
+
+Ops shape_ops() {
+  return {
+      reshape(),
+      view("flatten", "axis", infer_flatten),
+      view("squeeze", "axes", infer_squeeze),
+      view("unsqueeze", "axes", infer_unsqueeze),
+      {.name = "shape", .flags = HXR_OP_READS_ONLY_SHAPES, .infer = infer_shape, .run = run_shape},
+  };
+}
+
+}  // namespace hexrun::base

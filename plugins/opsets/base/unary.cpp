@@ -1,0 +1,83 @@
+// Functions of one element.
+#include "checks.hpp"
+#include "convert.hpp"
+
+namespace hexrun::base {
+namespace {
+
+template <Kind K, class Function>
+void map_elements(Call call, const Function& function) {
+  dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
+    std::ranges::transform(call.input(0).elements<const T>(), call.output().elements<T>().begin(),
+                           [&](T x) { return static_cast<T>(function(x)); });
+  });
+}
+
+template <Kind K, class Function>
+Op unary(const char* name, Function /*stateless*/) {
+  return {.name = name,
+          .infer = same_type<K>,
+          .cost = named_cost,
+          .supports = arithmetic_types,
+          .run = [](Node, Call call) { map_elements<K>(call, Function()); }};
+}
+
+/// A NaN stays a NaN, and `max` wins if the bounds cross.
+void run_clamp(Node node, Call call) {
+  const double low = node.real("min");
+  const double high = node.real("max");
+  map_elements<Kind::kFloat>(call, [&](double x) { return std::min(std::max(x, low), high); });
+}
+
+Types infer_clamp(Node node, Inputs inputs) {
+  require(!std::isnan(node.real("min")) && !std::isnan(node.real("max")), "a bound is NaN");
+  return same_type<Kind::kFloat>(node, inputs);
+}
+
+Types infer_cast(Node node, Inputs inputs) {
+  const int64_t to = node.integer("to");
+  require(to >= HXR_BOOL && to <= HXR_F64, "there is no element type ", to);
+  return {{static_cast<hxr_dtype>(to), inputs[0].copy_shape()}};
+}
+
+void run_cast(Node /*node*/, Call call) {
+  dispatch<Kind::kAny>(call.input(0).dtype, [&]<class From>(From) {
+    const auto source = call.input(0).elements<const From>();
+    dispatch<Kind::kAny>(call.output().dtype, [&]<class To>(To) {
+      std::ranges::transform(source, static_cast<To*>(call.output().data), convert<To, From>);
+    });
+  });
+}
+
+}  // namespace
+
+Ops unary_ops() {
+  using enum Kind;
+  return {
+      unary<kNumber>("neg", [](auto x) { return -x; }),
+      unary<kNumber>("abs", [](auto x) { return x > 0 ? x : 0 - x; }),
+      unary<kNumber>("relu", [](auto x) { return std::max<decltype(x)>(x, 0); }),
+      unary<kFloat>("floor", [](double x) { return std::floor(x); }),
+      unary<kFloat>("ceil", [](double x) { return std::ceil(x); }),
+      unary<kFloat>("sqrt", [](double x) { return std::sqrt(x); }),
+      unary<kFloat>("exp", [](double x) { return std::exp(x); }),
+      unary<kFloat>("log", [](double x) { return std::log(x); }),
+      unary<kFloat>("erf", [](double x) { return std::erf(x); }),
+      unary<kFloat>("tanh", [](double x) { return std::tanh(x); }),
+      unary<kFloat>("sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); }),
+      unary<kBool>("not", [](bool x) { return !x; }),
+      {.name = "clamp",
+       .attributes = "min max",
+       .infer = infer_clamp,
+       .cost = named_cost,
+       .supports = arithmetic_types,
+       .run = run_clamp},
+      {.name = "cast",
+       .attributes = "to",
+       .infer = infer_cast,
+       .supports = arithmetic_types,
+       .run = run_cast},
+  };
+}
+
+}  // namespace hexrun::base

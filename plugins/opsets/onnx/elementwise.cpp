@@ -1,0 +1,122 @@
+// Arithmetic, comparisons and activations.
+#include <cmath>
+
+#include "hexrun/onnx_dtype.hpp"
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+/// An operator that `base` has under another name.
+Op renamed(const char* name, int32_t since, uint32_t inputs, const char* target) {
+  return {.name = name, .since = since, .inputs = inputs, .lower = [=](Node node, Builder builder) {
+            return Values{builder.op(target, node.inputs())};
+          }};
+}
+
+Op swapped(const char* name, int32_t since, const char* target) {
+  return {.name = name, .since = since, .inputs = 2, .lower = [=](Node node, Builder builder) {
+            return Values{builder.op(target, {node.input(1), node.input(0)})};
+          }};
+}
+
+Op variadic(const char* name, const char* target) {
+  const auto lower = [=](Node node, Builder builder) {
+    Value result = node.input(0);
+    for (size_t i = 1; i < node.num_inputs(); ++i) {
+      result = builder.op(target, {result, node.input(i)});
+    }
+    return Values{result};
+  };
+  return {.name = name, .since = 6, .inputs = {1, HXR_UNLIMITED}, .lower = lower};
+}
+
+/// The exponent may have a type of its own; the result has the base's.
+Values lower_pow(Node node, Builder builder) {
+  const Value base = node.input(0);
+  const Value exponent = node.input(1);
+  const hxr_dtype common =
+      is_float(exponent.dtype()) && !is_float(base.dtype()) ? HXR_F64 : base.dtype();
+  const Value result =
+      builder.op("pow", {cast(builder, base, common), cast(builder, exponent, common)});
+  return {cast(builder, result, base.dtype())};
+}
+
+Values lower_clip(Node node, Builder builder) {
+  const Value x = node.input(0);
+  const auto fixed = [&](size_t index, double absent) {
+    const std::optional<double> bound = node.input(index) ? node.input(index).scalar() : absent;
+    return bound && !std::isnan(*bound) ? bound : std::nullopt;
+  };
+  if (is_float(x.dtype())) {
+    const auto low = fixed(1, node.real("min", -INFINITY));
+    const auto high = fixed(2, node.real("max", INFINITY));
+    if (low && high) {
+      return {builder.op("clamp", {x}, {{"min", *low}, {"max", *high}})};
+    }
+  }
+  require(!node.has("min") && !node.has("max"), "its bounds do not suit ", x.type());
+  const Value raised = node.input(1) ? builder.op("max", {x, node.input(1)}) : x;
+  return {node.input(2) ? builder.op("min", {raised, node.input(2)}) : raised};
+}
+
+Values lower_leaky_relu(Node node, Builder builder) {
+  return {builder.op("leaky_relu", node.inputs(), {{"alpha", node.real("alpha", 0.01F)}})};
+}
+
+Values lower_hard_sigmoid(Node node, Builder builder) {
+  return {builder.op("hard_sigmoid", node.inputs(),
+                     {{"alpha", node.real("alpha", 0.2F)}, {"beta", node.real("beta", 0.5)}})};
+}
+
+Values lower_hard_swish(Node node, Builder builder) {
+  return {builder.op("hard_swish", node.inputs(), {{"alpha", 1.0 / 6}, {"beta", 0.5}})};
+}
+
+/// `saturate` and `round_mode` apply only to the 8-bit floats, which are refused.
+Values lower_cast(Node node, Builder builder) {
+  return {cast(builder, node.input(0), from_onnx_dtype(node.integer("to")))};
+}
+
+}  // namespace
+
+Ops elementwise_ops() {
+  return {
+      renamed("Abs", 6, 1, "abs"),
+      renamed("Neg", 6, 1, "neg"),
+      renamed("Floor", 6, 1, "floor"),
+      renamed("Ceil", 6, 1, "ceil"),
+      renamed("Sqrt", 6, 1, "sqrt"),
+      renamed("Exp", 6, 1, "exp"),
+      renamed("Log", 6, 1, "log"),
+      renamed("Erf", 9, 1, "erf"),
+      renamed("Tanh", 6, 1, "tanh"),
+      renamed("Sigmoid", 6, 1, "sigmoid"),
+      renamed("Relu", 6, 1, "relu"),
+      renamed("Not", 1, 1, "not"),
+      renamed("Add", 7, 2, "add"),
+      renamed("Sub", 7, 2, "sub"),
+      renamed("Mul", 7, 2, "mul"),
+      renamed("Div", 7, 2, "div"),
+      renamed("And", 7, 2, "and"),
+      renamed("Or", 7, 2, "or"),
+      renamed("Equal", 7, 2, "equal"),
+      renamed("Less", 7, 2, "less"),
+      renamed("LessOrEqual", 12, 2, "less_equal"),
+      swapped("Greater", 7, "less"),
+      swapped("GreaterOrEqual", 12, "less_equal"),
+      renamed("Where", 9, 3, "where"),
+      variadic("Sum", "add"),
+      variadic("Max", "max"),
+      variadic("Min", "min"),
+      {.name = "Pow", .since = 7, .inputs = 2, .lower = lower_pow},
+      {.name = "Clip", .since = 6, .attributes = "min max", .lower = lower_clip},
+      {.name = "Clip", .since = 11, .inputs = {1, 3}, .lower = lower_clip},
+      {.name = "LeakyRelu", .since = 6, .attributes = "alpha", .lower = lower_leaky_relu},
+      {.name = "HardSigmoid", .since = 6, .attributes = "alpha beta", .lower = lower_hard_sigmoid},
+      {.name = "HardSwish", .since = 14, .lower = lower_hard_swish},
+      {.name = "Cast", .since = 6, .attributes = "to saturate round_mode", .lower = lower_cast},
+  };
+}
+
+}  // namespace hexrun::onnx

@@ -1,0 +1,25 @@
+// The `onnx` op set, a family to a file. Every operator is a lowering into `base`.
+//
+// A row holds from its `since` version until the next row of the same name.
+#pragma once
+
+#include "hexrun/sdk/op_set.hpp"
+
+namespace hexrun::onnx {
+
+using sdk::Builder;
+using sdk::input_mask;
+using sdk::Node;
+using sdk::Op;
+using sdk::Ops;
+using sdk::Value;
+using sdk::Values;
+
+Ops elementwise_ops();
+Ops tensor_ops();
+Ops reduction_ops();
+Ops dense_ops();
+Ops window_ops();
+Ops resize_ops();
+
+}  // namespace hexrun::onnx

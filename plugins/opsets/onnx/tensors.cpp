@@ -1,0 +1,177 @@
+// Operators that make, reshape and rearrange tensors.
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+int64_t axis_of(Node node, int64_t fallback) {
+  return sdk::normalize_axis(node.integer("axis", fallback), node.input(0).rank());
+}
+
+Values lower_constant(Node node, Builder builder) {
+  require(node.attributes().size() == 1, "it needs exactly one value");
+  if (node.has("value_int")) {
+    const int64_t value = node.integer("value_int");
+    return {builder.constant({HXR_I64, {}, &value})};
+  }
+  if (node.has("value_ints")) {
+    return {builder.ints(node.ints("value_ints", {}))};
+  }
+  if (node.has("value_float")) {
+    return {builder.scalar(node.real("value_float"), HXR_F32)};
+  }
+  if (node.has("value_floats")) {
+    const auto values = node.floats("value_floats");
+    return {builder.list(std::vector<float>(values.begin(), values.end()))};
+  }
+  return {builder.constant(node.tensor("value"))};
+}
+
+Values lower_constant_of_shape(Node node, Builder builder) {
+  const Value fill =
+      node.has("value") ? builder.constant(node.tensor("value")) : builder.scalar(0, HXR_F32);
+  return {builder.op("expand", {builder.op("reshape", {fill, builder.ints({})}), node.input(0)})};
+}
+
+Values lower_shape(Node node, Builder builder) {
+  const Value shape = builder.op("shape", node.inputs());
+  if (!node.has("start") && !node.has("end")) {
+    return {shape};
+  }
+  return {slice(builder, shape, 0, node.integer("start", 0), node.integer("end", INT64_MAX))};
+}
+
+Values lower_reshape(Node node, Builder builder) {
+  return {builder.op("reshape", node.inputs(), {{"allow_zero", node.flag("allowzero")}})};
+}
+
+Values lower_flatten(Node node, Builder builder) {
+  const int64_t rank = node.input(0).rank();
+  const int64_t axis = node.integer("axis", 1) == rank ? rank : axis_of(node, 1);
+  return {builder.op("flatten", node.inputs(), {{"axis", axis}})};
+}
+
+Values lower_squeeze(Node node, Builder builder) {
+  const Value x = node.input(0);
+  const std::optional<Shape> axes = given_axes(node, 1);
+  return {axes ? builder.op("squeeze", {x}, {{"axes", normalize_axes(*axes, x.rank())}})
+               : builder.op("squeeze", {x})};
+}
+
+Values lower_unsqueeze(Node node, Builder builder) {
+  const Value x = node.input(0);
+  const std::optional<Shape> axes = given_axes(node, 1);
+  if (!axes) {
+    fail(HXR_ERROR_INVALID, "it has no axes");
+  }
+  return {builder.op("unsqueeze", {x},
+                     {{"axes", normalize_axes(*axes, x.rank() + std::ssize(*axes))}})};
+}
+
+Values lower_transpose(Node node, Builder builder) {
+  Shape reversed = range_of_axes(0, node.input(0).rank());
+  std::ranges::reverse(reversed);
+  return {builder.op("transpose", node.inputs(), {{"axes", node.ints("perm", reversed)}})};
+}
+
+Values lower_concat(Node node, Builder builder) {
+  return {builder.op("concat", node.inputs(), {{"axis", axis_of(node, node.integer("axis"))}})};
+}
+
+Values lower_split(Node node, Builder builder) {
+  const auto parts = static_cast<int64_t>(node.num_outputs());
+  require(node.integer("num_outputs", parts) == parts, "it has ", parts, " outputs, not ",
+          node.integer("num_outputs", parts));
+  const Value sizes = node.has("split") ? builder.ints(node.ints("split", {})) : node.input(1);
+  return builder.node(
+      {"split", {node.input(0), sizes}, {{"axis", axis_of(node, 0)}}, node.num_outputs()});
+}
+
+Values lower_slice(Node node, Builder builder) {
+  const auto bounds = [&](size_t index, std::string_view attribute) {
+    if (node.input(index)) {
+      require(!is_float(node.input(index).dtype()), "its ", attribute, " are not integers");
+      return cast(builder, node.input(index), HXR_I64);
+    }
+    return builder.ints({node.ints(attribute).begin(), node.ints(attribute).end()});
+  };
+  const Value x = node.input(0);
+  const Value starts = bounds(1, "starts");
+  std::optional<Shape> axes = given_axes(node, 3);
+  if (!axes) {
+    supported_if(starts.type().has_shape(), "starts of an unknown length need the axes too");
+    require(starts.type().size() <= x.rank(), "it has more starts than ", x.type(), " has axes");
+    axes = range_of_axes(0, starts.type().size());
+  }
+  const Value steps = node.input(4) ? bounds(4, "steps") : builder.ints(Shape(axes->size(), 1));
+  return {builder.op("slice", {x, starts, bounds(2, "ends"), steps},
+                     {{"axes", normalize_axes(*axes, x.rank())}})};
+}
+
+Values lower_gather(Node node, Builder builder) {
+  return {builder.op("gather", node.inputs(), {{"axis", axis_of(node, 0)}})};
+}
+
+}  // namespace
+
+Ops tensor_ops() {
+  const auto as = [](const char* target) {
+    return [=](Node node, Builder builder) { return Values{builder.op(target, node.inputs())}; };
+  };
+  const uint64_t second = input_mask(1);
+  const sdk::Arity some{1, HXR_UNLIMITED};
+  return {
+      {.name = "Identity", .lower = [](Node node, Builder) { return node.inputs(); }},
+      {.name = "Constant",
+       .inputs = 0,
+       .attributes = "value value_int value_ints value_float value_floats",
+       .lower = lower_constant},
+      {.name = "ConstantOfShape",
+       .since = 9,
+       .attributes = "value",
+       .lower = lower_constant_of_shape},
+      {.name = "Shape", .attributes = "start end", .lower = lower_shape},
+      {.name = "Reshape",
+       .since = 5,
+       .inputs = 2,
+       .attributes = "allowzero",
+       .lower = lower_reshape},
+      {.name = "Flatten", .attributes = "axis", .lower = lower_flatten},
+      {.name = "Squeeze", .attributes = "axes", .lower = lower_squeeze},
+      {.name = "Squeeze",
+       .since = 13,
+       .inputs = {1, 2},
+       .constant_inputs = second,
+       .lower = lower_squeeze},
+      {.name = "Unsqueeze", .attributes = "axes", .lower = lower_unsqueeze},
+      {.name = "Unsqueeze",
+       .since = 13,
+       .inputs = 2,
+       .constant_inputs = second,
+       .lower = lower_unsqueeze},
+      {.name = "Transpose", .attributes = "perm", .lower = lower_transpose},
+      {.name = "Expand", .since = 8, .inputs = 2, .lower = as("expand")},
+      {.name = "Concat", .since = 4, .inputs = some, .attributes = "axis", .lower = lower_concat},
+      {.name = "Split",
+       .since = 2,
+       .outputs = some,
+       .attributes = "axis split",
+       .lower = lower_split},
+      {.name = "Split",
+       .since = 13,
+       .inputs = {1, 2},
+       .outputs = some,
+       .attributes = "axis num_outputs",
+       .lower = lower_split},
+      {.name = "Slice", .attributes = "starts ends axes", .lower = lower_slice},
+      {.name = "Slice",
+       .since = 10,
+       .inputs = {3, 5},
+       .constant_inputs = input_mask(3),
+       .lower = lower_slice},
+      {.name = "Gather", .inputs = 2, .attributes = "axis", .lower = lower_gather},
+      {.name = "NonZero", .since = 9, .lower = as("non_zero")},
+  };
+}
+
+}  // namespace hexrun::onnx

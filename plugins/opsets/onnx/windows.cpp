@@ -1,0 +1,157 @@
+// Convolutions and poolings. Their many ways to give padding all become one operand.
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+enum class AutoPad : uint8_t { kExplicit, kValid, kSameUpper, kSameLower };
+
+AutoPad auto_pad_of(Node node) {
+  constexpr std::array<std::string_view, 4> kNames{"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
+  const std::string_view name = node.string("auto_pad", "");
+  const auto* found = std::ranges::find(kNames, name.empty() ? kNames[0] : name);
+  require(found != kNames.end(), "its auto_pad '", name, "' is none of ", join(kNames));
+  return static_cast<AutoPad>(found - kNames.begin());
+}
+
+struct Geometry {
+  Geometry(Node node, Shape sizes)
+      : window(std::move(sizes)),
+        strides(node.ints("strides", Shape(window.size(), 1))),
+        dilations(node.ints("dilations", Shape(window.size(), 1))),
+        auto_pad(auto_pad_of(node)),
+        pads(auto_pad == AutoPad::kExplicit ? node.ints("pads", Shape(2 * window.size()))
+                                            : Shape(2 * window.size())) {}
+
+  bool is_same() const {
+    return auto_pad == AutoPad::kSameUpper || auto_pad == AutoPad::kSameLower;
+  }
+
+  sdk::Attributes attributes(const sdk::Attributes& more) const {
+    sdk::Attributes all{{"strides", strides}, {"dilations", dilations}};
+    all.insert(all.end(), more.begin(), more.end());
+    return all;
+  }
+
+  Value pads_for(Builder builder, Value x) const {
+    if (!is_same()) {
+      return builder.ints(pads);
+    }
+    return builder.op(
+        "same_pads", {x},
+        attributes({{"window", window}, {"odd_first", auto_pad == AutoPad::kSameLower}}));
+  }
+
+  Shape window;
+  Shape strides;
+  Shape dilations;
+  AutoPad auto_pad;
+  Shape pads;
+};
+
+Geometry convolution_geometry(Node node) {
+  const Dims weights = node.input(1).shape();
+  require(weights.size() >= 3, "its weights ", weights, " have no spatial axis");
+  const Shape sizes(weights.begin() + 2, weights.end());
+  const Shape declared = node.ints("kernel_shape", sizes);
+  require(declared == sizes || !all_known(sizes), "its kernel_shape ", declared,
+          " is not that of its weights ", weights);
+  return {node, declared};
+}
+
+Values lower_conv(Node node, Builder builder) {
+  const Geometry geometry = convolution_geometry(node);
+  const Value x = node.input(0);
+  return {builder.op("conv", {x, node.input(1), geometry.pads_for(builder, x), node.input(2)},
+                     geometry.attributes({{"groups", node.integer("group", 1)}}))};
+}
+
+/// For an output of a given size: all that must be cropped from each axis, split between its ends.
+/// An output that is larger than the full one grows at its end.
+Value cropping_pads(Node node, Builder builder, const Geometry& geometry, Value output_padding) {
+  const auto op = [&](const char* name, Value a, Value b) { return builder.op(name, {a, b}); };
+  const Value one = builder.ints({1});
+  const Value strides = builder.ints(geometry.strides);
+  const auto spatial = [&](Value x) {
+    return slice(builder, builder.op("shape", {x}), 0, 2, x.rank());
+  };
+  const Value reach =
+      op("mul", op("sub", spatial(node.input(1)), one), builder.ints(geometry.dilations));
+  Value total = op("sub", op("add", op("add", reach, one), output_padding), strides);
+  if (node.has("output_shape")) {
+    // Some exporters also list the batch and the channels.
+    const Dims wanted = node.ints("output_shape");
+    const Dims extents = wanted.last(std::min(wanted.size(), geometry.window.size()));
+    require(extents.size() == geometry.window.size(), "its output_shape ", wanted, " is too short");
+    const Value strided = op("mul", spatial(node.input(0)), strides);
+    total = op("add", total, op("sub", strided, builder.ints({extents.begin(), extents.end()})));
+  }
+  const Value cropped = op("max", total, builder.ints({0}));
+  const Value half = op("div", cropped, builder.ints({2}));
+  const Value before = geometry.auto_pad == AutoPad::kSameUpper ? half : op("sub", cropped, half);
+  return builder.op("concat", {before, op("sub", total, before)}, {{"axis", 0}});
+}
+
+/// `base` has no output padding: it is a trailing pad that crops less, or less than nothing.
+Values lower_conv_transpose(Node node, Builder builder) {
+  const Geometry geometry = convolution_geometry(node);
+  const size_t rank = geometry.window.size();
+  Shape extra = node.ints("output_padding", Shape(rank));
+  require(extra.size() == rank && std::ranges::min(extra) >= 0, "its output_padding ", extra,
+          " does not suit ", rank, " spatial axes");
+  require(geometry.pads.size() == 2 * rank, "its pads ", geometry.pads, " do not suit ", rank,
+          " spatial axes");
+  const Value pads = geometry.is_same() || node.has("output_shape")
+                         ? cropping_pads(node, builder, geometry, builder.ints(extra))
+                         : builder.ints(geometry.pads);
+  extra.insert(extra.begin(), rank, 0);
+  return {builder.op(
+      "conv_transpose",
+      {node.input(0), node.input(1), builder.op("sub", {pads, builder.ints(extra)}), node.input(2)},
+      geometry.attributes({{"groups", node.integer("group", 1)}}))};
+}
+
+Values lower_pool(Node node, Builder builder, const char* target, sdk::Attributes attributes) {
+  const Dims sizes = node.ints("kernel_shape");
+  const Geometry geometry(node, {sizes.begin(), sizes.end()});
+  attributes.emplace_back("window", sizes);
+  // With auto_pad, ONNX's formulas give the same extents in either mode.
+  attributes.emplace_back("ceil_mode",
+                          node.flag("ceil_mode") && geometry.auto_pad == AutoPad::kExplicit);
+  const Value x = node.input(0);
+  return {builder.op(target, {x, geometry.pads_for(builder, x)}, geometry.attributes(attributes))};
+}
+
+Values lower_max_pool(Node node, Builder builder) {
+  return lower_pool(node, builder, "max_pool", {});
+}
+
+Values lower_average_pool(Node node, Builder builder) {
+  return lower_pool(node, builder, "average_pool",
+                    {{"count_pads", node.flag("count_include_pad")}});
+}
+
+}  // namespace
+
+Ops window_ops() {
+  return {
+      {.name = "Conv",
+       .inputs = {2, 3},
+       .attributes = "auto_pad dilations group kernel_shape pads strides",
+       .lower = lower_conv},
+      {.name = "ConvTranspose",
+       .inputs = {2, 3},
+       .attributes =
+           "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+       .lower = lower_conv_transpose},
+      {.name = "MaxPool",
+       .outputs = {1, 2},
+       .attributes = "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+       .lower = lower_max_pool},
+      {.name = "AveragePool",
+       .attributes = "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+       .lower = lower_average_pool},
+  };
+}
+
+}  // namespace hexrun::onnx
