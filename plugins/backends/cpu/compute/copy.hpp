@@ -1,0 +1,10 @@
+// Copies between two views of one shape: the work of every change of layout.
+#pragma once
+
+#include "cpu/plan/planner.hpp"
+
+namespace hexrun::cpu {
+
+Work plan_copy(const Kernels& kernels, const View& source, const View& target);
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,74 @@
+#include "cpu/compute/packing.hpp"
+
+#include "hexrun/base/window.hpp"
+
+namespace hexrun::cpu {
+
+int64_t padded_columns(const Kernels& kernels, int64_t columns) {
+  return base::divide_up(columns, kernels.lanes) * kernels.lanes;
+}
+
+int64_t num_panels(const Kernels& kernels, int64_t columns) {
+  return base::divide_up(columns, kernels.panel_width);
+}
+
+void pack_panel(const Kernels& kernels, const MatrixLayout& layout, int64_t panel,
+                const float* matrix, float* packed) {
+  const int64_t first = panel * kernels.panel_width;
+  const int64_t columns = std::min(kernels.panel_width, layout.columns - first);
+  const int64_t width = padded_columns(kernels, columns);
+  float* to = packed + first * layout.rows();
+  if (columns < width) {
+    std::fill_n(to, width * layout.rows(), 0.0F);
+  }
+  for (const int64_t tap : layout.tap_offsets) {
+    const float* from = matrix + tap + first * layout.column_stride;
+    if (layout.column_stride == 1) {
+      kernels.unary({}, {layout.depth, columns}, {from, layout.depth_stride}, {to, width});
+    } else if (layout.depth_stride == 1) {
+      kernels.transpose({layout.depth, columns}, {from, layout.column_stride}, {to, width});
+    } else {
+      for (int64_t k = 0; k < layout.depth; ++k) {
+        for (int64_t column = 0; column < columns; ++column) {
+          to[k * width + column] = from[k * layout.depth_stride + column * layout.column_stride];
+        }
+      }
+    }
+    to += layout.depth * width;
+  }
+}
+
+PackedWeights pack_for_gemm(const Kernels& kernels, const WeightSource& source) {
+  const MatrixLayout& layout = source.layout;
+  const int64_t width = padded_columns(kernels, layout.columns);
+  const int64_t panels = num_panels(kernels, layout.columns);
+  PackedWeights packed{sdk::allocate<float>(source.groups * layout.rows() * width),
+                       std::vector<float>(source.groups * width)};
+  sdk::parallel_for(source.groups * panels, [&](int64_t task, size_t) {
+    const int64_t group = task / panels;
+    pack_panel(kernels, layout, task % panels, source.weights + group * source.group_stride,
+               packed.weights.get() + group * layout.rows() * width);
+  });
+  for (int64_t group = 0; source.bias != nullptr && group < source.groups; ++group) {
+    std::copy_n(source.bias + group * layout.columns, layout.columns, &packed.bias[group * width]);
+  }
+  return packed;
+}
+
+PackedWeights pack_for_window(const WeightSource& source) {
+  const int64_t channels = source.groups;
+  PackedWeights packed{sdk::allocate<float>(source.layout.tap_offsets.size() * channels),
+                       std::vector<float>(channels)};
+  float* to = packed.weights.get();
+  for (const int64_t tap : source.layout.tap_offsets) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      *to++ = source.weights[channel * source.group_stride + tap];
+    }
+  }
+  if (source.bias != nullptr) {
+    std::copy_n(source.bias, channels, packed.bias.begin());
+  }
+  return packed;
+}
+
+}  // namespace hexrun::cpu

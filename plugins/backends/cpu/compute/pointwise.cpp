@@ -1,0 +1,107 @@
+#include "cpu/compute/pointwise.hpp"
+
+#include "cpu/compute/blocks.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+struct UnaryRow {
+  std::string_view op;
+  Unary function;
+  std::string_view alpha;  ///< The attributes that hold its parameters.
+  std::string_view beta;
+};
+
+constexpr std::array<UnaryRow, 12> kUnaryRows{{
+    {"relu", {Unary::kClamp, 0, kInfinity}},
+    {"clamp", {Unary::kClamp}, "min", "max"},
+    {"leaky_relu", {Unary::kLeakyRelu}, "alpha"},
+    {"hard_sigmoid", {Unary::kHardSigmoid}, "alpha", "beta"},
+    {"hard_swish", {Unary::kHardSwish}, "alpha", "beta"},
+    {"sigmoid", {Unary::kSigmoid}},
+    {"silu", {Unary::kSilu}},
+    {"tanh", {Unary::kTanh}},
+    {"exp", {Unary::kExp}},
+    {"neg", {Unary::kNeg}},
+    {"abs", {Unary::kAbs}},
+    {"sqrt", {Unary::kSqrt}},
+}};
+
+/// The innermost axis that has more than one element, or else none.
+std::optional<int64_t> inner_axis(Dims shape, const Order& order) {
+  const auto found =
+      std::find_if(order.rbegin(), order.rend(), [&](int64_t axis) { return shape[axis] > 1; });
+  return found != order.rend() ? std::optional(*found) : std::nullopt;
+}
+
+/// The operand, broadcast to `shape`, and contiguous or repeated along the output's rows.
+View fit_operand(Planner& planner, const View& operand, Dims shape, const Order& order) {
+  View spread = operand.broadcast_to(shape);
+  const std::optional<int64_t> axis = inner_axis(shape, order);
+  if (!axis || spread.strides[*axis] == 0 || spread.strides[*axis] == 1) {
+    return spread;
+  }
+  for (size_t i = 0; i < shape.size(); ++i) {
+    spread.shape[i] = spread.strides[i] == 0 ? 1 : shape[i];
+  }
+  return planner.copy(spread, order).broadcast_to(shape);
+}
+
+}  // namespace
+
+std::optional<Unary> unary_of(Node node) {
+  const auto* row =
+      node ? std::ranges::find(kUnaryRows, node.op(), &UnaryRow::op) : kUnaryRows.end();
+  if (row == kUnaryRows.end()) {
+    return std::nullopt;
+  }
+  const auto parameter = [&](std::string_view name, float fixed) {
+    return name.empty() ? fixed : static_cast<float>(node.real(name));
+  };
+  return Unary{row->function.kind, parameter(row->alpha, row->function.alpha),
+               parameter(row->beta, row->function.beta)};
+}
+
+std::vector<std::string_view> unary_names() {
+  std::vector<std::string_view> names(kUnaryRows.size());
+  std::ranges::transform(kUnaryRows, names.begin(), &UnaryRow::op);
+  return names;
+}
+
+void plan_unary(Planner& planner, Unary function, const View& input, Value output) {
+  const Order order = input.order();
+  const View from = input.follows(order) ? input : planner.copy(input, order);
+  const View to = planner.produce(output, order);
+  const Blocks<2> blocks(loops_over<2>({from, to}, order));
+  planner.step("unary", {from, to}, [=, &kernels = planner.kernels()](const Frame& frame) {
+    const auto down = blocks.rows().steps;
+    blocks.parallel_for_each([&](const auto& at, Extent extent) {
+      kernels.unary(function, extent, {frame[from] + at[0], down[0]}, {frame[to] + at[1], down[1]});
+    });
+  });
+}
+
+void plan_binary(Planner& planner, const BinaryStep& step) {
+  const Dims shape = planner.shape(step.output);
+  const Order order = (step.b.size() > step.a.size() ? step.b : step.a).broadcast_to(shape).order();
+  const View a = fit_operand(planner, step.a, shape, order);
+  const View b = fit_operand(planner, step.b, shape, order);
+  const View to = planner.produce(step.output, order);
+  const Blocks<3> blocks(loops_over<3>({a, b, to}, order));
+  const auto work = [=, &kernels = planner.kernels(), function = step.function,
+                     after = step.after](const Frame& frame) {
+    const auto down = blocks.rows().steps;
+    const auto across = blocks.columns().steps;
+    blocks.parallel_for_each([&](const auto& at, Extent extent) {
+      const Rows out{frame[to] + at[2], down[2]};
+      kernels.binary(function, extent, {{frame[a] + at[0], down[0]}, across[0] == 0},
+                     {{frame[b] + at[1], down[1]}, across[1] == 0}, out);
+      if (after.kind != Unary::kIdentity) {
+        kernels.unary(after, extent, {out.data, out.stride}, out);
+      }
+    });
+  };
+  (planner.*(step.is_side_step ? &Planner::side_step : &Planner::step))("binary", {a, b, to}, work);
+}
+
+}  // namespace hexrun::cpu

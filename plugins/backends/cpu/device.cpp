@@ -1,0 +1,95 @@
+#include "cpu/device.hpp"
+
+#include <unordered_map>
+
+namespace hexrun::cpu {
+namespace {
+
+const OperationKind* find_kind(std::string_view op) {
+  static const auto kinds = [] {
+    std::unordered_map<std::string_view, OperationKind> table;
+    for (const auto family :
+         {convolution_operations, elementwise_operations, matmul_operations, movement_operations,
+          pooling_operations, reduction_operations, resize_operations}) {
+      for (const OperationKind& kind : family()) {
+        table.emplace(kind.op, kind);
+      }
+    }
+    return table;
+  }();
+  const auto found = kinds.find(op);
+  return found != kinds.end() ? &found->second : nullptr;
+}
+
+}  // namespace
+
+bool Device::knows(const hxr_op& op) { return find_kind(op.name) != nullptr; }
+
+void Device::supports(Node node) {
+  supported_if(node.is(node.op()), "it runs only the base op set");
+  supported_if(node.input(0).dtype() == HXR_F32, "it computes on f32, not on ",
+               name_of(node.input(0).dtype()));
+  if (const auto check = find_kind(node.op())->check) {
+    check(node);
+  }
+}
+
+Program::Program(const Device& device, sdk::Graph graph)
+    : kernels_(device.kernels()), graph_(std::move(graph)) {
+  Compiler compiler(kernels_, device.fuses(), graph_);
+  // An operation runs in the place of its last node, when all that its nodes read has been made.
+  std::unordered_map<const hxr_node*, Unit> by_last_node;
+  for (const Node node : graph_.nodes) {
+    if (!compiler.is_taken(node)) {
+      compiler.take(node);
+      Operation operation =
+          in_context([&] { return find_kind(node.op())->compile(compiler, node); }, "node '",
+                     node.name(), "'");
+      const std::vector<const hxr_node*> nodes = compiler.finish_operation();
+      by_last_node[nodes.back()] = {nodes, std::move(operation)};
+    }
+    if (auto ended = by_last_node.extract(node.get())) {
+      units_.push_back(std::move(ended.mapped()));
+    }
+  }
+  constants_ = compiler.finish();
+}
+
+Plan Program::plan(sdk::Shapes shapes) const {
+  Planner planner(kernels_, graph_, shapes);
+  for (const Unit& unit : units_) {
+    planner.add_operation(unit.nodes, unit.operation);
+  }
+  return planner.finish();
+}
+
+Instance::Instance(const Program& program, sdk::Shapes shapes)
+    : program_(program),
+      plan_(program.plan(shapes)),
+      scratch_bytes_(plan_.arena.plan()),
+      addresses_(plan_.buffers.size()) {}
+
+float* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
+  switch (buffer.kind) {
+    case Buffer::kScratch:
+      return reinterpret_cast<float*>(call.scratch() + plan_.arena.offset(buffer.index));
+    case Buffer::kInput:
+      return static_cast<float*>(call.input(buffer.index).data);
+    case Buffer::kOutput:
+      return static_cast<float*>(call.output(buffer.index).data);
+    case Buffer::kConstant:
+      break;
+  }
+  return program_.constant(buffer.index);
+}
+
+void Instance::run(sdk::Call call) {
+  std::ranges::transform(plan_.buffers, addresses_.begin(),
+                         [&](const Buffer& buffer) { return address_of(buffer, call); });
+  const Frame frame(addresses_);
+  for (const Step& step : plan_.steps) {
+    call.run_unit(step.kernel, step.nodes, [&] { step.work(frame); });
+  }
+}
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,66 @@
+// The CPU backend, but for the choice of micro-kernels, which each architecture's plugin makes.
+#pragma once
+
+#include "cpu/plan/compiler.hpp"
+
+namespace hexrun::cpu {
+
+class Program;
+class Instance;
+
+/// With `enumerate` and a constructor, a subclass suits `sdk::BackendAdapter`.
+class Device {
+ public:
+  using Program = cpu::Program;
+  using Instance = cpu::Instance;
+
+  Device(const Kernels& kernels, bool fuse) : kernels_(kernels), fuse_(fuse) {}
+
+  static bool knows(const hxr_op& op);
+  static void supports(Node node);
+
+  const Kernels& kernels() const { return kernels_; }
+  bool fuses() const { return fuse_; }
+
+ private:
+  const Kernels& kernels_;
+  bool fuse_;
+};
+
+/// A partition's nodes, fused into operations with packed weights.
+class Program {
+ public:
+  Program(const Device& device, sdk::Graph graph);
+
+  Plan plan(sdk::Shapes shapes) const;
+  float* constant(size_t id) const { return static_cast<float*>(constants_[id].data); }
+
+ private:
+  struct Unit {
+    std::vector<const hxr_node*> nodes;
+    Operation operation;
+  };
+
+  const Kernels& kernels_;
+  sdk::Graph graph_;
+  std::vector<Unit> units_;
+  std::vector<sdk::Constant> constants_;
+};
+
+class Instance {
+ public:
+  Instance(const Program& program, sdk::Shapes shapes);
+
+  size_t scratch_bytes() const { return scratch_bytes_; }
+  void run(sdk::Call call);
+
+ private:
+  float* address_of(const Buffer& buffer, sdk::Call call) const;
+
+  const Program& program_;
+  Plan plan_;
+  size_t scratch_bytes_;
+  std::vector<float*> addresses_;
+};
+
+}  // namespace hexrun::cpu

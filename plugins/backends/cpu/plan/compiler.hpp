@@ -1,0 +1,75 @@
+// What an operation may ask for while it is compiled, and the table of operations.
+#pragma once
+
+#include <utility>
+
+#include "cpu/plan/planner.hpp"
+
+namespace hexrun::cpu {
+
+/// A compiled operation. It holds its packed weights, and adds its steps for given shapes.
+using Operation = std::function<void(Planner&)>;
+
+class Compiler {
+ public:
+  Compiler(const Kernels& kernels, bool fuse, const sdk::Graph& graph)
+      : kernels_(kernels), fuse_(fuse), taken_(graph.num_values), constants_(graph.num_values) {}
+
+  const Kernels& kernels() const { return kernels_; }
+
+  /// Declares a value that the operation will ask the planner for, which keeps it if it is
+  /// constant.
+  Value operand(Value value) {
+    if (value.is_constant()) {
+      constants_[value.id()] = value.load();
+    }
+    return value;
+  }
+
+  /// The output of the last node that the operation has taken.
+  Value result() const { return Node(nodes_.back()).output(); }
+
+  /// The node that the operation could take next: the only one that reads its result, or null.
+  Node next() const {
+    const Node user = fuse_ ? result().only_user() : Node();
+    return user && !is_taken(user) ? user : Node();
+  }
+
+  void take(Node node) {
+    taken_[node.output().id()] = true;
+    nodes_.push_back(node.get());
+  }
+
+  bool is_taken(Node node) const { return taken_[node.output().id()]; }
+
+  /// Ends the operation, and returns its nodes.
+  std::vector<const hxr_node*> finish_operation() { return std::exchange(nodes_, {}); }
+
+  /// By value id.
+  std::vector<sdk::Constant> finish() { return std::move(constants_); }
+
+ private:
+  const Kernels& kernels_;
+  bool fuse_;
+  std::vector<bool> taken_;
+  std::vector<sdk::Constant> constants_;
+  std::vector<const hxr_node*> nodes_;
+};
+
+struct OperationKind {
+  std::string_view op;
+  Operation (*compile)(Compiler&, Node);
+  void (*check)(Node) = nullptr;  ///< Throws, with the reason, to decline a node.
+};
+
+using OperationKinds = std::vector<OperationKind>;
+
+OperationKinds convolution_operations();
+OperationKinds elementwise_operations();
+OperationKinds matmul_operations();
+OperationKinds movement_operations();
+OperationKinds pooling_operations();
+OperationKinds reduction_operations();
+OperationKinds resize_operations();
+
+}  // namespace hexrun::cpu

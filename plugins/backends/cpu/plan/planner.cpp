@@ -1,0 +1,140 @@
+#include "cpu/plan/planner.hpp"
+
+#include "cpu/compute/copy.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+Node first_concatenation(Value value) {
+  for (const Node user : std::span(value.get()->users, value.get()->num_users)) {
+    if (user.is("concat")) {
+      return user;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Planner::Planner(const Kernels& kernels, const sdk::Graph& graph, sdk::Shapes shapes)
+    : kernels_(kernels),
+      shapes_(shapes),
+      views_(graph.num_values),
+      copies_(graph.num_values),
+      places_(graph.num_values) {
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const Dims dims = shape(graph.inputs[i]);
+    define(graph.inputs[i], add_buffer({Buffer::kInput, i}, dims, row_major(dims.size())));
+  }
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const Dims dims = shape(graph.outputs[i]);
+    places_[graph.outputs[i].id()] = add_buffer({Buffer::kOutput, i}, dims, row_major(dims.size()));
+  }
+}
+
+View Planner::add_buffer(Buffer buffer, Dims shape, const Order& order) {
+  plan_.buffers.push_back(buffer);
+  return View::dense(plan_.buffers.size() - 1, shape, order);
+}
+
+View Planner::view(Value value) {
+  std::optional<View>& known = views_[value.id()];
+  if (!known) {
+    known = add_buffer({Buffer::kConstant, value.id()}, shape(value), row_major(value.rank()));
+  }
+  return *known;
+}
+
+View Planner::contiguous(Value value, const Order& order) {
+  View source = view(value);
+  if (source.is_contiguous(order.back())) {
+    return source;
+  }
+  std::optional<View>& earlier = copies_[value.id()];
+  if (!earlier || !earlier->is_contiguous(order.back())) {
+    earlier = copy(source, order);
+  }
+  return *earlier;
+}
+
+View Planner::copy(const View& source, const Order& order) {
+  View target = temporary(source.shape, order);
+  copy_into(source, target);
+  return target;
+}
+
+void Planner::copy_into(const View& source, const View& target) {
+  if (source != target && target.size() > 0) {
+    side_step("copy", {source, target}, plan_copy(kernels_, source, target));
+  }
+}
+
+View Planner::temporary(Dims shape, const Order& order) {
+  return add_buffer({Buffer::kScratch, plan_.arena.add(count_bytes(HXR_F32, shape))}, shape, order);
+}
+
+/// The first part that asks decides the layout of a concatenation.
+std::optional<View> Planner::final_place(Value value, const Order& order) {
+  const Node concat = first_concatenation(value);
+  if (places_[value.id()] || !concat) {
+    return places_[value.id()];
+  }
+  // Only a concatenation's own parts go into it, so a long chain of them is not walked.
+  const Value whole = concat.output();
+  if (!places_[whole.id()]) {
+    places_[whole.id()] = temporary(shape(whole), order);
+  }
+  const size_t axis = concat.integer("axis");
+  int64_t first = 0;
+  for (size_t i = 0; concat.input(i) != value; ++i) {
+    first += shape(concat.input(i))[axis];
+  }
+  return places_[whole.id()]->sliced(axis, first, shape(value)[axis]);
+}
+
+View Planner::produce(Value value, const Order& order) {
+  const std::optional<View> place = final_place(value, order);
+  define(value, place && place->follows(order) ? *place : temporary(shape(value), order));
+  return view(value);
+}
+
+View Planner::produce_anywhere(Value value, const Order& order) {
+  const std::optional<View> place = final_place(value, order);
+  define(value, place ? *place : temporary(shape(value), order));
+  return view(value);
+}
+
+void Planner::side_step(const char* kernel, const std::vector<View>& touched, Work work) {
+  for (const View& view : touched) {
+    const Buffer& buffer = plan_.buffers[view.buffer];
+    if (buffer.kind == Buffer::kScratch) {
+      plan_.arena.use(buffer.index, plan_.steps.size());
+    }
+  }
+  plan_.steps.push_back({kernel, {}, std::move(work)});
+}
+
+void Planner::step(const char* kernel, const std::vector<View>& touched, Work work) {
+  side_step(kernel, touched, std::move(work));
+  plan_.steps.back().nodes = nodes_;
+}
+
+void Planner::add_operation(std::span<const hxr_node* const> nodes,
+                            const std::function<void(Planner&)>& plan) {
+  nodes_ = nodes;
+  const std::vector<Value> outputs = Node(nodes.back()).outputs();
+  if (std::ranges::all_of(outputs, [&](Value output) { return tensor(output).size() == 0; })) {
+    for (const Value output : outputs) {
+      define(output, temporary(shape(output), row_major(output.rank())));
+    }
+    return;
+  }
+  plan(*this);
+  for (const Value output : outputs) {
+    if (const std::optional<View>& place = places_[output.id()]; place && output.is_output()) {
+      copy_into(view(output), *place);
+    }
+  }
+}
+
+}  // namespace hexrun::cpu

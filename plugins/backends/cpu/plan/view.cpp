@@ -1,0 +1,97 @@
+#include "cpu/plan/view.hpp"
+
+#include <numeric>
+
+namespace hexrun::cpu {
+
+Order row_major(size_t rank) {
+  Order order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Order channels_last(size_t rank) {
+  Order order = row_major(rank);
+  if (rank > 2) {
+    std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  }
+  return order;
+}
+
+View View::dense(size_t buffer, Dims shape, const Order& order) {
+  View view{buffer, 0, {shape.begin(), shape.end()}, Shape(shape.size())};
+  int64_t stride = 1;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    view.strides[*axis] = stride;
+    stride *= shape[*axis];
+  }
+  return view;
+}
+
+Order View::order() const {
+  Shape keys(shape.size());
+  int64_t key = INT64_MAX;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    key = shape[axis] > 1 && strides[axis] != 0 ? std::abs(strides[axis]) : key;
+    keys[axis] = key;
+  }
+  Order axes = row_major(shape.size());
+  std::ranges::stable_sort(axes, std::greater(), [&](int64_t axis) { return keys[axis]; });
+  return axes;
+}
+
+bool View::follows(const Order& order) const {
+  int64_t inner = 0;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    if (shape[*axis] > 1) {
+      if (inner == 0 ? strides[*axis] != 1 : strides[*axis] <= inner) {
+        return false;
+      }
+      inner = strides[*axis];
+    }
+  }
+  return true;
+}
+
+View View::permuted(Dims axes) const {
+  return {buffer, offset, sdk::permuted(shape, axes), sdk::permuted(strides, axes)};
+}
+
+View View::sliced(size_t axis, int64_t first, int64_t count, int64_t step) const {
+  View part = *this;
+  part.offset += first * strides[axis];
+  part.shape[axis] = count;
+  part.strides[axis] *= step;
+  return part;
+}
+
+View View::broadcast_to(Dims target) const {
+  return {buffer,
+          offset,
+          {target.begin(), target.end()},
+          sdk::broadcast_strides(shape, strides, target.size())};
+}
+
+// Once axes that are contiguous with each other are merged, each new axis must lie within one.
+std::optional<View> View::reshaped(Dims target) const {
+  View view = dense(buffer, target, row_major(target.size()));
+  view.offset = offset;
+  if (size() == 0) {
+    return view;
+  }
+  sdk::LoopNest<1> merged(shape, {strides});
+  sdk::LoopNest<1>::Loop rest{1, {1}};
+  for (size_t axis = target.size(); axis-- > 0;) {
+    if (rest.count == 1 && target[axis] > 1) {
+      rest = merged.take_innermost();
+    }
+    if (rest.count % target[axis] != 0) {
+      return std::nullopt;
+    }
+    view.strides[axis] = rest.steps[0];
+    rest = {rest.count / target[axis], {rest.steps[0] * target[axis]}};
+  }
+  return view;
+}
+
+}  // namespace hexrun::cpu

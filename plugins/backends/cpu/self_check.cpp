@@ -1,0 +1,140 @@
+#include "cpu/self_check.hpp"
+
+#include <cmath>
+
+#include "cpu/compute/packing.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+/// No trial has more rows than this, nor more columns than a row's stride.
+constexpr int64_t kMaxRows = 8;
+constexpr int64_t kStride = 160;
+constexpr int64_t kDepth = 3;
+
+/// Exact in a float, and so are the sums of their products.
+const std::vector<float>& samples() {
+  static const std::vector<float> values = [] {
+    std::vector<float> list(2 * kMaxRows * kStride);
+    for (size_t i = 0; i < list.size(); ++i) {
+      list[i] = static_cast<float>(i * 37 % 61) / 8 - 3;
+    }
+    return list;
+  }();
+  return values;
+}
+
+ConstRows sample_rows(int64_t offset = 0) { return {samples().data() + offset, kStride}; }
+
+// Each trial runs one kernel, in the variant that `turn` picks, and writes to `out`.
+
+void try_gemm(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  const MatrixLayout layout{{0, kDepth * kStride}, kDepth, kStride, extent.columns, 1};
+  // Packed by hand, since the packer uses the kernels that are on trial.
+  std::vector<float> packed(layout.rows() * padded_columns(kernels, extent.columns));
+  for (int64_t column = 0; column < extent.columns; ++column) {
+    const int64_t first = column / kernels.panel_width * kernels.panel_width;
+    const int64_t width =
+        std::min(kernels.panel_width, padded_columns(kernels, extent.columns - first));
+    for (int64_t row = 0; row < layout.rows(); ++row) {
+      packed[first * layout.rows() + row * width + column - first] =
+          samples()[row * kStride + column];
+    }
+  }
+  std::array<const float*, kMaxRows> inputs{};
+  for (int64_t row = 0; row < kMaxRows; ++row) {
+    inputs[row] = samples().data() + row * 7;
+  }
+  const std::array<int64_t, 2> offsets{0, 11};
+  kernels.gemm({.inputs = inputs.data(),
+                .offsets = offsets.data(),
+                .taps = 2,
+                .depth = kDepth,
+                .weights = packed.data(),
+                .panel_stride = layout.rows() * kernels.panel_width,
+                .bias = samples().data() + 5,
+                .extent = extent,
+                .output = out,
+                .residual = turn % 2 == 0 ? sample_rows(3) : ConstRows(),
+                .bounds = {-20, 20}});
+}
+
+void try_window(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  kernels.window({.kind = static_cast<WindowKind>(turn % 3),
+                  .pixels = extent.rows,
+                  .channels = extent.columns,
+                  .taps = {2, 2},
+                  .input = sample_rows(),
+                  .tap_steps = {9, 4},
+                  .weights = samples().data() + 1,
+                  .weights_row_stride = 2 * extent.columns,
+                  .bias = samples().data() + 2,
+                  .scale = 0.25F,
+                  .output = out,
+                  .bounds = {-9, 9}});
+}
+
+void try_unary(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  const auto kind = static_cast<Unary::Kind>(turn % (Unary::kSqrt + 1));
+  kernels.unary({kind, 0.25F, 0.5F}, extent, sample_rows(), out);
+}
+
+void try_binary(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  kernels.binary(static_cast<Binary>(turn % 6), extent, {sample_rows(), turn % 5 == 0},
+                 {sample_rows(1), turn % 7 == 0}, out);
+}
+
+void try_transpose(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  if (turn % 2 == 0) {
+    kernels.transpose(extent, {samples().data(), kMaxRows}, out);
+  } else {
+    kernels.transpose({extent.columns, 3}, sample_rows(), {out.data, 3});
+  }
+}
+
+void try_reduce(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  const auto kind = static_cast<Reduction>(turn % 3);
+  kernels.reduce_rows(kind, extent, sample_rows(), 0.5F, out.data);
+  kernels.reduce_columns(kind, extent, sample_rows(), 0.5F, out.data + out.stride);
+}
+
+struct Trial {
+  std::string_view kernel;
+  void (*run)(const Kernels&, Extent, int, Rows);
+};
+
+constexpr std::array<Trial, 6> kTrials{{{"gemm", try_gemm},
+                                        {"window", try_window},
+                                        {"unary", try_unary},
+                                        {"binary", try_binary},
+                                        {"transpose", try_transpose},
+                                        {"reduce", try_reduce}}};
+
+bool agree(float a, float b) {
+  return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= 1e-5F * std::abs(b);
+}
+
+}  // namespace
+
+std::optional<std::string_view> first_faulty_kernel(const Kernels& tried, const Kernels& plain) {
+  for (const Trial& trial : kTrials) {
+    int turn = 0;
+    for (int64_t rows = 1; rows <= std::min(tried.tile_rows, plain.tile_rows); ++rows) {
+      for (const int64_t columns :
+           {tried.lanes - 1, tried.lanes + 1, tried.panel_width - tried.lanes, tried.panel_width,
+            2 * tried.panel_width + 3}) {
+        // All of the output is compared, so a write beyond the extent shows too.
+        std::vector<float> got(kMaxRows * kStride);
+        std::vector<float> wanted(got.size());
+        trial.run(tried, {rows, columns}, turn, {got.data(), kStride});
+        trial.run(plain, {rows, columns}, turn++, {wanted.data(), kStride});
+        if (!std::ranges::equal(got, wanted, agree)) {
+          return trial.kernel;
+        }
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace hexrun::cpu

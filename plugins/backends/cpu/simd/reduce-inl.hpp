@@ -1,0 +1,97 @@
+// The micro-kernels of sums and extremes.
+
+// Highway includes this once for each instruction set.
+#if defined(HEXRUN_CPU_REDUCE) == defined(HWY_TARGET_TOGGLE)
+#ifdef HEXRUN_CPU_REDUCE
+#undef HEXRUN_CPU_REDUCE
+#else
+#define HEXRUN_CPU_REDUCE
+#endif
+
+#include <array>
+
+#include "cpu/simd/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace hexrun::cpu::HWY_NAMESPACE {
+
+template <Reduction Kind>
+HWY_INLINE Vector neutral() {
+  if constexpr (Kind == Reduction::kSum) {
+    return hn::Zero(kFloats);
+  }
+  return splat(Kind == Reduction::kMax ? -kInfinity : kInfinity);
+}
+
+template <Reduction Kind>
+HWY_INLINE Vector combine(Vector a, Vector b) {
+  if constexpr (Kind == Reduction::kSum) {
+    return hn::Add(a, b);
+  }
+  return Kind == Reduction::kMax ? maximum(a, b) : minimum(a, b);
+}
+
+/// Combines the first `width` floats of each row. Long sums are halved, so that their error grows
+/// with the logarithm of their length.
+template <Reduction Kind>
+Vector combine_rows(ConstRows input, int64_t rows, int64_t width) {
+  constexpr int64_t kLongestChain = 64;
+  if (rows > kLongestChain) {
+    const int64_t half = rows / 2;
+    const ConstRows rest{input.data + half * input.stride, input.stride};
+    return combine<Kind>(combine_rows<Kind>(input, half, width),
+                         combine_rows<Kind>(rest, rows - half, width));
+  }
+  Vector total = neutral<Kind>();
+  for (int64_t row = 0; row < rows; ++row) {
+    total = combine<Kind>(total, load(input.data + row * input.stride, width));
+  }
+  return total;
+}
+
+template <Reduction Kind>
+void reduce_each_column(Extent extent, ConstRows input, float scale, float* output) {
+  for (int64_t i = 0; i < extent.columns; i += kLanes) {
+    const int64_t left = extent.columns - i;
+    const Vector total = combine_rows<Kind>({input.data + i, input.stride}, extent.rows, left);
+    store(hn::Mul(total, splat(scale)), output + i, left);
+  }
+}
+
+template <Reduction Kind>
+void reduce_each_row(Extent extent, ConstRows input, float scale, float* output) {
+  const int64_t vectors = extent.columns / kLanes;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = input.data + row * input.stride;
+    HWY_ALIGN float lanes[kLanes];
+    store(combine_rows<Kind>({from, kLanes}, vectors, kLanes), lanes);
+    Vector total = neutral<Kind>();
+    for (const float lane : lanes) {
+      total = combine<Kind>(total, splat(lane));
+    }
+    for (int64_t i = vectors * kLanes; i < extent.columns; ++i) {
+      total = combine<Kind>(total, splat(from[i]));
+    }
+    output[row] = hn::GetLane(total) * scale;
+  }
+}
+
+inline void reduce_rows(Reduction kind, Extent extent, ConstRows input, float scale,
+                        float* output) {
+  using enum Reduction;
+  constexpr std::array kByKind{reduce_each_row<kSum>, reduce_each_row<kMax>, reduce_each_row<kMin>};
+  kByKind[static_cast<size_t>(kind)](extent, input, scale, output);
+}
+
+inline void reduce_columns(Reduction kind, Extent extent, ConstRows input, float scale,
+                           float* output) {
+  using enum Reduction;
+  constexpr std::array kByKind{reduce_each_column<kSum>, reduce_each_column<kMax>,
+                               reduce_each_column<kMin>};
+  kByKind[static_cast<size_t>(kind)](extent, input, scale, output);
+}
+
+}  // namespace hexrun::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

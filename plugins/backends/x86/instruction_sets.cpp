@@ -1,0 +1,48 @@
+// Compiles the micro-kernels once for each instruction set.
+//
+// Only Highway's headers are used, and not its library, whose start-up measures the system's timer
+// and so would delay every run. The tests for each set are therefore the compiler's.
+#include "x86/instruction_sets.hpp"
+
+#include <array>
+
+#define HWY_COMPILE_ALL_ATTAINABLE
+#define HWY_DISABLE_PCLMUL_AES
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "x86/instruction_sets.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd/table-inl.hpp"
+
+#if HWY_ONCE
+
+namespace hexrun::x86 {
+namespace {
+
+bool has_sse4() { return __builtin_cpu_supports("sse4.2"); }
+
+bool has_avx2() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __builtin_cpu_supports("bmi2");
+}
+
+bool has_avx512() {
+  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+}
+
+constexpr std::array<InstructionSet, 4> kInstructionSets{{
+    {"avx512", &cpu::N_AVX3::kKernels, has_avx512, false},
+    {"avx2", &cpu::N_AVX2::kKernels, has_avx2, true},
+    {"sse4", &cpu::N_SSE4::kKernels, has_sse4, true},
+    {"plain", &cpu::HWY_NAMESPACE::kKernels, [] { return true; }, true},
+}};
+
+}  // namespace
+
+std::span<const InstructionSet> instruction_sets() { return kInstructionSets; }
+
+}  // namespace hexrun::x86
+
+#endif

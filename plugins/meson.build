@@ -1,0 +1,29 @@
+# Each folder adds an entry to `plugins`. All are built here, so that they land in one folder.
+plugins = {}
+subdir('formats/onnx')
+subdir('opsets/base')
+subdir('opsets/onnx')
+subdir('backends/ref')
+subdir('backends/cpu')
+if host_machine.cpu_family() == 'x86_64'
+  subdir('backends/x86')
+endif
+
+# A plugin exports its entry point alone, and needs no symbol from the host.
+plugin_link_args = [
+  '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  '-Wl,--no-undefined',
+]
+plugin_files = []
+foreach name, plugin : plugins
+  plugin_files += shared_module(
+    name,
+    plugin['sources'],
+    name_prefix: '',
+    cpp_args: plugin.get('cpp_args', []),
+    dependencies: [sdk] + plugin.get('dependencies', []),
+    gnu_symbol_visibility: 'inlineshidden',
+    link_args: plugin_link_args,
+    link_depends: 'exports.map',
+  )
+endforeach
