@@ -1,0 +1,127 @@
+// Times a model. A latency is one whole call of the public API.
+#include <fmt/format.h>
+
+#include <atomic>
+#include <fstream>
+
+#include "commands/commands.hpp"
+#include "workload.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+constexpr size_t kDefaultRuns = 50;
+constexpr size_t kProfiledRuns = 15;
+
+/// From the kernel's VmHWM, since `getrusage` would inherit the parent's peak.
+Json peak_rss_mb() {
+  std::ifstream status("/proc/self/status");
+  double kilobytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kilobytes) {
+      return kilobytes / 1024;
+    }
+  }
+  return {};
+}
+
+/// The least value that at least this many hundredths of them do not exceed.
+double percentile(std::vector<double> values, size_t hundredths) {
+  std::ranges::sort(values);
+  return values[std::max<size_t>((values.size() * hundredths + 99) / 100, 1) - 1];
+}
+
+/// Does `count` runs, from the variant `first`, with `requests` in flight. Returns their latencies.
+std::vector<double> timed_runs(const Workload& workload, size_t first, size_t count,
+                               int64_t requests) {
+  std::vector<double> latencies(count);
+  std::atomic<size_t> next = 0;
+  const auto client = [&] {
+    for (size_t run = next++; run < count; run = next++) {
+      const std::vector<TensorView> inputs = workload.feeds.variant(first + run);
+      const Stopwatch stopwatch;
+      const Result result = workload.session.run(inputs);
+      latencies[run] = stopwatch.elapsed_ms();
+    }
+  };
+  std::vector<std::future<void>> others(requests - 1);
+  std::ranges::generate(others, [&] { return std::async(std::launch::async, client); });
+  client();
+  std::ranges::for_each(others, &std::future<void>::get);
+  return latencies;
+}
+
+/// A run's report, in which each kernel's time is its median over several runs.
+Json steady_report(const Workload& workload, bool profile, size_t runs) {
+  const auto report = [&] {
+    return Json::parse(
+        workload.session.run(workload.feeds.variant(0), {.report = true, .profile = profile})
+            .report());
+  };
+  std::vector<Json> reports(profile ? std::min(runs, kProfiledRuns) : 1);
+  std::ranges::generate(reports, report);
+  for (size_t row = 0; profile && row < reports[0]["profile"].size(); ++row) {
+    std::vector<double> times(reports.size());
+    std::ranges::transform(reports, times.begin(), [&](const Json& one) {
+      return one["profile"].at(row)["ms"].get<double>();
+    });
+    reports[0]["profile"][row]["ms"] = percentile(times, 50);
+  }
+  return reports[0];
+}
+
+Outcome bench(const Options& options) {
+  const Workload workload = load_workload(options);
+  const size_t variants = workload.feeds.num_variants();
+  const size_t runs = options.runs.value_or(std::max(variants, kDefaultRuns));
+  // The untimed runs come first in the cycle of shapes, so a long range meets no cached shape.
+  const double first_run_ms = timed_runs(workload, 0, 1, 1)[0];
+  timed_runs(workload, 1, options.warmup, options.requests);
+  const Stopwatch stopwatch;
+  const std::vector<double> latencies =
+      timed_runs(workload, 1 + options.warmup, runs, options.requests);
+  const double total_ms = stopwatch.elapsed_ms();
+
+  Json document{{"load_ms", workload.load_ms},
+                {"first_run_ms", first_run_ms},
+                {"latency_ms",
+                 {{"min", percentile(latencies, 0)},
+                  {"median", percentile(latencies, 50)},
+                  {"p99", percentile(latencies, 99)}}},
+                {"throughput", 1e3 * static_cast<double>(runs) / total_ms},
+                {"peak_rss_mb", peak_rss_mb()},
+                {"runs", runs},
+                {"requests", options.requests},
+                {"shapes", variants}};
+  document.update(steady_report(workload, options.profile, runs));
+  return {document};
+}
+
+void print(const Json& document) {
+  print_profile(document);
+  print_placement(document);
+  const auto figure = [](const Json& value) {
+    return value.is_null() ? "?" : fmt::format("{:.3f}", value.get<double>());
+  };
+  Table table({"", ">", ""});
+  table.add({"Load", figure(document["load_ms"]), "ms"});
+  table.add({"First run", figure(document["first_run_ms"]), "ms"});
+  for (const auto& [name, ms] : document["latency_ms"].items()) {
+    table.add({"Latency, " + name, figure(ms), "ms"});
+  }
+  table.add({"Throughput", figure(document["throughput"]), "runs/s"});
+  table.add({"Peak memory", figure(document["peak_rss_mb"]), "MB"});
+  print_line(fmt::format("Runs: {}. In flight: {}. Threads: {}. Shapes: {}.",
+                         plain(document["runs"]), plain(document["requests"]),
+                         plain(document["threads"]), plain(document["shapes"])));
+  table.print();
+}
+
+}  // namespace
+
+Command bench_command() {
+  return {"bench", "Measure load time, latency, throughput and peak memory",
+          kModelOptions | kSessionOptions | kBenchOptions | kProfileOption, bench, print};
+}
+
+}  // namespace hexrun::cli

@@ -1,0 +1,83 @@
+#include "commands/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "tensors/arguments.hpp"
+#include "text/parsing.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+Shape position_of(int64_t index, Dims shape) {
+  Shape position(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
+    position[axis] = index % shape[axis];
+  }
+  return position;
+}
+
+bool is_close(double got, double wanted, const Options& options) {
+  if (!std::isfinite(got) || !std::isfinite(wanted)) {
+    return got == wanted || (std::isnan(got) && std::isnan(wanted));
+  }
+  return std::abs(got - wanted) <= options.atol + options.rtol * std::abs(wanted);
+}
+
+/// Empty if they match.
+std::string difference(const TensorView& got, const TensorView& wanted, const Options& options) {
+  if (got.dtype != wanted.dtype || !std::ranges::equal(got.shape(), wanted.shape())) {
+    return text("it is ", got, ", but ", wanted, " is expected");
+  }
+  const std::vector<double> found = to_doubles(got);
+  const std::vector<double> expected = to_doubles(wanted);
+  const size_t size = size_of(got.dtype);
+  const auto same_bytes = [&](size_t i) {  // A double cannot tell all 64-bit integers apart.
+    return std::memcmp(static_cast<const char*>(got.data) + i * size,
+                       static_cast<const char*>(wanted.data) + i * size, size) == 0;
+  };
+  std::vector<int64_t> misses;
+  for (int64_t i = 0; i < got.size(); ++i) {
+    if (!(is_float(got.dtype) ? is_close(found[i], expected[i], options) : same_bytes(i))) {
+      misses.push_back(i);
+    }
+  }
+  if (misses.empty()) {
+    return "";
+  }
+  return fmt::format("{} of {} values differ; at {} it is {:.9g}, but {:.9g} is expected",
+                     misses.size(), found.size(), text(position_of(misses[0], got.shape())),
+                     found[misses[0]], expected[misses[0]]);
+}
+
+size_t find_output(const std::vector<Port>& outputs, const std::string& name) {
+  std::vector<std::string_view> names(outputs.size());
+  std::ranges::transform(outputs, names.begin(), &Port::name);
+  const auto found = std::ranges::find(names, name);
+  require(found != names.end(), "--expect: the model has no output '", name,
+          "'. Its outputs: ", join(names), ".");
+  return found - names.begin();
+}
+
+}  // namespace
+
+Json compare_outputs(const std::vector<Port>& outputs, const Runtime& runtime,
+                     const Options& options) {
+  Json rows = Json::array();
+  size_t next_unnamed = 0;
+  for (const std::string& argument : options.expected) {
+    const auto [name, source] = split_name(argument, outputs);
+    const size_t index = name ? find_output(outputs, *name) : next_unnamed++;
+    usage_if(index >= outputs.size(), "the model has ", outputs.size(),
+             " outputs, so none is left for '", source, "'");
+    const Port& output = outputs[index];
+    const std::string found =
+        difference(output.tensor, load_tensor(source, runtime, output.tensor, {}).view(), options);
+    rows.push_back({{"name", output.name}, {"matches", found.empty()}, {"difference", found}});
+  }
+  return rows;
+}
+
+}  // namespace hexrun::cli

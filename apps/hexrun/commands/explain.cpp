@@ -1,0 +1,59 @@
+// Shows where a model's nodes would run, and why.
+#include "commands/commands.hpp"
+#include "feeds.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+Outcome explain(const Options& options) {
+  const Runtime runtime(options.runtime);
+  const Model model(runtime, options.model);
+  const Session session(model, options.session);
+  Feeds feeds(options, runtime, model);
+  feeds.fill_missing();
+  return {Json::parse(
+      session.explain(feeds.is_complete() ? feeds.variant(0) : std::vector<TensorView>()))};
+}
+
+std::string names_of(const Json& tensors) {
+  std::vector<std::string> names;
+  for (const Json& tensor : tensors) {
+    names.push_back(tensor["name"] == "" ? type_text(tensor) : plain(tensor["name"]));
+  }
+  return join(names);
+}
+
+void print(const Json& document) {
+  const auto or_dash = [](const Json& value) { return value.is_null() ? "-" : plain(value); };
+  Table nodes({"Node", "Operator", "Runs as", "Device", ">Partition", "Why"});
+  for (const Json& row : document["nodes"]) {
+    nodes.add({plain(row["name"]), plain(row["source_op"]), plain(row["op"]),
+               or_dash(row["device"]), or_dash(row["partition"]), plain(row["reason"])});
+  }
+  nodes.print();
+
+  Table partitions({">Partition", "Device", ">Stage", ">Nodes", ">MACs", "Reads", "Makes"});
+  size_t index = 0;
+  for (const Json& row : document["partitions"]) {
+    partitions.add({text(index++), plain(row["device"]), plain(row["stage"]), plain(row["nodes"]),
+                    count_text(row["macs"]), names_of(row["inputs"]), names_of(row["outputs"])});
+  }
+  partitions.print();
+
+  Table copies({"Crosses devices", "Type", "From", "To"});
+  for (const Json& row : document["copies"]) {
+    copies.add({plain(row["tensor"]["name"]), type_text(row["tensor"]), plain(row["from"]),
+                plain(row["to"])});
+  }
+  copies.print();
+  print_placement(document);
+}
+
+}  // namespace
+
+Command explain_command() {
+  return {"explain", "Show the partitions, the copies, and why each node is where it is",
+          kModelOptions | kSessionOptions, explain, print};
+}
+
+}  // namespace hexrun::cli

@@ -1,0 +1,150 @@
+// Runs a model once.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "commands/classes.hpp"
+#include "commands/commands.hpp"
+#include "commands/comparison.hpp"
+#include "tensors/npy.hpp"
+#include "text/files.hpp"
+#include "text/parsing.hpp"
+#include "workload.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+constexpr size_t kValuesShown = 6;
+
+/// JSON has no numbers for NaN and the infinities, so those are strings.
+template <class T>
+Json number(T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::isfinite(value) ? Json(value)
+                                : Json(std::isnan(value) ? "nan" : fmt::format("{}", value));
+  } else {
+    return +value;
+  }
+}
+
+/// The range leaves out NaN.
+template <class T>
+void add_summary(Json& row, std::span<const T> values) {
+  std::optional<std::pair<T, T>> range;
+  for (const T value : values) {
+    if (!std::isnan(value)) {
+      range = range ? std::pair(std::min(range->first, value), std::max(range->second, value))
+                    : std::pair(value, value);
+    }
+  }
+  row["min"] = range ? number(range->first) : Json();
+  row["max"] = range ? number(range->second) : Json();
+  row["first_values"] = Json::array();
+  for (const T value : values.first(std::min(values.size(), kValuesShown))) {
+    row["first_values"].push_back(number(value));
+  }
+}
+
+Json summarise(const Port& output) {
+  const TensorView& tensor = output.tensor;
+  Json row{{"name", output.name}, {"dtype", name_of(tensor.dtype)}, {"shape", tensor.copy_shape()}};
+  if (is_float(tensor.dtype) && size_of(tensor.dtype) == 2) {
+    add_summary<double>(row, to_doubles(tensor));
+  } else {
+    visit_dtype(tensor.dtype, [&]<class T>(T) { add_summary(row, tensor.elements<const T>()); });
+  }
+  return row;
+}
+
+void write_outputs(const std::filesystem::path& folder, const std::vector<Port>& outputs) {
+  std::error_code failure;
+  std::filesystem::create_directories(folder, failure);
+  usage_if(static_cast<bool>(failure), "cannot make the folder '", folder.string(),
+           "': ", failure.message());
+  Json index = Json::array();
+  for (const auto& [name, tensor] : outputs) {
+    const std::string file = text(index.size(), ".npy");
+    write_npy(folder / file, tensor);
+    index.push_back({{"name", name},
+                     {"file", file},
+                     {"dtype", name_of(tensor.dtype)},
+                     {"shape", tensor.copy_shape()},
+                     {"lod", Json::array()}});
+  }
+  write_file(folder / "outputs.json", {dump(index), "\n"});
+}
+
+Outcome judge(Json document) {
+  std::vector<std::string> complaints;
+  for (const Json& row : document.value("comparisons", Json::array())) {
+    if (!row["matches"]) {
+      complaints.push_back(text("output '", plain(row["name"]), "': ", plain(row["difference"])));
+    }
+  }
+  return {std::move(document), complaints.empty() ? kDone : kMismatch, join(complaints, "\n  ")};
+}
+
+Outcome run(const Options& options) {
+  const Workload workload = load_workload(options);
+  usage_if(workload.feeds.num_variants() > 1,
+           "only 'hexrun bench' takes several shapes for an input");
+  const Stopwatch stopwatch;
+  const Result result =
+      workload.session.run(workload.feeds.variant(0), {.report = true, .profile = options.profile});
+  Json document{{"load_ms", workload.load_ms}, {"run_ms", stopwatch.elapsed_ms()}};
+  document.update(Json::parse(result.report()));
+
+  std::vector<Port> outputs;
+  for (size_t i = 0; i < result.size(); ++i) {
+    document["outputs"].push_back(summarise(outputs.emplace_back(result[i])));
+  }
+  if (options.output_dir) {
+    write_outputs(*options.output_dir, outputs);
+  }
+  if (options.top || options.labels) {
+    document["top"] = best_classes(outputs[0], options);
+  }
+  if (!options.expected.empty()) {
+    document["comparisons"] = compare_outputs(outputs, workload.runtime, options);
+  }
+  return judge(std::move(document));
+}
+
+void print_classes(const Json& item) {
+  Table table({">Probability", ">Score", ">Class", item[0]["label"].is_null() ? "" : "Label"});
+  for (const Json& row : item) {
+    table.add({fmt::format("{:.1f}%", 100 * row["probability"].get<double>()), plain(row["score"]),
+               plain(row["class"]), row["label"].is_null() ? "" : plain(row["label"])});
+  }
+  table.print();
+}
+
+void print(const Json& document) {
+  Table table({"Output", "Type", ">Min", ">Max", "First values"});
+  for (const Json& row : document["outputs"]) {
+    table.add({plain(row["name"]), type_text(row), plain(row["min"]), plain(row["max"]),
+               plain(row["first_values"])});
+  }
+  table.print();
+  std::ranges::for_each(document.value("top", Json::array()), print_classes);
+  print_profile(document);
+  for (const Json& row : document.value("comparisons", Json::array())) {
+    print_line(text("'", plain(row["name"]), row["matches"] ? "' matches." : "' does not match."));
+  }
+  std::vector<std::string> devices;
+  for (const Json& row : document["placement"]) {
+    devices.push_back(plain(row["device"]));
+  }
+  print_line(fmt::format("Loaded in {:.1f} ms, and ran in {:.1f} ms on {}.",
+                         document["load_ms"].get<double>(), document["run_ms"].get<double>(),
+                         devices.empty() ? "the host" : join(devices, " and ")));
+}
+
+}  // namespace
+
+Command run_command() {
+  return {"run", "Run a model once, and describe its outputs (the default command)",
+          kModelOptions | kSessionOptions | kOutputOptions | kProfileOption, run, print};
+}
+
+}  // namespace hexrun::cli

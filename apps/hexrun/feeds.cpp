@@ -1,0 +1,155 @@
+#include "feeds.hpp"
+
+#include <random>
+
+#include "tensors/arguments.hpp"
+#include "text/parsing.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+constexpr int64_t kLongestRange = 1'000'000;
+
+/// The shapes of "1x3x48x64..2000", in an order that depends only on their number and the seed, so
+/// that the ranges of several inputs move together. An empty text is a scalar's shape.
+std::vector<Shape> parse_shapes(std::string_view given, uint64_t seed) {
+  Shape first;
+  Shape steps;
+  int64_t count = 1;
+  for (const std::string_view extent :
+       given.empty() ? std::vector<std::string_view>() : split(given, 'x')) {
+    const size_t dots = extent.find("..");
+    first.push_back(parse_number<uint32_t>(extent.substr(0, dots)));
+    steps.push_back(dots == std::string_view::npos ? 0 : 1);
+    if (steps.back() != 0) {
+      const int64_t length = parse_number<uint32_t>(extent.substr(dots + 2)) - first.back() + 1;
+      usage_if(length < 1 || length > kLongestRange, "the range ", extent, " is empty or too long");
+      usage_if(count > 1 && length != count, "its ranges move together, but differ in length");
+      count = length;
+    }
+  }
+  std::vector<Shape> shapes(count, first);
+  for (int64_t i = 0; i < count; ++i) {
+    std::ranges::transform(first, steps, shapes[i].begin(),
+                           [&](int64_t extent, int64_t step) { return extent + i * step; });
+  }
+  std::ranges::shuffle(shapes, std::mt19937_64(seed));
+  return shapes;
+}
+
+}  // namespace
+
+Feeds::Feeds(const Options& options, const Runtime& runtime, const Model& model)
+    : seed_(options.seed) {
+  for (const auto& [name, type] : model.inputs()) {
+    feeds_.push_back({std::string(name), type.dtype,
+                      type.has_rank() ? std::optional(type.copy_shape()) : std::nullopt});
+  }
+  bind_shapes(options, model);
+  bind_files(options, runtime, model);
+  for (const Feed& feed : feeds_) {
+    usage_if(feed.shapes.size() > 1 && feed.shapes.size() != num_variants(), "input '", feed.name,
+             "' has ", feed.shapes.size(), " shapes and another has ", num_variants(),
+             ", but they move together");
+  }
+}
+
+void Feeds::bind_shapes(const Options& options, const Model& model) {
+  for (const std::string& argument : options.shapes) {
+    const auto [name, extents] = split_name(argument, model.inputs());
+    usage_if(!name && feeds_.size() != 1, "--shape '", argument, "' needs a name: NAME=", argument);
+    const auto parse = [&, &given = extents] { return parse_shapes(given, seed_); };
+    std::ranges::copy(in_context(parse, "--shape '", argument, "'"),
+                      std::back_inserter(feeds_[name ? model.find_input(*name) : 0].shapes));
+  }
+  for (size_t index = 0; index < feeds_.size(); ++index) {
+    if (!feeds_[index].shapes.empty()) {
+      generate(index);
+    }
+  }
+}
+
+void Feeds::bind_files(const Options& options, const Runtime& runtime, const Model& model) {
+  const std::vector<Port> ports = model.inputs();
+  std::vector<NamedArgument> arguments;
+  for (const std::string& argument : options.inputs) {
+    arguments.push_back(split_name(argument, ports));
+  }
+  // The unnamed ones take the inputs that are left.
+  std::ranges::stable_partition(arguments,
+                                [](const NamedArgument& one) { return one.name.has_value(); });
+  for (const NamedArgument& argument : arguments) {
+    const auto open =
+        std::ranges::find_if(feeds_, [](const Feed& feed) { return feed.shapes.empty(); });
+    const size_t index = argument.name ? model.find_input(*argument.name) : open - feeds_.begin();
+    usage_if(index == feeds_.size(), "the model has ", feeds_.size(),
+             " inputs, so none is left for '", argument.value, "'");
+    Feed& feed = feeds_[index];
+    usage_if(!feed.shapes.empty(), "input '", feed.name, "' is given twice");
+    feed.elements = in_context(
+        [&] { return load_tensor(argument.value, runtime, ports[index].tensor, options.picture); },
+        "input '", feed.name, "'");
+    feed.shapes = {feed.elements.shape};
+  }
+}
+
+void Feeds::generate(size_t index) {
+  Feed& feed = feeds_[index];
+  const auto size_of_shape = [](const Shape& shape) { return count_elements(shape); };
+  feed.elements =
+      seeded(feed.dtype, std::ranges::max(feed.shapes, {}, size_of_shape), seed_ + index);
+}
+
+std::vector<std::string> Feeds::fill_missing() {
+  std::vector<std::string> filled;
+  for (size_t index = 0; index < feeds_.size(); ++index) {
+    Feed& feed = feeds_[index];
+    if (!feed.shapes.empty() || !feed.declared) {
+      continue;
+    }
+    Shape shape = *feed.declared;
+    if (!shape.empty() && !is_known(shape[0])) {
+      shape[0] = 1;
+    }
+    if (all_known(shape)) {
+      feed.shapes = {shape};
+      generate(index);
+      filled.push_back(text("'", feed.name, "' ", feed.elements.view()));
+    }
+  }
+  return filled;
+}
+
+bool Feeds::is_complete() const {
+  return std::ranges::none_of(feeds_, [](const Feed& feed) { return feed.shapes.empty(); });
+}
+
+void Feeds::require_complete() const {
+  for (const Feed& feed : feeds_) {
+    require(!feed.shapes.empty(), "input '", feed.name, "' (", name_of(feed.dtype),
+            feed.declared ? text(*feed.declared) : "[...]",
+            ") is missing; give it with --input or --shape");
+  }
+}
+
+size_t Feeds::num_variants() const {
+  size_t count = 1;
+  for (const Feed& feed : feeds_) {
+    count = std::max(count, feed.shapes.size());
+  }
+  return count;
+}
+
+std::vector<TensorView> Feeds::variant(size_t index) const {
+  std::vector<TensorView> tensors(feeds_.size());
+  for (size_t i = 0; i < feeds_.size(); ++i) {
+    const Feed& feed = feeds_[i];
+    if (!feed.shapes.empty()) {
+      tensors[i] = {feed.elements.dtype, feed.shapes[index % feed.shapes.size()],
+                    feed.elements.bytes.data()};
+    }
+  }
+  return tensors;
+}
+
+}  // namespace hexrun::cli

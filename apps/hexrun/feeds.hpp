@@ -1,0 +1,45 @@
+// The model's inputs, as --input and --shape give them.
+#pragma once
+
+#include "options.hpp"
+
+namespace hexrun::cli {
+
+/// There are several variants if --shape is repeated for an input, or has a range.
+class Feeds {
+ public:
+  Feeds(const Options& options, const Runtime& runtime, const Model& model);
+
+  /// Fills the inputs that were not given with seeded values, where the model leaves at most their
+  /// first extent open, which is taken as 1. Returns their descriptions.
+  std::vector<std::string> fill_missing();
+
+  bool is_complete() const;
+
+  /// Throws unless every input has been given or filled.
+  void require_complete() const;
+
+  size_t num_variants() const;
+
+  /// Each input's tensor. One that is missing has no type.
+  std::vector<TensorView> variant(size_t index) const;
+
+ private:
+  /// All of an input's shapes are views of the start of one array.
+  struct Feed {
+    std::string name;
+    hxr_dtype dtype;
+    std::optional<Shape> declared;
+    std::vector<Shape> shapes;
+    Array elements;
+  };
+
+  void bind_files(const Options& options, const Runtime& runtime, const Model& model);
+  void bind_shapes(const Options& options, const Model& model);
+  void generate(size_t index);
+
+  std::vector<Feed> feeds_;
+  uint64_t seed_;
+};
+
+}  // namespace hexrun::cli

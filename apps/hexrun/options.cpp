@@ -1,0 +1,211 @@
+#include "options.hpp"
+
+#include <boost/program_options.hpp>
+#include <cmath>
+#include <sstream>
+
+#include "text/parsing.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr unsigned kHelpColumns = 100;
+
+/// An option whose text `store` parses. A failure is reported under the option's name.
+template <class Store>
+po::value_semantic* parsed(const char* option, const char* placeholder, Store store) {
+  const auto notifier = [=](const std::string& given) {
+    in_context([&] { store(given); }, "--", option, " '", given, "'");
+  };
+  return po::value<std::string>()->value_name(placeholder)->notifier(notifier);
+}
+
+class Group {
+ public:
+  explicit Group(const char* title) : description(title, kHelpColumns) {}
+
+  void flag(const char* name, bool& target, bool value, const char* help) {
+    const auto store = [&target, value](bool given) { target = given ? value : target; };
+    description.add_options()(name, po::bool_switch()->notifier(store), help);
+  }
+
+  void list(const char* name, const char* placeholder, std::vector<std::string>& target,
+            const char* help) {
+    description.add_options()(name, po::value(&target)->value_name(placeholder), help);
+  }
+
+  template <class Target, class Parse>
+  void value(const char* name, const char* placeholder, Target& target, Parse parse,
+             const char* help) {
+    const auto store = [&target, parse](const std::string& given) { target = parse(given); };
+    description.add_options()(name, parsed(name, placeholder, store), help);
+  }
+
+  po::options_description description;
+};
+
+std::string not_empty(const std::string& given) {
+  usage_if(given.empty(), "it is empty");
+  return given;
+}
+
+auto count_from(int64_t least, int64_t most = INT32_MAX) {
+  return [=](const std::string& given) {
+    const auto count = parse_number<int64_t>(given);
+    usage_if(count < least || count > most, "it must be from ", least, " to ", most);
+    return count;
+  };
+}
+
+double tolerance(const std::string& given) {
+  const auto value = parse_number<double>(given);
+  usage_if(!(value >= 0), "it must not be negative");
+  return value;
+}
+
+std::vector<double> per_channel(const std::string& given) {
+  std::vector<double> values;
+  for (const std::string_view part : split(given, ',')) {
+    values.push_back(parse_number<double>(part));
+    usage_if(!std::isfinite(values.back()), "it must be finite");
+  }
+  usage_if(values.size() != 1 && values.size() != 3, "it needs one number, or three");
+  return values;
+}
+
+Shape picture_size(const std::string& given) {
+  Shape size;
+  for (const std::string_view part : split(given, 'x')) {
+    size.push_back(count_from(1, kLongestSide)(std::string(part)));
+  }
+  usage_if(size.size() > 2, "it must be a number or HEIGHTxWIDTH");
+  return size;
+}
+
+po::options_description general_options(Options& options) {
+  Group group("General");
+  group.flag("json", options.json, true, "Print one JSON document");
+  group.list("plugin", "FILE", options.runtime.plugin_files, "Load this plugin too");
+  group.list("plugin-dir", "DIR", options.runtime.plugin_folders,
+             "Search this folder for plugins first");
+  return group.description;
+}
+
+po::options_description model_options(Options& options) {
+  Group group("Model and inputs");
+  group.value("model", "PATH", options.model, not_empty,
+              "A file, or a folder that holds one model");
+  group.list("input", "[NAME=]X", options.inputs,
+             "A .npy file, an ONNX .pb file, a PNG or JPEG picture, or a literal such as "
+             "2x2xf32:1,2,3,4. Unnamed ones bind in order");
+  group.list("shape", "NAME=1x3x48x320", options.shapes,
+             "Fill an input with seeded values. For bench, repeat it to cycle through shapes, or "
+             "give a range such as 64..2000");
+  group.value("seed", "N", options.seed, parse_number<uint64_t>, "For --shape (0)");
+  return group.description;
+}
+
+po::options_description picture_options(PictureOptions& picture) {
+  Group group("Pictures");
+  group.value("resize", "N|HxW", picture.resize, picture_size,
+              "Scale the shorter side to N, or stretch to HxW (the model's size, if it has one)");
+  group.value("crop", "N|HxW", picture.crop, picture_size, "Then keep the centre");
+  group.value("white", "X", picture.white, tolerance, "The value of white: 1, or 255 for integers");
+  group.value("mean", "R,G,B", picture.mean, per_channel, "Subtract this from each pixel (0)");
+  group.value("std", "R,G,B", picture.deviation, per_channel, "Then divide by this deviation (1)");
+  group.flag("bgr", picture.bgr, true, "Put blue first");
+  return group.description;
+}
+
+po::options_description session_options(SessionOptions& session) {
+  Group group("Devices");
+  group.value("device", "LIST", session.devices, not_empty,
+              "In order of preference, with commas (cpu)");
+  group.list("device-option", "BACKEND.KEY=VALUE", session.device_options, "Such as x86.isa=avx2");
+  group.flag("no-fallback", session.fallback, false, "Fail if a node would leave those devices");
+  group.flag("no-optimize", session.optimize, false, "Turn off graph rewrites and fusion");
+  group.value("threads", "N", session.threads, count_from(1),
+              "(the CPUs that the process may use)");
+  group.list("fetch", "TENSOR", session.fetches, "Add an inner tensor to the outputs");
+  return group.description;
+}
+
+po::options_description output_options(Options& options) {
+  Group group("Outputs");
+  group.value("output-dir", "DIR", options.output_dir, not_empty,
+              "Write 0.npy, 1.npy... and outputs.json");
+  group.list("expect", "[NAME=]X", options.expected,
+             "Compare an output. Unnamed ones bind in order");
+  group.value("rtol", "X", options.rtol, tolerance, "Relative tolerance (1e-4)");
+  group.value("atol", "X", options.atol, tolerance, "Absolute tolerance (1e-4)");
+  group.value("top", "K", options.top, count_from(1), "Print the first output's best classes");
+  group.value("labels", "FILE", options.labels, not_empty, "Their names, one to a line, in UTF-8");
+  return group.description;
+}
+
+po::options_description bench_options(Options& options) {
+  Group group("Timing");
+  group.value("warmup", "N", options.warmup, count_from(0), "Runs that are not timed (3)");
+  group.value("runs", "N", options.runs, count_from(1, 100'000'000),
+              "Timed runs (50, or one for each shape)");
+  group.value("requests", "N", options.requests, count_from(1, 1024), "How many are in flight (1)");
+  return group.description;
+}
+
+po::options_description all_options(Options& options, unsigned groups) {
+  po::options_description all(kHelpColumns);
+  if ((groups & kModelOptions) != 0) {
+    all.add(model_options(options)).add(picture_options(options.picture));
+  }
+  if ((groups & kSessionOptions) != 0) {
+    all.add(session_options(options.session));
+  }
+  if ((groups & kOutputOptions) != 0) {
+    all.add(output_options(options));
+  }
+  if ((groups & kBenchOptions) != 0) {
+    all.add(bench_options(options));
+  }
+  if ((groups & kProfileOption) != 0) {
+    Group group("Profile");
+    group.flag("profile", options.profile, true, "Print the time of each kernel");
+    all.add(group.description);
+  }
+  return all.add(general_options(options));
+}
+
+}  // namespace
+
+Options parse_options(const std::vector<std::string>& arguments, unsigned groups) {
+  Options options;
+  const po::options_description description = all_options(options, groups);
+  try {
+    // No abbreviations: a script that used one would break when an option is added.
+    const auto style = po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
+    const auto given = po::command_line_parser(arguments).options(description).style(style).run();
+    for (const std::string& stray :
+         po::collect_unrecognized(given.options, po::include_positional)) {
+      fail(HXR_ERROR_USAGE, "'", stray, "' belongs to no option; see --help");
+    }
+    po::variables_map variables;
+    po::store(given, variables);
+    po::notify(variables);
+  } catch (const po::error& error) {
+    fail(HXR_ERROR_USAGE, error.what(), "; see --help");
+  }
+  usage_if((groups & kModelOptions) != 0 && options.model.empty(),
+           "--model is missing; see --help");
+  usage_if(std::ranges::count(options.picture.deviation, 0.0) > 0, "--std cannot be 0");
+  return options;
+}
+
+std::string describe_options(unsigned groups) {
+  Options unused;
+  std::ostringstream help;
+  help << all_options(unused, groups);
+  return help.str();
+}
+
+}  // namespace hexrun::cli

@@ -1,0 +1,50 @@
+// The command line, parsed and checked.
+#pragma once
+
+#include <optional>
+
+#include "hexrun/hexrun.hpp"
+#include "tensors/picture.hpp"
+
+namespace hexrun::cli {
+
+/// The groups of options that a command may take, as bits.
+enum OptionGroup : uint8_t {
+  kModelOptions = 1,
+  kSessionOptions = 2,
+  kOutputOptions = 4,
+  kBenchOptions = 8,
+  kProfileOption = 16,
+};
+
+struct Options {
+  bool json = false;
+  RuntimeOptions runtime;
+
+  std::string model;
+  std::vector<std::string> inputs;
+  std::vector<std::string> shapes;
+  uint64_t seed = 0;
+  PictureOptions picture;
+
+  SessionOptions session;
+  bool profile = false;
+
+  std::optional<std::string> output_dir;
+  std::vector<std::string> expected;
+  double rtol = 1e-4;
+  double atol = 1e-4;
+  std::optional<int64_t> top;
+  std::optional<std::string> labels;
+
+  int64_t warmup = 3;
+  std::optional<int64_t> runs;
+  int64_t requests = 1;
+};
+
+/// Throws HXR_ERROR_USAGE, also for an option of a group that is not in `groups`.
+Options parse_options(const std::vector<std::string>& arguments, unsigned groups);
+
+std::string describe_options(unsigned groups);
+
+}  // namespace hexrun::cli

@@ -1,0 +1,108 @@
+#include "tensors/picture.hpp"
+
+#include <stb_image_resize.h>
+
+#include "hexrun/sdk/loop_nest.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+/// Which of an input's axes are which. Any before them are of extent 1.
+struct Layout {
+  explicit Layout(const TensorView& input)
+      : shape(input.has_rank() ? input.copy_shape() : Shape(4, HXR_UNKNOWN)) {
+    require(shape.size() == 3 || shape.size() == 4, "a picture does not suit an input of ", input);
+    const size_t first = shape.size() - 3;
+    const auto holds_colours = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3; };
+    const bool channels_last = holds_colours(first + 2) && !holds_colours(first);
+    channel = channels_last ? first + 2 : first;
+    height = channels_last ? first : first + 1;
+    width = height + 1;
+    require(holds_colours(channel) || !is_known(shape[channel]),
+            "a picture has 1 or 3 channels, which does not suit an input of ", input);
+  }
+
+  Shape shape;
+  size_t channel;
+  size_t height;
+  size_t width;
+};
+
+/// With a triangle filter that widens as the picture shrinks, as Pillow's bilinear one does.
+Pixels resized(const Pixels& pixels, int64_t height, int64_t width) {
+  Pixels result(height, width);
+  const int done = stbir_resize_uint8_generic(
+      pixels.rgb.data(), static_cast<int>(pixels.width), static_cast<int>(pixels.height), 0,
+      result.rgb.data(), static_cast<int>(width), static_cast<int>(height), 0, 3,
+      STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR,
+      nullptr);
+  if (done == 0) {
+    throw std::bad_alloc();
+  }
+  return result;
+}
+
+Pixels cropped(const Pixels& pixels, int64_t height, int64_t width) {
+  require(height <= pixels.height && width <= pixels.width, "--crop ", height, "x", width,
+          " is larger than the picture, which is ", pixels.height, "x", pixels.width, " by then");
+  Pixels result(height, width);
+  for (int64_t y = 0; y < height; ++y) {
+    std::copy_n(pixels.at((pixels.height - height) / 2 + y, (pixels.width - width) / 2), 3 * width,
+                &result.rgb[3 * y * width]);
+  }
+  return result;
+}
+
+Pixels sized(Pixels pixels, const Layout& layout, const PictureOptions& options) {
+  const int64_t height = layout.shape[layout.height];
+  const int64_t width = layout.shape[layout.width];
+  if (options.resize.size() == 2) {
+    pixels = resized(pixels, options.resize[0], options.resize[1]);
+  } else if (options.resize.size() == 1) {
+    const int64_t shorter = std::min(pixels.height, pixels.width);
+    pixels = resized(pixels, pixels.height * options.resize[0] / shorter,
+                     pixels.width * options.resize[0] / shorter);
+  } else if (options.crop.empty() && (is_known(height) || is_known(width))) {
+    // An extent that the model leaves open keeps the picture's proportions.
+    const auto scaled = [](int64_t side, int64_t to, int64_t from) {
+      return std::max<int64_t>(side * std::min(to, kLongestSide) / from, 1);
+    };
+    pixels = resized(pixels, is_known(height) ? height : scaled(pixels.height, width, pixels.width),
+                     is_known(width) ? width : scaled(pixels.width, height, pixels.height));
+  }
+  return options.crop.empty() ? pixels : cropped(pixels, options.crop.front(), options.crop.back());
+}
+
+/// The weights of ITU-R BT.601.
+double grey(const uint8_t* rgb) { return 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2]; }
+
+}  // namespace
+
+Array picture_tensor(Pixels pixels, const TensorView& input, const PictureOptions& options) {
+  const Layout layout(input);
+  pixels = sized(std::move(pixels), layout, options);
+  const int64_t channels = layout.shape[layout.channel] == 1 ? 1 : 3;
+  require(channels == 3 || options.mean.size() + options.deviation.size() == 2,
+          "the input has one channel, so --mean and --std take one number each");
+  Shape shape(layout.shape.size(), 1);
+  shape[layout.channel] = channels;
+  shape[layout.height] = pixels.height;
+  shape[layout.width] = pixels.width;
+  const Shape strides = sdk::row_major_strides(shape);
+
+  const double unit = options.white.value_or(is_float(input.dtype) ? 1 : UINT8_MAX) / UINT8_MAX;
+  std::vector<double> values(count_elements(shape));
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const int64_t colour = options.bgr ? 2 - channel : channel;
+    const double mean = options.mean[colour % options.mean.size()];
+    const double deviation = options.deviation[colour % options.deviation.size()];
+    for (int64_t i = 0; i < pixels.height * pixels.width; ++i) {
+      const uint8_t* rgb = &pixels.rgb[3 * i];
+      values[channel * strides[layout.channel] + i * strides[layout.width]] =
+          ((channels == 1 ? grey(rgb) : rgb[colour]) * unit - mean) / deviation;
+    }
+  }
+  return from_doubles(input.dtype, shape, values);
+}
+
+}  // namespace hexrun::cli

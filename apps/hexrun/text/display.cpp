@@ -1,0 +1,148 @@
+#include "text/display.hpp"
+
+#include <fmt/format.h>
+
+#include "hexrun/error.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+size_t characters_in(std::string_view cell) {
+  return std::ranges::count_if(cell, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+std::string shapes_text(const Json& row) {
+  const auto first = [](const Json& list) {
+    return list.empty() ? "" : shape_text(list[0]["shape"]);
+  };
+  return row["inputs"].empty() ? "" : first(row["inputs"]) + " -> " + first(row["outputs"]);
+}
+
+std::string rate_text(const Json& macs, double ms) {
+  return macs.is_null() || macs == 0 ? "" : fmt::format("{:.1f}", 2e-6 * macs.get<double>() / ms);
+}
+
+}  // namespace
+
+std::string dump(const Json& document) {
+  return document.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const unsigned char byte : text) {
+    const bool control = (byte < ' ' && byte != '\n') || byte == 0x7f;
+    shown += control ? fmt::format("\\x{:02x}", byte) : std::string(1, static_cast<char>(byte));
+  }
+  return shown;
+}
+
+void print_line(std::string_view line) { fmt::print("{}\n", printable(line)); }
+
+void notice(std::string_view message) {
+  std::fflush(stdout);
+  std::fputs(text("hexrun: ", printable(message), "\n").c_str(), stderr);
+}
+
+std::string plain(const Json& value) {
+  if (value.is_array()) {
+    std::vector<std::string> parts(value.size());
+    std::transform(value.begin(), value.end(), parts.begin(), plain);
+    return join(parts);
+  }
+  if (value.is_number_float()) {
+    return fmt::format("{:.6g}", value.get<double>());
+  }
+  if (value.is_null()) {
+    return "?";
+  }
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+std::string shape_text(const Json& shape) {
+  std::string list = shape.is_null() ? "..." : plain(shape);
+  std::erase(list, ' ');
+  return "[" + list + "]";
+}
+
+std::string type_text(const Json& tensor) {
+  return plain(tensor["dtype"]) + shape_text(tensor["shape"]);
+}
+
+std::string count_text(const Json& count) {
+  if (count.is_null() || count < 1000) {
+    return plain(count);
+  }
+  double value = count.get<double>() / 1000;
+  std::string_view prefixes = "kMGTPE";
+  for (; value >= 999.5; value /= 1000) {
+    prefixes.remove_prefix(1);
+  }
+  return fmt::format("{:.3g} {}", value, prefixes[0]);
+}
+
+Table::Table(std::vector<std::string> headings) {
+  for (std::string& heading : headings) {
+    to_the_right_.push_back(heading.starts_with('>'));
+    heading.erase(0, to_the_right_.back() ? 1 : 0);
+  }
+  add(std::move(headings));
+}
+
+void Table::add(std::vector<std::string> cells) {
+  std::ranges::transform(cells, cells.begin(), printable);
+  rows_.push_back(std::move(cells));
+}
+
+void Table::print() const {
+  if (rows_.size() == 1) {
+    return;
+  }
+  std::vector<size_t> widths(to_the_right_.size());
+  for (const auto& row : rows_) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], characters_in(row[i]));
+    }
+  }
+  for (const auto& row : rows_) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - characters_in(row[i]), ' ');
+      line += to_the_right_[i] ? text(gap, row[i], "  ") : text(row[i], gap, "  ");
+    }
+    print_line(line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+  print_line("");
+}
+
+void print_placement(const Json& document) {
+  Table table({"Device", ">Partitions", ">Nodes", ">MACs"});
+  for (const Json& row : document["placement"]) {
+    table.add({plain(row["device"]) + (row["emulated"] ? " (emulated)" : ""),
+               plain(row["partitions"]), plain(row["nodes"]), count_text(row["macs"])});
+  }
+  table.print();
+}
+
+void print_profile(const Json& document) {
+  if (!document.contains("profile")) {
+    return;
+  }
+  Table table({"Node", "Device", "Kernel", "Shapes", "Remark", ">ms", ">MACs", ">GFLOP/s"});
+  double total_ms = 0;
+  uint64_t total_macs = 0;
+  for (const Json& row : document["profile"]) {
+    const double ms = row["ms"];
+    table.add({row["nodes"].empty() ? "" : plain(row["nodes"][0]), plain(row["device"]),
+               plain(row["kernel"]), shapes_text(row), plain(row["remark"]),
+               fmt::format("{:.3f}", ms), row["macs"] == 0 ? "" : count_text(row["macs"]),
+               rate_text(row["macs"], ms)});
+    total_ms += ms;
+    total_macs += row["macs"].is_null() ? 0 : row["macs"].get<uint64_t>();
+  }
+  table.add({"Total", "", "", "", "", fmt::format("{:.3f}", total_ms), count_text(total_macs),
+             rate_text(total_macs, total_ms)});
+  table.print();
+}
+
+}  // namespace hexrun::cli

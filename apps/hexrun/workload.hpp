@@ -1,0 +1,31 @@
+// A compiled model with all its inputs: what `run` and `bench` start from.
+#pragma once
+
+#include <chrono>
+
+#include "feeds.hpp"
+
+namespace hexrun::cli {
+
+class Stopwatch {
+ public:
+  double elapsed_ms() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+struct Workload {
+  Runtime runtime;
+  Session session;
+  Feeds feeds;
+  double load_ms;  ///< Discovery, reading and compilation, but not the inputs' files.
+};
+
+/// With no --input at all, inputs of known shape are filled with seeded values, after a notice.
+Workload load_workload(const Options& options);
+
+}  // namespace hexrun::cli
