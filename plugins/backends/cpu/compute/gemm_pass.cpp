@@ -9,24 +9,18 @@ namespace {
 using base::divide_up;
 using enum GemmProblem::Operand;
 
-int64_t knob(const char* name, int64_t v) {
-  const char* s = getenv(name);
-  return s ? atol(s) : v;
-}
-
 /// A task's weights, which each of its tiles reads again. They and the next task's share the
 /// second-level cache with the inputs.
-const int64_t kBlockFloats = knob("BLOCK", 32768);
-const int64_t kPrefetch = knob("PREFETCH", 1);
+constexpr int64_t kBlockFloats = 32768;
 
 /// A task's inputs, where several tasks read the same ones in turn.
-const int64_t kChunkFloats = knob("CHUNK", 32768);
+constexpr int64_t kChunkFloats = 32768;
 
 /// With this many tasks each, threads finish within a few percent of each other.
-const int64_t kTasksPerWorker = knob("TASKS", 16);
+constexpr int64_t kTasksPerWorker = 16;
 
 /// Less work than this, a few microseconds, is not worth a task.
-const int64_t kTaskMacs = knob("MACS", 200'000);
+constexpr int64_t kTaskMacs = 200'000;
 
 /// The pixels, in row-major order, in runs whose outputs are evenly spaced, and each run in tiles
 /// of nearly equal size: a tile of 5 rows is as efficient as one of 6, but one of 1 is not.
@@ -142,7 +136,7 @@ class GemmPass {
     const Task next = task_at(std::min(index + 1, num_tasks() - 1));
     const float* weights = weights_of(frame, next);
     const auto row_bytes = static_cast<int64_t>(kernels_.panel_width * sizeof(float));
-    const bool worthwhile = weights != tile.weights && task.tiles.size() > 1 && kPrefetch;
+    const bool worthwhile = weights != tile.weights && task.tiles.size() > 1;
     tile.prefetch = reinterpret_cast<const char*>(weights);
     tile.prefetch_step = worthwhile ? divide_up(row_bytes, task.tiles.size()) : 0;
   }
