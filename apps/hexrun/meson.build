@@ -28,6 +28,5 @@ hexrun_command = executable(
     dependency('libexif', include_type: 'system'),
     dependency('libpng', include_type: 'system'),
     dependency('libturbojpeg', include_type: 'system'),
-    dependency('stb', include_type: 'system'),
   ],
 )

@@ -18,7 +18,8 @@ Outcome explain(const Options& options) {
 std::string names_of(const Json& tensors) {
   std::vector<std::string> names;
   for (const Json& tensor : tensors) {
-    names.push_back(tensor["name"] == "" ? type_text(tensor) : plain(tensor["name"]));
+    const std::string name = tensor["name"];
+    names.push_back(name.empty() ? type_text(tensor) : name);
   }
   return join(names);
 }

@@ -1,7 +1,6 @@
 #include "tensors/picture.hpp"
 
-#include <stb_image_resize.h>
-
+#include "hexrun/base/resampling.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 
 namespace hexrun::cli {
@@ -28,18 +27,30 @@ struct Layout {
   size_t width;
 };
 
-/// With a triangle filter that widens as the picture shrinks, as Pillow's bilinear one does.
-Pixels resized(const Pixels& pixels, int64_t height, int64_t width) {
-  Pixels result(height, width);
-  const int done = stbir_resize_uint8_generic(
-      pixels.rgb.data(), static_cast<int>(pixels.width), static_cast<int>(pixels.height), 0,
-      result.rgb.data(), static_cast<int>(width), static_cast<int>(height), 0, 3,
-      STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR,
-      nullptr);
-  if (done == 0) {
-    throw std::bad_alloc();
+/// Resamples each row to `width`, and transposes the result. The filter is a triangle that widens
+/// as the picture shrinks, as Pillow's bilinear one does.
+Pixels resample_and_transpose(const Pixels& pixels, int64_t width) {
+  const base::Resampling bilinear(
+      {.mode = "linear", .coordinates = "half_pixel", .antialias = true, .exclude_outside = true});
+  const base::ResizeAxis axis(pixels.width, {HXR_I64, {}, &width}, 0);
+  Pixels result(width, pixels.height);
+  uint8_t* next = result.rgb.data();
+  for (int64_t x = 0; x < width; ++x) {
+    const auto taps = bilinear.taps(axis, x);
+    for (int64_t i = 0; i < 3 * pixels.height; ++i) {
+      double sum = 0;
+      for (const auto& tap : taps) {
+        const uint8_t sample = pixels.at(i / 3, tap.index)[i % 3];
+        sum += tap.weight * sample;
+      }
+      *next++ = static_cast<uint8_t>(std::lround(sum));
+    }
   }
   return result;
+}
+
+Pixels resized(const Pixels& pixels, int64_t height, int64_t width) {
+  return resample_and_transpose(resample_and_transpose(pixels, width), height);
 }
 
 Pixels cropped(const Pixels& pixels, int64_t height, int64_t width) {

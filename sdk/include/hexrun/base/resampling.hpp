@@ -8,15 +8,6 @@
 
 namespace hexrun::base {
 
-/// Finds a string attribute's row in a table whose rows have a `name`.
-template <class Row, size_t Size>
-const Row& choose(const std::array<Row, Size>& table, sdk::Node node, std::string_view attribute) {
-  const auto found = std::ranges::find(table, node.string(attribute), &Row::name);
-  supported_if(found != table.end(), "the ", attribute, " '", node.string(attribute),
-               "' is not implemented");
-  return *found;
-}
-
 struct ResizeAxis {
   /// `target` is the operator's second input, and `index` this axis's place in it.
   ResizeAxis(int64_t input_extent, const TensorView& target, size_t index) : input(input_extent) {
@@ -45,14 +36,27 @@ class Resampling {
     double weight;
   };
 
-  /// Reads and checks the node's attributes.
+  /// The operator's attributes.
+  struct Settings {
+    std::string_view mode;
+    std::string_view coordinates;
+    std::string_view rounding = "floor";
+    double cubic_a = 0;
+    bool antialias = false;
+    bool exclude_outside = false;
+  };
+
+  explicit Resampling(const Settings& settings)
+      : coordinates_(choose(kCoordinates, "coordinates", settings.coordinates).locate),
+        rounding_(choose(kRoundings, "rounding", settings.rounding).round),
+        radius_(choose(kModes, "mode", settings.mode).radius),
+        cubic_a_(settings.cubic_a),
+        antialias_(settings.antialias),
+        exclude_outside_(settings.exclude_outside) {}
+
   explicit Resampling(sdk::Node node)
-      : coordinates_(choose(kCoordinates, node, "coordinates").locate),
-        rounding_(choose(kRoundings, node, "rounding").round),
-        radius_(choose(kModes, node, "mode").radius),
-        cubic_a_(node.real("cubic_a")),
-        antialias_(node.flag("antialias")),
-        exclude_outside_(node.flag("exclude_outside")) {}
+      : Resampling({node.string("mode"), node.string("coordinates"), node.string("rounding"),
+                    node.real("cubic_a"), node.flag("antialias"), node.flag("exclude_outside")}) {}
 
   bool is_nearest() const { return radius_ == 0; }
 
@@ -105,6 +109,14 @@ class Resampling {
     std::string_view name;
     double radius;
   };
+
+  template <class Row, size_t Size>
+  static const Row& choose(const std::array<Row, Size>& table, std::string_view attribute,
+                           std::string_view name) {
+    const auto found = std::ranges::find(table, name, &Row::name);
+    supported_if(found != table.end(), "the ", attribute, " '", name, "' is not implemented");
+    return *found;
+  }
 
   static double half_pixel(double x, Extents axis) { return (x + 0.5) / axis.scale - 0.5; }
 
