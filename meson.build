@@ -19,8 +19,12 @@ add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
 threads = dependency('threads')
 tbb = dependency('tbb', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
-protozero = declare_dependency()
-meson.get_compiler('cpp').has_header('protozero/pbf_reader.hpp', required: true)
+# It has no pkg-config file.
+if meson.get_compiler('cpp').has_header('protozero/pbf_reader.hpp')
+  protozero = declare_dependency()
+else
+  protozero = subproject('protozero').get_variable('protozero_dep')
+endif
 boost_dll = declare_dependency(
   compile_args: '-DBOOST_DLL_USE_STD_FS',
   dependencies: [dependency('boost'), dependency('dl')],
@@ -30,3 +34,4 @@ subdir('sdk')
 subdir('core')
 subdir('plugins')
 subdir('apps/hexrun')
+subdir('tests')

@@ -12,11 +12,12 @@ endif
 # A plugin exports its entry point alone, and needs no symbol from the host.
 plugin_link_args = [
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
-  '-Wl,--no-undefined',
-]
-plugin_files = []
+  ]
+if get_option('b_lundef')
+  plugin_link_args += '-Wl,--no-undefined'
+endif
 foreach name, plugin : plugins
-  plugin_files += shared_module(
+  shared_module(
     name,
     plugin['sources'],
     name_prefix: '',

@@ -1,0 +1,78 @@
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <fstream>
+
+#include "host/boundary.hpp"
+#include "host/cpu_quota.hpp"
+#include "host/threads.hpp"
+
+namespace hexrun::core {
+namespace {
+
+class CpuQuota : public ::testing::Test {
+ protected:
+  void TearDown() override { std::filesystem::remove_all(root); }
+
+  void write(const std::string& name, const std::string& contents) const {
+    std::filesystem::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << contents;
+  }
+
+  const std::filesystem::path root = text(::testing::TempDir(), "/hexrun-quota-", getpid());
+};
+
+TEST_F(CpuQuota, IsTheTightestOfTheAncestorsRoundedUp) {
+  write("proc/self/cgroup", "0::/pods/one\n");
+  EXPECT_EQ(cpu_quota(root), std::nullopt);
+  write("sys/fs/cgroup/pods/one/cpu.max", "max 100000\n");
+  EXPECT_EQ(cpu_quota(root), std::nullopt);
+  write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  write("sys/fs/cgroup/pods/cpu.max", "250000 100000\n");
+  EXPECT_EQ(cpu_quota(root), 3);
+}
+
+TEST_F(CpuQuota, ReadsVersionOneWhereOnlyTheContainersGroupIsMounted) {
+  write("proc/self/cgroup", "5:memory:/docker/a\n4:cpu,cpuacct:/docker/a\n");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(cpu_quota(root), std::nullopt);
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
+  EXPECT_EQ(cpu_quota(root), 1);
+}
+
+TEST(ParallelFor, VisitsEachIndexOnceAndNeverSharesAWorker) {
+  struct Record {
+    std::array<std::atomic<int>, 1000> visits{};
+    std::array<std::atomic<bool>, 3> busy{};
+    std::atomic<int> clashes = 0;
+  } record;
+  const hxr_task task = [](void* context, size_t index, size_t worker) {
+    auto& seen = *static_cast<Record*>(context);
+    seen.clashes += seen.busy.at(worker).exchange(true) ? 1 : 0;
+    ++seen.visits.at(index);
+    seen.busy.at(worker) = false;
+  };
+  Threads(3).execute([&] {
+    EXPECT_EQ(num_workers(), 3);
+    parallel_for(record.visits.size(), task, &record);
+  });
+  EXPECT_EQ(std::count(record.visits.begin(), record.visits.end(), 1), 1000);
+  EXPECT_EQ(record.clashes, 0);
+}
+
+TEST(Adopt, ZeroesWhatAnOlderStructLacksAndIgnoresWhatANewerAdds) {
+  struct Newer {
+    hxr_device_info known;
+    uint64_t added;
+  } newer{{offsetof(hxr_device_info, description), 1, "name", "beyond its end", "too"}, 7};
+  EXPECT_STREQ(adopt(&newer.known).name, "name");
+  EXPECT_EQ(adopt(&newer.known).description, nullptr);
+  newer.known.struct_size = sizeof newer;
+  EXPECT_STREQ(adopt(&newer.known).unavailable, "too");
+  EXPECT_EQ(adopt(&newer.known).struct_size, sizeof(hxr_device_info));
+}
+
+}  // namespace
+}  // namespace hexrun::core

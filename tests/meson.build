@@ -1,0 +1,57 @@
+# `./dev test` builds the target `test-programs`, and pytest runs them with the tests in Python.
+gtest = [
+  dependency('gtest_main', required: false, disabler: true, include_type: 'system'),
+  dependency('gmock', required: false, disabler: true, include_type: 'system'),
+]
+plugins_macro = '-DTEST_PLUGINS="@0@"'.format(meson.current_build_dir() / 'plugins' / 'doubles')
+test_support = declare_dependency(
+  include_directories: '.',
+  dependencies: [gtest, hexrun, json, protozero],
+  compile_args: plugins_macro,
+  link_with: static_library(
+    'test_support',
+    'support/test_model.cpp',
+    cpp_args: plugins_macro,
+    dependencies: [hexrun, protozero],
+    build_by_default: false,
+  ),
+)
+
+programs = {
+  'sdk_test': {
+    'sources': files('sdk/arena_test.cpp', 'sdk/geometry_test.cpp'),
+  },
+  'core_test': {
+    'sources': files(
+      'core/api_test.cpp',
+      'core/concurrency_test.cpp',
+      'core/host_test.cpp',
+      'core/placement_test.cpp',
+      'core/shapes_test.cpp',
+    ),
+    'dependencies': [core_internals],
+    'objects': libhexrun.extract_objects('host/cpu_quota.cpp', 'host/threads.cpp'),
+  },
+}
+if is_variable('x86_kernels')
+  programs += {
+    'cpu_test': {
+      'sources': files('plugins/cpu/kernels_test.cpp', 'plugins/cpu/view_test.cpp'),
+      'dependencies': [x86_kernels],
+    },
+  }
+endif
+
+test_programs = []
+subdir('plugins/doubles')
+foreach name, program : programs
+  test_programs += executable(
+    name,
+    program['sources'],
+    dependencies: [test_support] + program.get('dependencies', []),
+    objects: program.get('objects', []),
+    override_options: 'optimization=0',
+    build_by_default: false,
+  )
+endforeach
+alias_target('test-programs', test_programs)

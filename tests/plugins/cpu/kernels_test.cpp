@@ -1,0 +1,88 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "cpu/self_check.hpp"
+#include "hexrun/sdk/host.hpp"
+#include "x86/instruction_sets.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+const Kernels& plain() { return *x86::instruction_sets().back().kernels; }
+
+class EachSet : public ::testing::TestWithParam<x86::InstructionSet> {
+ protected:
+  void SetUp() override {
+    if (!GetParam().is_present()) {
+      GTEST_SKIP() << "this CPU does not have " << GetParam().name;
+    }
+  }
+
+  static std::vector<float> apply(Unary::Kind kind, std::vector<float> values) {
+    GetParam().kernels->unary({kind}, {1, std::ssize(values)}, {values.data()}, {values.data()});
+    return values;
+  }
+};
+
+TEST_P(EachSet, AgreesWithPlainCode) {
+  EXPECT_EQ(first_faulty_kernel(*GetParam().kernels, plain()), std::nullopt);
+}
+
+TEST_P(EachSet, FunctionsAreWithinAFewUnitsInTheLastPlace) {
+  std::vector<float> inputs;
+  for (int i = -8500; i <= 8800; ++i) {
+    inputs.push_back(static_cast<float>(i) * 0.01F);
+    inputs.push_back(static_cast<float>(i) * 1e-6F);
+  }
+  const std::map<Unary::Kind, double (*)(double)> exact{
+      {Unary::kExp, [](double x) { return std::exp(x); }},
+      {Unary::kTanh, [](double x) { return std::tanh(x); }},
+      {Unary::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {Unary::kSilu, [](double x) { return x / (1 + std::exp(-x)); }},
+  };
+  for (const auto& [kind, function] : exact) {
+    const std::vector<float> got = apply(kind, inputs);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const double wanted = function(inputs[i]);
+      ASSERT_NEAR(got[i], wanted, 1e-6 * std::abs(wanted)) << int{kind} << " at " << inputs[i];
+    }
+  }
+}
+
+TEST_P(EachSet, FunctionsAreRightAtTheEnds) {
+  using ::testing::ElementsAre;
+  using ::testing::IsNan;
+  const std::vector<float> ends{-kInfinity, -1e30F, 1e30F, kInfinity, NAN};
+  EXPECT_THAT(apply(Unary::kExp, ends), ElementsAre(0, 0, kInfinity, kInfinity, IsNan()));
+  EXPECT_THAT(apply(Unary::kSigmoid, ends), ElementsAre(0, 0, 1, 1, IsNan()));
+  EXPECT_THAT(apply(Unary::kTanh, ends), ElementsAre(-1, -1, 1, 1, IsNan()));
+  EXPECT_THAT(apply(Unary::kClamp, ends), ElementsAre(0, 0, 0, 0, IsNan()));
+  EXPECT_FLOAT_EQ(apply(Unary::kExp, {-100})[0], std::exp(-100.0F));
+}
+
+INSTANTIATE_TEST_SUITE_P(X86, EachSet,
+                         ::testing::ValuesIn(x86::instruction_sets().begin(),
+                                             x86::instruction_sets().end()),
+                         [](const auto& test) { return std::string(test.param.name); });
+
+TEST(SelfCheck, AFaultySetIsPassedOverWithANotice) {
+  static std::string said;
+  static const hxr_host host{.log = [](hxr_log_level, const char* message) { said = message; }};
+  sdk::host = &host;
+  Kernels faulty = plain();
+  faulty.gemm = [](const GemmTile& tile) {
+    GemmTile shorter = tile;
+    shorter.depth -= tile.extent.rows == 5 ? 1 : 0;
+    plain().gemm(shorter);
+  };
+  const auto present = [] { return true; };
+  const std::array<x86::InstructionSet, 3> sets{{{"faulty", &faulty, present, false},
+                                                 {"sound", &plain(), present, false},
+                                                 {"plain", &plain(), present, true}}};
+  EXPECT_EQ(x86::choose(sets).name, "sound");
+  EXPECT_THAT(said, ::testing::HasSubstr("the faulty kernel 'gemm' failed its self-check"));
+}
+
+}  // namespace
+}  // namespace hexrun::cpu

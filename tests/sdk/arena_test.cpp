@@ -1,0 +1,51 @@
+#include "hexrun/sdk/arena.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace hexrun::sdk {
+namespace {
+
+TEST(Arena, AChainNeedsOnlyTwoBuffers) {
+  ArenaPlanner arena;
+  for (size_t step = 0; step < 10; ++step) {
+    const size_t buffer = arena.add(1000);
+    arena.use(buffer, step);
+    arena.use(buffer, step + 1);
+  }
+  arena.add(1'000'000);  // Never used.
+  EXPECT_EQ(arena.plan(), 2 * 1024);
+}
+
+TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
+  struct Life {
+    size_t bytes;
+    size_t first;
+    size_t last;
+  };
+  std::mt19937 random(1);
+  ArenaPlanner arena;
+  std::vector<Life> lives;
+  for (int i = 0; i < 300; ++i) {
+    const size_t first = random() % 100;
+    const Life life = lives.emplace_back(Life{1 + random() % 5000, first, first + random() % 20});
+    const size_t buffer = arena.add(life.bytes);
+    arena.use(buffer, life.last);
+    arena.use(buffer, life.first);
+  }
+  const size_t total = arena.plan();
+  for (size_t a = 0; a < lives.size(); ++a) {
+    ASSERT_EQ(arena.offset(a) % 64, 0);
+    ASSERT_LE(arena.offset(a) + lives[a].bytes, total);
+    for (size_t b = 0; b < a; ++b) {
+      const bool together = lives[a].first <= lives[b].last && lives[b].first <= lives[a].last;
+      const bool apart = arena.offset(a) + lives[a].bytes <= arena.offset(b) ||
+                         arena.offset(b) + lives[b].bytes <= arena.offset(a);
+      ASSERT_TRUE(!together || apart) << a << " and " << b;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hexrun::sdk

@@ -1,0 +1,84 @@
+"""Runs the built `hexrun`, and checks every JSON document that it gives against its schema."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HEXRUN_BUILD", ROOT / "build"))
+TEST_PLUGINS = BUILD / "tests" / "plugins" / "doubles"
+SCHEMAS = {path.name: json.loads(path.read_bytes()) for path in (ROOT / "schemas").iterdir()}
+
+
+def validate(document, name):
+    schema = SCHEMAS[f"{name}.schema.json"]
+    resolver = jsonschema.RefResolver("", schema, store=SCHEMAS)
+    jsonschema.Draft7Validator(schema, resolver=resolver).validate(document)
+    return document
+
+
+class Hexrun:
+    """The command, run in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.program = BUILD / "apps" / "hexrun" / "hexrun"
+        self.environment = {k: v for k, v in os.environ.items() if k != "HEXRUN_PLUGIN_PATH"}
+
+    def __call__(self, *arguments, code=0):
+        result = subprocess.run(
+            [self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=120,
+        )
+        assert result.returncode == code, result.stderr
+        return result
+
+    def fails(self, code, *arguments):
+        """Returns the message."""
+        result = self(*arguments, code=code)
+        assert result.stdout == ""
+        assert result.stderr.startswith("hexrun: ")
+        return result.stderr
+
+    def json(self, command, *arguments, code=0):
+        return validate(json.loads(self(command, *arguments, "--json", code=code).stdout), command)
+
+    def outputs(self, *arguments):
+        """Runs once. Keeps the document as `report`, and the list of outputs as `index`."""
+        self.report = self.json("run", *arguments, "--output-dir", "out")
+        index = json.loads((self.folder / "out" / "outputs.json").read_bytes())
+        self.index = validate(index, "outputs")
+        return [np.load(self.folder / "out" / entry["file"]) for entry in self.index]
+
+    def feed(self, arrays):
+        """Saves the arrays, and returns the options that give them as inputs."""
+        options = []
+        for index, (name, array) in enumerate(arrays.items()):
+            np.save(self.folder / f"in{index}.npy", array)
+            options += ["--input", f"{name}=in{index}.npy"]
+        return options
+
+
+def assert_close(got, wanted, tolerance=1e-5):
+    """The tolerance is relative to each value plus the values' typical size."""
+    wanted = np.asarray(wanted)
+    assert got.shape == wanted.shape
+    if got.dtype.kind != "f":
+        np.testing.assert_array_equal(got, wanted)
+        return
+    finite = wanted[np.isfinite(wanted)].astype(np.float64)
+    typical = np.sqrt(np.mean(finite**2)) if finite.size else 0
+    np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance * typical)
+
+
+def normal(*shape, seed=0):
+    return np.random.RandomState([seed, *shape]).standard_normal(shape).astype(np.float32)
