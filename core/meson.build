@@ -1,6 +1,7 @@
 core_sources = files(
   'api/c_api.cpp',
   'compile/builder.cpp',
+  'compile/control_ops.cpp',
   'compile/folding.cpp',
   'compile/inference.cpp',
   'compile/lowering.cpp',
@@ -30,6 +31,8 @@ core_sources = files(
   'report/inventory.cpp',
   'report/trace.cpp',
   'run/call.cpp',
+  'run/control_flow.cpp',
+  'run/deferred.cpp',
   'run/executable.cpp',
   'run/partition_call.cpp',
   'run/request.cpp',

@@ -24,7 +24,8 @@ std::vector<Shape> parse_shapes(std::string_view given, uint64_t seed) {
     if (steps.back() != 0) {
       const int64_t length = parse_number<uint32_t>(extent.substr(dots + 2)) - first.back() + 1;
       usage_if(length < 1 || length > kLongestRange, "the range ", extent, " is empty or too long");
-      usage_if(count > 1 && length != count, "its ranges move together, but differ in length");
+      usage_if(std::ranges::count(steps, 1) > 1 && length != count,
+               "its ranges move together, but differ in length");
       count = length;
     }
   }
@@ -47,6 +48,11 @@ Feeds::Feeds(const Options& options, const Runtime& runtime, const Model& model)
   }
   bind_shapes(options, model);
   bind_files(options, runtime, model);
+  bind_lods(options, model);
+  usage_if(
+      options.picture != PictureOptions() &&
+          std::ranges::none_of(feeds_, [](const Feed& feed) { return feed.elements.is_picture; }),
+      "--resize, --crop, --white, --mean, --std and --bgr apply to pictures, and no input is one");
   for (const Feed& feed : feeds_) {
     usage_if(feed.shapes.size() > 1 && feed.shapes.size() != num_variants(), "input '", feed.name,
              "' has ", feed.shapes.size(), " shapes and another has ", num_variants(),
@@ -71,14 +77,7 @@ void Feeds::bind_shapes(const Options& options, const Model& model) {
 
 void Feeds::bind_files(const Options& options, const Runtime& runtime, const Model& model) {
   const std::vector<Port> ports = model.inputs();
-  std::vector<NamedArgument> arguments;
-  for (const std::string& argument : options.inputs) {
-    arguments.push_back(split_name(argument, ports));
-  }
-  // The unnamed ones take the inputs that are left.
-  std::ranges::stable_partition(arguments,
-                                [](const NamedArgument& one) { return one.name.has_value(); });
-  for (const NamedArgument& argument : arguments) {
+  for (const NamedArgument& argument : named_first(options.inputs, ports)) {
     const auto open =
         std::ranges::find_if(feeds_, [](const Feed& feed) { return feed.shapes.empty(); });
     const size_t index = argument.name ? model.find_input(*argument.name) : open - feeds_.begin();
@@ -90,6 +89,20 @@ void Feeds::bind_files(const Options& options, const Runtime& runtime, const Mod
         [&] { return load_tensor(argument.value, runtime, ports[index].tensor, options.picture); },
         "input '", feed.name, "'");
     feed.shapes = {feed.elements.shape};
+  }
+}
+
+void Feeds::bind_lods(const Options& options, const Model& model) {
+  for (const std::string& argument : options.lods) {
+    const auto [name, offsets] = split_name(argument, model.inputs());
+    usage_if(!name && feeds_.size() != 1, "--lod '", argument, "' needs a name: NAME=", argument);
+    Shape level;
+    for (const std::string_view offset : split(offsets, ',')) {
+      level.push_back(
+          in_context([&] { return parse_number<int64_t>(offset); }, "--lod '", argument, "'"));
+    }
+    std::ranges::copy(pack_lod({level}),
+                      std::back_inserter(feeds_[name ? model.find_input(*name) : 0].lod));
   }
 }
 
@@ -120,6 +133,17 @@ std::vector<std::string> Feeds::fill_missing() {
   return filled;
 }
 
+std::string Feeds::describe_with_guesses(
+    const std::function<std::string(const Feeds&)>& describe) const {
+  Feeds guessed = *this;
+  guessed.fill_missing();
+  try {
+    return describe(guessed);
+  } catch (const Error&) {
+    return describe(*this);
+  }
+}
+
 bool Feeds::is_complete() const {
   return std::ranges::none_of(feeds_, [](const Feed& feed) { return feed.shapes.empty(); });
 }
@@ -145,8 +169,9 @@ std::vector<TensorView> Feeds::variant(size_t index) const {
   for (size_t i = 0; i < feeds_.size(); ++i) {
     const Feed& feed = feeds_[i];
     if (!feed.shapes.empty()) {
-      tensors[i] = {feed.elements.dtype, feed.shapes[index % feed.shapes.size()],
-                    feed.elements.bytes.data()};
+      tensors[i] = TensorView(feed.elements.dtype, feed.shapes[index % feed.shapes.size()],
+                              feed.elements.bytes.data())
+                       .with_lod(feed.lod);
     }
   }
   return tensors;

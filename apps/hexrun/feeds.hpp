@@ -14,6 +14,10 @@ class Feeds {
   /// first extent open, which is taken as 1. Returns their descriptions.
   std::vector<std::string> fill_missing();
 
+  /// Calls `describe` with the missing inputs filled. Their shapes are a guess, so if the
+  /// model refuses them it is called again without them.
+  std::string describe_with_guesses(const std::function<std::string(const Feeds&)>& describe) const;
+
   bool is_complete() const;
 
   /// Throws unless every input has been given or filled.
@@ -32,10 +36,12 @@ class Feeds {
     std::optional<Shape> declared;
     std::vector<Shape> shapes;
     Array elements;
+    Shape lod;  ///< Packed.
   };
 
   void bind_files(const Options& options, const Runtime& runtime, const Model& model);
   void bind_shapes(const Options& options, const Model& model);
+  void bind_lods(const Options& options, const Model& model);
   void generate(size_t index);
 
   std::vector<Feed> feeds_;

@@ -97,12 +97,16 @@ po::options_description model_options(Options& options) {
   Group group("Model and inputs");
   group.value("model", "PATH", options.model, not_empty,
               "A file, or a folder that holds one model");
+  group.value("params", "FILE", options.loading.params, not_empty,
+              "Paddle's weights, if their name is unusual");
   group.list("input", "[NAME=]X", options.inputs,
              "A .npy file, an ONNX .pb file, a PNG or JPEG picture, or a literal such as "
              "2x2xf32:1,2,3,4. Unnamed ones bind in order");
   group.list("shape", "NAME=1x3x48x320", options.shapes,
              "Fill an input with seeded values. For bench, repeat it to cycle through shapes, or "
              "give a range such as 64..2000");
+  group.list("lod", "NAME=0,2,5", options.lods,
+             "An input's offsets. Repeat it for each level, the outermost first");
   group.value("seed", "N", options.seed, parse_number<uint64_t>, "For --shape (0)");
   return group.description;
 }

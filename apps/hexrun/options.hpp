@@ -22,8 +22,10 @@ struct Options {
   RuntimeOptions runtime;
 
   std::string model;
+  ModelOptions loading;
   std::vector<std::string> inputs;
   std::vector<std::string> shapes;
+  std::vector<std::string> lods;
   uint64_t seed = 0;
   PictureOptions picture;
 

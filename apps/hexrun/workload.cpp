@@ -7,7 +7,7 @@ namespace hexrun::cli {
 Workload load_workload(const Options& options) {
   const Stopwatch stopwatch;
   const Runtime runtime(options.runtime);
-  const Model model(runtime, options.model);
+  const Model model(runtime, options.model, options.loading);
   const Session session(model, options.session);
   const double load_ms = stopwatch.elapsed_ms();
 

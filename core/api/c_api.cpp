@@ -18,8 +18,8 @@ struct hxr_runtime {
 
 struct hxr_model {
   explicit hxr_model(Model read) : model(std::move(read)) {
-    for (const Value* input : model.graph->inputs()) {
-      inputs.push_back({sizeof(hxr_port), input->name().c_str(), &input->known});
+    for (size_t port = 0; port < model.ports.size(); ++port) {
+      inputs.push_back({sizeof(hxr_port), model.input(port).name().c_str(), &model.declared(port)});
     }
   }
 
@@ -100,6 +100,10 @@ SessionOptions session_options(const hxr_session_options& plain) {
   };
 }
 
+OptionalPath optional_path(const char* path) {
+  return path != nullptr ? OptionalPath(path) : std::nullopt;
+}
+
 const hxr_port* port_at(const std::vector<hxr_port>& ports, size_t index) {
   return index < ports.size() ? &ports[index] : nullptr;
 }
@@ -132,19 +136,21 @@ hxr_status hxr_runtime_report(const hxr_runtime* runtime, const char* topic, cha
   });
 }
 
-hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path, hxr_model** model) {
+hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path,
+                          const hxr_model_options* options, hxr_model** model) {
   return produce(model, [&] {
-    return new hxr_model(read_model(given(runtime, "runtime").registry, &given(path, "path")));
+    return new hxr_model(read_model(given(runtime, "runtime").registry, &given(path, "path"),
+                                    optional_path(adopt(options).params)));
   });
 }
 
 hxr_status hxr_model_load_memory(const hxr_runtime* runtime, const void* bytes, size_t size,
-                                 const char* folder, hxr_model** model) {
+                                 const char* folder, const hxr_model_options* options,
+                                 hxr_model** model) {
   return produce(model, [&] {
-    return new hxr_model(read_model(
-        given(runtime, "runtime").registry,
-        list_of(static_cast<const std::byte*>(bytes), size, "bytes"),
-        folder != nullptr ? std::optional<std::filesystem::path>(folder) : std::nullopt));
+    return new hxr_model(read_model(given(runtime, "runtime").registry,
+                                    list_of(static_cast<const std::byte*>(bytes), size, "bytes"),
+                                    optional_path(folder), optional_path(adopt(options).params)));
   });
 }
 
@@ -205,7 +211,9 @@ hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* 
     }
     auto made = std::make_unique<hxr_result>();
     made->tensors = compiled.run(list_of(inputs, num_inputs, "inputs"), context);
-    for (const NamedTensor& output : made->tensors) {
+    for (NamedTensor& output : made->tensors) {
+      output.tensor.lod = output.lod.data();
+      output.tensor.lod_size = output.lod.size();
       made->outputs.push_back({sizeof(hxr_port), output.name.c_str(), &output.tensor});
     }
     if (trace) {

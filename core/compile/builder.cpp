@@ -23,11 +23,17 @@ Builder::Builder(Graph& graph, Context context)
                   .add_input = forward<&Builder::input>,
                   .add_output = forward<&Builder::output>,
                   .begin_body = forward<&Builder::begin>,
-                  .end_body = forward<&Builder::end>},
+                  .end_body = forward<&Builder::end>,
+                  .attach_lod = forward<&Builder::lod>,
+                  .suggest_shape = forward<&Builder::suggest>},
       graph_(graph),
       context_(std::move(context)) {}
 
 void Builder::constant(const char* name, const hxr_tensor* tensor, const hxr_value** value) {
+  if (tensor == nullptr) {
+    *value = graph_.add_constant("", std::make_shared<Constant>(Tensor().allocated()))->abi();
+    return;
+  }
   const Tensor given = Tensor::borrow(tensor);
   require(given.has_shape() && given.has_elements(), "a constant has no shape or no elements");
   check_booleans(given);
@@ -96,6 +102,14 @@ void Builder::input(const char* name, const hxr_tensor* type, const hxr_value** 
 void Builder::output(const char* name, const hxr_value* value) {
   require(!context_.settle, "a lowering cannot add an output");
   graph_.add_output(std::string(or_empty(name)), reach(Value::from(value)));
+}
+
+void Builder::lod(const hxr_value* value, const hxr_value* offsets) {
+  reach(Value::from(value))->lod = reach(Value::from(offsets));
+}
+
+void Builder::suggest(const hxr_value* input, const hxr_tensor* type) {
+  reach(Value::from(input))->suggested = std::make_shared<Tensor>(Tensor::borrow(type).type());
 }
 
 void Builder::begin(hxr_builder** body) {

@@ -40,6 +40,8 @@ class Builder : public hxr_builder {
   void node(const hxr_node_spec* foreign, const hxr_value** outputs);
   void input(const char* name, const hxr_tensor* type, const hxr_value** value);
   void output(const char* name, const hxr_value* value);
+  void lod(const hxr_value* value, const hxr_value* offsets);
+  void suggest(const hxr_value* input, const hxr_tensor* type);
   void begin(hxr_builder** body);
   void end(const hxr_graph** graph);
 

@@ -1,6 +1,7 @@
 #include "compile/lowering.hpp"
 
 #include "compile/builder.hpp"
+#include "compile/control_ops.hpp"
 #include "compile/folding.hpp"
 #include "graph/verify.hpp"
 #include "host/boundary.hpp"
@@ -15,7 +16,11 @@ constexpr int kMaxRewritePasses = 16;
 bool is_ready(const Node& node) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Value* input = node.inputs()[i];
-    const bool needs_constant = in_mask(node.definition().constant_inputs, i);
+    if (input != nullptr && input->is_constant() && input->known.is_absent()) {
+      fail(HXR_ERROR_INVALID,
+           "it reads a tensor that nothing has set, as when the branch that sets it is skipped");
+    }
+    const bool needs_constant = node.needs_constant(i);
     if (input != nullptr && !(needs_constant ? input->is_constant() : input->known.has_rank())) {
       return false;
     }
@@ -34,7 +39,7 @@ Values Lowering::settle(Node& node, int depth) {
   }
   verify_arity(node);
   verify_attributes(node);
-  if (!is_ready(node)) {
+  if (is_control(operation.definition) || !is_ready(node)) {
     return node.outputs();
   }
   if (node.definition().infer == nullptr) {

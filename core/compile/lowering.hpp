@@ -17,8 +17,8 @@ class Lowering {
 
   Lowering(Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {}
 
-  /// Leaves only primitives, composites, and pending nodes: those that are unsupported, those that
-  /// need a rank or a constant which only a run gives, and all that follow either kind.
+  /// Leaves only primitives, composites, and pending nodes: branches and loops, those that are
+  /// unsupported, those that need a rank or a constant which only a run gives, and all that follow.
   Unsupported lower_all();
 
   /// Applies the op sets' rewrites until none changes anything.

@@ -33,24 +33,32 @@ void Extraction::copy(const Node& node) {
   }
 }
 
+void Extraction::copy_nodes_and_outputs(const Graph& whole) {
+  for (const Node& node : whole.nodes()) {
+    copy(node);
+  }
+  for (const Graph::Output& output : whole.outputs()) {
+    graph->add_output(output.name, copy(*output.value));
+  }
+  for (const auto& [original, stand_in] : copies_) {
+    const auto lod = copies_.find(original->lod);
+    stand_in->lod = lod != copies_.end() ? lod->second : nullptr;
+  }
+}
+
 std::unique_ptr<Graph> clone(const Graph& graph, const Tensors& inputs) {
   Extraction extraction;
   Graph& copy = *extraction.graph;
   for (size_t i = 0; i < graph.inputs().size(); ++i) {
     const Value& input = *graph.inputs()[i];
-    const bool given = i < inputs.size() && inputs[i].dtype != HXR_NO_DTYPE;
-    Value* stand_in = copy.add_input(input.name(), given ? inputs[i] : input.known);
-    if (given && inputs[i].data != nullptr) {
-      stand_in = copy.add_constant(input.name(), std::make_shared<Constant>(inputs[i]));
+    const Tensor given = i < inputs.size() ? inputs[i] : Tensor();
+    Value* stand_in = copy.add_input(input.name(), is_dtype(given.dtype) ? given : input.known);
+    if (given.data != nullptr) {
+      stand_in = copy.add_constant(input.name(), std::make_shared<Constant>(given));
     }
     extraction.bind(input, stand_in);
   }
-  for (const Node& node : graph.nodes()) {
-    extraction.copy(node);
-  }
-  for (const Graph::Output& output : graph.outputs()) {
-    copy.add_output(output.name, extraction.copy(*output.value));
-  }
+  extraction.copy_nodes_and_outputs(graph);
   return std::move(extraction.graph);
 }
 

@@ -15,6 +15,8 @@ class Extraction {
   /// Nodes must come in an order in which they can run.
   void copy(const Node& node);
 
+  void copy_nodes_and_outputs(const Graph& whole);
+
   /// Says that `value` is `stand_in`, which the caller has added to `graph`.
   void bind(const Value& value, Value* stand_in);
 
@@ -26,7 +28,7 @@ class Extraction {
 };
 
 /// A whole copy. Each entry of `inputs` that has a type replaces that input's, and one that has
-/// elements too turns the input into a constant, though it keeps its place among the inputs.
+/// elements turns the input into a constant, though it keeps its place among the inputs.
 std::unique_ptr<Graph> clone(const Graph& graph, const Tensors& inputs = {});
 
 }  // namespace hexrun::core

@@ -82,6 +82,11 @@ Node::Node(Operation operation)
   num_captures = operation_.num_captures;
 }
 
+bool Node::needs_constant(size_t input) const {
+  return in_mask(definition().constant_inputs, input) ||
+         (definition().needs_constant != nullptr && definition().needs_constant(this, input) != 0);
+}
+
 Node& Node::from(const hxr_node* node) { return *static_cast<Node*>(const_cast<hxr_node*>(node)); }
 
 std::vector<Node*> Graph::node_list() {

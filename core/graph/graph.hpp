@@ -41,6 +41,10 @@ class Value : private hxr_value {
   /// known shape.
   Tensor known;
 
+  // From the format, for the session's ports. Lowering does not keep them.
+  Value* lod = nullptr;
+  std::shared_ptr<const Tensor> suggested;
+
  private:
   friend class Graph;
 
@@ -87,6 +91,9 @@ class Node : private hxr_node {
   const hxr_op& definition() const { return *operation_.definition; }
   bool has_flag(uint32_t flag) const { return (definition().flags & flag) != 0; }
 
+  /// Whether its lowering needs this input as a constant.
+  bool needs_constant(size_t input) const;
+
   /// Null where an input is left out.
   const Values& inputs() const { return inputs_; }
   const Values& outputs() const { return outputs_; }
@@ -130,6 +137,8 @@ class Graph {
   const std::deque<Value>& values() const { return values_; }  ///< By id; some may be dead.
   const std::list<Node>& nodes() const { return nodes_; }
   std::list<Node>& nodes() { return nodes_; }
+
+  size_t num_captures() const { return abi_.num_captures; }
 
   /// A copy of the list, for a loop that adds or removes nodes.
   std::vector<Node*> node_list();

@@ -29,6 +29,9 @@ class Tensor : public TensorView {
   /// The same, in memory of its own.
   Tensor cloned() const;
 
+  /// At run time, the value of a variable that a skipped branch would have set.
+  bool is_absent() const { return dtype == HXR_NO_DTYPE; }
+
   const std::shared_ptr<void>& owner() const { return owner_; }
 
  private:

@@ -57,8 +57,24 @@ fs::path find_in_folder(const Registry& registry, const fs::path& folder) {
   return folder / *names.begin();
 }
 
-Model read(const std::shared_ptr<const Registry>& registry, const Source& source) {
+std::vector<size_t> ports_of(const Graph& graph) {
+  std::set<const Value*> offsets;
+  std::ranges::transform(graph.inputs(), std::inserter(offsets, offsets.end()), &Value::lod);
+  std::vector<size_t> ports;
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    if (!offsets.contains(graph.inputs()[i])) {
+      ports.push_back(i);
+    }
+  }
+  return ports;
+}
+
+Model read(const std::shared_ptr<const Registry>& registry, Source&& source,
+           const OptionalPath& params) {
   source.check_downloaded();
+  if (params) {
+    source.add_params(*params);
+  }
   const hxr_format* format = guess_format(*registry, source).format;
   if (format == nullptr) {
     fail(HXR_ERROR_INVALID, "it is not a model in any of ", installed_formats(*registry));
@@ -68,35 +84,37 @@ Model read(const std::shared_ptr<const Registry>& registry, const Source& source
   check(format->read(&source, &builder));
   require(!graph->outputs().empty(), "it has no outputs");
   verify(*graph);
-  return {registry, std::string(or_empty(source.path)), format->name, std::move(graph)};
+  std::vector<size_t> ports = ports_of(*graph);
+  return {registry, std::string(or_empty(source.path)), format->name, std::move(graph),
+          std::move(ports)};
 }
 
 }  // namespace
 
-Model read_model(const std::shared_ptr<const Registry>& registry, const fs::path& path) {
+Model read_model(const std::shared_ptr<const Registry>& registry, const fs::path& path,
+                 const OptionalPath& params) {
   std::error_code ignored;
   fs::path file = path;
   if (fs::is_directory(path, ignored)) {
     file = in_context([&] { return find_in_folder(*registry, path); }, "cannot load '",
                       path.string(), "'");
   }
-  return in_context([&] { return read(registry, Source(file)); }, "cannot load '", file.string(),
-                    "'");
+  return in_context([&] { return read(registry, Source(file), params); }, "cannot load '",
+                    file.string(), "'");
 }
 
 Model read_model(const std::shared_ptr<const Registry>& registry, std::span<const std::byte> bytes,
-                 std::optional<fs::path> folder) {
-  const Source source(bytes, std::move(folder));
-  return in_context([&] { return read(registry, source); }, "cannot load the model from memory");
+                 const OptionalPath& folder, const OptionalPath& params) {
+  return in_context([&] { return read(registry, Source(bytes, folder), params); },
+                    "cannot load the model from memory");
 }
 
 size_t find_input(const Model& model, std::string_view name) {
   std::vector<std::string> names;
-  for (const Value* input : model.graph->inputs()) {
-    if (input->name() == name) {
-      return names.size();
+  for (size_t port = 0; port < model.ports.size(); ++port) {
+    if (names.emplace_back(model.input(port).name()) == name) {
+      return port;
     }
-    names.push_back(input->name());
   }
   fail(HXR_ERROR_INVALID, "the model has no input '", name, "'", suggestion(name, names),
        " Its inputs: ", names.empty() ? "none" : join(names), ".");

@@ -13,14 +13,22 @@ struct Model {
   std::string path;  ///< Empty for a model from memory.
   std::string format;
   std::unique_ptr<const Graph> graph;
+  std::vector<size_t> ports;  ///< The graph's inputs that users see. The others hold their offsets.
+
+  const Value& input(size_t port) const { return *graph->inputs()[ports[port]]; }
+  const Tensor& declared(size_t port) const {
+    return input(port).suggested ? *input(port).suggested : input(port).known;
+  }
 };
 
+using OptionalPath = std::optional<std::filesystem::path>;
+
 /// `path` is a file, or a folder that holds one model.
-Model read_model(const std::shared_ptr<const Registry>& registry,
-                 const std::filesystem::path& path);
+Model read_model(const std::shared_ptr<const Registry>& registry, const std::filesystem::path& path,
+                 const OptionalPath& params);
 
 Model read_model(const std::shared_ptr<const Registry>& registry, std::span<const std::byte> bytes,
-                 std::optional<std::filesystem::path> folder);
+                 const OptionalPath& folder, const OptionalPath& params);
 
 size_t find_input(const Model& model, std::string_view name);
 

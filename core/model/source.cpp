@@ -45,6 +45,15 @@ Source::Source(fs::path file) : Source({}, file.parent_path()) {
   size = mapped.size();
 }
 
+void Source::add_params(const fs::path& file) {
+  const auto open = [&] {
+    params_ = std::make_unique<Source>(file);
+    params_->check_downloaded();
+  };
+  in_context(open, "cannot read '", file.string(), "'");
+  params = params_.get();
+}
+
 void Source::check_downloaded() const {
   require(size > 0, "it is empty");
   check_not_placeholder({static_cast<const std::byte*>(bytes), size});
@@ -98,7 +107,7 @@ std::shared_ptr<const Constant> Source::map_constant(const Tensor& tensor) const
           tensor, [tensor, file = file] { return load_mapped(tensor, file); });
     }
   }
-  return nullptr;
+  return params_ ? params_->map_constant(tensor) : nullptr;
 }
 
 }  // namespace hexrun::core

@@ -18,6 +18,9 @@ class Source : public hxr_source {
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
+  /// Maps the weight file that the user named.
+  void add_params(const std::filesystem::path& file);
+
   /// Throws if the bytes are one of the things that a failed download leaves in a model's place.
   void check_downloaded() const;
 
@@ -31,6 +34,7 @@ class Source : public hxr_source {
                               size_t* size);
 
   std::filesystem::path path_;
+  std::unique_ptr<const Source> params_;
   std::optional<std::filesystem::path> folder_;
   mutable std::map<std::filesystem::path, std::shared_ptr<const MappedFile>> files_;
 };

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "compile/control_ops.hpp"
 #include "host/log.hpp"
 
 namespace hexrun::core {
@@ -39,6 +40,7 @@ void check_names(const std::vector<Offer>& offers, const std::vector<const Offer
 }  // namespace
 
 Registry::Registry(const SearchPaths& configured) {
+  index(control_ops());
   for (const fs::path& file : configured.files) {
     try {
       add(file);
@@ -109,14 +111,18 @@ void Registry::index(const Plugin& plugin) {
     backends_.push_back(&backend);
   }
   for (const OpSet& set : plugin.op_sets) {
-    Domain& domain = domains_[set.abi.domain];
-    domain.last_version = std::max(domain.last_version, set.abi.last_version);
-    if (set.abi.rewrite != nullptr) {
-      domain.rewrites.push_back(set.abi.rewrite);
-    }
-    for (const hxr_op& op : set.ops) {
-      domain.ops[op.name].emplace(op.first_version, &op);  // The first that is found stays.
-    }
+    index(set);
+  }
+}
+
+void Registry::index(const OpSet& set) {
+  Domain& domain = domains_[set.abi.domain];
+  domain.last_version = std::max(domain.last_version, set.abi.last_version);
+  if (set.abi.rewrite != nullptr) {
+    domain.rewrites.push_back(set.abi.rewrite);
+  }
+  for (const hxr_op& op : set.ops) {
+    domain.ops[op.name].emplace(op.first_version, &op);  // The first that is found stays.
   }
 }
 

@@ -48,6 +48,7 @@ class Registry {
   void add(const std::filesystem::path& file);
   void check_unique(const Plugin& plugin) const;
   void index(const Plugin& plugin);
+  void index(const OpSet& set);
 
   std::vector<std::filesystem::path> searched_;
   std::set<std::filesystem::path> seen_;

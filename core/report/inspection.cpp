@@ -15,7 +15,7 @@ struct Census {
 
   void count(const Graph& graph) {
     for (const Value& value : graph.values()) {
-      if (value.is_constant()) {
+      if (value.is_constant() && !value.known.is_absent()) {
         parameters += value.known.size();
         parameter_bytes += value.known.bytes();
       }
@@ -48,17 +48,18 @@ Json total_macs(const Graph& lowered) {
 
 std::string inspect(const Model& model, const Tensors& types) {
   Json report{{"model", model.path}, {"format", model.format}, {"inputs", Json::array()}};
-  for (size_t i = 0; i < model.graph->inputs().size(); ++i) {
-    const Value& input = *model.graph->inputs()[i];
-    const bool given = i < types.size() && types[i].dtype != HXR_NO_DTYPE;
-    const Tensor& assumed = given ? types[i] : input.known;
-    require(fits(assumed, input.known), "input '", input.name(), "': it is given as ", assumed,
+  Tensors assumed(model.graph->inputs().size());
+  for (size_t port = 0; port < model.ports.size(); ++port) {
+    const Value& input = model.input(port);
+    const bool given = port < types.size() && types[port].dtype != HXR_NO_DTYPE;
+    const Tensor& type = assumed[model.ports[port]] = given ? types[port] : input.known;
+    require(fits(type, input.known), "input '", input.name(), "': it is given as ", type,
             ", but the model needs ", input.known);
-    report["inputs"].push_back(describe(input.name(), input.known));
-    report["inputs"].back()["assumed_shape"] = describe("", assumed)["shape"];
+    report["inputs"].push_back(describe(input.name(), model.declared(port)));
+    report["inputs"].back()["assumed_shape"] = describe("", type)["shape"];
   }
 
-  const std::unique_ptr<Graph> lowered = clone(*model.graph, types);
+  const std::unique_ptr<Graph> lowered = clone(*model.graph, assumed);
   const Unsupported unsupported = Lowering(*lowered, *model.registry).lower_all();
   for (const Graph::Output& output : lowered->outputs()) {
     report["outputs"].push_back(describe(output.name, output.value->known));

@@ -52,7 +52,7 @@ Json devices(const Registry& registry) {
 
 std::string_view kind_of(const hxr_op& op) {
   if (op.infer == nullptr) {
-    return "lowered";
+    return op.lower != nullptr ? "lowered" : "control";
   }
   return op.lower == nullptr ? "primitive" : "composite";
 }

@@ -54,14 +54,51 @@ Json unit_row(const Unit& unit, const Tensors& facts) {
 
 class Trace::Rows {
  public:
+  /// A partition that runs again, in a loop, only adds to its MACs.
   void add_partition(const Partition& partition, const Schedule& schedule, const Tensors& facts) {
+    const auto [entry, is_new] = partition_rows_.emplace(&partition, partitions.size());
+    if (is_new) {
+      describe_partition(partition, schedule, facts);
+    }
+    for (const Node* node : partition.nodes) {
+      if (node->has_flag(HXR_OP_HAS_MACS)) {
+        const Cost cost = cost_in(facts, *node);
+        add_macs(partitions[entry->second]["macs"], cost.macs);
+        add_macs(placement_row(partition.device->info)["macs"], cost.macs);
+      }
+    }
+  }
+
+  /// So does a kernel, which is the `ordinal`th of its partition.
+  void add_unit(const Unit& unit, size_t ordinal, const Tensors& facts) {
+    const Json row = unit_row(unit, facts);
+    const auto [entry, is_new] =
+        unit_rows_.emplace(std::pair(unit.partition, ordinal), profile.size());
+    if (is_new) {
+      profile.push_back(row);
+      return;
+    }
+    Json& sum = profile[entry->second];
+    sum["ms"] = sum["ms"].get<double>() + row["ms"].get<double>();
+    add_macs(sum["macs"],
+             row["macs"].is_null() ? std::nullopt : std::optional<uint64_t>(row["macs"]));
+  }
+
+  size_t threads = 0;
+  size_t stages = 0;
+  std::set<const Schedule*> schedules;
+  Json placement = Json::array();
+  Json partitions = Json::array();
+  Json copies = Json::array();
+  Json nodes = Json::array();
+  Json profile = Json::array();
+
+ private:
+  void describe_partition(const Partition& partition, const Schedule& schedule,
+                          const Tensors& facts) {
     const DeviceInfo& device = partition.device->info;
     Json& total = placement_row(device);
-    Json macs = 0;
     for (const Node* node : partition.nodes) {
-      const Cost cost = cost_in(facts, *node);
-      add_macs(macs, cost.macs);
-      add_macs(total["macs"], cost.macs);
       nodes.push_back(
           node_row(*node, device.name, partitions.size(), schedule.placement.at(node).reason));
     }
@@ -70,7 +107,7 @@ class Trace::Rows {
     partitions.push_back({{"device", device.name},
                           {"stage", stages + partition.stage},
                           {"nodes", partition.nodes.size()},
-                          {"macs", macs},
+                          {"macs", 0},
                           {"inputs", describe_all(partition.inputs, facts)},
                           {"outputs", describe_all(partition.outputs, facts)}});
     for (const Value* input : partition.inputs) {
@@ -83,15 +120,6 @@ class Trace::Rows {
     }
   }
 
-  size_t threads = 0;
-  size_t stages = 0;
-  Json placement = Json::array();
-  Json partitions = Json::array();
-  Json copies = Json::array();
-  Json nodes = Json::array();
-  Json profile = Json::array();
-
- private:
   Json& placement_row(const DeviceInfo& device) {
     for (Json& row : placement) {
       if (row["device"] == device.name) {
@@ -105,6 +133,9 @@ class Trace::Rows {
                          {"macs", 0}});
     return placement.back();
   }
+
+  std::map<const Partition*, size_t> partition_rows_;
+  std::map<std::pair<const Partition*, size_t>, size_t> unit_rows_;
 };
 
 Trace::Trace(size_t threads) : rows_(std::make_unique<Rows>()) { rows_->threads = threads; }
@@ -112,8 +143,9 @@ Trace::Trace(size_t threads) : rows_(std::make_unique<Rows>()) { rows_->threads 
 Trace::~Trace() = default;
 
 void Trace::add(const Schedule& schedule, const Tensors& facts, const std::vector<Unit>& units) {
+  const bool is_new = rows_->schedules.insert(&schedule).second;
   for (const Node& node : schedule.graph->nodes()) {
-    if (node.role == Role::kShape) {
+    if (is_new && node.role == Role::kShape) {
       rows_->nodes.push_back(
           node_row(node, {}, {}, "shape arithmetic, which the host does once for each shape"));
     }
@@ -121,16 +153,22 @@ void Trace::add(const Schedule& schedule, const Tensors& facts, const std::vecto
   for (const Partition& partition : schedule.partitions) {
     rows_->add_partition(partition, schedule, facts);
   }
+  std::map<const Partition*, size_t> ordinals;
   for (const Unit& unit : units) {
-    rows_->profile.push_back(unit_row(unit, facts));
+    rows_->add_unit(unit, ordinals[unit.partition]++, facts);
   }
-  rows_->stages += schedule.stages.size();
+  rows_->stages += is_new ? schedule.stages.size() : 0;
 }
 
 void Trace::add_pending(const Graph& tail) {
   for (const Node& node : tail.nodes()) {
     rows_->nodes.push_back(
         node_row(node, {}, {}, "placed at the first run, which gives a rank or a value it needs"));
+    for (const auto& attribute : node.operation().attributes) {
+      if (attribute->body() != nullptr) {
+        add_pending(*attribute->body());
+      }
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #include "run/executable.hpp"
 
+#include "compile/control_ops.hpp"
 #include "compile/lowering.hpp"
 #include "graph/extract.hpp"
 #include "report/trace.hpp"
@@ -8,21 +9,20 @@
 namespace hexrun::core {
 namespace {
 
-bool is_needed_as_constant(const Value& value) {
-  return std::ranges::any_of(value.users(), [&](const Node* user) {
-    for (size_t i = 0; i < user->inputs().size(); ++i) {
-      if (user->inputs()[i] == &value && in_mask(user->definition().constant_inputs, i)) {
-        return true;
-      }
-    }
-    return false;
-  });
+bool is_pending(const Value* value) {
+  return value->producer() != nullptr && value->producer()->role == Role::kPending;
+}
+
+Tensors pick(const Tensors& results, const std::vector<size_t>& places) {
+  Tensors picked(places.size());
+  std::ranges::transform(places, picked.begin(), [&](size_t place) { return results[place]; });
+  return picked;
 }
 
 }  // namespace
 
 Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& options)
-    : options_(options), tails_(options.cached_shapes) {
+    : options_(options) {
   Lowering lowering(*graph, *options.registry);
   lowering.lower_all().refuse("the model has unsupported operators:");
   if (options.optimize) {
@@ -36,28 +36,51 @@ Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& optio
 
 void Executable::split_tail(Graph& graph) {
   Extraction tail;
+  Values control_results;
   for (const Node& node : graph.nodes()) {
-    if (node.role == Role::kPending) {
+    if (is_control(node.operation().definition) &&
+        std::ranges::none_of(node.inputs(), is_pending)) {
+      controls_.emplace_back(ControlFlow(node, options_), Sources());
+      control_results.insert(control_results.end(), node.outputs().begin(), node.outputs().end());
+    } else if (node.role == Role::kPending) {
       tail.copy(node);
     }
   }
-  if (tail.graph->nodes().empty()) {
+  if (tail.graph->nodes().empty() && controls_.empty()) {
     return;
   }
   for (const Graph::Output& output : graph.outputs()) {
     tail.graph->add_output(output.name, tail.copy(*output.value));
   }
   graph.clear_outputs();
-  for (const Value* input : tail.graph->inputs()) {
-    graph.add_output(input->name(), const_cast<Value*>(tail.originals[input->id()]));
+  const auto source_of = [&](Value* value) -> size_t {
+    if (is_pending(value)) {
+      return std::ranges::find(control_results, value) - control_results.begin();
+    }
+    graph.add_output(value->name(), value);
+    return control_results.size() + graph.outputs().size() - 1;
+  };
+  for (auto& [control, sources] : controls_) {
+    std::ranges::transform(control.operands(), std::back_inserter(sources), source_of);
   }
+  for (const Value* input : tail.graph->inputs()) {
+    tail_sources_.push_back(source_of(const_cast<Value*>(tail.originals[input->id()])));
+  }
+  num_control_results_ = control_results.size();
   graph.remove_unused();
-  tail_ = std::move(tail.graph);
+  tail_ = std::make_unique<Deferred>(std::move(tail.graph), options_);
 }
 
 Tensors Executable::run(const Tensors& inputs, const RunContext& context) const {
-  const Tensors outputs = run_head(inputs, context);
-  return tail_ ? tail_for(outputs)->run(outputs, context) : outputs;
+  Tensors results = run_head(inputs, context);
+  if (!tail_) {
+    return results;
+  }
+  auto next = results.insert(results.begin(), num_control_results_, Tensor());
+  for (const auto& [control, sources] : controls_) {
+    next = std::ranges::copy(control.run(pick(results, sources), context), next).out;
+  }
+  return tail_->run(pick(results, tail_sources_), context);
 }
 
 Tensors Executable::run_head(const Tensors& inputs, const RunContext& context) const {
@@ -79,27 +102,6 @@ Tensors Executable::run_head(const Tensors& inputs, const RunContext& context) c
   return request->run(inputs, context);
 }
 
-std::shared_ptr<const Executable> Executable::tail_for(const Tensors& inputs) const {
-  Key key;
-  Tensors facts;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Value& value = *tail_->inputs()[i];
-    if (is_needed_as_constant(value)) {
-      key.add_shape(inputs[i]);
-      key.add_elements(inputs[i]);
-      facts.push_back(inputs[i].cloned());
-    } else {
-      key.add_rank(inputs[i]);
-      const Shape unknown(inputs[i].shape().size(), HXR_UNKNOWN);
-      const TensorView ranked(inputs[i].dtype, unknown);
-      facts.push_back(value.known.has_rank() ? value.known.type() : Tensor::borrow(&ranked));
-    }
-  }
-  const std::lock_guard lock(tails_mutex_);
-  return tails_.get(std::move(key),
-                    [&] { return std::make_shared<Executable>(clone(*tail_, facts), options_); });
-}
-
 void Executable::explain(const Tensors& inputs, Trace& trace) const {
   Tensors facts = initial_facts(*head_->graph);
   if (!inputs.empty() && !head_->stages.empty()) {
@@ -110,8 +112,11 @@ void Executable::explain(const Tensors& inputs, Trace& trace) const {
     infer_stage(head_->stages.front(), tensors, facts);
   }
   trace.add(*head_, facts, {});
+  for (const auto& [control, sources] : controls_) {
+    control.explain(trace);
+  }
   if (tail_) {
-    trace.add_pending(*tail_);
+    trace.add_pending(tail_->graph());
   }
 }
 

@@ -1,13 +1,10 @@
 // A graph, compiled as far as its ranks and constants are known at load.
 //
-// What is left pending is its tail. The tail is compiled in the same way when a run first gives the
-// missing facts, and is cached by them.
+// That part is its head. Next come the branches and loops that read only the head's results, and
+// then the tail: all that waits for those, or for a rank or a constant that only a run gives.
 #pragma once
 
-#include <mutex>
-
-#include "run/lru_cache.hpp"
-#include "run/request.hpp"
+#include "run/control_flow.hpp"
 
 namespace hexrun::core {
 
@@ -31,18 +28,21 @@ class Executable {
   void explain(const Tensors& inputs, Trace& trace) const;
 
  private:
+  /// Places in a run's list of results, which has the control nodes' outputs and then the head's.
+  using Sources = std::vector<size_t>;
+
   void split_tail(Graph& graph);
   Tensors run_head(const Tensors& inputs, const RunContext& context) const;
-  std::shared_ptr<const Executable> tail_for(const Tensors& inputs) const;
 
   const CompileOptions& options_;
   std::unique_ptr<const Schedule> head_;
-  std::unique_ptr<const Graph> tail_;  ///< Null if nothing is pending. It reads the head's outputs.
+  std::vector<std::pair<ControlFlow, Sources>> controls_;
+  std::unique_ptr<const Deferred> tail_;  ///< Null if nothing is pending.
+  Sources tail_sources_;
+  size_t num_control_results_ = 0;
 
   mutable std::mutex requests_mutex_;
   mutable std::vector<std::unique_ptr<Request>> idle_requests_;
-  mutable std::mutex tails_mutex_;
-  mutable LruCache<Executable> tails_;
 };
 
 }  // namespace hexrun::core

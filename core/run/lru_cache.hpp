@@ -11,10 +11,13 @@ namespace hexrun::core {
 
 class Key {
  public:
-  void add_rank(const TensorView& tensor) { add(&tensor.rank, sizeof tensor.rank); }
+  void add_type(const TensorView& tensor) {
+    add(&tensor.dtype, sizeof tensor.dtype);
+    add(&tensor.rank, sizeof tensor.rank);
+  }
 
   void add_shape(const TensorView& tensor) {
-    add_rank(tensor);
+    add_type(tensor);
     add(tensor.dims, tensor.shape().size_bytes());
   }
 

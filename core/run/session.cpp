@@ -1,6 +1,8 @@
 #include "run/session.hpp"
 
 #include "graph/extract.hpp"
+#include "hexrun/lod.hpp"
+#include "host/boundary.hpp"
 #include "host/suggestion.hpp"
 
 namespace hexrun::core {
@@ -8,15 +10,27 @@ namespace {
 
 constexpr size_t kDefaultCachedShapes = 16;
 
+/// Where a model writes one name several times, this is the last.
 Value* find_value(const Graph& graph, const std::string& name) {
   std::vector<std::string> names;
+  const Value* found = nullptr;
   for (const Value& value : graph.values()) {
-    if (value.name() == name && !name.empty()) {
-      return const_cast<Value*>(&value);
-    }
-    names.push_back(value.name());
+    found = names.emplace_back(value.name()) == name && !name.empty() ? &value : found;
   }
-  fail(HXR_ERROR_INVALID, "the model has no tensor '", name, "' to fetch", suggestion(name, names));
+  if (found == nullptr) {
+    fail(HXR_ERROR_INVALID, "the model has no tensor '", name, "' to fetch",
+         suggestion(name, names));
+  }
+  return const_cast<Value*>(found);
+}
+
+Tensor check_offsets(const TensorView& input, bool allowed) {
+  require(input.lod != nullptr || input.lod_size == 0, "its LoD is null");
+  require(allowed || input.lod_size == 0, "it has a LoD, which this model does not take");
+  check_lod(unpack_lod(input.packed_lod()), input);
+  const Shape length{std::ssize(input.packed_lod())};
+  const TensorView packed(HXR_I64, length, input.lod);
+  return Tensor::borrow(&packed);
 }
 
 Tensor check_input(const hxr_tensor* given, const Tensor& declared) {
@@ -41,12 +55,7 @@ Session::Session(const Model& model, const SessionOptions& options) : threads_(o
   for (const std::string& name : options.fetches) {
     graph->add_output(name, find_value(*graph, name));
   }
-  for (const Value* input : graph->inputs()) {
-    inputs_.push_back({input->name(), input->known});
-  }
-  for (const Graph::Output& output : graph->outputs()) {
-    output_names_.push_back(output.name);
-  }
+  find_ports(model, *graph);
   threads_.execute([&] {
     options_ = {
         .registry = model.registry,
@@ -59,15 +68,50 @@ Session::Session(const Model& model, const SessionOptions& options) : threads_(o
   });
 }
 
+/// Adds the outputs' offsets to the graph's outputs.
+void Session::find_ports(const Model& model, Graph& graph) {
+  const Values& inputs = graph.inputs();
+  num_graph_inputs_ = inputs.size();
+  for (const size_t place : model.ports) {
+    const size_t lod = std::ranges::find(inputs, inputs[place]->lod) - inputs.begin();
+    inputs_.push_back({inputs[place]->name(), inputs[place]->known, place,
+                       lod < inputs.size() ? std::optional(lod) : std::nullopt});
+  }
+  const std::vector<Graph::Output> outputs = graph.outputs();
+  for (const auto& [name, value] : outputs) {
+    Port& port = outputs_.emplace_back(Port{name, {}, outputs_.size(), {}});
+    if (value->lod != nullptr) {
+      port.lod_place = graph.outputs().size();
+      graph.add_output("", value->lod);
+    }
+  }
+}
+
 Tensors Session::check_inputs(std::span<const hxr_tensor* const> given) const {
   require(given.size() == inputs_.size(), "the model has ", inputs_.size(), " inputs, but ",
           given.size(), " were given");
-  Tensors inputs;
+  Tensors inputs(num_graph_inputs_);
   for (size_t i = 0; i < given.size(); ++i) {
-    inputs.push_back(in_context([&] { return check_input(given[i], inputs_[i].tensor); }, "input '",
-                                inputs_[i].name, "'"));
+    const Port& port = inputs_[i];
+    const auto check_port = [&] {
+      inputs[port.place] = check_input(given[i], port.type);
+      const Tensor offsets = check_offsets(adopt(given[i]), port.lod_place.has_value());
+      if (port.lod_place) {
+        inputs[*port.lod_place] = offsets;
+      }
+    };
+    in_context(check_port, "input '", port.name, "'");
   }
   return inputs;
+}
+
+NamedTensor Session::collect(const Port& port, const Tensors& results) {
+  const Tensor& tensor = results[port.place];
+  require(!tensor.is_absent(), "the output '", port.name,
+          "' has no value: the branch that sets it was skipped");
+  const Shape packed = port.lod_place ? results[*port.lod_place].to_vector<int64_t>() : Shape();
+  return {port.name, tensor.owner() ? tensor : tensor.cloned(),
+          lod_fits(unpack_lod(packed), tensor) ? packed : Shape()};
 }
 
 std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
@@ -79,15 +123,15 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
   } catch (const Error& error) {
     // A node far from the inputs may be the first to see that their shapes are wrong.
     std::vector<std::string> fed;
-    for (size_t i = 0; i < checked.size(); ++i) {
-      fed.push_back(text("'", inputs_[i].name, "' is ", checked[i]));
+    for (const Port& port : inputs_) {
+      fed.push_back(text("'", port.name, "' is ", checked[port.place]));
     }
     const bool relevant = error.status() == HXR_ERROR_INVALID && !fed.empty();
     fail(error.status(), error.what(), relevant ? text(" (input ", join(fed), ")") : "");
   }
   std::vector<NamedTensor> named;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    named.push_back({output_names_[i], outputs[i].owner() ? outputs[i] : outputs[i].cloned()});
+  for (const Port& port : outputs_) {
+    named.push_back(collect(port, outputs));
   }
   return named;
 }

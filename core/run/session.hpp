@@ -19,6 +19,7 @@ struct SessionOptions {
 struct NamedTensor {
   std::string name;
   Tensor tensor;
+  Shape lod;  ///< Packed.
 };
 
 class Session {
@@ -35,12 +36,25 @@ class Session {
   size_t threads() const { return threads_.count(); }
 
  private:
+  /// Places among the graph's inputs or outputs.
+  struct Port {
+    std::string name;
+    Tensor type;
+    size_t place;
+    std::optional<size_t> lod_place;
+  };
+
+  void find_ports(const Model& model, Graph& graph);
+
+  /// Returns the graph's inputs.
   Tensors check_inputs(std::span<const hxr_tensor* const> given) const;
+  static NamedTensor collect(const Port& port, const Tensors& results);
 
   Threads threads_;
   CompileOptions options_;
-  std::vector<NamedTensor> inputs_;
-  std::vector<std::string> output_names_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  size_t num_graph_inputs_ = 0;
   std::unique_ptr<const Executable> executable_;
 };
 

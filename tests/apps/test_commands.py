@@ -196,3 +196,16 @@ def test_an_output_folder_that_cannot_be_made(hexrun, classifier):
 def test_help(hexrun):
     assert "--requests" in hexrun("bench", "--help").stdout
     assert hexrun("--version").stdout.startswith("hexrun 0.")
+
+
+def test_an_unnamed_expectation_takes_an_output_that_is_left(hexrun):
+    g = Graph()
+    x = g.input(np.float32([1]))
+    hexrun(*g.save(hexrun, x, g.op("Neg", x)), "--expect", "1xf32:-1", "--expect", "x0=1xf32:1")
+
+
+def test_a_guessed_batch_that_does_not_work_is_dropped(hexrun):
+    g = Graph()
+    model = g.save(hexrun, g.op("Reshape", g.input(normal(2)), [-1, 2]))[:2]
+    assert hexrun.json("inspect", *model)["inputs"][0]["assumed_shape"] == [None]
+    hexrun.json("explain", *model)

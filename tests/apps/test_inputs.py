@@ -125,6 +125,10 @@ def test_a_bad_file(hexrun, tmp_path, contents, words):
         (["--input", "image=1xf32:1", "--shape", "image=1"], 2, "given twice"),
         (["--shape", "image=-1"], 2, "'-1' is not a natural number"),
         (["--shape", "image=1..4"], 2, "only 'hexrun bench'"),
+        (["--shape", "image=5..5x1..3"], 2, "differ in length"),
+        (["--shape", "image=1", "--mean", "5"], 2, "no input is one"),
+        (["--shape", "image=2", "--lod", "image=0,2"], 3, "which this model does not take"),
+        (["--shape", "image=1", "--top", "1"], 3, "two classes or more"),
         (["--shape", "image=1", "--fetch", "ghost"], 3, "no tensor 'ghost'"),
     ],
 )
@@ -192,3 +196,26 @@ def test_a_jpeg_is_turned_upright(hexrun, orientation):
     assert_close(
         picture(hexrun, jpeg), planes(ImageOps.exif_transpose(Image.open(io.BytesIO(jpeg))))
     )
+
+
+def test_half_transparent_black_is_mid_grey(hexrun):
+    png = encoded(Image.new("RGBA", (1, 1), (0, 0, 0, 128)), "PNG")
+    assert_close(picture(hexrun, png, "--white", 255).ravel(), [127] * 3)
+
+
+def test_padding_between_a_jpegs_segments_is_harmless(hexrun):
+    jpeg = encoded(Image.fromarray(RGB), "JPEG")
+    padded = jpeg.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)
+    assert np.array_equal(picture(hexrun, padded), picture(hexrun, jpeg))
+
+
+def test_an_open_first_axis_of_three_is_a_batch_of_grey_pictures(hexrun, tmp_path):
+    (tmp_path / "picture").write_bytes(encoded(Image.fromarray(RGB), "PNG"))
+    assert hexrun.outputs(*echo(hexrun, X), "--input", "picture")[0].shape == (1, 6, 8)
+
+
+def test_pixels_that_do_not_fit_an_integer_input_are_refused(hexrun):
+    like = RGB[None].astype(np.int8)
+    got = picture(hexrun, encoded(Image.fromarray(RGB), "PNG"), "--mean", 128, like=like)
+    assert np.array_equal(got[0], RGB.astype(int) - 128)
+    assert "do not fit i8" in hexrun.fails(3, "--model", "model.onnx", "--input", "picture")

@@ -26,7 +26,8 @@ TEST(CApi, ObjectsAndTheModelsBytesMayGoInAnyOrder) {
   hxr_result* result = nullptr;
   ASSERT_EQ(hxr_runtime_create(nullptr, &runtime), HXR_OK);
   std::string bytes = add_one().bytes();
-  ASSERT_EQ(hxr_model_load_memory(runtime, bytes.data(), bytes.size(), nullptr, &model), HXR_OK);
+  ASSERT_EQ(hxr_model_load_memory(runtime, bytes.data(), bytes.size(), nullptr, nullptr, &model),
+            HXR_OK);
   std::ranges::fill(bytes, 0);
   hxr_runtime_release(runtime);
   EXPECT_STREQ(hxr_model_input(model, 0)->name, "x");
@@ -49,7 +50,7 @@ TEST(CApi, NullArgumentsAreErrors) {
   hxr_model* model = nullptr;
   hxr_result* result = nullptr;
   EXPECT_EQ(hxr_runtime_create(nullptr, nullptr), HXR_ERROR_USAGE);
-  EXPECT_EQ(hxr_model_load(Runtime().get(), nullptr, &model), HXR_ERROR_USAGE);
+  EXPECT_EQ(hxr_model_load(Runtime().get(), nullptr, nullptr, &model), HXR_ERROR_USAGE);
   EXPECT_THAT(hxr_last_error(), HasSubstr("'path'"));
   EXPECT_EQ(hxr_session_run(nullptr, nullptr, 0, nullptr, &result), HXR_ERROR_USAGE);
   hxr_session_release(nullptr);

@@ -72,8 +72,9 @@ Json best_classes(const Port& output, const Options& options) {
   while (shape.size() > 2 && shape.back() == 1) {
     shape = shape.first(shape.size() - 1);
   }
-  require(!shape.empty() && shape.back() > 0, "--top: the output '", output.name, "' is ",
-          output.tensor, ", which has no classes");
+  require(!shape.empty() && shape.size() <= 2 && shape.back() > 1,
+          "--top needs an output of [batch, classes], with two classes or more, but '", output.name,
+          "' is ", output.tensor);
   const auto classes = static_cast<size_t>(shape.back());
   std::vector<std::string> labels;
   if (const std::optional<std::string>& path = options.labels) {

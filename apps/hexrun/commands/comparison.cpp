@@ -66,12 +66,13 @@ size_t find_output(const std::vector<Port>& outputs, const std::string& name) {
 Json compare_outputs(const std::vector<Port>& outputs, const Runtime& runtime,
                      const Options& options) {
   Json rows = Json::array();
-  size_t next_unnamed = 0;
-  for (const std::string& argument : options.expected) {
-    const auto [name, source] = split_name(argument, outputs);
-    const size_t index = name ? find_output(outputs, *name) : next_unnamed++;
+  std::vector<bool> taken(outputs.size());
+  for (const auto& [name, source] : named_first(options.expected, outputs)) {
+    const size_t index = name ? find_output(outputs, *name)
+                              : std::find(taken.begin(), taken.end(), false) - taken.begin();
     usage_if(index >= outputs.size(), "the model has ", outputs.size(),
              " outputs, so none is left for '", source, "'");
+    taken[index] = true;
     const Port& output = outputs[index];
     const std::string found =
         difference(output.tensor, load_tensor(source, runtime, output.tensor, {}).view(), options);

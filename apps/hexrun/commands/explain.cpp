@@ -7,12 +7,12 @@ namespace {
 
 Outcome explain(const Options& options) {
   const Runtime runtime(options.runtime);
-  const Model model(runtime, options.model);
+  const Model model(runtime, options.model, options.loading);
   const Session session(model, options.session);
-  Feeds feeds(options, runtime, model);
-  feeds.fill_missing();
-  return {Json::parse(
-      session.explain(feeds.is_complete() ? feeds.variant(0) : std::vector<TensorView>()))};
+  const auto describe = [&](const Feeds& feeds) {
+    return session.explain(feeds.is_complete() ? feeds.variant(0) : std::vector<TensorView>());
+  };
+  return {Json::parse(Feeds(options, runtime, model).describe_with_guesses(describe))};
 }
 
 std::string names_of(const Json& tensors) {

@@ -7,10 +7,9 @@ namespace {
 
 Outcome inspect(const Options& options) {
   const Runtime runtime(options.runtime);
-  const Model model(runtime, options.model);
-  Feeds feeds(options, runtime, model);
-  feeds.fill_missing();
-  Outcome outcome{Json::parse(model.inspect(feeds.variant(0)))};
+  const Model model(runtime, options.model, options.loading);
+  const auto describe = [&](const Feeds& feeds) { return model.inspect(feeds.variant(0)); };
+  Outcome outcome{Json::parse(Feeds(options, runtime, model).describe_with_guesses(describe))};
 
   std::vector<std::string> unsupported;
   for (const Json& row : outcome.document["unsupported"]) {

@@ -47,7 +47,10 @@ void add_summary(Json& row, std::span<const T> values) {
 
 Json summarise(const Port& output) {
   const TensorView& tensor = output.tensor;
-  Json row{{"name", output.name}, {"dtype", name_of(tensor.dtype)}, {"shape", tensor.copy_shape()}};
+  Json row{{"name", output.name},
+           {"dtype", name_of(tensor.dtype)},
+           {"shape", tensor.copy_shape()},
+           {"lod", unpack_lod(tensor.packed_lod())}};
   if (is_float(tensor.dtype) && size_of(tensor.dtype) == 2) {
     add_summary<double>(row, to_doubles(tensor));
   } else {
@@ -69,7 +72,7 @@ void write_outputs(const std::filesystem::path& folder, const std::vector<Port>&
                      {"file", file},
                      {"dtype", name_of(tensor.dtype)},
                      {"shape", tensor.copy_shape()},
-                     {"lod", Json::array()}});
+                     {"lod", unpack_lod(tensor.packed_lod())}});
   }
   write_file(folder / "outputs.json", {dump(index), "\n"});
 }
@@ -113,7 +116,8 @@ Outcome run(const Options& options) {
 void print_classes(const Json& item) {
   Table table({">Probability", ">Score", ">Class", item[0]["label"].is_null() ? "" : "Label"});
   for (const Json& row : item) {
-    table.add({fmt::format("{:.1f}%", 100 * row["probability"].get<double>()), plain(row["score"]),
+    const double percent = 100 * row["probability"].get<double>();
+    table.add({std::isnan(percent) ? "?" : fmt::format("{:.1f}%", percent), plain(row["score"]),
                plain(row["class"]), row["label"].is_null() ? "" : plain(row["label"])});
   }
   table.print();
@@ -122,7 +126,8 @@ void print_classes(const Json& item) {
 void print(const Json& document) {
   Table table({"Output", "Type", ">Min", ">Max", "First values"});
   for (const Json& row : document["outputs"]) {
-    table.add({plain(row["name"]), type_text(row), plain(row["min"]), plain(row["max"]),
+    const std::string lod = row["lod"].empty() ? "" : " LoD " + row["lod"].dump();
+    table.add({plain(row["name"]), type_text(row) + lod, plain(row["min"]), plain(row["max"]),
                plain(row["first_values"])});
   }
   table.print();

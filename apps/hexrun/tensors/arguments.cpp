@@ -41,6 +41,16 @@ NamedArgument split_name(const std::string& argument, const std::vector<Port>& p
   return {name, name ? argument.substr(name->size() + 1) : argument};
 }
 
+std::vector<NamedArgument> named_first(const std::vector<std::string>& arguments,
+                                       const std::vector<Port>& ports) {
+  std::vector<NamedArgument> split(arguments.size());
+  std::ranges::transform(arguments, split.begin(),
+                         [&](const std::string& one) { return split_name(one, ports); });
+  std::ranges::stable_partition(split,
+                                [](const NamedArgument& one) { return one.name.has_value(); });
+  return split;
+}
+
 Array load_tensor(const std::string& source, const Runtime& runtime, const TensorView& type,
                   const PictureOptions& picture) {
   if (is_literal(source) && !exists(source)) {

@@ -17,6 +17,7 @@ struct Array {
   hxr_dtype dtype = HXR_NO_DTYPE;
   Shape shape;
   std::vector<std::byte> bytes;
+  bool is_picture = false;
 };
 
 /// The elements of a tensor of any type, the 16-bit floats included.

@@ -20,11 +20,17 @@ Pixels decode_png(std::string_view file) {
   const std::unique_ptr<png_image, void (*)(png_image*)> owner(&image, png_image_free);
   require(png_image_begin_read_from_memory(&image, file.data(), file.size()) != 0,
           "it is a damaged PNG: ", image.message);
-  image.format = PNG_FORMAT_RGB;
+  image.format = PNG_FORMAT_RGBA;
   image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // Or 16-bit samples would be taken as linear light.
   Pixels pixels(image.height, image.width);
-  require(png_image_finish_read(&image, nullptr, pixels.rgb.data(), 0, nullptr) != 0,
+  std::vector<uint8_t> rgba(4 * pixels.height * pixels.width);
+  require(png_image_finish_read(&image, nullptr, rgba.data(), 0, nullptr) != 0,
           "it is a damaged or truncated PNG: ", image.message);
+  // Viewers blend the stored values, where libpng would blend in linear light.
+  for (size_t i = 0; i < pixels.rgb.size(); ++i) {
+    const int ink = (UINT8_MAX - rgba[i / 3 * 4 + i % 3]) * rgba[i / 3 * 4 + 3];
+    pixels.rgb[i] = UINT8_MAX - (ink + UINT8_MAX / 2) / UINT8_MAX;
+  }
   return pixels;
 }
 
@@ -63,7 +69,12 @@ Pixels upright(const Pixels& stored, int orientation) {
 Pixels decode_jpeg(std::string_view file) {
   const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
   const auto check = [&](int status) {
-    require(status == 0, "it is a JPEG that cannot be read: ", tjGetErrorStr2(decoder.get()));
+    const bool is_warning = tjGetErrorCode(decoder.get()) == TJERR_WARNING;
+    const std::string_view reason = tjGetErrorStr2(decoder.get());
+    // Some cameras pad between segments, which loses nothing.
+    require(
+        status == 0 || (is_warning && reason.find("extraneous bytes") != std::string_view::npos),
+        "it is a JPEG that cannot be read: ", reason);
   };
   const auto* bytes = reinterpret_cast<const unsigned char*>(file.data());
   int width = 0;
@@ -73,6 +84,8 @@ Pixels decode_jpeg(std::string_view file) {
   check(tjDecompressHeader3(decoder.get(), bytes, file.size(), &width, &height, &subsampling,
                             &colours));
   require(colours != TJCS_CMYK && colours != TJCS_YCCK, "it is a CMYK JPEG; save it as RGB");
+  require(file.rfind("\xff\xd9") != std::string_view::npos,
+          "it is a JPEG that cannot be read: it is truncated");
   Pixels pixels(height, width);
   check(tjDecompress2(decoder.get(), bytes, file.size(), pixels.rgb.data(), 0, 0, 0, TJPF_RGB,
                       TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS));

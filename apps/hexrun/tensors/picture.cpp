@@ -15,6 +15,9 @@ struct Layout {
     const auto holds_colours = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3; };
     const bool channels_last = holds_colours(first + 2) && !holds_colours(first);
     channel = channels_last ? first + 2 : first;
+    if (shape.size() == 3 && !is_known(shape[channel])) {
+      shape[channel] = 1;  // [batch, height, width]: one grey picture, and not three.
+    }
     height = channels_last ? first : first + 1;
     width = height + 1;
     require(holds_colours(channel) || !is_known(shape[channel]),
@@ -113,7 +116,13 @@ Array picture_tensor(Pixels pixels, const TensorView& input, const PictureOption
           ((channels == 1 ? grey(rgb) : rgb[colour]) * unit - mean) / deviation;
     }
   }
-  return from_doubles(input.dtype, shape, values);
+  Array tensor = from_doubles(input.dtype, shape, values);
+  tensor.is_picture = true;
+  const auto is_kept = [](double stored, double value) { return std::abs(stored - value) <= 0.5; };
+  require(is_float(input.dtype) || std::ranges::equal(to_doubles(tensor.view()), values, is_kept),
+          "its pixels do not fit ", name_of(input.dtype),
+          "; bring them into range with --white and --mean, as with --mean 128 for i8");
+  return tensor;
 }
 
 }  // namespace hexrun::cli

@@ -16,6 +16,8 @@ struct PictureOptions {
   std::vector<double> mean{0};  ///< One for all channels, or red, green and blue.
   std::vector<double> deviation{1};
   bool bgr = false;
+
+  bool operator==(const PictureOptions&) const = default;
 };
 
 /// `input` says whether the channels are first or last, whether they are 1 or 3, and the size.

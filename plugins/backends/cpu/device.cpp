@@ -10,7 +10,7 @@ const OperationKind* find_kind(std::string_view op) {
     std::unordered_map<std::string_view, OperationKind> table;
     for (const auto family :
          {convolution_operations, elementwise_operations, matmul_operations, movement_operations,
-          pooling_operations, reduction_operations, resize_operations}) {
+          pooling_operations, recurrent_operations, reduction_operations, resize_operations}) {
       for (const OperationKind& kind : family()) {
         table.emplace(kind.op, kind);
       }

@@ -92,6 +92,7 @@ struct Unary {
     kExp,
     kNeg,
     kAbs,
+    kRoundAway,
     kSqrt,
   };
 

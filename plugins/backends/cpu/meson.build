@@ -17,6 +17,7 @@ cpu = declare_dependency(
     'ops/matmul.cpp',
     'ops/movement.cpp',
     'ops/pooling.cpp',
+    'ops/recurrent.cpp',
     'ops/reductions.cpp',
     'ops/resize.cpp',
     'plan/planner.cpp',

@@ -1,33 +1,14 @@
 #include "messages.hpp"
 
-#include <protozero/pbf_reader.hpp>
+#include "hexrun/sdk/protobuf.hpp"
 
 namespace hexrun::onnx {
 namespace {
 
-using protozero::pbf_reader;
-using Wire = protozero::pbf_wire_type;
+using namespace sdk::protobuf;
 
 /// Parsing recurses into the bodies of branches and loops.
 constexpr int kMaxNesting = 64;
-
-// A case label names a field's number and its wire type, so a field of another type is skipped.
-constexpr uint32_t varint(uint32_t field) { return protozero::tag_and_type(field, Wire::varint); }
-constexpr uint32_t fixed32(uint32_t field) { return protozero::tag_and_type(field, Wire::fixed32); }
-constexpr uint32_t fixed64(uint32_t field) { return protozero::tag_and_type(field, Wire::fixed64); }
-constexpr uint32_t bytes(uint32_t field) {
-  return protozero::tag_and_type(field, Wire::length_delimited);
-}
-
-std::string_view view(pbf_reader& message) {
-  const protozero::data_view found = message.get_view();
-  return {found.data(), found.size()};
-}
-
-template <class T, class Packed>
-void append(std::vector<T>& list, const Packed& packed) {
-  std::copy(packed.begin(), packed.end(), std::back_inserter(list));
-}
 
 // The parsers are tables of fields, which read best a line each.
 // clang-format off

@@ -18,8 +18,12 @@ int32_t probe(const hxr_source* source) {
 }
 
 hxr_status read(const hxr_source* source, hxr_builder* builder) {
-  return sdk::guard(
-      [&] { import_model(parse_model(bytes_of(source)), *source, sdk::Builder(builder)); });
+  return sdk::guard([&] {
+    if (source->params != nullptr) {
+      fail(HXR_ERROR_USAGE, "an ONNX model names its own weight files, so it takes no --params");
+    }
+    import_model(parse_model(bytes_of(source)), *source, sdk::Builder(builder));
+  });
 }
 
 constexpr hxr_format kFormat{sizeof(hxr_format), "onnx", probe, read};

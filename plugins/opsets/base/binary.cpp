@@ -67,6 +67,18 @@ T divide(T a, T b) {
   return a / b;
 }
 
+/// The remainder has the divisor's sign, as in Python.
+template <class T>
+T modulo(T a, T b) {
+  T rest{};
+  if constexpr (std::is_integral_v<T>) {
+    rest = static_cast<T>(a - divide(a, b) * b);
+  } else {
+    rest = std::fmod(a, b);
+  }
+  return rest != 0 && (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
+}
+
 template <class T>
 T power(T base, T exponent) {
   if constexpr (std::is_integral_v<T>) {
@@ -110,6 +122,7 @@ Ops binary_ops() {
       binary<kNumber>("sub", std::minus()),
       binary<kNumber>("mul", std::multiplies()),
       binary<kNumber>("div", [](auto a, auto b) { return divide(a, b); }),
+      binary<kNumber>("mod", [](auto a, auto b) { return modulo(a, b); }),
       binary<kNumber>("pow", [](auto a, auto b) { return power(a, b); }),
       binary<kNumber>("max", [](auto a, auto b) { return std::isnan(a) || a > b ? a : b; }),
       binary<kNumber>("min", [](auto a, auto b) { return std::isnan(a) || a < b ? a : b; }),

@@ -29,6 +29,7 @@ Ops matmul_ops();
 Ops convolution_ops();
 Ops pooling_ops();
 Ops resize_ops();
+Ops recurrent_ops();
 
 /// The rewrites that help every device.
 Values rewrite(Node node, Builder builder);

@@ -1,4 +1,7 @@
 // Operators that take indices from data, or find them in it.
+#include <cmath>
+#include <numeric>
+
 #include "checks.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 
@@ -21,9 +24,10 @@ void run_gather(Node node, Call call) {
   const size_t axis = node.integer("axis");
   const int64_t extent = table.dims[axis];
   const auto row = static_cast<int64_t>(count_bytes(table.dtype, table.shape().subspan(axis + 1)));
+  const int64_t least = node.flag("from_start_only") ? 0 : -extent;
   Shape indices = call.input(1).to_vector<int64_t>();
   for (int64_t& index : indices) {
-    require(index >= -extent && index < extent, "the index ", index,
+    require(index >= least && index < extent, "the index ", index,
             " is out of range for an axis of ", extent);
     index += index < 0 ? extent : 0;
   }
@@ -56,13 +60,56 @@ void run_non_zero(Node /*node*/, Call call) {
   }
 }
 
+Types infer_arg_max(Node node, Inputs inputs) {
+  require_kind(inputs[0], Kind::kNumber);
+  Shape shape = inputs[0].copy_shape();
+  int64_t& extent = shape[axis_of(node, inputs[0].rank)];
+  require(extent != 0, "an empty axis has no largest element");
+  extent = 1;
+  return {{HXR_I64, shape}};
+}
+
+/// The first of equal elements, or the first NaN.
+void run_arg_max(Node node, Call call) {
+  const TensorView x = call.input(0);
+  const size_t axis = node.integer("axis");
+  const int64_t inner = count_elements(x.shape().subspan(axis + 1));
+  const auto out = call.output().elements<int64_t>();
+  dispatch<Kind::kNumber>(x.dtype, [&]<class T>(T) {
+    for (int64_t i = 0; i < std::ssize(out); ++i) {
+      const T* line = static_cast<const T*>(x.data) + i / inner * x.dims[axis] * inner + i % inner;
+      out[i] = 0;
+      for (int64_t k = 1; k < x.dims[axis] && !std::isnan(line[out[i] * inner]); ++k) {
+        out[i] = line[k * inner] <= line[out[i] * inner] ? out[i] : k;
+      }
+    }
+  });
+}
+
+Types infer_iota(Node /*node*/, Inputs inputs) {
+  const Shape count = inputs.extents(0);
+  require(count.size() == 1, "it needs one count, but gets ", inputs[0]);
+  return {{HXR_I64, count}};
+}
+
+void run_iota(Node /*node*/, Call call) {
+  const auto out = call.output().elements<int64_t>();
+  std::iota(out.begin(), out.end(), 0);
+}
+
 }  // namespace
 
 Ops indexing_ops() {
   return {
+      {.name = "arg_max",
+       .attributes = "axis",
+       .infer = infer_arg_max,
+       .supports = arithmetic_types,
+       .run = run_arg_max},
+      {.name = "iota", .shape_inputs = input_mask(0), .infer = infer_iota, .run = run_iota},
       {.name = "gather",
        .inputs = 2,
-       .attributes = "axis",
+       .attributes = "axis from_start_only",
        .moved_inputs = input_mask(0),
        .infer = infer_gather,
        .run = run_gather},

@@ -10,6 +10,7 @@ plugins += {
       'movement.cpp',
       'plugin.cpp',
       'pooling.cpp',
+      'recurrent.cpp',
       'reductions.cpp',
       'resize.cpp',
       'rewrites.cpp',

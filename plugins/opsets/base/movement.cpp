@@ -153,10 +153,35 @@ void run_slice(Node node, Call call) {
   copy(call.output().shape(), source, call.output());
 }
 
+Types infer_update_slice(Node node, Inputs inputs) {
+  axes_of(node, inputs[0].rank);
+  require_same_dtype(inputs[0], inputs[4]);
+  return {inputs[0]};
+}
+
+/// The bounds do not decide its shape, so a loop that fills a tensor needs only one instance.
+void run_update_slice(Node node, Call call) {
+  const TensorView update = call.input(4);
+  const Shape shape = infer_slice(node, call.inputs())[0].shape;
+  require(broadcast(shape, update.shape()) == shape, "it cannot put ", update.shape(),
+          " into a slice of ", shape);
+  std::copy_n(static_cast<const std::byte*>(call.input(0).data), call.output().bytes(),
+              static_cast<std::byte*>(call.output().data));
+  Region target(call.output());
+  target.offset = apply_slice(call.output().shape(), target.strides, node.ints("axes"),
+                              {call.input(1), call.input(2), call.input(3)});
+  copy(shape, {update, sdk::broadcast_strides(update.shape(), shape.size())}, target);
+}
+
 }  // namespace
 
 Ops movement_ops() {
   return {
+      {.name = "update_slice",
+       .inputs = 5,
+       .attributes = "axes",
+       .infer = infer_update_slice,
+       .run = run_update_slice},
       {.name = "transpose", .attributes = "axes", .infer = infer_transpose, .run = run_transpose},
       {.name = "expand",
        .inputs = 2,

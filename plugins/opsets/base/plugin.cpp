@@ -5,11 +5,11 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
   using namespace hexrun::base;
   using hexrun::sdk::OpSet;
   return hexrun::sdk::describe_plugin(host, [] {
-    static const OpSet ops(
-        "base", 1,
-        {unary_ops(), binary_ops(), activation_ops(), shape_ops(), movement_ops(), indexing_ops(),
-         reduction_ops(), matmul_ops(), convolution_ops(), pooling_ops(), resize_ops()},
-        OpSet::rewrite<rewrite>);
+    static const OpSet ops("base", 1,
+                           {unary_ops(), binary_ops(), activation_ops(), shape_ops(),
+                            movement_ops(), indexing_ops(), reduction_ops(), matmul_ops(),
+                            convolution_ops(), pooling_ops(), resize_ops(), recurrent_ops()},
+                           OpSet::rewrite<rewrite>);
     return hexrun::sdk::PluginContents{
         .name = "opset-base",
         .description = "The operators that backends see, with reference kernels",

@@ -14,13 +14,27 @@ Window pooling_window(Node node, Inputs inputs) {
   return padded_window(node, sizes, inputs, 1);
 }
 
+/// With `keep_partial`, the quotient is rounded toward zero or up, and no window is left out, even
+/// one that is larger than the padded input or that starts beyond it.
+int64_t count_positions(Node node, const WindowAxis& window, int64_t extent) {
+  if (!node.flag("keep_partial") || !all_known(Shape{extent, window.before, window.after})) {
+    return window.positions(extent, node.flag("ceil_mode"));
+  }
+  const int64_t room = extent + window.before + window.after - window.span();
+  const int64_t count =
+      (room + (node.flag("ceil_mode") ? window.stride - 1 : 0)) / window.stride + 1;
+  require(count > 0, "its window spans ", window.span(), ", but the padded input only ",
+          room + window.span());
+  return count;
+}
+
 template <Kind K>
 Types infer_pool(Node node, Inputs inputs) {
   require_kind(inputs[0], K);
   Shape shape = inputs[0].copy_shape();
   size_t axis = 2;
   for (const WindowAxis& window : pooling_window(node, inputs)) {
-    shape[axis] = window.positions(shape[axis], node.flag("ceil_mode"));
+    shape[axis] = count_positions(node, window, shape[axis]);
     ++axis;
   }
   return {{inputs[0].dtype, shape}};
@@ -110,8 +124,10 @@ Op pooling(const char* name, const char* attributes, void (*run)(Node, Call)) {
 
 Ops pooling_ops() {
   return {
-      pooling<Kind::kNumber>("max_pool", "window strides dilations ceil_mode", run_max_pool),
-      pooling<Kind::kFloat>("average_pool", "window strides dilations ceil_mode count_pads",
+      pooling<Kind::kNumber>("max_pool", "window strides dilations ceil_mode keep_partial",
+                             run_max_pool),
+      pooling<Kind::kFloat>("average_pool",
+                            "window strides dilations ceil_mode keep_partial count_pads",
                             run_average_pool),
   };
 }

@@ -32,9 +32,11 @@ std::optional<std::pair<Node, Value>> match_channelwise(Node node, Builder build
       (along_channels != 1 && along_channels != channels)) {
     return std::nullopt;
   }
-  // An infinite factor would turn weights of 0, or sums of both signs, into NaN.
+  // A huge factor could overflow the weights, and an infinite one would turn a weight of 0 into
+  // NaN.
+  constexpr double kLargest = 1e12;
   if (!std::ranges::all_of(operand.load().to_vector<double>(),
-                           [](double x) { return std::isfinite(x); })) {
+                           [](double x) { return std::abs(x) <= kLargest; })) {
     return std::nullopt;
   }
   const Value list = builder.op("reshape", {operand, builder.ints({-1})});

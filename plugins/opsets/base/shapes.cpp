@@ -27,10 +27,16 @@ Types infer_reshape(Node node, Inputs inputs) {
     return {Type::of_unknown_rank(x.dtype)};
   }
   require(std::ranges::count(target, -1) <= 1, "its target ", target, " has more than one -1");
+  const bool may_be_literal = node.flag("zero_if_empty") && std::ranges::count(target, 0) > 0;
   Shape shape = target;
+  if (may_be_literal && !is_known(x.size())) {
+    std::ranges::replace_if(
+        shape, [](int64_t extent) { return extent == 0 || extent == -1; }, HXR_UNKNOWN);
+  }
+  const bool is_literal = node.flag("allow_zero") || (may_be_literal && x.size() == 0);
   std::vector<size_t> copied;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 0 && !node.flag("allow_zero")) {
+    if (shape[axis] == 0 && !is_literal) {
       require(axis < x.shape().size(), "its target ", target, " copies an axis that ", x, " lacks");
       shape[axis] = x.dims[axis];
       copied.push_back(axis);
@@ -54,17 +60,17 @@ Types infer_flatten(Node node, Inputs inputs) {
 
 Types infer_squeeze(Node node, Inputs inputs) {
   const TensorView x = inputs[0];
-  if (!node.has("axes")) {
-    Shape shape = x.copy_shape();
-    std::erase(shape, 1);
-    return {x.has_shape() ? Type(x.dtype, shape) : Type::of_unknown_rank(x.dtype)};
-  }
-  const std::vector<bool> removed = axes_of(node, x.rank);
+  const std::vector<bool> listed =
+      node.has("axes") ? axes_of(node, x.rank) : std::vector(x.rank, true);
+  const bool only_ones = !node.has("axes") || node.flag("only_ones");
   Shape shape;
   for (int64_t axis = 0; axis < x.rank; ++axis) {
-    require(!removed[axis] || may_equal(x.dims[axis], 1), "it cannot remove axis ", axis, " of ",
-            x.shape(), ", whose extent is not 1");
-    if (!removed[axis]) {
+    if (listed[axis] && only_ones && !is_known(x.dims[axis])) {
+      return {Type::of_unknown_rank(x.dtype)};
+    }
+    if (!listed[axis] || !may_equal(x.dims[axis], 1)) {
+      require(!listed[axis] || only_ones, "it cannot remove axis ", axis, " of ", x.shape(),
+              ", whose extent is not 1");
       shape.push_back(x.dims[axis]);
     }
   }
@@ -95,7 +101,7 @@ Op view(const char* name, const char* attributes, Types (*infer)(Node, Inputs)) 
 }
 
 Op reshape() {
-  Op op = view("reshape", "allow_zero", infer_reshape);
+  Op op = view("reshape", "allow_zero zero_if_empty", infer_reshape);
   op.inputs = 2;
   op.shape_inputs = input_mask(1);
   return op;
@@ -113,7 +119,7 @@ Ops shape_ops() {
   return {
       reshape(),
       view("flatten", "axis", infer_flatten),
-      view("squeeze", "axes", infer_squeeze),
+      view("squeeze", "axes only_ones", infer_squeeze),
       view("unsqueeze", "axes", infer_unsqueeze),
       {.name = "shape", .flags = HXR_OP_READS_ONLY_SHAPES, .infer = infer_shape, .run = run_shape},
   };

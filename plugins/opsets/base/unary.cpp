@@ -34,6 +34,10 @@ Types infer_clamp(Node node, Inputs inputs) {
   return same_type<Kind::kFloat>(node, inputs);
 }
 
+Cost clamp_cost(Node node, Inputs /*inputs*/, const TensorView& /*output*/) {
+  return {0, node.real("min") == 0 && node.real("max") == 6 ? "Relu6" : "Clamp"};
+}
+
 Types infer_cast(Node node, Inputs inputs) {
   const int64_t to = node.integer("to");
   require(to >= HXR_BOOL && to <= HXR_F64, "there is no element type ", to);
@@ -59,6 +63,10 @@ Ops unary_ops() {
       unary<kNumber>("relu", [](auto x) { return std::max<decltype(x)>(x, 0); }),
       unary<kFloat>("floor", [](double x) { return std::floor(x); }),
       unary<kFloat>("ceil", [](double x) { return std::ceil(x); }),
+      unary<kFloat>("round", [](double x) { return std::nearbyint(x); }),
+      unary<kFloat>("round_away", [](double x) { return std::round(x); }),
+      unary<kFloat>("sin", [](double x) { return std::sin(x); }),
+      unary<kFloat>("cos", [](double x) { return std::cos(x); }),
       unary<kFloat>("sqrt", [](double x) { return std::sqrt(x); }),
       unary<kFloat>("exp", [](double x) { return std::exp(x); }),
       unary<kFloat>("log", [](double x) { return std::log(x); }),
@@ -69,7 +77,7 @@ Ops unary_ops() {
       {.name = "clamp",
        .attributes = "min max",
        .infer = infer_clamp,
-       .cost = named_cost,
+       .cost = clamp_cost,
        .supports = arithmetic_types,
        .run = run_clamp},
       {.name = "cast",

@@ -4,32 +4,11 @@
 namespace hexrun::onnx {
 namespace {
 
-/// As in NumPy, a vector is a row on the left and a column on the right, and loses that axis again.
-Value matmul(Builder builder, Value a, Value b) {
-  const Value left = a.rank() == 1 ? builder.op("unsqueeze", {a}, {{"axes", 0}}) : a;
-  const Value right = b.rank() == 1 ? builder.op("unsqueeze", {b}, {{"axes", 1}}) : b;
-  const Value product = builder.op("matmul", {left, right});
-  Shape added;
-  if (a.rank() == 1) {
-    added.push_back(product.rank() - 2);
-  }
-  if (b.rank() == 1) {
-    added.push_back(product.rank() - 1);
-  }
-  return added.empty() ? product : builder.op("squeeze", {product}, {{"axes", added}});
-}
+using base::matmul;
+using base::transposed_if;
 
 Values lower_matmul(Node node, Builder builder) {
   return {matmul(builder, node.input(0), node.input(1))};
-}
-
-Value transposed_if(bool wanted, Builder builder, Value x) {
-  if (!wanted || x.rank() < 2) {
-    return x;
-  }
-  Shape axes = range_of_axes(0, x.rank());
-  std::swap(axes[x.rank() - 2], axes[x.rank() - 1]);
-  return builder.op("transpose", {x}, {{"axes", axes}});
 }
 
 Value scaled(Builder builder, Value x, double factor) {
@@ -53,26 +32,21 @@ Values lower_gemm(Node node, Builder builder) {
   if (!c || node.real("beta", 1) == 0) {
     return {product};
   }
-  require(c.rank() <= product.rank(), "it cannot add ", c.shape(), " to ", product.shape());
+  const auto spreads = [](int64_t from, int64_t to) {
+    return from == 1 || from == to || !is_known(from) || !is_known(to);
+  };
+  require(c.rank() <= product.rank() &&
+              std::ranges::equal(c.shape(), product.shape().last(c.rank()), spreads),
+          "it cannot add ", c.shape(), " to ", product.shape());
   return {builder.op("add", {product, scaled(builder, c, node.real("beta", 1))})};
 }
 
 Values lower_batch_norm(Node node, Builder builder) {
   supported_if(!node.flag("training_mode"), "training_mode is not implemented");
   supported_if(node.flag("spatial", true), "spatial=0 is not implemented");
-  const Value x = node.input(0);
-  const auto statistic = [&](size_t index) {
-    require(node.input(index).rank() == 1, "its input ", index, " is not a list");
-    return cast(builder, node.input(index), x.dtype());
-  };
-  const auto per_channel = [&](Value list) {
-    return builder.op("unsqueeze", {list}, {{"axes", range_of_axes(1, x.rank() - 1)}});
-  };
-  const Value epsilon = builder.scalar(node.real("epsilon", 1e-5F), x.dtype());
-  const Value deviation = builder.op("sqrt", {builder.op("add", {statistic(4), epsilon})});
-  const Value scale = builder.op("div", {statistic(1), deviation});
-  const Value shift = builder.op("sub", {statistic(2), builder.op("mul", {statistic(3), scale})});
-  return {builder.op("add", {builder.op("mul", {x, per_channel(scale)}), per_channel(shift)})};
+  return {base::batch_norm(
+      builder, node.input(0), 1,
+      {node.input(1), node.input(2), node.input(3), node.input(4), node.real("epsilon", 1e-5F)})};
 }
 
 }  // namespace

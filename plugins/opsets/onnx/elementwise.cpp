@@ -36,7 +36,9 @@ Values lower_pow(Node node, Builder builder) {
   const Value base = node.input(0);
   const Value exponent = node.input(1);
   const hxr_dtype common =
-      is_float(exponent.dtype()) && !is_float(base.dtype()) ? HXR_F64 : base.dtype();
+      exponent.dtype() != base.dtype() && (is_float(exponent.dtype()) || is_float(base.dtype()))
+          ? HXR_F64
+          : base.dtype();
   const Value result =
       builder.op("pow", {cast(builder, base, common), cast(builder, exponent, common)});
   return {cast(builder, result, base.dtype())};

@@ -20,7 +20,7 @@ typedef struct hxr_result hxr_result;
 typedef struct hxr_port {
   uint32_t struct_size;
   const char* name;
-  const hxr_tensor* tensor; /* A model's has no `data`, and may be partly unknown. */
+  const hxr_tensor* tensor; /* A model's has no `data`, and may be partly unknown or a mere hint. */
 } hxr_port;
 
 HXR_EXPORT const char* hxr_version(void);
@@ -57,14 +57,21 @@ HXR_EXPORT hxr_status hxr_runtime_report(const hxr_runtime* runtime, const char*
 
 /* Models ------------------------------------------------------------------------------------- */
 
+typedef struct hxr_model_options {
+  uint32_t struct_size;
+  const char*
+      params; /* The weight file, where the format keeps one and cannot find it by its name. */
+} hxr_model_options;
+
 /* `path` is a file, or a folder that holds one model. The files are mapped: while the model or a
  * session of it lives, replace them by renaming, never by writing into them. */
 HXR_EXPORT hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path,
-                                     hxr_model** model);
+                                     const hxr_model_options* options, hxr_model** model);
 
 /* Copies what it needs. `folder` holds the other files that the model names, and may be NULL. */
 HXR_EXPORT hxr_status hxr_model_load_memory(const hxr_runtime* runtime, const void* bytes,
-                                            size_t size, const char* folder, hxr_model** model);
+                                            size_t size, const char* folder,
+                                            const hxr_model_options* options, hxr_model** model);
 HXR_EXPORT void hxr_model_release(hxr_model* model);
 
 HXR_EXPORT size_t hxr_model_num_inputs(const hxr_model* model);

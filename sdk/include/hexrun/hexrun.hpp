@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "hexrun/hexrun.h"
-#include "hexrun/tensor.hpp"
+#include "hexrun/lod.hpp"
 
 namespace hexrun {
 namespace detail {
@@ -30,6 +30,10 @@ std::shared_ptr<T> make(void (*release)(T*), Create create, Arguments... argumen
 template <class Create, class... Arguments>
 std::string report(Create create, Arguments... arguments) {
   return make(hxr_report_release, create, arguments...).get();
+}
+
+inline const char* c_string(const std::optional<std::string>& string) {
+  return string ? string->c_str() : nullptr;
 }
 
 inline std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
@@ -78,15 +82,25 @@ class Runtime {
   std::shared_ptr<hxr_runtime> handle_;
 };
 
+struct ModelOptions {
+  std::optional<std::string> params;
+  std::optional<std::string> folder;  ///< For a model in memory: where its other files are.
+};
+
 class Model {
  public:
-  Model(const Runtime& runtime, const std::filesystem::path& path)
-      : handle_(detail::make(hxr_model_release, hxr_model_load, runtime.get(), path.c_str())) {}
+  Model(const Runtime& runtime, const std::filesystem::path& path,
+        const ModelOptions& options = {}) {
+    const hxr_model_options plain{sizeof plain, detail::c_string(options.params)};
+    handle_ = detail::make(hxr_model_release, hxr_model_load, runtime.get(), path.c_str(), &plain);
+  }
 
   Model(const Runtime& runtime, std::span<const std::byte> bytes,
-        const std::optional<std::filesystem::path>& folder = {})
-      : handle_(detail::make(hxr_model_release, hxr_model_load_memory, runtime.get(), bytes.data(),
-                             bytes.size(), folder ? folder->c_str() : nullptr)) {}
+        const ModelOptions& options = {}) {
+    const hxr_model_options plain{sizeof plain, detail::c_string(options.params)};
+    handle_ = detail::make(hxr_model_release, hxr_model_load_memory, runtime.get(), bytes.data(),
+                           bytes.size(), detail::c_string(options.folder), &plain);
+  }
 
   std::vector<Port> inputs() const {
     std::vector<Port> ports;

@@ -47,14 +47,23 @@ class TensorView : public hxr_tensor {
  public:
   TensorView() : hxr_tensor{sizeof(hxr_tensor), HXR_NO_DTYPE, HXR_UNKNOWN_RANK, nullptr, nullptr} {}
 
-  TensorView(const hxr_tensor& tensor)
-      : hxr_tensor{sizeof(hxr_tensor), tensor.dtype, tensor.rank, tensor.dims, tensor.data} {}
+  TensorView(const hxr_tensor& tensor) : hxr_tensor(tensor) {}
 
   TensorView(hxr_dtype type, Dims extents, const void* elements = nullptr)
       : hxr_tensor{sizeof(hxr_tensor), type, static_cast<int32_t>(extents.size()), extents.data(),
                    const_cast<void*>(elements)} {}
 
   Dims shape() const { return {dims, static_cast<size_t>(std::max(rank, 0))}; }
+  Dims packed_lod() const { return {lod, lod_size}; }
+
+  /// The same tensor, with offsets from `pack_lod`, which it borrows.
+  TensorView with_lod(Dims packed) const {
+    TensorView ragged = *this;
+    ragged.lod = packed.data();
+    ragged.lod_size = packed.size();
+    return ragged;
+  }
+
   Shape copy_shape() const { return {shape().begin(), shape().end()}; }
   bool has_rank() const { return rank >= 0; }
   bool has_shape() const { return has_rank() && all_known(shape()); }

@@ -161,3 +161,18 @@ def test_all_that_is_unsupported_is_listed_at_once(hexrun):
 def test_an_opset_that_is_not_known_is_refused(hexrun, opset, words):
     g = Graph(opset)
     assert words in hexrun.fails(4, *g.save(hexrun, g.op("Add", g.input(X), X)))
+
+
+@pytest.mark.parametrize(
+    ("op", "operands"),
+    [("BatchNormalization", [normal(2)] * 4), ("Gemm", [normal(1, 1), normal(3, 2)])],
+)
+def test_an_operand_never_enlarges_a_result_of_known_shape(hexrun, op, operands):
+    g = Graph()
+    y = g.op(op, g.input(normal(3, 1), fixed=True), *operands)
+    assert y in hexrun.fails(3, *g.save(hexrun, y))
+
+
+def test_a_large_integer_exponent_keeps_its_parity(hexrun):
+    g = Graph()
+    check(hexrun, g, {g.op("Pow", g.input(np.float32([-1])), [2**24 + 1]): [-1]}, tuned=False)

@@ -12,7 +12,7 @@ struct UnaryRow {
   std::string_view beta;
 };
 
-constexpr std::array<UnaryRow, 12> kUnaryRows{{
+constexpr std::array<UnaryRow, 13> kUnaryRows{{
     {"relu", {Unary::kClamp, 0, kInfinity}},
     {"clamp", {Unary::kClamp}, "min", "max"},
     {"leaky_relu", {Unary::kLeakyRelu}, "alpha"},
@@ -24,6 +24,7 @@ constexpr std::array<UnaryRow, 12> kUnaryRows{{
     {"exp", {Unary::kExp}},
     {"neg", {Unary::kNeg}},
     {"abs", {Unary::kAbs}},
+    {"round_away", {Unary::kRoundAway}},
     {"sqrt", {Unary::kSqrt}},
 }};
 

@@ -69,6 +69,7 @@ OperationKinds elementwise_operations();
 OperationKinds matmul_operations();
 OperationKinds movement_operations();
 OperationKinds pooling_operations();
+OperationKinds recurrent_operations();
 OperationKinds reduction_operations();
 OperationKinds resize_operations();
 

@@ -72,6 +72,8 @@ HWY_INLINE Vector hyperbolic_tangent(Vector x) {
 
 template <Unary::Kind Kind>
 HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
+  // With a whole half, the largest float under a half would be rounded up.
+  constexpr float kUnderHalf = 0x1.fffffep-2F;
   const Vector zero = hn::Zero(kFloats);
   const Vector one = splat(1.0F);
   // clang-format off
@@ -87,6 +89,7 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
     case Unary::kExp:         return exponential(x);
     case Unary::kNeg:         return hn::Neg(x);
     case Unary::kAbs:         return hn::Abs(x);
+    case Unary::kRoundAway:   return hn::Trunc(hn::Add(x, hn::CopySign(splat(kUnderHalf), x)));
     case Unary::kSqrt:        return hn::Sqrt(x);
   }
   // clang-format on

@@ -3,6 +3,11 @@
  * The host lends a builder for one call, on one thread. It copies all that it is given. The values
  * that it returns live as long as the builder. After a failure, return the status: the host drops
  * whatever was added.
+ *
+ * The host runs two operators itself, in the domain "core". Their attributes are their bodies.
+ *   branch(index)           Runs the body at that place; false is 0. Its outputs are the body's.
+ *   loop(condition, values) While the condition holds, gives the body the values, and takes from it
+ *                           the next condition and values. Its outputs are the last values.
  */
 #ifndef HEXRUN_ABI_BUILDER_H
 #define HEXRUN_ABI_BUILDER_H
@@ -28,7 +33,8 @@ struct hxr_builder {
   uint32_t struct_size;
 
   /* Elements that lie in a file from `hxr_source` are not copied and need no alignment.
-   * `name` may be NULL. */
+   * `name` may be NULL. A NULL tensor is the absent value, which a branch or a loop may pass on and
+   * nothing else may read. */
   hxr_status (*add_constant)(hxr_builder* builder, const char* name, const hxr_tensor* tensor,
                              const hxr_value** value);
 
@@ -47,6 +53,13 @@ struct hxr_builder {
    * attribute of the next node of `builder`. */
   hxr_status (*begin_body)(hxr_builder* builder, hxr_builder** body);
   hxr_status (*end_body)(hxr_builder* body, const hxr_graph** graph);
+
+  /* For formats. Says that `lod`, an int64 list packed as in `hxr_tensor`, holds the offsets of
+   * `value`, should that be an input or an output. If both are inputs, users give them as one. */
+  hxr_status (*attach_lod)(hxr_builder* builder, const hxr_value* value, const hxr_value* lod);
+
+  /* For formats. Gives an input the shape that its file suggests but does not demand. */
+  hxr_status (*suggest_shape)(hxr_builder* builder, const hxr_value* input, const hxr_tensor* type);
 };
 
 #endif

@@ -16,6 +16,9 @@ struct hxr_source {
    * that leads outside that folder. The bytes are valid as long as `bytes`. */
   hxr_status (*map_file)(const hxr_source* source, const char* name, const void** bytes,
                          size_t* size);
+
+  /* The weight file that the user named, or NULL. A format that has no use for one refuses it. */
+  const hxr_source* params;
 };
 
 /* What `probe` answers. The format that is surest reads the model. */

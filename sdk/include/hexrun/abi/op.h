@@ -84,6 +84,9 @@ struct hxr_op {
                      const hxr_tensor* const* outputs, hxr_cost* cost);
 
   const hxr_kernel* kernel;
+
+  /* Optional. Adds to `constant_inputs`, for an operator whose inputs have no fixed places. */
+  int32_t (*needs_constant)(const hxr_node* node, size_t input);
 };
 
 typedef struct hxr_op_set {

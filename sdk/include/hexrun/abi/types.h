@@ -62,6 +62,10 @@ typedef struct hxr_tensor {
   int32_t rank;
   const int64_t* dims; /* `rank` extents. Zero is legal: such a tensor's `data` may be NULL. */
   void* data;          /* Aligned to the element's size. Only outputs may be written. */
+  /* For a session's inputs and outputs only: offsets that cut the first axis into sequences. For
+   * each level, the outermost first, it holds the number of offsets and then the offsets. */
+  size_t lod_size;
+  const int64_t* lod;
 } hxr_tensor;
 
 typedef int32_t hxr_log_level;

@@ -129,6 +129,20 @@ class Builder {
     check(builder_->add_output(builder_, name, value.get()));
   }
 
+  Value absent() const {
+    const hxr_value* value = nullptr;
+    check(builder_->add_constant(builder_, nullptr, nullptr, &value));
+    return value;
+  }
+
+  void attach_lod(Value value, Value lod) const {
+    check(builder_->attach_lod(builder_, value.get(), lod.get()));
+  }
+
+  void suggest_shape(Value input, const TensorView& type) const {
+    check(builder_->suggest_shape(builder_, input.get(), &type));
+  }
+
   /// Calls `fill(Builder)` to make a nested graph, for an attribute of the next node.
   template <class Fill>
   const hxr_graph* body(const Fill& fill) const {

@@ -102,6 +102,10 @@ class Node {
 
   bool has(std::string_view name) const { return find(name) != nullptr; }
 
+  bool has(std::string_view name, hxr_attribute_kind kind) const {
+    return has(name) && find(name)->kind == kind;
+  }
+
   Dims ints(std::string_view name) const {
     return list<int64_t>(name, HXR_ATTRIBUTE_INTS, "integers");
   }
@@ -130,9 +134,11 @@ class Node {
     return has(name) ? real(name) : fallback;
   }
 
-  std::string_view string(std::string_view name) const {
-    return single(name, list<const char*>(name, HXR_ATTRIBUTE_STRINGS, "text"));
+  std::span<const char* const> strings(std::string_view name) const {
+    return list<const char*>(name, HXR_ATTRIBUTE_STRINGS, "text");
   }
+
+  std::string_view string(std::string_view name) const { return single(name, strings(name)); }
 
   std::string_view string(std::string_view name, std::string_view fallback) const {
     return has(name) ? string(name) : fallback;

@@ -71,6 +71,7 @@ struct Op {
   Cost (*cost)(Node, Inputs, const TensorView& output) = nullptr;
   void (*supports)(Node) = nullptr;  ///< Throws if `run` cannot compute the node.
   void (*run)(Node, Call) = nullptr;
+  bool (*needs_constant)(Node, size_t input) = nullptr;
 };
 
 using Ops = std::vector<Op>;
@@ -142,6 +143,13 @@ class OpSet {
     return guard([&] { row(node).run(node, Call(call)); });
   }
 
+  /// If the question fails, so will the lowering, which can say why.
+  static int32_t needs_constant(const hxr_node* node, size_t input) {
+    bool needed = false;
+    guard([&] { needed = row(node).needs_constant(node, input); });
+    return needed ? 1 : 0;
+  }
+
   static hxr_op define(const Op& op) {
     static constexpr hxr_kernel kKernel{sizeof(hxr_kernel), supports, nullptr, run, nullptr};
     return {
@@ -162,6 +170,7 @@ class OpSet {
         .lower = op.lower ? lower : nullptr,
         .cost = op.cost != nullptr ? cost : nullptr,
         .kernel = op.run != nullptr ? &kKernel : nullptr,
+        .needs_constant = op.needs_constant != nullptr ? needs_constant : nullptr,
     };
   }
 

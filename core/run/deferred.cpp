@@ -1,0 +1,64 @@
+#include "run/deferred.hpp"
+
+#include "graph/extract.hpp"
+#include "run/executable.hpp"
+
+namespace hexrun::core {
+namespace {
+
+bool is_needed_as_constant(const Value* value) {
+  return std::ranges::any_of(value->users(), [&](const Node* user) {
+    for (size_t i = 0; i < user->inputs().size(); ++i) {
+      if (user->inputs()[i] == value && user->needs_constant(i)) {
+        return true;
+      }
+    }
+    return false;
+  });
+}
+
+/// All that holds for every tensor with this one's key.
+Tensor general_type(const Tensor& tensor, const Value& input) {
+  if (input.known.has_rank()) {
+    return input.known.type();
+  }
+  const Shape unknown(tensor.shape().size(), HXR_UNKNOWN);
+  const TensorView ranked(tensor.dtype, unknown);
+  return Tensor::borrow(&ranked);
+}
+
+}  // namespace
+
+Deferred::Deferred(std::unique_ptr<const Graph> graph, const CompileOptions& options)
+    : graph_(std::move(graph)), options_(options), compiled_(options.cached_shapes) {
+  std::ranges::transform(graph_->inputs(), std::back_inserter(needed_as_constant_),
+                         is_needed_as_constant);
+}
+
+Tensors Deferred::run(const Tensors& inputs, const RunContext& context) const {
+  return compiled_for(inputs)->run(inputs, context);
+}
+
+std::shared_ptr<const Executable> Deferred::compiled_for(const Tensors& inputs) const {
+  Key key;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    key.add_type(inputs[i]);
+    if (needed_as_constant_[i]) {
+      key.add_shape(inputs[i]);
+      key.add_elements(inputs[i]);
+    }
+  }
+  const auto compile = [&] {
+    Tensors facts;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool constant = needed_as_constant_[i] || inputs[i].is_absent();
+      facts.push_back(constant ? inputs[i].cloned()
+                               : general_type(inputs[i], *graph_->inputs()[i]));
+    }
+    return std::make_shared<Executable>(clone(*graph_, facts), options_);
+  };
+  const std::lock_guard lock(mutex_);
+  return compiled_.get(std::move(key), compile);
+}
+
+}  // namespace hexrun::core

@@ -1,0 +1,34 @@
+// A graph that is compiled when a run first gives its inputs' types, and is cached by them: the
+// body of a branch or a loop, or the tail of a graph.
+#pragma once
+
+#include <mutex>
+
+#include "run/lru_cache.hpp"
+#include "run/request.hpp"
+
+namespace hexrun::core {
+
+struct CompileOptions;
+class Executable;
+
+class Deferred {
+ public:
+  Deferred(std::unique_ptr<const Graph> graph, const CompileOptions& options);
+
+  const Graph& graph() const { return *graph_; }
+
+  /// An input with no type is absent.
+  Tensors run(const Tensors& inputs, const RunContext& context) const;
+
+ private:
+  std::shared_ptr<const Executable> compiled_for(const Tensors& inputs) const;
+
+  std::unique_ptr<const Graph> graph_;
+  const CompileOptions& options_;
+  std::vector<bool> needed_as_constant_;  ///< For each input.
+  mutable std::mutex mutex_;
+  mutable LruCache<Executable> compiled_;
+};
+
+}  // namespace hexrun::core

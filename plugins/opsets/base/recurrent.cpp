@@ -1,0 +1,104 @@
+// The part of a recurrent layer that must go a step at a time. The rest is a matrix product.
+#include <cmath>
+
+#include "checks.hpp"
+#include "hexrun/base/recurrence.hpp"
+
+namespace hexrun::base {
+namespace {
+
+enum Operand : uint8_t { kTerms, kWeights, kBias, kSpans, kState, kMemory };
+
+Types infer_recurrent(Node node, Inputs inputs) {
+  require_kind(inputs[kTerms], Kind::kFloat);
+  require(inputs[kWeights].rank == 2 && inputs[kSpans].rank == 2,
+          "its weights and spans must be matrices");
+  const int64_t hidden = inputs[kWeights].dims[0];
+  const int64_t width = count_elements(Shape{Recurrence(node).num_gates(), hidden});
+  const int64_t sequences = inputs[kSpans].dims[0];
+  const auto expect = [&](Operand operand, std::string_view name, const Shape& shape) {
+    const TensorView expected(operand == kSpans ? HXR_I64 : inputs[kTerms].dtype, shape);
+    require(inputs[operand].dtype == expected.dtype &&
+                std::ranges::equal(inputs[operand].shape(), shape, may_equal),
+            "it needs ", expected, " as its ", name, ", but gets ", inputs[operand]);
+  };
+  expect(kTerms, "input", {HXR_UNKNOWN, width});
+  expect(kWeights, "weights", {hidden, width});
+  expect(kBias, "bias", {width});
+  expect(kSpans, "spans", {sequences, 2});
+  expect(kState, "first state", {sequences, hidden});
+  expect(kMemory, "first cell state", {sequences, hidden});
+  const Type state(inputs[kTerms].dtype, {sequences, hidden});
+  return {{state.dtype, {inputs[kTerms].dims[0], hidden}}, state, state};
+}
+
+Cost recurrent_cost(Node node, Inputs inputs, const TensorView& output) {
+  return {static_cast<uint64_t>(output.dims[0]) * inputs[kWeights].size(),
+          std::string(node.string("cell"))};
+}
+
+template <class T>
+struct PlainMath {
+  void product(const T* state, bool second, T* sums) const {
+    const int64_t first = second ? leading : 0;
+    for (int64_t column = first; column < (second ? width : leading); ++column) {
+      double sum = bias[column];
+      for (int64_t k = 0; k < hidden; ++k) {
+        sum += static_cast<double>(state[k]) * weights[k * width + column];
+      }
+      sums[column - first] = static_cast<T>(sum);
+    }
+  }
+
+  static void activate(Gate gate, T* values, int64_t count) {
+    for (T& x : std::span(values, count)) {
+      const std::array results{1 / (1 + std::exp(-x)), std::tanh(x), std::max<T>(x, 0), x};
+      x = results[static_cast<size_t>(gate)];
+    }
+  }
+
+  const T* weights;
+  const T* bias;
+  int64_t hidden;
+  int64_t width;
+  int64_t leading;
+};
+
+void run_recurrent(Node node, Call call) {
+  const Recurrence recurrence(node);
+  const Dims spans = call.input(kSpans).elements<const int64_t>();
+  Recurrence::check_spans(spans, call.output().dims[0]);
+  const int64_t hidden = call.output().dims[1];
+  const int64_t width = recurrence.num_gates() * hidden;
+  dispatch<Kind::kFloat>(call.output().dtype, [&]<class T>(T) {
+    const auto in = [&](Operand operand) { return call.input(operand).elements<const T>(); };
+    const auto out = [&](size_t index) { return call.output(index).elements<T>(); };
+    std::ranges::fill(out(0), 0);
+    std::ranges::copy(in(kState), out(1).begin());
+    std::ranges::copy(in(kMemory), out(2).begin());
+    const PlainMath<T> math{in(kWeights).data(), in(kBias).data(), hidden, width,
+                            recurrence.leading_gates() * hidden};
+    std::vector<T> scratch(width);
+    for (size_t i = 0; i < spans.size() / 2; ++i) {
+      recurrence.run<T>(math, {spans[2 * i + 1], hidden, in(kTerms).data() + spans[2 * i] * width,
+                               out(0).data() + spans[2 * i] * hidden, out(1).data() + i * hidden,
+                               out(2).data() + i * hidden, scratch.data()});
+    }
+  });
+}
+
+}  // namespace
+
+Ops recurrent_ops() {
+  return {{.name = "recurrent",
+           .inputs = 6,
+           .outputs = 3,
+           .attributes = "cell gate_activation activation reverse update_takes_new",
+           .flags = HXR_OP_HAS_MACS,
+           .infer = infer_recurrent,
+           .cost = recurrent_cost,
+           .supports = arithmetic_types,
+           .run = run_recurrent}};
+}
+
+}  // namespace hexrun::base
