@@ -1,8 +1,10 @@
 # Each folder adds an entry to `plugins`. All are built here, so that they land in one folder.
 plugins = {}
 subdir('formats/onnx')
+subdir('formats/paddle')
 subdir('opsets/base')
 subdir('opsets/onnx')
+subdir('opsets/paddle')
 subdir('backends/ref')
 subdir('backends/cpu')
 if host_machine.cpu_family() == 'x86_64'

@@ -21,6 +21,9 @@ programs = {
   'sdk_test': {
     'sources': files('sdk/arena_test.cpp', 'sdk/geometry_test.cpp'),
   },
+  'paddle_test': {
+    'sources': files('plugins/paddle/session_test.cpp'),
+  },
   'core_test': {
     'sources': files(
       'core/api_test.cpp',

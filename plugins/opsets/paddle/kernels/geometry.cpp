@@ -1,0 +1,151 @@
+// Small primitives that the lowerings use, with positional inputs.
+#include <cmath>
+
+#include "hexrun/base/window.hpp"
+#include "kernels/kernel.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+using sdk::Call;
+using sdk::Inputs;
+using sdk::Types;
+
+/// From a transposed convolution's pads, input extents, filter extents and `output_size`: the pads
+/// that also give it its extra rows and columns.
+void run_transposed_pads(Node node, Call call) {
+  const Shape inputs = call.inputs().extents(1);
+  const Shape wanted = call.inputs().extents(3);
+  const Shape extra = node.ints("output_padding", {});
+  Shape pads = call.inputs().extents(0);
+  require(inputs.size() == 2 && pads.size() == 4 && call.input(2).size() == 2,
+          "it needs two spatial axes");
+  require((wanted.empty() || wanted.size() == 2) && (extra.empty() || extra.size() == 2),
+          "its output_size ", wanted, " and output_padding ", extra,
+          " must have 0 or 2 values each");
+  require(std::ranges::min(pads) >= 0 && std::ranges::max(pads) <= INT32_MAX,
+          "its paddings are out of range");
+  const base::Window window = base::window_of(node, call.inputs().extents(2));
+  for (size_t i = 0; i < 2; ++i) {
+    const base::WindowAxis& axis = window[i];
+
+    const int64_t least = (inputs[i] - 1) * axis.stride + axis.span() - pads[i] - pads[2 + i];
+    if (!wanted.empty()) {
+      require(wanted[i] >= least && wanted[i] < least + axis.stride, "its output_size ", wanted,
+              " must be from ", least, " to ", least + axis.stride - 1, " on axis ", i);
+      pads[2 + i] -= wanted[i] - least;
+    } else if (!extra.empty()) {
+      require(extra[i] >= 0 && extra[i] < std::max(axis.stride, axis.dilation),
+              "its output_padding ", extra, " must be less than its strides or its dilations");
+      pads[2 + i] -= extra[i];
+    }
+  }
+  std::ranges::copy(pads, call.output().elements<int64_t>().begin());
+}
+
+Types infer_adaptive_pool(Node node, Inputs inputs) {
+  const TensorView x = inputs[0];
+  const Dims sizes = node.ints("sizes");
+  require(x.rank == 4 && sizes.size() == 2 && std::ranges::min(sizes) > 0, "it cannot pool ", x,
+          " to ", sizes);
+  supported_if(x.dtype == HXR_F32, "it is implemented for f32");
+  return {{HXR_F32, {x.dims[0], x.dims[1], sizes[0], sizes[1]}}};
+}
+
+/// Each output covers its share of the input, rounded outwards.
+void run_adaptive_pool(Node node, Call call) {
+  const TensorView x = call.input(0);
+  const Dims sizes = node.ints("sizes");
+  const bool largest = node.flag("max");
+  const auto share = [&](int64_t i, size_t axis) {
+    return base::Range{i * x.dims[2 + axis] / sizes[axis],
+                       base::divide_up((i + 1) * x.dims[2 + axis], sizes[axis])};
+  };
+  const auto out = call.output().elements<float>();
+  for (int64_t i = 0; i < std::ssize(out); ++i) {
+    const base::Range rows = share(i / sizes[1] % sizes[0], 0);
+    const base::Range columns = share(i % sizes[1], 1);
+    const float* plane =
+        static_cast<const float*>(x.data) + i / sizes[1] / sizes[0] * x.dims[2] * x.dims[3];
+    double total = largest ? -HUGE_VAL : 0;
+    for (int64_t y = rows.begin; y < rows.end; ++y) {
+      for (const double cell : std::span(plane + y * x.dims[3] + columns.begin, columns.size())) {
+        total = largest ? std::max(total, cell) : total + cell;
+      }
+    }
+    out[i] = static_cast<float>(
+        largest ? total : total / static_cast<double>(rows.size() * columns.size()));
+  }
+}
+
+/// The innermost level, from packed offsets and a list that holds their tensor's rows.
+std::optional<Shape> offsets_of(Call call) {
+  const Lod lod = unpack_lod(call.input(0).elements<const int64_t>());
+  const Shape rows = call.inputs().extents(1);
+  return lod_fits(lod, {HXR_F32, rows}) ? std::optional(lod.back()) : std::nullopt;
+}
+
+/// The first row and the length of each sequence.
+void run_lod_spans(Node /*node*/, Call call) {
+  const std::optional<Shape> offsets = offsets_of(call);
+  if (!offsets) {
+    fail(HXR_ERROR_INVALID,
+         "its input has no LoD; give the offsets of the model's input, as with --lod");
+  }
+  int64_t* out = call.allocate_output(0, {HXR_I64, Shape{std::ssize(*offsets) - 1, 2}})
+                     .elements<int64_t>()
+                     .data();
+  for (size_t i = 1; i < offsets->size(); ++i) {
+    *out++ = (*offsets)[i - 1];
+    *out++ = (*offsets)[i] - (*offsets)[i - 1];
+  }
+}
+
+/// The number of sequences, or of rows where there are none.
+void run_batch_size(Node /*node*/, Call call) {
+  const std::optional<Shape> offsets = offsets_of(call);
+  call.output().elements<int64_t>()[0] =
+      offsets ? std::ssize(*offsets) - 1 : call.inputs().extents(1).at(0);
+}
+
+void run_none_empty(Node node, Call call) {
+  bool all = true;
+  for (size_t i = 0; i < node.num_inputs(); ++i) {
+    all = all && call.input(i).size() > 0;
+  }
+  call.output().elements<bool>()[0] = all;
+}
+
+template <hxr_dtype Element, int64_t... Extents>
+Types always(Node /*node*/, Inputs /*inputs*/) {
+  return {{Element, {Extents...}}};
+}
+
+}  // namespace
+
+Ops geometry_ops() {
+  return {
+      {.name = "transposed_pads",
+       .inputs = 4,
+       .attributes = "strides dilations output_padding",
+       .infer = always<HXR_I64, 4>,
+       .run = run_transposed_pads},
+      {.name = "adaptive_pool",
+       .attributes = "sizes max",
+       .infer = infer_adaptive_pool,
+       .run = run_adaptive_pool},
+      {.name = "lod_spans",
+       .inputs = 2,
+       .flags = HXR_OP_DATA_SIZED,
+       .infer = always<HXR_I64, kAny, 2>,
+       .run = run_lod_spans},
+      {.name = "batch_size", .inputs = 2, .infer = always<HXR_I64, 1>, .run = run_batch_size},
+      {.name = "none_empty",
+       .inputs = {0, HXR_UNLIMITED},
+       .flags = HXR_OP_READS_ONLY_SHAPES,
+       .infer = always<HXR_BOOL>,
+       .run = run_none_empty},
+  };
+}
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,88 @@
+#include "kernels/kernel.hpp"
+
+namespace hexrun::paddle {
+
+TensorView Operands::tensor(std::string_view slot, size_t index) const {
+  const std::vector<size_t> places = input_places(slot);
+  require(index < places.size(), "it has too few inputs '", slot, "'");
+  return inputs_[places[index]];
+}
+
+TensorView Operands::expect(std::string_view slot, hxr_dtype dtype, const Shape& shape,
+                            size_t index) const {
+  const TensorView found = tensor(slot, index);
+  const auto same = [](int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); };
+  require(std::ranges::equal(found.shape(), shape, same), "its ", slot, " must have rank ",
+          shape.size(), " and the shape ", shape, ", but is ", found);
+  supported_if(found.dtype == dtype, "its ", slot, " is implemented for ", name_of(dtype),
+               ", but is ", found);
+  return found;
+}
+
+Lod Operands::lod(std::string_view slot, size_t index) const {
+  const TensorView rows = tensor(slot, index);
+  Lod levels = unpack_lod(tensor(text(slot, "@lod"), index).elements<const int64_t>());
+  if (!lod_fits(levels, rows)) {
+    return {};
+  }
+  in_context([&] { check_lod(levels, rows); }, slot);
+  return levels;
+}
+
+Shape Operands::sequences(std::string_view slot, std::string_view counts_slot, size_t index) const {
+  if (counts_slot.empty() || !has(counts_slot)) {
+    const Lod levels = lod(slot, index);
+    require(!levels.empty(), "its ", slot,
+            " has no LoD; give the offsets of the model's input, as with --lod");
+    return levels.back();
+  }
+  const int64_t rows = tensor(slot, index).dims[0];
+  Shape offsets{0};
+  for (const int64_t count : tensor(counts_slot, index).to_vector<int64_t>()) {
+    require(count >= 0 && count <= rows - offsets.back(), "its ", counts_slot,
+            " count more than the ", rows, " rows of ", slot);
+    offsets.push_back(offsets.back() + count);
+  }
+  require(offsets.back() == rows, "its ", counts_slot, " count fewer than the ", rows, " rows of ",
+          slot);
+  return offsets;
+}
+
+void Run::emit(std::string_view slot, const TensorView& result, size_t index) const {
+  const std::vector<size_t> places = output_places(slot);
+  if (index < places.size()) {
+    const size_t place = places[index];
+    const TensorView target = call_.get()->outputs[place] != nullptr
+                                  ? call_.output(place)
+                                  : call_.allocate_output(place, result);
+    require(target.dtype == result.dtype && target.size() == result.size(), "its ", slot, " is ",
+            result, ", not ", target);
+    std::copy_n(static_cast<const std::byte*>(result.data), result.bytes(),
+                static_cast<std::byte*>(target.data));
+  }
+}
+
+void Run::emit_lod(std::string_view slot, const Lod& lod, size_t index) const {
+  const Shape packed = pack_lod(lod);
+  emit(text(slot, "@lod"), {std::ssize(packed)}, packed, index);
+}
+
+void Run::emit_counts(std::string_view slot, const Shape& offsets, size_t index) const {
+  std::vector<int32_t> counts;
+  for (size_t i = 1; i < offsets.size(); ++i) {
+    counts.push_back(static_cast<int32_t>(offsets[i] - offsets[i - 1]));
+  }
+  emit(slot, {std::ssize(counts)}, counts, index);
+}
+
+sdk::Types types_by_slot(Node node, const Signature& signature) {
+  sdk::Types types;
+  for (const std::string_view slot : node.strings("@outputs")) {
+    supported_if(slot.ends_with("@lod") || signature.contains(slot), "its output '", slot,
+                 "' is not implemented");
+    types.push_back(slot.ends_with("@lod") ? Type(HXR_I64, {kAny}) : signature.at(slot));
+  }
+  return types;
+}
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,78 @@
+// What an operator with a kernel of its own sees: its tensors and their offsets, by slot.
+#pragma once
+
+#include <map>
+
+#include "hexrun/lod.hpp"
+#include "slots.hpp"
+
+namespace hexrun::paddle {
+
+/// The inputs, whose elements are there only in a run.
+class Operands : public Slots {
+ public:
+  Operands(Node node, sdk::Inputs inputs) : Slots(node), inputs_(inputs) {}
+
+  bool has(std::string_view slot) const { return !input_places(slot).empty(); }
+  TensorView tensor(std::string_view slot, size_t index = 0) const;
+
+  /// Checks the type, the rank, and those extents that both sides know.
+  TensorView expect(std::string_view slot, hxr_dtype dtype, const Shape& shape,
+                    size_t index = 0) const;
+
+  std::span<const float> floats(std::string_view slot, size_t index = 0) const {
+    return tensor(slot, index).elements<const float>();
+  }
+
+  /// Checked. Empty if the tensor has none.
+  Lod lod(std::string_view slot, size_t index = 0) const;
+
+  /// The offsets of a tensor's sequences: from the counts in `counts_slot` if that is given, or
+  /// else its innermost level. Throws if it has neither.
+  Shape sequences(std::string_view slot, std::string_view counts_slot = "", size_t index = 0) const;
+
+ private:
+  sdk::Inputs inputs_;
+};
+
+class Run : public Operands {
+ public:
+  Run(Node node, sdk::Call call) : Operands(node, call.inputs()), call_(call) {}
+
+  /// Each copies a result to its output, if the model asks for that.
+  void emit(std::string_view slot, const TensorView& result, size_t index = 0) const;
+
+  template <class T>
+  void emit(std::string_view slot, const Shape& shape, const std::vector<T>& elements,
+            size_t index = 0) const {
+    emit(slot, {dtype_of<T>(), shape, elements.data()}, index);
+  }
+
+  void emit_lod(std::string_view slot, const Lod& lod, size_t index = 0) const;
+
+  /// The length of each sequence, as int32.
+  void emit_counts(std::string_view slot, const Shape& offsets, size_t index = 0) const;
+
+ private:
+  sdk::Call call_;
+};
+
+/// Each output slot's type. Those of offsets are added.
+using Signature = std::map<std::string_view, Type>;
+
+inline constexpr int64_t kAny = HXR_UNKNOWN;
+
+sdk::Types types_by_slot(Node node, const Signature& signature);
+
+template <Signature (*Infer)(const Operands&), void (*Compute)(const Run&)>
+Op kernel(const char* name, uint32_t flags = HXR_OP_DATA_SIZED) {
+  Op op = slotted(name);
+  op.flags = flags;
+  op.infer = [](Node node, sdk::Inputs inputs) {
+    return types_by_slot(node, Infer({node, inputs}));
+  };
+  op.run = [](Node node, sdk::Call call) { Compute({node, call}); };
+  return op;
+}
+
+}  // namespace hexrun::paddle

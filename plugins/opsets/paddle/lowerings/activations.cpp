@@ -1,0 +1,143 @@
+// Functions of one element, by themselves or fused into another operator.
+#include <cmath>
+#include <map>
+#include <numbers>
+
+#include "lowerings/site.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+/// An activation's parameters have other names when it is fused.
+struct Activation {
+  double parameter(std::string_view alone, std::string_view when_fused, double fallback) const {
+    return site.real(fused ? when_fused : alone, fallback);
+  }
+
+  const Site& site;
+  Value x;
+  bool fused;
+};
+
+Value relu6(const Activation& a) {
+  return a.site.op("clamp", {a.x},
+                   {{"min", 0.0}, {"max", a.parameter("threshold", "fuse_brelu_threshold", 6)}});
+}
+
+Value leaky_relu(const Activation& a) {
+  return a.site.op("leaky_relu", {a.x},
+                   {{"alpha", a.parameter("alpha", "leaky_relu_alpha", 0.02)}});
+}
+
+Value swish(const Activation& a) {
+  const double beta = a.parameter("beta", "swish_scale", 1);
+  return beta == 1 ? a.site.op("silu", {a.x})
+                   : a.site.op("mul", {a.x, a.site.op("sigmoid", {a.site.scaled(a.x, beta)})});
+}
+
+Value hard_swish(const Activation& a) {
+  const double threshold = a.parameter("threshold", "hard_swish_threshold", 6);
+  const double offset = a.parameter("offset", "hard_swish_offset", 3);
+  return a.site.scaled(
+      a.site.op("hard_swish", {a.x}, {{"alpha", 1 / threshold}, {"beta", offset / threshold}}),
+      threshold / a.parameter("scale", "hard_swish_scale", 6));
+}
+
+Value hard_sigmoid(const Activation& a) {
+  return a.site.op("hard_sigmoid", {a.x},
+                   {{"alpha", a.site.real("slope", 0.2)}, {"beta", a.site.real("offset", 0.5)}});
+}
+
+Value gelu(const Activation& a) {
+  const Site& site = a.site;
+  Value curve;
+  if (site.flag("approximate")) {
+    const Value cubic = site.op(
+        "mul", {a.x, site.with("add", site.scaled(site.op("mul", {a.x, a.x}), 0.044715), 1)});
+    curve = site.op("tanh", {site.scaled(cubic, std::sqrt(2 / std::numbers::pi))});
+  } else {
+    curve = site.op("erf", {site.scaled(a.x, 1 / std::numbers::sqrt2)});
+  }
+  return site.op("mul", {site.scaled(a.x, 0.5), site.with("add", curve, 1)});
+}
+
+using Function = std::function<Value(const Activation&)>;
+
+const std::map<std::string_view, Function>& activations() {
+  static const auto table = [] {
+    std::map<std::string_view, Function> rows{
+        {"relu6", relu6},
+        {"leaky_relu", leaky_relu},
+        {"swish", swish},
+        {"hard_swish", hard_swish},
+        {"hard_sigmoid", hard_sigmoid},
+        {"gelu", gelu},
+        {"square",
+         [](const Activation& a) {
+           return a.site.op("mul", {a.x, a.x});
+         }},
+        {"logical_not",
+         [](const Activation& a) { return a.site.op("not", {a.site.cast(a.x, HXR_BOOL)}); }},
+    };
+    for (const char* name : {"abs", "ceil", "cos", "erf", "exp", "floor", "log", "relu", "sigmoid",
+                             "silu", "sin", "sqrt", "tanh"}) {
+      rows[name] = [name](const Activation& a) { return a.site.op(name, {a.x}); };
+    }
+    return rows;
+  }();
+  return table;
+}
+
+Value prelu(Site& site) {
+  const Value x = site.in("X");
+  const std::string_view mode = site.string("mode", "all");
+  require(mode == "all" || mode == "channel" || mode == "element", "its mode '", mode,
+          "' is unknown");
+  Value slopes = site.reshaped(site.in("Alpha"), mode == "all" ? Shape() : Shape{-1});
+  if (mode == "element") {
+    slopes = site.reshaped(slopes, site.extents(x, 1, x.rank()));
+  } else if (mode == "channel" && !site.channels_last("data_format")) {
+    slopes = site.aligned(slopes, 1, x.rank());
+  }
+  return site.op("add", {site.op("relu", {x}), site.op("mul", {site.with("min", x, 0), slopes})});
+}
+
+Value clip(Site& site) {
+  const Value x = site.in("X");
+  const Value low = site.scalar_like(x, "Min", "min", -INFINITY);
+  const Value high = site.scalar_like(x, "Max", "max", INFINITY);
+  if (is_float(x.dtype()) && low.is_constant() && high.is_constant()) {
+    return site.op("clamp", {x},
+                   {{"min", low.scalar().value_or(0)}, {"max", high.scalar().value_or(0)}});
+  }
+  return site.op("min", {site.op("max", {x, low}), high});
+}
+
+Value dropout(Site& site) {
+  const Value x = site.in("X");
+  if (site.string("dropout_implementation") == "upscale_in_train") {
+    return x;
+  }
+  const Value rate = site.scalar_like(x, "dropout_prob", "dropout_prob", 0.5);
+  return site.op("mul", {x, site.op("sub", {site.builder.scalar(1, x.dtype()), rate})});
+}
+
+}  // namespace
+
+Value fused_activation(const Site& site, Value x, std::string_view name) {
+  supported_if(name.empty() || activations().contains(name), "the fused activation '", name,
+               "' is not implemented");
+  return name.empty() ? x : activations().at(name)({site, x, true});
+}
+
+Ops activation_ops() {
+  Ops ops{lowered("prelu", prelu), lowered("clip", clip), lowered("dropout", dropout)};
+  for (const auto& [name, function] : activations()) {
+    ops.push_back(lowered(name.data(), [&apply = function](Site& site) {
+      return apply({site, site.in("X"), false});
+    }));
+  }
+  return ops;
+}
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,139 @@
+// Functions of two tensors, with Paddle's broadcasting, and conversions.
+#include "hexrun/paddle_conventions.hpp"
+#include "lowerings/site.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+/// Lines up the operand of lower rank with `axis` of the other. An axis of -1 is NumPy's rule.
+Value line_up(const Site& site, Value operand, int64_t rank) {
+  const int64_t axis = site.integer("axis", -1);
+  if (axis == -1 || operand.rank() >= rank) {
+    return operand;
+  }
+  require(axis >= 0 && axis < rank, "its axis ", axis, " is out of range for rank ", rank);
+  const Shape beyond = range_of_axes(rank - axis, operand.rank());  // Trailing 1s may hang over.
+  return beyond.empty() ? site.aligned(operand, axis, rank)
+                        : site.op("squeeze", {operand}, {{"axes", beyond}});
+}
+
+using Combine = std::function<Value(const Site&, Value, Value)>;
+
+Op binary(const char* name, Combine combine) {
+  return lowered(name, [combine = std::move(combine)](Site& site) {
+    const Value x = site.in("X");
+    const Value y = site.in("Y");
+    const bool y_is_wider = std::pair(is_float(y.dtype()), size_of(y.dtype())) >
+                            std::pair(is_float(x.dtype()), size_of(x.dtype()));
+    const hxr_dtype common = y_is_wider ? y.dtype() : x.dtype();
+    Value result = combine(site, line_up(site, site.cast(x, common), y.rank()),
+                           line_up(site, site.cast(y, common), x.rank()));
+    if (site.flag("fuse_scale")) {
+      result = site.with("add", site.scaled(result, site.real("scale")), site.real("bias"));
+      supported_if(site.string("activation_type").empty(),
+                   "an activation after fuse_scale is not implemented");
+    }
+    return fused_activation(site, result, site.string("act_type"));
+  });
+}
+
+Combine plain(const char* target) {
+  return [=](const Site& site, Value x, Value y) { return site.op(target, {x, y}); };
+}
+
+Combine swapped(const char* target) {
+  return [=](const Site& site, Value x, Value y) { return site.op(target, {y, x}); };
+}
+
+Combine logical(const char* target) {
+  return [=](const Site& site, Value x, Value y) {
+    return site.op(target, {site.cast(x, HXR_BOOL), site.cast(y, HXR_BOOL)});
+  };
+}
+
+Value floor_divide(const Site& site, Value x, Value y) {
+  if (is_float(x.dtype())) {
+    return site.op("floor", {site.op("div", {x, y})});
+  }
+  return site.op("div", {site.op("sub", {x, site.op("mod", {x, y})}), y});
+}
+
+Value not_equal(const Site& site, Value x, Value y) {
+  return site.op("not", {site.op("equal", {x, y})});
+}
+
+/// Exporters put one that changes nothing before each output.
+Value scale(Site& site) {
+  const Value x = site.in("X");
+  const Value factor = site.scalar_like(x, "ScaleTensor", "scale", 1);
+  const auto shift = [&](Value y) {
+    return site.real("bias", 0) == 0 ? y : site.with("add", y, site.real("bias"));
+  };
+  const auto multiply = [&](Value y) {
+    return factor.scalar() == 1 ? y : site.op("mul", {y, factor});
+  };
+  const Value result =
+      site.flag("bias_after_scale", true) ? shift(multiply(x)) : multiply(shift(x));
+  const std::string_view activation = site.string("activation_type");
+  supported_if(!site.flag("fuse_scaleact"), "fuse_scaleact is not implemented");
+  if (activation == "relu6" || activation == "leaky_relu") {
+    const double alpha = site.real("alpha");
+    return activation == "relu6" ? site.op("clamp", {result}, {{"min", 0.0}, {"max", alpha}})
+                                 : site.op("leaky_relu", {result}, {{"alpha", alpha}});
+  }
+  return fused_activation(site, result, activation);
+}
+
+Value cast(Site& site) {
+  return site.cast(site.in("X"), from_paddle_dtype(site.integer("out_dtype")));
+}
+
+/// Paddle-Lite moves tensors between devices and into image layouts, which here is placement's job.
+Value transfer(Site& site) {
+  supported_if(site.string("__@kernel_type_attr@__").find("hwc") == std::string_view::npos,
+               "a conversion to or from NHWC is not implemented");
+  if (const Value array = site.optional("InputArray")) {
+    site.set("OutArray", {array});
+    return {};
+  }
+  return site.in("Input");
+}
+
+}  // namespace
+
+Ops arithmetic_ops() {
+  return {
+      binary("elementwise_add", plain("add")),
+      binary("elementwise_sub", plain("sub")),
+      binary("elementwise_mul", plain("mul")),
+      binary("elementwise_div", plain("div")),
+      binary("elementwise_max", plain("max")),
+      binary("elementwise_min", plain("min")),
+      binary("elementwise_pow", plain("pow")),
+      binary("elementwise_mod", plain("mod")),
+      binary("elementwise_floordiv", floor_divide),
+      binary("fusion_elementwise_add_activation", plain("add")),
+      binary("fusion_elementwise_sub_activation", plain("sub")),
+      binary("fusion_elementwise_mul_activation", plain("mul")),
+      binary("fusion_elementwise_div_activation", plain("div")),
+      binary("fusion_elementwise_max_activation", plain("max")),
+      binary("fusion_elementwise_min_activation", plain("min")),
+      binary("equal", plain("equal")),
+      binary("not_equal", not_equal),
+      binary("less_than", plain("less")),
+      binary("less_equal", plain("less_equal")),
+      binary("greater_than", swapped("less")),
+      binary("greater_equal", swapped("less_equal")),
+      binary("logical_and", logical("and")),
+      binary("logical_or", logical("or")),
+      lowered("scale", scale),
+      lowered("cast", cast),
+      lowered("assign", [](Site& site) { return site.in("X"); }),
+      lowered("io_copy", transfer),
+      lowered("io_copy_once", transfer),
+      lowered("layout", transfer),
+      lowered("layout_once", transfer),
+  };
+}
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,95 @@
+// Operators that make a tensor from attributes and shapes.
+#include "lowerings/creation.hpp"
+
+#include <charconv>
+
+#include "hexrun/paddle_conventions.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+hxr_dtype dtype_of_result(const Site& site) { return from_paddle_dtype(site.integer("dtype", 5)); }
+
+/// `str_value` is exact where the float `value` is not.
+Value fill_value(const Site& site, hxr_dtype dtype) {
+  if (const Value tensor = site.optional("ValueTensor")) {
+    return site.cast(site.reshaped(tensor, Shape()), dtype);
+  }
+  const std::string_view digits = site.string("str_value");
+  int64_t whole = 0;
+  double real = site.real("value", 0);
+  if (!digits.empty() && std::from_chars(digits.begin(), digits.end(), whole).ptr == digits.end() &&
+      !is_float(dtype)) {
+    return site.cast(site.builder.constant({HXR_I64, {}, &whole}), dtype);
+  }
+  require(digits.empty() || std::from_chars(digits.begin(), digits.end(), real).ptr == digits.end(),
+          "its str_value '", digits, "' is not a number");
+  return site.builder.scalar(real, dtype);
+}
+
+Value fill_constant(Site& site) {
+  return site.op("expand", {fill_value(site, dtype_of_result(site)),
+                            site.int_list("shape", {"ShapeTensor", "ShapeTensorList"})});
+}
+
+Value fill_batch_size_like(Site& site) {
+  const Shape shape = site.ints("shape");
+  const Value x = site.in("Input");
+  const int64_t from = sdk::normalize_axis(site.integer("input_dim_idx", 0), x.rank());
+  const auto to =
+      shape.begin() + sdk::normalize_axis(site.integer("output_dim_idx", 0), std::ssize(shape));
+  Value batch = site.extents(x, from, from + 1);
+  if (from == 0) {
+    batch = site.builder.node(
+        {.op = "batch_size", .inputs = {site.in("Input@lod"), batch}, .domain = "paddle"})[0];
+  }
+  const Value target = site.joined(
+      {site.builder.ints({shape.begin(), to}), batch, site.builder.ints({to + 1, shape.end()})});
+  return site.op("expand", {fill_value(site, dtype_of_result(site)), target});
+}
+
+Value shape(Site& site) {
+  return site.cast(site.op("shape", {site.in("Input")}), site.flag("int64") ? HXR_I64 : HXR_I32);
+}
+
+Value range(Site& site) {
+  const hxr_dtype dtype =
+      site.integer("dtype", -1) >= 0 ? dtype_of_result(site) : site.in("Start").dtype();
+  const auto bound = [&](std::string_view slot, hxr_dtype as) {
+    return site.cast(site.reshaped(site.in(slot), Shape{1}), as);
+  };
+  const hxr_dtype real = dtype == HXR_F32 ? HXR_F32 : HXR_F64;
+  const Value distance = site.op("sub", {bound("End", real), bound("Start", real)});
+  const Value steps = site.op("ceil", {site.op("div", {distance, bound("Step", real)})});
+  const Value counts = site.op("iota", {site.with("max", site.cast(steps, HXR_I64), 0)});
+  return site.op("add", {site.op("mul", {site.cast(counts, dtype), bound("Step", dtype)}),
+                         bound("Start", dtype)});
+}
+
+}  // namespace
+
+Value literal(const Site& site, hxr_dtype dtype) {
+  std::string_view name = "values";
+  for (const std::string_view typed :
+       {"bool_values", "int32_values", "int64_values", "fp32_values", "fp64_values"}) {
+    name = site.reals(typed).empty() ? name : typed;
+  }
+  const bool whole = !site.node().has(name, HXR_ATTRIBUTE_FLOATS);
+  const Value list = site.cast(
+      whole ? site.builder.ints(site.ints(name)) : site.builder.list(site.reals(name)), dtype);
+  return site.node().has("shape") ? site.reshaped(list, site.builder.ints(site.ints("shape")))
+                                  : list;
+}
+
+Ops creation_ops() {
+  return {
+      lowered("fill_constant", fill_constant),
+      lowered("fill_constant_batch_size_like", fill_batch_size_like),
+      lowered("assign_value", [](Site& site) { return literal(site, dtype_of_result(site)); }),
+      lowered("create_array", [](Site& site) { return site.builder.ints({}); }),
+      lowered("shape", shape),
+      lowered("range", range),
+  };
+}
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,12 @@
+// The elements that an operator holds in its attributes.
+#pragma once
+
+#include "lowerings/site.hpp"
+
+namespace hexrun::paddle {
+
+/// A constant from `values`, or from whichever of `fp32_values` and its like is not empty. It has
+/// the attribute's `shape`, or else is a list.
+Value literal(const Site& site, hxr_dtype dtype);
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,34 @@
+// The attributes that convolutions and poolings share, and their two layouts.
+#pragma once
+
+#include "lowerings/site.hpp"
+
+namespace hexrun::paddle {
+
+/// Reads and checks the strides, dilations, paddings and layout of an operator on images.
+class Window {
+ public:
+  Window(const Site& site, std::string_view input_slot,
+         std::string_view layout_attribute = "data_format");
+
+  /// The input, with its channels first.
+  Value input() const { return input_; }
+
+  /// Gives a result the operator's layout.
+  Value restored(Value result) const;
+
+  /// In `base`'s order, for a window of `sizes`.
+  Value pads(Dims sizes) const;
+
+  sdk::Attributes attributes(const sdk::Attributes& more) const;
+
+ private:
+  const Site& site_;
+  bool channels_last_;
+  Value input_;
+  std::string_view algorithm_;
+  Shape strides_;
+  Shape dilations_;
+};
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,189 @@
+// The operators that Paddle-Lite fuses for the XPU, so that a model which holds them runs anywhere.
+#include <cmath>
+#include <map>
+
+#include "lowerings/window.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+Value activate(const Site& site, Value x) {
+  static const std::map<int64_t, std::string_view> names{
+      {0, ""},     {1, "relu"},        {2, "sigmoid"}, {3, "tanh"},
+      {4, "gelu"}, {14, "hard_swish"}, {16, "swish"},  {17, "relu6"}};
+  const int64_t code = site.integer("act_type", 0);
+  if (code == 5) {
+    return site.op("leaky_relu", {x}, {{"alpha", site.real("act_param")}});
+  }
+  if (code == 15) {
+    return site.op("hard_sigmoid", {x}, {{"alpha", site.real("act_param")}, {"beta", 0.5}});
+  }
+  supported_if(names.contains(code), "the act_type ", code, " is not implemented");
+  return fused_activation(site, x, names.at(code));
+}
+
+Value float_filter(const Site& site) {
+  supported_if(is_float(site.in("Filter").dtype()) && !site.flag("enable_int8"),
+               "a quantised filter is not implemented");
+  return site.in("Filter");
+}
+
+Value xpu_conv2d(Site& site) {
+  const Window window(site, "Input");
+  const Value filter = float_filter(site);
+  require(filter.rank() == 4, "its filter must have rank 4, but is ", filter.type());
+  Value result = site.op(
+      "conv",
+      {window.input(), filter, window.pads(filter.shape().subspan(2)), site.optional("Bias")},
+      window.attributes({{"groups", site.integer("groups", 1)}}));
+  result = window.restored(result);
+  return activate(site,
+                  site.optional("Branch") ? site.op("add", {result, site.in("Branch")}) : result);
+}
+
+Value xpu_fc(Site& site) {
+  Value x = site.in("Input");
+  Value filter = float_filter(site);
+  require(filter.rank() == 2, "its filter must be a matrix, but is ", filter.type());
+  int64_t axis = site.integer("in_num_col_dims", 1);
+  axis = axis < 0 ? x.rank() - 1 : axis;
+  if (site.flag("transpose_x")) {
+    x = site.transposed(site.op("flatten", {x}, {{"axis", axis}}), {1, 0});
+    axis = 1;
+  }
+  filter = site.flag("transpose_w") ? site.transposed(filter, {1, 0}) : filter;
+  const Value product = dense(site, x, axis, site.scaled(filter, site.real("alpha", 1)));
+  return activate(site,
+                  site.optional("Bias") ? site.op("add", {product, site.in("Bias")}) : product);
+}
+
+constexpr std::array<int64_t, 4> kBlocksPerStage{3, 4, 6, 3};
+
+bool is_variant_d(Node node) { return node.op().ends_with("_d"); }
+
+/// In the order of the lists: the stem, and then each block's three and its shortcut, if it has
+/// one.
+std::vector<Shape> filter_shapes(bool variant_d) {
+  std::vector<Shape> shapes =
+      variant_d ? std::vector<Shape>{{32, 3, 3, 3}, {32, 32, 3, 3}, {64, 32, 3, 3}}
+                : std::vector<Shape>{{64, 3, 7, 7}};
+  int64_t channels = 64;
+  int64_t width = 64;
+  for (const int64_t blocks : kBlocksPerStage) {
+    for (int64_t block = 0; block < blocks; ++block) {
+      shapes.insert(shapes.end(),
+                    {{width, channels, 1, 1}, {width, width, 3, 3}, {4 * width, width, 1, 1}});
+      if (block == 0) {
+        shapes.push_back({4 * width, channels, 1, 1});
+      }
+      channels = 4 * width;
+    }
+    width *= 2;
+  }
+  return shapes;
+}
+
+sdk::Types infer_resnet50(Node node, sdk::Inputs inputs) {
+  const Slots slots(node);
+  slots.in("Input");
+  const TensorView x = inputs[slots.input_places("Input")[0]];
+  require(x.dtype == HXR_F32 && x.rank == 4 && (x.dims[1] == 3 || !is_known(x.dims[1])),
+          "its input must be f32[?,3,?,?], but is ", x);
+  const std::vector<Shape> shapes = filter_shapes(is_variant_d(node));
+  for (const std::string_view slot : {"Filter", "Bias", "MaxFilter"}) {
+    const Values list = slots.list(slot);
+    require(list.size() == shapes.size(), "its list '", slot, "' has ", list.size(),
+            " tensors, and needs ", shapes.size());
+    for (size_t i = 0; i < list.size(); ++i) {
+      const Shape wanted = slot == "Filter" ? shapes[i] : Shape{shapes[i][0]};
+      const TensorView found = list[i].type();
+      const bool fits =
+          slot == "MaxFilter" ? found.size() > 0 : std::ranges::equal(found.shape(), wanted);
+      require(fits && (found.dtype == HXR_F32 || (found.dtype == HXR_I16 && slot == "Filter")),
+              "its ", slot, " ", i, " is ", found, ", which does not suit a filter of ", shapes[i]);
+      supported_if(list[i].is_constant(), "its ", slot, " ", i, " is not constant");
+    }
+  }
+  return {{HXR_F32, {x.dims[0], 2048, 1, 1}}};
+}
+
+class Resnet50 {
+ public:
+  explicit Resnet50(const Site& site)
+      : site_(site),
+        variant_d_(is_variant_d(site.node())),
+        filters_(site.list("Filter")),
+        biases_(site.list("Bias")),
+        maxima_(site.list("MaxFilter")) {}
+
+  Value lower() {
+    Value x = relu(next_conv(site_.in("Input"), 2));
+    for (int extra = 0; variant_d_ && extra < 2; ++extra) {
+      x = relu(next_conv(x, 1));
+    }
+    x = pool("max_pool", x, 3);
+    for (size_t stage = 0; stage < kBlocksPerStage.size(); ++stage) {
+      for (int64_t index = 0; index < kBlocksPerStage[stage]; ++index) {
+        x = block(x, index == 0, index == 0 && stage > 0 ? 2 : 1);
+      }
+    }
+    return site_.op("reduce_mean", {x}, {{"axes", Shape{2, 3}}, {"keep_dims", true}});
+  }
+
+ private:
+  Value relu(Value x) const { return site_.op("relu", {x}); }
+
+  Value pool(const char* op, Value x, int64_t size) const {
+    return site_.op(op, {x, site_.builder.ints(Shape(4, (size - 1) / 2))},
+                    {{"window", Shape{size, size}},
+                     {"strides", Shape{2, 2}},
+                     {"dilations", Shape{1, 1}},
+                     {"ceil_mode", size == 2}});
+  }
+
+  /// A filter that is declared fp32 holds its int16 values in the first half of its bytes.
+  Value next_conv(Value x, int64_t stride) {
+    const sdk::Constant stored = filters_[next_].load();
+    const Value whole = site_.builder.constant({HXR_I16, stored.shape(), stored.data});
+    const float largest = std::ranges::max(maxima_[next_].load().to_vector<float>());
+    const Value filter = site_.scaled(site_.cast(whole, HXR_F32), largest / 32767.0);
+    return site_.op(
+        "conv", {x, filter, site_.builder.ints(Shape(4, stored.dims[2] / 2)), biases_[next_++]},
+        {{"strides", Shape{stride, stride}}, {"dilations", Shape{1, 1}}, {"groups", 1}});
+  }
+
+  Value block(Value x, bool projects, int64_t stride) {
+    const Value narrow = relu(next_conv(x, 1));
+    const Value main = next_conv(relu(next_conv(narrow, stride)), 1);
+    if (projects) {
+      x = variant_d_ && stride > 1 ? next_conv(pool("average_pool", x, 2), 1)
+                                   : next_conv(x, stride);
+    }
+    return relu(site_.op("add", {main, x}));
+  }
+
+  const Site& site_;
+  bool variant_d_;
+  Values filters_;
+  Values biases_;
+  Values maxima_;
+  size_t next_ = 0;
+};
+
+/// A composite, so that a backend may take it whole.
+Op resnet50(const char* name) {
+  Op op = lowered(
+      name, [](Site& site) { return Resnet50(site).lower(); }, "Output");
+  op.outputs = 1;
+  op.infer = infer_resnet50;
+  return op;
+}
+
+}  // namespace
+
+Ops xpu_ops() {
+  return {lowered("__xpu__conv2d", xpu_conv2d, "Output"), lowered("__xpu__fc", xpu_fc, "Output"),
+          resnet50("__xpu__resnet50"), resnet50("__xpu__resnet50_d")};
+}
+
+}  // namespace hexrun::paddle
