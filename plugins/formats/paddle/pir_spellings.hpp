@@ -11,7 +11,7 @@ struct Spelling {
   std::string_view legacy;  ///< Empty if it is the same.
   std::string_view inputs = "X";
   std::string_view outputs = "Out";  ///< Later results are never read at inference.
-  std::string_view renames = "";     ///< "new:legacy" for an attribute, or "legacy=1" to add one.
+  std::string_view renames;          ///< "new:legacy" for an attribute, or "legacy=1" to add one.
 };
 
 /// Null if there is none. An in-place operator is found without its trailing underscore.

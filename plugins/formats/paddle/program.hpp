@@ -55,18 +55,18 @@ struct Program {
 
 Variable make_variable(int64_t kind_code, int64_t type_code, Shape shape, bool persistable);
 
-Program parse_program_desc(std::string_view bytes);
+Program parse_program_desc(std::string_view contents);
 Program parse_pir(std::string_view json);
 
 /// Reads the weights too.
 Program parse_naive_buffer(std::string_view bytes);
 
-bool looks_like_program_desc(std::string_view bytes);
+bool looks_like_program_desc(std::string_view contents);
 bool looks_like_pir(std::string_view bytes);
 bool looks_like_naive_buffer(std::string_view bytes);
 
 /// A TensorDesc message, as a variable.
-Variable parse_tensor_desc(std::string_view bytes);
+Variable parse_tensor_desc(std::string_view contents);
 
 /// Makes graph nodes of the operators, which keep their names in the op set "paddle".
 void import_program(const Program& program, sdk::Builder builder);
