@@ -50,7 +50,8 @@ PackedWeights pack_for_gemm(const Kernels& kernels, const WeightSource& source) 
                packed.weights.get() + group * layout.rows() * width);
   });
   for (int64_t group = 0; source.bias != nullptr && group < source.groups; ++group) {
-    std::copy_n(source.bias + group * layout.columns, layout.columns, &packed.bias[group * width]);
+    std::copy_n(source.bias + group * layout.columns, layout.columns,
+                packed.bias.data() + group * width);
   }
   return packed;
 }
