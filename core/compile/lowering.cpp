@@ -3,6 +3,8 @@
 #include "compile/builder.hpp"
 #include "compile/control_ops.hpp"
 #include "compile/folding.hpp"
+#include "compile/inlining.hpp"
+#include "compile/merging.hpp"
 #include "graph/verify.hpp"
 #include "host/boundary.hpp"
 
@@ -12,6 +14,11 @@ namespace {
 /// Both stop a faulty op set, whose operators turn into each other without end.
 constexpr int kMaxLoweringDepth = 32;
 constexpr int kMaxRewritePasses = 16;
+
+bool reads_only_constants(const Node& node) {
+  return std::ranges::all_of(node.inputs(),
+                             [](const Value* input) { return !input || input->is_constant(); });
+}
 
 bool is_ready(const Node& node) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
@@ -46,9 +53,9 @@ Values Lowering::settle(Node& node, int depth) {
     return call(node.definition().lower, node, depth);
   }
   Values results = infer_and_fold(graph_, node);
-  const auto is_constant = [](const Value* input) { return !input || input->is_constant(); };
   const bool folds_in_parts = results == node.outputs() && node.definition().lower != nullptr &&
-                              std::ranges::all_of(node.inputs(), is_constant);
+                              reads_only_constants(node) &&
+                              !(before_rewrites_ && node.has_flag(HXR_OP_FOLDS_LATE));
   return folds_in_parts ? call(node.definition().lower, node, depth) : results;
 }
 
@@ -109,18 +116,31 @@ void Lowering::list_undefined(const Graph& graph, Unsupported& unsupported) cons
   }
 }
 
-Unsupported Lowering::lower_all() {
+void Lowering::settle_in_place(Node& node) {
+  const Values results = settle(node, 0);
+  if (results != node.outputs()) {
+    commit(node, results);
+  }
+}
+
+Unsupported Lowering::lower_all(bool before_rewrites) {
+  before_rewrites_ = before_rewrites;
   graph_.remove_unused();
   Unsupported unsupported;
   list_undefined(graph_, unsupported);
-  for (Node* node : graph_.node_list()) {
+  std::vector<Node*> left = graph_.node_list();
+  std::ranges::reverse(left);
+  while (!left.empty()) {
+    Node* node = left.back();
+    left.pop_back();
     if (node->operation().definition == nullptr) {
       continue;
     }
     try {
-      const Values results = settle(*node, 0);
-      if (results != node->outputs()) {
-        commit(*node, results);
+      if (const auto inlined = inline_decided_branch(graph_, *node)) {
+        left.insert(left.end(), inlined->rbegin(), inlined->rend());
+      } else {
+        settle_in_place(*node);
       }
     } catch (const Error& error) {
       if (error.status() != HXR_ERROR_UNSUPPORTED) {
@@ -134,8 +154,8 @@ Unsupported Lowering::lower_all() {
   return unsupported;
 }
 
-bool Lowering::rewrite(Node& node) {
-  for (const hxr_replace replace : registry_.domains().at(node.operation().domain).rewrites) {
+bool Lowering::rewrite(Node& node, Hooks hooks) {
+  for (const hxr_replace replace : registry_.domains().at(node.operation().domain).*hooks) {
     const Values results = call(replace, node, 0);
     if (std::ranges::any_of(results, std::identity())) {
       Values inputs = node.inputs();
@@ -147,17 +167,47 @@ bool Lowering::rewrite(Node& node) {
   return false;
 }
 
-void Lowering::rewrite_all() {
-  bool changed = true;
-  for (int pass = 0; changed && pass < kMaxRewritePasses; ++pass) {
-    changed = false;
-    // A rewrite removes only its node and earlier ones, so the rest of the list stays valid.
-    for (Node* node : graph_.node_list()) {
-      if (node->role != Role::kPending) {
-        changed |= in_context([&] { return rewrite(*node); }, std::string(node->label()));
-      }
+bool Lowering::rewrite_each(Hooks hooks) {
+  bool changed = false;
+  // A rewrite removes only its node and earlier ones, so the rest of the list stays valid.
+  for (Node* node : graph_.node_list()) {
+    if (node->role != Role::kPending) {
+      changed |= in_context([&] { return rewrite(*node, hooks); }, std::string(node->label()));
     }
-    graph_.remove_unused();
+  }
+  graph_.remove_unused();
+  return changed;
+}
+
+void Lowering::rewrite_until_stable() {
+  merge_duplicates(graph_);
+  int passes = 0;
+  while (passes < kMaxRewritePasses && rewrite_each(&Registry::Domain::rewrites)) {
+    ++passes;
+  }
+}
+
+/// Returns whether there was anything to fold.
+bool Lowering::fold_late() {
+  before_rewrites_ = false;
+  bool found = false;
+  for (Node* node : graph_.node_list()) {
+    if (node->role != Role::kPending && reads_only_constants(*node)) {
+      in_context([&] { settle_in_place(*node); }, std::string(node->label()));
+      found = true;
+    }
+  }
+  graph_.remove_unused();
+  return found;
+}
+
+void Lowering::rewrite_all(bool quantize) {
+  rewrite_until_stable();
+  if (quantize && rewrite_each(&Registry::Domain::quantizers)) {
+    rewrite_until_stable();
+  }
+  if (fold_late()) {
+    rewrite_until_stable();
   }
   verify(graph_);
 }

@@ -19,10 +19,11 @@ class Lowering {
 
   /// Leaves only primitives, composites, and pending nodes: branches and loops, those that are
   /// unsupported, those that need a rank or a constant which only a run gives, and all that follow.
-  Unsupported lower_all();
+  /// If `rewrite_all` is to follow, it leaves that to fold what HXR_OP_FOLDS_LATE marks.
+  Unsupported lower_all(bool before_rewrites = false);
 
-  /// Applies the op sets' rewrites until none changes anything.
-  void rewrite_all();
+  /// Applies the op sets' rewrites until none changes anything, and their quantisers if asked.
+  void rewrite_all(bool quantize = false);
 
   /// Lowers a composite on trial. Follow it with `commit` or `discard`.
   Expansion expand(Node& node);
@@ -30,13 +31,20 @@ class Lowering {
   void discard(const Expansion& expansion);
 
  private:
+  using Hooks = std::vector<hxr_replace> Registry::Domain::*;
+
   Values settle(Node& node, int depth);
+  void settle_in_place(Node& node);
   Values call(hxr_replace replace, Node& node, int depth);
-  bool rewrite(Node& node);
+  bool rewrite(Node& node, Hooks hooks);
+  bool rewrite_each(Hooks hooks);
+  void rewrite_until_stable();
+  bool fold_late();
   void list_undefined(const Graph& graph, Unsupported& unsupported) const;
 
   Graph& graph_;
   const Registry& registry_;
+  bool before_rewrites_ = false;
 };
 
 }  // namespace hexrun::core

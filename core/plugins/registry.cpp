@@ -121,6 +121,9 @@ void Registry::index(const OpSet& set) {
   if (set.abi.rewrite != nullptr) {
     domain.rewrites.push_back(set.abi.rewrite);
   }
+  if (set.abi.quantize != nullptr) {
+    domain.quantizers.push_back(set.abi.quantize);
+  }
   for (const hxr_op& op : set.ops) {
     domain.ops[op.name].emplace(op.first_version, &op);  // The first that is found stays.
   }

@@ -25,6 +25,7 @@ class Registry {
   struct Domain {
     int32_t last_version = 0;
     std::vector<hxr_replace> rewrites;
+    std::vector<hxr_replace> quantizers;
     std::map<std::string, std::map<int32_t, const hxr_op*>, std::less<>>
         ops;  ///< By first version.
   };

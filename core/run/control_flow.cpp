@@ -24,6 +24,19 @@ std::unique_ptr<Graph> close_over(const Graph& body, std::span<Value* const> cap
   return std::move(extraction.graph);
 }
 
+Tensor stack(const Tensors& parts) {
+  Shape shape = parts[0].copy_shape();
+  shape.insert(shape.begin(), std::ssize(parts));
+  const TensorView type(parts[0].dtype, shape);
+  Tensor whole = Tensor::borrow(&type).allocated();
+  auto* next = static_cast<std::byte*>(whole.data);
+  for (const Tensor& part : parts) {
+    require(fits(part, parts[0]), "it cannot stack ", part, " on ", parts[0]);
+    next = std::copy_n(static_cast<const std::byte*>(part.data), part.bytes(), next);
+  }
+  return whole;
+}
+
 }  // namespace
 
 ControlFlow::ControlFlow(const Node& node, const CompileOptions& options)
@@ -36,9 +49,10 @@ ControlFlow::ControlFlow(const Node& node, const CompileOptions& options)
   std::span<Value* const> captures = std::span(node.inputs()).subspan(operands_.size());
   for (const auto& attribute : node.operation().attributes) {
     const Graph* body = attribute->body();
-    require(body != nullptr && body->inputs().size() == carried + body->num_captures() &&
+    require(body != nullptr && body->inputs().size() <= carried + body->num_captures() &&
                 body->outputs().size() == num_outputs_ + (is_loop_ ? 1 : 0),
             label_, ": its body '", attribute->name, "' does not fit its inputs and outputs");
+    num_carried_ = body->inputs().size() - body->num_captures();
     const auto captured = captures.first(body->num_captures());
     captures = captures.subspan(captured.size());
     const size_t first = operands_.size();
@@ -66,12 +80,21 @@ Tensors ControlFlow::run_body(const Body& body, Tensors inputs, const Tensors& o
 Tensors ControlFlow::run_loop(const Tensors& operands, const RunContext& context) const {
   const auto initial = std::span(operands).first(num_outputs_ + 1);
   Tensors state(initial.begin(), initial.end());  // The condition, and then the values.
+  const auto num_carried = static_cast<ptrdiff_t>(num_carried_);
+  std::vector<Tensors> collected(num_outputs_);
   const hxr_run_options& options = context.options;
   while (choice(state[0]) != 0) {
     if (options.cancelled != nullptr && options.cancelled(options.context) != 0) {
       fail(HXR_ERROR_CANCELLED, "the run was cancelled");
     }
-    state = run_body(bodies_[0], {state.begin() + 1, state.end()}, operands, context);
+    state = run_body(bodies_[0], {state.begin() + 1, state.begin() + 1 + num_carried}, operands,
+                     context);
+    for (size_t i = num_carried_; i < num_outputs_; ++i) {
+      collected[i].push_back(state[i + 1]);
+    }
+  }
+  for (size_t i = num_carried_; i < num_outputs_ && !collected[i].empty(); ++i) {
+    state[i + 1] = in_context([&] { return stack(collected[i]); }, label_);
   }
   return {state.begin() + 1, state.end()};
 }

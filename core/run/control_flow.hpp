@@ -32,6 +32,7 @@ class ControlFlow {
   std::string label_;
   bool is_loop_;
   size_t num_outputs_;
+  size_t num_carried_ = 0;  ///< Of a loop's outputs. The others are collected.
   Values operands_;
   std::vector<Body> bodies_;
 };

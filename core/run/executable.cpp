@@ -24,7 +24,7 @@ Tensors pick(const Tensors& results, const std::vector<size_t>& places) {
 Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& options)
     : options_(options) {
   Lowering lowering(*graph, *options.registry);
-  lowering.lower_all().refuse("the model has unsupported operators:");
+  lowering.lower_all(options.optimize).refuse("the model has unsupported operators:");
   if (options.optimize) {
     lowering.rewrite_all();
   }

@@ -23,7 +23,13 @@ class Key {
 
   void add_elements(const TensorView& tensor) { add(tensor.data, tensor.bytes()); }
 
-  bool operator==(const Key&) const = default;
+  void add_plain(const auto& value) { add(&value, sizeof value); }
+  void add_text(std::string_view text) {
+    add_plain(text.size());
+    bytes_ += text;
+  }
+
+  auto operator<=>(const Key&) const = default;
 
  private:
   void add(const void* bytes, size_t size) { bytes_.append(static_cast<const char*>(bytes), size); }

@@ -3,6 +3,7 @@
 #include "graph/extract.hpp"
 #include "hexrun/lod.hpp"
 #include "host/boundary.hpp"
+#include "host/memory.hpp"
 #include "host/suggestion.hpp"
 
 namespace hexrun::core {
@@ -66,7 +67,10 @@ Session::Session(const Model& model, const SessionOptions& options) : threads_(o
     };
     executable_ = std::make_unique<Executable>(std::move(graph), options_);
   });
+  release_spare_memory();
 }
+
+Session::~Session() { release_spare_memory(); }
 
 /// Adds the outputs' offsets to the graph's outputs.
 void Session::find_ports(const Model& model, Graph& graph) {

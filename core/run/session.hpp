@@ -25,6 +25,9 @@ struct NamedTensor {
 class Session {
  public:
   Session(const Model& model, const SessionOptions& options);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
 
   /// The outputs own their elements.
   std::vector<NamedTensor> run(std::span<const hxr_tensor* const> inputs,

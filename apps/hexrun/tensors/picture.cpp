@@ -35,7 +35,7 @@ struct Layout {
 Pixels resample_and_transpose(const Pixels& pixels, int64_t width) {
   const base::Resampling bilinear(
       {.mode = "linear", .coordinates = "half_pixel", .antialias = true, .exclude_outside = true});
-  const base::ResizeAxis axis(pixels.width, {HXR_I64, {}, &width}, 0);
+  const auto axis = base::ResizeAxis::to_size(pixels.width, width);
   Pixels result(width, pixels.height);
   uint8_t* next = result.rgb.data();
   for (int64_t x = 0; x < width; ++x) {

@@ -9,8 +9,10 @@ const OperationKind* find_kind(std::string_view op) {
   static const auto kinds = [] {
     std::unordered_map<std::string_view, OperationKind> table;
     for (const auto family :
-         {convolution_operations, elementwise_operations, matmul_operations, movement_operations,
-          pooling_operations, recurrent_operations, reduction_operations, resize_operations}) {
+         {attention_operations, convolution_operations, elementwise_operations, matmul_operations,
+          movement_operations, normalization_operations, padding_operations, pooling_operations,
+          quantization_operations, recurrent_operations, reduction_operations, resize_operations,
+          selection_operations}) {
       for (const OperationKind& kind : family()) {
         table.emplace(kind.op, kind);
       }
@@ -27,10 +29,11 @@ bool Device::knows(const hxr_op& op) { return find_kind(op.name) != nullptr; }
 
 void Device::supports(Node node) {
   supported_if(node.is(node.op()), "it runs only the base op set");
-  supported_if(node.input(0).dtype() == HXR_F32, "it computes on f32, not on ",
-               name_of(node.input(0).dtype()));
-  if (const auto check = find_kind(node.op())->check) {
-    check(node);
+  const OperationKind& kind = *find_kind(node.op());
+  supported_if(kind.dtype == kAnyType || node.output().dtype() == kind.dtype, "it computes on ",
+               name_of(kind.dtype), ", not on ", name_of(node.output().dtype()));
+  if (kind.check != nullptr) {
+    kind.check(node);
   }
 }
 
@@ -69,14 +72,14 @@ Instance::Instance(const Program& program, sdk::Shapes shapes)
       scratch_bytes_(plan_.arena.plan()),
       addresses_(plan_.buffers.size()) {}
 
-float* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
+std::byte* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
   switch (buffer.kind) {
     case Buffer::kScratch:
-      return reinterpret_cast<float*>(call.scratch() + plan_.arena.offset(buffer.index));
+      return call.scratch() + plan_.arena.offset(buffer.index);
     case Buffer::kInput:
-      return static_cast<float*>(call.input(buffer.index).data);
+      return static_cast<std::byte*>(call.input(buffer.index).data);
     case Buffer::kOutput:
-      return static_cast<float*>(call.output(buffer.index).data);
+      return static_cast<std::byte*>(call.output(buffer.index).data);
     case Buffer::kConstant:
       break;
   }
@@ -88,7 +91,9 @@ void Instance::run(sdk::Call call) {
                          [&](const Buffer& buffer) { return address_of(buffer, call); });
   const Frame frame(addresses_);
   for (const Step& step : plan_.steps) {
-    call.run_unit(step.kernel, step.nodes, [&] { step.work(frame); });
+    const char* name = step.nodes.empty() ? "" : step.nodes.front()->name;
+    call.run_unit(step.kernel, step.nodes,
+                  [&] { in_context([&] { step.work(frame); }, "node '", name, "'"); });
   }
 }
 

@@ -33,7 +33,7 @@ class Program {
   Program(const Device& device, sdk::Graph graph);
 
   Plan plan(sdk::Shapes shapes) const;
-  float* constant(size_t id) const { return static_cast<float*>(constants_[id].data); }
+  std::byte* constant(size_t id) const { return static_cast<std::byte*>(constants_[id].data); }
 
  private:
   struct Unit {
@@ -55,12 +55,12 @@ class Instance {
   void run(sdk::Call call);
 
  private:
-  float* address_of(const Buffer& buffer, sdk::Call call) const;
+  std::byte* address_of(const Buffer& buffer, sdk::Call call) const;
 
   const Program& program_;
   Plan plan_;
   size_t scratch_bytes_;
-  std::vector<float*> addresses_;
+  std::vector<std::byte*> addresses_;
 };
 
 }  // namespace hexrun::cpu

@@ -1,5 +1,5 @@
-// The micro-kernels of one instruction set. They take pointers, sizes and strides in floats, never
-// touch memory beyond what those describe, and cannot fail.
+// The micro-kernels of one instruction set. They take pointers, sizes and strides in elements,
+// never touch memory beyond what those describe, and cannot fail.
 #pragma once
 
 #include <cstdint>
@@ -16,14 +16,18 @@ struct Bounds {
 };
 
 /// Rows whose elements are contiguous.
-template <class Float>
+template <class Element>
 struct RowsOf {
-  Float* data = nullptr;
+  operator RowsOf<const Element>() const { return {data, stride}; }
+
+  Element* data = nullptr;
   int64_t stride = 0;
 };
 
 using Rows = RowsOf<float>;
 using ConstRows = RowsOf<const float>;
+using ByteRows = RowsOf<uint8_t>;
+using ConstByteRows = RowsOf<const uint8_t>;
 
 struct Extent {
   int64_t rows;
@@ -90,6 +94,12 @@ struct Unary {
     kSilu,
     kTanh,
     kExp,
+    kExpm1,
+    kLog,
+    kLog1p,
+    kErf,
+    kGelu,
+    kGeluTanh,
     kNeg,
     kAbs,
     kRoundAway,
@@ -101,7 +111,7 @@ struct Unary {
   float beta = 0;
 };
 
-enum class Binary : uint8_t { kAdd, kSub, kMul, kDiv, kMax, kMin };
+enum class Binary : uint8_t { kAdd, kSub, kMul, kDiv, kPrelu, kMax, kMin };
 
 struct BinaryOperand {
   ConstRows rows;
@@ -109,6 +119,24 @@ struct BinaryOperand {
 };
 
 enum class Reduction : uint8_t { kSum, kMax, kMin };
+
+/// A layer norm of each row. `scale` and `shift` have an entry for each column, or are null.
+struct Normalization {
+  float epsilon;
+  bool keeps_mean;
+  const float* scale;
+  const float* shift;
+};
+
+/// A real number is ((byte ^ flip) - zero) x scale. Flipping the top bit makes signed bytes
+/// unsigned.
+struct Quantization {
+  float scale;
+  int32_t zero;
+  uint8_t flip;
+};
+
+inline constexpr int64_t kMaxTileRows = 8;
 
 struct Kernels {
   int64_t lanes;
@@ -118,9 +146,17 @@ struct Kernels {
   void (*gemm)(const GemmTile& tile);
   void (*window)(const WindowRun& run);
 
-  /// In these two, the output may be exactly an input.
+  /// In these four, the output may be exactly an input.
   void (*unary)(Unary function, Extent extent, ConstRows input, Rows output);
   void (*binary)(Binary function, Extent extent, BinaryOperand a, BinaryOperand b, Rows output);
+
+  /// The softmax of each row of input x scale + mask. The mask may be null.
+  void (*softmax)(Extent extent, ConstRows input, float scale, ConstRows mask, Rows output);
+  void (*layer_norm)(const Normalization& norm, Extent extent, ConstRows input, Rows output);
+
+  /// A NaN becomes the least byte.
+  void (*quantize)(Quantization to, Extent extent, ConstRows input, ByteRows output);
+  void (*dequantize)(Quantization from, Extent extent, ConstByteRows input, Rows output);
 
   /// `extent` is the output's.
   void (*transpose)(Extent extent, ConstRows input, Rows output);

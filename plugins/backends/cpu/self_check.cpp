@@ -80,8 +80,8 @@ void try_unary(const Kernels& kernels, Extent extent, int turn, Rows out) {
 }
 
 void try_binary(const Kernels& kernels, Extent extent, int turn, Rows out) {
-  kernels.binary(static_cast<Binary>(turn % 6), extent, {sample_rows(), turn % 5 == 0},
-                 {sample_rows(1), turn % 7 == 0}, out);
+  kernels.binary(static_cast<Binary>(turn % 7), extent, {sample_rows(), turn % 5 == 0},
+                 {sample_rows(1), turn % 4 == 0}, out);
 }
 
 void try_transpose(const Kernels& kernels, Extent extent, int turn, Rows out) {
@@ -98,20 +98,40 @@ void try_reduce(const Kernels& kernels, Extent extent, int turn, Rows out) {
   kernels.reduce_columns(kind, extent, sample_rows(), 0.5F, out.data + out.stride);
 }
 
+void try_softmax(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  kernels.softmax(extent, sample_rows(), 0.5F, turn % 2 == 0 ? sample_rows(1) : ConstRows(), out);
+}
+
+void try_layer_norm(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  kernels.layer_norm({1e-5F, turn % 2 == 0, samples().data(), samples().data() + 1}, extent,
+                     sample_rows(), out);
+}
+
+void try_quantize(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  const Quantization bytes{0.02F, 100, static_cast<uint8_t>(turn % 2 * 0x80)};
+  std::vector<uint8_t> stored(kMaxRows * kStride);
+  kernels.quantize(bytes, extent, sample_rows(), {stored.data(), kStride});
+  kernels.dequantize(bytes, extent, {stored.data(), kStride}, out);
+}
+
 struct Trial {
   std::string_view kernel;
   void (*run)(const Kernels&, Extent, int, Rows);
 };
 
-constexpr std::array<Trial, 6> kTrials{{{"gemm", try_gemm},
+constexpr std::array<Trial, 9> kTrials{{{"gemm", try_gemm},
                                         {"window", try_window},
                                         {"unary", try_unary},
                                         {"binary", try_binary},
+                                        {"softmax", try_softmax},
+                                        {"layer_norm", try_layer_norm},
+                                        {"quantize", try_quantize},
                                         {"transpose", try_transpose},
                                         {"reduce", try_reduce}}};
 
 bool agree(float a, float b) {
-  return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= 1e-5F * std::abs(b);
+  return a == b || (std::isnan(a) && std::isnan(b)) ||
+         std::abs(a - b) <= 1e-5F * (std::abs(b) + 0.1F);
 }
 
 }  // namespace

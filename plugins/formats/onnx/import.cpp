@@ -3,6 +3,7 @@
 #include <list>
 #include <unordered_map>
 
+#include "control_flow.hpp"
 #include "elements.hpp"
 #include "hexrun/onnx_dtype.hpp"
 #include "node_order.hpp"
@@ -38,11 +39,15 @@ class Scope {
   Scope(const ModelProto& model, const hxr_source& source, sdk::Builder builder, const Scope* outer)
       : model_(model), source_(source), builder_(builder), outer_(outer) {}
 
-  void import(const GraphProto& graph) {
+  /// Returns the values of the graph's outputs. Those of its first inputs may be `given`.
+  sdk::Values import(const GraphProto& graph, const sdk::Values& given = {}) {
+    for (size_t i = 0; i < given.size(); ++i) {
+      define(graph.inputs[i].name, given[i]);
+    }
     for (const TensorProto& initializer : graph.initializers) {
       add_constant(initializer.name, initializer);
     }
-    for (const ValueInfoProto& input : graph.inputs) {
+    for (const ValueInfoProto& input : std::span(graph.inputs).subspan(given.size())) {
       // Before IR version 4, every initializer had to be listed as an input.
       if (!values_.contains(input.name) || !values_.at(input.name).is_constant()) {
         in_context([&] { add_input(input); }, "input '", input.name, "'");
@@ -52,8 +57,17 @@ class Scope {
       in_context([&] { add_node(*node); }, "node '", display_name(*node), "' (", node->op_type,
                  ")");
     }
+    sdk::Values outputs;
     for (const ValueInfoProto& output : graph.outputs) {
-      builder_.output(std::string(output.name).c_str(), find(output.name));
+      outputs.push_back(find(output.name));
+    }
+    return outputs;
+  }
+
+  void import_whole(const GraphProto& graph) {
+    const sdk::Values outputs = import(graph);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      builder_.output(std::string(graph.outputs[i].name).c_str(), outputs[i]);
     }
   }
 
@@ -120,7 +134,7 @@ class Scope {
       case kGraph:
         require(attribute.graph.size() == 1, "it holds no graph");
         return builder_.body([&](sdk::Builder body) {
-          Scope(model_, source_, body, this).import(attribute.graph[0]);
+          Scope(model_, source_, body, this).import_whole(attribute.graph[0]);
         });
       default:
         require(attribute.type != 0, "it has no type");
@@ -139,6 +153,22 @@ class Scope {
       add_constant(node.outputs[0], *tensor);
     }
     return tensor.has_value();
+  }
+
+  BodyImporter body_importer() const {
+    return [this](const GraphProto& graph, sdk::Builder body, const sdk::Values& inputs) {
+      return Scope(model_, source_, body, this).import(graph, inputs);
+    };
+  }
+
+  sdk::Values add_plain(const NodeProto& node, sdk::NodeSpec spec) const {
+    std::list<Elements> tensors;
+    for (const AttributeProto& attribute : node.attributes) {
+      spec.attributes.emplace_back(std::string(attribute.name),
+                                   in_context([&] { return content_of(attribute, tensors); },
+                                              "attribute '", attribute.name, "'"));
+    }
+    return builder_.node(spec);
   }
 
   void add_node(const NodeProto& node) {
@@ -161,13 +191,9 @@ class Scope {
     for (const Name input : node.inputs) {
       spec.inputs.push_back(input.empty() ? Value() : find(input));
     }
-    std::list<Elements> tensors;
-    for (const AttributeProto& attribute : node.attributes) {
-      spec.attributes.emplace_back(std::string(attribute.name),
-                                   in_context([&] { return content_of(attribute, tensors); },
-                                              "attribute '", attribute.name, "'"));
-    }
-    const sdk::Values outputs = builder_.node(spec);
+    const sdk::Values outputs = is_default_domain(node.domain) && is_control_flow(node)
+                                    ? add_control_flow(node, builder_, spec, body_importer())
+                                    : add_plain(node, spec);
     for (size_t i = 0; i < outputs.size(); ++i) {
       define(node.outputs[i], outputs[i]);
     }
@@ -184,7 +210,7 @@ class Scope {
 
 void import_model(const ModelProto& model, const hxr_source& source, sdk::Builder builder) {
   require(!model.graph.outputs.empty(), "it has no graph with outputs, so it may be truncated");
-  Scope(model, source, builder, nullptr).import(model.graph);
+  Scope(model, source, builder, nullptr).import_whole(model.graph);
 }
 
 }  // namespace hexrun::onnx

@@ -1,6 +1,13 @@
 plugins += {
   'format-onnx': {
-    'sources': files('elements.cpp', 'import.cpp', 'messages.cpp', 'node_order.cpp', 'plugin.cpp'),
+    'sources': files(
+      'control_flow.cpp',
+      'elements.cpp',
+      'import.cpp',
+      'messages.cpp',
+      'node_order.cpp',
+      'plugin.cpp',
+    ),
     'dependencies': [protozero],
   },
 }

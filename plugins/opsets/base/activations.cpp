@@ -1,66 +1,70 @@
 // Composite activations. A backend may run one whole; the others get its lowering.
+#include <cmath>
+#include <numbers>
+
 #include "checks.hpp"
 
 namespace hexrun::base {
 namespace {
 
-Value hard_sigmoid(Builder builder, Value x, double alpha, double beta) {
-  const Value scaled = builder.op("mul", {x, builder.scalar(alpha, x.dtype())});
-  const Value shifted = builder.op("add", {scaled, builder.scalar(beta, x.dtype())});
-  return builder.op("clamp", {shifted}, {{"min", 0.0}, {"max", 1.0}});
+Term hard_sigmoid(Node node, const Term& x) {
+  return (x * node.real("alpha") + node.real("beta")).apply("clamp", {{"min", 0.0}, {"max", 1.0}});
 }
 
-Values lower_hard_sigmoid(Node node, Builder builder) {
-  return {hard_sigmoid(builder, node.input(0), node.real("alpha"), node.real("beta"))};
+Term hard_swish(Node node, const Term& x) { return x * hard_sigmoid(node, x); }
+
+Term silu(Node /*node*/, const Term& x) { return x * x.apply("sigmoid"); }
+
+Term leak(const Term& x, const auto& slope) { return x.with("less", 0).select(x * slope, x); }
+
+Term leaky_relu(Node node, const Term& x) { return leak(x, node.real("alpha")); }
+
+Term gelu(Node /*node*/, const Term& x) {
+  return x * ((x / std::numbers::sqrt2).apply("erf") * 0.5 + 0.5);
 }
 
-Values lower_hard_swish(Node node, Builder builder) {
-  return {builder.op("mul", {node.input(0), lower_hard_sigmoid(node, builder)[0]})};
+Term gelu_tanh(Node /*node*/, const Term& x) {
+  const Term cubic = x * (x * x * 0.044715 + 1) * std::sqrt(2 / std::numbers::pi);
+  return x * (cubic.apply("tanh") * 0.5 + 0.5);
 }
 
-Values lower_silu(Node node, Builder builder) {
-  const Value x = node.input(0);
-  return {builder.op("mul", {x, builder.op("sigmoid", {x})})};
-}
-
-Values lower_leaky_relu(Node node, Builder builder) {
-  const Value x = node.input(0);
-  const Value negative = builder.op("less", {x, builder.scalar(0, x.dtype())});
-  const Value leaked = builder.op("mul", {x, builder.scalar(node.real("alpha"), x.dtype())});
-  return {builder.op("where", {negative, leaked, x})};
-}
-
-Types infer_softmax(Node node, Inputs inputs) {
-  axis_of(node, inputs[0].rank);
-  return same_type<Kind::kFloat>(node, inputs);
-}
-
-/// The largest element is subtracted first, so that no exponential overflows.
-Values lower_softmax(Node node, Builder builder) {
-  const Value x = node.input(0);
-  const sdk::Attributes along{{"axes", node.integer("axis")}, {"keep_dims", true}};
-  const Value shifted = builder.op("sub", {x, builder.op("reduce_max", {x}, along)});
-  const Value powers = builder.op("exp", {shifted});
-  return {builder.op("div", {powers, builder.op("reduce_sum", {powers}, along)})};
-}
-
-Op activation(const char* name, const char* attributes, sdk::Replace lower) {
+Op activation(const char* name, const char* attributes, Term (*formula)(Node, const Term&)) {
   return {.name = name,
           .attributes = attributes,
           .infer = same_type<Kind::kFloat>,
-          .lower = std::move(lower),
+          .lower =
+              [=](Node node, Builder builder) {
+                return Values{formula(node, {builder, node.input(0)})};
+              },
           .cost = named_cost};
+}
+
+Types infer_prelu(Node /*node*/, Inputs inputs) {
+  require_kind(inputs[0], Kind::kNumber);
+  require_same_dtype(inputs[0], inputs[1]);
+  require_spreads(inputs[1], inputs[0]);
+  return {inputs[0]};
+}
+
+Values lower_prelu(Node node, Builder builder) {
+  return {leak({builder, node.input(0)}, node.input(1))};
 }
 
 }  // namespace
 
 Ops activation_ops() {
   return {
-      activation("silu", "", lower_silu),
-      activation("leaky_relu", "alpha", lower_leaky_relu),
-      activation("hard_sigmoid", "alpha beta", lower_hard_sigmoid),
-      activation("hard_swish", "alpha beta", lower_hard_swish),
-      {.name = "softmax", .attributes = "axis", .infer = infer_softmax, .lower = lower_softmax},
+      activation("silu", "", silu),
+      activation("gelu", "", gelu),
+      activation("gelu_tanh", "", gelu_tanh),
+      activation("leaky_relu", "alpha", leaky_relu),
+      activation("hard_sigmoid", "alpha beta", hard_sigmoid),
+      activation("hard_swish", "alpha beta", hard_swish),
+      {.name = "prelu",
+       .inputs = 2,
+       .infer = infer_prelu,
+       .lower = lower_prelu,
+       .cost = named_cost},
   };
 }
 

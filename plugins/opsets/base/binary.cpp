@@ -10,7 +10,7 @@ namespace {
 template <size_t Arity>
 sdk::LoopNest<Arity + 1> broadcast_loops(Call call) {
   const Dims shape = call.output().shape();
-  std::array<Shape, Arity + 1> strides{sdk::row_major_strides(shape)};
+  std::array<sdk::Axes, Arity + 1> strides{sdk::row_major_strides(shape)};
   for (size_t i = 0; i < Arity; ++i) {
     strides[i + 1] = sdk::broadcast_strides(call.input(i).shape(), shape.size());
   }
@@ -76,7 +76,10 @@ T modulo(T a, T b) {
   } else {
     rest = std::fmod(a, b);
   }
-  return rest != 0 && (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
+  if (rest == 0) {
+    return static_cast<T>(std::copysign(0.0, static_cast<double>(b)));
+  }
+  return (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
 }
 
 template <class T>

@@ -36,6 +36,13 @@ Shape broadcast(Dims a, Dims b) {
   return shape;
 }
 
+void require_spreads(const TensorView& operand, const TensorView& whole) {
+  const auto spreads = [](int64_t from, int64_t to) { return from == 1 || may_equal(from, to); };
+  require(operand.rank <= whole.rank &&
+              std::ranges::equal(operand.shape(), whole.shape().last(operand.rank), spreads),
+          "it cannot broadcast ", operand.shape(), " to ", whole.shape());
+}
+
 size_t axis_of(Node node, int64_t rank) {
   const int64_t axis = node.integer("axis");
   require(axis >= 0 && axis < rank, "the axis ", axis, " is out of range for rank ", rank);

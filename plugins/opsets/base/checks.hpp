@@ -41,6 +41,9 @@ constexpr bool may_equal(int64_t a, int64_t b) { return a == b || !is_known(a) |
 /// NumPy's rule. Throws if the shapes do not fit each other.
 Shape broadcast(Dims a, Dims b);
 
+/// Throws unless `operand` can be broadcast to `whole` without making it larger.
+void require_spreads(const TensorView& operand, const TensorView& whole);
+
 /// Base operators count axes from 0 only.
 size_t axis_of(Node node, int64_t rank);
 

@@ -128,9 +128,8 @@ Op convolution(const char* name) {
       .attributes = "strides dilations groups",
       .flags = HXR_OP_HAS_MACS,
       .shape_inputs = input_mask(2),
-      .infer = [](Node node, Inputs in) { return Types{Convolution(node, in).output_type()}; },
-      .cost = [](Node node, Inputs in,
-                 const TensorView& out) { return Convolution(node, in).cost(out); },
+      .infer = infer_convolution,
+      .cost = convolution_cost,
       .supports = arithmetic_types,
       .run = run_convolution,
   };
@@ -160,6 +159,20 @@ void run_same_pads(Node node, Call call) {
 }
 
 }  // namespace
+
+Types infer_convolution(Node node, Inputs inputs) {
+  return {Convolution(node, inputs).output_type()};
+}
+
+Cost convolution_cost(Node node, Inputs inputs, const TensorView& output) {
+  return Convolution(node, inputs).cost(output);
+}
+
+sdk::Attributes convolution_attributes(Node node) {
+  return {{"strides", node.ints("strides")},
+          {"dilations", node.ints("dilations")},
+          {"groups", node.integer("groups")}};
+}
 
 Ops convolution_ops() {
   return {

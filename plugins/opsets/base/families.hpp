@@ -1,6 +1,7 @@
 // The `base` op set, a family to a file. docs/operators.md says what each operator means.
 #pragma once
 
+#include "hexrun/base/term.hpp"
 #include "hexrun/sdk/op_set.hpp"
 
 namespace hexrun::base {
@@ -19,19 +20,35 @@ using sdk::Value;
 using sdk::Values;
 
 Ops unary_ops();
+Ops cast_ops();
 Ops binary_ops();
 Ops activation_ops();
 Ops shape_ops();
 Ops movement_ops();
+Ops padding_ops();
 Ops indexing_ops();
+Ops line_ops();
 Ops reduction_ops();
 Ops matmul_ops();
 Ops convolution_ops();
 Ops pooling_ops();
 Ops resize_ops();
 Ops recurrent_ops();
+Ops transformer_ops();
+Ops quantization_ops();
+
+// What the composites share with the products that they are made of.
+Type product_type(const TensorView& a, const TensorView& b);
+Types infer_matmul(Node node, Inputs inputs);
+Cost matmul_cost(Node node, Inputs inputs, const TensorView& output);
+Types infer_convolution(Node node, Inputs inputs);
+Cost convolution_cost(Node node, Inputs inputs, const TensorView& output);
+sdk::Attributes convolution_attributes(Node node);
 
 /// The rewrites that help every device.
 Values rewrite(Node node, Builder builder);
+
+/// Makes a product with constant weights compute on bytes.
+Values quantize_product(Node node, Builder builder);
 
 }  // namespace hexrun::base

@@ -1,35 +1,38 @@
 // Operators that take indices from data, or find them in it.
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "checks.hpp"
+#include "hexrun/base/slice.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 
 namespace hexrun::base {
 namespace {
 
-Types infer_gather(Node node, Inputs inputs) {
-  const TensorView indices = inputs[1];
+void require_indices(const TensorView& indices) {
   require(indices.dtype == HXR_I32 || indices.dtype == HXR_I64,
           "its indices must be i32 or i64, but are ", indices);
+}
+
+Types infer_gather(Node node, Inputs inputs) {
+  const TensorView indices = inputs[1];
+  require_indices(indices);
   Shape shape = inputs[0].copy_shape();
   const auto axis = shape.begin() + static_cast<ptrdiff_t>(axis_of(node, inputs[0].rank));
   shape.insert(shape.erase(axis), indices.shape().begin(), indices.shape().end());
   return {{inputs[0].dtype, shape}};
 }
 
-/// A negative index counts from the end.
 void run_gather(Node node, Call call) {
   const TensorView table = call.input(0);
   const size_t axis = node.integer("axis");
   const int64_t extent = table.dims[axis];
   const auto row = static_cast<int64_t>(count_bytes(table.dtype, table.shape().subspan(axis + 1)));
-  const int64_t least = node.flag("from_start_only") ? 0 : -extent;
+  const bool from_start_only = node.flag("from_start_only");
   Shape indices = call.input(1).to_vector<int64_t>();
   for (int64_t& index : indices) {
-    require(index >= least && index < extent, "the index ", index,
-            " is out of range for an axis of ", extent);
-    index += index < 0 ? extent : 0;
+    index = checked_index(index, extent, from_start_only);
   }
   const auto* in = static_cast<const std::byte*>(table.data);
   auto* out = static_cast<std::byte*>(call.output().data);
@@ -38,6 +41,70 @@ void run_gather(Node node, Call call) {
     for (const int64_t index : indices) {
       out = std::copy_n(in + (block * extent + index) * row, row, out);
     }
+  }
+}
+
+Types infer_gather_elements(Node node, Inputs inputs) {
+  const TensorView indices = inputs[1];
+  require_indices(indices);
+  const auto axis = static_cast<int64_t>(axis_of(node, inputs[0].rank));
+  bool fits = indices.rank == inputs[0].rank;
+  for (int64_t i = 0; fits && i < indices.rank; ++i) {
+    fits = i == axis || !is_known(inputs[0].dims[i]) || indices.dims[i] <= inputs[0].dims[i];
+  }
+  require(fits, "its indices ", indices.shape(), " do not suit ", inputs[0].shape());
+  return {{inputs[0].dtype, indices.copy_shape()}};
+}
+
+void run_gather_elements(Node node, Call call) {
+  const TensorView table = call.input(0);
+  const Dims shape = call.output().shape();
+  const size_t axis = node.integer("axis");
+  const Shape indices = call.input(1).to_vector<int64_t>();
+  Shape strides = sdk::row_major_strides(table.shape());
+  const int64_t step = std::exchange(strides[axis], 0);
+  const auto size = static_cast<int64_t>(size_of(table.dtype));
+  auto* out = static_cast<std::byte*>(call.output().data);
+  sdk::LoopNest<2>(shape, {sdk::row_major_strides(shape), strides}).for_each([&](const auto& at) {
+    const int64_t element = at[1] + checked_index(indices[at[0]], table.dims[axis]) * step;
+    out = std::copy_n(static_cast<const std::byte*>(table.data) + element * size, size, out);
+  });
+}
+
+/// The last axis of the indices holds tuples, which index the axes after the batch's.
+Types infer_gather_nd(Node node, Inputs inputs) {
+  const Dims table = inputs[0].shape();
+  require_indices(inputs[1]);
+  Shape shape = inputs[1].copy_shape();
+  const int64_t batch = node.integer("batch_axes");
+  const int64_t tuple = shape.empty() ? 0 : shape.back();
+  require(batch >= 0 && batch < std::min(inputs[0].rank, inputs[1].rank) &&
+              std::ranges::equal(table.first(batch), Dims(shape).first(batch), may_equal) &&
+              tuple != 0 && tuple <= std::ssize(table) - batch,
+          "its indices ", shape, " do not suit ", table, " with ", batch, " batch axes");
+  if (!is_known(tuple)) {
+    return {Type::of_unknown_rank(inputs[0].dtype)};
+  }
+  shape.pop_back();
+  shape.insert(shape.end(), table.begin() + batch + tuple, table.end());
+  return {{inputs[0].dtype, shape}};
+}
+
+void run_gather_nd(Node node, Call call) {
+  const TensorView table = call.input(0);
+  const size_t batch = node.integer("batch_axes");
+  const size_t tuple = call.input(1).shape().back();
+  const Shape indices = call.input(1).to_vector<int64_t>();
+  const size_t per_batch = count_elements(call.input(1).shape().subspan(batch));
+  const size_t bytes = count_bytes(table.dtype, table.shape().subspan(batch + tuple));
+  auto* out = static_cast<std::byte*>(call.output().data);
+  for (size_t first = 0; first < indices.size(); first += tuple) {
+    size_t slice = first / per_batch;
+    for (size_t i = 0; i < tuple; ++i) {
+      const int64_t extent = table.dims[batch + i];
+      slice = slice * extent + checked_index(indices[first + i], extent);
+    }
+    out = std::copy_n(static_cast<const std::byte*>(table.data) + slice * bytes, bytes, out);
   }
 }
 
@@ -60,32 +127,6 @@ void run_non_zero(Node /*node*/, Call call) {
   }
 }
 
-Types infer_arg_max(Node node, Inputs inputs) {
-  require_kind(inputs[0], Kind::kNumber);
-  Shape shape = inputs[0].copy_shape();
-  int64_t& extent = shape[axis_of(node, inputs[0].rank)];
-  require(extent != 0, "an empty axis has no largest element");
-  extent = 1;
-  return {{HXR_I64, shape}};
-}
-
-/// The first of equal elements, or the first NaN.
-void run_arg_max(Node node, Call call) {
-  const TensorView x = call.input(0);
-  const size_t axis = node.integer("axis");
-  const int64_t inner = count_elements(x.shape().subspan(axis + 1));
-  const auto out = call.output().elements<int64_t>();
-  dispatch<Kind::kNumber>(x.dtype, [&]<class T>(T) {
-    for (int64_t i = 0; i < std::ssize(out); ++i) {
-      const T* line = static_cast<const T*>(x.data) + i / inner * x.dims[axis] * inner + i % inner;
-      out[i] = 0;
-      for (int64_t k = 1; k < x.dims[axis] && !std::isnan(line[out[i] * inner]); ++k) {
-        out[i] = line[k * inner] <= line[out[i] * inner] ? out[i] : k;
-      }
-    }
-  });
-}
-
 Types infer_iota(Node /*node*/, Inputs inputs) {
   const Shape count = inputs.extents(0);
   require(count.size() == 1, "it needs one count, but gets ", inputs[0]);
@@ -101,11 +142,16 @@ void run_iota(Node /*node*/, Call call) {
 
 Ops indexing_ops() {
   return {
-      {.name = "arg_max",
+      {.name = "gather_elements",
+       .inputs = 2,
        .attributes = "axis",
-       .infer = infer_arg_max,
-       .supports = arithmetic_types,
-       .run = run_arg_max},
+       .infer = infer_gather_elements,
+       .run = run_gather_elements},
+      {.name = "gather_nd",
+       .inputs = 2,
+       .attributes = "batch_axes",
+       .infer = infer_gather_nd,
+       .run = run_gather_nd},
       {.name = "iota", .shape_inputs = input_mask(0), .infer = infer_iota, .run = run_iota},
       {.name = "gather",
        .inputs = 2,

@@ -9,22 +9,6 @@ Dims stack_of(const TensorView& matrices) { return matrices.shape().first(matric
 int64_t rows_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 2]; }
 int64_t columns_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 1]; }
 
-Types infer_matmul(Node /*node*/, Inputs inputs) {
-  const TensorView a = inputs[0];
-  const TensorView b = inputs[1];
-  require_kind(a, Kind::kNumber);
-  require_same_dtype(a, b);
-  require(a.rank >= 2 && b.rank >= 2 && may_equal(columns_of(a), rows_of(b)), "it cannot multiply ",
-          a.shape(), " by ", b.shape());
-  Shape shape = broadcast(stack_of(a), stack_of(b));
-  shape.insert(shape.end(), {rows_of(a), columns_of(b)});
-  return {{a.dtype, shape}};
-}
-
-Cost matmul_cost(Node /*node*/, Inputs inputs, const TensorView& output) {
-  return {static_cast<uint64_t>(output.size()) * columns_of(inputs[0]), "Matmul"};
-}
-
 void run_matmul(Node /*node*/, Call call) {
   const TensorView out = call.output();
   const int64_t rows = rows_of(out);
@@ -57,6 +41,22 @@ void run_matmul(Node /*node*/, Call call) {
 }
 
 }  // namespace
+
+Type product_type(const TensorView& a, const TensorView& b) {
+  require_kind(a, Kind::kNumber);
+  require_same_dtype(a, b);
+  require(a.rank >= 2 && b.rank >= 2 && may_equal(columns_of(a), rows_of(b)), "it cannot multiply ",
+          a.shape(), " by ", b.shape());
+  Shape shape = broadcast(stack_of(a), stack_of(b));
+  shape.insert(shape.end(), {rows_of(a), columns_of(b)});
+  return {a.dtype, shape};
+}
+
+Types infer_matmul(Node /*node*/, Inputs inputs) { return {product_type(inputs[0], inputs[1])}; }
+
+Cost matmul_cost(Node /*node*/, Inputs inputs, const TensorView& output) {
+  return {static_cast<uint64_t>(output.size()) * columns_of(inputs[0]), "Matmul"};
+}
 
 Ops matmul_ops() {
   return {{.name = "matmul",

@@ -1,5 +1,7 @@
 // The largest and the mean of a sliding window.
+#include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "checks.hpp"
 #include "taps.hpp"
@@ -76,6 +78,33 @@ void run_max_pool(Node node, Call call) {
   });
 }
 
+Types infer_arg_max_pool(Node node, Inputs inputs) {
+  return {{HXR_I64, infer_pool<Kind::kNumber>(node, inputs)[0].shape}};
+}
+
+/// The place in the whole input of each window's first largest cell; -1 if it has no cell.
+void run_arg_max_pool(Node node, Call call) {
+  const auto out = call.output().elements<int64_t>();
+  if (out.empty()) {
+    return;
+  }
+  const Dims cells = spatial_axes(call.input(0));
+  const Dims positions = spatial_axes(call.output());
+  const auto taps = link_taps(pooling_window(node, call.inputs()), positions, cells);
+  const std::vector<double> in = call.input(0).to_vector<double>();
+  const int64_t area = count_elements(positions);
+  std::ranges::fill(out, -1);
+  for (int64_t plane = 0; plane < std::ssize(out) / area; ++plane) {
+    const int64_t first = plane * count_elements(cells);
+    for (const Link& link : taps | std::views::join) {
+      int64_t& best = out[plane * area + link.position];
+      if (best < 0 || in[first + link.cell] > in[best] || std::isnan(in[best])) {
+        best = first + link.cell;
+      }
+    }
+  }
+}
+
 /// For each position, the taps that count. Those beyond the padding, in `ceil_mode`, never do.
 std::vector<double> divisors(Node node, Call call) {
   const Window window = pooling_window(node, call.inputs());
@@ -108,13 +137,13 @@ void run_average_pool(Node node, Call call) {
   });
 }
 
-template <Kind K>
-Op pooling(const char* name, const char* attributes, void (*run)(Node, Call)) {
+Op pooling(const char* name, const char* attributes, Types (*infer)(Node, Inputs),
+           void (*run)(Node, Call)) {
   return {.name = name,
           .inputs = 2,
           .attributes = attributes,
           .shape_inputs = input_mask(1),
-          .infer = infer_pool<K>,
+          .infer = infer,
           .cost = pool_cost,
           .supports = arithmetic_types,
           .run = run};
@@ -124,11 +153,12 @@ Op pooling(const char* name, const char* attributes, void (*run)(Node, Call)) {
 
 Ops pooling_ops() {
   return {
-      pooling<Kind::kNumber>("max_pool", "window strides dilations ceil_mode keep_partial",
-                             run_max_pool),
-      pooling<Kind::kFloat>("average_pool",
-                            "window strides dilations ceil_mode keep_partial count_pads",
-                            run_average_pool),
+      pooling("max_pool", "window strides dilations ceil_mode keep_partial",
+              infer_pool<Kind::kNumber>, run_max_pool),
+      pooling("arg_max_pool", "window strides dilations ceil_mode", infer_arg_max_pool,
+              run_arg_max_pool),
+      pooling("average_pool", "window strides dilations ceil_mode keep_partial count_pads",
+              infer_pool<Kind::kFloat>, run_average_pool),
   };
 }
 

@@ -7,16 +7,16 @@
 namespace hexrun::base {
 namespace {
 
-enum Operand : uint8_t { kTerms, kWeights, kBias, kSpans, kState, kMemory };
+using enum Recurrence::Operand;
 
 Types infer_recurrent(Node node, Inputs inputs) {
   require_kind(inputs[kTerms], Kind::kFloat);
-  require(inputs[kWeights].rank == 2 && inputs[kSpans].rank == 2,
-          "its weights and spans must be matrices");
+  require(inputs[kWeights].rank == 2 && inputs[kSpans].rank > 0,
+          "it needs a matrix of weights, and a list of sequences");
   const int64_t hidden = inputs[kWeights].dims[0];
   const int64_t width = count_elements(Shape{Recurrence(node).num_gates(), hidden});
   const int64_t sequences = inputs[kSpans].dims[0];
-  const auto expect = [&](Operand operand, std::string_view name, const Shape& shape) {
+  const auto expect = [&](Recurrence::Operand operand, std::string_view name, const Shape& shape) {
     const TensorView expected(operand == kSpans ? HXR_I64 : inputs[kTerms].dtype, shape);
     require(inputs[operand].dtype == expected.dtype &&
                 std::ranges::equal(inputs[operand].shape(), shape, may_equal),
@@ -25,9 +25,12 @@ Types infer_recurrent(Node node, Inputs inputs) {
   expect(kTerms, "input", {HXR_UNKNOWN, width});
   expect(kWeights, "weights", {hidden, width});
   expect(kBias, "bias", {width});
-  expect(kSpans, "spans", {sequences, 2});
+  expect(kSpans, "spans", inputs[kSpans].rank == 1 ? Shape{sequences} : Shape{sequences, 2});
   expect(kState, "first state", {sequences, hidden});
   expect(kMemory, "first cell state", {sequences, hidden});
+  if (inputs.has(kPeepholes)) {
+    expect(kPeepholes, "peepholes", {count_elements(Shape{3, hidden})});
+  }
   const Type state(inputs[kTerms].dtype, {sequences, hidden});
   return {{state.dtype, {inputs[kTerms].dims[0], hidden}}, state, state};
 }
@@ -39,21 +42,27 @@ Cost recurrent_cost(Node node, Inputs inputs, const TensorView& output) {
 
 template <class T>
 struct PlainMath {
-  void product(const T* state, bool second, T* sums) const {
+  void product(const T* states, int64_t stride, int64_t count, bool second, T* sums) const {
     const int64_t first = second ? leading : 0;
-    for (int64_t column = first; column < (second ? width : leading); ++column) {
-      double sum = bias[column];
-      for (int64_t k = 0; k < hidden; ++k) {
-        sum += static_cast<double>(state[k]) * weights[k * width + column];
+    for (int64_t row = 0; row < count; ++row) {
+      for (int64_t column = first; column < (second ? width : leading); ++column) {
+        double sum = bias[column];
+        for (int64_t k = 0; k < hidden; ++k) {
+          sum += static_cast<double>(states[row * stride + k]) * weights[k * width + column];
+        }
+        sums[row * width + column - first] = static_cast<T>(sum);
       }
-      sums[column - first] = static_cast<T>(sum);
     }
   }
 
   static void activate(Gate gate, T* values, int64_t count) {
-    for (T& x : std::span(values, count)) {
-      const std::array results{1 / (1 + std::exp(-x)), std::tanh(x), std::max<T>(x, 0), x};
-      x = results[static_cast<size_t>(gate)];
+    for (T& value : std::span(values, count)) {
+      const double x = value;
+      const std::array by_kind{
+          1 / (1 + std::exp(-x)),     std::tanh(x),
+          std::max(x, 0.0),           x,
+          x < 0 ? gate.alpha * x : x, std::clamp(gate.alpha * x + gate.beta, 0.0, 1.0)};
+      value = static_cast<T>(by_kind[gate.kind]);
     }
   }
 
@@ -66,24 +75,23 @@ struct PlainMath {
 
 void run_recurrent(Node node, Call call) {
   const Recurrence recurrence(node);
-  const Dims spans = call.input(kSpans).elements<const int64_t>();
-  Recurrence::check_spans(spans, call.output().dims[0]);
+  const Shape spans = Recurrence::spans_of(call.input(kSpans), call.output().dims[0]);
   const int64_t hidden = call.output().dims[1];
   const int64_t width = recurrence.num_gates() * hidden;
   dispatch<Kind::kFloat>(call.output().dtype, [&]<class T>(T) {
-    const auto in = [&](Operand operand) { return call.input(operand).elements<const T>(); };
+    const auto in = [&](Recurrence::Operand operand) {
+      return call.input(operand).elements<const T>();
+    };
     const auto out = [&](size_t index) { return call.output(index).elements<T>(); };
     std::ranges::fill(out(0), 0);
     std::ranges::copy(in(kState), out(1).begin());
     std::ranges::copy(in(kMemory), out(2).begin());
     const PlainMath<T> math{in(kWeights).data(), in(kBias).data(), hidden, width,
                             recurrence.leading_gates() * hidden};
-    std::vector<T> scratch(width);
-    for (size_t i = 0; i < spans.size() / 2; ++i) {
-      recurrence.run<T>(math, {spans[2 * i + 1], hidden, in(kTerms).data() + spans[2 * i] * width,
-                               out(0).data() + spans[2 * i] * hidden, out(1).data() + i * hidden,
-                               out(2).data() + i * hidden, scratch.data()});
-    }
+    std::vector<T> sums(spans.size() / 2 * width);
+    const T* peepholes = call.inputs().has(kPeepholes) ? in(kPeepholes).data() : nullptr;
+    recurrence.run<T>(math, {spans, hidden, in(kTerms).data(), out(0).data(), out(1).data(),
+                             out(2).data(), peepholes, sums.data()});
   });
 }
 
@@ -91,9 +99,10 @@ void run_recurrent(Node node, Call call) {
 
 Ops recurrent_ops() {
   return {{.name = "recurrent",
-           .inputs = 6,
+           .inputs = {6, 7},
            .outputs = 3,
-           .attributes = "cell gate_activation activation reverse update_takes_new",
+           .attributes = "cell gate_activation activation output_activation alphas betas clip "
+                         "reverse update_takes_new couple_gates",
            .flags = HXR_OP_HAS_MACS,
            .infer = infer_recurrent,
            .cost = recurrent_cost,

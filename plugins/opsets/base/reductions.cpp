@@ -46,6 +46,13 @@ struct Mean : Sum<T> {
   }
 };
 
+template <class T>
+struct Product {
+  void add(T x) { total *= x; }
+  T result(int64_t /*count*/) const { return static_cast<T>(total); }
+  Wide<T> total = 1;
+};
+
 template <class T, bool Largest>
 struct Extreme {
   void add(T x) { best = std::isnan(x) || (Largest ? x > best : x < best) ? x : best; }
@@ -96,6 +103,7 @@ Ops reduction_ops() {
   return {
       reduction<Kind::kNumber, Sum>("reduce_sum"),
       reduction<Kind::kNumber, Mean>("reduce_mean"),
+      reduction<Kind::kNumber, Product>("reduce_prod"),
       reduction<Kind::kAny, Max>("reduce_max"),
       reduction<Kind::kAny, Min>("reduce_min"),
   };

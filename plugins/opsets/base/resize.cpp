@@ -1,6 +1,8 @@
 // Resampling to other extents, an axis at a time.
 #include "checks.hpp"
+#include "convert.hpp"
 #include "hexrun/base/resampling.hpp"
+#include "hexrun/sdk/loop_nest.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -14,15 +16,28 @@ Types infer_resize(Node node, Inputs inputs) {
   require((target.dtype == HXR_I64 || target.dtype == HXR_F32) && target.rank == 1 &&
               may_equal(target.size(), std::ssize(axes)),
           "it needs ", axes.size(), " sizes (i64) or scales (f32), but gets ", target);
+  require(!inputs.has(2) ||
+              (inputs[2].dtype == HXR_F32 && may_equal(inputs[2].size(), 2 * std::ssize(axes))),
+          "its region needs a start and an end for each of ", axes.size(), " axes");
+  const bool stretches = fit_of(node) == ResizeFit::kStretch;
+  const bool by_size = target.has_elements() && target.dtype == HXR_I64;
   Shape shape = inputs[0].copy_shape();
+  if (target.has_elements() && all_known(sdk::permuted(shape, axes)) &&
+      (!by_size || all_known(target.elements<const int64_t>()))) {
+    const std::vector<ResizeAxis> resized = resize_axes(node, shape, target);
+    for (size_t i = 0; i < axes.size(); ++i) {
+      shape[axes[i]] = resized[i].output;
+    }
+    return {{inputs[0].dtype, shape}};
+  }
   for (size_t i = 0; i < axes.size(); ++i) {
     int64_t& extent = shape[axes[i]];
-    const bool by_size = target.has_elements() && target.dtype == HXR_I64;
-    if (by_size && (!is_known(extent) || !is_known(target.elements<const int64_t>()[i]))) {
+    if (!stretches || !target.has_elements()) {
+      extent = HXR_UNKNOWN;
+    } else if (by_size) {
       extent = target.elements<const int64_t>()[i];
-    } else {
-      const bool known = target.has_elements() && is_known(extent);
-      extent = known ? ResizeAxis(extent, target, i).output : HXR_UNKNOWN;
+    } else if (is_known(extent)) {
+      extent = ResizeAxis::by_scale(extent, target.elements<const float>()[i]).output;
     }
   }
   return {{inputs[0].dtype, shape}};
@@ -31,7 +46,7 @@ Types infer_resize(Node node, Inputs inputs) {
 /// `inner` is the number of elements between neighbours along the axis.
 template <class T>
 std::vector<T> resample(const std::vector<T>& in, const Resampling& resampling,
-                        const ResizeAxis& axis, int64_t inner) {
+                        const ResizeAxis& axis, int64_t inner, double fill) {
   const int64_t blocks = std::ssize(in) / (axis.input * inner);
   std::vector<T> out(count_elements(Shape{blocks, axis.output, inner}));
   for (int64_t position = 0; position < axis.output; ++position) {
@@ -41,12 +56,12 @@ std::vector<T> resample(const std::vector<T>& in, const Resampling& resampling,
         const auto cell = [&](int64_t index) {
           return in[(block * axis.input + index) * inner + i];
         };
-        double sum = 0;
+        double sum = taps.empty() ? fill : 0;
         for (const Resampling::Tap& tap : taps) {
           sum += tap.weight * static_cast<double>(cell(tap.index));
         }
         out[(block * axis.output + position) * inner + i] =
-            taps.size() == 1 ? cell(taps[0].index) : static_cast<T>(sum);
+            taps.size() == 1 ? cell(taps[0].index) : convert<T>(sum);
       }
     }
   }
@@ -59,13 +74,16 @@ void run_resize(Node node, Call call) {
   }
   const Resampling resampling(node);
   const Dims axes = node.ints("axes");
+  const std::vector<ResizeAxis> resized =
+      resize_axes(node, call.input(0).shape(), call.input(1),
+                  call.inputs().has(2) ? call.input(2) : TensorView());
   dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
     std::vector<T> values = call.input(0).to_vector<T>();
     Shape shape = call.input(0).copy_shape();
     for (size_t i = 0; i < axes.size(); ++i) {
-      const ResizeAxis axis(shape[axes[i]], call.input(1), i);
-      values = resample(values, resampling, axis, count_elements(Dims(shape).subspan(axes[i] + 1)));
-      shape[axes[i]] = axis.output;
+      values = resample(values, resampling, resized[i],
+                        count_elements(Dims(shape).subspan(axes[i] + 1)), node.real("fill", 0));
+      shape[axes[i]] = resized[i].output;
     }
     std::ranges::copy(values, call.output().elements<T>().begin());
   });
@@ -74,14 +92,15 @@ void run_resize(Node node, Call call) {
 }  // namespace
 
 Ops resize_ops() {
-  return {{.name = "resize",
-           .inputs = 2,
-           .attributes = "axes mode coordinates rounding cubic_a antialias exclude_outside",
-           .shape_inputs = input_mask(1),
-           .infer = infer_resize,
-           .cost = named_cost,
-           .supports = arithmetic_types,
-           .run = run_resize}};
+  return {
+      {.name = "resize",
+       .inputs = {2, 3},
+       .attributes = "axes mode coordinates rounding cubic_a antialias exclude_outside fit fill",
+       .shape_inputs = input_mask(1, 2),
+       .infer = infer_resize,
+       .cost = named_cost,
+       .supports = arithmetic_types,
+       .run = run_resize}};
 }
 
 }  // namespace hexrun::base

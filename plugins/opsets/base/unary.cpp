@@ -1,6 +1,7 @@
 // Functions of one element.
+#include <cmath>
+
 #include "checks.hpp"
-#include "convert.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -38,21 +39,6 @@ Cost clamp_cost(Node node, Inputs /*inputs*/, const TensorView& /*output*/) {
   return {0, node.real("min") == 0 && node.real("max") == 6 ? "Relu6" : "Clamp"};
 }
 
-Types infer_cast(Node node, Inputs inputs) {
-  const int64_t to = node.integer("to");
-  require(to >= HXR_BOOL && to <= HXR_F64, "there is no element type ", to);
-  return {{static_cast<hxr_dtype>(to), inputs[0].copy_shape()}};
-}
-
-void run_cast(Node /*node*/, Call call) {
-  dispatch<Kind::kAny>(call.input(0).dtype, [&]<class From>(From) {
-    const auto source = call.input(0).elements<const From>();
-    dispatch<Kind::kAny>(call.output().dtype, [&]<class To>(To) {
-      std::ranges::transform(source, static_cast<To*>(call.output().data), convert<To, From>);
-    });
-  });
-}
-
 }  // namespace
 
 Ops unary_ops() {
@@ -69,6 +55,8 @@ Ops unary_ops() {
       unary<kFloat>("cos", [](double x) { return std::cos(x); }),
       unary<kFloat>("sqrt", [](double x) { return std::sqrt(x); }),
       unary<kFloat>("exp", [](double x) { return std::exp(x); }),
+      unary<kFloat>("expm1", [](double x) { return std::expm1(x); }),
+      unary<kFloat>("log1p", [](double x) { return std::log1p(x); }),
       unary<kFloat>("log", [](double x) { return std::log(x); }),
       unary<kFloat>("erf", [](double x) { return std::erf(x); }),
       unary<kFloat>("tanh", [](double x) { return std::tanh(x); }),
@@ -80,11 +68,7 @@ Ops unary_ops() {
        .cost = clamp_cost,
        .supports = arithmetic_types,
        .run = run_clamp},
-      {.name = "cast",
-       .attributes = "to",
-       .infer = infer_cast,
-       .supports = arithmetic_types,
-       .run = run_cast},
+
   };
 }
 

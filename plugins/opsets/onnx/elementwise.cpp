@@ -1,4 +1,4 @@
-// Arithmetic, comparisons and activations.
+// Arithmetic, comparisons and casts.
 #include <cmath>
 
 #include "hexrun/onnx_dtype.hpp"
@@ -20,13 +20,17 @@ Op swapped(const char* name, int32_t since, const char* target) {
           }};
 }
 
+Term combined(Node node, Builder builder, const char* op) {
+  Term result(builder, node.input(0));
+  for (size_t i = 1; i < node.num_inputs(); ++i) {
+    result = result.with(op, node.input(i));
+  }
+  return result;
+}
+
 Op variadic(const char* name, const char* target) {
   const auto lower = [=](Node node, Builder builder) {
-    Value result = node.input(0);
-    for (size_t i = 1; i < node.num_inputs(); ++i) {
-      result = builder.op(target, {result, node.input(i)});
-    }
-    return Values{result};
+    return Values{combined(node, builder, target)};
   };
   return {.name = name, .since = 6, .inputs = {1, HXR_UNLIMITED}, .lower = lower};
 }
@@ -35,10 +39,12 @@ Op variadic(const char* name, const char* target) {
 Values lower_pow(Node node, Builder builder) {
   const Value base = node.input(0);
   const Value exponent = node.input(1);
-  const hxr_dtype common =
-      exponent.dtype() != base.dtype() && (is_float(exponent.dtype()) || is_float(base.dtype()))
-          ? HXR_F64
-          : base.dtype();
+  const bool is_small_whole =
+      !is_float(exponent.dtype()) && std::abs(exponent.scalar().value_or(INFINITY)) < 256;
+  const hxr_dtype common = exponent.dtype() != base.dtype() && !is_small_whole &&
+                                   (is_float(exponent.dtype()) || is_float(base.dtype()))
+                               ? HXR_F64
+                               : base.dtype();
   const Value result =
       builder.op("pow", {cast(builder, base, common), cast(builder, exponent, common)});
   return {cast(builder, result, base.dtype())};
@@ -62,17 +68,31 @@ Values lower_clip(Node node, Builder builder) {
   return {node.input(2) ? builder.op("min", {raised, node.input(2)}) : raised};
 }
 
-Values lower_leaky_relu(Node node, Builder builder) {
-  return {builder.op("leaky_relu", node.inputs(), {{"alpha", node.real("alpha", 0.01F)}})};
+/// With `fmod`, the remainder has the dividend's sign.
+Values lower_mod(Node node, Builder builder) {
+  const Term a(builder, node.input(0));
+  const Term b(builder, node.input(1));
+  if (!node.flag("fmod")) {
+    return {a.with("mod", b)};
+  }
+  if (!is_float(a.dtype())) {
+    return {a - a / b * b};
+  }
+  const Term size = a.apply("abs").with("mod", b.apply("abs"));
+  return {a.with("less", 0).select(size.apply("neg"), size)};
 }
 
-Values lower_hard_sigmoid(Node node, Builder builder) {
-  return {builder.op("hard_sigmoid", node.inputs(),
-                     {{"alpha", node.real("alpha", 0.2F)}, {"beta", node.real("beta", 0.5)}})};
+Values lower_mean(Node node, Builder builder) {
+  return {combined(node, builder, "add") / static_cast<double>(node.num_inputs())};
 }
 
-Values lower_hard_swish(Node node, Builder builder) {
-  return {builder.op("hard_swish", node.inputs(), {{"alpha", 1.0 / 6}, {"beta", 0.5}})};
+Values lower_xor(Node node, Builder builder) {
+  require(node.input(0).dtype() == HXR_BOOL, "it needs booleans, but gets ", node.input(0).type());
+  return {Term(builder, node.input(0)).with("equal", node.input(1)).apply("not")};
+}
+
+Values lower_cast_like(Node node, Builder builder) {
+  return {cast(builder, node.input(0), node.input(1).dtype())};
 }
 
 /// `saturate` and `round_mode` apply only to the 8-bit floats, which are refused.
@@ -88,6 +108,11 @@ Ops elementwise_ops() {
       renamed("Neg", 6, 1, "neg"),
       renamed("Floor", 6, 1, "floor"),
       renamed("Ceil", 6, 1, "ceil"),
+      renamed("Round", 11, 1, "round"),
+      renamed("Sin", 7, 1, "sin"),
+      renamed("Cos", 7, 1, "cos"),
+      renamed("Expm1", 29, 1, "expm1"),
+      renamed("Log1p", 29, 1, "log1p"),
       renamed("Sqrt", 6, 1, "sqrt"),
       renamed("Exp", 6, 1, "exp"),
       renamed("Log", 6, 1, "log"),
@@ -114,9 +139,14 @@ Ops elementwise_ops() {
       {.name = "Pow", .since = 7, .inputs = 2, .lower = lower_pow},
       {.name = "Clip", .since = 6, .attributes = "min max", .lower = lower_clip},
       {.name = "Clip", .since = 11, .inputs = {1, 3}, .lower = lower_clip},
-      {.name = "LeakyRelu", .since = 6, .attributes = "alpha", .lower = lower_leaky_relu},
-      {.name = "HardSigmoid", .since = 6, .attributes = "alpha beta", .lower = lower_hard_sigmoid},
-      {.name = "HardSwish", .since = 14, .lower = lower_hard_swish},
+      {.name = "Mod", .since = 10, .inputs = 2, .attributes = "fmod", .lower = lower_mod},
+      {.name = "Mean", .since = 6, .inputs = {1, HXR_UNLIMITED}, .lower = lower_mean},
+      {.name = "Xor", .since = 7, .inputs = 2, .lower = lower_xor},
+      {.name = "CastLike",
+       .since = 15,
+       .inputs = 2,
+       .attributes = "saturate round_mode",
+       .lower = lower_cast_like},
       {.name = "Cast", .since = 6, .attributes = "to saturate round_mode", .lower = lower_cast},
   };
 }

@@ -1,4 +1,4 @@
-// The `onnx` op set, a family to a file. Every operator is a lowering into `base`.
+// The `onnx` op set, a family to a file. All but one of its operators lower into `base`.
 //
 // A row holds from its `since` version until the next row of the same name.
 #pragma once
@@ -16,10 +16,20 @@ using sdk::Value;
 using sdk::Values;
 
 Ops elementwise_ops();
+Ops activation_ops();
 Ops tensor_ops();
+Ops pattern_ops();
+Ops indexing_ops();
 Ops reduction_ops();
+Ops normalization_ops();
 Ops dense_ops();
 Ops window_ops();
 Ops resize_ops();
+Ops recurrent_ops();
+Ops suppression_ops();
+Ops quantization_ops();
+
+/// Of the domain `com.microsoft`.
+Ops microsoft_ops();
 
 }  // namespace hexrun::onnx

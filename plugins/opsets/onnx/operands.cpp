@@ -10,4 +10,19 @@ std::optional<Shape> given_axes(Node node, size_t index) {
   return node.has("axes") ? std::optional(node.ints("axes", {})) : std::nullopt;
 }
 
+int64_t axis_of(Node node, int64_t fallback) {
+  return sdk::normalize_axis(node.integer("axis", fallback), node.input(0).rank());
+}
+
+void require_spreads(Value operand, Value whole) {
+  const auto spreads = [](int64_t from, int64_t to) {
+    return from == 1 || from == to || !is_known(from) || !is_known(to);
+  };
+  require(operand.rank() <= whole.rank() &&
+              std::ranges::equal(operand.shape(), whole.shape().last(operand.rank()), spreads),
+          "it cannot broadcast ", operand.shape(), " to ", whole.shape());
+}
+
+Term iota(Builder builder, Value count) { return Term(builder, count).apply("iota"); }
+
 }  // namespace hexrun::onnx

@@ -1,8 +1,11 @@
 // What the families' lowerings share.
 #pragma once
 
+#include <optional>
+
 #include "families.hpp"
 #include "hexrun/base/lowering.hpp"
+#include "hexrun/base/term.hpp"
 
 namespace hexrun::onnx {
 
@@ -10,9 +13,30 @@ using base::cast;
 using base::normalize_axes;
 using base::range_of_axes;
 using base::slice;
+using base::Term;
 
 /// The axes, which ONNX's older versions give as an attribute and its newer ones as input `index`.
 /// That input must be among the row's `constant_inputs`.
 std::optional<Shape> given_axes(Node node, size_t index);
+
+/// The attribute `axis`, of the first input.
+int64_t axis_of(Node node, int64_t fallback);
+
+/// Throws unless `operand` can be broadcast to `whole`, as far as their shapes are known.
+void require_spreads(Value operand, Value whole);
+
+/// 0, 1, 2 and so on, as many as the list `count` says.
+Term iota(Builder builder, Value count);
+
+// Operators' work on given values, which their quantised forms share.
+
+Term convolve(Node node, Builder builder, Value x, Value weights, Value bias);
+Term average_pool(Node node, Builder builder, Value x);
+Term matrix_product(Node node, Builder builder, Value a, Value b);
+
+/// Applies `function` along an axis. Before version 13, all the axes from that one on are one.
+Term along_axis(const Term& x, int64_t axis, int64_t version,
+                Term (*function)(const Term&, int64_t axis));
+Term softmax(const Term& x, int64_t axis);
 
 }  // namespace hexrun::onnx

@@ -1,4 +1,4 @@
-// The `onnx` op set: ONNX's default domain.
+// The op sets `onnx`, which is ONNX's default domain, and `com.microsoft`.
 #include "families.hpp"
 
 namespace {
@@ -12,10 +12,14 @@ constexpr int32_t kNewestOpset = 29;
 const hxr_plugin* hexrun_plugin(const hxr_host* host) {
   using namespace hexrun::onnx;
   return hexrun::sdk::describe_plugin(host, [] {
-    static const hexrun::sdk::OpSet ops("onnx", kNewestOpset,
-                                        {elementwise_ops(), tensor_ops(), reduction_ops(),
-                                         dense_ops(), window_ops(), resize_ops()});
-    return hexrun::sdk::PluginContents{
-        .name = "opset-onnx", .description = "Lowers ONNX's operators", .op_set = ops.get()};
+    static const hexrun::sdk::OpSet ops(
+        "onnx", kNewestOpset,
+        {elementwise_ops(), activation_ops(), tensor_ops(), pattern_ops(), indexing_ops(),
+         reduction_ops(), normalization_ops(), dense_ops(), window_ops(), resize_ops(),
+         recurrent_ops(), suppression_ops(), quantization_ops()});
+    static const hexrun::sdk::OpSet microsoft("com.microsoft", 1, {microsoft_ops()});
+    return hexrun::sdk::PluginContents{.name = "opset-onnx",
+                                       .description = "Lowers ONNX's operators",
+                                       .op_sets = {ops.get(), microsoft.get()}};
   });
 }

@@ -1,20 +1,57 @@
-// Reductions, and the operators that are built on them.
+// Reductions, rankings and running sums.
+#include <cfloat>
+
 #include "operands.hpp"
 
 namespace hexrun::onnx {
 namespace {
 
+struct Along {
+  Term operator()(const char* op, const Term& x) const { return x.reduced(op, axes, keep_dims); }
+
+  Shape axes;
+  bool keep_dims;
+};
+
+using Reduce = std::function<Term(const Term&, const Along&)>;
+
+Reduce plain(const char* op) {
+  return [=](const Term& x, const Along& along) { return along(op, x); };
+}
+
+/// Integers go through doubles.
+Reduce in_floats(const Reduce& reduce) {
+  return [=](const Term& x, const Along& along) {
+    return reduce(x.as(is_float(x.dtype()) ? x.dtype() : HXR_F64), along).as(x.dtype());
+  };
+}
+
+Term sum_of_squares(const Term& x, const Along& along) { return along("reduce_sum", x * x); }
+
+Term l1_norm(const Term& x, const Along& along) { return along("reduce_sum", x.apply("abs")); }
+
+Term l2_norm(const Term& x, const Along& along) { return sum_of_squares(x, along).apply("sqrt"); }
+
+Term log_sum(const Term& x, const Along& along) { return along("reduce_sum", x).apply("log"); }
+
+/// The largest element is taken out first, unless it is infinite.
+Term log_sum_exp(const Term& x, const Along& along) {
+  const double most = x.dtype() == HXR_F64 ? DBL_MAX : FLT_MAX;
+  const Term shift =
+      x.reduced("reduce_max", along.axes).apply("clamp", {{"min", -most}, {"max", most}});
+  const Term kept = (x - shift).apply("exp").reduced("reduce_sum", along.axes).apply("log") + shift;
+  return along.keep_dims ? kept : kept.apply("squeeze", {{"axes", along.axes}});
+}
+
 /// The two rows of a reduction, whose axes became an input in the version `axes_as_input`.
-void add_reduction(Ops& ops, const char* name, int32_t axes_as_input, const char* target) {
+void add_reduction(Ops& ops, const char* name, int32_t axes_as_input, const Reduce& reduce) {
   const auto lower = [=](Node node, Builder builder) {
-    const Value x = node.input(0);
+    const Term x(builder, node.input(0));
     Shape axes = given_axes(node, 1).value_or(Shape());
     if (axes.empty() && !node.flag("noop_with_empty_axes")) {
       axes = range_of_axes(0, x.rank());
     }
-    return Values{builder.op(
-        target, {x},
-        {{"axes", normalize_axes(axes, x.rank())}, {"keep_dims", node.flag("keepdims", true)}})};
+    return Values{reduce(x, {normalize_axes(axes, x.rank()), node.flag("keepdims", true)})};
   };
   ops.push_back({.name = name, .attributes = "axes keepdims", .lower = lower});
   ops.push_back({.name = name,
@@ -27,26 +64,38 @@ void add_reduction(Ops& ops, const char* name, int32_t axes_as_input, const char
 
 Op global_pool(const char* name, const char* target) {
   return {.name = name, .lower = [=](Node node, Builder builder) {
-            const Shape axes = range_of_axes(2, node.input(0).rank());
-            return Values{builder.op(target, node.inputs(), {{"axes", axes}, {"keep_dims", true}})};
+            const Term x(builder, node.input(0));
+            return Values{x.reduced(target, range_of_axes(2, x.rank()))};
           }};
 }
 
-Values lower_softmax(Node node, Builder builder) {
-  const int64_t axis = sdk::normalize_axis(node.integer("axis", -1), node.input(0).rank());
-  return {builder.op("softmax", node.inputs(), {{"axis", axis}})};
+Op arg_extreme(const char* name, bool smallest) {
+  const auto lower = [=](Node node, Builder builder) {
+    const int64_t axis = axis_of(node, 0);
+    const Term index = Term(builder, node.input(0))
+                           .apply("arg_max", {{"axis", axis},
+                                              {"smallest", smallest},
+                                              {"last", node.flag("select_last_index")}});
+    return Values{node.flag("keepdims", true) ? index : index.apply("squeeze", {{"axes", axis}})};
+  };
+  return {.name = name, .attributes = "axis keepdims select_last_index", .lower = lower};
 }
 
-/// Before version 13, it works on all the axes from `axis` on, as one.
-Values lower_flat_softmax(Node node, Builder builder) {
-  const Value x = node.input(0);
-  const int64_t axis = sdk::normalize_axis(node.integer("axis", 1), x.rank());
-  if (axis == x.rank() - 1) {
-    return {builder.op("softmax", {x}, {{"axis", axis}})};
-  }
-  const Value rows =
-      builder.op("softmax", {builder.op("flatten", {x}, {{"axis", axis}})}, {{"axis", 1}});
-  return {builder.op("reshape", {rows, builder.op("shape", {x})}, {{"allow_zero", true}})};
+/// The results are sorted even if they need not be.
+Values lower_top_k(Node node, Builder builder) {
+  const Value count = node.input(1) ? Value(Term(builder, node.input(1)).as_count())
+                                    : builder.ints({node.integer("k")});
+  return builder.node({"top_k",
+                       {node.input(0), count},
+                       {{"axis", axis_of(node, -1)}, {"smallest", !node.flag("largest", true)}},
+                       2});
+}
+
+Values lower_cum_sum(Node node, Builder builder) {
+  const Shape axes = normalize_axes(given_axes(node, 1).value_or(Shape()), node.input(0).rank());
+  return {builder.op(
+      "cum_sum", {node.input(0)},
+      {{"axis", axes}, {"exclusive", node.flag("exclusive")}, {"reverse", node.flag("reverse")}})};
 }
 
 }  // namespace
@@ -55,13 +104,32 @@ Ops reduction_ops() {
   Ops ops{
       global_pool("GlobalAveragePool", "reduce_mean"),
       global_pool("GlobalMaxPool", "reduce_max"),
-      {.name = "Softmax", .attributes = "axis", .lower = lower_flat_softmax},
-      {.name = "Softmax", .since = 13, .attributes = "axis", .lower = lower_softmax},
+      arg_extreme("ArgMax", false),
+      arg_extreme("ArgMin", true),
+      {.name = "TopK", .outputs = 2, .attributes = "axis k", .lower = lower_top_k},
+      {.name = "TopK",
+       .since = 10,
+       .inputs = 2,
+       .outputs = 2,
+       .attributes = "axis largest sorted",
+       .lower = lower_top_k},
+      {.name = "CumSum",
+       .since = 11,
+       .inputs = 2,
+       .attributes = "exclusive reverse",
+       .constant_inputs = input_mask(1),
+       .lower = lower_cum_sum},
   };
-  add_reduction(ops, "ReduceSum", 13, "reduce_sum");
-  add_reduction(ops, "ReduceMean", 18, "reduce_mean");
-  add_reduction(ops, "ReduceMax", 18, "reduce_max");
-  add_reduction(ops, "ReduceMin", 18, "reduce_min");
+  add_reduction(ops, "ReduceSum", 13, plain("reduce_sum"));
+  add_reduction(ops, "ReduceMean", 18, plain("reduce_mean"));
+  add_reduction(ops, "ReduceMax", 18, plain("reduce_max"));
+  add_reduction(ops, "ReduceMin", 18, plain("reduce_min"));
+  add_reduction(ops, "ReduceProd", 18, plain("reduce_prod"));
+  add_reduction(ops, "ReduceSumSquare", 18, sum_of_squares);
+  add_reduction(ops, "ReduceL1", 18, l1_norm);
+  add_reduction(ops, "ReduceL2", 18, in_floats(l2_norm));
+  add_reduction(ops, "ReduceLogSum", 18, in_floats(log_sum));
+  add_reduction(ops, "ReduceLogSumExp", 18, in_floats(log_sum_exp));
   return ops;
 }
 

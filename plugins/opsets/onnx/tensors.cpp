@@ -4,10 +4,6 @@
 namespace hexrun::onnx {
 namespace {
 
-int64_t axis_of(Node node, int64_t fallback) {
-  return sdk::normalize_axis(node.integer("axis", fallback), node.input(0).rank());
-}
-
 Values lower_constant(Node node, Builder builder) {
   require(node.attributes().size() == 1, "it needs exactly one value");
   if (node.has("value_int")) {
@@ -108,16 +104,15 @@ Values lower_slice(Node node, Builder builder) {
                      {{"axes", normalize_axes(*axes, x.rank())}})};
 }
 
-Values lower_gather(Node node, Builder builder) {
-  return {builder.op("gather", node.inputs(), {{"axis", axis_of(node, 0)}})};
+Values lower_size(Node node, Builder builder) {
+  return {Term(builder, node.input(0)).apply("shape").reduced("reduce_prod", Shape{0}, false)};
 }
+
+Values lower_expand(Node node, Builder builder) { return {builder.op("expand", node.inputs())}; }
 
 }  // namespace
 
 Ops tensor_ops() {
-  const auto as = [](const char* target) {
-    return [=](Node node, Builder builder) { return Values{builder.op(target, node.inputs())}; };
-  };
   const uint64_t second = input_mask(1);
   const sdk::Arity some{1, HXR_UNLIMITED};
   return {
@@ -150,7 +145,7 @@ Ops tensor_ops() {
        .constant_inputs = second,
        .lower = lower_unsqueeze},
       {.name = "Transpose", .attributes = "perm", .lower = lower_transpose},
-      {.name = "Expand", .since = 8, .inputs = 2, .lower = as("expand")},
+      {.name = "Expand", .since = 8, .inputs = 2, .lower = lower_expand},
       {.name = "Concat", .since = 4, .inputs = some, .attributes = "axis", .lower = lower_concat},
       {.name = "Split",
        .since = 2,
@@ -169,8 +164,7 @@ Ops tensor_ops() {
        .inputs = {3, 5},
        .constant_inputs = input_mask(3),
        .lower = lower_slice},
-      {.name = "Gather", .inputs = 2, .attributes = "axis", .lower = lower_gather},
-      {.name = "NonZero", .since = 9, .lower = as("non_zero")},
+      {.name = "Size", .lower = lower_size},
   };
 }
 

@@ -49,8 +49,7 @@ struct Geometry {
   Shape pads;
 };
 
-Geometry convolution_geometry(Node node) {
-  const Dims weights = node.input(1).shape();
+Geometry convolution_geometry(Node node, Dims weights) {
   require(weights.size() >= 3, "its weights ", weights, " have no spatial axis");
   const Shape sizes(weights.begin() + 2, weights.end());
   const Shape declared = node.ints("kernel_shape", sizes);
@@ -60,10 +59,7 @@ Geometry convolution_geometry(Node node) {
 }
 
 Values lower_conv(Node node, Builder builder) {
-  const Geometry geometry = convolution_geometry(node);
-  const Value x = node.input(0);
-  return {builder.op("conv", {x, node.input(1), geometry.pads_for(builder, x), node.input(2)},
-                     geometry.attributes({{"groups", node.integer("group", 1)}}))};
+  return {convolve(node, builder, node.input(0), node.input(1), node.input(2))};
 }
 
 /// For an output of a given size: all that must be cropped from each axis, split between its ends.
@@ -94,7 +90,7 @@ Value cropping_pads(Node node, Builder builder, const Geometry& geometry, Value 
 
 /// `base` has no output padding: it is a trailing pad that crops less, or less than nothing.
 Values lower_conv_transpose(Node node, Builder builder) {
-  const Geometry geometry = convolution_geometry(node);
+  const Geometry geometry = convolution_geometry(node, node.input(1).shape());
   const size_t rank = geometry.window.size();
   Shape extra = node.ints("output_padding", Shape(rank));
   require(extra.size() == rank && std::ranges::min(extra) >= 0, "its output_padding ", extra,
@@ -111,27 +107,56 @@ Values lower_conv_transpose(Node node, Builder builder) {
       geometry.attributes({{"groups", node.integer("group", 1)}}))};
 }
 
-Values lower_pool(Node node, Builder builder, const char* target, sdk::Attributes attributes) {
+Term pool(Node node, Builder builder, Value x, const char* target, sdk::Attributes attributes) {
   const Dims sizes = node.ints("kernel_shape");
   const Geometry geometry(node, {sizes.begin(), sizes.end()});
   attributes.emplace_back("window", sizes);
   // With auto_pad, ONNX's formulas give the same extents in either mode.
   attributes.emplace_back("ceil_mode",
                           node.flag("ceil_mode") && geometry.auto_pad == AutoPad::kExplicit);
-  const Value x = node.input(0);
-  return {builder.op(target, {x, geometry.pads_for(builder, x)}, geometry.attributes(attributes))};
+  return Term(builder, x)
+      .with(target, geometry.pads_for(builder, x), geometry.attributes(attributes));
+}
+
+/// Renumbers the cells of each channel, so that the first spatial axis is the fastest.
+Term in_column_order(const Term& indices, const Term& x) {
+  Term rest = indices;
+  Term renumbered = indices.number(0);
+  Term area = indices.number(1);
+  for (int64_t axis = x.rank() - 1; axis >= 2; --axis) {
+    const Term extent = x.extent(axis);
+    renumbered = renumbered * extent + rest.with("mod", extent);
+    rest = rest / extent;
+    area = area * extent;
+  }
+  return rest * area + renumbered;
 }
 
 Values lower_max_pool(Node node, Builder builder) {
-  return lower_pool(node, builder, "max_pool", {});
+  const Term x(builder, node.input(0));
+  const Term largest = pool(node, builder, x, "max_pool", {});
+  if (node.num_outputs() == 1) {
+    return {largest};
+  }
+  const Term indices = pool(node, builder, x, "arg_max_pool", {});
+  return {largest, node.flag("storage_order") ? in_column_order(indices, x) : indices};
 }
 
 Values lower_average_pool(Node node, Builder builder) {
-  return lower_pool(node, builder, "average_pool",
-                    {{"count_pads", node.flag("count_include_pad")}});
+  return {average_pool(node, builder, node.input(0))};
 }
 
 }  // namespace
+
+Term convolve(Node node, Builder builder, Value x, Value weights, Value bias) {
+  const Geometry geometry = convolution_geometry(node, weights.shape());
+  return {builder, builder.op("conv", {x, weights, geometry.pads_for(builder, x), bias},
+                              geometry.attributes({{"groups", node.integer("group", 1)}}))};
+}
+
+Term average_pool(Node node, Builder builder, Value x) {
+  return pool(node, builder, x, "average_pool", {{"count_pads", node.flag("count_include_pad")}});
+}
 
 Ops window_ops() {
   return {

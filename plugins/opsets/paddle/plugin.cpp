@@ -13,6 +13,6 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
                       suppression_ops()});
     return hexrun::sdk::PluginContents{.name = "opset-paddle",
                                        .description = "Lowers PaddlePaddle's operators",
-                                       .op_set = ops.get()};
+                                       .op_sets = {ops.get()}};
   });
 }

@@ -98,6 +98,6 @@ constexpr hxr_backend kBackend = BackendAdapter<ProbeDevice>::table({"probe"});
 const hxr_plugin* hexrun_plugin(const hxr_host* table) {
   return describe_plugin(table, [] {
     static const OpSet ops("probes", 0, {probe_ops()});
-    return PluginContents{.name = "probes", .op_set = ops.get(), .backend = &kBackend};
+    return PluginContents{.name = "probes", .op_sets = {ops.get()}, .backend = &kBackend};
   });
 }

@@ -8,14 +8,28 @@
 namespace hexrun::cpu {
 
 using base::divide_up;
+using base::Range;
 
 /// A task of this many elements takes a few microseconds, and stays in the second-level cache.
 inline constexpr int64_t kTaskElements = 16384;
 
+/// One of `parts` nearly equal parts of `count` items.
+inline Range part_of(int64_t count, int64_t part, int64_t parts) {
+  return {part * count / parts, (part + 1) * count / parts};
+}
+
+/// Calls `visit(items, worker)` on the host's threads, with up to `most` items and at least one.
+template <class Visit>
+void parallel_for_ranges(int64_t count, int64_t most, const Visit& visit) {
+  const int64_t tasks = divide_up(count, std::max<int64_t>(most, 1));
+  sdk::parallel_for(
+      tasks, [&](int64_t task, size_t worker) { visit(part_of(count, task, tasks), worker); });
+}
+
 /// The loops over some views of one shape, in `order`.
 template <size_t Operands>
 sdk::LoopNest<Operands> loops_over(const std::array<View, Operands>& views, const Order& order) {
-  std::array<Shape, Operands> strides;
+  std::array<Axes, Operands> strides;
   std::ranges::transform(views, strides.begin(),
                          [&](const View& view) { return sdk::permuted(view.strides, order); });
   return {sdk::permuted(views[0].shape, order), strides};

@@ -1,5 +1,7 @@
 #include "cpu/compute/copy.hpp"
 
+#include <bit>
+
 #include "cpu/compute/blocks.hpp"
 
 namespace hexrun::cpu {
@@ -22,32 +24,47 @@ Blocks<2> copy_blocks(Nest nest) {
   return {std::move(nest), rows, columns, kTransposedColumns};
 }
 
-void copy_block(const Kernels& kernels, const Blocks<2>& blocks, Extent extent, const float* from,
-                float* to) {
+template <class T>
+void copy_block(const Kernels& kernels, const Blocks<2>& blocks, Extent extent, const T* from,
+                T* to) {
   const auto down = blocks.rows().steps;
   const auto across = blocks.columns().steps;
-  if (across[1] == 1 && across[0] == 1) {
-    kernels.unary({}, extent, {from, down[0]}, {to, down[1]});
-  } else if (across[1] == 1 && down[0] == 1) {
-    kernels.transpose(extent, {from, across[0]}, {to, down[1]});
-  } else {
-    for (int64_t row = 0; row < extent.rows; ++row) {
-      for (int64_t column = 0; column < extent.columns; ++column) {
-        to[row * down[1] + column * across[1]] = from[row * down[0] + column * across[0]];
-      }
+  if constexpr (std::is_same_v<T, float>) {
+    if (across[1] == 1 && across[0] == 1) {
+      return kernels.unary({}, extent, {from, down[0]}, {to, down[1]});
+    }
+    if (across[1] == 1 && down[0] == 1) {
+      return kernels.transpose(extent, {from, across[0]}, {to, down[1]});
+    }
+  }
+  for (int64_t row = 0; row < extent.rows; ++row, from += down[0], to += down[1]) {
+    if (across[1] == 1 && across[0] == 1) {
+      std::copy_n(from, extent.columns, to);
+      continue;
+    }
+    for (int64_t column = 0; column < extent.columns; ++column) {
+      to[column * across[1]] = from[column * across[0]];
     }
   }
 }
 
-}  // namespace
-
-Work plan_copy(const Kernels& kernels, const View& source, const View& target) {
+template <class T>
+Work copy_of(const Kernels& kernels, const View& source, const View& target) {
   const Blocks<2> blocks = copy_blocks(loops_over<2>({source, target}, target.order()));
   return [=, &kernels](const Frame& frame) {
     blocks.parallel_for_each([&](const auto& at, Extent extent) {
-      copy_block(kernels, blocks, extent, frame[source] + at[0], frame[target] + at[1]);
+      copy_block(kernels, blocks, extent, frame.as<T>(source) + at[0], frame.as<T>(target) + at[1]);
     });
   };
+}
+
+}  // namespace
+
+// Moving a float changes none of its bits, so floats stand for every type of their size.
+Work plan_copy(const Kernels& kernels, hxr_dtype dtype, const View& source, const View& target) {
+  constexpr std::array kBySize{copy_of<uint8_t>, copy_of<uint16_t>, copy_of<float>,
+                               copy_of<uint64_t>};
+  return kBySize[std::countr_zero(size_of(dtype))](kernels, source, target);
 }
 
 }  // namespace hexrun::cpu

@@ -5,6 +5,6 @@
 
 namespace hexrun::cpu {
 
-Work plan_copy(const Kernels& kernels, const View& source, const View& target);
+Work plan_copy(const Kernels& kernels, hxr_dtype dtype, const View& source, const View& target);
 
 }  // namespace hexrun::cpu

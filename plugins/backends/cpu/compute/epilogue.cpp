@@ -27,9 +27,9 @@ Unary take_activation(Compiler& compiler) {
 
 Epilogue::Epilogue(Compiler& compiler)
     : product_(compiler.result()), first_(take_activation(compiler)) {
-  if (const Node sum = compiler.next(); sum.is("add")) {
-    residual_ = compiler.operand(sum.input(sum.input(0) == compiler.result() ? 1 : 0));
-    compiler.take(sum);
+  residual_ = compiler.operand(compiler.next_operand("add"));
+  if (residual_) {
+    compiler.take(compiler.next());
   }
   second_ = take_activation(compiler);
   output_ = compiler.result();

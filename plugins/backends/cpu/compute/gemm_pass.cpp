@@ -28,10 +28,10 @@ class Tiling {
  public:
   Tiling(const Destination& to, int64_t tile_rows) {
     const auto pixels = [](const View& image) {
-      return Shape{image.strides[kBatch], image.strides[kHeight], image.strides[kWidth]};
+      return Axes{image.strides[kBatch], image.strides[kHeight], image.strides[kWidth]};
     };
-    const Shape& shape = to.output.shape;
-    sdk::LoopNest<2> loops(Shape{shape[kBatch], shape[kHeight], shape[kWidth]},
+    const Axes& shape = to.output.shape;
+    sdk::LoopNest<2> loops(Axes{shape[kBatch], shape[kHeight], shape[kWidth]},
                            {pixels(to.output), pixels(to.residual)});
     run_ = loops.take_innermost();
     runs_ = loops.count();

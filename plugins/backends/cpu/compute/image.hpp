@@ -14,8 +14,8 @@ enum ImageAxis : uint8_t { kBatch, kChannel, kHeight, kWidth };
 /// A view of one spatial axis becomes an image of one row.
 inline View as_image(View view) {
   if (view.shape.size() == 3) {
-    view.shape.insert(view.shape.begin() + kHeight, 1);
-    view.strides.insert(view.strides.begin() + kHeight, 0);
+    view.shape.insert(kHeight, 1);
+    view.strides.insert(kHeight, 0);
   }
   return view;
 }

@@ -38,6 +38,32 @@ void pack_panel(const Kernels& kernels, const MatrixLayout& layout, int64_t pane
   }
 }
 
+void pack_matrix(const Kernels& kernels, const MatrixLayout& layout, const float* matrix,
+                 float* packed) {
+  for (int64_t panel = 0; panel < num_panels(kernels, layout.columns); ++panel) {
+    pack_panel(kernels, layout, panel, matrix, packed);
+  }
+}
+
+void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Panels& panels,
+              Rows output) {
+  std::array<const float*, kMaxTileRows> rows{};
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    rows[row] = input.data + row * input.stride;
+  }
+  const int64_t no_offset = 0;
+  kernels.gemm({.inputs = rows.data(),
+                .offsets = &no_offset,
+                .taps = 1,
+                .depth = panels.depth,
+                .weights = panels.weights,
+                .panel_stride = panels.depth * kernels.panel_width,
+                .bias = panels.bias,
+                .extent = extent,
+                .output = output,
+                .prefetch = reinterpret_cast<const char*>(panels.weights)});
+}
+
 PackedWeights pack_for_gemm(const Kernels& kernels, const WeightSource& source) {
   const MatrixLayout& layout = source.layout;
   const int64_t width = padded_columns(kernels, layout.columns);

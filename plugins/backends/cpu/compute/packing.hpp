@@ -28,6 +28,20 @@ int64_t num_panels(const Kernels& kernels, int64_t columns);
 void pack_panel(const Kernels& kernels, const MatrixLayout& layout, int64_t panel,
                 const float* matrix, float* packed);
 
+/// All of the panels, on this thread.
+void pack_matrix(const Kernels& kernels, const MatrixLayout& layout, const float* matrix,
+                 float* packed);
+
+struct Panels {
+  const float* weights;
+  const float* bias;
+  int64_t depth;
+};
+
+/// The plain product of one tile's rows.
+void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Panels& panels,
+              Rows output);
+
 /// Constant weights in their packed form, with a bias even if the node has none.
 struct PackedWeights {
   std::shared_ptr<float> weights;

@@ -12,7 +12,7 @@ struct UnaryRow {
   std::string_view beta;
 };
 
-constexpr std::array<UnaryRow, 13> kUnaryRows{{
+constexpr std::array<UnaryRow, 19> kUnaryRows{{
     {"relu", {Unary::kClamp, 0, kInfinity}},
     {"clamp", {Unary::kClamp}, "min", "max"},
     {"leaky_relu", {Unary::kLeakyRelu}, "alpha"},
@@ -22,6 +22,12 @@ constexpr std::array<UnaryRow, 13> kUnaryRows{{
     {"silu", {Unary::kSilu}},
     {"tanh", {Unary::kTanh}},
     {"exp", {Unary::kExp}},
+    {"expm1", {Unary::kExpm1}},
+    {"log", {Unary::kLog}},
+    {"log1p", {Unary::kLog1p}},
+    {"erf", {Unary::kErf}},
+    {"gelu", {Unary::kGelu}},
+    {"gelu_tanh", {Unary::kGeluTanh}},
     {"neg", {Unary::kNeg}},
     {"abs", {Unary::kAbs}},
     {"round_away", {Unary::kRoundAway}},
@@ -30,9 +36,11 @@ constexpr std::array<UnaryRow, 13> kUnaryRows{{
 
 /// The innermost axis that has more than one element, or else none.
 std::optional<int64_t> inner_axis(Dims shape, const Order& order) {
-  const auto found =
-      std::find_if(order.rbegin(), order.rend(), [&](int64_t axis) { return shape[axis] > 1; });
-  return found != order.rend() ? std::optional(*found) : std::nullopt;
+  std::optional<int64_t> found;
+  for (const int64_t axis : order) {
+    found = shape[axis] > 1 ? axis : found;
+  }
+  return found;
 }
 
 /// The operand, broadcast to `shape`, and contiguous or repeated along the output's rows.

@@ -13,7 +13,7 @@ class WindowPass {
         finish_(problem_.destination.finish(false)) {}
 
   void operator()(const Frame& frame) const {
-    const Shape& shape = problem_.destination.output.shape;
+    const Axes& shape = problem_.destination.output.shape;
     const int64_t rows = shape[kBatch] * shape[kHeight];
     const int64_t per_task = divide_up(kTaskElements / 2, shape[kWidth] * shape[kChannel]);
     sdk::parallel_for(divide_up(rows, per_task), [&](int64_t task, size_t) {

@@ -27,8 +27,10 @@ Operation compile_binary(Compiler& compiler, Node node) {
 OperationKinds elementwise_operations() {
   using enum Binary;
   OperationKinds kinds{
-      {"add", compile_binary<kAdd>}, {"sub", compile_binary<kSub>}, {"mul", compile_binary<kMul>},
-      {"div", compile_binary<kDiv>}, {"max", compile_binary<kMax>}, {"min", compile_binary<kMin>},
+      {"add", compile_binary<kAdd>},     {"sub", compile_binary<kSub>},
+      {"mul", compile_binary<kMul>},     {"div", compile_binary<kDiv>},
+      {"max", compile_binary<kMax>},     {"min", compile_binary<kMin>},
+      {"prelu", compile_binary<kPrelu>},
   };
   for (const std::string_view name : unary_names()) {
     kinds.push_back({name, compile_unary});

@@ -6,7 +6,7 @@ namespace hexrun::cpu {
 namespace {
 
 /// The stack's axes, which are all but the last two.
-Shape stack_of(const Shape& list) { return {list.begin(), list.end() - 2}; }
+Axes stack_of(const Axes& list) { return Dims(list).first(list.size() - 2); }
 
 /// The first matrix of a stack, as an image of one row whose channels are its columns.
 View first_matrix(const View& stack) {
@@ -20,17 +20,16 @@ View first_matrix(const View& stack) {
 /// One matrix with the rows of all, if they are evenly spaced.
 std::optional<View> all_rows(const View& stack) {
   const Dims leading = Dims(stack.shape).first(stack.shape.size() - 1);
-  return stack.reshaped(Shape{count_elements(leading), stack.shape.back()});
+  return stack.reshaped(Axes{count_elements(leading), stack.shape.back()});
 }
 
 /// Takes a sum with one constant for each column.
 sdk::Constant take_bias(Compiler& compiler, int64_t columns) {
-  const Node sum = compiler.next();
-  const Value term = sum.is("add") ? sum.input(sum.input(0) == compiler.result() ? 1 : 0) : Value();
+  const Value term = compiler.next_operand("add");
   if (!term || !term.is_constant() || term.rank() != 1 || term.shape()[0] != columns) {
     return {};
   }
-  compiler.take(sum);
+  compiler.take(compiler.next());
   return term.load();
 }
 
@@ -58,7 +57,7 @@ View pack_each_run(Planner& planner, const View& right) {
                             .depth_stride = right.strides[row],
                             .columns = right.shape[row + 1],
                             .column_stride = right.strides[row + 1]};
-  Shape shape = right.shape;
+  Axes shape = right.shape;
   shape.back() = padded_columns(kernels, layout.columns);
   View packed = planner.temporary(shape, row_major(shape.size()));
   const sdk::LoopNest<2> matrices(stack_of(shape),
@@ -109,11 +108,11 @@ class Matmul {
       to.output = *output;
       to.residual = *residual;
     }
-    const Shape stack = stack_of(to.output.shape);
+    const Axes stack = stack_of(to.output.shape);
     const auto steps = [&](const View& view) {
       return sdk::broadcast_strides(stack_of(view.shape), stack_of(view.strides), stack.size());
     };
-    const Shape still(stack.size());
+    const Axes still(stack.size());
     return {.input = first_matrix(left),
             .destination = to.map(first_matrix),
             .groups = {stack,

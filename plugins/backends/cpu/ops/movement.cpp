@@ -1,5 +1,5 @@
 // Operators that only rearrange elements. Most are new views of their input, and take no time.
-#include "cpu/compute/copy.hpp"
+
 #include "cpu/plan/compiler.hpp"
 #include "hexrun/base/slice.hpp"
 
@@ -24,7 +24,7 @@ View expand(Planner& planner, Node node, const View& x) {
 }
 
 View slice(Planner& planner, Node node, const View& x) {
-  View part{x.buffer, x.offset, planner.tensor(node.output()).copy_shape(), x.strides};
+  View part{x.buffer, x.offset, planner.shape(node.output()), x.strides};
   part.offset += base::apply_slice(x.shape, part.strides, node.ints("axes"),
                                    {planner.tensor(node.input(1)), planner.tensor(node.input(2)),
                                     planner.tensor(node.input(3))});
@@ -59,17 +59,13 @@ Operation compile_split(Compiler& compiler, Node node) {
 
 /// Copies the parts that were not made in their place.
 Operation compile_concat(Compiler& compiler, Node node) {
-  const std::vector<Value> parts = node.inputs();
-  std::ranges::for_each(parts, [&](Value part) { compiler.operand(part); });
-  return [=](Planner& planner) {
+  compiler.operands(node);
+  return [=, parts = node.inputs()](Planner& planner) {
     const Value largest =
         std::ranges::max(parts, {}, [&](Value part) { return planner.tensor(part).size(); });
     const View whole = planner.produce_anywhere(node.output(), planner.view(largest).order());
     for_each_part(planner, node, whole, [&](Value part, const View& share) {
-      const View source = planner.view(part);
-      if (source != share && share.size() > 0) {
-        planner.step("copy", {source, share}, plan_copy(planner.kernels(), source, share));
-      }
+      planner.copy_step(planner.view(part), share);
     });
   };
 }
@@ -77,7 +73,7 @@ Operation compile_concat(Compiler& compiler, Node node) {
 }  // namespace
 
 OperationKinds movement_operations() {
-  return {
+  OperationKinds kinds{
       {"reshape", compile_view<reshape>},
       {"flatten", compile_view<reshape>},
       {"squeeze", compile_view<reshape>},
@@ -88,6 +84,8 @@ OperationKinds movement_operations() {
       {"split", compile_split},
       {"concat", compile_concat},
   };
+  std::ranges::for_each(kinds, [](OperationKind& kind) { kind.dtype = kAnyType; });
+  return kinds;
 }
 
 }  // namespace hexrun::cpu

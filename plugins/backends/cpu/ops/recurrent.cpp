@@ -1,4 +1,5 @@
-// Recurrent cells, on packed weights. Each sequence is a task.
+// Recurrent cells, on packed weights. A task is a tile of sequences, which step together.
+#include "cpu/compute/blocks.hpp"
 #include "cpu/compute/packing.hpp"
 #include "cpu/plan/compiler.hpp"
 #include "hexrun/base/recurrence.hpp"
@@ -6,7 +7,8 @@
 namespace hexrun::cpu {
 namespace {
 
-enum Operand : uint8_t { kTerms, kWeights, kBias, kSpans, kState, kMemory };
+using base::Recurrence;
+using enum Recurrence::Operand;
 
 class PackedMath {
  public:
@@ -26,25 +28,23 @@ class PackedMath {
     }
   }
 
-  void product(const float* state, bool second, float* sums) const {
-    const int64_t no_offset = 0;
+  void product(const float* states, int64_t stride, int64_t count, bool second, float* sums) const {
     const PackedWeights& packed = packed_[second ? 1 : 0];
-    kernels_.gemm({.inputs = &state,
-                   .offsets = &no_offset,
-                   .taps = 1,
-                   .depth = hidden_,
-                   .weights = packed.weights.get(),
-                   .panel_stride = hidden_ * kernels_.panel_width,
-                   .bias = packed.bias.data(),
-                   .extent = {1, columns_[second ? 1 : 0]},
-                   .output = {sums},
-                   .prefetch = reinterpret_cast<const char*>(state)});
+    multiply(kernels_, {count, columns_[second ? 1 : 0]}, {states, stride},
+             {packed.weights.get(), packed.bias.data(), hidden_},
+             {sums, columns_[0] + columns_[1]});
   }
 
   void activate(base::Gate gate, float* values, int64_t count) const {
-    constexpr std::array<Unary, 4> kFunctions{
-        {{Unary::kSigmoid}, {Unary::kTanh}, {Unary::kClamp, 0, kInfinity}, {}}};
-    kernels_.unary(kFunctions[static_cast<size_t>(gate)], {1, count}, {values}, {values});
+    const auto alpha = static_cast<float>(gate.alpha);
+    const std::array<Unary, 6> by_kind{
+        {{Unary::kSigmoid},
+         {Unary::kTanh},
+         {Unary::kClamp, 0, kInfinity},
+         {},
+         {Unary::kLeakyRelu, alpha},
+         {Unary::kHardSigmoid, alpha, static_cast<float>(gate.beta)}}};
+    kernels_.unary(by_kind[gate.kind], {1, count}, {values}, {values});
   }
 
  private:
@@ -57,50 +57,56 @@ class PackedMath {
 /// All are dense.
 struct Operands {
   View terms;
-  View spans;  ///< Of integers, not floats.
+  View spans;
   View outputs;
   View states;
   View memories;
-  View scratch;
+  View sums;
+  std::optional<View> peepholes;
 };
 
-void run_sequences(const base::Recurrence& recurrence, const PackedMath& math,
+void run_sequences(const Recurrence& recurrence, const PackedMath& math, int64_t tile_rows,
                    const Operands& views, const Frame& frame) {
-  const Dims spans(reinterpret_cast<const int64_t*>(frame[views.spans]), views.spans.size());
-  base::Recurrence::check_spans(spans, views.outputs.shape[0]);
+  const Shape spans = Recurrence::spans_of(
+      {HXR_I64, views.spans.shape, frame.as<int64_t>(views.spans)}, views.outputs.shape[0]);
   const int64_t hidden = views.outputs.shape[1];
-  const int64_t width = views.scratch.shape[1];
+  const int64_t count = views.states.shape[0];
+  const auto workers = static_cast<int64_t>(sdk::host->num_workers());
   std::fill_n(frame[views.outputs], views.outputs.size(), 0.0F);
-  sdk::parallel_for(views.states.shape[0], [&](int64_t i, size_t) {
-    recurrence.run<float>(
-        math, {spans[2 * i + 1], hidden, frame[views.terms] + spans[2 * i] * width,
-               frame[views.outputs] + spans[2 * i] * hidden, frame[views.states] + i * hidden,
-               frame[views.memories] + i * hidden, frame[views.scratch] + i * width});
-  });
+  parallel_for_ranges(
+      count, std::min(divide_up(count, workers), tile_rows), [&](Range some, size_t) {
+        recurrence.run<float>(
+            math, {Dims(spans).subspan(2 * some.begin, 2 * some.size()), hidden, frame[views.terms],
+                   frame[views.outputs], frame[views.states] + some.begin * hidden,
+                   frame[views.memories] + some.begin * hidden,
+                   views.peepholes ? frame[*views.peepholes] : nullptr,
+                   frame[views.sums] + some.begin * views.sums.shape[1]});
+      });
 }
 
 Operation compile_recurrent(Compiler& compiler, Node node) {
-  for (const Operand operand : {kTerms, kSpans, kState, kMemory}) {
+  for (const auto operand : {kTerms, kSpans, kState, kMemory, kPeepholes}) {
     compiler.operand(node.input(operand));
   }
-  const base::Recurrence recurrence(node);
+  const Recurrence recurrence(node);
   const auto math =
       std::make_shared<const PackedMath>(compiler.kernels(), node, recurrence.leading_gates());
   return [=](Planner& planner) {
     const Order rows = row_major(2);
-    const View terms = planner.view(node.input(kTerms));
-    const bool is_dense = terms.strides == sdk::row_major_strides(terms.shape);
-    const Operands views{
-        is_dense ? terms : planner.copy(terms, rows),
-        planner.view(node.input(kSpans)),
-        planner.temporary(planner.shape(node.output()), rows),
-        planner.copy(planner.view(node.input(kState)), rows),
-        planner.copy(planner.view(node.input(kMemory)), rows),
-        planner.temporary(Shape{planner.shape(node.output(1))[0], terms.shape[1]}, rows)};
+    const Value peepholes = node.input(kPeepholes);
+    const Axes sums{planner.shape(node.output(1))[0], planner.shape(node.input(kTerms))[1]};
+    const Operands views{planner.dense(node.input(kTerms)),
+                         planner.dense(node.input(kSpans)),
+                         planner.temporary(planner.shape(node.output()), rows),
+                         planner.copy(planner.view(node.input(kState)), rows),
+                         planner.copy(planner.view(node.input(kMemory)), rows),
+                         planner.temporary(sums, rows),
+                         peepholes ? std::optional(planner.dense(peepholes)) : std::nullopt};
     planner.step("recurrent",
-                 {views.terms, views.outputs, views.states, views.memories, views.scratch},
-                 [=, &cells = *math](const Frame& frame) {
-                   run_sequences(recurrence, cells, views, frame);
+                 {views.terms, views.spans, views.outputs, views.states, views.memories, views.sums,
+                  views.peepholes.value_or(views.terms)},
+                 [=, &cells = *math, tile_rows = planner.kernels().tile_rows](const Frame& frame) {
+                   run_sequences(recurrence, cells, tile_rows, views, frame);
                  });
     planner.define(node.output(0), views.outputs);
     planner.define(node.output(1), views.states);

@@ -15,7 +15,7 @@ struct Slabs {
 };
 
 std::optional<Slabs> slabs_of(const View& x, const Order& order, const std::vector<bool>& reduced) {
-  Shape extents{1, 1, 1};
+  Axes extents{1, 1, 1};
   size_t part = 0;
   for (const int64_t axis : order) {
     if (x.shape[axis] != 1) {
@@ -41,7 +41,7 @@ Slabs arrange(Planner& planner, const View& x, const std::vector<bool>& reduced)
     return *slabs;
   }
   std::ranges::stable_partition(order, [&](int64_t axis) { return !reduced[axis]; });
-  Shape extents{1, 1, 1};
+  Axes extents{1, 1, 1};
   for (const int64_t axis : order) {
     extents[reduced[axis] ? 1 : 0] *= x.shape[axis];
   }
@@ -80,7 +80,7 @@ template <Reduction Kind, bool IsMean = false>
 Operation compile_reduction(Compiler& compiler, Node node) {
   const Value x = compiler.operand(node.input(0));
   return [=](Planner& planner) {
-    Shape kept = planner.tensor(x).copy_shape();
+    Axes kept = planner.shape(x);
     std::vector<bool> reduced(kept.size());
     for (const int64_t axis : node.ints("axes")) {
       reduced[axis] = true;

@@ -82,10 +82,11 @@ class ResizePass {
 std::map<int64_t, std::vector<Taps>, std::greater<>> changed_axes(Planner& planner, Node node) {
   const base::Resampling resampling(node);
   const Dims axes = node.ints("axes");
+  const auto resized =
+      base::resize_axes(node, planner.shape(node.input(0)), planner.tensor(node.input(1)));
   std::map<int64_t, std::vector<Taps>, std::greater<>> changed;
   for (size_t i = 0; i < axes.size(); ++i) {
-    const base::ResizeAxis axis(planner.shape(node.input(0))[axes[i]],
-                                planner.tensor(node.input(1)), i);
+    const base::ResizeAxis& axis = resized[i];
     std::vector<Taps> taps;
     bool same = axis.input == axis.output;
     for (int64_t position = 0; position < axis.output; ++position) {
@@ -106,7 +107,7 @@ Operation compile_resize(Compiler& compiler, Node node) {
     View current = changed.empty() ? planner.view(x) : planner.contiguous(x, order);
     size_t left = changed.size();
     for (auto& [axis, taps] : changed) {
-      Shape shape = current.shape;
+      Axes shape = current.shape;
       shape[axis] = std::ssize(taps);
       const View next =
           --left == 0 ? planner.produce(node.output(), order) : planner.temporary(shape, order);
@@ -118,8 +119,10 @@ Operation compile_resize(Compiler& compiler, Node node) {
   };
 }
 
+void check_resize(Node node) { supported_if(!node.input(2), "it does not crop to a region"); }
+
 }  // namespace
 
-OperationKinds resize_operations() { return {{"resize", compile_resize}}; }
+OperationKinds resize_operations() { return {{"resize", compile_resize, check_resize}}; }
 
 }  // namespace hexrun::cpu

@@ -20,10 +20,14 @@ class Compiler {
   /// Declares a value that the operation will ask the planner for, which keeps it if it is
   /// constant.
   Value operand(Value value) {
-    if (value.is_constant()) {
+    if (value && value.is_constant()) {
       constants_[value.id()] = value.load();
     }
     return value;
+  }
+
+  void operands(Node node) {
+    std::ranges::for_each(node.inputs(), [&](Value input) { operand(input); });
   }
 
   /// The output of the last node that the operation has taken.
@@ -33,6 +37,12 @@ class Compiler {
   Node next() const {
     const Node user = fuse_ ? result().only_user() : Node();
     return user && !is_taken(user) ? user : Node();
+  }
+
+  /// If that node is the commutative `op`: what it combines the result with. Otherwise null.
+  Value next_operand(std::string_view op) const {
+    const Node node = next();
+    return node.is(op) ? node.input(node.input(0) == result() ? 1 : 0) : Value();
   }
 
   void take(Node node) {
@@ -56,21 +66,29 @@ class Compiler {
   std::vector<const hxr_node*> nodes_;
 };
 
+inline constexpr hxr_dtype kAnyType = HXR_NO_DTYPE;
+
 struct OperationKind {
   std::string_view op;
   Operation (*compile)(Compiler&, Node);
   void (*check)(Node) = nullptr;  ///< Throws, with the reason, to decline a node.
+  hxr_dtype dtype = HXR_F32;      ///< Of the results that it can make.
 };
 
 using OperationKinds = std::vector<OperationKind>;
 
+OperationKinds attention_operations();
 OperationKinds convolution_operations();
 OperationKinds elementwise_operations();
 OperationKinds matmul_operations();
 OperationKinds movement_operations();
+OperationKinds normalization_operations();
+OperationKinds padding_operations();
 OperationKinds pooling_operations();
+OperationKinds quantization_operations();
 OperationKinds recurrent_operations();
 OperationKinds reduction_operations();
 OperationKinds resize_operations();
+OperationKinds selection_operations();
 
 }  // namespace hexrun::cpu

@@ -6,7 +6,7 @@ namespace hexrun::cpu {
 namespace {
 
 Node first_concatenation(Value value) {
-  for (const Node user : std::span(value.get()->users, value.get()->num_users)) {
+  for (const Node user : value.users()) {
     if (user.is("concat")) {
       return user;
     }
@@ -24,11 +24,13 @@ Planner::Planner(const Kernels& kernels, const sdk::Graph& graph, sdk::Shapes sh
       places_(graph.num_values) {
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const Dims dims = shape(graph.inputs[i]);
-    define(graph.inputs[i], add_buffer({Buffer::kInput, i}, dims, row_major(dims.size())));
+    define(graph.inputs[i],
+           add_buffer({Buffer::kInput, i, graph.inputs[i].dtype()}, dims, row_major(dims.size())));
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const Dims dims = shape(graph.outputs[i]);
-    places_[graph.outputs[i].id()] = add_buffer({Buffer::kOutput, i}, dims, row_major(dims.size()));
+    places_[graph.outputs[i].id()] =
+        add_buffer({Buffer::kOutput, i, graph.outputs[i].dtype()}, dims, row_major(dims.size()));
   }
 }
 
@@ -40,7 +42,8 @@ View Planner::add_buffer(Buffer buffer, Dims shape, const Order& order) {
 View Planner::view(Value value) {
   std::optional<View>& known = views_[value.id()];
   if (!known) {
-    known = add_buffer({Buffer::kConstant, value.id()}, shape(value), row_major(value.rank()));
+    known = add_buffer({Buffer::kConstant, value.id(), value.dtype()}, shape(value),
+                       row_major(value.rank()));
   }
   return *known;
 }
@@ -57,20 +60,45 @@ View Planner::contiguous(Value value, const Order& order) {
   return *earlier;
 }
 
+View Planner::dense(Value value) {
+  const View source = view(value);
+  return source.is_row_major() ? source : copy(source, row_major(value.rank()));
+}
+
 View Planner::copy(const View& source, const Order& order) {
-  View target = temporary(source.shape, order);
+  View target = temporary(source.shape, order, plan_.buffers[source.buffer].dtype);
   copy_into(source, target);
   return target;
 }
 
 void Planner::copy_into(const View& source, const View& target) {
   if (source != target && target.size() > 0) {
-    side_step("copy", {source, target}, plan_copy(kernels_, source, target));
+    side_step("copy", {source, target},
+              plan_copy(kernels_, plan_.buffers[source.buffer].dtype, source, target));
   }
 }
 
-View Planner::temporary(Dims shape, const Order& order) {
-  return add_buffer({Buffer::kScratch, plan_.arena.add(count_bytes(HXR_F32, shape))}, shape, order);
+void Planner::copy_step(const View& source, const View& target) {
+  const size_t before = plan_.steps.size();
+  copy_into(source, target);
+  if (plan_.steps.size() > before) {
+    plan_.steps.back().nodes = nodes_;
+  }
+}
+
+View Planner::temporary(Dims shape, const Order& order, hxr_dtype dtype) {
+  return add_buffer({Buffer::kScratch, plan_.arena.add(count_bytes(dtype, shape)), dtype}, shape,
+                    order);
+}
+
+View Planner::temporary_for(Value value, const Order& order) {
+  return temporary(shape(value), order, value.dtype());
+}
+
+View Planner::scratch(int64_t floats) {
+  constexpr int64_t kTwoCacheLines = 32;  // Lines are fetched in pairs.
+  const auto workers = static_cast<int64_t>(sdk::host->num_workers());
+  return temporary(Axes{workers, (floats / kTwoCacheLines + 1) * kTwoCacheLines}, row_major(2));
 }
 
 /// The first part that asks decides the layout of a concatenation.
@@ -82,7 +110,7 @@ std::optional<View> Planner::final_place(Value value, const Order& order) {
   // Only a concatenation's own parts go into it, so a long chain of them is not walked.
   const Value whole = concat.output();
   if (!places_[whole.id()]) {
-    places_[whole.id()] = temporary(shape(whole), order);
+    places_[whole.id()] = temporary_for(whole, order);
   }
   const size_t axis = concat.integer("axis");
   int64_t first = 0;
@@ -94,13 +122,20 @@ std::optional<View> Planner::final_place(Value value, const Order& order) {
 
 View Planner::produce(Value value, const Order& order) {
   const std::optional<View> place = final_place(value, order);
-  define(value, place && place->follows(order) ? *place : temporary(shape(value), order));
+  define(value, place && place->follows(order) ? *place : temporary_for(value, order));
   return view(value);
 }
 
 View Planner::produce_anywhere(Value value, const Order& order) {
   const std::optional<View> place = final_place(value, order);
-  define(value, place ? *place : temporary(shape(value), order));
+  define(value, place ? *place : temporary_for(value, order));
+  return view(value);
+}
+
+View Planner::produce_dense(Value value) {
+  const Order order = row_major(value.rank());
+  const std::optional<View> place = final_place(value, order);
+  define(value, place && place->is_row_major() ? *place : temporary_for(value, order));
   return view(value);
 }
 
@@ -125,7 +160,7 @@ void Planner::add_operation(std::span<const hxr_node* const> nodes,
   const std::vector<Value> outputs = Node(nodes.back()).outputs();
   if (std::ranges::all_of(outputs, [&](Value output) { return tensor(output).size() == 0; })) {
     for (const Value output : outputs) {
-      define(output, temporary(shape(output), row_major(output.rank())));
+      define(output, temporary_for(output, row_major(output.rank())));
     }
     return;
   }

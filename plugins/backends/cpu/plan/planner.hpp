@@ -27,6 +27,7 @@ struct Buffer {
 
   Kind kind;
   size_t index;  ///< The arena's handle, a place in the call's list, or a constant's id.
+  hxr_dtype dtype;
 };
 
 /// All that a run needs.
@@ -50,10 +51,16 @@ class Planner {
   /// Where the value is with `order`'s last axis contiguous. If need be, it is copied, once.
   View contiguous(Value value, const Order& order);
 
+  /// Where the value is, dense and row-major. If need be, it is copied.
+  View dense(Value value);
+
   /// A dense copy.
   View copy(const View& source, const Order& order);
 
-  View temporary(Dims shape, const Order& order);
+  View temporary(Dims shape, const Order& order, hxr_dtype dtype = HXR_F32);
+
+  /// Room for each worker to keep some floats during one step.
+  View scratch(int64_t floats);
 
   /// Where a step should write the value, following `order`. If that suits, it is the value's final
   /// place: the caller's output, or its part of a concatenation.
@@ -62,11 +69,17 @@ class Planner {
   /// The same, for a step that writes any layout equally well. `order` is only a preference.
   View produce_anywhere(Value value, const Order& order);
 
+  /// The same, for a step that writes only dense, row-major tensors.
+  View produce_dense(Value value);
+
   /// Says that a value is a view of something that exists.
   void define(Value value, View view) { views_[value.id()] = std::move(view); }
 
   /// Adds the current operation's step. `touched` is all that it reads or writes.
   void step(const char* kernel, const std::vector<View>& touched, Work work);
+
+  /// Adds a step of the current operation that copies, unless there is nothing to do.
+  void copy_step(const View& source, const View& target);
 
   /// Adds a step that the profile shows apart from the operation's nodes.
   void side_step(const char* kernel, const std::vector<View>& touched, Work work);
@@ -78,6 +91,7 @@ class Planner {
   Plan finish() { return std::move(plan_); }
 
  private:
+  View temporary_for(Value value, const Order& order);
   View add_buffer(Buffer buffer, Dims shape, const Order& order);
   std::optional<View> final_place(Value value, const Order& order);
   void copy_into(const View& source, const View& target);

@@ -1,6 +1,7 @@
 #include "cpu/plan/view.hpp"
 
 #include <numeric>
+#include <ranges>
 
 namespace hexrun::cpu {
 
@@ -19,35 +20,46 @@ Order channels_last(size_t rank) {
 }
 
 View View::dense(size_t buffer, Dims shape, const Order& order) {
-  View view{buffer, 0, {shape.begin(), shape.end()}, Shape(shape.size())};
+  View view{buffer, 0, shape, Axes(shape.size())};
   int64_t stride = 1;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    view.strides[*axis] = stride;
-    stride *= shape[*axis];
+  for (const int64_t axis : order | std::views::reverse) {
+    view.strides[axis] = stride;
+    stride *= shape[axis];
   }
   return view;
 }
 
 Order View::order() const {
-  Shape keys(shape.size());
+  Axes keys(shape.size());
   int64_t key = INT64_MAX;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     key = shape[axis] > 1 && strides[axis] != 0 ? std::abs(strides[axis]) : key;
     keys[axis] = key;
   }
   Order axes = row_major(shape.size());
-  std::ranges::stable_sort(axes, std::greater(), [&](int64_t axis) { return keys[axis]; });
+  std::ranges::sort(axes, std::greater(),
+                    [&](int64_t axis) { return std::pair(keys[axis], -axis); });
   return axes;
 }
 
 bool View::follows(const Order& order) const {
   int64_t inner = 0;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    if (shape[*axis] > 1) {
-      if (inner == 0 ? strides[*axis] != 1 : strides[*axis] <= inner) {
+  for (const int64_t axis : order | std::views::reverse) {
+    if (shape[axis] > 1) {
+      if (inner == 0 ? strides[axis] != 1 : strides[axis] <= inner) {
         return false;
       }
-      inner = strides[*axis];
+      inner = strides[axis];
+    }
+  }
+  return true;
+}
+
+bool View::is_row_major() const {
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
+    if (shape[axis] > 1 && strides[axis] != stride) {
+      return false;
     }
   }
   return true;
@@ -66,10 +78,7 @@ View View::sliced(size_t axis, int64_t first, int64_t count, int64_t step) const
 }
 
 View View::broadcast_to(Dims target) const {
-  return {buffer,
-          offset,
-          {target.begin(), target.end()},
-          sdk::broadcast_strides(shape, strides, target.size())};
+  return {buffer, offset, target, sdk::broadcast_strides(shape, strides, target.size())};
 }
 
 // Once axes that are contiguous with each other are merged, each new axis must lie within one.

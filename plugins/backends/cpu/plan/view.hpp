@@ -1,4 +1,4 @@
-// Where a tensor's floats lie: in some buffer, with any stride on each axis.
+// Where a tensor's elements lie: in some buffer, with any stride on each axis.
 //
 // So a layout is only a choice of strides. A transpose or a slice is another view of the same
 // buffer, and a part of a concatenation is written straight into the whole.
@@ -10,8 +10,10 @@
 
 namespace hexrun::cpu {
 
+using sdk::Axes;
+
 /// A tensor's axes, from the outermost in memory to the innermost.
-using Order = Shape;
+using Order = Axes;
 
 Order row_major(size_t rank);
 
@@ -30,6 +32,9 @@ struct View {
   /// Whether it is laid out in that order with contiguous rows, perhaps with gaps between them.
   bool follows(const Order& order) const;
 
+  /// Whether it is dense, with its axes in their own order.
+  bool is_row_major() const;
+
   /// Whether neighbours along the axis are neighbours in memory.
   bool is_contiguous(size_t axis) const { return shape[axis] <= 1 || strides[axis] == 1; }
 
@@ -44,19 +49,31 @@ struct View {
 
   size_t buffer = 0;
   int64_t offset = 0;
-  Shape shape;
-  Shape strides;
+  Axes shape;
+  Axes strides;
 };
 
 /// The buffers' addresses in one run.
 class Frame {
  public:
-  explicit Frame(std::span<float* const> buffers) : buffers_(buffers) {}
+  explicit Frame(std::span<std::byte* const> buffers) : buffers_(buffers) {}
 
-  float* operator[](const View& view) const { return buffers_[view.buffer] + view.offset; }
+  template <class T>
+  T* as(const View& view) const {
+    return reinterpret_cast<T*>(buffers_[view.buffer]) + view.offset;
+  }
+  float* operator[](const View& view) const { return as<float>(view); }
+  std::byte* bytes(const View& view, int64_t element_size) const {
+    return buffers_[view.buffer] + view.offset * element_size;
+  }
+
+  /// A worker's part of what `Planner::scratch` gave.
+  float* scratch(const View& view, size_t worker) const {
+    return (*this)[view] + static_cast<int64_t>(worker) * view.strides[0];
+  }
 
  private:
-  std::span<float* const> buffers_;
+  std::span<std::byte* const> buffers_;
 };
 
 }  // namespace hexrun::cpu

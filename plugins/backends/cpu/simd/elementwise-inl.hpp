@@ -8,67 +8,10 @@
 #define HEXRUN_CPU_ELEMENTWISE
 #endif
 
-#include "cpu/simd/vectors-inl.hpp"
+#include "cpu/simd/functions-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
-
-/// e^x = 2^n e^r, with n whole and |r| <= ln(2)/2, where the series to r^6 is within 1.3e-7.
-struct Exponential {
-  HWY_INLINE explicit Exponential(Vector x) {
-    // A float of this size has no fraction, so adding it rounds, and leaves n in the low bits.
-    const Vector rounder = splat(0x1.8p23F + 127);
-    biased_n = hn::MulAdd(x, splat(1.44269504F), rounder);
-    const Vector n = hn::Sub(biased_n, rounder);
-    // ln(2) in two parts, of which the first is short enough for its product with n to be exact.
-    const Vector r =
-        hn::NegMulAdd(n, splat(0x1.7f7d1cp-20F), hn::NegMulAdd(n, splat(0x1.62e4p-1F), x));
-    series = splat(1.0F / 720);
-    HEXRUN_UNROLL
-    for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
-      series = hn::MulAdd(series, r, splat(coefficient));
-    }
-  }
-
-  /// 2^(n + shift), which must be a normal float or 2^128, the infinity.
-  HWY_INLINE Vector power(Vector shift) const { return to_exponent(hn::Add(biased_n, shift)); }
-
-  static HWY_INLINE Vector to_exponent(Vector biased) {
-    return hn::BitCast(kFloats,
-                       hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<Floats>(), biased)));
-  }
-
-  Vector biased_n;
-  Vector series;
-};
-
-/// The power is taken nearer to 1 and then scaled back, so that the results at both ends are right.
-HWY_INLINE Vector exponential(Vector x) {
-  const Exponential parts(clamp(x, splat(-104.0F), splat(89.0F)));
-  const auto negative = hn::Lt(x, hn::Zero(kFloats));
-  const Vector power = parts.power(hn::IfThenElse(negative, splat(32), splat(-32)));
-  return hn::Mul(hn::Mul(parts.series, power),
-                 hn::IfThenElse(negative, splat(0x1p-32F), splat(0x1p32F)));
-}
-
-/// 1 + e^x, for a divisor: it need not tell a tiny power from 0, nor a huge one from infinity.
-HWY_INLINE Vector one_plus_exponential(Vector x) {
-  const Exponential parts(clamp(x, splat(-80.0F), splat(89.0F)));
-  return hn::MulAdd(parts.series, Exponential::to_exponent(parts.biased_n), splat(1.0F));
-}
-
-/// Near 0 the form with an exponential cancels, so the series to x^9 is used there.
-HWY_INLINE Vector hyperbolic_tangent(Vector x) {
-  const Vector one = splat(1.0F);
-  const Vector far = hn::Sub(one, hn::Div(splat(2.0F), one_plus_exponential(hn::Add(x, x))));
-  const Vector square = hn::Mul(x, x);
-  Vector series = splat(62.0F / 2835);
-  HEXRUN_UNROLL
-  for (const float coefficient : {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F}) {
-    series = hn::MulAdd(series, square, splat(coefficient));
-  }
-  return hn::IfThenElse(hn::Lt(square, splat(0.1F)), hn::Mul(series, x), far);
-}
 
 template <Unary::Kind Kind>
 HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
@@ -87,6 +30,12 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
     case Unary::kSilu:        return hn::Div(x, one_plus_exponential(hn::Neg(x)));
     case Unary::kTanh:        return hyperbolic_tangent(x);
     case Unary::kExp:         return exponential(x);
+    case Unary::kExpm1:       return exponential_minus_one(x);
+    case Unary::kLog:         return logarithm(x);
+    case Unary::kLog1p:       return logarithm_of_one_plus(x);
+    case Unary::kErf:         return error_function(x);
+    case Unary::kGelu:        return gelu(x);
+    case Unary::kGeluTanh:    return gelu_by_tanh(x);
     case Unary::kNeg:         return hn::Neg(x);
     case Unary::kAbs:         return hn::Abs(x);
     case Unary::kRoundAway:   return hn::Trunc(hn::Add(x, hn::CopySign(splat(kUnderHalf), x)));
@@ -122,6 +71,7 @@ HWY_INLINE Vector apply(Vector a, Vector b) {
     case Binary::kSub: return hn::Sub(a, b);
     case Binary::kMul: return hn::Mul(a, b);
     case Binary::kDiv: return hn::Div(a, b);
+    case Binary::kPrelu: return hn::IfThenElse(hn::Lt(a, hn::Zero(kFloats)), hn::Mul(a, b), a);
     case Binary::kMax: return maximum(a, b);
     case Binary::kMin: return minimum(a, b);
   }

@@ -8,8 +8,10 @@
 #define HEXRUN_CPU_TABLE
 #endif
 
+#include "cpu/simd/bytes-inl.hpp"
 #include "cpu/simd/elementwise-inl.hpp"
 #include "cpu/simd/gemm-inl.hpp"
+#include "cpu/simd/normalize-inl.hpp"
 #include "cpu/simd/reduce-inl.hpp"
 #include "cpu/simd/transpose-inl.hpp"
 #include "cpu/simd/vectors-inl.hpp"
@@ -27,6 +29,10 @@ inline constexpr Kernels kKernels{
     .window = window,
     .unary = unary<>,
     .binary = binary<>,
+    .softmax = softmax,
+    .layer_norm = layer_norm,
+    .quantize = quantize,
+    .dequantize = dequantize,
     .transpose = transpose,
     .reduce_rows = reduce_rows,
     .reduce_columns = reduce_columns,

@@ -31,12 +31,14 @@ HWY_INLINE Vector splat(float x) { return hn::Set(kFloats, x); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector v, float* to) { hn::StoreU(v, kFloats, to); }
 
-/// Copies fewer floats than a vector holds, in pieces of fixed sizes, so with no call and no loop.
-HWY_INLINE void copy_part(const float* from, float* to, int64_t count) {
+/// Copies fewer elements than a vector has lanes, in pieces of fixed sizes, so with no call and no
+/// loop.
+template <class T>
+HWY_INLINE void copy_part(const T* from, T* to, int64_t count) {
   HEXRUN_UNROLL
   for (int64_t piece = kLanes / 2; piece > 0; piece /= 2) {
     if ((count & piece) != 0) {
-      __builtin_memcpy(to, from, piece * sizeof(float));
+      __builtin_memcpy(to, from, piece * sizeof(T));
       from += piece;
       to += piece;
     }

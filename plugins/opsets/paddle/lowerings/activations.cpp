@@ -1,7 +1,6 @@
 // Functions of one element, by themselves or fused into another operator.
 #include <cmath>
 #include <map>
-#include <numbers>
 
 #include "lowerings/site.hpp"
 
@@ -49,16 +48,7 @@ Value hard_sigmoid(const Activation& a) {
 }
 
 Value gelu(const Activation& a) {
-  const Site& site = a.site;
-  Value curve;
-  if (site.flag("approximate")) {
-    const Value cubic = site.op(
-        "mul", {a.x, site.with("add", site.scaled(site.op("mul", {a.x, a.x}), 0.044715), 1)});
-    curve = site.op("tanh", {site.scaled(cubic, std::sqrt(2 / std::numbers::pi))});
-  } else {
-    curve = site.op("erf", {site.scaled(a.x, 1 / std::numbers::sqrt2)});
-  }
-  return site.op("mul", {site.scaled(a.x, 0.5), site.with("add", curve, 1)});
+  return a.site.op(a.site.flag("approximate") ? "gelu_tanh" : "gelu", {a.x});
 }
 
 using Function = std::function<Value(const Activation&)>;
@@ -99,7 +89,7 @@ Value prelu(Site& site) {
   } else if (mode == "channel" && !site.channels_last("data_format")) {
     slopes = site.aligned(slopes, 1, x.rank());
   }
-  return site.op("add", {site.op("relu", {x}), site.op("mul", {site.with("min", x, 0), slopes})});
+  return site.op("prelu", {x, slopes});
 }
 
 Value clip(Site& site) {

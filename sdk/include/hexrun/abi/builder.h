@@ -7,7 +7,9 @@
  * The host runs two operators itself, in the domain "core". Their attributes are their bodies.
  *   branch(index)           Runs the body at that place; false is 0. Its outputs are the body's.
  *   loop(condition, values) While the condition holds, gives the body the values, and takes from it
- *                           the next condition and values. Its outputs are the last values.
+ *                           the next condition and values. Its outputs are the last values. Values
+ *                           beyond the body's inputs are collected: each is the body's results,
+ *                           stacked along a new first axis, or as given if the body never runs.
  */
 #ifndef HEXRUN_ABI_BUILDER_H
 #define HEXRUN_ABI_BUILDER_H

@@ -23,6 +23,7 @@ typedef struct hxr_value {
   const hxr_node* producer; /* NULL for inputs and constants. */
   size_t num_users;
   const hxr_node* const* users; /* In no order; a node that reads it twice is there twice. */
+  const double* range;          /* From calibration: its least and greatest element. Or NULL. */
 } hxr_value;
 
 /* What `hxr_attribute.data` points to. A scalar is a list of one. */

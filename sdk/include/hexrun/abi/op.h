@@ -22,6 +22,9 @@
 #define HXR_OP_RANDOM 0x8u        /* Two runs may differ, so it is never folded. */
 #define HXR_OP_HAS_MACS 0x10u     /* Its `cost` counts multiply-adds. */
 
+/* A composite that is folded only after the rewrites have seen it. */
+#define HXR_OP_FOLDS_LATE 0x20u
+
 #define HXR_UNLIMITED UINT32_MAX
 
 /* The question that `infer` answers: first at load, on partial shapes, then for each new shape. */
@@ -99,6 +102,10 @@ typedef struct hxr_op_set {
   /* Optional. Is shown each of the domain's nodes, in order, until it changes nothing. It leaves
    * `results` NULL to keep the node. Nodes that are no longer read are then removed. */
   hxr_replace rewrite;
+
+  /* Optional. If the user asks for int8, it is shown each node once, as `rewrite` is and after it,
+   * and makes that node compute on integers. Then the rewrites run again. */
+  hxr_replace quantize;
 } hxr_op_set;
 
 #endif

@@ -4,10 +4,10 @@
  * - It starts with `struct_size`, which its writer sets to the `sizeof` that it was compiled with.
  * - It grows only at the end, and a field that is zero or missing means the old behaviour.
  * - It travels by pointer, so a list of structs is an array of pointers.
- * - Strings are UTF-8 and end in NUL. Pointers are borrowed for the call unless a comment says
- * more.
- * - No exception, abort or `longjmp` crosses the boundary, and nobody frees the other side's
- * memory.
+ * - Strings are UTF-8 and end in NUL.
+ * - Pointers are borrowed for the call, unless a comment says more.
+ * - No exception, abort or `longjmp` crosses the boundary.
+ * - Nobody frees the other side's memory.
  */
 #ifndef HEXRUN_ABI_TYPES_H
 #define HEXRUN_ABI_TYPES_H

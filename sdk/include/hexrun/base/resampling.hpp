@@ -9,25 +9,61 @@
 namespace hexrun::base {
 
 struct ResizeAxis {
-  /// `target` is the operator's second input, and `index` this axis's place in it.
-  ResizeAxis(int64_t input_extent, const TensorView& target, size_t index) : input(input_extent) {
-    if (target.dtype == HXR_I64) {
-      output = target.elements<const int64_t>()[index];
-      scale = static_cast<double>(output) / static_cast<double>(input);
-    } else {
-      const float factor = target.elements<const float>()[index];
-      const float extent = std::floor(static_cast<float>(input) * factor);
-      require(factor > 0 && extent <= static_cast<float>(kMaxElements), "a scale is out of range");
-      output = static_cast<int64_t>(extent);
-      scale = factor;
-    }
+  static ResizeAxis to_size(int64_t input, int64_t output) {
     require(output == 0 || (output > 0 && input > 0), "it cannot resize ", input, " to ", output);
+    return {input, output, static_cast<double>(output) / static_cast<double>(input)};
+  }
+
+  static ResizeAxis by_scale(int64_t input, float scale) {
+    const float extent = std::floor(static_cast<float>(input) * scale);
+    require(scale > 0 && extent <= static_cast<float>(kMaxElements), "a scale is out of range");
+    return {input, static_cast<int64_t>(extent), scale};
   }
 
   int64_t input;
   int64_t output;
   double scale;
+  double start = 0;  ///< The part of the input to resample, as fractions.
+  double end = 1;
 };
+
+/// Gives all the axes the least or the greatest of their scales.
+inline void keep_aspect_ratio(std::vector<ResizeAxis>& axes, bool not_larger) {
+  const auto [least, greatest] = std::ranges::minmax(axes, {}, &ResizeAxis::scale);
+  const double scale = not_larger ? least.scale : greatest.scale;
+  for (ResizeAxis& axis : axes) {
+    const double extent = std::round(scale * static_cast<double>(axis.input));
+    require(extent <= static_cast<double>(kMaxElements), "its sizes have no aspect ratio to keep");
+    axis = {axis.input, static_cast<int64_t>(extent), scale};
+  }
+}
+
+enum class ResizeFit : uint8_t { kStretch, kNotLarger, kNotSmaller };
+
+inline ResizeFit fit_of(sdk::Node node) {
+  return node.has("fit") ? node.choice<ResizeFit>("fit", {"stretch", "not_larger", "not_smaller"})
+                         : ResizeFit::kStretch;
+}
+
+/// One for each of the node's `axes`. `region` is its third input, or has no elements.
+inline std::vector<ResizeAxis> resize_axes(sdk::Node node, Dims shape, const TensorView& target,
+                                           const TensorView& region = {}) {
+  std::vector<ResizeAxis> axes;
+  for (const int64_t axis : node.ints("axes")) {
+    axes.push_back(
+        target.dtype == HXR_I64
+            ? ResizeAxis::to_size(shape[axis], target.elements<const int64_t>()[axes.size()])
+            : ResizeAxis::by_scale(shape[axis], target.elements<const float>()[axes.size()]));
+  }
+  if (fit_of(node) != ResizeFit::kStretch && !axes.empty()) {
+    keep_aspect_ratio(axes, fit_of(node) == ResizeFit::kNotLarger);
+  }
+  for (size_t i = 0; region.data != nullptr && i < axes.size(); ++i) {
+    axes[i].start = region.elements<const float>()[i];
+    axes[i].end = region.elements<const float>()[axes.size() + i];
+  }
+  return axes;
+}
 
 class Resampling {
  public:
@@ -60,17 +96,17 @@ class Resampling {
 
   bool is_nearest() const { return radius_ == 0; }
 
-  int64_t nearest(const ResizeAxis& axis, int64_t output) const {
-    const double index = rounding_(locate(axis, output));
-    return static_cast<int64_t>(std::clamp(index, 0.0, static_cast<double>(axis.input - 1)));
-  }
-
   /// The weights sum to 1, and none is 0, so an infinity does not spread to where it has no weight.
+  /// There are none where a region reaches beyond the input.
   std::vector<Tap> taps(const ResizeAxis& axis, int64_t output) const {
-    if (is_nearest()) {
-      return {{nearest(axis, output), 1}};
-    }
     const double centre = locate(axis, output);
+    const auto limit = static_cast<double>(axis.input - 1);
+    if (coordinates_ == within_region && !(centre >= 0 && centre <= limit)) {
+      return {};
+    }
+    if (is_nearest()) {
+      return {{static_cast<int64_t>(std::clamp(rounding_(centre, axis.scale), 0.0, limit)), 1}};
+    }
     const double stretch = antialias_ ? std::max(1 / axis.scale, 1.0) : 1;
     const auto last = static_cast<int64_t>(std::floor(centre + radius_ * stretch));
     std::vector<Tap> taps;
@@ -93,6 +129,8 @@ class Resampling {
     double input;
     double output;
     double scale;
+    double start;
+    double end;
   };
 
   struct Coordinates {
@@ -102,7 +140,7 @@ class Resampling {
 
   struct Rounding {
     std::string_view name;
-    double (*round)(double);
+    double (*round)(double index, double scale);
   };
 
   struct Mode {
@@ -120,7 +158,13 @@ class Resampling {
 
   static double half_pixel(double x, Extents axis) { return (x + 0.5) / axis.scale - 0.5; }
 
-  static constexpr std::array<Coordinates, 6> kCoordinates{{
+  static double within_region(double x, Extents axis) {
+    const double way = axis.output > 1 ? x / (axis.output - 1) : 0.5;
+    return (axis.start + way * (axis.end - axis.start)) * (axis.input - 1);
+  }
+
+  static constexpr std::array<Coordinates, 7> kCoordinates{{
+      {"tf_crop_and_resize", within_region},
       {"asymmetric", [](double x, Extents axis) { return x / axis.scale; }},
       {"half_pixel", half_pixel},
       {"tf_half_pixel_for_nn", [](double x, Extents axis) { return (x + 0.5) / axis.scale; }},
@@ -136,11 +180,13 @@ class Resampling {
        }},
   }};
 
-  static constexpr std::array<Rounding, 4> kRoundings{{
-      {"floor", [](double x) { return std::floor(x); }},
-      {"ceil", [](double x) { return std::ceil(x); }},
-      {"round_prefer_floor", [](double x) { return std::ceil(x - 0.5); }},
-      {"round_prefer_ceil", [](double x) { return std::floor(x + 0.5); }},
+  static constexpr std::array<Rounding, 5> kRoundings{{
+      {"floor_or_ceil_if_shrinking",
+       [](double x, double scale) { return scale < 1 ? std::ceil(x) : std::floor(x); }},
+      {"floor", [](double x, double) { return std::floor(x); }},
+      {"ceil", [](double x, double) { return std::ceil(x); }},
+      {"round_prefer_floor", [](double x, double) { return std::ceil(x - 0.5); }},
+      {"round_prefer_ceil", [](double x, double) { return std::floor(x + 0.5); }},
   }};
 
   static constexpr std::array<Mode, 3> kModes{{{"nearest", 0}, {"linear", 1}, {"cubic", 2}}};
@@ -149,7 +195,7 @@ class Resampling {
   /// may miss by a little. One that is within the precision of a float is taken as meant.
   double locate(const ResizeAxis& axis, int64_t output) const {
     const Extents extents{static_cast<double>(axis.input), static_cast<double>(axis.output),
-                          axis.scale};
+                          axis.scale, axis.start, axis.end};
     const double exact = coordinates_(static_cast<double>(output), extents);
     const double half = std::round(exact * 2) / 2;
     return std::abs(exact - half) <= (std::abs(exact) + 0.5) * 0x1p-23 ? half : exact;
@@ -166,7 +212,7 @@ class Resampling {
   }
 
   double (*coordinates_)(double, Extents);
-  double (*rounding_)(double);
+  double (*rounding_)(double, double);
   double radius_;
   double cubic_a_;
   bool antialias_;

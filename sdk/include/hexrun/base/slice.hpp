@@ -1,9 +1,16 @@
-// Which elements the `base` operator `slice` takes, for its definition and for backends.
+// Which elements `slice` and the gathers of `base` take, for their definitions and for backends.
 #pragma once
 
 #include "hexrun/tensor.hpp"
 
 namespace hexrun::base {
+
+/// An index from data. A negative one counts from the end, unless that is ruled out.
+inline int64_t checked_index(int64_t index, int64_t extent, bool from_start_only = false) {
+  require(index >= (from_start_only ? 0 : -extent) && index < extent, "the index ", index,
+          " is out of range for an axis of ", extent);
+  return index < 0 ? index + extent : index;
+}
 
 struct SliceAxis {
   int64_t first;
@@ -27,7 +34,7 @@ inline SliceAxis slice_axis(int64_t extent, int64_t start, int64_t end, int64_t 
 }
 
 /// Scales `strides` by the steps, and returns the offset of the slice's first element.
-inline int64_t apply_slice(Dims shape, Shape& strides, Dims axes,
+inline int64_t apply_slice(Dims shape, std::span<int64_t> strides, Dims axes,
                            const std::array<TensorView, 3>& starts_ends_steps) {
   int64_t offset = 0;
   for (size_t i = 0; i < axes.size(); ++i) {

@@ -45,13 +45,16 @@ class Value {
   bool is_used() const { return is_output() || value_->num_users > 0; }
   Constant load() const { return Constant(value_); }
 
-  /// The element of a constant that has exactly one.
+  /// The element of a constant that has exactly one, of an arithmetic type.
   std::optional<double> scalar() const {
-    if (!is_constant() || type().size() != 1) {
+    if (!is_constant() || type().size() != 1 || dtype() == HXR_F16 || dtype() == HXR_BF16) {
       return std::nullopt;
     }
     return load().to_vector<double>()[0];
   }
+
+  /// The nodes that read it, in no order.
+  std::span<const hxr_node* const> users() const { return {value_->users, value_->num_users}; }
 
   Node producer() const;
 
@@ -142,6 +145,14 @@ class Node {
 
   std::string_view string(std::string_view name, std::string_view fallback) const {
     return has(name) ? string(name) : fallback;
+  }
+
+  /// The enumerator whose place among `names` the attribute's text has.
+  template <class Enum>
+  Enum choice(std::string_view name, std::initializer_list<std::string_view> names) const {
+    const auto* found = std::ranges::find(names, string(name));
+    supported_if(found != names.end(), "the ", name, " '", string(name), "' is not implemented");
+    return static_cast<Enum>(found - names.begin());
   }
 
   TensorView tensor(std::string_view name) const {

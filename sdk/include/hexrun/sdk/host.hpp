@@ -71,12 +71,12 @@ struct PluginContents {
   const char* name;
   const char* description;
   const hxr_format* format = nullptr;
-  const hxr_op_set* op_set = nullptr;
+  std::vector<const hxr_op_set*> op_sets;
   const hxr_backend* backend = nullptr;
 };
 
-/// The body of `hexrun_plugin`, for a plugin with at most one of each kind. `describe` returns its
-/// PluginContents, and is called once.
+/// The body of `hexrun_plugin`, for a plugin with at most one format and one backend. `describe`
+/// returns its PluginContents, and is called once.
 template <class Describe>
 const hxr_plugin* describe_plugin(const hxr_host* table, const Describe& describe) noexcept {
   const hxr_plugin* result = nullptr;
@@ -91,8 +91,8 @@ const hxr_plugin* describe_plugin(const hxr_host* table, const Describe& describ
         .description = contents.description,
         .num_formats = contents.format != nullptr ? 1U : 0U,
         .formats = &contents.format,
-        .num_op_sets = contents.op_set != nullptr ? 1U : 0U,
-        .op_sets = &contents.op_set,
+        .num_op_sets = contents.op_sets.size(),
+        .op_sets = contents.op_sets.data(),
         .num_backends = contents.backend != nullptr ? 1U : 0U,
         .backends = &contents.backend,
     };

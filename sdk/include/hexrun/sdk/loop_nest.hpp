@@ -1,13 +1,13 @@
 // Walks several strided operands together, a row at a time.
 #pragma once
 
-#include "hexrun/tensor.hpp"
+#include "hexrun/sdk/per_axis.hpp"
 
 namespace hexrun::sdk {
 
 /// In elements, as all strides here are.
-inline Shape row_major_strides(Dims shape) {
-  Shape strides(shape.size(), 1);
+inline Axes row_major_strides(Dims shape) {
+  Axes strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis > 1; --axis) {
     strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
   }
@@ -15,21 +15,21 @@ inline Shape row_major_strides(Dims shape) {
 }
 
 /// The strides that read an operand as if it had `rank` axes and were repeated along its 1s.
-inline Shape broadcast_strides(Dims shape, Dims strides, size_t rank) {
-  Shape result(rank, 0);
+inline Axes broadcast_strides(Dims shape, Dims strides, size_t rank) {
+  Axes result(rank, 0);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     result[rank - shape.size() + axis] = shape[axis] == 1 ? 0 : strides[axis];
   }
   return result;
 }
 
-inline Shape broadcast_strides(Dims shape, size_t rank) {
+inline Axes broadcast_strides(Dims shape, size_t rank) {
   return broadcast_strides(shape, row_major_strides(shape), rank);
 }
 
 /// Entry i of the result is entry `order[i]` of the list.
-inline Shape permuted(Dims list, Dims order) {
-  Shape result(order.size());
+inline Axes permuted(Dims list, Dims order) {
+  Axes result(order.size());
   std::ranges::transform(order, result.begin(), [&](int64_t index) { return list[index]; });
   return result;
 }
@@ -45,7 +45,7 @@ class LoopNest {
   };
 
   /// The last axis is the innermost. Neighbours that every operand walks as one axis are merged.
-  LoopNest(Dims shape, const std::array<Shape, Operands>& strides) {
+  LoopNest(Dims shape, const std::array<Axes, Operands>& strides) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       Loop loop{shape[axis]};
       std::ranges::transform(strides, loop.steps.begin(), [&](Dims list) { return list[axis]; });
@@ -54,7 +54,7 @@ class LoopNest {
       }
       if (!loops_.empty() && continues(loop, loops_.back())) {
         loop.count *= loops_.back().count;
-        loops_.pop_back();
+        loops_.erase(loops_.size() - 1);
       }
       loops_.push_back(loop);
     }
@@ -68,7 +68,7 @@ class LoopNest {
       return {};
     }
     const Loop loop = loops_[index];
-    loops_.erase(loops_.begin() + static_cast<ptrdiff_t>(index));
+    loops_.erase(index);
     return loop;
   }
 
@@ -85,11 +85,10 @@ class LoopNest {
   /// Where each operand is at an iteration below `count()`.
   Offsets offsets(int64_t iteration) const {
     Offsets result{};
-    for (auto loop = loops_.rbegin(); loop != loops_.rend(); ++loop) {
+    for (size_t index = loops_.size(); index-- > 0; iteration /= loops_[index].count) {
       for (size_t operand = 0; operand < Operands; ++operand) {
-        result[operand] += iteration % loop->count * loop->steps[operand];
+        result[operand] += iteration % loops_[index].count * loops_[index].steps[operand];
       }
-      iteration /= loop->count;
     }
     return result;
   }
@@ -115,7 +114,7 @@ class LoopNest {
     });
   }
 
-  std::vector<Loop> loops_;
+  PerAxis<Loop> loops_;
 };
 
 }  // namespace hexrun::sdk

@@ -1,13 +1,14 @@
-// Graph rewrites that help every device. Each returns its node's replacement, or nothing.
+// Folds the constant factors and terms around a product into its weights and bias.
 #include <cmath>
 
-#include "families.hpp"
-#include "hexrun/sdk/match.hpp"
+#include "hexrun/base/lowering.hpp"
+#include "rewrites/rules.hpp"
 
 namespace hexrun::base {
 namespace {
 
-namespace match = sdk::match;
+/// A huge factor could overflow the weights, and an infinite one would turn a weight of 0 into NaN.
+constexpr double kLargest = 1e12;
 
 bool is_convolution_of_constants(Value value) {
   const Node node = value.producer();
@@ -32,9 +33,6 @@ std::optional<std::pair<Node, Value>> match_channelwise(Node node, Builder build
       (along_channels != 1 && along_channels != channels)) {
     return std::nullopt;
   }
-  // A huge factor could overflow the weights, and an infinite one would turn a weight of 0 into
-  // NaN.
-  constexpr double kLargest = 1e12;
   if (!std::ranges::all_of(operand.load().to_vector<double>(),
                            [](double x) { return std::abs(x) <= kLargest; })) {
     return std::nullopt;
@@ -81,55 +79,35 @@ Values fold_shift(Node node, Builder builder) {
                        bias ? builder.op("add", {bias, terms}) : terms});
 }
 
-Values recognise_silu(Node node, Builder builder) {
-  Value x;
-  Value gate;
-  const auto pattern = match::either_order(
-      "mul", match::any(x), match::inner(gate, match::op("sigmoid", match::same(x))));
-  return pattern(node.output()) ? Values{builder.op("silu", {x})} : Values();
-}
-
-/// Joining all of a split's parts, in order, is joining its input, which can then be made in place.
-Values rejoin_split(Node node, Builder builder) {
-  Values parts = node.inputs();
-  for (auto part = parts.begin(); part != parts.end(); ++part) {
-    const Node split = part->producer();
-    if (!split.is("split") || split.integer("axis") != node.integer("axis")) {
-      continue;
-    }
-    const Values pieces = split.outputs();
-    const auto [after, unmatched] = std::mismatch(part, parts.end(), pieces.begin(), pieces.end());
-    if (unmatched == pieces.end()) {
-      *part = split.input(0);
-      parts.erase(part + 1, after);
-      return builder.copy(node, parts);
-    }
+/// The scale and the shift of a convolution's input. A shift would also have to reach the padding.
+Values fold_input_affine(Node node, Builder builder) {
+  const Affine x = inner_affine_of(node.input(0));
+  if (x.base == node.input(0) || !is_convolution_of_constants(node.output()) ||
+      std::abs(x.scale) > kLargest) {
+    return {};
   }
-  return {};
+  const Term weights(builder, node.input(1));
+  const Value pads = node.input(2);
+  Value bias = node.input(3);
+  if (x.shift != 0) {
+    // A large shift is there to centre the input, and would cost precision if it came later.
+    constexpr double kLargestShift = 16;
+    const auto is_zero = [](int64_t pad) { return pad == 0; };
+    if (std::abs(x.shift) > kLargestShift || !pads.is_constant() ||
+        !std::ranges::all_of(pads.load().to_vector<int64_t>(), is_zero)) {
+      return {};
+    }
+    const Term added =
+        weights.reduced("reduce_sum", range_of_axes(1, weights.rank()), false) * x.shift;
+    bias = bias ? added + bias : added;
+  }
+  return builder.copy(node, {x.base, weights * x.scale, pads, bias});
 }
-
-struct Rule {
-  std::string_view op;
-  Values (*apply)(Node, Builder);
-};
-
-constexpr std::array kRules{
-    Rule{"mul", fold_scale},
-    Rule{"mul", recognise_silu},
-    Rule{"add", fold_shift},
-    Rule{"concat", rejoin_split},
-};
 
 }  // namespace
 
-Values rewrite(Node node, Builder builder) {
-  for (const Rule& rule : kRules) {
-    Values results = rule.op == node.op() ? rule.apply(node, builder) : Values();
-    if (!results.empty()) {
-      return results;
-    }
-  }
-  return {};
+Rules product_rules() {
+  return {{"mul", fold_scale}, {"add", fold_shift}, {"conv", fold_input_affine}};
 }
 
 }  // namespace hexrun::base

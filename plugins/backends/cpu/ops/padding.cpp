@@ -1,0 +1,62 @@
+// Padding in any mode, as copies: of the input into the middle, and then of strips into the
+// borders.
+#include "hexrun/base/padding.hpp"
+
+#include "cpu/plan/compiler.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+/// Fills the borders of one axis of `whole`. A strip's sources are evenly spaced, or the constant.
+void pad_axis(Planner& planner, base::PadMode mode, const base::PadAxis& pads, size_t axis,
+              const View& whole, const View& constant) {
+  const int64_t step =
+      mode == base::PadMode::kWrap ? 1 : (mode == base::PadMode::kReflect ? -1 : 0);
+  const auto fill = [&](int64_t position, int64_t end) {
+    while (position < end) {
+      const int64_t source = pads.source(mode, position);
+      int64_t count = step == 0 ? end - position : 1;
+      while (position + count < end &&
+             pads.source(mode, position + count) == source + count * step) {
+        ++count;
+      }
+      const View strip = whole.sliced(axis, position, count);
+      planner.copy_step(source < 0 ? constant.broadcast_to(strip.shape)
+                                   : whole.sliced(axis, pads.before + source, count, step),
+                        strip);
+      position += count;
+    }
+  };
+  fill(0, pads.before);
+  fill(pads.before + pads.kept, pads.output);
+}
+
+void plan_pad(Planner& planner, Node node) {
+  View kept = planner.view(node.input(0));
+  const Dims widths = planner.tensor(node.input(1)).elements<const int64_t>();
+  const size_t rank = kept.shape.size();
+  View filled = planner.produce_anywhere(node.output(), kept.order());
+  std::vector<base::PadAxis> axes;
+  for (size_t i = 0; i < rank; ++i) {
+    const base::PadAxis& axis = axes.emplace_back(kept.shape[i], widths[i], widths[rank + i]);
+    kept = kept.sliced(i, axis.first, axis.kept);
+    filled = filled.sliced(i, axis.before, axis.kept);
+  }
+  planner.copy_step(kept, filled);
+  for (size_t i = rank; i-- > 0;) {
+    filled = filled.sliced(i, -axes[i].before, axes[i].output);
+    pad_axis(planner, base::pad_mode_of(node), axes[i], i, filled, planner.view(node.input(2)));
+  }
+}
+
+Operation compile_pad(Compiler& compiler, Node node) {
+  compiler.operand(node.input(0));
+  compiler.operand(node.input(2));
+  return [=](Planner& planner) { plan_pad(planner, node); };
+}
+
+}  // namespace
+
+OperationKinds padding_operations() { return {{"pad", compile_pad, nullptr, kAnyType}}; }
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,146 @@
+// Operators that work on each line along one axis: rankings and running sums.
+#include <cmath>
+#include <numeric>
+
+#include "checks.hpp"
+
+namespace hexrun::base {
+namespace {
+
+/// The lines of a dense tensor along the node's axis.
+struct Lines {
+  Lines(Node node, const TensorView& tensor) {
+    const size_t axis = node.integer("axis");
+    length = tensor.dims[axis];
+    step = count_elements(tensor.shape().subspan(axis + 1));
+    count = length > 0 ? tensor.size() / length : 0;
+  }
+
+  int64_t at(int64_t line, int64_t index) const {
+    return (line / step * length + index) * step + line % step;
+  }
+
+  int64_t length;
+  int64_t step;
+  int64_t count;
+};
+
+Types infer_arg_max(Node node, Inputs inputs) {
+  require_kind(inputs[0], Kind::kNumber);
+  Shape shape = inputs[0].copy_shape();
+  int64_t& extent = shape[axis_of(node, inputs[0].rank)];
+  require(extent != 0, "an empty axis has no extreme element");
+  extent = 1;
+  return {{HXR_I64, shape}};
+}
+
+/// The first of equal elements, or the first NaN; with `last`, as seen from the end.
+void run_arg_max(Node node, Call call) {
+  const Lines lines(node, call.input(0));
+  const bool smallest = node.flag("smallest");
+  const int64_t step = node.flag("last") ? -1 : 1;
+  const auto out = call.output().elements<int64_t>();
+  dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
+    const auto x = call.input(0).elements<const T>();
+    for (int64_t line = 0; line < lines.count; ++line) {
+      const T* first = &x[lines.at(line, 0)];
+      int64_t best = step > 0 ? 0 : lines.length - 1;
+      for (int64_t i = best; i >= 0 && i < lines.length; i += step) {
+        const T held = first[best * lines.step];
+        const T next = first[i * lines.step];
+        best = std::isnan(held) || (smallest ? next >= held : next <= held) ? best : i;
+      }
+      out[line] = best;
+    }
+  });
+}
+
+Types infer_top_k(Node node, Inputs inputs) {
+  require_kind(inputs[0], Kind::kNumber);
+  Shape shape = inputs[0].copy_shape();
+  int64_t& extent = shape[axis_of(node, inputs[0].rank)];
+  require(may_equal(inputs[1].size(), 1), "it needs one count, but gets ", inputs[1]);
+  const int64_t count = inputs[1].has_shape() ? inputs.extents(1)[0] : HXR_UNKNOWN;
+  require(!is_known(count) || (count >= 0 && (count <= extent || !is_known(extent))),
+          "it cannot take ", count, " elements from ", inputs[0].shape());
+  extent = count;
+  return {{inputs[0].dtype, shape}, {HXR_I64, shape}};
+}
+
+/// Equal elements keep their order, and a NaN is larger than any number.
+void run_top_k(Node node, Call call) {
+  const Lines from(node, call.input(0));
+  const Lines to(node, call.output());
+  const bool smallest = node.flag("smallest");
+  const auto indices = call.output(1).elements<int64_t>();
+  Shape order(to.count > 0 ? from.length : 0);
+  dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
+    const auto x = call.input(0).elements<const T>();
+    const auto values = call.output().elements<T>();
+    const auto is_below = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+    for (int64_t line = 0; line < to.count; ++line) {
+      const T* first = &x[from.at(line, 0)];
+      const auto precedes = [&](int64_t i, int64_t j) {
+        const T low = first[(smallest ? i : j) * from.step];
+        const T high = first[(smallest ? j : i) * from.step];
+        return is_below(low, high) || (i < j && !is_below(high, low));
+      };
+      std::iota(order.begin(), order.end(), 0);
+      std::partial_sort(order.begin(), order.begin() + to.length, order.end(), precedes);
+      for (int64_t i = 0; i < to.length; ++i) {
+        values[to.at(line, i)] = first[order[i] * from.step];
+        indices[to.at(line, i)] = order[i];
+      }
+    }
+  });
+}
+
+Types infer_cum_sum(Node node, Inputs inputs) {
+  axis_of(node, inputs[0].rank);
+  return same_type<Kind::kNumber>(node, inputs);
+}
+
+void run_cum_sum(Node node, Call call) {
+  const Lines lines(node, call.input(0));
+  const bool exclusive = node.flag("exclusive");
+  const bool reverse = node.flag("reverse");
+  dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
+    const auto x = call.input(0).elements<const T>();
+    const auto out = call.output().elements<T>();
+    for (int64_t line = 0; line < lines.count; ++line) {
+      std::conditional_t<std::is_floating_point_v<T>, double, T> sum = 0;
+      for (int64_t i = 0; i < lines.length; ++i) {
+        const int64_t at = lines.at(line, reverse ? lines.length - 1 - i : i);
+        out[at] = static_cast<T>(exclusive ? sum : sum + x[at]);
+        sum += x[at];
+      }
+    }
+  });
+}
+
+}  // namespace
+
+Ops line_ops() {
+  return {
+      {.name = "arg_max",
+       .attributes = "axis smallest last",
+       .infer = infer_arg_max,
+       .supports = arithmetic_types,
+       .run = run_arg_max},
+      {.name = "top_k",
+       .inputs = 2,
+       .outputs = 2,
+       .attributes = "axis smallest",
+       .shape_inputs = input_mask(1),
+       .infer = infer_top_k,
+       .supports = arithmetic_types,
+       .run = run_top_k},
+      {.name = "cum_sum",
+       .attributes = "axis exclusive reverse",
+       .infer = infer_cum_sum,
+       .supports = arithmetic_types,
+       .run = run_cum_sum},
+  };
+}
+
+}  // namespace hexrun::base

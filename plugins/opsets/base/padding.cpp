@@ -1,0 +1,71 @@
+// Padding with a constant, or with a tensor's own elements.
+#include "hexrun/base/padding.hpp"
+
+#include "checks.hpp"
+#include "hexrun/sdk/loop_nest.hpp"
+
+namespace hexrun::base {
+namespace {
+
+Types infer_pad(Node node, Inputs inputs) {
+  const PadMode mode = pad_mode_of(node);
+  require_same_dtype(inputs[0], inputs[2]);
+  require(inputs[2].rank == 0, "its constant must be a scalar, but is ", inputs[2]);
+  Shape shape = inputs[0].copy_shape();
+  const size_t rank = shape.size();
+  Shape pads = inputs.extents(1);
+  require(may_equal(inputs[1].size(), 2 * std::ssize(shape)), "its pads ", pads, " do not suit ",
+          inputs[0]);
+  pads.resize(2 * rank, HXR_UNKNOWN);
+  for (size_t i = 0; i < rank; ++i) {
+    if (!is_known(shape[i]) || !is_known(pads[i]) || !is_known(pads[rank + i])) {
+      shape[i] = HXR_UNKNOWN;
+      continue;
+    }
+    const PadAxis axis(shape[i], pads[i], pads[rank + i]);
+    require(mode == PadMode::kConstant || axis.kept > 0 || axis.output == 0,
+            "it has no elements to repeat along axis ", i);
+    shape[i] = axis.output;
+  }
+  return {{inputs[0].dtype, shape}};
+}
+
+void run_pad(Node node, Call call) {
+  const TensorView x = call.input(0);
+  const Dims pads = call.input(1).elements<const int64_t>();
+  const PadMode mode = pad_mode_of(node);
+  std::vector<PadAxis> axes;
+  for (int64_t i = 0; i < x.rank; ++i) {
+    axes.emplace_back(x.dims[i], pads[i], pads[x.rank + i]);
+  }
+  const Shape strides = sdk::row_major_strides(x.shape());
+  const auto size = static_cast<int64_t>(size_of(x.dtype));
+  const auto element_for = [&](int64_t position) {
+    const auto* element = static_cast<const std::byte*>(x.data);
+    for (size_t i = axes.size(); i-- > 0; position /= axes[i].output) {
+      const int64_t source = axes[i].source(mode, position % axes[i].output);
+      if (source < 0) {
+        return static_cast<const std::byte*>(call.input(2).data);
+      }
+      element += (axes[i].first + source) * strides[i] * size;
+    }
+    return element;
+  };
+  auto* out = static_cast<std::byte*>(call.output().data);
+  for (int64_t position = 0, count = call.output().size(); position < count; ++position) {
+    out = std::copy_n(element_for(position), size, out);
+  }
+}
+
+}  // namespace
+
+Ops padding_ops() {
+  return {{.name = "pad",
+           .inputs = 3,
+           .attributes = "mode",
+           .shape_inputs = input_mask(1),
+           .infer = infer_pad,
+           .run = run_pad}};
+}
+
+}  // namespace hexrun::base

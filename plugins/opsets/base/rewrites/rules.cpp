@@ -1,0 +1,75 @@
+#include "rewrites/rules.hpp"
+
+#include <cmath>
+#include <map>
+
+namespace hexrun::base {
+namespace {
+
+/// Longer chains of arithmetic are not looked through, so that the search takes linear time.
+constexpr int kMaxSteps = 8;
+
+std::optional<Affine> one_step(Node node) {
+  if (!node.is("add") && !node.is("sub") && !node.is("mul") && !node.is("div")) {
+    return std::nullopt;
+  }
+  const bool constant_first = node.input(0).is_constant();
+  const Value x = node.input(constant_first ? 1 : 0);
+  const std::optional<double> number = scalar_for(node.input(constant_first ? 0 : 1), x);
+  if (!number || !std::isfinite(*number) || !is_float(x.dtype())) {
+    return std::nullopt;
+  }
+  if (node.is("div")) {
+    return constant_first || *number == 0 ? std::nullopt : std::optional(Affine{x, 1 / *number});
+  }
+  if (node.is("sub")) {
+    return constant_first ? Affine{x, -1, *number} : Affine{x, 1, -*number};
+  }
+  return node.is("mul") ? Affine{x, *number} : Affine{x, 1, *number};
+}
+
+}  // namespace
+
+std::optional<double> scalar_for(Value constant, Value other) {
+  return constant.rank() <= other.rank() ? constant.scalar() : std::nullopt;
+}
+
+Affine affine_of(Value value) {
+  Affine whole{value};
+  for (int steps = 0; steps == 0 || (steps < kMaxSteps && whole.base.only_user()); ++steps) {
+    const std::optional<Affine> step = one_step(whole.base.producer());
+    if (!step) {
+      break;
+    }
+    whole = {step->base, whole.scale * step->scale, whole.shift + whole.scale * step->shift};
+  }
+  return whole;
+}
+
+Affine inner_affine_of(Value value) { return value.only_user() ? affine_of(value) : Affine{value}; }
+
+bool is_about(double written, double exact) {
+  return std::abs(written - exact) <= 2e-6 * std::abs(exact);
+}
+
+Values rewrite(Node node, Builder builder) {
+  static const auto rules = [] {
+    std::multimap<std::string_view, Rule> table;
+    for (const auto family :
+         {activation_rules, transformer_rules, quantization_rules, product_rules, movement_rules}) {
+      for (const Rule& rule : family()) {
+        table.emplace(rule.op, rule);
+      }
+    }
+    return table;
+  }();
+  const auto [first, last] = rules.equal_range(node.op());
+  for (const auto& [op, rule] : std::ranges::subrange(first, last)) {
+    if (Values results = rule.apply(node, builder); !results.empty()) {
+      return results;
+    }
+  }
+  return {};
+}
+
+}  // namespace hexrun::base

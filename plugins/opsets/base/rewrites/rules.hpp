@@ -1,0 +1,46 @@
+// Graph rewrites that help every device, a family to a file.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "families.hpp"
+#include "hexrun/sdk/match.hpp"
+
+namespace hexrun::base {
+
+namespace match = sdk::match;
+
+struct Rule {
+  std::string_view op;
+  Values (*apply)(Node, Builder);  ///< Returns the node's replacement, or nothing.
+};
+using Rules = std::vector<Rule>;
+
+Rules activation_rules();
+Rules transformer_rules();
+Rules product_rules();
+Rules quantization_rules();
+Rules movement_rules();
+
+/// The element of a constant that can be applied to `other` without changing its shape.
+std::optional<double> scalar_for(Value constant, Value other);
+
+/// A value as `scale` times another, plus `shift`.
+struct Affine {
+  Value base;
+  double scale = 1;
+  double shift = 0;
+};
+
+/// Looks through arithmetic with finite scalars: from `value` itself, and then through whatever
+/// nothing else reads.
+Affine affine_of(Value value);
+
+/// The same, but it stops at once if anything else reads `value`.
+Affine inner_affine_of(Value value);
+
+/// Whether a model's constant is this one, as nearly as exporters write it.
+bool is_about(double written, double exact);
+
+}  // namespace hexrun::base

@@ -1,0 +1,111 @@
+// The operators of the domain `com.microsoft` that ONNX Runtime's quantiser writes.
+#include "quantization.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+Op binary(const char* name, const char* target) {
+  return {.name = name, .inputs = {2, 8}, .lower = [=](Node node, Builder builder) {
+            const QuantizedNode quantized(node, builder);
+            const Term result = quantized.real(0).with(target, quantized.real(3));
+            return Values{quantized.stored(result, 6, node.input(0).dtype())};
+          }};
+}
+
+Op unary(const char* name, const char* attributes, Term (*function)(Node, Builder, const Term&)) {
+  const auto lower = [=](Node node, Builder builder) {
+    const QuantizedNode quantized(node, builder);
+    Term x = quantized.real(0);
+    Shape to_first = range_of_axes(0, x.rank());
+    Shape to_last = to_first;
+    if (node.flag("channels_last") && x.rank() > 2) {
+      std::rotate(to_first.begin() + 1, to_first.end() - 1, to_first.end());
+      std::rotate(to_last.begin() + 1, to_last.begin() + 2, to_last.end());
+    }
+    x = function(node, builder, x.transposed(to_first)).transposed(to_last);
+    return Values{quantized.stored(x, 3, node.input(0).dtype())};
+  };
+  return {.name = name, .inputs = {2, 5}, .attributes = attributes, .lower = lower};
+}
+
+Term leaky_relu(Node node, Builder /*builder*/, const Term& x) {
+  return x.apply("leaky_relu", {{"alpha", node.real("alpha", 0.01F)}});
+}
+
+Term sigmoid(Node /*node*/, Builder /*builder*/, const Term& x) { return x.apply("sigmoid"); }
+
+Term versioned_softmax(Node node, Builder /*builder*/, const Term& x) {
+  return along_axis(x, axis_of(node, -1), node.integer("opset"), softmax);
+}
+
+Term window_mean(Node node, Builder builder, const Term& x) {
+  return average_pool(node, builder, x);
+}
+
+Term global_mean(Node /*node*/, Builder /*builder*/, const Term& x) {
+  return x.reduced("reduce_mean", range_of_axes(2, x.rank()));
+}
+
+/// The result's parameters come first, and then each part with its own.
+Values lower_concat(Node node, Builder builder) {
+  require(node.num_inputs() >= 5 && node.num_inputs() % 3 == 2,
+          "each of its parts needs a scale and a zero point");
+  const QuantizedNode quantized(node, builder);
+  Values parts;
+  for (size_t first = 2; first < node.num_inputs(); first += 3) {
+    parts.push_back(quantized.real(first));
+  }
+  const int64_t axis = sdk::normalize_axis(node.integer("axis"), parts[0].rank());
+  return {quantized.stored({builder, builder.op("concat", parts, {{"axis", axis}})}, 0,
+                           node.input(2).dtype())};
+}
+
+Values lower_where(Node node, Builder builder) {
+  const QuantizedNode quantized(node, builder);
+  const Term chosen = Term(builder, node.input(0)).select(quantized.real(1), quantized.real(4));
+  return {quantized.stored(chosen, 7, node.input(1).dtype())};
+}
+
+/// With no scale for it, the result stays real.
+Values lower_gemm(Node node, Builder builder) {
+  const QuantizedNode quantized(node, builder);
+  Term result = matrix_product(node, builder, quantized.real(0),
+                               quantized.real(3, node.flag("transB") ? 0 : 1));
+  if (node.input(6)) {
+    require_spreads(node.input(6), result);
+    result = result + quantized.bias(6, 1, 4) * node.real("alpha", 1);
+  }
+  return {node.input(7) ? quantized.stored(result, 7, node.input(0).dtype()) : result};
+}
+
+}  // namespace
+
+Ops microsoft_ops() {
+  return {
+      {.name = "QuantizeLinear",
+       .inputs = {2, 3},
+       .attributes = "axis",
+       .lower = lower_quantize_linear},
+      {.name = "DequantizeLinear",
+       .inputs = {2, 3},
+       .attributes = "axis",
+       .lower = lower_dequantize_linear},
+      binary("QLinearAdd", "add"),
+      binary("QLinearMul", "mul"),
+      unary("QLinearLeakyRelu", "alpha", leaky_relu),
+      unary("QLinearSigmoid", "", sigmoid),
+      unary("QLinearSoftmax", "axis opset", versioned_softmax),
+      unary("QLinearAveragePool",
+            "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides",
+            window_mean),
+      unary("QLinearGlobalAveragePool", "channels_last", global_mean),
+      {.name = "QLinearConcat",
+       .inputs = {2, HXR_UNLIMITED},
+       .attributes = "axis",
+       .lower = lower_concat},
+      {.name = "QLinearWhere", .inputs = 9, .lower = lower_where},
+      {.name = "QGemm", .inputs = {6, 9}, .attributes = "alpha transA transB", .lower = lower_gemm},
+  };
+}
+
+}  // namespace hexrun::onnx

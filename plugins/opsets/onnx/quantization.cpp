@@ -1,0 +1,140 @@
+// ONNX's quantised operators. Each dequantises, computes and quantises; the rewrites of `base` then
+// find the products that can be done on the integers.
+#include "quantization.hpp"
+
+#include "hexrun/base/quantized.hpp"
+#include "hexrun/onnx_dtype.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+hxr_dtype output_dtype(Node node, hxr_dtype otherwise) {
+  return node.flag("output_dtype") ? from_onnx_dtype(node.integer("output_dtype")) : otherwise;
+}
+
+/// Scales of 16 bits are applied in single precision.
+Term widened(const Term& scale) { return size_of(scale.dtype()) < 4 ? scale.as(HXR_F32) : scale; }
+
+Values lower_dynamic_quantize(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const Shape axes = range_of_axes(0, x.rank());
+  const auto [scale, zero] =
+      base::spanning(x.reduced("reduce_min", axes, false), x.reduced("reduce_max", axes, false));
+  return {builder.op("quantize", {x, scale, zero}), scale, zero};
+}
+
+Values lower_qlinear_conv(Node node, Builder builder) {
+  const QuantizedNode quantized(node, builder);
+  const Value bias = node.input(8) ? Value(quantized.bias(8, 1, 4)) : Value();
+  return {quantized.stored(convolve(node, builder, quantized.real(0, 1), quantized.real(3), bias),
+                           6, HXR_U8)};
+}
+
+/// Parameters are for each row of the left matrix, and each column of the right.
+Values lower_qlinear_matmul(Node node, Builder builder) {
+  const QuantizedNode quantized(node, builder);
+  const Value product = base::matmul(builder, quantized.real(0, -2), quantized.real(3, -1));
+  return {quantized.stored({builder, product}, 6, HXR_U8)};
+}
+
+/// Input `index` less its zero point, as doubles, in which sums of bytes' products are exact.
+Value centred(Node node, Builder builder, size_t index, int64_t axis) {
+  const Term x(builder, node.input(index));
+  const Term zero = QuantizedNode(node, builder).zero(index + 2, x, axis, x.dtype());
+  return builder.op("dequantize", {x, builder.scalar(1, HXR_F64), zero});
+}
+
+Values lower_conv_integer(Node node, Builder builder) {
+  return {convolve(node, builder, centred(node, builder, 0, 1), centred(node, builder, 1, 0), {})
+              .as(HXR_I32)};
+}
+
+Values lower_matmul_integer(Node node, Builder builder) {
+  const Value product =
+      base::matmul(builder, centred(node, builder, 0, -2), centred(node, builder, 1, -1));
+  return {cast(builder, product, HXR_I32)};
+}
+
+}  // namespace
+
+Term QuantizedNode::parameter(size_t index, const Term& x, int64_t axis) const {
+  require(static_cast<bool>(node_.input(index)), "its input ", index, " cannot be left out");
+  const Term given(builder_, node_.input(index));
+  if (given.type().size() == 1) {
+    return given.as_scalar();
+  }
+  axis = sdk::normalize_axis(axis, x.rank());
+  if (const int64_t block = node_.integer("block_size", 0); block > 0) {
+    const Term blocks = iota(builder_, x.extent(axis)) / builder_.ints({block});
+    return given.with("gather", blocks, {{"axis", axis}});
+  }
+  return given.rank() == 1 ? given.unsqueezed(range_of_axes(1, x.rank() - axis)) : given;
+}
+
+Term QuantizedNode::zero(size_t index, const Term& x, int64_t axis, hxr_dtype otherwise) const {
+  return node_.input(index) ? parameter(index, x, axis)
+                            : Term(builder_, builder_.scalar(0, otherwise));
+}
+
+Term QuantizedNode::real(size_t first, int64_t axis) const {
+  require(static_cast<bool>(node_.input(first)), "its input ", first, " cannot be left out");
+  const Term x(builder_, node_.input(first));
+  return {builder_, builder_.op("dequantize", {x, widened(parameter(first + 1, x, axis)),
+                                               zero(first + 2, x, axis, x.dtype())})};
+}
+
+Term QuantizedNode::stored(const Term& result, size_t scale, hxr_dtype otherwise) const {
+  const int64_t axis = node_.op() == "QuantizeLinear" ? node_.integer("axis", 1) : 1;
+  const Term step = widened(parameter(scale, result, axis));
+  return {builder_, builder_.op("quantize", {result.as(step.dtype()), step,
+                                             zero(scale + 1, result, axis, otherwise)})};
+}
+
+Term QuantizedNode::bias(size_t index, size_t input_scale, size_t weight_scale) const {
+  const Term unit =
+      Term(builder_, node_.input(input_scale)).as_scalar() * node_.input(weight_scale);
+  return Term(builder_, node_.input(index)).as(unit.dtype()) * unit;
+}
+
+/// `saturate` applies only to the 8-bit floats, which are refused.
+Values lower_quantize_linear(Node node, Builder builder) {
+  supported_if(node.integer("precision", 0) <= 1, "a precision other than f32 is not implemented");
+  return {
+      QuantizedNode(node, builder).stored({builder, node.input(0)}, 1, output_dtype(node, HXR_U8))};
+}
+
+Values lower_dequantize_linear(Node node, Builder builder) {
+  const Term real = QuantizedNode(node, builder).real(0, node.integer("axis", 1));
+  return {real.as(output_dtype(node, node.input(1).dtype()))};
+}
+
+Ops quantization_ops() {
+  const char* window = "auto_pad dilations group kernel_shape pads strides";
+  return {
+      {.name = "QuantizeLinear",
+       .since = 10,
+       .inputs = {2, 3},
+       .attributes = "axis block_size output_dtype precision saturate",
+       .lower = lower_quantize_linear},
+      {.name = "DequantizeLinear",
+       .since = 10,
+       .inputs = {2, 3},
+       .attributes = "axis block_size output_dtype",
+       .lower = lower_dequantize_linear},
+      {.name = "DynamicQuantizeLinear", .since = 11, .outputs = 3, .lower = lower_dynamic_quantize},
+      {.name = "QLinearConv",
+       .since = 10,
+       .inputs = {8, 9},
+       .attributes = window,
+       .lower = lower_qlinear_conv},
+      {.name = "QLinearMatMul", .since = 10, .inputs = 8, .lower = lower_qlinear_matmul},
+      {.name = "ConvInteger",
+       .since = 10,
+       .inputs = {2, 4},
+       .attributes = window,
+       .lower = lower_conv_integer},
+      {.name = "MatMulInteger", .since = 10, .inputs = {2, 4}, .lower = lower_matmul_integer},
+  };
+}
+
+}  // namespace hexrun::onnx

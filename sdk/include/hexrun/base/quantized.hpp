@@ -1,0 +1,36 @@
+// Quantised tensors in the `base` op set, for frontends, its definitions and backends.
+//
+// A real number is (integer - zero) x scale. The scale and the zero are broadcast to the integers.
+#pragma once
+
+#include "hexrun/base/term.hpp"
+
+namespace hexrun::base {
+
+/// The inputs of `quantized_matmul` and `quantized_conv`, which alone has the last two.
+enum QuantizedOperand : uint8_t {
+  kQuantizedInput,
+  kInputScale,
+  kInputZero,
+  kQuantizedWeights,
+  kWeightScale,
+  kWeightZero,
+  kQuantizedPads,
+  kQuantizedBias,
+};
+
+struct Quantization {
+  sdk::Value scale;
+  sdk::Value zero;
+};
+
+/// The u8 values that span a range, widened to hold 0. An empty range takes steps of 1.
+inline Quantization spanning(const Term& least, const Term& greatest) {
+  const Term low = least.with("min", 0);
+  const Term width = greatest.with("max", 0) - low;
+  const Term step = width / 255;
+  const Term scale = step + step.with("equal", 0).as(step.dtype());
+  return {scale, (low.apply("neg") / scale).apply("round").as(HXR_U8)};
+}
+
+}  // namespace hexrun::base
