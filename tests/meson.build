@@ -33,7 +33,7 @@ programs = {
       'core/shapes_test.cpp',
     ),
     'dependencies': [core_internals],
-    'objects': libhexrun.extract_objects('host/cpu_quota.cpp', 'host/threads.cpp'),
+    'objects': libhexrun.extract_objects('host/cpu_quota.cpp', 'host/memory.cpp', 'host/threads.cpp'),
   },
 }
 if is_variable('x86_kernels')

@@ -89,6 +89,25 @@ TEST(Session, SurvivesAKernelThatFails) {
   EXPECT_THAT(look_up(-1), ElementsAre(-6));
 }
 
+TEST(Session, SurvivesAFedStepOrTargetThatCannotWork) {
+  const Session session(TestModel()
+                            .input("step", Shape{1}, HXR_I64)
+                            .input("target", Shape{1}, HXR_I64)
+                            .floats("table", {4}, {5, 6, 7, 8})
+                            .ints("zero", {0})
+                            .ints("end", {4})
+                            .node("Slice", {"table", "zero", "end", "zero", "step"}, "some")
+                            .node("Reshape", {"some", "target"}, "y")
+                            .output("y")
+                            .load());
+  const auto take = [&](int64_t step, int64_t target) {
+    return values_of(session.run({{HXR_I64, Shape{1}, &step}, {HXR_I64, Shape{1}, &target}}));
+  };
+  EXPECT_THAT(error_from([&] { take(0, 2); }).what(), HasSubstr("'some' (Slice): its step is 0"));
+  EXPECT_THAT(error_from([&] { take(2, 3); }).what(), HasSubstr("'y' (Reshape): it cannot"));
+  EXPECT_THAT(take(2, 2), ElementsAre(5, 7));
+}
+
 TEST(Session, AnOutputThatIsAnInputIsACopy) {
   const Session session(
       TestModel().input("x", kRow).node("Identity", {"x"}, "y").output("y").output("y").load());

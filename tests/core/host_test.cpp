@@ -6,6 +6,7 @@
 
 #include "host/boundary.hpp"
 #include "host/cpu_quota.hpp"
+#include "host/memory.hpp"
 #include "host/threads.hpp"
 
 namespace hexrun::core {
@@ -60,6 +61,21 @@ TEST(ParallelFor, VisitsEachIndexOnceAndNeverSharesAWorker) {
   });
   EXPECT_EQ(std::count(record.visits.begin(), record.visits.end(), 1), 1000);
   EXPECT_EQ(record.clashes, 0);
+}
+
+TEST(Memory, ALargeBlockIsUsedAgainIfItFits) {
+  constexpr size_t kBytes = size_t{3} << 20;
+  void* first = allocate(kBytes);
+  std::memset(first, 7, kBytes);
+  deallocate(first);
+  auto* again = static_cast<char*>(allocate(kBytes - 5));
+  EXPECT_EQ(again[kBytes / 2], 7);  // A new mapping would hold zeros.
+  deallocate(again);
+  auto* larger = static_cast<char*>(allocate(2 * kBytes));
+  EXPECT_EQ(larger[kBytes / 2], 0);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(larger) % 64, 0);
+  deallocate(larger);
+  EXPECT_EQ(allocate(SIZE_MAX), nullptr);
 }
 
 TEST(Adopt, ZeroesWhatAnOlderStructLacksAndIgnoresWhatANewerAdds) {

@@ -1,4 +1,6 @@
-"""Windowed operators written out with NumPy, as the tests' expected values."""
+"""Operators written out with NumPy, as the tests' expected values."""
+
+import math
 
 import numpy as np
 
@@ -69,5 +71,21 @@ def sigmoid(x):
 
 
 def softmax(x, axis):
-    powers = np.exp(x.astype(np.float64) - x.max(axis, keepdims=True))
+    powers = np.exp(x.astype(np.float64) - x.max(axis, keepdims=True, initial=-np.inf))
     return powers / powers.sum(axis, keepdims=True)
+
+
+erf = np.vectorize(math.erf, otypes=[np.float64])
+
+
+def gelu(x):
+    return x * (1 + erf(x / np.sqrt(2))) / 2
+
+
+def gelu_tanh(x):
+    return x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
+
+
+def layer_norm(x, axes):
+    centred = x - x.mean(axes, np.float64, keepdims=True)
+    return centred / np.sqrt((centred**2).mean(axes, keepdims=True) + 1e-5)

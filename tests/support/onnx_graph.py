@@ -7,8 +7,9 @@ from onnx import helper, mapping, numpy_helper
 class Graph:
     """Tensors are names. An array given as an operand becomes an initializer."""
 
-    def __init__(self, opset=18):
-        self.opset = opset
+    def __init__(self, opset=18, prefix=""):
+        """A body's `prefix` keeps its names apart from those around it."""
+        self.opset, self.prefix = opset, prefix
         self.nodes, self.initializers, self.inputs = [], [], []
         self.feeds = {}
 
@@ -24,20 +25,24 @@ class Graph:
     def operand(self, value):
         if isinstance(value, str):
             return value
-        name = f"c{len(self.initializers)}"
+        name = f"{self.prefix}c{len(self.initializers)}"
         self.initializers.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
     def op(self, kind, *operands, outputs=1, **attributes):
-        name = f"{kind.lower()}{len(self.nodes)}"
+        name = f"{self.prefix}{kind.lower()}{len(self.nodes)}"
         names = [name] if outputs == 1 else [f"{name}_{i}" for i in range(outputs)]
         inputs = [self.operand(value) for value in operands]
         self.nodes.append(helper.make_node(kind, inputs, names, name, **attributes))
         return name if outputs == 1 else names
 
+    def body(self, inputs, *outputs):
+        taken, given = (map(helper.make_empty_tensor_value_info, x) for x in (inputs, outputs))
+        return helper.make_graph(self.nodes, "body", list(taken), list(given), self.initializers)
+
     def proto(self, *outputs):
-        declared = [helper.make_empty_tensor_value_info(name) for name in outputs]
-        graph = helper.make_graph(self.nodes, "test", self.inputs, declared, self.initializers)
+        graph = self.body([], *outputs)
+        graph.input.extend(self.inputs)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)])
 
     def save(self, hexrun, *outputs):

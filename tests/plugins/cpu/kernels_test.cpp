@@ -38,6 +38,8 @@ TEST_P(EachSet, FunctionsAreWithinAFewUnitsInTheLastPlace) {
   const std::map<Unary::Kind, double (*)(double)> exact{
       {Unary::kExp, [](double x) { return std::exp(x); }},
       {Unary::kTanh, [](double x) { return std::tanh(x); }},
+      {Unary::kExpm1, [](double x) { return std::expm1(x); }},
+      {Unary::kErf, [](double x) { return std::erf(x); }},
       {Unary::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
       {Unary::kSilu, [](double x) { return x / (1 + std::exp(-x)); }},
   };
@@ -50,6 +52,20 @@ TEST_P(EachSet, FunctionsAreWithinAFewUnitsInTheLastPlace) {
   }
 }
 
+TEST_P(EachSet, LogarithmsAreWithinAFewUnitsInTheLastPlace) {
+  std::vector<float> inputs;
+  for (int i = -14000; i < 12700; ++i) {
+    inputs.push_back(std::exp2(static_cast<float>(i) / 100));
+  }
+  const std::vector<float> logs = apply(Unary::kLog, inputs);
+  const std::vector<float> shifted = apply(Unary::kLog1p, inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const double x = inputs[i];
+    ASSERT_NEAR(logs[i], std::log(x), 1e-6 * std::abs(std::log(x))) << x;
+    ASSERT_NEAR(shifted[i], std::log1p(x), 1e-6 * std::log1p(x)) << x;
+  }
+}
+
 TEST_P(EachSet, FunctionsAreRightAtTheEnds) {
   using ::testing::ElementsAre;
   using ::testing::IsNan;
@@ -58,6 +74,13 @@ TEST_P(EachSet, FunctionsAreRightAtTheEnds) {
   EXPECT_THAT(apply(Unary::kSigmoid, ends), ElementsAre(0, 0, 1, 1, IsNan()));
   EXPECT_THAT(apply(Unary::kTanh, ends), ElementsAre(-1, -1, 1, 1, IsNan()));
   EXPECT_THAT(apply(Unary::kClamp, ends), ElementsAre(0, 0, 0, 0, IsNan()));
+  EXPECT_THAT(apply(Unary::kErf, ends), ElementsAre(-1, -1, 1, 1, IsNan()));
+  EXPECT_THAT(apply(Unary::kGelu, ends), ElementsAre(IsNan(), 0, 1e30F, kInfinity, IsNan()));
+  EXPECT_THAT(apply(Unary::kGeluTanh, ends), ElementsAre(IsNan(), 0, 1e30F, kInfinity, IsNan()));
+  EXPECT_THAT(apply(Unary::kLog, {-1, 0, kInfinity, NAN}),
+              ElementsAre(IsNan(), -kInfinity, kInfinity, IsNan()));
+  EXPECT_THAT(apply(Unary::kLog1p, {-2, -1, kInfinity}),
+              ElementsAre(IsNan(), -kInfinity, kInfinity));
   EXPECT_FLOAT_EQ(apply(Unary::kExp, {-100})[0], std::exp(-100.0F));
 }
 

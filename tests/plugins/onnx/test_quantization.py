@@ -1,0 +1,145 @@
+"""Quantised operators in every form, against integer arithmetic."""
+
+import numpy as np
+import pytest
+
+from support import arithmetic
+from support.command import normal
+from support.devices import check
+from support.onnx_graph import Graph
+
+MICROSOFT = {"domain": "com.microsoft"}
+
+
+def integers(dtype, *shape, seed=0):
+    limits = np.iinfo(dtype)
+    return np.random.RandomState([seed, *shape]).randint(limits.min, limits.max + 1, shape, dtype)
+
+
+def quantize(real, scale, zero):
+    limits = np.iinfo(zero.dtype)
+    return np.clip(np.rint(real / scale) + zero, limits.min, limits.max).astype(zero.dtype)
+
+
+def real(stored, scale, zero):
+    return (stored.astype(np.float64) - zero) * scale
+
+
+@pytest.mark.parametrize("zero", [np.uint8(3), np.int8(-3)])
+def test_halves_go_to_even_and_the_ends_saturate(hexrun, zero):
+    values = np.float32([-np.inf, -1e9, -5, -3, -1, 0, 1, 3, 5, 1e9, np.inf])
+    g = Graph()
+    stored = g.op("QuantizeLinear", g.input(values), np.float32(2), zero)
+    wanted = quantize(values, 2, zero)
+    restored = g.op("DequantizeLinear", stored, np.float32(2), zero)
+    check(hexrun, g, {stored: wanted, restored: real(wanted, 2, zero)})
+
+
+def test_scales_along_an_axis_and_in_blocks(hexrun):
+    stored, scales, zeros = integers(np.int8, 2, 5), np.float32([2, 3]), np.int8([1, -1])
+    blocks = np.float32([[1, 2, 3], [4, 5, 6]])
+    g = Graph(21)
+    x = g.input(stored)
+    expected = {
+        g.op("DequantizeLinear", x, scales, zeros, axis=0): real(stored.T, scales, zeros).T,
+        g.op("DequantizeLinear", x, blocks, block_size=2): stored * blocks[:, [0, 0, 1, 1, 2]],
+    }
+    check(hexrun, g, expected, tuned=False)
+
+
+# Scales that are powers of two keep every product exact, so no result is a near tie.
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+@pytest.mark.parametrize(
+    ("x_zero", "w_type", "w_zeros"),
+    [(np.uint8(37), np.int8, 0), (np.int8(-5), np.int8, 0), (np.uint8(200), np.uint8, 1)],
+)
+@pytest.mark.parametrize(
+    ("channels", "filters", "attributes"),
+    [
+        (3, (19, 3, 3, 3), {"pads": [1, 2, 1, 0], "strides": [2, 1]}),
+        (18, (40, 18, 1, 1), {}),
+        (10, (6, 5, 2, 3), {"group": 2, "dilations": [2, 1], "pads": [1, 1, 1, 1]}),
+        (9, (9, 1, 3, 3), {"group": 9, "pads": [1, 1, 1, 1]}),
+    ],
+)
+def test_convolution(hexrun, form, x_zero, w_type, w_zeros, channels, filters, attributes):
+    count = filters[0]
+    x, w = integers(x_zero.dtype, 2, channels, 7, 9), integers(w_type, *filters)
+    x_scale, w_scale = np.float32(0.25), np.float32(2.0 ** (np.arange(count) % 3 - 6))
+    w_zero, bias = integers(w_type, count) * w_zeros, integers(np.int16, count).astype(np.int32)
+    y_scale, y_zero = np.float32(8), x_zero
+    weights = real(w.T, w_scale, w_zero).T
+    sums = arithmetic.conv(
+        real(x, x_scale, x_zero), weights, bias * x_scale * w_scale, **attributes
+    )
+
+    g = Graph()
+    if form == "QOperator":
+        operands = (g.input(x), x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias)
+        y = g.op("QLinearConv", *operands, **attributes)
+    else:
+        operands = (
+            g.op("DequantizeLinear", g.input(x), x_scale, x_zero),
+            g.op("DequantizeLinear", w, w_scale, w_zero, axis=0),
+            g.op("DequantizeLinear", bias, x_scale * w_scale, axis=0),
+        )
+        y = g.op("QuantizeLinear", g.op("Conv", *operands, **attributes), y_scale, y_zero)
+    check(hexrun, g, {y: quantize(sums, y_scale, y_zero)})
+
+
+def test_integer_products_are_exact_beyond_a_floats_digits(hexrun):
+    a, b = np.full((2, 1101), 255, np.uint8), integers(np.int8, 1101, 3) | np.int8(0x70)
+    b[:, 0] = 127
+    exact = (a.astype(np.int64) - 2) @ b
+    g = Graph()
+    product = g.op("MatMulInteger", g.input(a), b, np.uint8(2))
+    convolved = g.op("ConvInteger", g.input(a[..., None]), b.T[..., None].copy(), np.uint8(2))
+    check(hexrun, g, {product: exact, convolved: exact[..., None]}, tuned=False)
+
+
+def test_dynamic_quantisation_of_a_matrix_product(hexrun):
+    x, w = normal(2, 7, 33), integers(np.int8, 33, 21)
+    scale = (x.max() - x.min()) / np.float32(255)
+    zero = np.uint8(np.rint(-x.min() / scale))
+    g = Graph()
+    stored, x_scale, x_zero = g.op("DynamicQuantizeLinear", g.input(x), outputs=3)
+    y = g.op("Mul", g.op("Cast", g.op("MatMulInteger", stored, w, x_zero), to=1), x_scale)
+    check(hexrun, g, {y: real(quantize(x, scale, zero), scale, zero) @ w}, tuned=False)
+
+
+def test_the_operators_of_onnx_runtimes_quantiser(hexrun):
+    a, b = integers(np.uint8, 1, 4, 2, 2), integers(np.uint8, 1, 4, 2, 2, seed=1)
+    pa, pb, py = ((np.float32(s), np.uint8(z)) for s, z in [(1 / 16, 128), (1 / 8, 9), (1 / 4, 60)])
+    fine = (np.float32(1 / 256), np.uint8(0))
+    ra, rb = real(a, *pa), real(b, *pb)
+    w, bias = integers(np.int8, 5, 16), np.int32([1, -200, 3000, 0, 77])
+    pw = (np.float32([1 / 64] * 4 + [1 / 32]), np.zeros(5, np.int8))
+    product = ra.reshape(1, 16) @ real(w.T, *pw) + bias * pa[0] * pw[0]
+
+    g = Graph()
+    qa, qb = (g.input(a), *pa), (g.input(b), *pb)
+
+    def op(name, *operands, **attributes):
+        return g.op(name, *operands, **attributes, **MICROSOFT)
+
+    flat = (g.op("Flatten", qa[0]), *pa)
+    expected = {
+        op("QLinearAdd", *qa, *qb, *py): quantize(ra + rb, *py),
+        op("QLinearMul", *qa, *qb, *py): quantize(ra * rb, *py),
+        op("QLinearLeakyRelu", *qa, *py, alpha=0.5): quantize(np.maximum(ra, ra / 2), *py),
+        op("QLinearSigmoid", *qa, *fine): quantize(arithmetic.sigmoid(ra), *fine),
+        op("QLinearSoftmax", *qa, *fine, axis=1, opset=13): quantize(
+            arithmetic.softmax(ra, 1), *fine
+        ),
+        op("QLinearConcat", *py, *qa, *qb, axis=-1): quantize(np.concatenate([ra, rb], 3), *py),
+        op("QLinearWhere", [True, False], *qa, *qb, *py): quantize(np.where([1, 0], ra, rb), *py),
+        op("QLinearAveragePool", *qa, *py, kernel_shape=[1, 2]): quantize(
+            ra.mean(3, keepdims=True), *py
+        ),
+        op("QLinearGlobalAveragePool", *qa, *py, channels_last=1): quantize(
+            ra.mean((1, 2), keepdims=True), *py
+        ),
+        op("QGemm", *flat, w, *pw, bias, transB=1): product,
+        op("QGemm", *flat, w, *pw, bias, *py, transB=1): quantize(product, *py),
+    }
+    check(hexrun, g, expected)
