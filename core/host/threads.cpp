@@ -21,9 +21,26 @@ constexpr size_t kMaxThreads = 256;
 size_t visible_cpus() { return static_cast<size_t>(tbb::info::default_concurrency()); }
 
 /// The indices that one worker starts on. Each has a cache line to itself.
-struct alignas(64) Share {
-  std::atomic<size_t> next;
-  size_t end;
+class alignas(64) Share {
+ public:
+  void assign(size_t begin, size_t end) {
+    begin_ = begin;
+    end_ = end;
+    left_.store(static_cast<int64_t>(end - begin), std::memory_order_relaxed);
+  }
+
+  /// The owner works from the front and helpers from the back, so that the owner's run is unbroken.
+  std::optional<size_t> take(bool is_owner) {
+    if (left_-- <= 0) {
+      return std::nullopt;
+    }
+    return is_owner ? begin_++ : --end_;
+  }
+
+ private:
+  size_t begin_ = 0;
+  std::atomic<size_t> end_;
+  std::atomic<int64_t> left_;
 };
 
 }  // namespace
@@ -63,14 +80,13 @@ void parallel_for(size_t count, hxr_task task, void* context) {
   }
   std::vector<Share> shares(workers);
   for (size_t worker = 0; worker < workers; ++worker) {
-    shares[worker].next.store(worker * count / workers, std::memory_order_relaxed);
-    shares[worker].end = (worker + 1) * count / workers;
+    shares[worker].assign(worker * count / workers, (worker + 1) * count / workers);
   }
   const auto work = [&](size_t worker) {
     for (size_t turn = 0; turn < workers; ++turn) {
       Share& share = shares[(worker + turn) % workers];
-      for (size_t index = share.next++; index < share.end; index = share.next++) {
-        task(context, index, worker);
+      while (const std::optional<size_t> index = share.take(turn == 0)) {
+        task(context, *index, worker);
       }
     }
   };

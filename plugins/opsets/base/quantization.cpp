@@ -1,5 +1,7 @@
 // Quantisation, and the products of quantised tensors. All are composites, so a backend with no
 // integer arithmetic computes the same in floats.
+#include <cmath>
+
 #include "checks.hpp"
 #include "hexrun/base/quantized.hpp"
 
@@ -28,10 +30,12 @@ Types infer_quantize(Node /*node*/, Inputs inputs) {
   return {{inputs[2].dtype, inputs[0].copy_shape()}};
 }
 
+/// A NaN becomes the least integer.
 Values lower_quantize(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Term zero(builder, node.input(2));
-  return {((x / node.input(1)).apply("round") + zero.as(x.dtype())).as(zero.dtype())};
+  const Term whole = (x / node.input(1)).apply("round") + zero.as(x.dtype());
+  return {whole.with("equal", whole).select(whole, whole.number(-INFINITY)).as(zero.dtype())};
 }
 
 Values lower_dequantize(Node node, Builder builder) {

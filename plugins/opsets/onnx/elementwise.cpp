@@ -64,8 +64,9 @@ Values lower_clip(Node node, Builder builder) {
     }
   }
   require(!node.has("min") && !node.has("max"), "its bounds do not suit ", x.type());
-  const Value raised = node.input(1) ? builder.op("max", {x, node.input(1)}) : x;
-  return {node.input(2) ? builder.op("min", {raised, node.input(2)}) : raised};
+  const auto bound = [&](size_t index) { return Term(builder, node.input(index)).as_scalar(); };
+  const Value raised = node.input(1) ? builder.op("max", {x, bound(1)}) : x;
+  return {node.input(2) ? builder.op("min", {raised, bound(2)}) : raised};
 }
 
 /// With `fmod`, the remainder has the dividend's sign.

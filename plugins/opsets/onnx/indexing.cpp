@@ -1,4 +1,6 @@
 // Operators that pick elements by indices or conditions, or that make indices.
+#include <cmath>
+
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -40,17 +42,18 @@ Values lower_range(Node node, Builder builder) {
   const Term start = wide(0);
   const Term step = wide(2);
   require(step.scalar() != 0, "its delta is 0");
+  const Term steps = ((wide(1) - start).as(HXR_F64) / step.as(HXR_F64)).apply("ceil");
+  // With a fed delta of 0, or a NaN, this is an integer division by zero, which is an error.
   const Term count =
-      ((wide(1) - start).as(HXR_F64) / step.as(HXR_F64)).apply("ceil").with("max", 0);
-  return {(iota(builder, count.as_count()).as(start.dtype()) * step + start).as(dtype)};
+      steps.with("max", 0).as_count() / steps.apply("abs").with("less", INFINITY).as_count();
+  return {(iota(builder, count).as(start.dtype()) * step + start).as(dtype)};
 }
 
 /// Before version 11, a negative index is out of range, and so sets nothing.
 Values lower_one_hot(Node node, Builder builder) {
   const Term given = Term(builder, node.input(0)).as(HXR_I64);
   const Term depth = Term(builder, node.input(1)).as_count();
-  const Term values(builder, node.input(2));
-  require(values.rank() == 1, "its values must be a list of two");
+  const Term values = Term(builder, node.input(2)).with("reshape", builder.ints({2}));
   const int64_t axis = sdk::normalize_axis(node.integer("axis", -1), given.rank() + 1);
   const Term indices =
       node.version() < 11 ? given : given.with("less", 0).select(given + depth.as_scalar(), given);

@@ -37,7 +37,8 @@ Values lower_tile(Node node, Builder builder) {
   const Term repeats(builder, node.input(1));
   require(repeats.rank() == 1 && (repeats.type().size() == x.rank() || !repeats.type().has_shape()),
           "it needs a count for each axis of ", x.type(), ", but gets ", repeats.type());
-  const Term after = x.apply("shape") * (repeats - 1);
+  // In doubles, a product that is too large cannot wrap around.
+  const Term after = (x.apply("shape").as(HXR_F64) * (repeats.as(HXR_F64) - 1)).as(HXR_I64);
   const Value pads = builder.op("concat", {builder.ints(Shape(x.rank())), after}, {{"axis", 0}});
   return {builder.op("pad", {x, pads, x.number(0)}, {{"mode", std::string_view("wrap")}})};
 }

@@ -60,13 +60,15 @@ Values lower_matmul_integer(Node node, Builder builder) {
 Term QuantizedNode::parameter(size_t index, const Term& x, int64_t axis) const {
   require(static_cast<bool>(node_.input(index)), "its input ", index, " cannot be left out");
   const Term given(builder_, node_.input(index));
-  if (given.type().size() == 1) {
+  if (given.type().size() == 1 || (!given.type().has_shape() && axis >= x.rank())) {
     return given.as_scalar();
   }
   axis = sdk::normalize_axis(axis, x.rank());
   if (const int64_t block = node_.integer("block_size", 0); block > 0) {
-    const Term blocks = iota(builder_, x.extent(axis)) / builder_.ints({block});
-    return given.with("gather", blocks, {{"axis", axis}});
+    const Term size(builder_, builder_.ints({block}));
+    const Term count = (x.extent(axis) + size - 1) / size;
+    return given.reshaped({x.extents(0, axis), count, x.extents(axis + 1, x.rank())})
+        .with("gather", iota(builder_, x.extent(axis)) / size, {{"axis", axis}});
   }
   return given.rank() == 1 ? given.unsqueezed(range_of_axes(1, x.rank() - axis)) : given;
 }

@@ -118,8 +118,16 @@ class Layer {
     return {builder_, node_.input(index)};
   }
 
-  static Term part(const Term& all, int64_t direction, int64_t axis = 0) {
-    return all.sliced(axis, direction, direction + 1).apply("squeeze", {{"axes", axis}});
+  /// One of `count`, which the reshape checks that the axis holds.
+  Term one_of(int64_t count, const Term& all, int64_t index, int64_t axis = 0) const {
+    return all
+        .reshaped({all.extents(0, axis), builder_.ints({count}), all.extents(axis + 1, all.rank())})
+        .sliced(axis, index, index + 1)
+        .apply("squeeze", {{"axes", axis}});
+  }
+
+  Term part(const Term& all, int64_t direction, int64_t axis = 0) const {
+    return one_of(directions_, all, direction, axis);
   }
 
   /// Rearranges the equal parts of the first axis.
@@ -142,7 +150,7 @@ class Layer {
       return {zeros, zeros};
     }
     const Term both = part(operand(kBias, 2), direction).reshaped({builder_.ints({2}), width});
-    return {reordered(part(both, 0), cell_.gates), reordered(part(both, 1), cell_.gates)};
+    return {reordered(one_of(2, both, 0), cell_.gates), reordered(one_of(2, both, 1), cell_.gates)};
   }
 
   Term first_state(Operand index, int64_t direction) const {

@@ -38,7 +38,8 @@ Values resized(Node node, Builder builder, Value target, const Placing& placing)
 Values lower_resize(Node node, Builder builder) {
   const Value scales = node.input(2);
   const Value sizes = node.input(3);
-  require(is_given(scales) != is_given(sizes), "it needs either scales or sizes");
+  const bool may_be_empty = is_given(scales) && !scales.type().has_shape();
+  require(is_given(scales) != is_given(sizes) || may_be_empty, "it needs either scales or sizes");
   const Value target = is_given(sizes) ? sizes : scales;
   require(target.dtype() == (is_given(sizes) ? HXR_I64 : HXR_F32), "its ",
           is_given(sizes) ? "sizes" : "scales", " are ", target.type());

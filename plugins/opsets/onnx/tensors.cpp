@@ -78,7 +78,11 @@ Values lower_split(Node node, Builder builder) {
   const auto parts = static_cast<int64_t>(node.num_outputs());
   require(node.integer("num_outputs", parts) == parts, "it has ", parts, " outputs, not ",
           node.integer("num_outputs", parts));
-  const Value sizes = node.has("split") ? builder.ints(node.ints("split", {})) : node.input(1);
+  Value sizes = node.has("split") ? builder.ints(node.ints("split", {})) : node.input(1);
+  if (!sizes && node.version() < 18) {  // The parts must be equal.
+    sizes =
+        Term(builder, node.input(0)).extent(axis_of(node, 0)) / builder.ints(Shape(parts, parts));
+  }
   return builder.node(
       {"split", {node.input(0), sizes}, {{"axis", axis_of(node, 0)}}, node.num_outputs()});
 }

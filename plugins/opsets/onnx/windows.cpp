@@ -95,8 +95,8 @@ Values lower_conv_transpose(Node node, Builder builder) {
   Shape extra = node.ints("output_padding", Shape(rank));
   require(extra.size() == rank && std::ranges::min(extra) >= 0, "its output_padding ", extra,
           " does not suit ", rank, " spatial axes");
-  require(geometry.pads.size() == 2 * rank, "its pads ", geometry.pads, " do not suit ", rank,
-          " spatial axes");
+  require(geometry.pads.size() == 2 * rank && std::ranges::min(geometry.pads) >= 0, "its pads ",
+          geometry.pads, " do not suit ", rank, " spatial axes");
   const Value pads = geometry.is_same() || node.has("output_shape")
                          ? cropping_pads(node, builder, geometry, builder.ints(extra))
                          : builder.ints(geometry.pads);

@@ -123,6 +123,13 @@ def test_zeros_around_a_convolutions_input_become_its_pads(hexrun, fill):
     assert ("gemm", "3p1:0s1g1d1" if fill else "3p3:1s1g1d1") in kernels(hexrun, g, y)
 
 
+def test_a_huge_term_that_rounds_stays_where_it_is(hexrun):
+    g = Graph()
+    one, magic = np.ones((1, 1, 1), np.float32), np.float32(1.5 * 2**23)
+    rounded = g.op("Sub", g.op("Add", g.op("Conv", g.input(X[:, :1]), one), magic), magic)
+    check(hexrun, g, {g.op("Conv", rounded, one): np.rint(X[:, :1])})
+
+
 def test_equal_nodes_are_computed_once(hexrun):
     x = formula_of(X)
     y = (x * 2).op("Tanh") - (x * 2).op("Tanh") * (x * 3).op("Tanh")

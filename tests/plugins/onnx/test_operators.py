@@ -204,6 +204,25 @@ def test_resize_to_a_region_or_a_ratio(hexrun):
     check(hexrun, g, expected, tuned=False)
 
 
+def test_resize_leaves_an_axis_of_scale_one_alone(hexrun):
+    g = Graph(11)
+    modes = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "ceil"}
+    y = g.op("Resize", g.input(np.float32([[1, 2], [3, 4]])), "", np.float32([1, 2]), **modes)
+    check(hexrun, g, {y: [[2, 2, 2, 2], [4, 4, 4, 4]]})
+
+
+def test_a_fed_delta_of_zero_is_an_error(hexrun):
+    g = Graph()
+    y = g.op("Range", np.int64(5), np.int64(1), g.input(np.array(0)))
+    assert "by zero" in hexrun.fails(3, *g.save(hexrun, y), "--device", "cpu,ref")
+
+
+def test_an_uneven_split_needs_opset_18(hexrun):
+    g = Graph(13)
+    parts = g.op("Split", g.input(X), axis=3, outputs=2)
+    assert "cannot split 5" in hexrun.fails(3, *g.save(hexrun, *parts))
+
+
 def test_upsample_is_asymmetric(hexrun):
     g = Graph(7)
     y = g.op("Upsample", g.input(np.float32([[0, 10]])), mode="linear", scales=[1.0, 2.0])
@@ -244,6 +263,10 @@ def test_suppression(hexrun):
         ("Tile", [[1, 1, 1, -1]], {}, "cannot pad"),
         ("DepthToSpace", [], {"blocksize": 2}, "cannot reshape"),
         ("Slice", [[0], [1], [0], [0]], {}, "step is 0"),
+        ("Tile", [[1, 1, 2**62 + 1, 1]], {}, "cannot pad"),
+        ("Clip", [normal(5)], {}, "cannot reshape [5] to []"),
+        ("OneHot", [np.int64(2), normal(3)], {}, "cannot reshape [3] to [2]"),
+        ("ConvTranspose", [normal(6, 1, 2, 2)], {"pads": [-1, 0, 0, 0]}, "pads"),
         ("PRelu", [normal(3)], {}, "cannot broadcast"),
         ("GroupNormalization", [normal(4), normal(4)], {"num_groups": 0}, "by zero"),
     ],

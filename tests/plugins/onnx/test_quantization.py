@@ -27,10 +27,10 @@ def real(stored, scale, zero):
 
 @pytest.mark.parametrize("zero", [np.uint8(3), np.int8(-3)])
 def test_halves_go_to_even_and_the_ends_saturate(hexrun, zero):
-    values = np.float32([-np.inf, -1e9, -5, -3, -1, 0, 1, 3, 5, 1e9, np.inf])
+    values = np.float32([-np.inf, -1e9, -5, -3, -1, 0, 1, 3, 5, 1e9, np.inf, np.nan])
     g = Graph()
     stored = g.op("QuantizeLinear", g.input(values), np.float32(2), zero)
-    wanted = quantize(values, 2, zero)
+    wanted = quantize(np.nan_to_num(values, nan=-1e9), 2, zero)
     restored = g.op("DequantizeLinear", stored, np.float32(2), zero)
     check(hexrun, g, {stored: wanted, restored: real(wanted, 2, zero)})
 

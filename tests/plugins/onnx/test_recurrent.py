@@ -98,6 +98,13 @@ def test_every_product_runs_on_the_tuned_backend(hexrun):
     assert placed["macs"] == STEPS * len(LENGTHS) * 20 * (FEATURES + HIDDEN)
 
 
+def test_a_state_for_another_number_of_directions_is_an_error(hexrun):
+    g = Graph()
+    weights = (normal(1, 5, FEATURES), normal(1, 5, 5))
+    y = g.op("RNN", g.input(X), *weights, "", "", g.input(normal(2, len(LENGTHS), 5)))
+    assert "cannot reshape [2,8,5] to [1,8,5]" in hexrun.fails(3, *g.save(hexrun, y))
+
+
 def test_a_length_beyond_the_input_is_an_error(hexrun):
     g = Graph()
     y = g.op("RNN", g.input(X), normal(1, 5, FEATURES), normal(1, 5, 5), "", g.input(LENGTHS + 1))

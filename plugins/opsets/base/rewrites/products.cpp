@@ -10,6 +10,9 @@ namespace {
 /// A huge factor could overflow the weights, and an infinite one would turn a weight of 0 into NaN.
 constexpr double kLargest = 1e12;
 
+/// A sum that starts from a larger bias would lose its own digits.
+constexpr double kLargestTerm = 1024;
+
 bool is_convolution_of_constants(Value value) {
   const Node node = value.producer();
   return (node.is("conv") || node.is("conv_transpose")) && node.input(1).is_constant() &&
@@ -33,8 +36,9 @@ std::optional<std::pair<Node, Value>> match_channelwise(Node node, Builder build
       (along_channels != 1 && along_channels != channels)) {
     return std::nullopt;
   }
-  if (!std::ranges::all_of(operand.load().to_vector<double>(),
-                           [](double x) { return std::abs(x) <= kLargest; })) {
+  if (!std::ranges::all_of(operand.load().to_vector<double>(), [&](double x) {
+        return std::abs(x) <= (node.is("add") ? kLargestTerm : kLargest);
+      })) {
     return std::nullopt;
   }
   const Value list = builder.op("reshape", {operand, builder.ints({-1})});
@@ -83,7 +87,7 @@ Values fold_shift(Node node, Builder builder) {
 Values fold_input_affine(Node node, Builder builder) {
   const Affine x = inner_affine_of(node.input(0));
   if (x.base == node.input(0) || !is_convolution_of_constants(node.output()) ||
-      std::abs(x.scale) > kLargest) {
+      std::abs(std::log(std::abs(x.scale))) > std::log(kLargest)) {
     return {};
   }
   const Term weights(builder, node.input(1));

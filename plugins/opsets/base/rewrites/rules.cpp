@@ -9,6 +9,9 @@ namespace {
 /// Longer chains of arithmetic are not looked through, so that the search takes linear time.
 constexpr int kMaxSteps = 8;
 
+/// Beyond this, a scalar may be there to round or to saturate, and so must be applied where it is.
+constexpr double kLargest = 1024;
+
 std::optional<Affine> one_step(Node node) {
   if (!node.is("add") && !node.is("sub") && !node.is("mul") && !node.is("div")) {
     return std::nullopt;
@@ -16,11 +19,13 @@ std::optional<Affine> one_step(Node node) {
   const bool constant_first = node.input(0).is_constant();
   const Value x = node.input(constant_first ? 1 : 0);
   const std::optional<double> number = scalar_for(node.input(constant_first ? 0 : 1), x);
-  if (!number || !std::isfinite(*number) || !is_float(x.dtype())) {
+  const bool scales = node.is("mul") || node.is("div");
+  if (!number || !is_float(x.dtype()) || !(std::abs(*number) <= kLargest) ||
+      (scales && std::abs(*number) < 1 / kLargest)) {
     return std::nullopt;
   }
   if (node.is("div")) {
-    return constant_first || *number == 0 ? std::nullopt : std::optional(Affine{x, 1 / *number});
+    return constant_first ? std::nullopt : std::optional(Affine{x, 1 / *number});
   }
   if (node.is("sub")) {
     return constant_first ? Affine{x, -1, *number} : Affine{x, 1, -*number};

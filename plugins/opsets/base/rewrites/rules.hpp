@@ -33,7 +33,7 @@ struct Affine {
   double shift = 0;
 };
 
-/// Looks through arithmetic with finite scalars: from `value` itself, and then through whatever
+/// Looks through arithmetic with moderate scalars: from `value` itself, and then through whatever
 /// nothing else reads.
 Affine affine_of(Value value);
 
