@@ -1,5 +1,8 @@
 #include "cpu/device.hpp"
 
+#include <unistd.h>
+
+#include <charconv>
 #include <unordered_map>
 
 namespace hexrun::cpu {
@@ -11,8 +14,9 @@ const OperationKind* find_kind(std::string_view op) {
     for (const auto family :
          {attention_operations, convolution_operations, elementwise_operations, matmul_operations,
           movement_operations, normalization_operations, padding_operations, pooling_operations,
-          quantization_operations, recurrent_operations, reduction_operations, resize_operations,
-          selection_operations}) {
+          quantization_operations, quantized_product_operations, recurrent_operations,
+          reduction_operations, resize_operations, selection_operations,
+          transposed_convolution_operations}) {
       for (const OperationKind& kind : family()) {
         table.emplace(kind.op, kind);
       }
@@ -23,7 +27,26 @@ const OperationKind* find_kind(std::string_view op) {
   return found != kinds.end() ? &found->second : nullptr;
 }
 
+int64_t cache_bytes(const sdk::DeviceConfig& config) {
+  constexpr int64_t kUsualBytes = 512 << 10;
+  const auto option = config.options.find("cache_kb");
+  if (option == config.options.end()) {
+    const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    return reported > 0 ? reported : kUsualBytes;
+  }
+  const std::string_view digits = option->second;
+  uint16_t kilobytes = 0;
+  if (std::from_chars(digits.begin(), digits.end(), kilobytes).ptr != digits.end() ||
+      kilobytes == 0) {
+    fail(HXR_ERROR_USAGE, "the cache_kb '", digits, "' is not a number from 1 to 65535");
+  }
+  return int64_t{kilobytes} << 10;
+}
+
 }  // namespace
+
+Device::Device(const Kernels& kernels, const sdk::DeviceConfig& config)
+    : machine_{kernels, cache_bytes(config), config.fuse} {}
 
 bool Device::knows(const hxr_op& op) { return find_kind(op.name) != nullptr; }
 
@@ -38,8 +61,8 @@ void Device::supports(Node node) {
 }
 
 Program::Program(const Device& device, sdk::Graph graph)
-    : kernels_(device.kernels()), graph_(std::move(graph)) {
-  Compiler compiler(kernels_, device.fuses(), graph_);
+    : machine_(device.machine()), graph_(std::move(graph)) {
+  Compiler compiler(machine_, graph_);
   // An operation runs in the place of its last node, when all that its nodes read has been made.
   std::unordered_map<const hxr_node*, Unit> by_last_node;
   for (const Node node : graph_.nodes) {
@@ -59,7 +82,7 @@ Program::Program(const Device& device, sdk::Graph graph)
 }
 
 Plan Program::plan(sdk::Shapes shapes) const {
-  Planner planner(kernels_, graph_, shapes);
+  Planner planner(machine_, graph_, shapes);
   for (const Unit& unit : units_) {
     planner.add_operation(unit.nodes, unit.operation);
   }
@@ -69,13 +92,13 @@ Plan Program::plan(sdk::Shapes shapes) const {
 Instance::Instance(const Program& program, sdk::Shapes shapes)
     : program_(program),
       plan_(program.plan(shapes)),
-      scratch_bytes_(plan_.arena.plan()),
+
       addresses_(plan_.buffers.size()) {}
 
 std::byte* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
   switch (buffer.kind) {
     case Buffer::kScratch:
-      return call.scratch() + plan_.arena.offset(buffer.index);
+      return call.scratch() + buffer.index;
     case Buffer::kInput:
       return static_cast<std::byte*>(call.input(buffer.index).data);
     case Buffer::kOutput:
@@ -89,7 +112,8 @@ std::byte* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
 void Instance::run(sdk::Call call) {
   std::ranges::transform(plan_.buffers, addresses_.begin(),
                          [&](const Buffer& buffer) { return address_of(buffer, call); });
-  const Frame frame(addresses_);
+  const Frame frame(addresses_, {reinterpret_cast<float*>(call.scratch() + plan_.arena_bytes),
+                                 plan_.worker_floats});
   for (const Step& step : plan_.steps) {
     const char* name = step.nodes.empty() ? "" : step.nodes.front()->name;
     call.run_unit(step.kernel, step.nodes,

@@ -14,17 +14,16 @@ class Device {
   using Program = cpu::Program;
   using Instance = cpu::Instance;
 
-  Device(const Kernels& kernels, bool fuse) : kernels_(kernels), fuse_(fuse) {}
+  /// The option `cache_kb` overrides the size of the cache that work is cut for.
+  Device(const Kernels& kernels, const sdk::DeviceConfig& config);
 
   static bool knows(const hxr_op& op);
   static void supports(Node node);
 
-  const Kernels& kernels() const { return kernels_; }
-  bool fuses() const { return fuse_; }
+  const Machine& machine() const { return machine_; }
 
  private:
-  const Kernels& kernels_;
-  bool fuse_;
+  Machine machine_;
 };
 
 /// A partition's nodes, fused into operations with packed weights.
@@ -41,7 +40,7 @@ class Program {
     Operation operation;
   };
 
-  const Kernels& kernels_;
+  const Machine& machine_;
   sdk::Graph graph_;
   std::vector<Unit> units_;
   std::vector<sdk::Constant> constants_;
@@ -51,7 +50,9 @@ class Instance {
  public:
   Instance(const Program& program, sdk::Shapes shapes);
 
-  size_t scratch_bytes() const { return scratch_bytes_; }
+  size_t scratch_bytes() const {
+    return plan_.arena_bytes + num_workers() * plan_.worker_floats * sizeof(float);
+  }
   void run(sdk::Call call);
 
  private:
@@ -59,7 +60,7 @@ class Instance {
 
   const Program& program_;
   Plan plan_;
-  size_t scratch_bytes_;
+
   std::vector<std::byte*> addresses_;
 };
 

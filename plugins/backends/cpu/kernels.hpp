@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
 
 namespace hexrun::cpu {
 
@@ -34,31 +35,73 @@ struct Extent {
   int64_t columns;
 };
 
-/// A few rows of a matrix product: bounds(bias + inputs x weights + residual).
-///
-/// An input row comes in `taps` pieces of `depth` floats, which is how a convolution reads its
-/// window in place. The weights are panels of `Kernels::panel_width` columns, each stored row by
-/// row. The last may be narrower, and it and the bias are padded with zeros to whole vectors.
-struct GemmTile {
-  const float* const* inputs;  ///< Piece t of row r: inputs[t * inputs_per_tap + r] + offsets[t].
-  int64_t inputs_per_tap;
-  const int64_t* offsets;
-  int64_t taps;
-  int64_t depth;
+/// The micro-kernel of a matrix product prefetches once for this many rows of weights.
+inline constexpr int kGemmUnroll = 4;
 
+/// Some rows of a matrix product: bounds(bias + inputs x weights + residual).
+///
+/// An input row may come in `taps` pieces of `depth` floats, which is how a convolution reads its
+/// window in place. The weights are panels of `Kernels::panel_width` columns, each stored row by
+/// row. The last may be narrower, and it, the bias and the scales are padded to whole vectors.
+struct GemmBlock {
+  ConstRows input;             ///< Unless there are pieces.
+  const float* const* pieces;  ///< Piece t of row r is at t * extent.rows + r.
+  int64_t taps = 1;
+  int64_t depth;
   const float* weights;
   int64_t panel_stride;
-  int64_t skipped_rows;  ///< Of each panel, for taps that fall wholly on padding.
-  const float* bias;
-
+  const float* bias;    ///< May be null, but not for pairs.
+  const float* scales;  ///< For pairs: a column's sums are multiplied by its own, and by `scale`.
+  float scale;
   Extent extent;
   Rows output;
-  ConstRows residual;  ///< May be null.
+  ConstRows residual;  ///< May be null, or the output.
   Bounds bounds;
+  int64_t prefetch_step;  ///< In bytes.
+};
 
-  /// Memory that a later tile needs, fetched meanwhile: `prefetch_step` bytes a row of weights.
-  const char* prefetch;
-  int64_t prefetch_step;
+/// A square of an image, and its points in Winograd's domain.
+struct WinogradTile {
+  float* image;  ///< The square's first cell, even if that is on padding.
+  Extent steps;
+  Extent begin;  ///< Of the cells that exist.
+  Extent end;
+  int64_t channels;
+  Rows points;  ///< A row for each point, padded to whole vectors.
+};
+
+/// For windows of `taps` x `taps`, on squares of `side` x `side` inputs.
+struct WinogradKernels {
+  int64_t side;
+  int64_t taps;
+  void (*inputs)(const WinogradTile& tile);
+
+  /// Makes one line of `side` points from a row of `count` weights for each tap, in whole vectors.
+  void (*weights)(int64_t line, int64_t count, ConstRows taps, Rows points);
+
+  /// Returns whether all the sums are finite.
+  bool (*outputs)(const WinogradTile& tile, const float* bias, Bounds bounds);
+};
+
+/// One row of a depthwise convolution's output. It has at least a vector of channels.
+struct DepthwiseRow {
+  int64_t pixels;
+  int64_t channels;
+  ConstRows input;  ///< The pixels of the first row that its windows read.
+  int64_t input_width;
+  int64_t input_row_step;
+  int64_t taps_down;
+  int64_t before;        ///< Padding on the left.
+  const float* weights;  ///< [tap row][tap column][channel]
+  const float* bias;
+  Rows output;
+  Bounds bounds;
+};
+
+struct DepthwiseKernel {
+  int64_t width;
+  int64_t stride;
+  void (*run)(const DepthwiseRow& row);
 };
 
 enum class WindowKind : uint8_t { kWeightedSum, kSum, kMax };
@@ -118,6 +161,9 @@ struct BinaryOperand {
   bool repeats = false;  ///< Each row is one element, which serves every column.
 };
 
+/// The most that `Kernels::reduce_columns` takes.
+inline constexpr int64_t kReducedColumns = 64;
+
 enum class Reduction : uint8_t { kSum, kMax, kMin };
 
 /// A layer norm of each row. `scale` and `shift` have an entry for each column, or are null.
@@ -136,14 +182,18 @@ struct Quantization {
   uint8_t flip;
 };
 
-inline constexpr int64_t kMaxTileRows = 8;
-
 struct Kernels {
   int64_t lanes;
-  int64_t tile_rows;  ///< The most that `gemm` takes.
+  int64_t tile_rows;
   int64_t panel_width;
 
-  void (*gemm)(const GemmTile& tile);
+  /// These two fetch memory for a later call meanwhile, and return how far they got. In the second,
+  /// each float's bits are two int16, and the sums are exact.
+  const char* (*gemm)(const GemmBlock& block, const char* prefetch);
+  const char* (*gemm_pairs)(const GemmBlock& block, const char* prefetch);
+
+  std::span<const WinogradKernels> winograd;
+  std::span<const DepthwiseKernel> depthwise;
   void (*window)(const WindowRun& run);
 
   /// In these four, the output may be exactly an input.
@@ -154,9 +204,15 @@ struct Kernels {
   void (*softmax)(Extent extent, ConstRows input, float scale, ConstRows mask, Rows output);
   void (*layer_norm)(const Normalization& norm, Extent extent, ConstRows input, Rows output);
 
+  /// Writes weight x input, or adds it to the output.
+  void (*blend)(float weight, bool adds, Extent extent, ConstRows input, Rows output);
+
   /// A NaN becomes the least byte.
   void (*quantize)(Quantization to, Extent extent, ConstRows input, ByteRows output);
   void (*dequantize)(Quantization from, Extent extent, ConstByteRows input, Rows output);
+
+  /// Takes the zero point off, and leaves the scale.
+  void (*widen)(Quantization from, Extent extent, ConstByteRows input, RowsOf<int16_t> output);
 
   /// `extent` is the output's.
   void (*transpose)(Extent extent, ConstRows input, Rows output);

@@ -1,5 +1,6 @@
 #include "cpu/self_check.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "cpu/compute/packing.hpp"
@@ -10,7 +11,7 @@ namespace {
 /// No trial has more rows than this, nor more columns than a row's stride.
 constexpr int64_t kMaxRows = 8;
 constexpr int64_t kStride = 160;
-constexpr int64_t kDepth = 3;
+constexpr int64_t kDepth = 5;
 
 /// Exact in a float, and so are the sums of their products.
 const std::vector<float>& samples() {
@@ -28,35 +29,75 @@ ConstRows sample_rows(int64_t offset = 0) { return {samples().data() + offset, k
 
 // Each trial runs one kernel, in the variant that `turn` picks, and writes to `out`.
 
+/// The weights are packed by hand, since the packer uses the kernels that are on trial.
+template <bool Pairs>
 void try_gemm(const Kernels& kernels, Extent extent, int turn, Rows out) {
-  const MatrixLayout layout{{0, kDepth * kStride}, kDepth, kStride, extent.columns, 1};
-  // Packed by hand, since the packer uses the kernels that are on trial.
-  std::vector<float> packed(layout.rows() * padded_columns(kernels, extent.columns));
+  constexpr int64_t kRows = 2 * kDepth;
+  std::vector<float> packed(kRows * padded_columns(kernels, extent.columns));
   for (int64_t column = 0; column < extent.columns; ++column) {
     const int64_t first = column / kernels.panel_width * kernels.panel_width;
     const int64_t width =
         std::min(kernels.panel_width, padded_columns(kernels, extent.columns - first));
-    for (int64_t row = 0; row < layout.rows(); ++row) {
-      packed[first * layout.rows() + row * width + column - first] =
-          samples()[row * kStride + column];
+    for (int64_t row = 0; row < kRows; ++row) {
+      packed[first * kRows + row * width + column - first] = samples()[row * kStride + column];
     }
   }
-  std::array<const float*, kMaxRows> inputs{};
-  for (int64_t row = 0; row < kMaxRows; ++row) {
-    inputs[row] = samples().data() + row * 7;
+  // As pairs, the samples are large integers, and only a 1 in each half keeps their sums in range.
+  const std::vector<float> ones(kStride, std::bit_cast<float>(0x0001'FFFF));
+  std::array<const float*, 2 * kMaxRows> pieces{};
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    pieces[i] = (Pairs ? ones : samples()).data() + i * 7;
   }
-  const std::array<int64_t, 2> offsets{0, 11};
-  kernels.gemm({.inputs = inputs.data(),
-                .offsets = offsets.data(),
-                .taps = 2,
-                .depth = kDepth,
-                .weights = packed.data(),
-                .panel_stride = layout.rows() * kernels.panel_width,
-                .bias = samples().data() + 5,
-                .extent = extent,
-                .output = out,
-                .residual = turn % 2 == 0 ? sample_rows(3) : ConstRows(),
-                .bounds = {-20, 20}});
+  const GemmBlock block{.pieces = pieces.data(),
+                        .taps = 2,
+                        .depth = kDepth,
+                        .weights = packed.data(),
+                        .panel_stride = kRows * kernels.panel_width,
+                        .bias = samples().data() + 5,
+                        .scales = samples().data(),
+                        .scale = 0x1p-14F,
+                        .extent = extent,
+                        .output = out,
+                        .residual = turn % 2 == 0 ? sample_rows(3) : ConstRows(),
+                        .bounds = {-20, 20}};
+  (Pairs ? kernels.gemm_pairs : kernels.gemm)(block, nullptr);
+}
+
+void try_depthwise(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  constexpr int64_t kChannels = 17;
+  kernels.depthwise[turn % kernels.depthwise.size()].run({.pixels = 3 * extent.rows,
+                                                          .channels = kChannels,
+                                                          .input = {samples().data(), kChannels},
+                                                          .input_width = 30,
+                                                          .input_row_step = 5,
+                                                          .taps_down = 2,
+                                                          .before = turn % 3,
+                                                          .weights = samples().data() + 1,
+                                                          .bias = samples().data() + 2,
+                                                          .output = {out.data, kChannels},
+                                                          .bounds = {-9, 9}});
+}
+
+/// The three transforms in turn, with a product that is done here.
+void try_winograd(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  constexpr int64_t kChannels = 16;
+  const WinogradKernels& transforms = kernels.winograd[turn % kernels.winograd.size()];
+  const int64_t line = transforms.side * kChannels;
+  std::vector<float> points(transforms.side * line);
+  std::vector<float> weights(points.size());
+  WinogradTile tile{.image = const_cast<float*>(samples().data()),
+                    .steps = {kStride, kChannels},
+                    .end = {extent.rows + 2, 8},
+                    .channels = kChannels - turn % 2,
+                    .points = {points.data(), kChannels}};
+  transforms.inputs(tile);
+  for (int64_t i = 0; i < transforms.side; ++i) {
+    transforms.weights(i, kChannels, sample_rows(), {&weights[i * line], kChannels});
+  }
+  std::ranges::transform(points, weights, points.begin(),
+                         [](float a, float b) { return a * b / 1024; });
+  tile.image = out.data;
+  transforms.outputs(tile, samples().data(), {-2, 2});
 }
 
 void try_window(const Kernels& kernels, Extent extent, int turn, Rows out) {
@@ -95,7 +136,13 @@ void try_transpose(const Kernels& kernels, Extent extent, int turn, Rows out) {
 void try_reduce(const Kernels& kernels, Extent extent, int turn, Rows out) {
   const auto kind = static_cast<Reduction>(turn % 3);
   kernels.reduce_rows(kind, extent, sample_rows(), 0.5F, out.data);
-  kernels.reduce_columns(kind, extent, sample_rows(), 0.5F, out.data + out.stride);
+  kernels.reduce_columns(kind, {extent.rows, std::min(extent.columns, kReducedColumns)},
+                         sample_rows(), 0.5F, out.data + out.stride);
+}
+
+void try_blend(const Kernels& kernels, Extent extent, int /*turn*/, Rows out) {
+  kernels.blend(0.25F, false, extent, sample_rows(), out);
+  kernels.blend(0.75F, true, extent, sample_rows(1), out);
 }
 
 void try_softmax(const Kernels& kernels, Extent extent, int turn, Rows out) {
@@ -111,7 +158,11 @@ void try_quantize(const Kernels& kernels, Extent extent, int turn, Rows out) {
   const Quantization bytes{0.02F, 100, static_cast<uint8_t>(turn % 2 * 0x80)};
   std::vector<uint8_t> stored(kMaxRows * kStride);
   kernels.quantize(bytes, extent, sample_rows(), {stored.data(), kStride});
+  std::vector<int16_t> wide(stored.size());
+  kernels.widen(bytes, extent, {stored.data(), kStride}, {wide.data(), kStride});
   kernels.dequantize(bytes, extent, {stored.data(), kStride}, out);
+  std::transform(wide.begin(), wide.end(), out.data, out.data,
+                 [](float a, float b) { return a + b; });
 }
 
 struct Trial {
@@ -119,15 +170,19 @@ struct Trial {
   void (*run)(const Kernels&, Extent, int, Rows);
 };
 
-constexpr std::array<Trial, 9> kTrials{{{"gemm", try_gemm},
-                                        {"window", try_window},
-                                        {"unary", try_unary},
-                                        {"binary", try_binary},
-                                        {"softmax", try_softmax},
-                                        {"layer_norm", try_layer_norm},
-                                        {"quantize", try_quantize},
-                                        {"transpose", try_transpose},
-                                        {"reduce", try_reduce}}};
+constexpr std::array<Trial, 13> kTrials{{{"gemm", try_gemm<false>},
+                                         {"gemm_pairs", try_gemm<true>},
+                                         {"depthwise", try_depthwise},
+                                         {"winograd", try_winograd},
+                                         {"blend", try_blend},
+                                         {"window", try_window},
+                                         {"unary", try_unary},
+                                         {"binary", try_binary},
+                                         {"softmax", try_softmax},
+                                         {"layer_norm", try_layer_norm},
+                                         {"quantize", try_quantize},
+                                         {"transpose", try_transpose},
+                                         {"reduce", try_reduce}}};
 
 bool agree(float a, float b) {
   return a == b || (std::isnan(a) && std::isnan(b)) ||

@@ -7,7 +7,7 @@ namespace {
 
 /// The option `isa` names the newest instruction set to use, which the CPU must have.
 const cpu::Kernels& kernels_for(const sdk::DeviceConfig& config) {
-  config.refuse_options_but({"isa"});
+  config.refuse_options_but({"isa", "cache_kb"});
   const std::span<const InstructionSet> all = instruction_sets();
   const auto option = config.options.find("isa");
   if (option == config.options.end()) {
@@ -27,8 +27,7 @@ const cpu::Kernels& kernels_for(const sdk::DeviceConfig& config) {
 
 class Device : public cpu::Device {
  public:
-  explicit Device(const sdk::DeviceConfig& config)
-      : cpu::Device(kernels_for(config), config.fuse) {}
+  explicit Device(const sdk::DeviceConfig& config) : cpu::Device(kernels_for(config), config) {}
 
   static std::vector<sdk::DeviceInfo> enumerate() {
     const auto best =

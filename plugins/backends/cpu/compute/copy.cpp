@@ -7,64 +7,41 @@
 namespace hexrun::cpu {
 namespace {
 
-/// A transpose reads this many rows at once, whose cache lines must last until they are used up.
-constexpr int64_t kTransposedColumns = 64;
-
-using Nest = sdk::LoopNest<2>;
-
-/// The rows are the loop in which the source is contiguous, if the columns are not.
-Blocks<2> copy_blocks(Nest nest) {
-  const auto loops = nest.loops();
-  const auto contiguous = std::ranges::find(loops, 1, [](auto& loop) { return loop.steps[0]; });
-  if (contiguous == loops.end() || contiguous + 1 == loops.end()) {
-    return Blocks<2>(std::move(nest));
-  }
-  const Nest::Loop rows = nest.take(contiguous - loops.begin());
-  const Nest::Loop columns = nest.take_innermost();
-  return {std::move(nest), rows, columns, kTransposedColumns};
-}
-
 template <class T>
-void copy_block(const Kernels& kernels, const Blocks<2>& blocks, Extent extent, const T* from,
-                T* to) {
-  const auto down = blocks.rows().steps;
-  const auto across = blocks.columns().steps;
+void copy_block(const Kernels& kernels, const Block<2>& block) {
+  RowsOf<T> from = block.rows<T>(0);
+  RowsOf<T> to = block.rows<T>(1);
+  const auto [read_step, write_step] = block.across;
   if constexpr (std::is_same_v<T, float>) {
-    if (across[1] == 1 && across[0] == 1) {
-      return kernels.unary({}, extent, {from, down[0]}, {to, down[1]});
+    if (write_step == 1 && read_step == 1) {
+      return kernels.unary({}, block.extent, from, to);
     }
-    if (across[1] == 1 && down[0] == 1) {
-      return kernels.transpose(extent, {from, across[0]}, {to, down[1]});
+    if (write_step == 1 && from.stride == 1) {
+      return kernels.transpose(block.extent, {from.data, read_step}, to);
     }
   }
-  for (int64_t row = 0; row < extent.rows; ++row, from += down[0], to += down[1]) {
-    if (across[1] == 1 && across[0] == 1) {
-      std::copy_n(from, extent.columns, to);
+  for (int64_t row = 0; row < block.extent.rows;
+       ++row, from.data += from.stride, to.data += to.stride) {
+    if (write_step == 1 && read_step == 1) {
+      std::copy_n(from.data, block.extent.columns, to.data);
       continue;
     }
-    for (int64_t column = 0; column < extent.columns; ++column) {
-      to[column * across[1]] = from[column * across[0]];
+    for (int64_t column = 0; column < block.extent.columns; ++column) {
+      to.data[column * write_step] = from.data[column * read_step];
     }
   }
-}
-
-template <class T>
-Work copy_of(const Kernels& kernels, const View& source, const View& target) {
-  const Blocks<2> blocks = copy_blocks(loops_over<2>({source, target}, target.order()));
-  return [=, &kernels](const Frame& frame) {
-    blocks.parallel_for_each([&](const auto& at, Extent extent) {
-      copy_block(kernels, blocks, extent, frame.as<T>(source) + at[0], frame.as<T>(target) + at[1]);
-    });
-  };
 }
 
 }  // namespace
 
 // Moving a float changes none of its bits, so floats stand for every type of their size.
-Work plan_copy(const Kernels& kernels, hxr_dtype dtype, const View& source, const View& target) {
-  constexpr std::array kBySize{copy_of<uint8_t>, copy_of<uint16_t>, copy_of<float>,
-                               copy_of<uint64_t>};
-  return kBySize[std::countr_zero(size_of(dtype))](kernels, source, target);
+RowPassPointer copy_pass(const Kernels& kernels, hxr_dtype dtype, const View& source,
+                         const View& target) {
+  constexpr std::array kBySize{copy_block<uint8_t>, copy_block<uint16_t>, copy_block<float>,
+                               copy_block<uint64_t>};
+  return block_pass<2>({source, target},
+                       [&kernels, copy = kBySize[std::countr_zero(size_of(dtype))]](
+                           const Block<2>& block) { copy(kernels, block); });
 }
 
 }  // namespace hexrun::cpu

@@ -5,6 +5,7 @@
 
 namespace hexrun::cpu {
 
-Work plan_copy(const Kernels& kernels, hxr_dtype dtype, const View& source, const View& target);
+RowPassPointer copy_pass(const Kernels& kernels, hxr_dtype dtype, const View& source,
+                         const View& target);
 
 }  // namespace hexrun::cpu

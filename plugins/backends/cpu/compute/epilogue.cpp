@@ -56,7 +56,8 @@ void Epilogue::plan(Planner& planner, const Order& order,
   // The residual makes the result larger, or repeats along its rows.
   const View product = planner.temporary(shape, order);
   plan_product({product, product, false, first_, {}});
-  plan_binary(planner, {Binary::kAdd, product, residual, second_, output_, true});
+  plan_binary(planner, {Binary::kAdd, product, residual, second_, output_});
+  planner.detach_step();
 }
 
 }  // namespace hexrun::cpu

@@ -47,6 +47,11 @@ struct Destination {
     return {change(output), change(residual), has_residual, first, second};
   }
 
+  /// For `Planner::row_step`.
+  std::vector<View> images(const View& input) const {
+    return has_residual ? std::vector{input, residual, output} : std::vector{input, output};
+  }
+
   View output;
   View residual;  ///< The output again, if there is none.
   bool has_residual = false;

@@ -1,20 +1,13 @@
 #include "cpu/compute/gemm_pass.hpp"
 
 #include "cpu/compute/packing.hpp"
-#include "cpu/compute/tile_inputs.hpp"
+#include "cpu/compute/pieces.hpp"
+#include "cpu/tune.hpp"
 
 namespace hexrun::cpu {
 namespace {
 
-using base::divide_up;
 using enum GemmProblem::Operand;
-
-/// A task's weights, which each of its tiles reads again. They and the next task's share the
-/// second-level cache with the inputs.
-constexpr int64_t kBlockFloats = 32768;
-
-/// A task's inputs, where several tasks read the same ones in turn.
-constexpr int64_t kChunkFloats = 32768;
 
 /// With this many tasks each, threads finish within a few percent of each other.
 constexpr int64_t kTasksPerWorker = 16;
@@ -22,106 +15,113 @@ constexpr int64_t kTasksPerWorker = 16;
 /// Less work than this, a few microseconds, is not worth a task.
 constexpr int64_t kTaskMacs = 200'000;
 
-/// The pixels, in row-major order, in runs whose outputs are evenly spaced, and each run in tiles
-/// of nearly equal size: a tile of 5 rows is as efficient as one of 6, but one of 1 is not.
-class Tiling {
- public:
-  Tiling(const Destination& to, int64_t tile_rows) {
-    const auto pixels = [](const View& image) {
-      return Axes{image.strides[kBatch], image.strides[kHeight], image.strides[kWidth]};
-    };
-    const Axes& shape = to.output.shape;
-    sdk::LoopNest<2> loops(Axes{shape[kBatch], shape[kHeight], shape[kWidth]},
-                           {pixels(to.output), pixels(to.residual)});
-    run_ = loops.take_innermost();
-    runs_ = loops.count();
-    tiles_per_run_ = divide_up(run_.count, tile_rows);
-    rows_ = run_.count / tiles_per_run_;
-    longer_tiles_ = run_.count % tiles_per_run_;
-  }
+/// The outputs of one call of the micro-kernel, which the first-level cache holds for the epilogue.
+constexpr int64_t kCallFloats = 4096;
+constexpr int64_t kCallTiles = 16;
 
-  int64_t count() const { return runs_ * tiles_per_run_; }
-  int64_t pixels() const { return runs_ * run_.count; }
-  int64_t output_stride() const { return run_.steps[0]; }
-  int64_t residual_stride() const { return run_.steps[1]; }
-  int64_t rows(int64_t tile) const {
-    return rows_ + (tile % tiles_per_run_ < longer_tiles_ ? 1 : 0);
-  }
+/// The pixels, in row-major order, in runs within which every view's rows are evenly spaced.
+sdk::LoopNest<3>::Loop run_of(const View& input, const Destination& to) {
+  const auto pixels = [](const Axes& list) {
+    return Axes{list[kBatch], list[kHeight], list[kWidth]};
+  };
+  return sdk::LoopNest<3>(
+             pixels(to.output.shape),
+             {pixels(input.strides), pixels(to.output.strides), pixels(to.residual.strides)})
+      .take_innermost();
+}
 
-  int64_t first_pixel(int64_t tile) const {
-    const int64_t within = tile % tiles_per_run_;
-    return tile / tiles_per_run_ * run_.count + within * rows_ + std::min(within, longer_tiles_);
-  }
-
- private:
-  sdk::LoopNest<2>::Loop run_;
-  int64_t runs_;
-  int64_t tiles_per_run_;
-  int64_t rows_;
-  int64_t longer_tiles_;
-};
+/// Whether each output pixel reads just the input's pixel at its own place.
+bool is_pointwise(const GemmProblem& problem) {
+  const auto keeps = [&](const WindowAxis& window, ImageAxis axis) {
+    return window.size == 1 && window.stride == 1 && window.before == 0 &&
+           problem.input.shape[axis] == problem.destination.output.shape[axis];
+  };
+  return keeps(problem.window.y, kHeight) && keeps(problem.window.x, kWidth);
+}
 
 /// A task is a chunk of tiles times a block of panels, within one group.
-class GemmPass {
+class GemmPass : public RowPass {
  public:
-  GemmPass(const Kernels& kernels, GemmProblem problem)
-      : kernels_(kernels),
-        problem_(std::move(problem)),
-        finish_(problem_.destination.finish(true)),
-        tiling_(problem_.destination, kernels.tile_rows),
-        inputs_(problem_.input, problem_.destination.output.shape, problem_.window,
-                kernels.tile_rows),
-        depth_(problem_.window.taps() * problem_.input.shape[kChannel]),
-        columns_(problem_.destination.output.shape[kChannel]),
-        panels_(num_panels(kernels, columns_)) {
-    divide_work();
+  GemmPass(Planner& planner, const GemmProblem& problem)
+      : kernels_(planner.kernels()),
+        problem_(problem),
+        finish_(problem.destination.finish(true)),
+        depth_(problem.window.taps() * problem.input.shape[kChannel]),
+        columns_(output().shape[kChannel]),
+        pixels_(output().size() / columns_),
+        tiles_(divide_up(pixels_, kernels_.tile_rows)),
+        panels_(num_panels(kernels_, columns_)),
+        run_(run_of(is_pointwise(problem) ? problem.input : output(), problem.destination)) {
+    if (!is_pointwise(problem)) {
+      pieces_.emplace(problem.input, output().shape, problem.window);
+      planner.need_scratch(pieces_->floats_per_pixel() * kCallTiles * kernels_.tile_rows);
+    }
+    divide_work(planner.cache_bytes() / static_cast<int64_t>(sizeof(float)));
   }
 
-  void operator()(const Frame& frame) {
-    sdk::parallel_for(num_tasks(),
-                      [&](int64_t index, size_t worker) { run(frame, index, worker); });
+  void run(const Frame& frame) const override {
+    sdk::parallel_for(num_tasks(), [&](int64_t index, size_t worker) {
+      multiply(frame, task_at(index), task_at(std::min(index + 1, num_tasks() - 1)), worker);
+    });
+  }
+
+  void run_rows(const Frame& frame, int64_t image, Range rows, size_t worker) const override {
+    const int64_t width = output().shape[kWidth];
+    const int64_t first = (image * output().shape[kHeight] + rows.begin) * width;
+    for (int64_t group = 0; group < problem_.groups.count(); ++group) {
+      const Task task{
+          problem_.groups.offsets(group), {first, first + rows.size() * width}, {0, columns_}};
+      multiply(frame, task, task, worker);
+    }
+  }
+
+  Range rows_read(Range rows) const override { return problem_.window.rows_read(rows); }
+
+  int64_t weight_bytes() const override {
+    return problem_.groups.count() * depth_ * columns_ * static_cast<int64_t>(sizeof(float));
   }
 
  private:
   struct Task {
     sdk::LoopNest<5>::Offsets at;
-    Range tiles;
+    Range pixels;
     Range columns;
   };
 
+  const View& output() const { return problem_.destination.output; }
   int64_t num_tasks() const { return problem_.groups.count() * chunks_ * blocks_; }
 
-  // Threads take neighbouring tasks, so whichever operand is larger is split between them, and read
-  // only once.
-  void divide_work() {
+  // A task's weights, which each of its tiles reads again, and the next task's share the cache with
+  // the inputs. Threads take neighbouring tasks, so whichever operand is larger is split between
+  // them, and read only once.
+  void divide_work(int64_t cache_floats) {
     const int64_t panel_floats = std::max<int64_t>(depth_, 1) * kernels_.panel_width;
     const int64_t input_floats = problem_.input.size();
-    weights_outermost_ = panels_ * panel_floats > input_floats;
-    blocks_ = divide_up(panels_, std::max<int64_t>(kBlockFloats / panel_floats, 1));
-    chunks_ = blocks_ > 1 && !weights_outermost_ ? divide_up(input_floats, kChunkFloats) : 1;
+    weights_outermost_ = panels_ * panel_floats * TUNE(GO, 100) > input_floats * 100;
+    blocks_ = divide_up(panels_, std::max<int64_t>(cache_floats / TUNE(GB, 4) / panel_floats, 1));
+    chunks_ = blocks_ > 1 && !weights_outermost_
+                  ? divide_up(input_floats, cache_floats / TUNE(GC, 4))
+                  : 1;
 
-    const auto workers = static_cast<int64_t>(sdk::host->num_workers());
-    const int64_t worthwhile = tiling_.pixels() * panels_ * panel_floats / kTaskMacs;
-    const int64_t wanted =
-        workers > 1
-            ? std::min(divide_up(workers * kTasksPerWorker, problem_.groups.count()), worthwhile)
-            : 1;
+    const int64_t worthwhile = pixels_ * panels_ * panel_floats / kTaskMacs;
+    const int64_t per_group = divide_up(num_workers() * kTasksPerWorker, problem_.groups.count());
+    const int64_t wanted = num_workers() > 1 ? std::min(per_group, worthwhile) : 1;
     if (weights_outermost_) {
       blocks_ = std::clamp(wanted, blocks_, panels_);
     }
-    chunks_ = std::min(std::max(chunks_, divide_up(wanted, blocks_)), tiling_.count());
+    chunks_ = std::min(std::max(chunks_, divide_up(wanted, blocks_)), tiles_);
   }
 
   Task task_at(int64_t index) const {
     const int64_t within = index % (chunks_ * blocks_);
-    const int64_t chunk = weights_outermost_ ? within % chunks_ : within / blocks_;
-    const int64_t block = weights_outermost_ ? within / chunks_ : within % blocks_;
-    const auto first_column = [&](int64_t of) {
-      return std::min(of * panels_ / blocks_ * kernels_.panel_width, columns_);
-    };
+    const Range tiles =
+        part_of(tiles_, weights_outermost_ ? within % chunks_ : within / blocks_, chunks_);
+    const Range panels =
+        part_of(panels_, weights_outermost_ ? within / chunks_ : within % blocks_, blocks_);
     return {problem_.groups.offsets(index / (chunks_ * blocks_)),
-            {chunk * tiling_.count() / chunks_, (chunk + 1) * tiling_.count() / chunks_},
-            {first_column(block), first_column(block + 1)}};
+            {tiles.begin * pixels_ / tiles_, tiles.end * pixels_ / tiles_},
+            {panels.begin * kernels_.panel_width,
+             std::min(panels.end * kernels_.panel_width, columns_)}};
   }
 
   const float* weights_of(const Frame& frame, const Task& task) const {
@@ -130,57 +130,69 @@ class GemmPass {
     return all + task.at[kWeights] + task.columns.begin * depth_;
   }
 
-  /// Spreads the fetch of the next task's weights over this one's tiles. Without it, the first tile
-  /// of each block would wait for main memory while the others leave it idle.
-  void aim_prefetch(const Frame& frame, int64_t index, const Task& task, GemmTile& tile) const {
-    const Task next = task_at(std::min(index + 1, num_tasks() - 1));
-    const float* weights = weights_of(frame, next);
-    const auto row_bytes = static_cast<int64_t>(kernels_.panel_width * sizeof(float));
-    const bool worthwhile = weights != tile.weights && task.tiles.size() > 1;
-    tile.prefetch = reinterpret_cast<const char*>(weights);
-    tile.prefetch_step = worthwhile ? divide_up(row_bytes, task.tiles.size()) : 0;
+  /// All but the rows.
+  GemmBlock block_of(const Frame& frame, const Task& task) const {
+    const auto per_column = [&](const float* list) {
+      return list != nullptr ? list + task.at[kBias] + task.columns.begin : nullptr;
+    };
+    return {.depth = depth_,
+            .weights = weights_of(frame, task),
+            .panel_stride = depth_ * kernels_.panel_width,
+            .bias = per_column(problem_.bias),
+            .scales = per_column(problem_.weight_scales),
+            .scale = problem_.input_scale ? *frame[*problem_.input_scale] : 1,
+            .bounds = finish_.kernel_bounds()};
   }
 
-  void run(const Frame& frame, int64_t index, size_t worker) {
-    const Task task = task_at(index);
+  /// The fetch of the next task's weights is spread over this one's tiles. Without it, the first
+  /// tile of each block would wait for main memory while the others leave it idle.
+  void multiply(const Frame& frame, const Task& task, const Task& next, size_t worker) const {
     const Destination& to = problem_.destination;
-    const float* images = frame[problem_.input] + task.at[kInput];
-    float* outputs = frame[to.output] + task.at[kOutput] + task.columns.begin;
-    const float* residuals = frame[to.residual] + task.at[kResidual] + task.columns.begin;
-    GemmTile tile{.weights = weights_of(frame, task),
-                  .panel_stride = depth_ * kernels_.panel_width,
-                  .bias = problem_.bias + task.at[kBias] + task.columns.begin,
-                  .bounds = finish_.kernel_bounds()};
-    aim_prefetch(frame, index, task, tile);
-    const int64_t prefetch_per_tile =
-        tile.prefetch_step * depth_ * num_panels(kernels_, task.columns.size());
-
-    const int64_t first = tiling_.first_pixel(task.tiles.begin);
+    GemmBlock block = block_of(frame, task);
+    const auto* prefetch = reinterpret_cast<const char*>(weights_of(frame, next));
+    if (weights_of(frame, next) != block.weights) {
+      block.prefetch_step = prefetch_step(kernels_, task.pixels.size());
+    }
+    const auto kernel = problem_.weight_scales != nullptr ? kernels_.gemm_pairs : kernels_.gemm;
+    const int64_t most =
+        kernels_.tile_rows *
+        std::clamp<int64_t>(kCallFloats / (kernels_.tile_rows * task.columns.size()), 1,
+                            kCallTiles);
     const int64_t width = to.output.shape[kWidth];
     const int64_t height = to.output.shape[kHeight];
-    Pixel pixel{first / width / height, first / width % height, first % width};
-    for (int64_t i = task.tiles.begin; i < task.tiles.end; ++i) {
-      const ConstRows residual{residuals + offset_of(to.residual, pixel),
-                               tiling_.residual_stride()};
-      tile.extent = {tiling_.rows(i), task.columns.size()};
-      tile.output = {outputs + offset_of(to.output, pixel), tiling_.output_stride()};
-      tile.residual = finish_.kernel_adds_residual() ? residual : ConstRows();
-      inputs_.locate(images, pixel, worker, tile);
-      kernels_.gemm(tile);
-      finish_.apply(kernels_, tile.extent, tile.output, residual);
-      tile.prefetch += prefetch_per_tile;
-      pixel = inputs_.advanced(pixel, tile.extent.rows);
+    for (int64_t first = task.pixels.begin; first < task.pixels.end; first += block.extent.rows) {
+      const int64_t left = std::min(task.pixels.end - first, run_.count - first % run_.count);
+      const int64_t tiles = divide_up(left, kernels_.tile_rows);
+      const Pixel pixel{first / width / height, first / width % height, first % width};
+      const auto at = [&](const View& view, GemmProblem::Operand operand) {
+        return frame[view] + task.at[operand] + offset_of(view, pixel);
+      };
+      const ConstRows residual{at(to.residual, kResidual) + task.columns.begin, run_.steps[2]};
+      block.extent = {std::min(left, left * (most / kernels_.tile_rows) / tiles),
+                      task.columns.size()};
+      block.output = {at(to.output, kOutput) + task.columns.begin, run_.steps[1]};
+      block.residual = finish_.kernel_adds_residual() ? residual : ConstRows();
+      if (pieces_) {
+        pieces_->locate(frame[problem_.input] + task.at[kInput], pixel, frame.scratch(worker),
+                        block);
+      } else {
+        block.input = {at(problem_.input, kInput), run_.steps[0]};
+      }
+      prefetch = kernel(block, prefetch);
+      finish_.apply(kernels_, block.extent, block.output, residual);
     }
   }
 
   const Kernels& kernels_;
   GemmProblem problem_;
   Finish finish_;
-  Tiling tiling_;
-  TileInputs inputs_;
   int64_t depth_;
   int64_t columns_;
+  int64_t pixels_;
+  int64_t tiles_;
   int64_t panels_;
+  sdk::LoopNest<3>::Loop run_;
+  std::optional<Pieces> pieces_;
   int64_t blocks_ = 1;
   int64_t chunks_ = 1;
   bool weights_outermost_ = false;
@@ -188,8 +200,8 @@ class GemmPass {
 
 }  // namespace
 
-Work plan_gemm_pass(const Kernels& kernels, const GemmProblem& problem) {
-  return GemmPass(kernels, problem);
+RowPassPointer gemm_pass(Planner& planner, const GemmProblem& problem) {
+  return std::make_shared<GemmPass>(planner, problem);
 }
 
 }  // namespace hexrun::cpu

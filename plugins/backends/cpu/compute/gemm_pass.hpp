@@ -4,12 +4,21 @@
 
 #include "cpu/compute/epilogue.hpp"
 #include "cpu/compute/image.hpp"
+#include "cpu/compute/packing.hpp"
 
 namespace hexrun::cpu {
 
 struct GemmProblem {
   /// The operands whose offsets `groups` gives.
   enum Operand : uint8_t { kInput, kWeights, kBias, kOutput, kResidual };
+
+  void use(const PackedWeights& packed) {
+    weights = packed.weights.get();
+    bias = packed.bias.data();
+    weight_scales = packed.scales.empty() ? nullptr : packed.scales.data();
+  }
+
+  const char* kernel_name() const { return weight_scales != nullptr ? "int8 gemm" : "gemm"; }
 
   View input;  ///< The first group's images, with contiguous channels; so is the destination.
   Destination destination;
@@ -22,8 +31,12 @@ struct GemmProblem {
   const float* weights = nullptr;
   std::optional<View> computed_weights;
   const float* bias = nullptr;
+
+  /// If the inputs and the weights are pairs of integers.
+  const float* weight_scales = nullptr;
+  std::optional<View> input_scale;
 };
 
-Work plan_gemm_pass(const Kernels& kernels, const GemmProblem& problem);
+RowPassPointer gemm_pass(Planner& planner, const GemmProblem& problem);
 
 }  // namespace hexrun::cpu

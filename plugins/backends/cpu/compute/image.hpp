@@ -1,15 +1,14 @@
 // Views as the sliding-window code sees them: [batch, channels, height, width].
 #pragma once
 
-#include "cpu/plan/view.hpp"
-#include "hexrun/base/window.hpp"
+#include "cpu/plan/plan.hpp"
 
 namespace hexrun::cpu {
 
-using base::Range;
 using base::WindowAxis;
 
 enum ImageAxis : uint8_t { kBatch, kChannel, kHeight, kWidth };
+inline constexpr size_t kImageRank = 4;
 
 /// A view of one spatial axis becomes an image of one row.
 inline View as_image(View view) {
@@ -27,6 +26,10 @@ struct Window2d {
       : y(axes.size() > 1 ? axes[0] : WindowAxis()), x(axes.back()) {}
 
   int64_t taps() const { return y.size * x.size; }
+
+  Range rows_read(Range rows) const {
+    return {y.index(rows.begin, 0), y.index(rows.end - 1, 0) + y.span()};
+  }
 
   WindowAxis y;
   WindowAxis x;

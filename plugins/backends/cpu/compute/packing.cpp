@@ -1,15 +1,13 @@
 #include "cpu/compute/packing.hpp"
 
-#include "hexrun/base/window.hpp"
-
 namespace hexrun::cpu {
 
 int64_t padded_columns(const Kernels& kernels, int64_t columns) {
-  return base::divide_up(columns, kernels.lanes) * kernels.lanes;
+  return divide_up(columns, kernels.lanes) * kernels.lanes;
 }
 
 int64_t num_panels(const Kernels& kernels, int64_t columns) {
-  return base::divide_up(columns, kernels.panel_width);
+  return divide_up(columns, kernels.panel_width);
 }
 
 void pack_panel(const Kernels& kernels, const MatrixLayout& layout, int64_t panel,
@@ -47,44 +45,49 @@ void pack_matrix(const Kernels& kernels, const MatrixLayout& layout, const float
 
 void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Panels& panels,
               Rows output) {
-  std::array<const float*, kMaxTileRows> rows{};
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    rows[row] = input.data + row * input.stride;
-  }
-  const int64_t no_offset = 0;
-  kernels.gemm({.inputs = rows.data(),
-                .offsets = &no_offset,
-                .taps = 1,
+  kernels.gemm({.input = input,
                 .depth = panels.depth,
                 .weights = panels.weights,
                 .panel_stride = panels.depth * kernels.panel_width,
                 .bias = panels.bias,
                 .extent = extent,
-                .output = output,
-                .prefetch = reinterpret_cast<const char*>(panels.weights)});
+                .output = output},
+               reinterpret_cast<const char*>(input.data));
 }
 
-PackedWeights pack_for_gemm(const Kernels& kernels, const WeightSource& source) {
+int64_t prefetch_step(const Kernels& kernels, int64_t rows) {
+  constexpr int64_t kCacheLine = 64;
+  const auto bytes = static_cast<int64_t>(kGemmUnroll * kernels.panel_width * sizeof(float));
+  const int64_t tiles = divide_up(rows, kernels.tile_rows);
+  return tiles > 1 ? std::min(divide_up(bytes, tiles), kCacheLine) : 0;
+}
+
+PackedWeights pack_for_gemm(Compiler& compiler, const WeightSource& source) {
+  const Kernels& kernels = compiler.kernels();
   const MatrixLayout& layout = source.layout;
   const int64_t width = padded_columns(kernels, layout.columns);
   const int64_t panels = num_panels(kernels, layout.columns);
-  PackedWeights packed{sdk::allocate<float>(source.groups * layout.rows() * width),
+  PackedWeights packed{compiler.allocate(source.groups * layout.rows() * width),
                        std::vector<float>(source.groups * width)};
   sdk::parallel_for(source.groups * panels, [&](int64_t task, size_t) {
     const int64_t group = task / panels;
     pack_panel(kernels, layout, task % panels, source.weights + group * source.group_stride,
                packed.weights.get() + group * layout.rows() * width);
   });
-  for (int64_t group = 0; source.bias != nullptr && group < source.groups; ++group) {
-    std::copy_n(source.bias + group * layout.columns, layout.columns,
-                packed.bias.data() + group * width);
-  }
+  const auto pad = [&](const float* list, std::vector<float>& padded) {
+    for (int64_t group = 0; list != nullptr && group < source.groups; ++group) {
+      padded.resize(source.groups * width);
+      std::copy_n(list + group * layout.columns, layout.columns, padded.data() + group * width);
+    }
+  };
+  pad(source.bias, packed.bias);
+  pad(source.scales, packed.scales);
   return packed;
 }
 
-PackedWeights pack_for_window(const WeightSource& source) {
+PackedWeights pack_for_window(Compiler& compiler, const WeightSource& source) {
   const int64_t channels = source.groups;
-  PackedWeights packed{sdk::allocate<float>(source.layout.tap_offsets.size() * channels),
+  PackedWeights packed{compiler.allocate(source.layout.tap_offsets.size() * channels),
                        std::vector<float>(channels)};
   float* to = packed.weights.get();
   for (const int64_t tap : source.layout.tap_offsets) {

@@ -1,8 +1,7 @@
 // Puts weights in the order in which the micro-kernels read them.
 #pragma once
 
-#include "cpu/kernels.hpp"
-#include "hexrun/sdk/host.hpp"
+#include "cpu/plan/compiler.hpp"
 
 namespace hexrun::cpu {
 
@@ -23,7 +22,7 @@ int64_t padded_columns(const Kernels& kernels, int64_t columns);
 
 int64_t num_panels(const Kernels& kernels, int64_t columns);
 
-/// Writes one of the panels that `GemmTile` describes. `packed` is the start of all of them, which
+/// Writes one of the panels that `GemmBlock` describes. `packed` is the start of all of them, which
 /// take `rows() * padded_columns` floats.
 void pack_panel(const Kernels& kernels, const MatrixLayout& layout, int64_t panel,
                 const float* matrix, float* packed);
@@ -32,13 +31,17 @@ void pack_panel(const Kernels& kernels, const MatrixLayout& layout, int64_t pane
 void pack_matrix(const Kernels& kernels, const MatrixLayout& layout, const float* matrix,
                  float* packed);
 
+/// The `GemmBlock::prefetch_step` with which this many rows fetch as much as the weights that they
+/// read.
+int64_t prefetch_step(const Kernels& kernels, int64_t rows);
+
 struct Panels {
   const float* weights;
-  const float* bias;
+  const float* bias;  ///< May be null.
   int64_t depth;
 };
 
-/// The plain product of one tile's rows.
+/// A plain product, on this thread.
 void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Panels& panels,
               Rows output);
 
@@ -46,6 +49,7 @@ void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Pane
 struct PackedWeights {
   std::shared_ptr<float> weights;
   std::vector<float> bias;
+  std::vector<float> scales;  ///< Only for pairs of integers.
 };
 
 /// Some constant matrices of one layout, `group_stride` apart, and their bias, which may be null.
@@ -55,12 +59,13 @@ struct WeightSource {
   MatrixLayout layout;
   int64_t groups = 1;
   int64_t group_stride = 0;
+  const float* scales = nullptr;
 };
 
 /// For `Kernels::gemm`: the groups' panels, and their padded biases, one group after another.
-PackedWeights pack_for_gemm(const Kernels& kernels, const WeightSource& source);
+PackedWeights pack_for_gemm(Compiler& compiler, const WeightSource& source);
 
 /// For `Kernels::window`, where each group is one channel.
-PackedWeights pack_for_window(const WeightSource& source);
+PackedWeights pack_for_window(Compiler& compiler, const WeightSource& source);
 
 }  // namespace hexrun::cpu

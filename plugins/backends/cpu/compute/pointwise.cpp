@@ -81,13 +81,10 @@ void plan_unary(Planner& planner, Unary function, const View& input, Value outpu
   const Order order = input.order();
   const View from = input.follows(order) ? input : planner.copy(input, order);
   const View to = planner.produce(output, order);
-  const Blocks<2> blocks(loops_over<2>({from, to}, order));
-  planner.step("unary", {from, to}, [=, &kernels = planner.kernels()](const Frame& frame) {
-    const auto down = blocks.rows().steps;
-    blocks.parallel_for_each([&](const auto& at, Extent extent) {
-      kernels.unary(function, extent, {frame[from] + at[0], down[0]}, {frame[to] + at[1], down[1]});
-    });
-  });
+  const auto kernel = [=, &kernels = planner.kernels()](const Block<2>& block) {
+    kernels.unary(function, block.extent, block.rows(0), block.rows(1));
+  };
+  planner.row_step("unary", {from, to}, block_pass<2>({from, to}, kernel));
 }
 
 void plan_binary(Planner& planner, const BinaryStep& step) {
@@ -96,21 +93,16 @@ void plan_binary(Planner& planner, const BinaryStep& step) {
   const View a = fit_operand(planner, step.a, shape, order);
   const View b = fit_operand(planner, step.b, shape, order);
   const View to = planner.produce(step.output, order);
-  const Blocks<3> blocks(loops_over<3>({a, b, to}, order));
-  const auto work = [=, &kernels = planner.kernels(), function = step.function,
-                     after = step.after](const Frame& frame) {
-    const auto down = blocks.rows().steps;
-    const auto across = blocks.columns().steps;
-    blocks.parallel_for_each([&](const auto& at, Extent extent) {
-      const Rows out{frame[to] + at[2], down[2]};
-      kernels.binary(function, extent, {{frame[a] + at[0], down[0]}, across[0] == 0},
-                     {{frame[b] + at[1], down[1]}, across[1] == 0}, out);
-      if (after.kind != Unary::kIdentity) {
-        kernels.unary(after, extent, {out.data, out.stride}, out);
-      }
-    });
+  const auto kernel = [&kernels = planner.kernels(), function = step.function,
+                       after = step.after](const Block<3>& block) {
+    const Rows out = block.rows(2);
+    kernels.binary(function, block.extent, {block.rows(0), block.across[0] == 0},
+                   {block.rows(1), block.across[1] == 0}, out);
+    if (after.kind != Unary::kIdentity) {
+      kernels.unary(after, block.extent, out, out);
+    }
   };
-  (planner.*(step.is_side_step ? &Planner::side_step : &Planner::step))("binary", {a, b, to}, work);
+  planner.row_step("binary", {a, b, to}, block_pass<3>({a, b, to}, kernel));
 }
 
 }  // namespace hexrun::cpu

@@ -17,7 +17,6 @@ struct BinaryStep {
   View b;
   Unary after;  ///< Applied to each block while it is in the cache.
   Value output;
-  bool is_side_step = false;
 };
 
 void plan_binary(Planner& planner, const BinaryStep& step);

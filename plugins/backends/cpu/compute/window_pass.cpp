@@ -5,31 +5,75 @@
 namespace hexrun::cpu {
 namespace {
 
-class WindowPass {
- public:
-  WindowPass(const Kernels& kernels, WindowProblem problem)
-      : kernels_(kernels),
-        problem_(std::move(problem)),
-        finish_(problem_.destination.finish(false)) {}
+const DepthwiseKernel* sliding_kernel(const Kernels& kernels, const WindowProblem& problem) {
+  const WindowAxis& axis = problem.window.x;
+  for (const DepthwiseKernel& kernel : kernels.depthwise) {
+    if (problem.kind == WindowKind::kWeightedSum &&
+        problem.input.shape[kChannel] >= kernels.lanes && axis.dilation == 1 &&
+        axis.size == kernel.width && axis.stride == kernel.stride) {
+      return &kernel;
+    }
+  }
+  return nullptr;
+}
 
-  void operator()(const Frame& frame) const {
+class WindowPass : public RowPass {
+ public:
+  WindowPass(const Kernels& kernels, const WindowProblem& problem)
+      : kernels_(kernels),
+        problem_(problem),
+        finish_(problem.destination.finish(false)),
+        sliding_(sliding_kernel(kernels, problem)) {}
+
+  void run(const Frame& frame) const override {
     const Axes& shape = problem_.destination.output.shape;
-    const int64_t rows = shape[kBatch] * shape[kHeight];
-    const int64_t per_task = divide_up(kTaskElements / 2, shape[kWidth] * shape[kChannel]);
-    sdk::parallel_for(divide_up(rows, per_task), [&](int64_t task, size_t) {
-      for (int64_t row = task * per_task; row < std::min((task + 1) * per_task, rows); ++row) {
+    const int64_t per_task = kTaskElements / 2 / (shape[kWidth] * shape[kChannel]);
+    parallel_for_ranges(shape[kBatch] * shape[kHeight], per_task, [&](Range rows, size_t) {
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
         run_row(frame, {row / shape[kHeight], row % shape[kHeight], 0});
       }
     });
   }
 
+  void run_rows(const Frame& frame, int64_t image, Range rows, size_t /*worker*/) const override {
+    for (int64_t y = rows.begin; y < rows.end; ++y) {
+      run_row(frame, {image, y, 0});
+    }
+  }
+
+  Range rows_read(Range rows) const override { return problem_.window.rows_read(rows); }
+
  private:
-  /// Pixels near the edges each have their own taps. Those between them are one run.
+  DepthwiseRow row_at(const Frame& frame, Pixel start) const {
+    const View& input = problem_.input;
+    const View& output = problem_.destination.output;
+    const auto& [y, x] = problem_.window;
+    const Range down = y.taps_within(start.y, {0, input.shape[kHeight]});
+    const int64_t first = down.size() > 0 ? down.begin : 0;
+    return {.pixels = output.shape[kWidth],
+            .channels = output.shape[kChannel],
+            .input = {frame[input] + offset_of(input, {start.image, y.index(start.y, first), 0}),
+                      input.strides[kWidth]},
+            .input_width = input.shape[kWidth],
+            .input_row_step = y.dilation * input.strides[kHeight],
+            .taps_down = down.size(),
+            .before = x.before,
+            .weights = problem_.weights->weights.get() + first * x.size * output.shape[kChannel],
+            .bias = problem_.weights->bias.data(),
+            .output = {frame[output] + offset_of(output, start), output.strides[kWidth]},
+            .bounds = finish_.kernel_bounds()};
+  }
+
+  /// For the general kernel, pixels near the edges each have their own taps, and the rest are a
+  /// run.
   void run_row(const Frame& frame, Pixel start) const {
     const Destination& to = problem_.destination;
     const int64_t width = to.output.shape[kWidth];
     const Range inner = problem_.window.x.inner_positions(problem_.input.shape[kWidth], width);
-    for (Pixel pixel = start; pixel.x < width;) {
+    if (sliding_ != nullptr) {
+      sliding_->run(row_at(frame, start));
+    }
+    for (Pixel pixel = start; sliding_ == nullptr && pixel.x < width;) {
       const int64_t count = pixel.x == inner.begin ? std::max<int64_t>(inner.size(), 1) : 1;
       kernels_.window(run_at(frame, pixel, count));
       pixel.x += count;
@@ -83,12 +127,13 @@ class WindowPass {
   const Kernels& kernels_;
   WindowProblem problem_;
   Finish finish_;
+  const DepthwiseKernel* sliding_;
 };
 
 }  // namespace
 
-Work plan_window_pass(const Kernels& kernels, const WindowProblem& problem) {
-  return WindowPass(kernels, problem);
+RowPassPointer window_pass(const Kernels& kernels, const WindowProblem& problem) {
+  return std::make_shared<WindowPass>(kernels, problem);
 }
 
 }  // namespace hexrun::cpu

@@ -16,6 +16,6 @@ struct WindowProblem {
   bool count_pads = false;                 ///< For kSum, which is divided by the taps that count.
 };
 
-Work plan_window_pass(const Kernels& kernels, const WindowProblem& problem);
+RowPassPointer window_pass(const Kernels& kernels, const WindowProblem& problem);
 
 }  // namespace hexrun::cpu

@@ -1,4 +1,4 @@
-// Attention, a tile of queries at a time, so that the scores never leave the first-level cache.
+// Attention, a few queries at a time, so that the scores never leave the first-level cache.
 #include "cpu/compute/blocks.hpp"
 #include "cpu/compute/packing.hpp"
 #include "cpu/plan/compiler.hpp"
@@ -7,6 +7,8 @@ namespace hexrun::cpu {
 namespace {
 
 enum Operand : uint8_t { kQueries, kKeys, kValues, kMask, kOutput };
+
+constexpr int64_t kTilesAtOnce = 3;
 
 /// Each is a stack of matrices with contiguous rows. The keys' columns are the values' rows.
 using Stacks = std::array<View, 5>;
@@ -38,20 +40,18 @@ class AttentionPass {
         values_(layout_of(stacks[kValues])),
         scale_(scale),
         is_masked_(is_masked),
-        width_(padded_columns(kernels_, keys_.columns)),
-        zeros_(std::max(width_, padded_columns(kernels_, values_.columns))),
-        scratch_(planner.scratch(scores_offset() + kernels_.tile_rows * width_)) {}
-
-  const View& scratch() const { return scratch_; }
+        width_(padded_columns(kernels_, keys_.columns)) {
+    planner.need_scratch(scores_offset() + kTilesAtOnce * kernels_.tile_rows * width_);
+  }
 
   void operator()(const Frame& frame) const {
     // Packing costs as much as a few tiles, so a matrix is cut only if threads would be idle.
-    const int64_t tiles = divide_up(rows_of(stacks_[kOutput]), kernels_.tile_rows);
-    const int64_t wanted = scratch_.shape[0] > 1 ? 2 * scratch_.shape[0] : 1;
-    const int64_t parts = std::min(divide_up(wanted, matrices_.count()), divide_up(tiles, 4));
+    const int64_t tiles = divide_up(rows_of(stacks_[kOutput]), kTilesAtOnce * kernels_.tile_rows);
+    const int64_t wanted = num_workers() > 1 ? 2 * num_workers() : 1;
+    const int64_t parts = std::min(divide_up(wanted, matrices_.count()), divide_up(tiles, 2));
     sdk::parallel_for(matrices_.count() * parts, [&](int64_t task, size_t worker) {
       const auto at = matrices_.offsets(task / parts);
-      float* own = frame.scratch(scratch_, worker);
+      float* own = frame.scratch(worker);
       pack_matrix(kernels_, keys_, frame[stacks_[kKeys]] + at[kKeys], own);
       pack_matrix(kernels_, values_, frame[stacks_[kValues]] + at[kValues], own + values_offset());
       const Range share = part_of(tiles, task % parts, parts);
@@ -75,10 +75,10 @@ class AttentionPass {
     };
     const Rows scores{own + scores_offset(), width_};
     const Extent extent{rows.size(), keys_.columns};
-    multiply(kernels_, extent, rows_in(kQueries), {own, zeros_.data(), keys_.depth}, scores);
+    multiply(kernels_, extent, rows_in(kQueries), {own, nullptr, keys_.depth}, scores);
     kernels_.softmax(extent, scores, scale_, is_masked_ ? rows_in(kMask) : Rows(), scores);
     multiply(kernels_, {rows.size(), values_.columns}, scores,
-             {own + values_offset(), zeros_.data(), values_.depth}, rows_in(kOutput));
+             {own + values_offset(), nullptr, values_.depth}, rows_in(kOutput));
   }
 
   const Kernels& kernels_;
@@ -89,8 +89,6 @@ class AttentionPass {
   float scale_;
   bool is_masked_;
   int64_t width_;  ///< Of a row of scores.
-  std::vector<float> zeros_;
-  View scratch_;
 };
 
 /// Heads are usually joined next, so the output is laid out as the transpose that reads it wants.
@@ -121,9 +119,7 @@ void plan_attention(Planner& planner, Node node) {
                       spread(planner.view(node.input(kValues)), length, output.shape.back()),
                       is_masked ? with_rows(kMask, length) : output, output};
   const AttentionPass pass(planner, stacks, static_cast<float>(node.real("scale")), is_masked);
-  std::vector<View> touched(stacks.begin(), stacks.end());
-  touched.push_back(pass.scratch());
-  planner.step("attention", touched, pass);
+  planner.step("attention", {stacks.begin(), stacks.end()}, pass);
 }
 
 Operation compile_attention(Compiler& compiler, Node node) {

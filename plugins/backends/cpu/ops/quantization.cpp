@@ -14,15 +14,11 @@ Operation compile_conversion(Compiler& compiler, Node node) {
     const View from = given.follows(order) ? given : planner.copy(given, order);
     const View to = planner.produce(node.output(), order);
     const ByteParameters parameters(planner, node, 1);
-    const Blocks<2> blocks(loops_over<2>({from, to}, order));
-    const auto work = [=](const Frame& frame) {
-      const auto down = blocks.rows().steps;
-      blocks.parallel_for_each([&](const auto& at, Extent extent) {
-        kernel(parameters.read(frame), extent, {frame.as<From>(from) + at[0], down[0]},
-               {frame.as<To>(to) + at[1], down[1]});
-      });
+    const auto convert = [=](const Block<2>& block) {
+      kernel(parameters.read(block.frame), block.extent, block.rows<From>(0), block.rows<To>(1));
     };
-    planner.step(node.get()->op, {from, to, parameters.scale, parameters.zero}, work);
+    planner.row_step(node.get()->op, {from, to}, block_pass<2>({from, to}, convert),
+                     {parameters.scale, parameters.zero});
   };
 }
 

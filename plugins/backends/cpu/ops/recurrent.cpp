@@ -12,19 +12,19 @@ using enum Recurrence::Operand;
 
 class PackedMath {
  public:
-  PackedMath(const Kernels& kernels, Node node, int64_t leading_gates)
-      : kernels_(kernels), hidden_(node.input(kWeights).shape()[0]) {
+  PackedMath(Compiler& compiler, Node node, int64_t leading_gates)
+      : kernels_(compiler.kernels()), hidden_(node.input(kWeights).shape()[0]) {
     const sdk::Constant weights = node.input(kWeights).load();
     const sdk::Constant bias = node.input(kBias).load();
     columns_ = {leading_gates * hidden_, weights.dims[1] - leading_gates * hidden_};
     for (const int64_t part : {0, 1}) {
       const int64_t first = part * columns_[0];
-      packed_[part] = pack_for_gemm(kernels, {static_cast<const float*>(weights.data) + first,
-                                              static_cast<const float*>(bias.data) + first,
-                                              {.depth = hidden_,
-                                               .depth_stride = weights.dims[1],
-                                               .columns = columns_[part],
-                                               .column_stride = 1}});
+      packed_[part] = pack_for_gemm(compiler, {static_cast<const float*>(weights.data) + first,
+                                               static_cast<const float*>(bias.data) + first,
+                                               {.depth = hidden_,
+                                                .depth_stride = weights.dims[1],
+                                                .columns = columns_[part],
+                                                .column_stride = 1}});
     }
   }
 
@@ -71,10 +71,10 @@ void run_sequences(const Recurrence& recurrence, const PackedMath& math, int64_t
       {HXR_I64, views.spans.shape, frame.as<int64_t>(views.spans)}, views.outputs.shape[0]);
   const int64_t hidden = views.outputs.shape[1];
   const int64_t count = views.states.shape[0];
-  const auto workers = static_cast<int64_t>(sdk::host->num_workers());
+
   std::fill_n(frame[views.outputs], views.outputs.size(), 0.0F);
   parallel_for_ranges(
-      count, std::min(divide_up(count, workers), tile_rows), [&](Range some, size_t) {
+      count, std::min(divide_up(count, num_workers()), tile_rows), [&](Range some, size_t) {
         recurrence.run<float>(
             math, {Dims(spans).subspan(2 * some.begin, 2 * some.size()), hidden, frame[views.terms],
                    frame[views.outputs], frame[views.states] + some.begin * hidden,
@@ -89,8 +89,7 @@ Operation compile_recurrent(Compiler& compiler, Node node) {
     compiler.operand(node.input(operand));
   }
   const Recurrence recurrence(node);
-  const auto math =
-      std::make_shared<const PackedMath>(compiler.kernels(), node, recurrence.leading_gates());
+  const auto math = std::make_shared<const PackedMath>(compiler, node, recurrence.leading_gates());
   return [=](Planner& planner) {
     const Order rows = row_major(2);
     const Value peepholes = node.input(kPeepholes);

@@ -5,9 +5,6 @@
 namespace hexrun::cpu {
 namespace {
 
-/// Columns are summed in strips of this many, so that a task reads whole cache lines.
-constexpr int64_t kStrip = 64;
-
 /// A tensor as [outer, reduced, inner], with the last of those that has elements contiguous.
 struct Slabs {
   View view;
@@ -54,9 +51,9 @@ Work plan_slabs(const Kernels& kernels, Reduction kind, float scale, const View&
     const int64_t outer = in.shape[0];
     const int64_t length = in.shape[1];
     const int64_t inner = in.shape[2];
-    const int64_t strips = divide_up(inner, kStrip);
+    const int64_t strips = divide_up(inner, kReducedColumns);
     const int64_t per_task =
-        divide_up(kTaskElements, std::max<int64_t>(length, 1) * std::min(inner, kStrip));
+        divide_up(kTaskElements, std::max<int64_t>(length, 1) * std::min(inner, kReducedColumns));
     sdk::parallel_for(divide_up(outer * strips, per_task), [&](int64_t task, size_t) {
       const base::Range items{task * per_task, std::min((task + 1) * per_task, outer * strips)};
       if (inner == 1) {
@@ -67,8 +64,8 @@ Work plan_slabs(const Kernels& kernels, Reduction kind, float scale, const View&
       }
       for (int64_t item = items.begin; item < items.end; ++item) {
         const int64_t slab = item / strips;
-        const int64_t column = item % strips * kStrip;
-        kernels.reduce_columns(kind, {length, std::min(kStrip, inner - column)},
+        const int64_t column = item % strips * kReducedColumns;
+        kernels.reduce_columns(kind, {length, std::min(kReducedColumns, inner - column)},
                                {frame[in] + slab * in.strides[0] + column, in.strides[1]}, scale,
                                frame[out] + slab * inner + column);
       }

@@ -47,9 +47,12 @@ class ResizePass {
 
   void blend(const Taps& taps, const float* from, float* to) const {
     const int64_t stride = input_.strides[axis_];
-    if (taps.size() == 1 && columns_.steps[0] == 1 && columns_.steps[1] == 1) {
-      kernels_.unary({}, {rows_.count, columns_.count},
-                     {from + taps[0].index * stride, rows_.steps[0]}, {to, rows_.steps[1]});
+    if (columns_.steps[0] == 1 && columns_.steps[1] == 1) {
+      for (const auto& tap : taps) {
+        kernels_.blend(static_cast<float>(tap.weight), &tap != taps.data(),
+                       {rows_.count, columns_.count}, {from + tap.index * stride, rows_.steps[0]},
+                       {to, rows_.steps[1]});
+      }
       return;
     }
     for (int64_t row = 0; row < rows_.count; ++row) {
@@ -76,6 +79,61 @@ class ResizePass {
   sdk::LoopNest<2> outer_;
   Loop columns_;
   Loop rows_;
+};
+
+/// Copies the nearest pixel of an image, along both axes at once.
+class NearestPass : public RowPass {
+ public:
+  NearestPass(const Kernels& kernels, const View& input, const View& output,
+              const std::vector<Taps>& down, const std::vector<Taps>& across)
+      : kernels_(kernels),
+        input_(input),
+        output_(output),
+        rows_(sources(down)),
+        columns_(sources(across)) {}
+
+  void run(const Frame& frame) const override {
+    const int64_t height = std::ssize(rows_);
+    const int64_t per_task = kTaskElements / (output_.shape[kWidth] * output_.shape[kChannel]);
+    parallel_for_ranges(output_.shape[kBatch] * height, per_task, [&](Range rows, size_t worker) {
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        run_rows(frame, row / height, {row % height, row % height + 1}, worker);
+      }
+    });
+  }
+
+  void run_rows(const Frame& frame, int64_t image, Range rows, size_t /*worker*/) const override {
+    for (int64_t y = rows.begin; y < rows.end; ++y) {
+      for (auto next = columns_.begin(); next != columns_.end();) {
+        const auto first = std::exchange(
+            next, std::find_if(next, columns_.end(), [&](int64_t x) { return x != *next; }));
+        kernels_.unary({}, {next - first, output_.shape[kChannel]},
+                       {frame[input_] + offset_of(input_, {image, rows_[y], *first}), 0},
+                       {frame[output_] + offset_of(output_, {image, y, first - columns_.begin()}),
+                        output_.strides[kWidth]});
+      }
+    }
+  }
+
+  Range rows_read(Range rows) const override {
+    const auto source = [&](int64_t y) {
+      return rows_[std::clamp<int64_t>(y, 0, std::ssize(rows_) - 1)];
+    };
+    return {source(rows.begin), source(rows.end - 1) + 1};
+  }
+
+ private:
+  static Shape sources(const std::vector<Taps>& taps) {
+    Shape indices(taps.size());
+    std::ranges::transform(taps, indices.begin(), [](const Taps& one) { return one[0].index; });
+    return indices;
+  }
+
+  const Kernels& kernels_;
+  View input_;
+  View output_;
+  Shape rows_;
+  Shape columns_;
 };
 
 /// The taps of each output position, by axis, for the axes that the node changes.
@@ -105,6 +163,14 @@ Operation compile_resize(Compiler& compiler, Node node) {
     auto changed = changed_axes(planner, node);
     const Order order = channels_last(x.rank());
     View current = changed.empty() ? planner.view(x) : planner.contiguous(x, order);
+    if (base::Resampling(node).is_nearest() && x.rank() == kImageRank && changed.size() == 2 &&
+        changed.contains(kHeight) && changed.contains(kWidth)) {
+      const View output = planner.produce(node.output(), order);
+      planner.row_step("resize", {current, output},
+                       std::make_shared<NearestPass>(planner.kernels(), current, output,
+                                                     changed[kHeight], changed[kWidth]));
+      return;
+    }
     size_t left = changed.size();
     for (auto& [axis, taps] : changed) {
       Axes shape = current.shape;

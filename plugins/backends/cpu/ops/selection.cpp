@@ -41,60 +41,53 @@ Operation compile_gather(Compiler& compiler, Node node) {
   return [=](Planner& planner) { plan(planner, node); };
 }
 
-/// Plans `element(frame, offsets)` for each element of the node's output, which is the last view.
-template <size_t Inputs, class Element>
-void plan_elements(Planner& planner, Node node, const Element& element) {
-  const Dims shape = planner.shape(node.output());
-  std::array<View, Inputs + 1> views;
-  for (size_t i = 0; i < Inputs; ++i) {
-    views[i] = planner.view(node.input(i)).broadcast_to(shape);
+/// Plans `function` of each element of the node's inputs, whose types are `From`.
+template <class... From, class Function>
+void plan_elements(Planner& planner, Node node, const Function& function) {
+  constexpr size_t kInputs = sizeof...(From);
+  std::array<View, kInputs + 1> views;
+  for (size_t i = 0; i < kInputs; ++i) {
+    views[i] = planner.view(node.input(i)).broadcast_to(planner.shape(node.output()));
   }
-  views.back() = planner.produce(node.output(), views[Inputs - 1].order());
-  const Blocks<Inputs + 1> blocks(loops_over(views, views.back().order()));
-  planner.step(node.get()->op, {views.begin(), views.end()}, [=](const Frame& frame) {
-    const auto visit = element(frame, views);
-    blocks.parallel_for_each([&](auto first, Extent extent) {
-      for (int64_t row = 0; row < extent.rows; ++row) {
-        auto at = first;
-        for (int64_t i = 0; i < extent.columns; ++i) {
-          visit(at);
-          std::ranges::transform(at, blocks.columns().steps, at.begin(), std::plus());
-        }
-        std::ranges::transform(first, blocks.rows().steps, first.begin(), std::plus());
+  views.back() = planner.produce(node.output(), views[kInputs - 1].order());
+  const auto kernel = [=]<size_t... Index>(const Block<kInputs + 1>& block,
+                                           std::index_sequence<Index...>) {
+    const std::tuple inputs{block.template rows<From>(Index).data...};
+    const Rows out = block.rows(kInputs);
+    for (int64_t row = 0; row < block.extent.rows; ++row) {
+      for (int64_t i = 0; i < block.extent.columns; ++i) {
+        out.data[row * out.stride + i] =
+            function(std::get<Index>(inputs)[row * block.down[Index] + i * block.across[Index]]...);
       }
-    });
-  });
+    }
+  };
+  planner.row_step(node.get()->op, {views.begin(), views.end()},
+                   block_pass(views, [=](const auto& block) {
+                     kernel(block, std::index_sequence_for<From...>());
+                   }));
 }
 
 Operation compile_where(Compiler& compiler, Node node) {
   compiler.operands(node);
   return [=](Planner& planner) {
-    plan_elements<3>(planner, node, [](const Frame& frame, const auto& views) {
-      return [condition = frame.as<bool>(views[0]), yes = frame[views[1]], no = frame[views[2]],
-              out = frame[views[3]]](const auto& at) {
-        out[at[3]] = condition[at[0]] ? yes[at[1]] : no[at[2]];
-      };
-    });
+    plan_elements<bool, float, float>(
+        planner, node, [](bool holds, float yes, float no) { return holds ? yes : no; });
   };
 }
 
 template <class From>
 void plan_cast(Planner& planner, Node node) {
-  plan_elements<1>(planner, node, [](const Frame& frame, const auto& views) {
-    return [in = frame.as<From>(views[0]), out = frame[views[1]]](const auto& at) {
-      out[at[1]] = static_cast<float>(in[at[0]]);
-    };
-  });
+  plan_elements<From>(planner, node, [](From x) { return static_cast<float>(x); });
 }
 
-using Plan = void (*)(Planner&, Node);
+using PlanCast = void (*)(Planner&, Node);
 
-Plan cast_from(hxr_dtype dtype) {
-  constexpr std::array<std::pair<hxr_dtype, Plan>, 4> kPlans{{{HXR_BOOL, plan_cast<uint8_t>},
-                                                              {HXR_U8, plan_cast<uint8_t>},
-                                                              {HXR_I32, plan_cast<int32_t>},
-                                                              {HXR_I64, plan_cast<int64_t>}}};
-  const auto* found = std::ranges::find(kPlans, dtype, &std::pair<hxr_dtype, Plan>::first);
+PlanCast cast_from(hxr_dtype dtype) {
+  constexpr std::array<std::pair<hxr_dtype, PlanCast>, 4> kPlans{{{HXR_BOOL, plan_cast<uint8_t>},
+                                                                  {HXR_U8, plan_cast<uint8_t>},
+                                                                  {HXR_I32, plan_cast<int32_t>},
+                                                                  {HXR_I64, plan_cast<int64_t>}}};
+  const auto* found = std::ranges::find(kPlans, dtype, &std::pair<hxr_dtype, PlanCast>::first);
   supported_if(found != kPlans.end(), "it does not convert ", name_of(dtype));
   return found->second;
 }

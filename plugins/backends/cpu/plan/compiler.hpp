@@ -12,10 +12,14 @@ using Operation = std::function<void(Planner&)>;
 
 class Compiler {
  public:
-  Compiler(const Kernels& kernels, bool fuse, const sdk::Graph& graph)
-      : kernels_(kernels), fuse_(fuse), taken_(graph.num_values), constants_(graph.num_values) {}
+  Compiler(const Machine& machine, const sdk::Graph& graph);
 
-  const Kernels& kernels() const { return kernels_; }
+  const Kernels& kernels() const { return machine_.kernels; }
+
+  bool fuses() const { return machine_.fuses; }
+
+  /// For packed weights. They lie together in the order of their use, and so on huge pages.
+  std::shared_ptr<float> allocate(size_t floats);
 
   /// Declares a value that the operation will ask the planner for, which keeps it if it is
   /// constant.
@@ -35,7 +39,7 @@ class Compiler {
 
   /// The node that the operation could take next: the only one that reads its result, or null.
   Node next() const {
-    const Node user = fuse_ ? result().only_user() : Node();
+    const Node user = machine_.fuses ? result().only_user() : Node();
     return user && !is_taken(user) ? user : Node();
   }
 
@@ -59,8 +63,10 @@ class Compiler {
   std::vector<sdk::Constant> finish() { return std::move(constants_); }
 
  private:
-  const Kernels& kernels_;
-  bool fuse_;
+  const Machine& machine_;
+  std::shared_ptr<float> block_;
+  size_t block_floats_ = 0;
+  size_t used_floats_ = 0;
   std::vector<bool> taken_;
   std::vector<sdk::Constant> constants_;
   std::vector<const hxr_node*> nodes_;
@@ -86,9 +92,11 @@ OperationKinds normalization_operations();
 OperationKinds padding_operations();
 OperationKinds pooling_operations();
 OperationKinds quantization_operations();
+OperationKinds quantized_product_operations();
 OperationKinds recurrent_operations();
 OperationKinds reduction_operations();
 OperationKinds resize_operations();
 OperationKinds selection_operations();
+OperationKinds transposed_convolution_operations();
 
 }  // namespace hexrun::cpu

@@ -1,6 +1,9 @@
 #include "cpu/plan/planner.hpp"
 
 #include "cpu/compute/copy.hpp"
+#include "cpu/compute/image.hpp"
+#include "cpu/plan/bands.hpp"
+#include "hexrun/sdk/arena.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -16,8 +19,8 @@ Node first_concatenation(Value value) {
 
 }  // namespace
 
-Planner::Planner(const Kernels& kernels, const sdk::Graph& graph, sdk::Shapes shapes)
-    : kernels_(kernels),
+Planner::Planner(const Machine& machine, const sdk::Graph& graph, sdk::Shapes shapes)
+    : machine_(machine),
       shapes_(shapes),
       views_(graph.num_values),
       copies_(graph.num_values),
@@ -72,33 +75,32 @@ View Planner::copy(const View& source, const Order& order) {
 }
 
 void Planner::copy_into(const View& source, const View& target) {
-  if (source != target && target.size() > 0) {
-    side_step("copy", {source, target},
-              plan_copy(kernels_, plan_.buffers[source.buffer].dtype, source, target));
+  const size_t before = plan_.steps.size();
+  copy_step(source, target);
+  if (plan_.steps.size() > before) {
+    detach_step();
   }
 }
 
 void Planner::copy_step(const View& source, const View& target) {
-  const size_t before = plan_.steps.size();
-  copy_into(source, target);
-  if (plan_.steps.size() > before) {
-    plan_.steps.back().nodes = nodes_;
+  if (source != target && target.size() > 0) {
+    row_step("copy", {source, target},
+             copy_pass(kernels(), plan_.buffers[source.buffer].dtype, source, target));
   }
 }
 
 View Planner::temporary(Dims shape, const Order& order, hxr_dtype dtype) {
-  return add_buffer({Buffer::kScratch, plan_.arena.add(count_bytes(dtype, shape)), dtype}, shape,
-                    order);
+  return add_buffer({Buffer::kScratch, 0, dtype, count_bytes(dtype, shape)}, shape, order);
 }
 
 View Planner::temporary_for(Value value, const Order& order) {
   return temporary(shape(value), order, value.dtype());
 }
 
-View Planner::scratch(int64_t floats) {
+void Planner::need_scratch(int64_t floats) {
   constexpr int64_t kTwoCacheLines = 32;  // Lines are fetched in pairs.
-  const auto workers = static_cast<int64_t>(sdk::host->num_workers());
-  return temporary(Axes{workers, (floats / kTwoCacheLines + 1) * kTwoCacheLines}, row_major(2));
+  plan_.worker_floats =
+      std::max(plan_.worker_floats, divide_up(floats, kTwoCacheLines) * kTwoCacheLines);
 }
 
 /// The first part that asks decides the layout of a concatenation.
@@ -139,19 +141,46 @@ View Planner::produce_dense(Value value) {
   return view(value);
 }
 
-void Planner::side_step(const char* kernel, const std::vector<View>& touched, Work work) {
-  for (const View& view : touched) {
-    const Buffer& buffer = plan_.buffers[view.buffer];
-    if (buffer.kind == Buffer::kScratch) {
-      plan_.arena.use(buffer.index, plan_.steps.size());
-    }
-  }
-  plan_.steps.push_back({kernel, {}, std::move(work)});
+void Planner::step(const char* kernel, const std::vector<View>& touched, Work work) {
+  Step& added =
+      plan_.steps.emplace_back(Step{kernel, {nodes_.begin(), nodes_.end()}, std::move(work)});
+  added.buffers.resize(touched.size());
+  std::ranges::transform(touched, added.buffers.begin(), &View::buffer);
 }
 
-void Planner::step(const char* kernel, const std::vector<View>& touched, Work work) {
-  side_step(kernel, touched, std::move(work));
-  plan_.steps.back().nodes = nodes_;
+void Planner::row_step(const char* kernel, std::vector<View> images, RowPassPointer pass,
+                       const std::vector<View>& others) {
+  step(kernel, images, [pass](const Frame& frame) { pass->run(frame); });
+  Step& added = plan_.steps.back();
+  std::ranges::transform(others, std::back_inserter(added.buffers), &View::buffer);
+  if (images.back().shape.size() == kImageRank) {
+    added.pass = std::move(pass);
+    added.images = std::move(images);
+  }
+}
+
+Plan Planner::finish() {
+  if (fuses()) {
+    fuse_bands(plan_, cache_bytes());
+  }
+  sdk::ArenaPlanner arena;
+  std::ranges::for_each(plan_.buffers, [&](const Buffer& buffer) { arena.add(buffer.bytes); });
+  for (size_t index = 0; index < plan_.steps.size(); ++index) {
+    Step& step = plan_.steps[index];
+    for (const size_t buffer : step.buffers) {
+      if (plan_.buffers[buffer].bytes > 0) {
+        arena.use(buffer, index);
+      }
+    }
+    step = {step.kernel, std::move(step.nodes), std::move(step.work)};
+  }
+  plan_.arena_bytes = arena.plan();
+  for (size_t i = 0; i < plan_.buffers.size(); ++i) {
+    if (plan_.buffers[i].kind == Buffer::kScratch) {
+      plan_.buffers[i].index = arena.offset(i);
+    }
+  }
+  return std::move(plan_);
 }
 
 void Planner::add_operation(std::span<const hxr_node* const> nodes,

@@ -4,9 +4,7 @@
 
 #include <functional>
 
-#include "cpu/kernels.hpp"
-#include "cpu/plan/view.hpp"
-#include "hexrun/sdk/arena.hpp"
+#include "cpu/plan/plan.hpp"
 #include "hexrun/sdk/backend.hpp"
 
 namespace hexrun::cpu {
@@ -14,34 +12,13 @@ namespace hexrun::cpu {
 using sdk::Node;
 using sdk::Value;
 
-using Work = std::function<void(const Frame&)>;
-
-struct Step {
-  const char* kernel;
-  std::span<const hxr_node* const> nodes;
-  Work work;
-};
-
-struct Buffer {
-  enum Kind : uint8_t { kScratch, kInput, kOutput, kConstant };
-
-  Kind kind;
-  size_t index;  ///< The arena's handle, a place in the call's list, or a constant's id.
-  hxr_dtype dtype;
-};
-
-/// All that a run needs.
-struct Plan {
-  std::vector<Step> steps;
-  std::vector<Buffer> buffers;
-  sdk::ArenaPlanner arena;
-};
-
 class Planner {
  public:
-  Planner(const Kernels& kernels, const sdk::Graph& graph, sdk::Shapes shapes);
+  Planner(const Machine& machine, const sdk::Graph& graph, sdk::Shapes shapes);
 
-  const Kernels& kernels() const { return kernels_; }
+  const Kernels& kernels() const { return machine_.kernels; }
+  int64_t cache_bytes() const { return machine_.cache_bytes; }
+  bool fuses() const { return machine_.fuses; }
   TensorView tensor(Value value) const { return shapes_[value]; }
   Dims shape(Value value) const { return shapes_[value].shape(); }
 
@@ -59,8 +36,8 @@ class Planner {
 
   View temporary(Dims shape, const Order& order, hxr_dtype dtype = HXR_F32);
 
-  /// Room for each worker to keep some floats during one step.
-  View scratch(int64_t floats);
+  /// Makes room for each worker to keep some floats during a step.
+  void need_scratch(int64_t floats);
 
   /// Where a step should write the value, following `order`. If that suits, it is the value's final
   /// place: the caller's output, or its part of a concatenation.
@@ -81,14 +58,20 @@ class Planner {
   /// Adds a step of the current operation that copies, unless there is nothing to do.
   void copy_step(const View& source, const View& target);
 
-  /// Adds a step that the profile shows apart from the operation's nodes.
-  void side_step(const char* kernel, const std::vector<View>& touched, Work work);
+  /// The same, for a pass that reads `images` and writes the last of them. Any of `others` is
+  /// whole.
+  void row_step(const char* kernel, std::vector<View> images, RowPassPointer pass,
+                const std::vector<View>& others = {});
+
+  /// Makes the profile show the last step apart from the operation's nodes.
+  void detach_step() { plan_.steps.back().nodes.clear(); }
 
   /// Calls `plan`, which adds the steps of these nodes, unless their outputs are empty.
   void add_operation(std::span<const hxr_node* const> nodes,
                      const std::function<void(Planner&)>& plan);
 
-  Plan finish() { return std::move(plan_); }
+  /// Fuses steps, and places the buffers.
+  Plan finish();
 
  private:
   View temporary_for(Value value, const Order& order);
@@ -96,7 +79,7 @@ class Planner {
   std::optional<View> final_place(Value value, const Order& order);
   void copy_into(const View& source, const View& target);
 
-  const Kernels& kernels_;
+  const Machine& machine_;
   sdk::Shapes shapes_;
   Plan plan_;
   std::span<const hxr_node* const> nodes_;

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "cpu/kernels.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 
 namespace hexrun::cpu {
@@ -56,7 +57,11 @@ struct View {
 /// The buffers' addresses in one run.
 class Frame {
  public:
-  explicit Frame(std::span<std::byte* const> buffers) : buffers_(buffers) {}
+  /// `scratch` has a row for each worker.
+  Frame(std::span<std::byte* const> buffers, Rows scratch) : buffers_(buffers), scratch_(scratch) {}
+
+  std::span<std::byte* const> buffers() const { return buffers_; }
+  Frame with_buffers(std::span<std::byte* const> others) const { return {others, scratch_}; }
 
   template <class T>
   T* as(const View& view) const {
@@ -67,13 +72,14 @@ class Frame {
     return buffers_[view.buffer] + view.offset * element_size;
   }
 
-  /// A worker's part of what `Planner::scratch` gave.
-  float* scratch(const View& view, size_t worker) const {
-    return (*this)[view] + static_cast<int64_t>(worker) * view.strides[0];
+  /// The floats that `Planner::need_scratch` asked for. They last until the step ends.
+  float* scratch(size_t worker) const {
+    return scratch_.data + static_cast<int64_t>(worker) * scratch_.stride;
   }
 
  private:
   std::span<std::byte* const> buffers_;
+  Rows scratch_;
 };
 
 }  // namespace hexrun::cpu

@@ -12,9 +12,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
-using Integers = hn::RebindToSigned<Floats>;
-using IntegerVector = hn::Vec<Integers>;
-inline constexpr Integers kIntegers;
 inline constexpr hn::Rebind<uint8_t, Floats> kBytes;
 
 /// Loads `count` bytes, at most a vector's lanes, each into a lane.
@@ -68,6 +65,25 @@ inline void dequantize(Quantization from, Extent extent, ConstByteRows input, Ro
       const IntegerVector steps =
           hn::Sub(load_bytes(bytes + i, left, from.flip), hn::Set(kIntegers, from.zero));
       store(hn::Mul(hn::ConvertTo(kFloats, steps), splat(from.scale)), to + i, left);
+    }
+  }
+}
+
+inline void widen(Quantization from, Extent extent, ConstByteRows input, RowsOf<int16_t> output) {
+  const hn::ScalableTag<int16_t> halves;
+  const hn::Rebind<uint8_t, decltype(halves)> bytes;
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(halves));
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const uint8_t* source = input.data + row * input.stride;
+    int16_t* to = output.data + row * output.stride;
+    int64_t i = 0;
+    for (; i + kStep <= extent.columns; i += kStep) {
+      const auto wide =
+          hn::PromoteTo(halves, hn::Xor(hn::LoadU(bytes, source + i), hn::Set(bytes, from.flip)));
+      hn::StoreU(hn::Sub(wide, hn::Set(halves, static_cast<int16_t>(from.zero))), halves, to + i);
+    }
+    for (; i < extent.columns; ++i) {
+      to[i] = static_cast<int16_t>((source[i] ^ from.flip) - from.zero);
     }
   }
 }

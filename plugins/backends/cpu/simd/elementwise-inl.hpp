@@ -53,13 +53,14 @@ void unary(Unary function, Extent extent, ConstRows input, Rows output) {
   }
   const Vector alpha = splat(function.alpha);
   const Vector beta = splat(function.beta);
+  if (input.stride == extent.columns && output.stride == extent.columns) {
+    extent = {1, extent.rows * extent.columns};
+  }
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = input.data + row * input.stride;
-    float* to = output.data + row * output.stride;
-    for (int64_t i = 0; i < extent.columns; i += kLanes) {
-      const int64_t left = extent.columns - i;
-      store(apply<Kind>(load(from + i, left), alpha, beta), to + i, left);
-    }
+    fill_row(output.data + row * output.stride, extent.columns,
+             [=](int64_t i, int64_t count)
+                 HWY_ATTR { return apply<Kind>(load(from + i, count), alpha, beta); });
   }
 }
 
@@ -89,13 +90,22 @@ void binary(Binary function, Extent extent, BinaryOperand a, BinaryOperand b, Ro
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* first = a.rows.data + row * a.rows.stride;
     const float* second = b.rows.data + row * b.rows.stride;
+    fill_row(output.data + row * output.stride, extent.columns,
+             [=](int64_t i, int64_t count) HWY_ATTR {
+               return apply<Kind>(a.repeats ? splat(*first) : load(first + i, count),
+                                  b.repeats ? splat(*second) : load(second + i, count));
+             });
+  }
+}
+
+inline void blend(float weight, bool adds, Extent extent, ConstRows input, Rows output) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = input.data + row * input.stride;
     float* to = output.data + row * output.stride;
-    for (int64_t i = 0; i < extent.columns; i += kLanes) {
-      const int64_t left = extent.columns - i;
-      store(apply<Kind>(a.repeats ? splat(*first) : load(first + i, left),
-                        b.repeats ? splat(*second) : load(second + i, left)),
-            to + i, left);
-    }
+    fill_row(to, extent.columns, [=](int64_t i, int64_t count) HWY_ATTR {
+      const Vector x = load(from + i, count);
+      return adds ? hn::MulAdd(x, splat(weight), load(to + i, count)) : hn::Mul(x, splat(weight));
+    });
   }
 }
 

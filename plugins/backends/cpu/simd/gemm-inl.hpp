@@ -1,5 +1,4 @@
 // The matrix product's micro-kernel: a tile of sums that stays in registers for the whole depth.
-
 // Highway includes this once for each instruction set.
 #if defined(HEXRUN_CPU_GEMM) == defined(HWY_TARGET_TOGGLE)
 #ifdef HEXRUN_CPU_GEMM
@@ -19,122 +18,176 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 
-template <int TileRows, int Vectors>
-class TileSums {
+/// A tile of `Panels` panels side by side. With `Pairs`, its sums are the bits of integers.
+template <bool Pairs, int TileRows, int Vectors, int Panels>
+class Tile {
  public:
-  HWY_INLINE explicit TileSums(const float* bias) {
+  HWY_INLINE Tile(const GemmBlock& block, int64_t column) {
+    const bool starts_at_zero = Pairs || block.bias == nullptr;
     HEXRUN_UNROLL
-    for (int row = 0; row < TileRows; ++row) {
+    for (int v = 0; v < kAcross; ++v) {
+      const Vector start =
+          starts_at_zero ? hn::Zero(kFloats) : load(block.bias + column + v * kLanes);
       HEXRUN_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        sums_[row][v] = load(bias + v * kLanes);
+      for (int row = 0; row < TileRows; ++row) {
+        sums_[row][v] = start;
       }
     }
   }
 
-  /// Adds the products of element `k` of each input row with one row of weights.
-  HWY_INLINE void add(const float* const (&inputs)[TileRows], int64_t k, const float* weights) {
-    Vector factors[Vectors];
+  /// Adds the products of element `k` of each input row with one row of each panel.
+  HWY_INLINE void add(const float* const (&inputs)[TileRows], int64_t k, const float* weights,
+                      int64_t panel_stride) {
     HEXRUN_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      factors[v] = load(weights + v * kLanes);
-    }
-    HEXRUN_UNROLL
-    for (int row = 0; row < TileRows; ++row) {
-      const Vector input = splat(inputs[row][k]);
+    for (int panel = 0; panel < Panels; ++panel) {
+      Vector factors[Vectors];
       HEXRUN_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        sums_[row][v] = hn::MulAdd(input, factors[v], sums_[row][v]);
+        factors[v] = load(weights + panel * panel_stride + v * kLanes);
+      }
+      HEXRUN_UNROLL
+      for (int row = 0; row < TileRows; ++row) {
+        const Vector input = splat(inputs[row][k]);
+        HEXRUN_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+          Vector& sum = sums_[row][panel * Vectors + v];
+          sum = Pairs ? add_pair_products(sum, input, factors[v])
+                      : add_product(sum, input, factors[v]);
+        }
       }
     }
   }
 
   /// Only the last vector of a row may be partial: it has `last` columns.
-  HWY_INLINE void write(const GemmTile& tile, int64_t column, int64_t last) {
-    const auto width = [last](int v) { return v + 1 < Vectors ? kLanes : last; };
-    if (const ConstRows residual = tile.residual; residual.data != nullptr) {
-      HEXRUN_UNROLL
-      for (int row = 0; row < TileRows; ++row) {
-        HEXRUN_UNROLL
-        for (int v = 0; v < Vectors; ++v) {
-          const float* from = residual.data + row * residual.stride + column + v * kLanes;
-          sums_[row][v] = hn::Add(sums_[row][v], load(from, width(v)));
-        }
-      }
+  HWY_INLINE void write(const GemmBlock& block, int64_t first_row, int64_t column, int64_t last) {
+    const auto width = [last](int v) { return v + 1 < kAcross ? kLanes : last; };
+    if constexpr (Pairs) {
+      update([&](Vector sum, int, int v) HWY_ATTR {
+        const Vector scale = hn::Mul(load(block.scales + column + v * kLanes), splat(block.scale));
+        return hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum)), scale,
+                          load(block.bias + column + v * kLanes));
+      });
     }
-    const Vector low = splat(tile.bounds.low);
-    const Vector high = splat(tile.bounds.high);
-    const Rows output = tile.output;
-    HEXRUN_UNROLL
-    for (int row = 0; row < TileRows; ++row) {
-      HEXRUN_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        float* to = output.data + row * output.stride + column + v * kLanes;
-        store(clamp(sums_[row][v], low, high), to, width(v));
-      }
+    if (const ConstRows residual = block.residual; residual.data != nullptr) {
+      const float* from = residual.data + first_row * residual.stride + column;
+      update([&](Vector sum, int row, int v) HWY_ATTR {
+        return hn::Add(sum, load(from + row * residual.stride + v * kLanes, width(v)));
+      });
     }
+    if (const float low = block.bounds.low; low > -kInfinity) {
+      update([&](Vector sum, int, int) HWY_ATTR { return max_or_second(splat(low), sum); });
+    }
+    if (const float high = block.bounds.high; high < kInfinity) {
+      update([&](Vector sum, int, int) HWY_ATTR { return min_or_second(splat(high), sum); });
+    }
+    const int64_t stride = block.output.stride;
+    float* to = block.output.data + first_row * stride + column;
+    update([&](Vector sum, int row, int v) HWY_ATTR {
+      store(sum, to + row * stride + v * kLanes, width(v));
+      return sum;
+    });
   }
 
  private:
-  Vector sums_[TileRows][Vectors];
-};
+  static constexpr int kAcross = Vectors * Panels;
 
-/// Returns where the prefetch has got to.
-template <int TileRows, int Vectors>
-HWY_INLINE const char* gemm_panel(const GemmTile& tile, int64_t panel, int64_t last,
-                                  const char* prefetch) {
-  constexpr int64_t kWidth = Vectors * kLanes;
-  const float* weights = tile.weights + panel * tile.panel_stride + tile.skipped_rows * kWidth;
-  const int64_t depth = tile.depth;
-  const int64_t prefetch_step = tile.prefetch_step;
-  TileSums<TileRows, Vectors> sums(tile.bias + panel * kPanelWidth);
-  for (int64_t tap = 0; tap < tile.taps; ++tap) {
-    const float* inputs[TileRows];
+  template <class Change>
+  HWY_INLINE void update(const Change& change) {
     HEXRUN_UNROLL
-    for (int row = 0; row < TileRows; ++row) {
-      inputs[row] = tile.inputs[tap * tile.inputs_per_tap + row] + tile.offsets[tap];
-    }
-    for (int64_t k = 0; k < depth; ++k) {
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += prefetch_step;
-      sums.add(inputs, k, weights);
-      weights += kWidth;
+    for (int i = 0; i < TileRows * kAcross; ++i) {
+      Vector& sum = sums_[i / kAcross][i % kAcross];
+      sum = change(sum, i / kAcross, i % kAcross);
     }
   }
-  sums.write(tile, panel * kPanelWidth, last);
+
+  Vector sums_[TileRows][kAcross];
+};
+
+/// The loop is unrolled, since a core that is shared has few slots for anything but the products.
+/// Returns where the prefetch has got to.
+template <bool Pairs, int TileRows, int Vectors, int Panels = 1>
+HWY_INLINE const char* gemm_tile(const GemmBlock& block, int64_t first_row, int64_t panel,
+                                 int64_t last, const char* prefetch) {
+  constexpr int64_t kWidth = Vectors * kLanes;
+  const int64_t panel_stride = block.panel_stride;
+  const float* weights = block.weights + panel * panel_stride;
+  Tile<Pairs, TileRows, Vectors, Panels> tile(block, panel * kPanelWidth);
+  for (int64_t tap = 0; tap < block.taps; ++tap) {
+    // The index runs up to 0, from the rows' ends, which spares a register and a comparison.
+    const float* ends[TileRows];
+    HEXRUN_UNROLL
+    for (int row = 0; row < TileRows; ++row) {
+      ends[row] = block.depth + (block.pieces != nullptr
+                                     ? block.pieces[tap * block.extent.rows + first_row + row]
+                                     : block.input.data + (first_row + row) * block.input.stride);
+    }
+    int64_t k = -block.depth;
+    for (; k % kGemmUnroll != 0; ++k, weights += kWidth) {
+      tile.add(ends, k, weights, panel_stride);
+    }
+    for (; k != 0; k += kGemmUnroll, weights += kGemmUnroll * kWidth) {
+      HEXRUN_KEEP_IN_REGISTER(k);
+      __builtin_prefetch(prefetch, 0, 2);
+      prefetch += block.prefetch_step;
+      HEXRUN_UNROLL
+      for (int i = 0; i < kGemmUnroll; ++i) {
+        tile.add(ends, k + i, weights + i * kWidth, panel_stride);
+      }
+    }
+  }
+  tile.write(block, first_row, panel * kPanelWidth, last);
   return prefetch;
 }
 
-template <int TileRows, int Vectors>
-HWY_NOINLINE void gemm_last_panel(const GemmTile& tile, int64_t columns, const char* prefetch) {
+template <bool Pairs, int TileRows, int Vectors>
+HWY_NOINLINE const char* gemm_last_panel(const GemmBlock& block, int64_t row, int64_t columns,
+                                         const char* prefetch) {
   if constexpr (Vectors > 1) {
     if (columns <= (Vectors - 1) * kLanes) {
-      return gemm_last_panel<TileRows, Vectors - 1>(tile, columns, prefetch);
+      return gemm_last_panel<Pairs, TileRows, Vectors - 1>(block, row, columns, prefetch);
     }
   }
-  gemm_panel<TileRows, Vectors>(tile, tile.extent.columns / kPanelWidth,
-                                columns - (Vectors - 1) * kLanes, prefetch);
+  return gemm_tile<Pairs, TileRows, Vectors>(block, row, block.extent.columns / kPanelWidth,
+                                             columns - (Vectors - 1) * kLanes, prefetch);
 }
 
-template <int TileRows>
-HWY_NOINLINE void gemm_rows(const GemmTile& tile) {
-  const char* prefetch = tile.prefetch;
-  for (int64_t panel = 0; panel < tile.extent.columns / kPanelWidth; ++panel) {
-    prefetch = gemm_panel<TileRows, kPanelVectors>(tile, panel, kLanes, prefetch);
-  }
-  if (const int64_t columns = tile.extent.columns % kPanelWidth; columns > 0) {
-    gemm_last_panel<TileRows, kPanelVectors>(tile, columns, prefetch);
-  }
-}
-
-template <int TileRows = kTileRows>
-void gemm(const GemmTile& tile) {
-  if constexpr (TileRows > 1) {
-    if (tile.extent.rows < TileRows) {
-      return gemm<TileRows - 1>(tile);
+/// Does `count` tiles from `row`. One of few rows takes several panels, to have enough sums.
+template <bool Pairs, int TileRows>
+HWY_NOINLINE const char* gemm_tiles(const GemmBlock& block, int64_t row, int64_t count,
+                                    const char* prefetch) {
+  constexpr int kTogether = TileRows == 1 ? 4 : kTileRows / TileRows;
+  const int64_t panels = block.extent.columns / kPanelWidth;
+  for (; count > 0; --count, row += TileRows) {
+    int64_t panel = 0;
+    for (; kTogether > 1 && panel + kTogether <= panels; panel += kTogether) {
+      prefetch =
+          gemm_tile<Pairs, TileRows, kPanelVectors, kTogether>(block, row, panel, kLanes, prefetch);
+    }
+    for (; panel < panels; ++panel) {
+      prefetch = gemm_tile<Pairs, TileRows, kPanelVectors>(block, row, panel, kLanes, prefetch);
+    }
+    if (const int64_t columns = block.extent.columns % kPanelWidth; columns > 0) {
+      prefetch = gemm_last_panel<Pairs, TileRows, kPanelVectors>(block, row, columns, prefetch);
     }
   }
-  gemm_rows<TileRows>(tile);
+  return prefetch;
+}
+
+/// Cuts the rows into tiles of nearly equal size: one of 5 rows is as efficient as one of 6, but
+/// one of 1 is not.
+template <bool Pairs>
+const char* gemm(const GemmBlock& block, const char* prefetch) {
+  static constexpr auto kByRows = []<int... Less>(std::integer_sequence<int, Less...>) {
+    return std::array{gemm_tiles<Pairs, Less + 1>...};
+  }(std::make_integer_sequence<int, kTileRows>());
+  const auto rows = static_cast<uint32_t>(block.extent.rows);
+  const uint32_t tiles = (rows + kTileRows - 1) / kTileRows;
+  const int64_t shorter = rows / tiles;
+  const int64_t longer_tiles = rows % tiles;
+  if (longer_tiles > 0) {
+    prefetch = kByRows[shorter](block, 0, longer_tiles, prefetch);
+  }
+  return kByRows[shorter - 1](block, longer_tiles * (shorter + 1), tiles - longer_tiles, prefetch);
 }
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE

@@ -60,9 +60,9 @@ inline void softmax_row(int64_t columns, const float* from, float scale, const f
     return power;
   });
   const Vector inverse = splat(1 / total);
-  for (int64_t i = 0; i < columns; i += kLanes) {
-    store(hn::Mul(load(to + i, columns - i), inverse), to + i, columns - i);
-  }
+  fill_row(to, columns, [=](int64_t i, int64_t count) HWY_ATTR {
+    return hn::Mul(load(to + i, count), inverse);
+  });
 }
 
 inline void softmax(Extent extent, ConstRows input, float scale, ConstRows mask, Rows output) {

@@ -15,6 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
+inline constexpr int64_t kLongestChain = 64;
+
 template <Reduction Kind>
 HWY_INLINE Vector neutral() {
   if constexpr (Kind == Reduction::kSum) {
@@ -35,7 +37,6 @@ HWY_INLINE Vector combine(Vector a, Vector b) {
 /// with the logarithm of their length.
 template <Reduction Kind>
 Vector combine_rows(ConstRows input, int64_t rows, int64_t width) {
-  constexpr int64_t kLongestChain = 64;
   if (rows > kLongestChain) {
     const int64_t half = rows / 2;
     const ConstRows rest{input.data + half * input.stride, input.stride};
@@ -49,13 +50,22 @@ Vector combine_rows(ConstRows input, int64_t rows, int64_t width) {
   return total;
 }
 
+/// Rows are halved until the cache holds them, since they are read a vector's width at a time.
 template <Reduction Kind>
 void reduce_each_column(Extent extent, ConstRows input, float scale, float* output) {
-  for (int64_t i = 0; i < extent.columns; i += kLanes) {
-    const int64_t left = extent.columns - i;
-    const Vector total = combine_rows<Kind>({input.data + i, input.stride}, extent.rows, left);
-    store(hn::Mul(total, splat(scale)), output + i, left);
+  HWY_ALIGN float rest[kReducedColumns];
+  const int64_t half = extent.rows > kLongestChain ? extent.rows / 2 : 0;
+  if (half > 0) {
+    reduce_each_column<Kind>({half, extent.columns}, input, 1, output);
+    reduce_each_column<Kind>({extent.rows - half, extent.columns},
+                             {input.data + half * input.stride, input.stride}, 1, rest);
   }
+  fill_row(output, extent.columns, [&](int64_t i, int64_t count) HWY_ATTR {
+    const Vector total =
+        half > 0 ? combine<Kind>(load(output + i, count), load(rest + i, count))
+                 : combine_rows<Kind>({input.data + i, input.stride}, extent.rows, count);
+    return hn::Mul(total, splat(scale));
+  });
 }
 
 template <Reduction Kind>

@@ -9,6 +9,7 @@
 #endif
 
 #include "cpu/simd/bytes-inl.hpp"
+#include "cpu/simd/depthwise-inl.hpp"
 #include "cpu/simd/elementwise-inl.hpp"
 #include "cpu/simd/gemm-inl.hpp"
 #include "cpu/simd/normalize-inl.hpp"
@@ -16,6 +17,7 @@
 #include "cpu/simd/transpose-inl.hpp"
 #include "cpu/simd/vectors-inl.hpp"
 #include "cpu/simd/window-inl.hpp"
+#include "cpu/simd/winograd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -25,14 +27,19 @@ inline constexpr Kernels kKernels{
     .lanes = kLanes,
     .tile_rows = kTileRows,
     .panel_width = kPanelWidth,
-    .gemm = gemm<>,
+    .gemm = gemm<false>,
+    .gemm_pairs = gemm<true>,
+    .winograd = kWinogradKernels,
+    .depthwise = kDepthwiseKernels,
     .window = window,
     .unary = unary<>,
     .binary = binary<>,
     .softmax = softmax,
     .layer_norm = layer_norm,
+    .blend = blend,
     .quantize = quantize,
     .dequantize = dequantize,
+    .widen = widen,
     .transpose = transpose,
     .reduce_rows = reduce_rows,
     .reduce_columns = reduce_columns,

@@ -10,11 +10,19 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "cpu/kernels.hpp"
 
 // Unrolls a loop over a tile's registers, so that the tile never lives in memory.
 #undef HEXRUN_UNROLL
-#define HEXRUN_UNROLL _Pragma("GCC unroll 16")
+#define HEXRUN_UNROLL _Pragma("GCC unroll 32")
+
+// Hides a variable's value, so that the compiler does not keep many values derived from it instead.
+#undef HEXRUN_KEEP_IN_REGISTER
+#define HEXRUN_KEEP_IN_REGISTER(variable) asm("" : "+r"(variable))
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -26,6 +34,60 @@ using Vector = hn::Vec<Floats>;
 
 inline constexpr Floats kFloats;
 inline constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
+
+using Integers = hn::RebindToSigned<Floats>;
+using IntegerVector = hn::Vec<Integers>;
+inline constexpr Integers kIntegers;
+
+/// Calls `visit` with each index below `Count`, as a type, so that it is a constant there.
+template <int Count, class Visit>
+HWY_INLINE void for_each_index(const Visit& visit) {
+  if constexpr (Count > 0) {
+    for_each_index<Count - 1>(visit);
+    visit(std::integral_constant<int, Count - 1>());
+  }
+}
+
+/// With only 16 registers, GCC moves and spills the sums of an unrolled tile unless each is tied to
+/// its own.
+HWY_INLINE Vector add_product(Vector sum, Vector a, Vector b) {
+#if HWY_TARGET == HWY_AVX2
+  __m256 tied = sum.raw;
+  asm("vfmadd231ps %2, %1, %0" : "+x"(tied) : "x"(a.raw), "x"(b.raw));
+  return Vector{tied};
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
+/// Each lane of `a` and `b` is two int16, and each of `sum` an int32, which gains both products.
+HWY_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
+#if HWY_TARGET == HWY_AVX2
+  __m256 tied = sum.raw;
+  __m256 products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(tied), "=&x"(products)
+      : "x"(a.raw), "x"(b.raw));
+  return Vector{tied};
+#else
+  const IntegerVector total = hn::BitCast(kIntegers, sum);
+  const IntegerVector left = hn::BitCast(kIntegers, a);
+  const IntegerVector right = hn::BitCast(kIntegers, b);
+#if HWY_TARGET == HWY_AVX3_DL
+  return hn::BitCast(kFloats, IntegerVector{_mm512_dpwssd_epi32(total.raw, left.raw, right.raw)});
+#elif HWY_TARGET == HWY_AVX3
+  return hn::BitCast(kFloats,
+                     hn::Add(total, IntegerVector{_mm512_madd_epi16(left.raw, right.raw)}));
+#elif HWY_TARGET == HWY_SSE4
+  return hn::BitCast(kFloats, hn::Add(total, IntegerVector{_mm_madd_epi16(left.raw, right.raw)}));
+#else
+  const IntegerVector high = hn::Mul(hn::ShiftRight<16>(left), hn::ShiftRight<16>(right));
+  const IntegerVector low = hn::Mul(hn::ShiftRight<16>(hn::ShiftLeft<16>(left)),
+                                    hn::ShiftRight<16>(hn::ShiftLeft<16>(right)));
+  return hn::BitCast(kFloats, hn::Add(total, hn::Add(high, low)));
+#endif
+#endif
+}
 
 HWY_INLINE Vector splat(float x) { return hn::Set(kFloats, x); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
@@ -63,6 +125,21 @@ HWY_INLINE void store(Vector v, float* to, int64_t count) {
   HWY_ALIGN float lanes[kLanes];
   store(v, lanes);
   copy_part(lanes, to, count);
+}
+
+/// Stores `make(index, count)` along a row. Two vectors at a time hide a long function's latency.
+template <class Make>
+HWY_INLINE void fill_row(float* to, int64_t columns, const Make& make) {
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= columns; i += 2 * kLanes) {
+    const Vector first = make(i, kLanes);
+    const Vector second = make(i + kLanes, kLanes);
+    store(first, to + i);
+    store(second, to + i + kLanes);
+  }
+  for (; i < columns; i += kLanes) {
+    store(make(i, columns - i), to + i, columns - i);
+  }
 }
 
 /// `a` if it is the greater, and otherwise `b`, even if one is NaN. On x86 that is one instruction.

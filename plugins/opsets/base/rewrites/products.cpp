@@ -83,6 +83,12 @@ Values fold_shift(Node node, Builder builder) {
                        bias ? builder.op("add", {bias, terms}) : terms});
 }
 
+bool has_no_pads(Node convolution) {
+  const Value pads = convolution.input(2);
+  return pads.is_constant() && std::ranges::all_of(pads.load().to_vector<int64_t>(),
+                                                   [](int64_t pad) { return pad == 0; });
+}
+
 /// The scale and the shift of a convolution's input. A shift would also have to reach the padding.
 Values fold_input_affine(Node node, Builder builder) {
   const Affine x = inner_affine_of(node.input(0));
@@ -96,9 +102,8 @@ Values fold_input_affine(Node node, Builder builder) {
   if (x.shift != 0) {
     // A large shift is there to centre the input, and would cost precision if it came later.
     constexpr double kLargestShift = 16;
-    const auto is_zero = [](int64_t pad) { return pad == 0; };
-    if (std::abs(x.shift) > kLargestShift || !pads.is_constant() ||
-        !std::ranges::all_of(pads.load().to_vector<int64_t>(), is_zero)) {
+
+    if (std::abs(x.shift) > kLargestShift || !has_no_pads(node)) {
       return {};
     }
     const Term added =
@@ -108,10 +113,44 @@ Values fold_input_affine(Node node, Builder builder) {
   return builder.copy(node, {x.base, weights * x.scale, pads, bias});
 }
 
+/// If its windows tile the output, a transposed convolution is a pointwise one whose channels are
+/// then spread over each block. With few output channels, that fills wider vectors.
+Values spread_pointwise(Node node, Builder builder) {
+  constexpr int64_t kFewChannels = 8;
+  const Term x(builder, node.input(0));
+  const Dims shape = node.input(1).shape();
+  if (!is_convolution_of_constants(node.output()) || x.rank() != 4 || shape[1] >= kFewChannels ||
+      node.integer("groups") != 1 || !std::ranges::equal(shape.subspan(2), node.ints("strides")) ||
+      node.ints("dilations", {}) != Shape{1, 1} || !has_no_pads(node)) {
+    return {};
+  }
+  const Term weights = Term(builder, node.input(1))
+                           .with("reshape", builder.ints({shape[0], -1, 1, 1}))
+                           .transposed({1, 0, 2, 3});
+  Value bias = node.input(3);
+  if (bias) {
+    bias = Term(builder, bias)
+               .unsqueezed({1})
+               .with("expand", builder.ints({1, shape[2] * shape[3]}))
+               .with("reshape", builder.ints({-1}));
+  }
+  const Term blocks(
+      builder, builder.op("conv", {x, weights, node.input(2), bias},
+                          {{"strides", Shape{1, 1}}, {"dilations", Shape{1, 1}}, {"groups", 1}}));
+  return {
+      blocks.reshaped({x.extent(0), builder.ints({shape[1], shape[2], shape[3]}), x.extents(2, 4)})
+          .transposed({0, 1, 4, 2, 5, 3})
+          .reshaped({x.extent(0), builder.ints({shape[1]}),
+                     x.extents(2, 4) * builder.ints({shape[2], shape[3]})})};
+}
+
 }  // namespace
 
 Rules product_rules() {
-  return {{"mul", fold_scale}, {"add", fold_shift}, {"conv", fold_input_affine}};
+  return {{"conv_transpose", spread_pointwise},
+          {"mul", fold_scale},
+          {"add", fold_shift},
+          {"conv", fold_input_affine}};
 }
 
 }  // namespace hexrun::base

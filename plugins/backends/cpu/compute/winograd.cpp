@@ -1,0 +1,206 @@
+#include "cpu/compute/winograd.hpp"
+
+#include <atomic>
+#include <utility>
+
+#include "cpu/tune.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+/// Points lie an odd number of cache lines apart, so that they do not compete for one set.
+int64_t spread(int64_t floats) {
+  constexpr int64_t kLine = 16;
+  return (divide_up(floats, kLine) | 1) * kLine;
+}
+
+/// A task is a block of tiles times a block of panels. Its worker's scratch memory holds the tiles'
+/// inputs, and then their sums, each by point, tile and channel.
+class WinogradPass {
+ public:
+  WinogradPass(Planner& planner, const GemmProblem& problem, const WinogradWeights& weights,
+               RowPassPointer direct)
+      : kernels_(planner.kernels()),
+        transforms_(*weights.transforms),
+        weights_(weights.points.get()),
+        problem_(problem),
+        direct_(std::move(direct)),
+        finish_(problem.destination.finish(false)),
+        points_(transforms_.side * transforms_.side),
+        outputs_(transforms_.side - transforms_.taps + 1),
+        channels_(problem.input.shape[kChannel]),
+        width_(padded_columns(kernels_, output().shape[kChannel])),
+        grid_{divide_up(output().shape[kHeight], outputs_),
+              divide_up(output().shape[kWidth], outputs_)},
+        tiles_(output().shape[kBatch] * grid_.rows * grid_.columns),
+        transformed_(num_workers()) {
+    divide_work(planner.cache_bytes() / static_cast<int64_t>(sizeof(float)));
+    input_row_ = padded_columns(kernels_, channels_);
+    input_step_ = spread(divide_up(tiles_, tile_blocks_) * input_row_);
+    sum_step_ = spread(divide_up(tiles_, tile_blocks_) * block_columns_);
+    planner.need_scratch(points_ * (input_step_ + sum_step_));
+  }
+
+  void operator()(const Frame& frame) {
+    std::ranges::fill(transformed_, -1);
+    std::atomic<bool> all_finite = true;
+    sdk::parallel_for(tile_blocks_ * column_blocks(), [&](int64_t task, size_t worker) {
+      if (!run_task(frame, task, worker)) {
+        all_finite = false;
+      }
+    });
+    if (!all_finite) {
+      direct_->run(frame);
+    }
+  }
+
+ private:
+  const View& output() const { return problem_.destination.output; }
+  int64_t column_blocks() const { return divide_up(width_, block_columns_); }
+
+  // Each block of tiles reads all the weights. So a block is as small as the cache wants if they
+  // are few, and otherwise large enough to hide their way from memory.
+  void divide_work(int64_t cache_floats) {
+    const int64_t kMostColumns = TUNE(WB, 96);
+    const int64_t kLeastTiles = TUNE(WT, 24);
+    const int64_t kMostTiles = TUNE(WU, 48);
+    const int64_t kTilesForHeavyWeights = TUNE(WF, 64);
+    const int64_t panels = num_panels(kernels_, width_);
+    int64_t blocks = divide_up(width_, kMostColumns);
+    const int64_t tile_floats = points_ * (channels_ + width_ / blocks);
+    const bool are_heavy = points_ * channels_ * width_ > TUNE(WK, 1) * cache_floats;
+    const int64_t fitting =
+        std::clamp(cache_floats * TUNE(WR, 50) / 100 / tile_floats, kLeastTiles, kMostTiles);
+    tile_blocks_ = divide_up(tiles_, are_heavy ? kTilesForHeavyWeights
+                                               : fitting / kernels_.tile_rows * kernels_.tile_rows);
+    if (num_workers() > 1) {
+      tile_blocks_ = tile_blocks_ > 1
+                         ? std::min(divide_up(tile_blocks_, num_workers()) * num_workers(), tiles_)
+                         : 1;
+      blocks = std::max(blocks, divide_up(TUNE(WW, 4) * num_workers(), tile_blocks_));
+    }
+    block_columns_ = std::min(divide_up(panels, blocks) * kernels_.panel_width, width_);
+  }
+
+  Pixel corner_of(int64_t tile) const {
+    const auto [rows, columns] = grid_;
+    return {tile / columns / rows, tile / columns % rows * outputs_, tile % columns * outputs_};
+  }
+
+  void transform_inputs(const Frame& frame, Range tiles, float* inputs) const {
+    const View& image = problem_.input;
+    for (int64_t index = tiles.begin; index < tiles.end; ++index, inputs += input_row_) {
+      Pixel corner = corner_of(index);
+      corner.y -= problem_.window.y.before;
+      corner.x -= problem_.window.x.before;
+      transforms_.inputs({.image = frame[image] + offset_of(image, corner),
+                          .steps = {image.strides[kHeight], image.strides[kWidth]},
+                          .begin = {-corner.y, -corner.x},
+                          .end = {image.shape[kHeight] - corner.y, image.shape[kWidth] - corner.x},
+                          .channels = channels_,
+                          .points = {inputs, input_step_}});
+    }
+  }
+
+  /// Each product fetches the next one's weights, and the last the next task's first.
+  void multiply(int64_t column, Extent extent, const float* inputs, float* sums) const {
+    GemmBlock block{.input = {inputs, input_row_},
+                    .depth = channels_,
+                    .weights = weights_ + column * channels_,
+                    .panel_stride = channels_ * kernels_.panel_width,
+                    .extent = extent,
+                    .output = {sums, block_columns_},
+                    .prefetch_step = prefetch_step(kernels_, extent.rows)};
+    for (int64_t point = 0; point < points_; ++point) {
+      const float* next = point + 1 < points_
+                              ? block.weights + channels_ * width_
+                              : weights_ + (column + extent.columns) % width_ * channels_;
+      kernels_.gemm(block, reinterpret_cast<const char*>(next));
+      block.weights = next;
+      block.input.data += input_step_;
+      block.output.data += sum_step_;
+    }
+  }
+
+  /// The rest of the epilogue follows each run of neighbouring tiles.
+  bool transform_outputs(const Frame& frame, Range tiles, Range columns, float* sums) const {
+    const View& residual = problem_.destination.residual;
+    const auto at = [&](const View& image, Pixel pixel) {
+      return Rows{frame[image] + offset_of(image, pixel) + columns.begin, image.strides[kWidth]};
+    };
+    bool all_finite = true;
+    int64_t first_x = corner_of(tiles.begin).x;
+    for (int64_t index = tiles.begin; index < tiles.end; ++index, sums += block_columns_) {
+      const Pixel corner = corner_of(index);
+      const Extent left{output().shape[kHeight] - corner.y, output().shape[kWidth] - corner.x};
+      const Extent size{std::min(left.rows, outputs_), std::min(left.columns, outputs_)};
+      all_finite &=
+          transforms_.outputs({.image = at(output(), corner).data,
+                               .steps = {output().strides[kHeight], output().strides[kWidth]},
+                               .end = size,
+                               .channels = columns.size(),
+                               .points = {sums, sum_step_}},
+                              problem_.bias + columns.begin, finish_.kernel_bounds());
+      if (left.columns <= outputs_ || index + 1 == tiles.end) {
+        for (Pixel row{corner.image, corner.y, first_x}; row.y < corner.y + size.rows; ++row.y) {
+          finish_.apply(kernels_, {corner.x + size.columns - first_x, columns.size()},
+                        at(output(), row), at(residual, row));
+        }
+        first_x = 0;
+      }
+    }
+    return all_finite;
+  }
+
+  /// A worker's next task mostly has the same tiles, whose inputs it has already transformed.
+  bool run_task(const Frame& frame, int64_t task, size_t worker) {
+    const int64_t block = task / column_blocks();
+    const Range tiles = part_of(tiles_, block, tile_blocks_);
+    const int64_t column = task % column_blocks() * block_columns_;
+    const int64_t end = std::min(column + block_columns_, width_);
+    float* inputs = frame.scratch(worker);
+    float* sums = inputs + points_ * input_step_;
+    if (std::exchange(transformed_[worker], block) != block) {
+      transform_inputs(frame, tiles, inputs);
+    }
+    multiply(column, {tiles.size(), end - column}, inputs, sums);
+    return transform_outputs(frame, tiles, {column, std::min(end, output().shape[kChannel])}, sums);
+  }
+
+  const Kernels& kernels_;
+  const WinogradKernels& transforms_;
+  const float* weights_;
+  GemmProblem problem_;
+  RowPassPointer direct_;
+  Finish finish_;
+  int64_t points_;
+  int64_t outputs_;  ///< Along each side of a tile.
+  int64_t channels_;
+  int64_t width_;  ///< The output's channels, in whole vectors.
+  Extent grid_;
+  int64_t tiles_;
+  int64_t tile_blocks_ = 0;
+  int64_t block_columns_ = 0;
+  int64_t input_row_ = 0;
+  int64_t input_step_ = 0;  ///< These two are from one point to the next.
+  int64_t sum_step_ = 0;
+  Shape transformed_;  ///< For each worker, the block of tiles whose inputs it holds.
+};
+
+}  // namespace
+
+Work plan_winograd(Planner& planner, const GemmProblem& problem, const WinogradWeights& weights,
+                   const RowPassPointer& direct) {
+  const Axes& shape = problem.destination.output.shape;
+  const ConvolutionSize size{problem.input.shape[kChannel],
+                             shape[kChannel],
+                             shape[kBatch],
+                             {shape[kHeight], shape[kWidth]}};
+  if (weights.transforms == nullptr ||
+      relative_cost(planner.kernels(), *weights.transforms, size) * 100 >= TUNE(WD, 100)) {
+    return nullptr;
+  }
+  return WinogradPass(planner, problem, weights, direct);
+}
+
+}  // namespace hexrun::cpu

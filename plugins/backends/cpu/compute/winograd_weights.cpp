@@ -1,0 +1,85 @@
+#include "cpu/compute/winograd_weights.hpp"
+
+#include <cmath>
+
+#include "cpu/tune.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+// Measured costs for a vector, in the time of one multiply-add of vectors.
+#define kTransformCost TUNE(WX, 14)
+#define kMemoryCost TUNE(WY, 13)
+
+/// Networks halve their images as they double their channels, so unknown extents are taken to be
+/// this over the number of channels.
+constexpr double kUsualExtentByChannels = 4400;
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+/// Weights are fetched while others are used, which hides most of the shorter time.
+double overlapped(double arithmetic, double memory) {
+  return std::max(arithmetic, memory) + std::min(arithmetic, memory) / 4;
+}
+
+bool is_dense(const WindowAxis& axis, int64_t taps) {
+  return axis.size == taps && axis.stride == 1 && axis.dilation == 1;
+}
+
+}  // namespace
+
+double relative_cost(const Kernels& kernels, const WinogradKernels& transforms,
+                     const ConvolutionSize& size) {
+  const double usual = kUsualExtentByChannels / std::sqrt(real(size.channels * size.columns));
+  const auto count_squares = [&](int64_t side) {
+    const auto along = [&](int64_t extent) {
+      return is_known(extent) ? real(divide_up(extent, side))
+                              : (usual + real(side - 1) / 2) / real(side);
+    };
+    return real(size.images) * along(size.output.rows) * along(size.output.columns);
+  };
+  const double vectors = real(divide_up(size.columns, kernels.lanes));
+  const double matrix = real(size.channels) * vectors;
+  const double tiles = count_squares(transforms.side - transforms.taps + 1);
+  const double transformed = tiles * (real(divide_up(size.channels, kernels.lanes)) + vectors);
+  const double at_point = matrix * overlapped(tiles, kMemoryCost) + transformed * kTransformCost;
+  const double at_tap = matrix * overlapped(count_squares(1), kMemoryCost);
+  return std::pow(real(transforms.side) / real(transforms.taps), 2) * at_point / at_tap;
+}
+
+WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed, Window2d window,
+                                  const ConvolutionSize& size) {
+  constexpr double kWorthItsMemory = 0.9;
+  const Kernels& kernels = compiler.kernels();
+  WinogradWeights weights;
+  double least = kWorthItsMemory * TUNE(WD, 100) / 100;
+  for (const WinogradKernels& transforms : kernels.winograd) {
+    if (is_dense(window.y, transforms.taps) && is_dense(window.x, transforms.taps) &&
+        (TUNE(WS, 0) == 0 || TUNE(WS, 0) == transforms.side)) {
+      if (const double cost = relative_cost(kernels, transforms, size); cost < least) {
+        least = cost;
+        weights.transforms = &transforms;
+      }
+    }
+  }
+  if (weights.transforms == nullptr) {
+    return weights;
+  }
+
+  const int64_t side = weights.transforms->side;
+  const int64_t width = padded_columns(kernels, size.columns);
+  const int64_t matrix = size.channels * width;
+  weights.points = compiler.allocate(side * side * matrix);
+  sdk::parallel_for(num_panels(kernels, size.columns), [&](int64_t panel, size_t) {
+    const int64_t first = panel * kernels.panel_width * size.channels;
+    const int64_t count = std::min(kernels.panel_width * size.channels, matrix - first);
+    for (int64_t line = 0; line < side; ++line) {
+      weights.transforms->weights(line, count,
+                                  {packed.weights.get() + first * window.taps(), count},
+                                  {weights.points.get() + line * side * matrix + first, matrix});
+    }
+  });
+  return weights;
+}
+
+}  // namespace hexrun::cpu

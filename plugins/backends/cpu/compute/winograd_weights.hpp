@@ -1,0 +1,29 @@
+// Chooses a tile for Winograd's convolution, and transforms the weights for it, at load.
+#pragma once
+
+#include "cpu/compute/image.hpp"
+#include "cpu/compute/packing.hpp"
+
+namespace hexrun::cpu {
+
+struct WinogradWeights {
+  const WinogradKernels* transforms = nullptr;  ///< Null if no tile is expected to pay.
+  std::shared_ptr<float> points;                ///< For each point, a matrix of packed panels.
+};
+
+/// The sizes of a dense convolution. The output's extents may be HXR_UNKNOWN.
+struct ConvolutionSize {
+  int64_t channels;
+  int64_t columns;
+  int64_t images;
+  Extent output;
+};
+
+/// The expected time with these transforms, over that of the direct convolution.
+double relative_cost(const Kernels& kernels, const WinogradKernels& transforms,
+                     const ConvolutionSize& size);
+
+WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed, Window2d window,
+                                  const ConvolutionSize& size);
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,102 @@
+// The micro-kernel of the common depthwise convolutions, which loads each input once for a tile.
+// Highway includes this once for each instruction set.
+#if defined(HEXRUN_CPU_DEPTHWISE) == defined(HWY_TARGET_TOGGLE)
+#ifdef HEXRUN_CPU_DEPTHWISE
+#undef HEXRUN_CPU_DEPTHWISE
+#else
+#define HEXRUN_CPU_DEPTHWISE
+#endif
+
+#include "cpu/simd/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace hexrun::cpu::HWY_NAMESPACE {
+
+inline constexpr int kDepthwisePixels = 8;
+
+/// Bit j of `inside` says whether the tile's input column j is in the image.
+template <int Width, int Stride, bool AtEdge>
+HWY_INLINE void depthwise_tile(const DepthwiseRow& row, int64_t pixel, uint32_t inside,
+                               int64_t channel) {
+  Vector sums[kDepthwisePixels];
+  const Vector bias = load(row.bias + channel);
+  HEXRUN_UNROLL
+  for (Vector& sum : sums) {
+    sum = bias;
+  }
+  const float* corner = row.input.data + (pixel * Stride - row.before) * row.input.stride + channel;
+  const float* next_weight = row.weights + channel;
+  for (int64_t y = 0; y < row.taps_down; ++y, corner += row.input_row_step) {
+    Vector weights[Width];
+    HEXRUN_UNROLL
+    for (int tap = 0; tap < Width; ++tap, next_weight += row.channels) {
+      HEXRUN_KEEP_IN_REGISTER(next_weight);
+      weights[tap] = load(next_weight);
+    }
+    const float* cell = corner;
+    HEXRUN_UNROLL
+    for (int j = 0; j < (kDepthwisePixels - 1) * Stride + Width; ++j, cell += row.input.stride) {
+      HEXRUN_KEEP_IN_REGISTER(cell);
+      if (AtEdge && (inside >> j & 1) == 0) {
+        continue;
+      }
+      const Vector input = load(cell);
+      HEXRUN_UNROLL
+      for (int tap = j % Stride; tap < Width; tap += Stride) {
+        if (const int p = (j - tap) / Stride; p >= 0 && p < kDepthwisePixels) {
+          sums[p] = add_product(sums[p], input, weights[tap]);
+        }
+      }
+    }
+  }
+  float* to = row.output.data + pixel * row.output.stride + channel;
+  HEXRUN_UNROLL
+  for (int p = 0; p < kDepthwisePixels; ++p, to += row.output.stride) {
+    HEXRUN_KEEP_IN_REGISTER(to);
+    if (!AtEdge || pixel + p < row.pixels) {
+      store(clamp(sums[p], splat(row.bounds.low), splat(row.bounds.high)), to);
+    }
+  }
+}
+
+/// A last, partial vector is moved back to end with the channels, and so does some of them again.
+/// The row is copied, so that the compiler knows that no store changes it.
+template <int Width, int Stride, bool AtEdge>
+HWY_NOINLINE void depthwise_pixels(const DepthwiseRow& given, int64_t pixel, uint32_t inside) {
+  const DepthwiseRow row = given;
+  for (int64_t channel = 0; channel < row.channels; channel += kLanes) {
+    depthwise_tile<Width, Stride, AtEdge>(row, pixel, inside,
+                                          HWY_MIN(channel, row.channels - kLanes));
+  }
+}
+
+template <int Width, int Stride>
+void depthwise_row(const DepthwiseRow& row) {
+  static constexpr int64_t kSpan = (kDepthwisePixels - 1) * Stride + Width;
+  const auto bits_below = [](int64_t count) {
+    return (1U << std::clamp<int64_t>(count, 0, kSpan)) - 1;
+  };
+  for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
+    const int64_t first = pixel * Stride - row.before;
+    const uint32_t inside = bits_below(row.input_width - first) & ~bits_below(-first);
+    if (inside == bits_below(kSpan) && pixel + kDepthwisePixels <= row.pixels) {
+      depthwise_pixels<Width, Stride, false>(row, pixel, inside);
+    } else {
+      depthwise_pixels<Width, Stride, true>(row, pixel, inside);
+    }
+  }
+}
+
+inline constexpr std::array<DepthwiseKernel, 6> kDepthwiseKernels{{
+    {3, 1, depthwise_row<3, 1>},
+    {3, 2, depthwise_row<3, 2>},
+    {5, 1, depthwise_row<5, 1>},
+    {5, 2, depthwise_row<5, 2>},
+    {7, 1, depthwise_row<7, 1>},
+    {7, 2, depthwise_row<7, 2>},
+}};
+
+}  // namespace hexrun::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,241 @@
+// The three transforms of Winograd's convolution, with channels across the lanes.
+// Highway includes this once for each instruction set.
+#if defined(HEXRUN_CPU_WINOGRAD) == defined(HWY_TARGET_TOGGLE)
+#ifdef HEXRUN_CPU_WINOGRAD
+#undef HEXRUN_CPU_WINOGRAD
+#else
+#define HEXRUN_CPU_WINOGRAD
+#endif
+
+#include "cpu/simd/vectors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace hexrun::cpu::HWY_NAMESPACE {
+
+/// The transforms along one axis, by Toom and Cook's construction. The polynomials are evaluated at
+/// 0, then at pairs of opposite points, whose even and odd terms are shared, and last at infinity.
+template <int Side, int Taps>
+struct Transforms {
+  static constexpr int kPairs = Side / 2 - 1;
+  static constexpr int kOutputs = Side - Taps + 1;
+  using Polynomial = std::array<double, kPairs + 1>;
+
+  /// Points near 1, whose product is 1, lose the fewest digits.
+  static constexpr double point(int pair) {
+    constexpr std::array<std::array<double, 3>, 3> kPoints{{{1}, {2.0 / 3, 1.5}, {1, 0.5, 2}}};
+    return kPoints[kPairs - 1][pair];
+  }
+
+  static constexpr double power(double x, int exponent) {
+    return exponent == 0 ? 1 : x * power(x, exponent - 1);
+  }
+
+  /// The product of (z - point^2) over all pairs but one, from its constant term up.
+  static constexpr Polynomial vanishing(int skipped) {
+    Polynomial product{1};
+    for (int pair = 0; pair < kPairs; ++pair) {
+      for (int k = kPairs; k >= 0 && pair != skipped; --k) {
+        product[k] = (k > 0 ? product[k - 1] : 0) - power(point(pair), 2) * product[k];
+      }
+    }
+    return product;
+  }
+
+  /// What a pair's products count for in an output.
+  static constexpr double share(int pair, int output) {
+    double divisor = 0;
+    for (int k = 0; k < kPairs; ++k) {
+      divisor += 2 * vanishing(pair)[k] * power(point(pair), 2 * k + 2);
+    }
+    return power(point(pair), output) / divisor;
+  }
+
+  /// The sum of coefficient k times every other value from `first`. The highest coefficient is 1.
+  template <int Skipped>
+  static HWY_INLINE Vector evaluate(const Vector (&in)[Side], int first) {
+    constexpr int kDegree = Skipped < 0 ? kPairs : kPairs - 1;
+    constexpr Polynomial kCoefficients = vanishing(Skipped);
+    Vector sum = in[first + 2 * kDegree];
+    HEXRUN_UNROLL
+    for (int k = 0; k < kDegree; ++k) {
+      sum = add_multiple(sum, kCoefficients[k], in[first + 2 * k]);
+    }
+    return sum;
+  }
+
+  static HWY_INLINE Vector add_multiple(Vector sum, double factor, Vector x) {
+    if (factor == 1 || factor == -1) {
+      return factor == 1 ? hn::Add(sum, x) : hn::Sub(sum, x);
+    }
+    const Vector size = splat(static_cast<float>(factor < 0 ? -factor : factor));
+    return factor < 0 ? hn::NegMulAdd(size, x, sum) : hn::MulAdd(size, x, sum);
+  }
+
+  /// Each calls `put(index, vector)` with its results.
+  template <class Put>
+  static HWY_INLINE void inputs(const Vector (&in)[Side], const Put& put) {
+    put(0, evaluate<-1>(in, 0));
+    for_each_index<kPairs>([&](auto pair) HWY_ATTR {
+      const Vector even = evaluate<pair>(in, 2);
+      const Vector odd = evaluate<pair>(in, 1);
+      put(2 * pair + 1, add_multiple(even, point(pair), odd));
+      put(2 * pair + 2, add_multiple(even, -point(pair), odd));
+    });
+    put(Side - 1, evaluate<-1>(in, 1));
+  }
+
+  template <class Put>
+  static HWY_INLINE void weights(const Vector (&in)[Taps], const Put& put) {
+    put(0, in[0]);
+    for_each_index<kPairs>([&](auto pair) HWY_ATTR {
+      const Vector even =
+          Taps == 3 ? add_multiple(in[0], power(point(pair), 2), in[Taps - 1]) : in[0];
+      put(2 * pair + 1, add_multiple(even, point(pair), in[1]));
+      put(2 * pair + 2, add_multiple(even, -point(pair), in[1]));
+    });
+    put(Side - 1, in[Taps - 1]);
+  }
+
+  template <class Put>
+  static HWY_INLINE void outputs(const Vector (&in)[Side], const Put& put) {
+    for_each_index<kOutputs>([&](auto output) HWY_ATTR {
+      Vector sum = output + 1 == kOutputs ? in[Side - 1] : in[0];
+      for_each_index<kPairs>([&](auto pair) HWY_ATTR {
+        // The first output's term from the point 0 has the sign of the points' product.
+        constexpr double kShare = share(pair, output);
+        const Vector both =
+            add_multiple(in[2 * pair + 1], output % 2 == 0 ? 1 : -1, in[2 * pair + 2]);
+        if (pair > 0 || output + 1 == kOutputs) {
+          sum = add_multiple(sum, kShare, both);
+        } else if (const Vector term = splat(static_cast<float>(kShare)); output > 0) {
+          sum = hn::Mul(term, both);
+        } else {
+          sum = kPairs % 2 == 0 ? hn::MulAdd(term, both, sum) : hn::MulSub(term, both, sum);
+        }
+      });
+      put(output, sum);
+    });
+  }
+};
+
+template <int Side, bool IsWhole>
+HWY_NOINLINE void winograd_input_tile(const WinogradTile& given) {
+  using Axis = Transforms<Side, 3>;
+  const WinogradTile tile = given;
+  for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
+    Vector half_done[Side][Side];
+    for (int y = 0; y < Side; ++y) {
+      const bool has_row = IsWhole || (y >= tile.begin.rows && y < tile.end.rows);
+      const float* cell = tile.image + y * tile.steps.rows + channel;
+      Vector row[Side];
+      HEXRUN_UNROLL
+      for (int x = 0; x < Side; ++x, cell += tile.steps.columns) {
+        if constexpr (IsWhole) {
+          row[x] = load(cell);
+        } else {
+          const bool has_cell = has_row && x >= tile.begin.columns && x < tile.end.columns;
+          row[x] = has_cell ? load(cell, tile.channels - channel) : hn::Zero(kFloats);
+        }
+      }
+      Axis::inputs(row, [&](int x, Vector value) HWY_ATTR { half_done[x][y] = value; });
+    }
+    float* to = tile.points.data + channel;
+    for (int x = 0; x < Side; ++x) {
+      Axis::inputs(half_done[x], [&](int, Vector value) HWY_ATTR {
+        store(value, to);
+        to += tile.points.stride;
+      });
+    }
+  }
+}
+
+template <int Side>
+void winograd_inputs(const WinogradTile& tile) {
+  const bool is_whole = tile.begin.rows <= 0 && tile.begin.columns <= 0 && tile.end.rows >= Side &&
+                        tile.end.columns >= Side && tile.channels % kLanes == 0;
+  (is_whole ? winograd_input_tile<Side, true> : winograd_input_tile<Side, false>)(tile);
+}
+
+template <int Side, int Taps>
+void winograd_weights(int64_t line, int64_t count, ConstRows taps, Rows points) {
+  using Axis = Transforms<Side, Taps>;
+  const auto each_vector = [=](const auto& across) HWY_ATTR {
+    for (int64_t i = 0; i < count; i += kLanes) {
+      Vector column[Taps];
+      HEXRUN_UNROLL
+      for (int y = 0; y < Taps; ++y) {
+        column[y] = across(taps.data + y * Taps * taps.stride + i);
+      }
+      Axis::weights(column, [&](int y, Vector value)
+                                HWY_ATTR { store(value, points.data + y * points.stride + i); });
+    }
+  };
+  if (line == 0 || line == Side - 1) {
+    const int64_t offset = line == 0 ? 0 : (Taps - 1) * taps.stride;
+    each_vector([=](const float* row) HWY_ATTR { return load(row + offset); });
+    return;
+  }
+  const auto point = static_cast<float>(Axis::point(static_cast<int>(line - 1) / 2));
+  const Vector x = splat(line % 2 == 1 ? point : -point);
+  const Vector square = hn::Mul(x, x);
+  each_vector([=](const float* row) HWY_ATTR {
+    const Vector linear = hn::MulAdd(load(row + taps.stride), x, load(row));
+    return Taps == 3 ? hn::MulAdd(load(row + 2 * taps.stride), square, linear) : linear;
+  });
+}
+
+/// The four corners depend on every point between them, so their sum shows any that is not finite.
+template <int Side, int Taps, bool IsWhole>
+HWY_NOINLINE bool winograd_output_tile(const WinogradTile& given, const float* bias,
+                                       Bounds bounds) {
+  using Axis = Transforms<Side, Taps>;
+  constexpr int kOutputs = Axis::kOutputs;
+  const WinogradTile tile = given;
+  Vector corners = hn::Zero(kFloats);
+  for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
+    Vector half_done[kOutputs][Side];
+    const float* from = tile.points.data + channel;
+    for (int x = 0; x < Side; ++x) {
+      Vector column[Side];
+      HEXRUN_UNROLL
+      for (int y = 0; y < Side; ++y, from += tile.points.stride) {
+        column[y] = load(from);
+      }
+      Axis::outputs(column, [&](int y, Vector value) HWY_ATTR { half_done[y][x] = value; });
+    }
+    const Vector shift = load(bias + channel);
+    for (int y = 0; y < kOutputs; ++y) {
+      float* cell = tile.image + y * tile.steps.rows + channel;
+      Axis::outputs(half_done[y], [&](int x, Vector value) HWY_ATTR {
+        corners = x == 0 || x + 1 == kOutputs ? hn::Add(corners, value) : corners;
+        if (IsWhole || (y < tile.end.rows && x < tile.end.columns)) {
+          store(clamp(hn::Add(value, shift), splat(bounds.low), splat(bounds.high)), cell,
+                IsWhole ? kLanes : tile.channels - channel);
+        }
+        cell += tile.steps.columns;
+      });
+    }
+  }
+  return hn::AllTrue(kFloats, hn::IsFinite(corners));
+}
+
+template <int Side, int Taps>
+bool winograd_outputs(const WinogradTile& tile, const float* bias, Bounds bounds) {
+  constexpr int kOutputs = Side - Taps + 1;
+  const bool is_whole =
+      tile.end.rows >= kOutputs && tile.end.columns >= kOutputs && tile.channels % kLanes == 0;
+  return is_whole ? winograd_output_tile<Side, Taps, true>(tile, bias, bounds)
+                  : winograd_output_tile<Side, Taps, false>(tile, bias, bounds);
+}
+
+template <int Side, int Taps>
+inline constexpr WinogradKernels kWinograd{
+    Side, Taps, winograd_inputs<Side>, winograd_weights<Side, Taps>, winograd_outputs<Side, Taps>};
+
+inline constexpr std::array kWinogradKernels{kWinograd<4, 3>, kWinograd<6, 3>, kWinograd<8, 3>,
+                                             kWinograd<6, 2>, kWinograd<8, 2>};
+
+}  // namespace hexrun::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
