@@ -1,6 +1,8 @@
 hexrun_command = executable(
   'hexrun',
+  'calibration.cpp',
   'commands/bench.cpp',
+  'commands/calibrate.cpp',
   'commands/classes.cpp',
   'commands/comparison.cpp',
   'commands/explain.cpp',
@@ -18,6 +20,7 @@ hexrun_command = executable(
   'tensors/tensor_proto.cpp',
   'text/display.cpp',
   'text/files.cpp',
+  'text/progress.cpp',
   'workload.cpp',
   dependencies: [
     hexrun,

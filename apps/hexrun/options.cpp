@@ -4,6 +4,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "calibration.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun::cli {
@@ -123,13 +124,18 @@ po::options_description picture_options(PictureOptions& picture) {
   return group.description;
 }
 
-po::options_description session_options(SessionOptions& session) {
+po::options_description session_options(Options& options) {
+  SessionOptions& session = options.session;
   Group group("Devices");
   group.value("device", "LIST", session.devices, not_empty,
               "In order of preference, with commas (cpu)");
   group.list("device-option", "BACKEND.KEY=VALUE", session.device_options, "Such as x86.isa=avx2");
   group.flag("no-fallback", session.fallback, false, "Fail if a node would leave those devices");
   group.flag("no-optimize", session.optimize, false, "Turn off graph rewrites and fusion");
+  group.value("precision", "P", session.precision, not_empty,
+              "fp32, or int8 to quantise convolutions and matrix products (fp32)");
+  group.value("calibration", "FILE", options.calibration, not_empty,
+              "The ranges for int8, which 'hexrun calibrate' writes (measured on each run)");
   group.value("threads", "N", session.threads, count_from(1),
               "(the CPUs that the process may use)");
   group.list("fetch", "TENSOR", session.fetches, "Add an inner tensor to the outputs");
@@ -164,13 +170,20 @@ po::options_description all_options(Options& options, unsigned groups) {
     all.add(model_options(options)).add(picture_options(options.picture));
   }
   if ((groups & kSessionOptions) != 0) {
-    all.add(session_options(options.session));
+    all.add(session_options(options));
   }
   if ((groups & kOutputOptions) != 0) {
     all.add(output_options(options));
   }
   if ((groups & kBenchOptions) != 0) {
     all.add(bench_options(options));
+  }
+  if ((groups & kSampleOptions) != 0) {
+    Group group("Samples");
+    group.list("samples", "PATH", options.samples,
+               "A file for the input, or a folder of such files. For several inputs, a sample is a "
+               "folder of files named after them");
+    all.add(group.description);
   }
   if ((groups & kProfileOption) != 0) {
     Group group("Profile");
@@ -202,6 +215,10 @@ Options parse_options(const std::vector<std::string>& arguments, unsigned groups
   usage_if((groups & kModelOptions) != 0 && options.model.empty(),
            "--model is missing; see --help");
   usage_if(std::ranges::count(options.picture.deviation, 0.0) > 0, "--std cannot be 0");
+  if (!options.calibration.empty() && (groups & kSampleOptions) == 0) {
+    usage_if(options.session.precision != "int8", "--calibration needs --precision int8");
+    options.session.ranges = read_calibration(options.calibration);
+  }
   return options;
 }
 

@@ -15,6 +15,7 @@ enum OptionGroup : uint8_t {
   kOutputOptions = 4,
   kBenchOptions = 8,
   kProfileOption = 16,
+  kSampleOptions = 32,
 };
 
 struct Options {
@@ -30,6 +31,8 @@ struct Options {
   PictureOptions picture;
 
   SessionOptions session;
+  std::string calibration;
+  std::vector<std::string> samples;
   bool profile = false;
 
   std::optional<std::string> output_dir;

@@ -1,4 +1,5 @@
 // The functions of hexrun.h. Each checks its pointers, and hands over to the core's classes.
+#include <cfloat>
 #include <sstream>
 
 #include "hexrun/hexrun.h"
@@ -85,6 +86,26 @@ std::vector<std::string> device_names(const char* list) {
   return names;
 }
 
+std::optional<Ranges> int8_ranges(const hxr_session_options& plain) {
+  const std::string_view precision = plain.precision != nullptr ? plain.precision : "fp32";
+  if (precision != "int8" && (precision != "fp32" || plain.num_ranges > 0)) {
+    fail(HXR_ERROR_USAGE, "the precision '", precision,
+         precision == "fp32" ? "' takes no ranges" : "' is neither fp32 nor int8");
+  }
+  Ranges ranges;
+  const double* next = plain.ranges;
+  for (const std::string& name :
+       strings_of<std::string>(plain.range_names, plain.num_ranges, "range_names")) {
+    if (next == nullptr ||
+        !(-FLT_MAX / 2 <= next[0] && next[0] <= next[1] && next[1] <= FLT_MAX / 2)) {
+      fail(HXR_ERROR_USAGE, "the range of '", name, "' must be finite, with its least first");
+    }
+    ranges[name] = {next[0], next[1]};
+    next += 2;
+  }
+  return precision == "int8" ? std::optional(ranges) : std::nullopt;
+}
+
 SessionOptions session_options(const hxr_session_options& plain) {
   const bool optimize = (plain.flags & HXR_SESSION_NO_OPTIMIZE) == 0;
   return {
@@ -97,6 +118,7 @@ SessionOptions session_options(const hxr_session_options& plain) {
       .threads = plain.threads,
       .cached_shapes = plain.cached_shapes,
       .fetches = strings_of<std::string>(plain.fetches, plain.num_fetches, "fetches"),
+      .int8 = int8_ranges(plain),
   };
 }
 

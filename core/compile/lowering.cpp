@@ -201,11 +201,19 @@ bool Lowering::fold_late() {
   return found;
 }
 
-void Lowering::rewrite_all(bool quantize) {
-  rewrite_until_stable();
-  if (quantize && rewrite_each(&Registry::Domain::quantizers)) {
-    rewrite_until_stable();
+bool Lowering::quantize_all(const Ranges& ranges) {
+  for (const Node& node : graph_.nodes()) {
+    for (Value* input : node.inputs()) {
+      if (input != nullptr && ranges.contains(input->name())) {
+        input->set_range(ranges.at(input->name()).data());
+      }
+    }
   }
+  return rewrite_each(&Registry::Domain::quantizers);
+}
+
+void Lowering::rewrite_all() {
+  rewrite_until_stable();
   if (fold_late()) {
     rewrite_until_stable();
   }

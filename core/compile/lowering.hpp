@@ -7,6 +7,9 @@
 
 namespace hexrun::core {
 
+/// The least and the greatest element of some tensors, by their names.
+using Ranges = std::map<std::string, std::array<double, 2>>;
+
 class Lowering {
  public:
   /// A lowering whose nodes are in the graph, just before the node that they would replace.
@@ -22,8 +25,11 @@ class Lowering {
   /// If `rewrite_all` is to follow, it leaves that to fold what HXR_OP_FOLDS_LATE marks.
   Unsupported lower_all(bool before_rewrites = false);
 
-  /// Applies the op sets' rewrites until none changes anything, and their quantisers if asked.
-  void rewrite_all(bool quantize = false);
+  /// Applies the op sets' rewrites until none changes anything.
+  void rewrite_all();
+
+  /// Applies their quantisers, once. Returns whether any changed a node.
+  bool quantize_all(const Ranges& ranges);
 
   /// Lowers a composite on trial. Follow it with `commit` or `discard`.
   Expansion expand(Node& node);

@@ -162,6 +162,7 @@ void Graph::replace(Value& old, Value& replacement) {
     old.flags &= ~HXR_VALUE_OUTPUT;
     replacement.flags |= HXR_VALUE_OUTPUT;
   }
+  replacement.range = replacement.range != nullptr ? replacement.range : old.range;
   if (replacement.name().empty()) {
     replacement.rename(old.name());
   }

@@ -37,6 +37,9 @@ class Value : private hxr_value {
   /// Loads a constant into `known` for good, because shapes or outputs depend on it.
   void pin();
 
+  /// Two numbers, which must outlive it.
+  void set_range(const double* ends) { range = ends; }
+
   /// What is known at load: the partial type, and the elements of a pinned constant or of a partly
   /// known shape.
   Tensor known;

@@ -21,9 +21,13 @@ Json describe_all(const Values& values, const Tensors& facts) {
 }
 
 Json node_row(const Node& node, Json device, Json partition, std::string_view reason) {
-  return {{"name", node.operation().name},           {"op", node.operation().op},
-          {"source_op", node.operation().source_op}, {"device", std::move(device)},
-          {"partition", std::move(partition)},       {"reason", reason}};
+  Json row{{"name", node.operation().name},           {"op", node.operation().op},
+           {"source_op", node.operation().source_op}, {"device", std::move(device)},
+           {"partition", std::move(partition)},       {"reason", reason}};
+  if (node.role == Role::kCompute && node.has_flag(HXR_OP_HAS_MACS)) {
+    row["multiplies"] = node.inputs()[0]->name();
+  }
+  return row;
 }
 
 Json unit_row(const Unit& unit, const Tensors& facts) {

@@ -1,7 +1,6 @@
 #include "run/executable.hpp"
 
 #include "compile/control_ops.hpp"
-#include "compile/lowering.hpp"
 #include "graph/extract.hpp"
 #include "report/trace.hpp"
 #include "run/stage_plan.hpp"
@@ -26,6 +25,9 @@ Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& optio
   Lowering lowering(*graph, *options.registry);
   lowering.lower_all(options.optimize).refuse("the model has unsupported operators:");
   if (options.optimize) {
+    lowering.rewrite_all();
+  }
+  if (options.int8 && lowering.quantize_all(*options.int8) && options.optimize) {
     lowering.rewrite_all();
   }
   split_tail(*graph);

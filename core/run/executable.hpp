@@ -4,6 +4,9 @@
 // then the tail: all that waits for those, or for a rank or a constant that only a run gives.
 #pragma once
 
+#include <optional>
+
+#include "compile/lowering.hpp"
 #include "run/control_flow.hpp"
 
 namespace hexrun::core {
@@ -14,6 +17,7 @@ struct CompileOptions {
   bool optimize = true;
   bool allow_fallback = true;
   size_t cached_shapes = 0;
+  std::optional<Ranges> int8;  ///< Set if products are to be quantised.
 };
 
 class Executable {

@@ -25,6 +25,20 @@ Value* find_value(const Graph& graph, const std::string& name) {
   return const_cast<Value*>(found);
 }
 
+/// A name that the model writes several times does not say which tensor its range is of.
+Ranges usable_ranges(const Graph& graph, Ranges ranges) {
+  std::map<std::string_view, int> counts;
+  std::ranges::for_each(graph.values(), [&](const Value& value) { ++counts[value.name()]; });
+  for (const auto& [name, range] : ranges) {
+    if (name.empty() || counts[name] == 0) {
+      fail(HXR_ERROR_USAGE, "the model has no tensor '", name,
+           "', so the calibration is for another model");
+    }
+  }
+  std::erase_if(ranges, [&](const auto& entry) { return counts.at(entry.first) > 1; });
+  return ranges;
+}
+
 Tensor check_offsets(const TensorView& input, bool allowed) {
   require(input.lod != nullptr || input.lod_size == 0, "its LoD is null");
   require(allowed || input.lod_size == 0, "it has a LoD, which this model does not take");
@@ -64,6 +78,8 @@ Session::Session(const Model& model, const SessionOptions& options) : threads_(o
         .optimize = options.optimize,
         .allow_fallback = options.allow_fallback,
         .cached_shapes = options.cached_shapes > 0 ? options.cached_shapes : kDefaultCachedShapes,
+        .int8 =
+            options.int8 ? std::optional(usable_ranges(*model.graph, *options.int8)) : std::nullopt,
     };
     executable_ = std::make_unique<Executable>(std::move(graph), options_);
   });

@@ -14,6 +14,7 @@ struct SessionOptions {
   size_t threads = 0;
   size_t cached_shapes = 0;
   std::vector<std::string> fetches;
+  std::optional<Ranges> int8;
 };
 
 struct NamedTensor {

@@ -33,6 +33,7 @@ Command run_command();
 Command inspect_command();
 Command explain_command();
 Command bench_command();
+Command calibrate_command();
 Command devices_command();
 Command plugins_command();
 Command ops_command();

@@ -38,11 +38,19 @@ struct Extent {
 /// The micro-kernel of a matrix product prefetches once for this many rows of weights.
 inline constexpr int kGemmUnroll = 4;
 
+/// What turns each column's sums into results. The lists are padded to whole vectors. With no bias,
+/// sums stay as they are, even if they are integers.
+struct ColumnTerms {
+  const float* bias;
+  const float* scales;  ///< For pairs: a column's sums are multiplied by its own, and by `scale`.
+  float scale;
+};
+
 /// Some rows of a matrix product: bounds(bias + inputs x weights + residual).
 ///
 /// An input row may come in `taps` pieces of `depth` floats, which is how a convolution reads its
 /// window in place. The weights are panels of `Kernels::panel_width` columns, each stored row by
-/// row. The last may be narrower, and it, the bias and the scales are padded to whole vectors.
+/// row. The last may be narrower, and is padded to whole vectors.
 struct GemmBlock {
   ConstRows input;             ///< Unless there are pieces.
   const float* const* pieces;  ///< Piece t of row r is at t * extent.rows + r.
@@ -50,9 +58,7 @@ struct GemmBlock {
   int64_t depth;
   const float* weights;
   int64_t panel_stride;
-  const float* bias;    ///< May be null, but not for pairs.
-  const float* scales;  ///< For pairs: a column's sums are multiplied by its own, and by `scale`.
-  float scale;
+  ColumnTerms terms;
   Extent extent;
   Rows output;
   ConstRows residual;  ///< May be null, or the output.
@@ -74,13 +80,14 @@ struct WinogradTile {
 struct WinogradKernels {
   int64_t side;
   int64_t taps;
+  bool takes_pairs;
   void (*inputs)(const WinogradTile& tile);
 
   /// Makes one line of `side` points from a row of `count` weights for each tap, in whole vectors.
   void (*weights)(int64_t line, int64_t count, ConstRows taps, Rows points);
 
   /// Returns whether all the sums are finite.
-  bool (*outputs)(const WinogradTile& tile, const float* bias, Bounds bounds);
+  bool (*outputs)(const WinogradTile& tile, const ColumnTerms& terms, Bounds bounds);
 };
 
 /// One row of a depthwise convolution's output. It has at least a vector of channels.
@@ -146,6 +153,7 @@ struct Unary {
     kNeg,
     kAbs,
     kRoundAway,
+    kSnap,  ///< To the nearest of 256 multiples of `alpha`, the least of which is `beta` times it.
     kSqrt,
   };
 

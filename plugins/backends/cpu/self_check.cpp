@@ -53,9 +53,7 @@ void try_gemm(const Kernels& kernels, Extent extent, int turn, Rows out) {
                         .depth = kDepth,
                         .weights = packed.data(),
                         .panel_stride = kRows * kernels.panel_width,
-                        .bias = samples().data() + 5,
-                        .scales = samples().data(),
-                        .scale = 0x1p-14F,
+                        .terms = {samples().data() + 5, samples().data(), 0x1p-14F},
                         .extent = extent,
                         .output = out,
                         .residual = turn % 2 == 0 ? sample_rows(3) : ConstRows(),
@@ -94,10 +92,13 @@ void try_winograd(const Kernels& kernels, Extent extent, int turn, Rows out) {
   for (int64_t i = 0; i < transforms.side; ++i) {
     transforms.weights(i, kChannels, sample_rows(), {&weights[i * line], kChannels});
   }
-  std::ranges::transform(points, weights, points.begin(),
-                         [](float a, float b) { return a * b / 1024; });
+  std::ranges::transform(points, weights, points.begin(), [&](float a, float b) {
+    return transforms.takes_pairs
+               ? std::bit_cast<float>(std::bit_cast<uint32_t>(a) + std::bit_cast<uint32_t>(b))
+               : a * b / 1024;
+  });
   tile.image = out.data;
-  transforms.outputs(tile, samples().data(), {-2, 2});
+  transforms.outputs(tile, {samples().data(), samples().data() + 1, 0x1p-25F}, {-2, 2});
 }
 
 void try_window(const Kernels& kernels, Extent extent, int turn, Rows out) {

@@ -104,6 +104,16 @@ typedef struct hxr_session_options {
   const char* const* fetches; /* Inner tensors, which follow the model's own outputs. */
   size_t num_device_options;
   const char* const* device_options; /* Each "BACKEND.KEY=VALUE". */
+
+  /* NULL or "fp32" computes as the model is written. "int8" quantises the products that gain by it.
+   */
+  const char* precision;
+
+  /* For int8: some tensors' names, and for each its least and then its greatest element. The range
+   * of any other is measured on each run. */
+  size_t num_ranges;
+  const char* const* range_names;
+  const double* ranges;
 } hxr_session_options;
 
 /* Compiles the model. Release the model afterwards, so that its weights exist only once. */

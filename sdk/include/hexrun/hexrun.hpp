@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <future>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -151,6 +152,9 @@ class Result {
   std::shared_ptr<hxr_result> handle_;
 };
 
+/// The least and the greatest element of some tensors, by their names.
+using Ranges = std::map<std::string, std::array<double, 2>>;
+
 /// `hxr_session_options` describes the fields.
 struct SessionOptions {
   std::string devices = "cpu";
@@ -160,6 +164,8 @@ struct SessionOptions {
   uint32_t cached_shapes = 0;
   std::vector<std::string> fetches;
   std::vector<std::string> device_options;
+  std::string precision = "fp32";
+  Ranges ranges;
 };
 
 struct RunOptions {
@@ -173,6 +179,12 @@ class Session {
   explicit Session(const Model& model, const SessionOptions& options = {}) {
     const auto fetches = detail::c_strings(options.fetches);
     const auto device_options = detail::c_strings(options.device_options);
+    std::vector<const char*> range_names;
+    std::vector<double> ranges;
+    for (const auto& [name, range] : options.ranges) {
+      range_names.push_back(name.c_str());
+      ranges.insert(ranges.end(), range.begin(), range.end());
+    }
     const hxr_session_options plain{
         .struct_size = sizeof plain,
         .flags = (options.optimize ? 0 : HXR_SESSION_NO_OPTIMIZE) |
@@ -184,6 +196,10 @@ class Session {
         .fetches = fetches.data(),
         .num_device_options = device_options.size(),
         .device_options = device_options.data(),
+        .precision = options.precision.c_str(),
+        .num_ranges = range_names.size(),
+        .range_names = range_names.data(),
+        .ranges = ranges.data(),
     };
     handle_ = detail::make(hxr_session_release, hxr_session_create, model.get(), &plain);
   }

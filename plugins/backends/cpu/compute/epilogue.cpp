@@ -17,7 +17,31 @@ Finish::Finish(Unary first, bool has_residual, Unary second, bool kernel_adds)
   }
 }
 
+namespace {
+
+/// If `node` quantises by constants, and its only reader dequantises by the same: both as one.
+std::optional<Unary> round_trip(Node node) {
+  const Node back = node.is("quantize") ? node.output().only_user() : Node();
+  if (!back.is("dequantize") || back.input(0) != node.output()) {
+    return std::nullopt;
+  }
+  const std::optional<double> scale = node.input(1).scalar();
+  const std::optional<double> zero = node.input(2).scalar();
+  if (!scale || !zero || scale != back.input(1).scalar() || zero != back.input(2).scalar()) {
+    return std::nullopt;
+  }
+  const double least = node.output().dtype() == HXR_I8 ? INT8_MIN : 0;
+  return Unary{Unary::kSnap, static_cast<float>(*scale), static_cast<float>(least - *zero)};
+}
+
+}  // namespace
+
 Unary take_activation(Compiler& compiler) {
+  if (const std::optional<Unary> snap = round_trip(compiler.next())) {
+    compiler.take(compiler.next());
+    compiler.take(compiler.next());
+    return *snap;
+  }
   const std::optional<Unary> function = unary_of(compiler.next());
   if (function) {
     compiler.take(compiler.next());

@@ -39,7 +39,9 @@ FilterPlan Filter::plan(Planner& planner, GemmProblem problem) const {
   problem.use(packed_);
   const RowPassPointer direct = gemm_pass(planner, problem);
   Work winograd = plan_winograd(planner, problem, winograd_, direct);
-  return {winograd ? "winograd" : problem.kernel_name(), direct, std::move(winograd)};
+  return {
+      winograd ? (packed_.scales.empty() ? "winograd" : "int8 winograd") : problem.kernel_name(),
+      direct, std::move(winograd)};
 }
 
 void Filter::add_step(Planner& planner, const GemmProblem& problem) const {
@@ -50,7 +52,8 @@ void Filter::add_step(Planner& planner, const GemmProblem& problem) const {
   }
   FilterPlan planned = plan(planner, problem);
   if (planned.winograd) {
-    planner.step(planned.kernel, images, std::move(planned.winograd));
+    others.insert(others.end(), images.begin(), images.end());
+    planner.step(planned.kernel, others, std::move(planned.winograd));
   } else {
     planner.row_step(planned.kernel, images, planned.direct, others);
   }

@@ -132,15 +132,10 @@ class GemmPass : public RowPass {
 
   /// All but the rows.
   GemmBlock block_of(const Frame& frame, const Task& task) const {
-    const auto per_column = [&](const float* list) {
-      return list != nullptr ? list + task.at[kBias] + task.columns.begin : nullptr;
-    };
     return {.depth = depth_,
             .weights = weights_of(frame, task),
             .panel_stride = depth_ * kernels_.panel_width,
-            .bias = per_column(problem_.bias),
-            .scales = per_column(problem_.weight_scales),
-            .scale = problem_.input_scale ? *frame[*problem_.input_scale] : 1,
+            .terms = problem_.terms(frame, task.at[kBias] + task.columns.begin),
             .bounds = finish_.kernel_bounds()};
   }
 

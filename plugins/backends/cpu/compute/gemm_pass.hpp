@@ -18,6 +18,12 @@ struct GemmProblem {
     weight_scales = packed.scales.empty() ? nullptr : packed.scales.data();
   }
 
+  ColumnTerms terms(const Frame& frame, int64_t first) const {
+    return {bias != nullptr ? bias + first : nullptr,
+            weight_scales != nullptr ? weight_scales + first : nullptr,
+            input_scale ? *frame[*input_scale] : 1};
+  }
+
   const char* kernel_name() const { return weight_scales != nullptr ? "int8 gemm" : "gemm"; }
 
   View input;  ///< The first group's images, with contiguous channels; so is the destination.

@@ -49,7 +49,7 @@ void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Pane
                 .depth = panels.depth,
                 .weights = panels.weights,
                 .panel_stride = panels.depth * kernels.panel_width,
-                .bias = panels.bias,
+                .terms = {panels.bias},
                 .extent = extent,
                 .output = output},
                reinterpret_cast<const char*>(input.data));

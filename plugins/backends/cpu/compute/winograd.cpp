@@ -115,7 +115,8 @@ class WinogradPass {
       const float* next = point + 1 < points_
                               ? block.weights + channels_ * width_
                               : weights_ + (column + extent.columns) % width_ * channels_;
-      kernels_.gemm(block, reinterpret_cast<const char*>(next));
+      (transforms_.takes_pairs ? kernels_.gemm_pairs : kernels_.gemm)(
+          block, reinterpret_cast<const char*>(next));
       block.weights = next;
       block.input.data += input_step_;
       block.output.data += sum_step_;
@@ -140,7 +141,7 @@ class WinogradPass {
                                .end = size,
                                .channels = columns.size(),
                                .points = {sums, sum_step_}},
-                              problem_.bias + columns.begin, finish_.kernel_bounds());
+                              problem_.terms(frame, columns.begin), finish_.kernel_bounds());
       if (left.columns <= outputs_ || index + 1 == tiles.end) {
         for (Pixel row{corner.image, corner.y, first_x}; row.y < corner.y + size.rows; ++row.y) {
           finish_.apply(kernels_, {corner.x + size.columns - first_x, columns.size()},

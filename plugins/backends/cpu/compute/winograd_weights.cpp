@@ -29,7 +29,7 @@ bool is_dense(const WindowAxis& axis, int64_t taps) {
 }  // namespace
 
 double relative_cost(const Kernels& kernels, const WinogradKernels& transforms,
-                     const ConvolutionSize& size) {
+                     const ConvolutionSize& size, double rent) {
   const double usual = kUsualExtentByChannels / std::sqrt(real(size.channels * size.columns));
   const auto count_squares = [&](int64_t side) {
     const auto along = [&](int64_t extent) {
@@ -42,22 +42,26 @@ double relative_cost(const Kernels& kernels, const WinogradKernels& transforms,
   const double matrix = real(size.channels) * vectors;
   const double tiles = count_squares(transforms.side - transforms.taps + 1);
   const double transformed = tiles * (real(divide_up(size.channels, kernels.lanes)) + vectors);
-  const double at_point = matrix * overlapped(tiles, kMemoryCost) + transformed * kTransformCost;
+  const double at_point =
+      matrix * (overlapped(tiles, kMemoryCost) + rent) + transformed * kTransformCost;
   const double at_tap = matrix * overlapped(count_squares(1), kMemoryCost);
   return std::pow(real(transforms.side) / real(transforms.taps), 2) * at_point / at_tap;
 }
 
 WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed, Window2d window,
                                   const ConvolutionSize& size) {
-  constexpr double kWorthItsMemory = 0.9;
   const Kernels& kernels = compiler.kernels();
   WinogradWeights weights;
-  double least = kWorthItsMemory * TUNE(WD, 100) / 100;
+  const double worthwhile = TUNE(WD, 80) / 100.0;
+  double least = INFINITY;
   for (const WinogradKernels& transforms : kernels.winograd) {
-    if (is_dense(window.y, transforms.taps) && is_dense(window.x, transforms.taps) &&
+    if (transforms.takes_pairs == !packed.scales.empty() && is_dense(window.y, transforms.taps) &&
+        is_dense(window.x, transforms.taps) &&
         (TUNE(WS, 0) == 0 || TUNE(WS, 0) == transforms.side)) {
-      if (const double cost = relative_cost(kernels, transforms, size); cost < least) {
-        least = cost;
+      const double cost = relative_cost(kernels, transforms, size);
+      const double burden = relative_cost(kernels, transforms, size, TUNE(WM, 25));
+      if (cost < worthwhile && burden < least) {
+        least = burden;
         weights.transforms = &transforms;
       }
     }

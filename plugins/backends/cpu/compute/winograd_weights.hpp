@@ -19,9 +19,10 @@ struct ConvolutionSize {
   Extent output;
 };
 
-/// The expected time with these transforms, over that of the direct convolution.
+/// The expected time with these transforms, over that of the direct convolution. `rent` is a
+/// further cost of each vector of weights, in multiply-adds.
 double relative_cost(const Kernels& kernels, const WinogradKernels& transforms,
-                     const ConvolutionSize& size);
+                     const ConvolutionSize& size, double rent = 0);
 
 WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed, Window2d window,
                                   const ConvolutionSize& size);

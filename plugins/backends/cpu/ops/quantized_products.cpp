@@ -46,6 +46,27 @@ std::vector<T> per_output(Value parameter, int64_t outputs) {
   return list;
 }
 
+/// Whether the transformed weights fit 16 bits, and no input could make a sum of 2^25.
+bool suits_winograd(std::span<const int16_t> weights, int64_t outputs) {
+  constexpr int kLargestWeight = INT16_MAX / (12 * 12);
+  constexpr int kLargestTotal = (1 << 25) / 255;
+  const size_t each = weights.size() / outputs;
+  for (; !weights.empty(); weights = weights.subspan(each)) {
+    int above = 0;
+    int below = 0;
+    int largest = 0;
+    for (const int weight : weights.first(each)) {
+      above += std::max(weight, 0);
+      below -= std::min(weight, 0);
+      largest = std::max(largest, std::abs(weight));
+    }
+    if (largest > kLargestWeight || std::max(above, below) > kLargestTotal) {
+      return false;
+    }
+  }
+  return true;
+}
+
 Filter pack_pairs(Compiler& compiler, Node node) {
   const WeightLayout from(node);
   const sdk::Constant weights = node.input(kQuantizedWeights).load();
@@ -74,9 +95,16 @@ Filter pack_pairs(Compiler& compiler, Node node) {
       bias ? bias.load()
            : (node.is("quantized_matmul") ? take_bias(compiler, from.outputs) : sdk::Constant());
   const std::vector<float> scales = per_output<float>(node.input(kWeightScale), from.outputs);
-  return {compiler,
-          {reinterpret_cast<const float*>(centred.data()), static_cast<const float*>(terms.data),
-           layout, groups, layout.columns * layout.column_stride, scales.data()}};
+  const WeightSource source{reinterpret_cast<const float*>(centred.data()),
+                            static_cast<const float*>(terms.data),
+                            layout,
+                            groups,
+                            layout.columns * layout.column_stride,
+                            scales.data()};
+  if (node.is("quantized_conv") && suits_winograd(centred, from.outputs)) {
+    return {compiler, source, base::window_of(node, weights.shape().subspan(2)), node.output()};
+  }
+  return {compiler, source};
 }
 
 /// Adds the step that makes pairs of the input, along the last axis of `order`.

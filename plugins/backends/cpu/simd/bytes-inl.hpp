@@ -7,7 +7,7 @@
 #define HEXRUN_CPU_BYTES
 #endif
 
-#include "cpu/simd/vectors-inl.hpp"
+#include "cpu/simd/functions-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -24,9 +24,9 @@ HWY_INLINE IntegerVector load_bytes(const uint8_t* from, int64_t count, uint8_t 
   return hn::PromoteTo(kIntegers, hn::Xor(hn::LoadU(kBytes, from), hn::Set(kBytes, flip)));
 }
 
-/// Saturates each lane.
-HWY_INLINE void store_bytes(IntegerVector v, uint8_t* to, int64_t count, uint8_t flip) {
-  const auto bytes = hn::Xor(hn::DemoteTo(kBytes, v), hn::Set(kBytes, flip));
+/// Keeps the low byte of each lane.
+HWY_INLINE void store_bytes(IntegerVector v, uint8_t* to, int64_t count) {
+  const auto bytes = hn::TruncateTo(kBytes, hn::BitCast(hn::RebindToUnsigned<Floats>(), v));
   if (HWY_LIKELY(count >= kLanes)) {
     hn::StoreU(bytes, kBytes, to);
     return;
@@ -36,36 +36,33 @@ HWY_INLINE void store_bytes(IntegerVector v, uint8_t* to, int64_t count, uint8_t
   copy_part(part, to, count);
 }
 
-/// It divides, since the product with a reciprocal would round some halves the other way.
 inline void quantize(Quantization to, Extent extent, ConstRows input, ByteRows output) {
   // A float of this size has no fraction, so adding it rounds, and leaves the integer in its bits.
   const Vector rounder = splat(0x1.8p23F);
   const IntegerVector offset =
-      hn::Sub(hn::Set(kIntegers, to.zero), hn::BitCast(kIntegers, rounder));
-  const Vector low = splat(-255);
-  const Vector high = splat(255);
+      hn::Sub(hn::Set(kIntegers, to.zero + to.flip), hn::BitCast(kIntegers, rounder));
+  const Vector low = splat(static_cast<float>(-to.zero));
+  const Vector high = splat(static_cast<float>(255 - to.zero));
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = input.data + row * input.stride;
     uint8_t* bytes = output.data + row * output.stride;
-    for (int64_t i = 0; i < extent.columns; i += kLanes) {
-      const int64_t left = extent.columns - i;
-      const Vector steps = hn::Div(load(from + i, left), splat(to.scale));
-      const Vector whole = hn::Add(min_or_second(max_or_second(steps, low), high), rounder);
-      store_bytes(hn::Add(hn::BitCast(kIntegers, whole), offset), bytes + i, left, to.flip);
-    }
+    for_each_vector(extent.columns, [=](int64_t i, int64_t count) HWY_ATTR {
+      const Vector whole =
+          hn::Add(steps_within(load(from + i, count), splat(to.scale), low, high), rounder);
+      store_bytes(hn::Add(hn::BitCast(kIntegers, whole), offset), bytes + i, count);
+    });
   }
 }
 
 inline void dequantize(Quantization from, Extent extent, ConstByteRows input, Rows output) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     const uint8_t* bytes = input.data + row * input.stride;
-    float* to = output.data + row * output.stride;
-    for (int64_t i = 0; i < extent.columns; i += kLanes) {
-      const int64_t left = extent.columns - i;
-      const IntegerVector steps =
-          hn::Sub(load_bytes(bytes + i, left, from.flip), hn::Set(kIntegers, from.zero));
-      store(hn::Mul(hn::ConvertTo(kFloats, steps), splat(from.scale)), to + i, left);
-    }
+    fill_row(output.data + row * output.stride, extent.columns,
+             [=](int64_t i, int64_t count) HWY_ATTR {
+               const IntegerVector steps =
+                   hn::Sub(load_bytes(bytes + i, count, from.flip), hn::Set(kIntegers, from.zero));
+               return hn::Mul(hn::ConvertTo(kFloats, steps), splat(from.scale));
+             });
   }
 }
 

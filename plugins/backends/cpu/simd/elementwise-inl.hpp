@@ -39,6 +39,7 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
     case Unary::kNeg:         return hn::Neg(x);
     case Unary::kAbs:         return hn::Abs(x);
     case Unary::kRoundAway:   return hn::Trunc(hn::Add(x, hn::CopySign(splat(kUnderHalf), x)));
+    case Unary::kSnap:        return hn::Mul(hn::Round(steps_within(x, alpha, beta, hn::Add(beta, splat(255)))), alpha);
     case Unary::kSqrt:        return hn::Sqrt(x);
   }
   // clang-format on

@@ -69,6 +69,12 @@ HWY_INLINE Vector hyperbolic_tangent(Vector x) {
   return hn::IfThenElse(hn::Lt(square, splat(0.1F)), hn::Mul(series, x), far);
 }
 
+/// How many steps x is, with a NaN as the least. A product with the reciprocal would round some
+/// halves the other way.
+HWY_INLINE Vector steps_within(Vector x, Vector step, Vector least, Vector most) {
+  return min_or_second(max_or_second(hn::Div(x, step), least), most);
+}
+
 /// For x <= 0. What would not be a normal float is 0.
 HWY_INLINE Vector small_exponential(Vector x) {
   const Exponential parts(x);

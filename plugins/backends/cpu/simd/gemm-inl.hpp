@@ -23,11 +23,11 @@ template <bool Pairs, int TileRows, int Vectors, int Panels>
 class Tile {
  public:
   HWY_INLINE Tile(const GemmBlock& block, int64_t column) {
-    const bool starts_at_zero = Pairs || block.bias == nullptr;
+    const bool starts_at_zero = Pairs || block.terms.bias == nullptr;
     HEXRUN_UNROLL
     for (int v = 0; v < kAcross; ++v) {
       const Vector start =
-          starts_at_zero ? hn::Zero(kFloats) : load(block.bias + column + v * kLanes);
+          starts_at_zero ? hn::Zero(kFloats) : load(block.terms.bias + column + v * kLanes);
       HEXRUN_UNROLL
       for (int row = 0; row < TileRows; ++row) {
         sums_[row][v] = start;
@@ -61,11 +61,12 @@ class Tile {
   /// Only the last vector of a row may be partial: it has `last` columns.
   HWY_INLINE void write(const GemmBlock& block, int64_t first_row, int64_t column, int64_t last) {
     const auto width = [last](int v) { return v + 1 < kAcross ? kLanes : last; };
-    if constexpr (Pairs) {
+    if (Pairs && block.terms.bias != nullptr) {
       update([&](Vector sum, int, int v) HWY_ATTR {
-        const Vector scale = hn::Mul(load(block.scales + column + v * kLanes), splat(block.scale));
+        const Vector scale =
+            hn::Mul(load(block.terms.scales + column + v * kLanes), splat(block.terms.scale));
         return hn::MulAdd(hn::ConvertTo(kFloats, hn::BitCast(kIntegers, sum)), scale,
-                          load(block.bias + column + v * kLanes));
+                          load(block.terms.bias + column + v * kLanes));
       });
     }
     if (const ConstRows residual = block.residual; residual.data != nullptr) {

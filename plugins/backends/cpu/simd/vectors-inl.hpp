@@ -64,10 +64,10 @@ HWY_INLINE Vector add_product(Vector sum, Vector a, Vector b) {
 HWY_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
 #if HWY_TARGET == HWY_AVX2
   __m256 tied = sum.raw;
-  __m256 products;
-  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-      : "+x"(tied), "=&x"(products)
-      : "x"(a.raw), "x"(b.raw));
+  asm("vpmaddwd %2, %1, %%ymm15\n\tvpaddd %%ymm15, %0, %0"
+      : "+x"(tied)
+      : "x"(a.raw), "x"(b.raw)
+      : "xmm15");
   return Vector{tied};
 #else
   const IntegerVector total = hn::BitCast(kIntegers, sum);
@@ -139,6 +139,20 @@ HWY_INLINE void fill_row(float* to, int64_t columns, const Make& make) {
   }
   for (; i < columns; i += kLanes) {
     store(make(i, columns - i), to + i, columns - i);
+  }
+}
+
+/// Calls `visit(index, count)` for each vector of a row, with a constant count for all but the
+/// last.
+template <class Visit>
+HWY_INLINE void for_each_vector(int64_t columns, const Visit& visit) {
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= columns; i += 2 * kLanes) {
+    visit(i, kLanes);
+    visit(i + kLanes, kLanes);
+  }
+  for (; i < columns; i += kLanes) {
+    visit(i, columns - i);
   }
 }
 

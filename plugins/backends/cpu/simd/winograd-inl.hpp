@@ -7,7 +7,7 @@
 #define HEXRUN_CPU_WINOGRAD
 #endif
 
-#include "cpu/simd/vectors-inl.hpp"
+#include "cpu/simd/winograd_pairs-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -16,6 +16,7 @@ namespace hexrun::cpu::HWY_NAMESPACE {
 /// 0, then at pairs of opposite points, whose even and odd terms are shared, and last at infinity.
 template <int Side, int Taps>
 struct Transforms {
+  static constexpr int kSide = Side;
   static constexpr int kPairs = Side / 2 - 1;
   static constexpr int kOutputs = Side - Taps + 1;
   using Polynomial = std::array<double, kPairs + 1>;
@@ -118,18 +119,18 @@ struct Transforms {
   }
 };
 
-template <int Side, bool IsWhole>
+template <class Axis, bool IsWhole>
 HWY_NOINLINE void winograd_input_tile(const WinogradTile& given) {
-  using Axis = Transforms<Side, 3>;
+  constexpr int kSide = Axis::kSide;
   const WinogradTile tile = given;
   for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
-    Vector half_done[Side][Side];
-    for (int y = 0; y < Side; ++y) {
+    Vector half_done[kSide][kSide];
+    for (int y = 0; y < kSide; ++y) {
       const bool has_row = IsWhole || (y >= tile.begin.rows && y < tile.end.rows);
       const float* cell = tile.image + y * tile.steps.rows + channel;
-      Vector row[Side];
+      Vector row[kSide];
       HEXRUN_UNROLL
-      for (int x = 0; x < Side; ++x, cell += tile.steps.columns) {
+      for (int x = 0; x < kSide; ++x, cell += tile.steps.columns) {
         if constexpr (IsWhole) {
           row[x] = load(cell);
         } else {
@@ -140,7 +141,7 @@ HWY_NOINLINE void winograd_input_tile(const WinogradTile& given) {
       Axis::inputs(row, [&](int x, Vector value) HWY_ATTR { half_done[x][y] = value; });
     }
     float* to = tile.points.data + channel;
-    for (int x = 0; x < Side; ++x) {
+    for (int x = 0; x < kSide; ++x) {
       Axis::inputs(half_done[x], [&](int, Vector value) HWY_ATTR {
         store(value, to);
         to += tile.points.stride;
@@ -149,11 +150,12 @@ HWY_NOINLINE void winograd_input_tile(const WinogradTile& given) {
   }
 }
 
-template <int Side>
+template <class Axis>
 void winograd_inputs(const WinogradTile& tile) {
-  const bool is_whole = tile.begin.rows <= 0 && tile.begin.columns <= 0 && tile.end.rows >= Side &&
-                        tile.end.columns >= Side && tile.channels % kLanes == 0;
-  (is_whole ? winograd_input_tile<Side, true> : winograd_input_tile<Side, false>)(tile);
+  const bool is_whole = tile.begin.rows <= 0 && tile.begin.columns <= 0 &&
+                        tile.end.rows >= Axis::kSide && tile.end.columns >= Axis::kSide &&
+                        tile.channels % kLanes == 0;
+  (is_whole ? winograd_input_tile<Axis, true> : winograd_input_tile<Axis, false>)(tile);
 }
 
 template <int Side, int Taps>
@@ -185,31 +187,38 @@ void winograd_weights(int64_t line, int64_t count, ConstRows taps, Rows points) 
 }
 
 /// The four corners depend on every point between them, so their sum shows any that is not finite.
-template <int Side, int Taps, bool IsWhole>
-HWY_NOINLINE bool winograd_output_tile(const WinogradTile& given, const float* bias,
+template <class Axis, bool IsWhole>
+HWY_NOINLINE bool winograd_output_tile(const WinogradTile& given, const ColumnTerms& terms,
                                        Bounds bounds) {
-  using Axis = Transforms<Side, Taps>;
+  constexpr int kSide = Axis::kSide;
+  constexpr bool kPairs = std::is_same_v<Axis, PairTransforms>;
   constexpr int kOutputs = Axis::kOutputs;
   const WinogradTile tile = given;
   Vector corners = hn::Zero(kFloats);
   for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
-    Vector half_done[kOutputs][Side];
+    Vector half_done[kOutputs][kSide];
     const float* from = tile.points.data + channel;
-    for (int x = 0; x < Side; ++x) {
-      Vector column[Side];
+    for (int x = 0; x < kSide; ++x) {
+      Vector column[kSide];
       HEXRUN_UNROLL
-      for (int y = 0; y < Side; ++y, from += tile.points.stride) {
+      for (int y = 0; y < kSide; ++y, from += tile.points.stride) {
         column[y] = load(from);
       }
       Axis::outputs(column, [&](int y, Vector value) HWY_ATTR { half_done[y][x] = value; });
     }
-    const Vector shift = load(bias + channel);
+    const Vector shift = load(terms.bias + channel);
+    const Vector scale = kPairs ? hn::Mul(load(terms.scales + channel), splat(terms.scale)) : shift;
     for (int y = 0; y < kOutputs; ++y) {
       float* cell = tile.image + y * tile.steps.rows + channel;
       Axis::outputs(half_done[y], [&](int x, Vector value) HWY_ATTR {
-        corners = x == 0 || x + 1 == kOutputs ? hn::Add(corners, value) : corners;
+        if constexpr (kPairs) {
+          value = hn::MulAdd(Axis::to_real(value), scale, shift);
+        } else {
+          corners = x == 0 || x + 1 == kOutputs ? hn::Add(corners, value) : corners;
+          value = hn::Add(value, shift);
+        }
         if (IsWhole || (y < tile.end.rows && x < tile.end.columns)) {
-          store(clamp(hn::Add(value, shift), splat(bounds.low), splat(bounds.high)), cell,
+          store(clamp(value, splat(bounds.low), splat(bounds.high)), cell,
                 IsWhole ? kLanes : tile.channels - channel);
         }
         cell += tile.steps.columns;
@@ -219,21 +228,31 @@ HWY_NOINLINE bool winograd_output_tile(const WinogradTile& given, const float* b
   return hn::AllTrue(kFloats, hn::IsFinite(corners));
 }
 
-template <int Side, int Taps>
-bool winograd_outputs(const WinogradTile& tile, const float* bias, Bounds bounds) {
-  constexpr int kOutputs = Side - Taps + 1;
+template <class Axis>
+bool winograd_outputs(const WinogradTile& tile, const ColumnTerms& terms, Bounds bounds) {
+  constexpr int kOutputs = Axis::kOutputs;
   const bool is_whole =
       tile.end.rows >= kOutputs && tile.end.columns >= kOutputs && tile.channels % kLanes == 0;
-  return is_whole ? winograd_output_tile<Side, Taps, true>(tile, bias, bounds)
-                  : winograd_output_tile<Side, Taps, false>(tile, bias, bounds);
+  return is_whole ? winograd_output_tile<Axis, true>(tile, terms, bounds)
+                  : winograd_output_tile<Axis, false>(tile, terms, bounds);
 }
 
 template <int Side, int Taps>
-inline constexpr WinogradKernels kWinograd{
-    Side, Taps, winograd_inputs<Side>, winograd_weights<Side, Taps>, winograd_outputs<Side, Taps>};
+inline constexpr WinogradKernels kWinograd{Side,
+                                           Taps,
+                                           false,
+                                           winograd_inputs<Transforms<Side, 3>>,
+                                           winograd_weights<Side, Taps>,
+                                           winograd_outputs<Transforms<Side, Taps>>};
 
-inline constexpr std::array kWinogradKernels{kWinograd<4, 3>, kWinograd<6, 3>, kWinograd<8, 3>,
-                                             kWinograd<6, 2>, kWinograd<8, 2>};
+inline constexpr std::array kWinogradKernels{
+    kWinograd<4, 3>,
+    kWinograd<6, 3>,
+    kWinograd<8, 3>,
+    kWinograd<6, 2>,
+    kWinograd<8, 2>,
+    WinogradKernels{6, 3, true, winograd_inputs<PairTransforms>, winograd_pair_weights,
+                    winograd_outputs<PairTransforms>}};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,4 +1,6 @@
 // Finds the products of quantised tensors and, when the user asks for int8, makes more of them.
+#include <cmath>
+
 #include "hexrun/base/lowering.hpp"
 #include "hexrun/base/quantized.hpp"
 #include "rewrites/rules.hpp"
@@ -31,16 +33,30 @@ Values quantized_product(Node node, Builder builder, Values operands) {
   return {builder.op("quantized_conv", operands, convolution_attributes(node))};
 }
 
-Values recognise_quantized_product(Node node, Builder builder) {
-  const Value weights = node.input(1);
-  if (!is_of_bytes(node.input(0)) || (node.is("matmul") && weights.rank() != 2) ||
-      !is_of_bytes(weights, channel_axis(node)) ||
-      !std::ranges::all_of(weights.producer().inputs(), &Value::is_constant)) {
+/// The integers, the scale and the zero of constant weights that are bytes, even if stored as
+/// floats.
+Values stored_weights(Node product, Builder builder) {
+  const Term weights(builder, product.input(1));
+  if (is_of_bytes(weights, channel_axis(product))) {
+    const Values operands = weights.producer().inputs();
+    return std::ranges::all_of(operands, &Value::is_constant) ? operands : Values();
+  }
+  const auto is_byte = [](float x) { return x >= INT8_MIN && x <= INT8_MAX && x == std::trunc(x); };
+  if (!weights.is_constant() || weights.dtype() != HXR_F32 ||
+      !std::ranges::all_of(weights.load().elements<const float>(), is_byte)) {
     return {};
   }
+  return {weights.as(HXR_I8), weights.number(1), builder.scalar(0, HXR_I8)};
+}
+
+Values recognise_quantized_product(Node node, Builder builder) {
+  if (!is_of_bytes(node.input(0)) || (node.is("matmul") && node.input(1).rank() != 2)) {
+    return {};
+  }
+  const Values weights = stored_weights(node, builder);
   Values operands = node.input(0).producer().inputs();
-  std::ranges::copy(weights.producer().inputs(), std::back_inserter(operands));
-  return quantized_product(node, builder, operands);
+  operands.insert(operands.end(), weights.begin(), weights.end());
+  return weights.empty() ? Values() : quantized_product(node, builder, operands);
 }
 
 /// Weights are transposed while they are still integers, so that their product is recognised.

@@ -1,5 +1,6 @@
 // Quantisation's markers, and Paddle-Lite's integer weights. Quantised values stay floats that are
-// whole numbers, so every operator that computes on floats takes them.
+// whole numbers, so every operator that computes on floats takes them. They are made by way of
+// bytes, which is how the rewrites of `base` know that a product can be done on integers.
 #include <map>
 
 #include "lowerings/site.hpp"
@@ -7,8 +8,20 @@
 namespace hexrun::paddle {
 namespace {
 
-Value round_within(const Site& site, Value x, double limit) {
-  return site.op("clamp", {site.op("round_away", {x})}, {{"min", -limit}, {"max", limit}});
+/// `whole` holds whole numbers of at most `limit`, and the result is `step` times them.
+Value through_bytes(const Site& site, Value whole, double limit, Value step = {}) {
+  if (limit > INT8_MAX || whole.dtype() != HXR_F32) {
+    return step ? site.op("mul", {whole, step}) : whole;
+  }
+  const Value one = site.builder.scalar(1, HXR_F32);
+  const Value zero = site.builder.scalar(0, HXR_I8);
+  return site.op("dequantize", {site.op("quantize", {whole, one, zero}), step ? step : one, zero});
+}
+
+Value round_within(const Site& site, Value x, double limit, Value step = {}) {
+  const Value whole =
+      site.op("clamp", {site.op("round_away", {x})}, {{"min", -limit}, {"max", limit}});
+  return through_bytes(site, whole, limit, step);
 }
 
 double levels_of(const Site& site) {
@@ -29,11 +42,13 @@ Value fake_quantize(Site& site) {
   const Value inverse =
       site.op("div", {site.builder.scalar(levels, x.dtype()), site.with("max", scale, 1e-30)});
   const Value exact = site.op("mul", {x, inverse});
+  const Value step = Dequantizes ? site.with("div", scale, levels) : Value();
+  if (site.integer("round_type", 1) == 1) {
+    return round_within(site, exact, levels, step);
+  }
   const Value whole =
-      site.integer("round_type", 1) == 1
-          ? round_within(site, exact, levels)
-          : site.op("clamp", {site.op("round", {exact})}, {{"min", -levels - 1}, {"max", levels}});
-  return Dequantizes ? site.op("mul", {whole, site.with("div", scale, levels)}) : whole;
+      site.op("clamp", {site.op("round", {exact})}, {{"min", -levels - 1}, {"max", levels}});
+  return through_bytes(site, whole, levels, step);
 }
 
 Value fake_dequantize(Site& site) {
@@ -84,7 +99,10 @@ Value float_weight(const Site& site, std::string_view slot, int64_t axis, std::s
                : weight;
   }
   const Value factors = site.cast(site.builder.list(scales), HXR_F32);
-  return site.op("mul", {site.cast(weight, HXR_F32), site.aligned(factors, axis, weight.rank())});
+  const Value spread = site.aligned(factors, axis, weight.rank());
+  return is_float(weight.dtype())
+             ? site.op("mul", {site.cast(weight, HXR_F32), spread})
+             : site.op("dequantize", {weight, spread, site.builder.scalar(0, weight.dtype())});
 }
 
 Value requantized(const Site& site, Value x) {

@@ -1,0 +1,142 @@
+// Records the range of each tensor that `--precision int8` would quantise, over some samples.
+#include <fmt/format.h>
+
+#include <cmath>
+#include <set>
+
+#include "calibration.hpp"
+#include "commands/commands.hpp"
+#include "feeds.hpp"
+#include "text/files.hpp"
+#include "text/parsing.hpp"
+#include "text/progress.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Sample {
+  std::string name;
+  std::vector<std::string> inputs;  ///< As for --input.
+};
+
+/// In order, and without the hidden files that desktops leave.
+std::set<fs::path> entries_of(const fs::path& folder) {
+  std::set<fs::path> entries;
+  std::error_code failure;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.') && name != "Thumbs.db" && name != "desktop.ini") {
+      entries.insert(entry.path());
+    }
+  }
+  require(!failure, "cannot read '", folder.string(), "': ", failure.message());
+  return entries;
+}
+
+/// For a model of several inputs, a folder whose files are all named after them is one sample.
+void collect(const fs::path& path, const std::vector<Port>& ports, std::vector<Sample>& samples) {
+  if (!fs::is_directory(path)) {
+    samples.push_back({path, {path}});
+    return;
+  }
+  const std::set<fs::path> entries = entries_of(path);
+  Sample whole{path};
+  for (const fs::path& entry : entries) {
+    if (std::ranges::count(ports, entry.stem().string(), &Port::name) > 0 &&
+        !fs::is_directory(entry)) {
+      whole.inputs.push_back(text(entry.stem().string(), "=", entry.string()));
+    }
+  }
+  if (!entries.empty() && whole.inputs.size() == entries.size()) {
+    samples.push_back(whole);
+    return;
+  }
+  for (const fs::path& entry : entries) {
+    collect(entry, ports, samples);
+  }
+}
+
+std::vector<std::string> quantizable_tensors(const Session& session) {
+  std::set<std::string> names;
+  const Json explanation = Json::parse(session.explain());
+  for (const Json& node : explanation["nodes"]) {
+    names.insert(node.value("multiplies", ""));
+  }
+  names.erase("");
+  return {names.begin(), names.end()};
+}
+
+void widen(Ranges& ranges, const Port& port) {
+  if (port.tensor.dtype != HXR_F32 || port.tensor.size() == 0) {
+    return;
+  }
+  const auto values = port.tensor.elements<const float>();
+  require(std::ranges::all_of(values, [](float x) { return std::isfinite(x); }), "it makes '",
+          port.name, "' infinite or NaN");
+  const auto [least, greatest] = std::ranges::minmax(values);
+  auto& [low, high] =
+      ranges.try_emplace(std::string(port.name), std::array<double, 2>{least, greatest})
+          .first->second;
+  low = std::min<double>(low, least);
+  high = std::max<double>(high, greatest);
+}
+
+Outcome calibrate(const Options& options) {
+  usage_if(options.calibration.empty(), "--calibration is missing: it names the file to write");
+  usage_if(options.session.precision != "fp32", "ranges are measured in fp32; drop --precision");
+  const Runtime runtime(options.runtime);
+  const Model model(runtime, options.model, options.loading);
+  std::vector<Sample> samples;
+  for (const std::string& path : options.samples) {
+    collect(path, model.inputs(), samples);
+  }
+  if (options.samples.empty() && !options.inputs.empty()) {
+    samples.push_back({join(options.inputs)});
+  }
+  usage_if(samples.empty(), "there are no samples; give files or folders with --samples");
+
+  SessionOptions measuring = options.session;
+  measuring.fetches = quantizable_tensors(Session(model, options.session));
+  const Session session(model, measuring);
+  Ranges ranges;
+  Progress progress("Calibrating", samples.size());
+  for (const Sample& sample : samples) {
+    const auto measure = [&] {
+      Options given = options;
+      given.inputs.insert(given.inputs.end(), sample.inputs.begin(), sample.inputs.end());
+      const Feeds feeds(given, runtime, model);
+      feeds.require_complete();
+      const Result result = session.run(feeds.variant(0));
+      for (size_t i = result.size() - measuring.fetches.size(); i < result.size(); ++i) {
+        widen(ranges, result[i]);
+      }
+    };
+    in_context(measure, "sample '", sample.name, "'");
+    progress.advance();
+  }
+  const Json document = calibration_document(ranges, samples.size());
+  write_file(options.calibration, {dump(document), "\n"});
+  return {document};
+}
+
+void print(const Json& document) {
+  Table table({"Tensor", ">Least", ">Greatest"});
+  for (const auto& [name, range] : document["ranges"].items()) {
+    table.add({name, fmt::format("{:.4g}", range[0].get<double>()),
+               fmt::format("{:.4g}", range[1].get<double>())});
+  }
+  table.print();
+  print_line(text("Samples: ", plain(document["samples"]),
+                  ". Run with --precision int8 and this --calibration."));
+}
+
+}  // namespace
+
+Command calibrate_command() {
+  return {"calibrate", "Record the ranges that --precision int8 quantises by",
+          kModelOptions | kSessionOptions | kSampleOptions, calibrate, print};
+}
+
+}  // namespace hexrun::cli

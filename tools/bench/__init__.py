@@ -1,0 +1,1 @@
+"""Times Hexrun beside other runtimes."""

@@ -1,0 +1,166 @@
+"""Times one peer in a process of its own, so that its memory and its threads are its alone.
+
+Usage: python -m bench.peer PEER MODEL FOLDER THREADS RUNS. It reads FOLDER/inputs.npz, and writes
+FOLDER/output.npy and FOLDER/figures.json. With THREADS of 0 it only converts the model.
+"""
+
+import importlib
+import importlib.util
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Inputs = dict[str, NDArray[Any]]
+FirstOutput = Callable[[], Any]
+WARMUP = 3
+
+
+@dataclass
+class Job:
+    model: Path
+    folder: Path
+    threads: int
+    inputs: Inputs
+
+    def narrowed(self) -> list[NDArray[Any]]:
+        """MNN and ncnn have no 64-bit integers."""
+        return [x.astype(np.int32) if x.dtype == np.int64 else x for x in self.inputs.values()]
+
+
+def open_onnxruntime(library: Any, job: Job) -> FirstOutput:
+    settings = library.SessionOptions()
+    settings.intra_op_num_threads = job.threads
+    session = library.InferenceSession(job.model, settings, ["CPUExecutionProvider"])
+    return lambda: session.run(None, job.inputs)[0]
+
+
+def open_openvino(library: Any, job: Job) -> FirstOutput:
+    """It is fastest with its shapes fixed, and would choose bf16 on some CPUs."""
+    core = library.Core()
+    model = core.read_model(job.model)
+    model.reshape({name: list(x.shape) for name, x in job.inputs.items()})
+    config = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": job.threads,
+    }
+    request = core.compile_model(model, "CPU", config).create_infer_request()
+    return lambda: request.infer(job.inputs, share_inputs=True, share_outputs=True)[0]
+
+
+def open_mnn(library: Any, job: Job) -> FirstOutput:
+    expr = library.expr
+    config = {"backend": 0, "numThread": job.threads, "precision": "normal"}
+    module = library.nn.load_module_from_file(
+        str(job.folder / "converted.mnn"),
+        list(job.inputs),
+        [],
+        runtime_manager=library.nn.create_runtime_manager((config,)),
+        shape_mutable=False,
+    )
+    types = {"f": expr.float, "i": expr.int}
+    fed = [expr.const(x, list(x.shape), expr.NCHW, types[x.dtype.kind]) for x in job.narrowed()]
+    return lambda: expr.convert(module.forward(fed)[0], expr.NCHW).read().copy()
+
+
+def open_ncnn(library: Any, job: Job) -> FirstOutput:
+    """It has no batch axis."""
+    net = library.Net()
+    net.opt.num_threads = job.threads
+    for feature in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
+        setattr(net.opt, f"use_{feature}", False)
+    stem = job.folder / "converted.ncnn"
+    if net.load_param(f"{stem}.param") != 0 or net.load_model(f"{stem}.bin") != 0:
+        sys.exit("ncnn cannot load the converted model")
+    fed = {f"in{index}": x[0] for index, x in enumerate(job.narrowed())}
+
+    def first_output() -> Any:
+        extractor = net.create_extractor()
+        for name, x in fed.items():
+            extractor.input(name, library.Mat(x))
+        return np.array(extractor.extract("out0")[1])
+
+    return first_output
+
+
+def convert_for_mnn(job: Job) -> None:
+    """This calls the converter directly, since MNN's command reports its use over the network."""
+    words = ["--framework", "ONNX", "--modelFile", str(job.model), "--MNNModel", "converted.mnn"]
+    importlib.import_module("_tools").mnnconvert(["mnnconvert", *words])
+
+
+def convert_for_ncnn(job: Job) -> None:
+    package = importlib.util.find_spec("pnnx")
+    assert package is not None and package.origin is not None
+    types = [
+        json.dumps(x.shape, separators=(",", ":")) + f"{x.dtype.kind}{8 * x.itemsize}"
+        for x in job.inputs.values()
+    ]
+    Path("converted.onnx").symlink_to(job.model)
+    program = Path(package.origin).parent / "pnnx"
+    subprocess.run([program, "converted.onnx", "fp16=0", f"inputshape={','.join(types)}"], check=True)
+
+
+@dataclass
+class Peer:
+    package: str
+    open: Callable[[Any, Job], FirstOutput]
+    convert: Callable[[Job], None] = lambda job: None
+
+
+PEERS = {
+    "onnxruntime": Peer("onnxruntime", open_onnxruntime),
+    "openvino": Peer("openvino", open_openvino),
+    "mnn": Peer("MNN", open_mnn, convert_for_mnn),
+    "ncnn": Peer("ncnn", open_ncnn, convert_for_ncnn),
+}
+
+
+def memory_mb(field: str) -> float:
+    (kilobytes,) = re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) / 1024
+
+
+def milliseconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return 1e3 * (time.perf_counter() - start)
+
+
+def measure(peer: Peer, job: Job, runs: int) -> dict[str, float]:
+    """Python's own memory is left out."""
+    python_mb = memory_mb("VmRSS")
+    library = importlib.import_module(peer.package)
+    start = time.perf_counter()
+    run = peer.open(library, job)
+    output = run()
+    ready_ms = 1e3 * (time.perf_counter() - start)
+    np.save("output.npy", output)
+    latencies = [milliseconds(run) for _ in range(WARMUP + runs)][WARMUP:]
+    peak_mb = memory_mb("VmHWM") - python_mb
+    return {"ms": statistics.median(latencies), "ready_ms": ready_ms, "mb": peak_mb}
+
+
+def main() -> None:
+    name, model, folder, threads, runs = sys.argv[1:]
+    os.chdir(folder)
+    job = Job(Path(model), Path(folder), int(threads), dict(np.load("inputs.npz")))
+    if job.threads == 0:
+        PEERS[name].convert(job)
+    else:
+        Path("figures.json").write_text(json.dumps(measure(PEERS[name], job, int(runs))))
+
+
+if __name__ == "__main__":
+    main()
