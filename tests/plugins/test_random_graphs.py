@@ -13,6 +13,7 @@ def test_every_way_to_run_agrees(hexrun, seed):
     grown = RandomGraph(seed)
     options = grown.graph.save(hexrun, *grown.outputs)
     wanted = hexrun.outputs(*options, "--device", "ref", "--no-optimize")
-    for way in (["--device", "ref"], ["--no-optimize"], ["--threads", 1 + seed % 3]):
+    tiny_cache = ["--device-option", f"x86.cache_kb={1 << seed % 4}", "--threads", 1 + seed % 3]
+    for way in (["--device", "ref"], ["--no-optimize"], [], tiny_cache):
         for got, expected in zip(hexrun.outputs(*options, *way), wanted, strict=True):
             assert_close(got, expected, 1e-4)

@@ -60,7 +60,9 @@ def main() -> int:
             contest = Contest(options.hexrun, model, shapes, Path(folder))
             for threads in options.threads:
                 rows.append(Row(name, threads, contest.macs))
-                contest.hold(rows[-1], runtimes[:-1], options.rounds, options.seconds, options.tolerance)
+                contest.hold(
+                    rows[-1], runtimes[:-1], options.rounds, options.seconds, options.tolerance
+                )
                 print(results.line(rows[-1], runtimes, peak), flush=True)
     results.draw(rows, runtimes, options.chart)
     print(f"\n{results.summary(rows)}\nThe chart is {options.chart}")

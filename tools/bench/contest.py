@@ -78,7 +78,9 @@ class Contest:
         error = np.linalg.norm(got.astype(np.float64) - wanted)
         return float(error / max(np.linalg.norm(wanted), np.finfo(np.float32).tiny))
 
-    def hold(self, row: Row, peers: list[str], rounds: int, seconds: float, tolerance: float) -> None:
+    def hold(
+        self, row: Row, peers: list[str], rounds: int, seconds: float, tolerance: float
+    ) -> None:
         """Each runtime's figures are its best of any round, since noise only ever adds."""
         runs = max(5, round(1e3 * seconds / self.time_peer(REFERENCE, row.threads, 3).ms))
         (self.folder / "output.npy").replace(self.folder / "reference.npy")

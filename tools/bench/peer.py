@@ -109,7 +109,9 @@ def convert_for_ncnn(job: Job) -> None:
     ]
     Path("converted.onnx").symlink_to(job.model)
     program = Path(package.origin).parent / "pnnx"
-    subprocess.run([program, "converted.onnx", "fp16=0", f"inputshape={','.join(types)}"], check=True)
+    subprocess.run(
+        [program, "converted.onnx", "fp16=0", f"inputshape={','.join(types)}"], check=True
+    )
 
 
 @dataclass

@@ -27,7 +27,9 @@ def line(row: Row, runtimes: list[str], peak_gflops: float) -> str:
     cells = [row.model.replace("|", r"\|"), str(row.threads)]
     for name in runtimes:
         one = row.figures.get(name)
-        cells.append(f"{one.ms:.1f} ({one.ready_ms:.0f}, {one.mb:.0f})" if one else row.faults[name])
+        cells.append(
+            f"{one.ms:.1f} ({one.ready_ms:.0f}, {one.mb:.0f})" if one else row.faults[name]
+        )
     lead = row.lead()
     if lead is None:
         return f"| {' | '.join(cells)} | | |"
@@ -39,7 +41,8 @@ def summary(rows: list[Row]) -> str:
     leads = [lead for row in rows if (lead := row.lead()) is not None]
     if len(leads) < len(rows):
         return "Some rows have no lead: Hexrun or every peer failed there, or gave another output."
-    return f"The lead's geometric mean is {statistics.geometric_mean(leads):.2f}; its least is {min(leads):.2f}."
+    mean = statistics.geometric_mean(leads)
+    return f"The lead's geometric mean is {mean:.2f}; its least is {min(leads):.2f}."
 
 
 def draw(rows: list[Row], runtimes: list[str], path: Path) -> None:

@@ -35,8 +35,14 @@ struct Extent {
   int64_t columns;
 };
 
-/// The micro-kernel of a matrix product prefetches once for this many rows of weights.
+/// A tile of a matrix product prefetches once for this many rows of weights.
 inline constexpr int kGemmUnroll = 4;
+
+/// Memory that later work needs, which a product fetches meanwhile: `step` bytes at each chance.
+struct Lookahead {
+  const char* next = nullptr;
+  int64_t step = 0;
+};
 
 /// What turns each column's sums into results. The lists are padded to whole vectors. With no bias,
 /// sums stay as they are, even if they are integers.
@@ -63,7 +69,6 @@ struct GemmBlock {
   Rows output;
   ConstRows residual;  ///< May be null, or the output.
   Bounds bounds;
-  int64_t prefetch_step;  ///< In bytes.
 };
 
 /// A square of an image, and its points in Winograd's domain.
@@ -195,10 +200,9 @@ struct Kernels {
   int64_t tile_rows;
   int64_t panel_width;
 
-  /// These two fetch memory for a later call meanwhile, and return how far they got. In the second,
-  /// each float's bits are two int16, and the sums are exact.
-  const char* (*gemm)(const GemmBlock& block, const char* prefetch);
-  const char* (*gemm_pairs)(const GemmBlock& block, const char* prefetch);
+  /// In the second, each float's bits are two int16, and the sums are exact.
+  void (*gemm)(const GemmBlock& block, Lookahead& ahead);
+  void (*gemm_pairs)(const GemmBlock& block, Lookahead& ahead);
 
   std::span<const WinogradKernels> winograd;
   std::span<const DepthwiseKernel> depthwise;

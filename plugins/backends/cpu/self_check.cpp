@@ -58,7 +58,8 @@ void try_gemm(const Kernels& kernels, Extent extent, int turn, Rows out) {
                         .output = out,
                         .residual = turn % 2 == 0 ? sample_rows(3) : ConstRows(),
                         .bounds = {-20, 20}};
-  (Pairs ? kernels.gemm_pairs : kernels.gemm)(block, nullptr);
+  Lookahead ahead;
+  (Pairs ? kernels.gemm_pairs : kernels.gemm)(block, ahead);
 }
 
 void try_depthwise(const Kernels& kernels, Extent extent, int turn, Rows out) {

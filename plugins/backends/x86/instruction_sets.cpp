@@ -4,6 +4,8 @@
 // and so would delay every run. The tests for each set are therefore the compiler's.
 #include "x86/instruction_sets.hpp"
 
+#include <cpuid.h>
+
 #include <array>
 
 #define HWY_COMPILE_ALL_ATTAINABLE
@@ -32,11 +34,26 @@ bool has_avx512() {
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
 }
 
-constexpr std::array<InstructionSet, 4> kInstructionSets{{
-    {"avx512", &cpu::N_AVX3::kKernels, has_avx512, false},
-    {"avx2", &cpu::N_AVX2::kKernels, has_avx2, true},
-    {"sse4", &cpu::N_SSE4::kKernels, has_sse4, true},
-    {"plain", &cpu::HWY_NAMESPACE::kKernels, [] { return true; }, true},
+bool has_avx512_vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+
+/// Not every compiler has a name for this bit.
+bool has_avx2_vnni() {
+  constexpr unsigned kAvxVnni = 1U << 4U;
+  std::array<unsigned, 4> answer{};
+  auto& [eax, ebx, ecx, edx] = answer;
+  return has_avx2() && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 &&
+         (eax & kAvxVnni) != 0;
+}
+
+constexpr std::array<InstructionSet, 6> kInstructionSets{{
+    {"avx512-vnni", &cpu::N_AVX3::kKernels<cpu::N_AVX3::Arithmetic::kPairsByVnni>, has_avx512_vnni,
+     false},
+    {"avx512", &cpu::N_AVX3::kKernels<>, has_avx512, false},
+    {"avx2-vnni", &cpu::N_AVX2::kKernels<cpu::N_AVX2::Arithmetic::kPairsByVnni>, has_avx2_vnni,
+     false},
+    {"avx2", &cpu::N_AVX2::kKernels<>, has_avx2, true},
+    {"sse4", &cpu::N_SSE4::kKernels<>, has_sse4, true},
+    {"plain", &cpu::HWY_NAMESPACE::kKernels<>, [] { return true; }, true},
 }};
 
 }  // namespace

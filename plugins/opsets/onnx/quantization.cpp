@@ -18,8 +18,8 @@ Term widened(const Term& scale) { return size_of(scale.dtype()) < 4 ? scale.as(H
 Values lower_dynamic_quantize(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Shape axes = range_of_axes(0, x.rank());
-  const auto [scale, zero] =
-      base::spanning(x.reduced("reduce_min", axes, false), x.reduced("reduce_max", axes, false));
+  const auto [scale, zero] = base::spanning(builder, x.reduced("reduce_min", axes, false),
+                                            x.reduced("reduce_max", axes, false));
   return {builder.op("quantize", {x, scale, zero}), scale, zero};
 }
 

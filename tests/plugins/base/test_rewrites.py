@@ -123,6 +123,14 @@ def test_zeros_around_a_convolutions_input_become_its_pads(hexrun, fill):
     assert ("gemm", "3p1:0s1g1d1" if fill else "3p3:1s1g1d1") in kernels(hexrun, g, y)
 
 
+def test_a_transposed_convolution_of_few_channels_becomes_pointwise(hexrun):
+    x, w, b = normal(2, 5, 4, 3), normal(5, 2, 2, 3), normal(2)
+    g = Graph()
+    y = g.op("ConvTranspose", g.input(x), w, b, strides=[2, 3])
+    check(hexrun, g, {y: arithmetic.conv_transpose(x, w, b, strides=[2, 3])})
+    assert ("gemm", "1x1p0s1g1d1Bias") in kernels(hexrun, g, y)
+
+
 def test_a_huge_term_that_rounds_stays_where_it_is(hexrun):
     g = Graph()
     one, magic = np.ones((1, 1, 1), np.float32), np.float32(1.5 * 2**23)

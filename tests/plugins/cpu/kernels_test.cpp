@@ -87,17 +87,21 @@ TEST_P(EachSet, FunctionsAreRightAtTheEnds) {
 INSTANTIATE_TEST_SUITE_P(X86, EachSet,
                          ::testing::ValuesIn(x86::instruction_sets().begin(),
                                              x86::instruction_sets().end()),
-                         [](const auto& test) { return std::string(test.param.name); });
+                         [](const auto& test) {
+                           std::string name(test.param.name);
+                           std::ranges::replace(name, '-', '_');
+                           return name;
+                         });
 
 TEST(SelfCheck, AFaultySetIsPassedOverWithANotice) {
   static std::string said;
   static const hxr_host host{.log = [](hxr_log_level, const char* message) { said = message; }};
   sdk::host = &host;
   Kernels faulty = plain();
-  faulty.gemm = [](const GemmTile& tile) {
-    GemmTile shorter = tile;
-    shorter.depth -= tile.extent.rows == 5 ? 1 : 0;
-    plain().gemm(shorter);
+  faulty.gemm = [](const GemmBlock& block, Lookahead& ahead) {
+    GemmBlock shorter = block;
+    shorter.depth -= block.extent.rows == 5 ? 1 : 0;
+    plain().gemm(shorter, ahead);
   };
   const auto present = [] { return true; };
   const std::array<x86::InstructionSet, 3> sets{{{"faulty", &faulty, present, false},

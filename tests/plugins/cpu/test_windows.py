@@ -84,6 +84,16 @@ def test_pooling(hexrun, shape, attributes):
     check(hexrun, g, expected)
 
 
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("size", [3, 5, 7])
+def test_depthwise_rows_with_edges_and_a_partial_vector(hexrun, size, stride):
+    x, w, b = normal(1, 19, 6, 45), normal(19, 1, 2, size), normal(19)
+    attributes = {"group": 19, "strides": [1, stride], "pads": [3, size + 1, 0, 2]}
+    g = Graph()
+    y = g.op("Clip", g.op("Conv", g.input(x), w, b, **attributes), np.float32(-1), np.float32(2))
+    check(hexrun, g, {y: np.clip(arithmetic.conv(x, w, b, **attributes), -1, 2)})
+
+
 def test_ceil_mode_counts_no_cell_beyond_the_padding(hexrun):
     g = Graph()
     x = g.input(np.float32([[[3, 6, 9, 12]]]))

@@ -104,7 +104,8 @@ def test_dynamic_quantisation_of_a_matrix_product(hexrun):
     g = Graph()
     stored, x_scale, x_zero = g.op("DynamicQuantizeLinear", g.input(x), outputs=3)
     y = g.op("Mul", g.op("Cast", g.op("MatMulInteger", stored, w, x_zero), to=1), x_scale)
-    check(hexrun, g, {y: real(quantize(x, scale, zero), scale, zero) @ w}, tuned=False)
+    nothing = g.op("DynamicQuantizeLinear", g.input(0 * x), outputs=3)
+    check(hexrun, g, {y: real(quantize(x, scale, zero), scale, zero) @ w, nothing[1]: 1})
 
 
 def test_the_operators_of_onnx_runtimes_quantiser(hexrun):

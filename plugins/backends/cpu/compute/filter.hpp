@@ -27,6 +27,7 @@ class Filter {
   /// Plans it as the current operation's step.
   void add_step(Planner& planner, const GemmProblem& problem) const;
 
+  bool is_depthwise() const { return is_depthwise_; }
   const PackedWeights& packed() const { return packed_; }
 
  private:

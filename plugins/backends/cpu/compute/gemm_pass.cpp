@@ -2,7 +2,6 @@
 
 #include "cpu/compute/packing.hpp"
 #include "cpu/compute/pieces.hpp"
-#include "cpu/tune.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -97,11 +96,9 @@ class GemmPass : public RowPass {
   void divide_work(int64_t cache_floats) {
     const int64_t panel_floats = std::max<int64_t>(depth_, 1) * kernels_.panel_width;
     const int64_t input_floats = problem_.input.size();
-    weights_outermost_ = panels_ * panel_floats * TUNE(GO, 100) > input_floats * 100;
-    blocks_ = divide_up(panels_, std::max<int64_t>(cache_floats / TUNE(GB, 4) / panel_floats, 1));
-    chunks_ = blocks_ > 1 && !weights_outermost_
-                  ? divide_up(input_floats, cache_floats / TUNE(GC, 4))
-                  : 1;
+    weights_outermost_ = panels_ * panel_floats > input_floats;
+    blocks_ = divide_up(panels_, std::max<int64_t>(cache_floats / 4 / panel_floats, 1));
+    chunks_ = blocks_ > 1 && !weights_outermost_ ? divide_up(input_floats, cache_floats / 6) : 1;
 
     const int64_t worthwhile = pixels_ * panels_ * panel_floats / kTaskMacs;
     const int64_t per_group = divide_up(num_workers() * kTasksPerWorker, problem_.groups.count());
@@ -139,14 +136,31 @@ class GemmPass : public RowPass {
             .bounds = finish_.kernel_bounds()};
   }
 
+  /// The hardware finds these streams too late. Of the residual, the input and the output, this is
+  /// the one that would be waited for longest.
+  Lookahead next_rows(const GemmBlock& block, ConstRows residual) const {
+    const bool has_residual = problem_.destination.has_residual;
+    const bool reads_more = !has_residual && !pieces_ && depth_ >= block.extent.columns;
+    const ConstRows written = has_residual ? residual : block.output;
+    const ConstRows rows = reads_more ? block.input : written;
+    const int64_t used = reads_more ? depth_ : block.extent.columns;
+    if (rows.stride < used || rows.stride > 2 * used) {
+      return no_lookahead(rows.data);
+    }
+    const int64_t floats = block.extent.rows * rows.stride;
+    return look_ahead(kernels_, block.extent, depth_, rows.data + floats, floats);
+  }
+
   /// The fetch of the next task's weights is spread over this one's tiles. Without it, the first
   /// tile of each block would wait for main memory while the others leave it idle.
   void multiply(const Frame& frame, const Task& task, const Task& next, size_t worker) const {
     const Destination& to = problem_.destination;
     GemmBlock block = block_of(frame, task);
-    const auto* prefetch = reinterpret_cast<const char*>(weights_of(frame, next));
-    if (weights_of(frame, next) != block.weights) {
-      block.prefetch_step = prefetch_step(kernels_, task.pixels.size());
+    Lookahead ahead = no_lookahead(block.weights);
+    const bool changes_weights = weights_of(frame, next) != block.weights;
+    if (changes_weights && task.pixels.size() > kernels_.tile_rows) {
+      ahead = look_ahead(kernels_, {task.pixels.size(), task.columns.size()}, depth_,
+                         weights_of(frame, next), depth_ * next.columns.size());
     }
     const auto kernel = problem_.weight_scales != nullptr ? kernels_.gemm_pairs : kernels_.gemm;
     const int64_t most =
@@ -173,7 +187,8 @@ class GemmPass : public RowPass {
       } else {
         block.input = {at(problem_.input, kInput), run_.steps[0]};
       }
-      prefetch = kernel(block, prefetch);
+      ahead = changes_weights ? ahead : next_rows(block, residual);
+      kernel(block, ahead);
       finish_.apply(kernels_, block.extent, block.output, residual);
     }
   }
@@ -188,6 +203,7 @@ class GemmPass : public RowPass {
   int64_t panels_;
   sdk::LoopNest<3>::Loop run_;
   std::optional<Pieces> pieces_;
+
   int64_t blocks_ = 1;
   int64_t chunks_ = 1;
   bool weights_outermost_ = false;

@@ -45,6 +45,7 @@ void pack_matrix(const Kernels& kernels, const MatrixLayout& layout, const float
 
 void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Panels& panels,
               Rows output) {
+  Lookahead ahead = no_lookahead(input.data);
   kernels.gemm({.input = input,
                 .depth = panels.depth,
                 .weights = panels.weights,
@@ -52,14 +53,17 @@ void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Pane
                 .terms = {panels.bias},
                 .extent = extent,
                 .output = output},
-               reinterpret_cast<const char*>(input.data));
+               ahead);
 }
 
-int64_t prefetch_step(const Kernels& kernels, int64_t rows) {
+Lookahead look_ahead(const Kernels& kernels, Extent extent, int64_t depth, const float* first,
+                     int64_t floats) {
   constexpr int64_t kCacheLine = 64;
-  const auto bytes = static_cast<int64_t>(kGemmUnroll * kernels.panel_width * sizeof(float));
-  const int64_t tiles = divide_up(rows, kernels.tile_rows);
-  return tiles > 1 ? std::min(divide_up(bytes, tiles), kCacheLine) : 0;
+  const int64_t chances = divide_up(extent.rows, kernels.tile_rows) *
+                          num_panels(kernels, extent.columns) * (depth / kGemmUnroll);
+  const int64_t step =
+      divide_up(floats * static_cast<int64_t>(sizeof(float)), std::max<int64_t>(chances, 1));
+  return {reinterpret_cast<const char*>(first), std::min(step, kCacheLine)};
 }
 
 PackedWeights pack_for_gemm(Compiler& compiler, const WeightSource& source) {

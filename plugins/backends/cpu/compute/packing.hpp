@@ -31,9 +31,15 @@ void pack_panel(const Kernels& kernels, const MatrixLayout& layout, int64_t pane
 void pack_matrix(const Kernels& kernels, const MatrixLayout& layout, const float* matrix,
                  float* packed);
 
-/// The `GemmBlock::prefetch_step` with which this many rows fetch as much as the weights that they
-/// read.
-int64_t prefetch_step(const Kernels& kernels, int64_t rows);
+/// Fetches `floats` from `first`, evenly over a product of this size, or as many as it has time
+/// for.
+Lookahead look_ahead(const Kernels& kernels, Extent extent, int64_t depth, const float* first,
+                     int64_t floats);
+
+/// Has nothing to fetch. It stays on memory that exists, since a bad address costs a page walk.
+inline Lookahead no_lookahead(const float* anything) {
+  return {reinterpret_cast<const char*>(anything)};
+}
 
 struct Panels {
   const float* weights;

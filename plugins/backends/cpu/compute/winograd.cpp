@@ -3,8 +3,6 @@
 #include <atomic>
 #include <utility>
 
-#include "cpu/tune.hpp"
-
 namespace hexrun::cpu {
 namespace {
 
@@ -61,23 +59,24 @@ class WinogradPass {
   // Each block of tiles reads all the weights. So a block is as small as the cache wants if they
   // are few, and otherwise large enough to hide their way from memory.
   void divide_work(int64_t cache_floats) {
-    const int64_t kMostColumns = TUNE(WB, 96);
-    const int64_t kLeastTiles = TUNE(WT, 24);
-    const int64_t kMostTiles = TUNE(WU, 48);
-    const int64_t kTilesForHeavyWeights = TUNE(WF, 64);
+    constexpr int64_t kMostColumns = 96;
+    constexpr int64_t kLeastTiles = 24;
+    constexpr int64_t kMostTiles = 48;
+    constexpr int64_t kTilesForHeavyWeights = 64;
+    constexpr int64_t kTasksPerWorker = 4;
     const int64_t panels = num_panels(kernels_, width_);
     int64_t blocks = divide_up(width_, kMostColumns);
     const int64_t tile_floats = points_ * (channels_ + width_ / blocks);
-    const bool are_heavy = points_ * channels_ * width_ > TUNE(WK, 1) * cache_floats;
-    const int64_t fitting =
-        std::clamp(cache_floats * TUNE(WR, 50) / 100 / tile_floats, kLeastTiles, kMostTiles);
-    tile_blocks_ = divide_up(tiles_, are_heavy ? kTilesForHeavyWeights
-                                               : fitting / kernels_.tile_rows * kernels_.tile_rows);
+    weights_stay_ = points_ * channels_ * width_ <= cache_floats;
+    const int64_t fitting = std::clamp(cache_floats / 2 / tile_floats, kLeastTiles, kMostTiles);
+    tile_blocks_ =
+        divide_up(tiles_, weights_stay_ ? fitting / kernels_.tile_rows * kernels_.tile_rows
+                                        : kTilesForHeavyWeights);
     if (num_workers() > 1) {
       tile_blocks_ = tile_blocks_ > 1
                          ? std::min(divide_up(tile_blocks_, num_workers()) * num_workers(), tiles_)
                          : 1;
-      blocks = std::max(blocks, divide_up(TUNE(WW, 4) * num_workers(), tile_blocks_));
+      blocks = std::max(blocks, divide_up(kTasksPerWorker * num_workers(), tile_blocks_));
     }
     block_columns_ = std::min(divide_up(panels, blocks) * kernels_.panel_width, width_);
   }
@@ -102,21 +101,39 @@ class WinogradPass {
     }
   }
 
-  /// Each product fetches the next one's weights, and the last the next task's first.
-  void multiply(int64_t column, Extent extent, const float* inputs, float* sums) const {
+  /// As much of the image as these tiles cover, a block or at least a row of tiles further on.
+  Lookahead coming_inputs(const Frame& frame, Range tiles, Extent extent) const {
+    const View& image = problem_.input;
+    const int64_t further = tiles.begin + std::max(tiles.size(), grid_.columns);
+    if (further >= tiles_ || image.strides[kWidth] > 2 * channels_) {
+      return no_lookahead(weights_);
+    }
+    const Pixel corner = corner_of(further);
+    const float* first =
+        frame[image] + offset_of(image, {corner.image, corner.y + 1, corner.x * outputs_});
+    return look_ahead(kernels_, extent, points_ * channels_, first,
+                      tiles.size() * outputs_ * outputs_ * image.strides[kWidth]);
+  }
+
+  /// Unless the weights stay in the cache, each product fetches the next one's, and the last the
+  /// next task's first.
+  void multiply(int64_t column, Extent extent, const float* inputs, float* sums,
+                Lookahead inputs_ahead) const {
     GemmBlock block{.input = {inputs, input_row_},
                     .depth = channels_,
                     .weights = weights_ + column * channels_,
                     .panel_stride = channels_ * kernels_.panel_width,
                     .extent = extent,
-                    .output = {sums, block_columns_},
-                    .prefetch_step = prefetch_step(kernels_, extent.rows)};
+                    .output = {sums, block_columns_}};
+    Lookahead ahead = inputs_ahead;
     for (int64_t point = 0; point < points_; ++point) {
       const float* next = point + 1 < points_
                               ? block.weights + channels_ * width_
                               : weights_ + (column + extent.columns) % width_ * channels_;
-      (transforms_.takes_pairs ? kernels_.gemm_pairs : kernels_.gemm)(
-          block, reinterpret_cast<const char*>(next));
+      if (!weights_stay_) {
+        ahead = look_ahead(kernels_, extent, channels_, next, channels_ * extent.columns);
+      }
+      (transforms_.takes_pairs ? kernels_.gemm_pairs : kernels_.gemm)(block, ahead);
       block.weights = next;
       block.input.data += input_step_;
       block.output.data += sum_step_;
@@ -164,7 +181,8 @@ class WinogradPass {
     if (std::exchange(transformed_[worker], block) != block) {
       transform_inputs(frame, tiles, inputs);
     }
-    multiply(column, {tiles.size(), end - column}, inputs, sums);
+    const Extent extent{tiles.size(), end - column};
+    multiply(column, extent, inputs, sums, coming_inputs(frame, tiles, extent));
     return transform_outputs(frame, tiles, {column, std::min(end, output().shape[kChannel])}, sums);
   }
 
@@ -180,11 +198,13 @@ class WinogradPass {
   int64_t width_;  ///< The output's channels, in whole vectors.
   Extent grid_;
   int64_t tiles_;
+  bool weights_stay_ = false;
   int64_t tile_blocks_ = 0;
   int64_t block_columns_ = 0;
   int64_t input_row_ = 0;
   int64_t input_step_ = 0;  ///< These two are from one point to the next.
   int64_t sum_step_ = 0;
+
   Shape transformed_;  ///< For each worker, the block of tiles whose inputs it holds.
 };
 
@@ -198,7 +218,7 @@ Work plan_winograd(Planner& planner, const GemmProblem& problem, const WinogradW
                              shape[kBatch],
                              {shape[kHeight], shape[kWidth]}};
   if (weights.transforms == nullptr ||
-      relative_cost(planner.kernels(), *weights.transforms, size) * 100 >= TUNE(WD, 100)) {
+      relative_cost(planner.kernels(), *weights.transforms, size) >= 1) {
     return nullptr;
   }
   return WinogradPass(planner, problem, weights, direct);

@@ -2,14 +2,18 @@
 
 #include <cmath>
 
-#include "cpu/tune.hpp"
-
 namespace hexrun::cpu {
 namespace {
 
 // Measured costs for a vector, in the time of one multiply-add of vectors.
-#define kTransformCost TUNE(WX, 14)
-#define kMemoryCost TUNE(WY, 13)
+constexpr double kTransformCost = 14;
+constexpr double kMemoryCost = 13;
+
+/// A larger tile must also earn the room that its weights take.
+constexpr double kRent = 40;
+
+/// A smaller gain is not worth a second copy of the weights.
+constexpr double kWorthwhile = 0.8;
 
 /// Networks halve their images as they double their channels, so unknown extents are taken to be
 /// this over the number of channels.
@@ -52,15 +56,14 @@ WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packe
                                   const ConvolutionSize& size) {
   const Kernels& kernels = compiler.kernels();
   WinogradWeights weights;
-  const double worthwhile = TUNE(WD, 80) / 100.0;
+
   double least = INFINITY;
   for (const WinogradKernels& transforms : kernels.winograd) {
     if (transforms.takes_pairs == !packed.scales.empty() && is_dense(window.y, transforms.taps) &&
-        is_dense(window.x, transforms.taps) &&
-        (TUNE(WS, 0) == 0 || TUNE(WS, 0) == transforms.side)) {
+        is_dense(window.x, transforms.taps)) {
       const double cost = relative_cost(kernels, transforms, size);
-      const double burden = relative_cost(kernels, transforms, size, TUNE(WM, 25));
-      if (cost < worthwhile && burden < least) {
+      const double burden = relative_cost(kernels, transforms, size, kRent);
+      if (cost < kWorthwhile && burden < least) {
         least = burden;
         weights.transforms = &transforms;
       }

@@ -171,8 +171,9 @@ class TransposedConvolution {
                   phase.filter.plan(planner, {whole.input, to, {down.window, across.window}}));
       }
     }
+    const char* kernel = phases_[0].filter.is_depthwise() ? "depthwise" : "gemm";
     if (pass->is_direct()) {
-      planner.row_step("phases", views, pass);
+      planner.row_step(kernel, views, pass);
     } else {
       planner.step("winograd", views, [pass](const Frame& frame) { pass->run(frame); });
     }

@@ -3,12 +3,23 @@
 #include <utility>
 
 #include "cpu/plan/chain.hpp"
-#include "cpu/tune.hpp"
 
 namespace hexrun::cpu {
 namespace {
 
 constexpr size_t kLongestChain = 12;
+
+/// Rows that windows share with the next band are moved, which would dominate a lower band.
+constexpr int64_t kLeastRows = 4;
+
+/// A tensor of up to this many times the cache comes from the next level as fast as from a window.
+constexpr int64_t kLargeTensor = 4;
+
+/// Windows larger than the cache still pay if they are this many times smaller than their tensors.
+constexpr int64_t kLeastSaving = 8;
+
+/// The share of a step's rows that workers may do twice.
+constexpr double kMostOverlap = 0.08;
 
 class BandPlanner {
  public:
@@ -43,12 +54,14 @@ class BandPlanner {
     for (; end < std::min(first + kLongestChain, plan_.steps.size()) && plan_.steps[end].pass;
          ++end) {
       weights += plan_.steps[end].pass->weight_bytes();
-      if (weights > cache_bytes_ * TUNE(BW, 50) / 100) {
+      if (weights > cache_bytes_ / 2) {
         break;
       }
     }
     return end;
   }
+
+  int64_t room() const { return cache_bytes_ * 3 / 4; }
 
   std::span<const Step> steps(size_t first, size_t end) const {
     return std::span(plan_.steps).subspan(first, end - first);
@@ -64,7 +77,7 @@ class BandPlanner {
       }
       largest = std::max(largest, static_cast<int64_t>(plan_.buffers[buffer].bytes));
     }
-    std::optional<Chain> chain = largest > cache_bytes_ * TUNE(BL, 50) / 100
+    std::optional<Chain> chain = largest > kLargeTensor * cache_bytes_
                                      ? Chain::of(steps(first, end), plan_.buffers)
                                      : std::nullopt;
     if (!chain) {
@@ -72,9 +85,9 @@ class BandPlanner {
     }
     const int64_t meetings = divide_up(num_workers(), chain->images()) - 1;
     const bool pays = chain->height() * chain->images() >= 2 * num_workers() &&
-                      chain->window_bytes(1) <= std::max(cache_bytes_ * TUNE(BX, 75) / 100,
-                                                         chain->inner_bytes() / TUNE(BY, 32)) &&
-                      chain->overlap() * static_cast<double>(meetings) <= TUNE(BO, 8) / 100.0;
+                      chain->window_bytes(std::min(kLeastRows, chain->height())) <=
+                          std::max(room(), chain->inner_bytes() / kLeastSaving) &&
+                      chain->overlap() * static_cast<double>(meetings) <= kMostOverlap;
     return pays ? chain : std::nullopt;
   }
 
@@ -83,8 +96,8 @@ class BandPlanner {
     const int64_t least = chain.window_bytes(1);
     const int64_t per_row =
         std::max<int64_t>(chain.window_bytes(std::min<int64_t>(2, chain.height())) - least, 1);
-    const int64_t room = cache_bytes_ * TUNE(BR, 70) / 100 - weights - least;
-    const int64_t rows = std::max<int64_t>(1 + room / per_row, TUNE(BM, 1));
+
+    const int64_t rows = std::max(1 + (room() - weights - least) / per_row, kLeastRows);
     const int64_t workers = divide_up(num_workers(), chain.images());
     return std::min(divide_up(divide_up(chain.height(), rows), workers) * workers, chain.height());
   }

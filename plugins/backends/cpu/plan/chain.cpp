@@ -68,14 +68,6 @@ int64_t Chain::inner_bytes() const {
   return total;
 }
 
-int64_t Chain::largest_bytes() const {
-  int64_t largest = 0;
-  for (const Window& window : windows_) {
-    largest = std::max(largest, window.height * window.row_bytes);
-  }
-  return largest;
-}
-
 // From the last link to the first. A window holds all that its readers still need, so it only ever
 // moves down, and never holds more than it would if the band were a worker's first.
 void Chain::find_rows(Range band, std::span<const Range> made_before, Rows& rows) const {

@@ -18,9 +18,8 @@ class Chain {
   int64_t images() const { return images_; }
   bool holds(size_t buffer) const;
 
-  /// Of the tensors inside, for one image: all together, and the largest.
+  /// Of all the tensors inside, for one image.
   int64_t inner_bytes() const;
-  int64_t largest_bytes() const;
 
   /// The size of a worker's windows for bands of this many rows, in the middle of the image.
   int64_t window_bytes(int64_t rows) const;

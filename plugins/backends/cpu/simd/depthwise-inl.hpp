@@ -16,8 +16,8 @@ inline constexpr int kDepthwisePixels = 8;
 
 /// Bit j of `inside` says whether the tile's input column j is in the image.
 template <int Width, int Stride, bool AtEdge>
-HWY_INLINE void depthwise_tile(const DepthwiseRow& row, int64_t pixel, uint32_t inside,
-                               int64_t channel) {
+HWY_INLINE void depthwise_tile(const DepthwiseRow& row, const Bounds& bounds, int64_t pixel,
+                               uint32_t inside, int64_t channel) {
   Vector sums[kDepthwisePixels];
   const Vector bias = load(row.bias + channel);
   HEXRUN_UNROLL
@@ -49,23 +49,36 @@ HWY_INLINE void depthwise_tile(const DepthwiseRow& row, int64_t pixel, uint32_t 
       }
     }
   }
+  if (const float low = bounds.low; low > -kInfinity) {
+    HEXRUN_UNROLL
+    for (Vector& sum : sums) {
+      sum = max_or_second(splat(low), sum);
+    }
+  }
+  if (const float high = bounds.high; high < kInfinity) {
+    HEXRUN_UNROLL
+    for (Vector& sum : sums) {
+      sum = min_or_second(splat(high), sum);
+    }
+  }
   float* to = row.output.data + pixel * row.output.stride + channel;
   HEXRUN_UNROLL
   for (int p = 0; p < kDepthwisePixels; ++p, to += row.output.stride) {
     HEXRUN_KEEP_IN_REGISTER(to);
     if (!AtEdge || pixel + p < row.pixels) {
-      store(clamp(sums[p], splat(row.bounds.low), splat(row.bounds.high)), to);
+      store(sums[p], to);
     }
   }
 }
 
 /// A last, partial vector is moved back to end with the channels, and so does some of them again.
-/// The row is copied, so that the compiler knows that no store changes it.
+/// The row is copied, so that the compiler knows that no store changes it. The bounds are not, or
+/// it would keep them in registers that the tile needs.
 template <int Width, int Stride, bool AtEdge>
 HWY_NOINLINE void depthwise_pixels(const DepthwiseRow& given, int64_t pixel, uint32_t inside) {
   const DepthwiseRow row = given;
   for (int64_t channel = 0; channel < row.channels; channel += kLanes) {
-    depthwise_tile<Width, Stride, AtEdge>(row, pixel, inside,
+    depthwise_tile<Width, Stride, AtEdge>(row, given.bounds, pixel, inside,
                                           HWY_MIN(channel, row.channels - kLanes));
   }
 }

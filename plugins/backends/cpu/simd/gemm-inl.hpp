@@ -18,12 +18,25 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 
-/// A tile of `Panels` panels side by side. With `Pairs`, its sums are the bits of integers.
-template <bool Pairs, int TileRows, int Vectors, int Panels>
+enum class Arithmetic : uint8_t { kFloats, kPairs, kPairsByVnni };
+
+template <Arithmetic Kind>
+HWY_INLINE Vector accumulate(Vector sum, Vector input, Vector weight) {
+  if constexpr (Kind == Arithmetic::kFloats) {
+    return add_product(sum, input, weight);
+  } else if constexpr (Kind == Arithmetic::kPairs) {
+    return add_pair_products(sum, input, weight);
+  } else {
+    return add_pair_products_at_once(sum, input, weight);
+  }
+}
+
+/// A tile of `Panels` panels side by side. For pairs, its sums are the bits of integers.
+template <Arithmetic Kind, int TileRows, int Vectors, int Panels>
 class Tile {
  public:
   HWY_INLINE Tile(const GemmBlock& block, int64_t column) {
-    const bool starts_at_zero = Pairs || block.terms.bias == nullptr;
+    const bool starts_at_zero = Kind != Arithmetic::kFloats || block.terms.bias == nullptr;
     HEXRUN_UNROLL
     for (int v = 0; v < kAcross; ++v) {
       const Vector start =
@@ -51,8 +64,7 @@ class Tile {
         HEXRUN_UNROLL
         for (int v = 0; v < Vectors; ++v) {
           Vector& sum = sums_[row][panel * Vectors + v];
-          sum = Pairs ? add_pair_products(sum, input, factors[v])
-                      : add_product(sum, input, factors[v]);
+          sum = accumulate<Kind>(sum, input, factors[v]);
         }
       }
     }
@@ -61,7 +73,7 @@ class Tile {
   /// Only the last vector of a row may be partial: it has `last` columns.
   HWY_INLINE void write(const GemmBlock& block, int64_t first_row, int64_t column, int64_t last) {
     const auto width = [last](int v) { return v + 1 < kAcross ? kLanes : last; };
-    if (Pairs && block.terms.bias != nullptr) {
+    if (Kind != Arithmetic::kFloats && block.terms.bias != nullptr) {
       update([&](Vector sum, int, int v) HWY_ATTR {
         const Vector scale =
             hn::Mul(load(block.terms.scales + column + v * kLanes), splat(block.terms.scale));
@@ -105,14 +117,15 @@ class Tile {
 };
 
 /// The loop is unrolled, since a core that is shared has few slots for anything but the products.
-/// Returns where the prefetch has got to.
-template <bool Pairs, int TileRows, int Vectors, int Panels = 1>
-HWY_INLINE const char* gemm_tile(const GemmBlock& block, int64_t first_row, int64_t panel,
-                                 int64_t last, const char* prefetch) {
+template <Arithmetic Kind, int TileRows, int Vectors, int Panels = 1>
+HWY_INLINE void gemm_tile(const GemmBlock& block, int64_t first_row, int64_t panel, int64_t last,
+                          Lookahead& ahead) {
   constexpr int64_t kWidth = Vectors * kLanes;
   const int64_t panel_stride = block.panel_stride;
+  const char* fetched = ahead.next;
+
   const float* weights = block.weights + panel * panel_stride;
-  Tile<Pairs, TileRows, Vectors, Panels> tile(block, panel * kPanelWidth);
+  Tile<Kind, TileRows, Vectors, Panels> tile(block, panel * kPanelWidth);
   for (int64_t tap = 0; tap < block.taps; ++tap) {
     // The index runs up to 0, from the rows' ends, which spares a register and a comparison.
     const float* ends[TileRows];
@@ -128,67 +141,65 @@ HWY_INLINE const char* gemm_tile(const GemmBlock& block, int64_t first_row, int6
     }
     for (; k != 0; k += kGemmUnroll, weights += kGemmUnroll * kWidth) {
       HEXRUN_KEEP_IN_REGISTER(k);
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += block.prefetch_step;
+      __builtin_prefetch(std::exchange(fetched, fetched + ahead.step), 0, 2);
+
       HEXRUN_UNROLL
       for (int i = 0; i < kGemmUnroll; ++i) {
         tile.add(ends, k + i, weights + i * kWidth, panel_stride);
       }
     }
   }
+  ahead.next = fetched;
+
   tile.write(block, first_row, panel * kPanelWidth, last);
-  return prefetch;
 }
 
-template <bool Pairs, int TileRows, int Vectors>
-HWY_NOINLINE const char* gemm_last_panel(const GemmBlock& block, int64_t row, int64_t columns,
-                                         const char* prefetch) {
+template <Arithmetic Kind, int TileRows, int Vectors>
+HWY_NOINLINE void gemm_last_panel(const GemmBlock& block, int64_t row, int64_t columns,
+                                  Lookahead& ahead) {
   if constexpr (Vectors > 1) {
     if (columns <= (Vectors - 1) * kLanes) {
-      return gemm_last_panel<Pairs, TileRows, Vectors - 1>(block, row, columns, prefetch);
+      return gemm_last_panel<Kind, TileRows, Vectors - 1>(block, row, columns, ahead);
     }
   }
-  return gemm_tile<Pairs, TileRows, Vectors>(block, row, block.extent.columns / kPanelWidth,
-                                             columns - (Vectors - 1) * kLanes, prefetch);
+  gemm_tile<Kind, TileRows, Vectors>(block, row, block.extent.columns / kPanelWidth,
+                                     columns - (Vectors - 1) * kLanes, ahead);
 }
 
 /// Does `count` tiles from `row`. One of few rows takes several panels, to have enough sums.
-template <bool Pairs, int TileRows>
-HWY_NOINLINE const char* gemm_tiles(const GemmBlock& block, int64_t row, int64_t count,
-                                    const char* prefetch) {
+template <Arithmetic Kind, int TileRows>
+HWY_NOINLINE void gemm_tiles(const GemmBlock& block, int64_t row, int64_t count, Lookahead& ahead) {
   constexpr int kTogether = TileRows == 1 ? 4 : kTileRows / TileRows;
   const int64_t panels = block.extent.columns / kPanelWidth;
   for (; count > 0; --count, row += TileRows) {
     int64_t panel = 0;
     for (; kTogether > 1 && panel + kTogether <= panels; panel += kTogether) {
-      prefetch =
-          gemm_tile<Pairs, TileRows, kPanelVectors, kTogether>(block, row, panel, kLanes, prefetch);
+      gemm_tile<Kind, TileRows, kPanelVectors, kTogether>(block, row, panel, kLanes, ahead);
     }
     for (; panel < panels; ++panel) {
-      prefetch = gemm_tile<Pairs, TileRows, kPanelVectors>(block, row, panel, kLanes, prefetch);
+      gemm_tile<Kind, TileRows, kPanelVectors>(block, row, panel, kLanes, ahead);
     }
     if (const int64_t columns = block.extent.columns % kPanelWidth; columns > 0) {
-      prefetch = gemm_last_panel<Pairs, TileRows, kPanelVectors>(block, row, columns, prefetch);
+      gemm_last_panel<Kind, TileRows, kPanelVectors>(block, row, columns, ahead);
     }
   }
-  return prefetch;
 }
 
 /// Cuts the rows into tiles of nearly equal size: one of 5 rows is as efficient as one of 6, but
 /// one of 1 is not.
-template <bool Pairs>
-const char* gemm(const GemmBlock& block, const char* prefetch) {
+template <Arithmetic Kind>
+void gemm(const GemmBlock& block, Lookahead& ahead) {
   static constexpr auto kByRows = []<int... Less>(std::integer_sequence<int, Less...>) {
-    return std::array{gemm_tiles<Pairs, Less + 1>...};
+    return std::array{gemm_tiles<Kind, Less + 1>...};
   }(std::make_integer_sequence<int, kTileRows>());
   const auto rows = static_cast<uint32_t>(block.extent.rows);
   const uint32_t tiles = (rows + kTileRows - 1) / kTileRows;
   const int64_t shorter = rows / tiles;
   const int64_t longer_tiles = rows % tiles;
   if (longer_tiles > 0) {
-    prefetch = kByRows[shorter](block, 0, longer_tiles, prefetch);
+    kByRows[shorter](block, 0, longer_tiles, ahead);
   }
-  return kByRows[shorter - 1](block, longer_tiles * (shorter + 1), tiles - longer_tiles, prefetch);
+  kByRows[shorter - 1](block, longer_tiles * (shorter + 1), tiles - longer_tiles, ahead);
 }
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE

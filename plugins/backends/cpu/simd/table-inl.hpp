@@ -23,12 +23,13 @@ HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
 /// Data and not a function, so that reading it runs no instruction which the CPU may lack.
+template <Arithmetic Pairs = Arithmetic::kPairs>
 inline constexpr Kernels kKernels{
     .lanes = kLanes,
     .tile_rows = kTileRows,
     .panel_width = kPanelWidth,
-    .gemm = gemm<false>,
-    .gemm_pairs = gemm<true>,
+    .gemm = gemm<Arithmetic::kFloats>,
+    .gemm_pairs = gemm<Pairs>,
     .winograd = kWinogradKernels,
     .depthwise = kDepthwiseKernels,
     .window = window,

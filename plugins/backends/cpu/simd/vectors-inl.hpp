@@ -73,9 +73,7 @@ HWY_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
   const IntegerVector total = hn::BitCast(kIntegers, sum);
   const IntegerVector left = hn::BitCast(kIntegers, a);
   const IntegerVector right = hn::BitCast(kIntegers, b);
-#if HWY_TARGET == HWY_AVX3_DL
-  return hn::BitCast(kFloats, IntegerVector{_mm512_dpwssd_epi32(total.raw, left.raw, right.raw)});
-#elif HWY_TARGET == HWY_AVX3
+#if HWY_TARGET == HWY_AVX3
   return hn::BitCast(kFloats,
                      hn::Add(total, IntegerVector{_mm512_madd_epi16(left.raw, right.raw)}));
 #elif HWY_TARGET == HWY_SSE4
@@ -86,6 +84,21 @@ HWY_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
                                     hn::ShiftRight<16>(hn::ShiftLeft<16>(right)));
   return hn::BitCast(kFloats, hn::Add(total, hn::Add(high, low)));
 #endif
+#endif
+}
+
+/// The same in one instruction, for a CPU that has VNNI.
+HWY_INLINE Vector add_pair_products_at_once(Vector sum, Vector a, Vector b) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  auto tied = sum.raw;
+#if HWY_TARGET == HWY_AVX3
+  asm("vpdpwssd %2, %1, %0" : "+v"(tied) : "v"(a.raw), "v"(b.raw));
+#else
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(tied) : "x"(a.raw), "x"(b.raw));
+#endif
+  return Vector{tied};
+#else
+  return add_pair_products(sum, a, b);
 #endif
 }
 

@@ -100,9 +100,9 @@ Values quantized_input(const Term& x, Builder builder) {
   const auto measured = [&](const char* op) {
     return x.reduced(op, range_of_axes(0, x.rank()), false);
   };
-  const auto [scale, zero] = range != nullptr
-                                 ? spanning(x.number(range[0]), x.number(range[1]))
-                                 : spanning(measured("reduce_min"), measured("reduce_max"));
+  const auto [scale, zero] =
+      range != nullptr ? spanning(builder, x.number(range[0]), x.number(range[1]))
+                       : spanning(builder, measured("reduce_min"), measured("reduce_max"));
   return {builder.op("quantize", {x, scale, zero}), scale, zero};
 }
 

@@ -25,12 +25,14 @@ struct Quantization {
 };
 
 /// The u8 values that span a range, widened to hold 0. An empty range takes steps of 1.
-inline Quantization spanning(const Term& least, const Term& greatest) {
+inline Quantization spanning(sdk::Builder builder, const Term& least, const Term& greatest) {
   const Term low = least.with("min", 0);
   const Term width = greatest.with("max", 0) - low;
   const Term step = width / 255;
-  const Term scale = step + step.with("equal", 0).as(step.dtype());
-  return {scale, (low.apply("neg") / scale).apply("round").as(HXR_U8)};
+  // This is 0 for a step of 0, and 1 for any other. A comparison would leave many backends.
+  const Term is_positive = (step * 0x1p100 * 0x1p100).with("min", 1);
+  const Term scale = step + (step.number(1) - is_positive);
+  return {scale, builder.op("quantize", {low.apply("neg"), scale, builder.scalar(0, HXR_U8)})};
 }
 
 }  // namespace hexrun::base

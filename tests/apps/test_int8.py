@@ -1,0 +1,88 @@
+"""--precision int8, and the calibration of its ranges."""
+
+import json
+
+import numpy as np
+import pytest
+
+from support.command import assert_close, normal, validate
+from support.onnx_graph import Graph
+
+X, W = normal(5, 40), normal(40, 6) * np.float32([1, 10, 0.1, 1, 0, 1])
+INT8 = ["--precision", "int8"]
+
+
+@pytest.fixture
+def options(hexrun):
+    g = Graph()
+    return g.save(hexrun, g.op("MatMul", g.op("Neg", g.input(X)), W))
+
+
+def quantized_product(low, high):
+    """Bytes that span the range, times weights that have a scale for each column."""
+    step = np.float32(high - low) / np.float32(255)
+    zero = np.rint(-low / step)
+    inputs = (np.clip(np.rint(-X / step) + zero, 0, 255) - zero) * step
+    steps = np.maximum(abs(W).max(0) / np.float32(127), 1e-30)
+    return inputs.astype(np.float64) @ (np.rint(W / steps) * steps)
+
+
+@pytest.mark.parametrize("more", [[], ["--no-optimize"], ["--device", "ref"]])
+def test_with_no_calibration_each_run_measures_its_ranges(hexrun, options, more):
+    (got,) = hexrun.outputs(*options, *INT8, *more, "--profile", "--no-fallback")
+    assert_close(got, quantized_product(-X.max(), -X.min()))
+    assert "ref" in more or "int8 gemm" in [row["kernel"] for row in hexrun.report["profile"]]
+
+
+def test_calibrated_ranges_span_all_the_samples(hexrun, options, tmp_path):
+    (tmp_path / "samples").mkdir()
+    np.save(tmp_path / "samples" / "a.npy", np.full((1, 40), 1, np.float32))
+    np.save(tmp_path / "samples" / "b=é.npy", np.full((2, 40), -2, np.float32))
+    (tmp_path / "samples" / ".DS_Store").write_bytes(b"\0")
+    result = hexrun("calibrate", *options[:2], "--samples", "samples", "--calibration", "c.json")
+    assert "2 of 2" in result.stderr
+    stored = validate(json.loads((tmp_path / "c.json").read_bytes()), "calibration")
+    assert stored["ranges"] == {"neg0": [-1, 2]}
+    (got,) = hexrun.outputs(*options, *INT8, "--calibration", "c.json")
+    assert_close(got, quantized_product(-1, 2))
+
+
+def test_a_sample_of_several_inputs_is_a_folder(hexrun, tmp_path):
+    g = Graph()
+    model = g.save(hexrun, g.op("MatMul", g.op("Sub", g.input(X, "a"), g.input(X, "b")), W))[:2]
+    for sample, values in enumerate([(5, 1), (0, 3)]):
+        (tmp_path / "all" / str(sample)).mkdir(parents=True)
+        for name, value in zip("ab", values, strict=True):
+            np.save(tmp_path / "all" / str(sample) / f"{name}.npy", np.full_like(X, value))
+    document = hexrun.json("calibrate", *model, "--samples", "all", "--calibration", "c.json")
+    assert (document["samples"], document["ranges"]) == (2, {"sub0": [-3, 4]})
+
+
+def test_a_bad_sample_is_named_and_no_file_is_lost(hexrun, options, tmp_path):
+    np.save(tmp_path / "bad.npy", X * np.nan)
+    (tmp_path / "c.json").write_text("earlier")
+    arguments = ["calibrate", *options[:2], "--calibration", "c.json"]
+    assert "sample 'bad.npy'" in hexrun.fails(3, *arguments, "--samples", "bad.npy")
+    assert "no samples" in hexrun.fails(2, *arguments)
+    assert (tmp_path / "c.json").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"format": "other"}, "not written by 'hexrun calibrate'"),
+        ({"version": 2}, "version 2"),
+        ({"ranges": {"neg0": [1]}}, "two numbers"),
+        ({"ranges": {"neg0": [2, 1]}}, "least first"),
+        ({"ranges": {"other": [0, 1]}}, "another model"),
+    ],
+)
+def test_a_calibration_that_cannot_be_used(hexrun, options, tmp_path, change, words):
+    document = {"format": "hexrun-calibration", "version": 1, "ranges": {}} | change
+    (tmp_path / "c.json").write_text(json.dumps(document))
+    assert words in hexrun.fails(2, *options, *INT8, "--calibration", "c.json")
+
+
+def test_options_that_do_not_go_together(hexrun, options):
+    assert "needs --precision int8" in hexrun.fails(2, *options, "--calibration", "c.json")
+    assert "'int4' is neither" in hexrun.fails(2, *options, "--precision", "int4")
