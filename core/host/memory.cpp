@@ -1,5 +1,6 @@
 #include "host/memory.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -114,6 +115,11 @@ void deallocate(void* memory) {
   }
 }
 
-void release_spare_memory() { spares.release(); }
+void release_spare_memory() {
+  spares.release();
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 }  // namespace hexrun::core

@@ -13,7 +13,7 @@ void* allocate_lasting(size_t bytes);
 
 void deallocate(void* memory);
 
-/// Gives the kept blocks back to the system.
+/// Gives the kept blocks, and what is free in the heap, back to the system.
 void release_spare_memory();
 
 }  // namespace hexrun::core

@@ -105,7 +105,10 @@ def test_dynamic_quantisation_of_a_matrix_product(hexrun):
     stored, x_scale, x_zero = g.op("DynamicQuantizeLinear", g.input(x), outputs=3)
     y = g.op("Mul", g.op("Cast", g.op("MatMulInteger", stored, w, x_zero), to=1), x_scale)
     nothing = g.op("DynamicQuantizeLinear", g.input(0 * x), outputs=3)
-    check(hexrun, g, {y: real(quantize(x, scale, zero), scale, zero) @ w, nothing[1]: 1})
+    expected = {y: real(quantize(x, scale, zero), scale, zero) @ w, nothing[1]: 1}
+    check(hexrun, g, expected, tuned=False)
+    profile = hexrun.json("run", *g.save(hexrun, y), "--no-fallback", "--profile")["profile"]
+    assert "int8 gemm" in [row["kernel"] for row in profile]
 
 
 def test_the_operators_of_onnx_runtimes_quantiser(hexrun):

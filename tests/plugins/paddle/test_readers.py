@@ -111,7 +111,8 @@ def test_lite_int8_kernels_and_quantised_weights(hexrun):
     )
     weight_only = p.op("fc", Input=x, W=weights, w_quant_scale=[2.0, 0.5])
     write(hexrun, {"model.nb": p.naive_buffer(int8, weight_only)})
-    got = hexrun.outputs("--model", "m", *hexrun.feed(p.feeds))
+    got = hexrun.outputs("--model", "m", *hexrun.feed(p.feeds), "--profile")
+    assert "int8 gemm" in [row["kernel"] for row in hexrun.report["profile"]]
     assert got[0].tolist() == [[-2, 16]]  # (3 - 6) x 1 / 2, and (6 - 8 + 127) x 0.25 / 2, rounded.
     assert got[1].tolist() == [[(1.25 - 2.25) * 2, (2.5 - 3 + 100) * 0.5]]
 

@@ -52,15 +52,16 @@ bool suits_winograd(std::span<const int16_t> weights, int64_t outputs) {
   constexpr int kLargestTotal = (1 << 25) / 255;
   const size_t each = weights.size() / outputs;
   for (; !weights.empty(); weights = weights.subspan(each)) {
-    int above = 0;
-    int below = 0;
-    int largest = 0;
+    int total = 0;
+    int sizes = 0;
+    int too_large = 0;
     for (const int weight : weights.first(each)) {
-      above += std::max(weight, 0);
-      below -= std::min(weight, 0);
-      largest = std::max(largest, std::abs(weight));
+      total += weight;
+      sizes += std::abs(weight);
+      too_large += std::abs(weight) > kLargestWeight ? 1 : 0;
     }
-    if (largest > kLargestWeight || std::max(above, below) > kLargestTotal) {
+    // The sum of the positive weights or of the negative ones, whichever is larger.
+    if (too_large > 0 || (sizes + std::abs(total)) / 2 > kLargestTotal) {
       return false;
     }
   }
@@ -101,7 +102,7 @@ Filter pack_pairs(Compiler& compiler, Node node) {
                             groups,
                             layout.columns * layout.column_stride,
                             scales.data()};
-  if (node.is("quantized_conv") && suits_winograd(centred, from.outputs)) {
+  if (from.taps == 3 * 3 && suits_winograd(centred, from.outputs)) {
     return {compiler, source, base::window_of(node, weights.shape().subspan(2)), node.output()};
   }
   return {compiler, source};
