@@ -20,12 +20,20 @@ Json describe_all(const Values& values, const Tensors& facts) {
   return list;
 }
 
+/// The model's name for the value, or for the one that a lowering reshaped to make it.
+const std::string& source_name(const Value& value) {
+  const Node* producer = value.producer();
+  return value.name().empty() && producer != nullptr && producer->has_flag(HXR_OP_ALIASES_INPUT)
+             ? source_name(*producer->inputs()[0])
+             : value.name();
+}
+
 Json node_row(const Node& node, Json device, Json partition, std::string_view reason) {
   Json row{{"name", node.operation().name},           {"op", node.operation().op},
            {"source_op", node.operation().source_op}, {"device", std::move(device)},
            {"partition", std::move(partition)},       {"reason", reason}};
   if (node.role == Role::kCompute && node.has_flag(HXR_OP_HAS_MACS)) {
-    row["multiplies"] = node.inputs()[0]->name();
+    row["multiplies"] = source_name(*node.inputs()[0]);
   }
   return row;
 }

@@ -60,11 +60,46 @@ def test_a_sample_of_several_inputs_is_a_folder(hexrun, tmp_path):
 
 def test_a_bad_sample_is_named_and_no_file_is_lost(hexrun, options, tmp_path):
     np.save(tmp_path / "bad.npy", X * np.nan)
-    (tmp_path / "c.json").write_text("earlier")
+    (tmp_path / "c.json").write_text('{"ranges": {}}')
     arguments = ["calibrate", *options[:2], "--calibration", "c.json"]
     assert "sample 'bad.npy'" in hexrun.fails(3, *arguments, "--samples", "bad.npy")
     assert "no samples" in hexrun.fails(2, *arguments)
-    assert (tmp_path / "c.json").read_text() == "earlier"
+    assert (tmp_path / "c.json").read_text() == '{"ranges": {}}'
+    (tmp_path / "loop").mkdir()
+    (tmp_path / "loop" / "again").symlink_to(".")
+    assert "cannot read" in hexrun.fails(3, *arguments, "--samples", "loop")
+
+
+def test_calibrate_replaces_only_a_calibration(hexrun, options, tmp_path):
+    (tmp_path / "all").mkdir()
+    np.save(tmp_path / "all" / "x.npy", X)
+    arguments = ["calibrate", *options[:2], "--samples", "all", "--calibration"]
+    assert "not replaced" in hexrun.fails(2, *arguments, options[1])
+    assert "not replaced" in hexrun.fails(2, *arguments, "all/x.npy")
+    assert "folder does not exist" in hexrun.fails(2, *arguments, "none/c.json")
+    for _ in range(2):
+        assert hexrun.json(*arguments, "all/c.json")["samples"] == 1
+
+
+def test_a_range_holds_through_the_reshape_of_a_lowering(hexrun, tmp_path):
+    g = Graph()
+    options = g.save(hexrun, g.op("MatMul", g.op("Neg", g.input(X[0])), W))
+    np.save(tmp_path / "x.npy", np.linspace(-2, 1, 40, dtype=np.float32))
+    hexrun("calibrate", *options[:2], "--samples", "x.npy", "--calibration", "c.json")
+    (got,) = hexrun.outputs(*options, *INT8, "--calibration", "c.json")
+    assert_close(got, quantized_product(-1, 2)[0])
+
+
+def test_a_product_that_gets_no_range_is_named(hexrun):
+    g = Graph()
+    options = g.save(hexrun, g.op("Gemm", g.input(X.T.copy()), W, transA=1))
+    assert "each run measures" in hexrun("calibrate", *options, "--calibration", "c.json").stderr
+
+
+def test_weights_that_are_not_finite_stay_floats(hexrun):
+    g = Graph()
+    options = g.save(hexrun, g.op("MatMul", g.input(abs(X)), np.full_like(W, np.inf)))
+    assert np.isposinf(hexrun.outputs(*options, *INT8)[0]).all()
 
 
 @pytest.mark.parametrize(

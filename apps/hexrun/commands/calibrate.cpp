@@ -35,17 +35,40 @@ std::set<fs::path> entries_of(const fs::path& folder) {
   return entries;
 }
 
+bool is_folder(const fs::path& path) {
+  std::error_code failure;
+  const bool result = fs::is_directory(path, failure);
+  require(!failure, "cannot read '", path.string(), "': ", failure.message());
+  return result;
+}
+
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  std::error_code missing;
+  return fs::equivalent(a, b, missing);
+}
+
+/// A model or a sample that is named by mistake must not be lost.
+void check_destination(const fs::path& path) {
+  std::error_code missing;
+  usage_if(!fs::is_directory(fs::absolute(path).parent_path(), missing), "cannot write '",
+           path.string(), "': its folder does not exist");
+  if (fs::file_size(path, missing) > 0 && !missing) {
+    const Json earlier = Json::parse(read_file(path), nullptr, false);
+    usage_if(!earlier.is_object() || !earlier.contains("ranges"), "'", path.string(),
+             "' is not a calibration file, so it is not replaced");
+  }
+}
+
 /// For a model of several inputs, a folder whose files are all named after them is one sample.
 void collect(const fs::path& path, const std::vector<Port>& ports, std::vector<Sample>& samples) {
-  if (!fs::is_directory(path)) {
+  if (!is_folder(path)) {
     samples.push_back({path, {path}});
     return;
   }
   const std::set<fs::path> entries = entries_of(path);
   Sample whole{path};
   for (const fs::path& entry : entries) {
-    if (std::ranges::count(ports, entry.stem().string(), &Port::name) > 0 &&
-        !fs::is_directory(entry)) {
+    if (std::ranges::count(ports, entry.stem().string(), &Port::name) > 0 && !is_folder(entry)) {
       whole.inputs.push_back(text(entry.stem().string(), "=", entry.string()));
     }
   }
@@ -62,9 +85,14 @@ std::vector<std::string> quantizable_tensors(const Session& session) {
   std::set<std::string> names;
   const Json explanation = Json::parse(session.explain());
   for (const Json& node : explanation["nodes"]) {
-    names.insert(node.value("multiplies", ""));
+    if (node.value("multiplies", "?").empty()) {
+      notice(text(
+          "node '", plain(node["name"]),
+          "' multiplies a tensor that has no name in the model, so each run measures its range"));
+    } else if (node.contains("multiplies")) {
+      names.insert(node["multiplies"]);
+    }
   }
-  names.erase("");
   return {names.begin(), names.end()};
 }
 
@@ -86,12 +114,16 @@ void widen(Ranges& ranges, const Port& port) {
 Outcome calibrate(const Options& options) {
   usage_if(options.calibration.empty(), "--calibration is missing: it names the file to write");
   usage_if(options.session.precision != "fp32", "ranges are measured in fp32; drop --precision");
+  check_destination(options.calibration);
   const Runtime runtime(options.runtime);
   const Model model(runtime, options.model, options.loading);
   std::vector<Sample> samples;
   for (const std::string& path : options.samples) {
     collect(path, model.inputs(), samples);
   }
+  std::erase_if(samples, [&](const Sample& sample) {
+    return is_same_file(sample.name, options.calibration);
+  });
   if (options.samples.empty() && !options.inputs.empty()) {
     samples.push_back({join(options.inputs)});
   }

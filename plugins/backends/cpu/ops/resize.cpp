@@ -11,10 +11,11 @@ using Taps = std::vector<base::Resampling::Tap>;
 /// Resamples one axis. Each output position is a blend of whole slices of the input.
 class ResizePass {
  public:
-  ResizePass(const Kernels& kernels, View input, View output, size_t axis, std::vector<Taps> taps)
+  ResizePass(const Kernels& kernels, const View& input, const View& output, size_t axis,
+             std::vector<Taps> taps)
       : kernels_(kernels),
-        input_(std::move(input)),
-        output_(std::move(output)),
+        input_(input),
+        output_(output),
         axis_(axis),
         taps_(std::move(taps)),
         outer_(loops_over<2>({input_.sliced(axis, 0, 1), output_.sliced(axis, 0, 1)},

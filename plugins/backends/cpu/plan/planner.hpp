@@ -50,7 +50,7 @@ class Planner {
   View produce_dense(Value value);
 
   /// Says that a value is a view of something that exists.
-  void define(Value value, View view) { views_[value.id()] = std::move(view); }
+  void define(Value value, const View& view) { views_[value.id()] = view; }
 
   /// Adds the current operation's step. `touched` is all that it reads or writes.
   void step(const char* kernel, const std::vector<View>& touched, Work work);

@@ -94,9 +94,15 @@ Values narrow_integer_product(Node node, Builder builder) {
   return builder.copy(product, operands);
 }
 
+const double* calibrated_range(Value x) {
+  const bool is_reshaped = x.producer() && x.producer().has_flag(HXR_OP_ALIASES_INPUT);
+  return x.get()->range == nullptr && is_reshaped ? calibrated_range(x.producer().input(0))
+                                                  : x.get()->range;
+}
+
 /// By the calibrated range, or else by the one that each run measures.
 Values quantized_input(const Term& x, Builder builder) {
-  const double* range = x.get()->range;
+  const double* range = calibrated_range(x);
   const auto measured = [&](const char* op) {
     return x.reduced(op, range_of_axes(0, x.rank()), false);
   };
@@ -131,7 +137,9 @@ Values quantize_product(Node node, Builder builder) {
   if (!(node.is("conv") || (node.is("matmul") && weights.rank() == 2)) || !weights.is_constant() ||
       weights.dtype() != HXR_F32 || weights.type().size() == 0 ||
       weights.type().size() < kShortestSum * weights.shape()[channel_axis(node)] ||
-      (node.is("conv") && weights.shape()[1] == 1)) {
+      (node.is("conv") && weights.shape()[1] == 1) ||
+      !std::ranges::all_of(weights.load().elements<const float>(),
+                           [](float x) { return std::isfinite(x); })) {
     return {};
   }
   Values operands = quantized_input({builder, node.input(0)}, builder);
