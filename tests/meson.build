@@ -19,7 +19,7 @@ test_support = declare_dependency(
 
 programs = {
   'sdk_test': {
-    'sources': files('sdk/arena_test.cpp', 'sdk/geometry_test.cpp'),
+    'sources': files('sdk/arena_test.cpp', 'sdk/geometry_test.cpp', 'sdk/view_test.cpp'),
   },
   'paddle_test': {
     'sources': files('plugins/paddle/session_test.cpp'),
@@ -39,7 +39,7 @@ programs = {
 if is_variable('x86_kernels')
   programs += {
     'cpu_test': {
-      'sources': files('plugins/cpu/kernels_test.cpp', 'plugins/cpu/view_test.cpp'),
+      'sources': files('plugins/cpu/kernels_test.cpp'),
       'dependencies': [x86_kernels],
     },
   }

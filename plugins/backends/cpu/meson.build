@@ -35,7 +35,6 @@ cpu = declare_dependency(
     'plan/chain.cpp',
     'plan/compiler.cpp',
     'plan/planner.cpp',
-    'plan/view.cpp',
     'self_check.cpp',
     dependencies: [sdk],
     include_directories: cpu_includes,

@@ -1,7 +1,7 @@
 // Conversion between element types.
 #include "checks.hpp"
 #include "convert.hpp"
-#include "halves.hpp"
+#include "hexrun/base/halves.hpp"
 
 namespace hexrun::base {
 namespace {

@@ -23,6 +23,9 @@ void plan_gather(Planner& planner, Node node) {
   planner.step("gather", {table, indices, output}, [=](const Frame& frame) {
     const std::span<const Index> list(frame.as<Index>(indices), indices.size());
     std::ranges::for_each(list, [&](Index i) { base::checked_index(i, extent, from_start_only); });
+    if (output.size() == 0) {
+      return;
+    }
     const std::byte* from = frame.bytes(table, size);
     std::byte* to = frame.bytes(output, size);
     parallel_for_ranges(rows, kTaskElements * size / row, [&](Range part, size_t) {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "cpu/plan/view.hpp"
+#include "cpu/plan/frame.hpp"
 #include "hexrun/base/window.hpp"
 
 namespace hexrun::cpu {

@@ -187,7 +187,9 @@ void Planner::add_operation(std::span<const hxr_node* const> nodes,
                             const std::function<void(Planner&)>& plan) {
   nodes_ = nodes;
   const std::vector<Value> outputs = Node(nodes.back()).outputs();
-  if (std::ranges::all_of(outputs, [&](Value output) { return tensor(output).size() == 0; })) {
+  // A gather that makes nothing must still check its indices.
+  if (!Node(nodes.back()).is("gather") &&
+      std::ranges::all_of(outputs, [&](Value output) { return tensor(output).size() == 0; })) {
     for (const Value output : outputs) {
       define(output, temporary_for(output, row_major(output.rank())));
     }

@@ -1,17 +1,28 @@
-#include "cpu/plan/view.hpp"
+// Where a tensor's elements lie: in some buffer, with any stride on each axis.
+//
+// So a layout is only a choice of strides. A transpose or a slice is another view of the same
+// buffer, and a part of a concatenation is written straight into the whole.
+#pragma once
 
 #include <numeric>
+#include <optional>
 #include <ranges>
 
-namespace hexrun::cpu {
+#include "hexrun/sdk/loop_nest.hpp"
 
-Order row_major(size_t rank) {
+namespace hexrun::sdk {
+
+/// A tensor's axes, from the outermost in memory to the innermost.
+using Order = Axes;
+
+inline Order row_major(size_t rank) {
   Order order(rank);
   std::iota(order.begin(), order.end(), 0);
   return order;
 }
 
-Order channels_last(size_t rank) {
+/// Axis 1 goes innermost: NHWC, which convolutions read and write.
+inline Order channels_last(size_t rank) {
   Order order = row_major(rank);
   if (rank > 2) {
     std::rotate(order.begin() + 1, order.begin() + 2, order.end());
@@ -19,7 +30,40 @@ Order channels_last(size_t rank) {
   return order;
 }
 
-View View::dense(size_t buffer, Dims shape, const Order& order) {
+struct View {
+  /// Densely packed, from the start of a buffer.
+  static View dense(size_t buffer, Dims shape, const Order& order);
+
+  int64_t size() const { return count_elements(shape); }
+
+  /// The order of its strides. Axes of extent 1 stay next to the axis before them.
+  Order order() const;
+
+  /// Whether it is laid out in that order with contiguous rows, perhaps with gaps between them.
+  bool follows(const Order& order) const;
+
+  /// Whether it is dense, with its axes in their own order.
+  bool is_row_major() const;
+
+  /// Whether neighbours along the axis are neighbours in memory.
+  bool is_contiguous(size_t axis) const { return shape[axis] <= 1 || strides[axis] == 1; }
+
+  View permuted(Dims axes) const;
+  View sliced(size_t axis, int64_t first, int64_t count, int64_t step = 1) const;
+  View broadcast_to(Dims target) const;
+
+  /// The same elements in row-major order under another shape, unless that needs a copy.
+  std::optional<View> reshaped(Dims target) const;
+
+  bool operator==(const View&) const = default;
+
+  size_t buffer = 0;
+  int64_t offset = 0;
+  Axes shape;
+  Axes strides;
+};
+
+inline View View::dense(size_t buffer, Dims shape, const Order& order) {
   View view{buffer, 0, shape, Axes(shape.size())};
   int64_t stride = 1;
   for (const int64_t axis : order | std::views::reverse) {
@@ -29,7 +73,7 @@ View View::dense(size_t buffer, Dims shape, const Order& order) {
   return view;
 }
 
-Order View::order() const {
+inline Order View::order() const {
   Axes keys(shape.size());
   int64_t key = INT64_MAX;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -42,7 +86,7 @@ Order View::order() const {
   return axes;
 }
 
-bool View::follows(const Order& order) const {
+inline bool View::follows(const Order& order) const {
   int64_t inner = 0;
   for (const int64_t axis : order | std::views::reverse) {
     if (shape[axis] > 1) {
@@ -55,7 +99,7 @@ bool View::follows(const Order& order) const {
   return true;
 }
 
-bool View::is_row_major() const {
+inline bool View::is_row_major() const {
   int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
     if (shape[axis] > 1 && strides[axis] != stride) {
@@ -65,11 +109,11 @@ bool View::is_row_major() const {
   return true;
 }
 
-View View::permuted(Dims axes) const {
+inline View View::permuted(Dims axes) const {
   return {buffer, offset, sdk::permuted(shape, axes), sdk::permuted(strides, axes)};
 }
 
-View View::sliced(size_t axis, int64_t first, int64_t count, int64_t step) const {
+inline View View::sliced(size_t axis, int64_t first, int64_t count, int64_t step) const {
   View part = *this;
   part.offset += first * strides[axis];
   part.shape[axis] = count;
@@ -77,12 +121,12 @@ View View::sliced(size_t axis, int64_t first, int64_t count, int64_t step) const
   return part;
 }
 
-View View::broadcast_to(Dims target) const {
+inline View View::broadcast_to(Dims target) const {
   return {buffer, offset, target, sdk::broadcast_strides(shape, strides, target.size())};
 }
 
 // Once axes that are contiguous with each other are merged, each new axis must lie within one.
-std::optional<View> View::reshaped(Dims target) const {
+inline std::optional<View> View::reshaped(Dims target) const {
   View view = dense(buffer, target, row_major(target.size()));
   view.offset = offset;
   if (size() == 0) {
@@ -103,4 +147,4 @@ std::optional<View> View::reshaped(Dims target) const {
   return view;
 }
 
-}  // namespace hexrun::cpu
+}  // namespace hexrun::sdk

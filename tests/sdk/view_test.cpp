@@ -1,8 +1,8 @@
-#include "cpu/plan/view.hpp"
+#include "hexrun/sdk/view.hpp"
 
 #include <gmock/gmock.h>
 
-namespace hexrun::cpu {
+namespace hexrun::sdk {
 namespace {
 
 using ::testing::ElementsAre;
@@ -25,4 +25,4 @@ TEST(View, ReshapesWithoutACopyOnlyWithinContiguousAxes) {
 }
 
 }  // namespace
-}  // namespace hexrun::cpu
+}  // namespace hexrun::sdk
