@@ -18,6 +18,7 @@ core_sources = files(
   'graph/verify.cpp',
   'host/boundary.cpp',
   'host/cpu_quota.cpp',
+  'host/disk_cache.cpp',
   'host/log.cpp',
   'host/memory.cpp',
   'host/suggestion.cpp',
@@ -35,13 +36,16 @@ core_sources = files(
   'run/call.cpp',
   'run/control_flow.cpp',
   'run/deferred.cpp',
+  'run/device_choice.cpp',
   'run/executable.cpp',
+  'run/guards.cpp',
   'run/partition_call.cpp',
   'run/request.cpp',
   'run/session.cpp',
   'run/stage_plan.cpp',
 )
-core_libraries = [sdk, boost_dll, json, tbb, threads]
+xxhash_headers = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
+core_libraries = [sdk, boost_dll, json, tbb, threads, xxhash_headers]
 
 libhexrun = shared_library(
   'hexrun',

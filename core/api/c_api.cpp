@@ -29,10 +29,12 @@ struct hxr_model {
 };
 
 struct hxr_session {
+  std::shared_ptr<const Registry> registry;
   Session session;
 };
 
 struct hxr_result {
+  std::shared_ptr<const Registry> registry;  ///< Keeps loaded the plugins that hold its buffers.
   std::vector<NamedTensor> tensors;
   std::vector<hxr_port> outputs;
   std::string report;
@@ -88,9 +90,11 @@ std::vector<std::string> device_names(const char* list) {
 
 std::optional<Ranges> int8_ranges(const hxr_session_options& plain) {
   const std::string_view precision = plain.precision != nullptr ? plain.precision : "fp32";
-  if (precision != "int8" && (precision != "fp32" || plain.num_ranges > 0)) {
-    fail(HXR_ERROR_USAGE, "the precision '", precision,
-         precision == "fp32" ? "' takes no ranges" : "' is neither fp32 nor int8");
+  if (precision != "fp32" && precision != "fp16" && precision != "int8") {
+    fail(HXR_ERROR_USAGE, "the precision '", precision, "' is none of fp32, fp16 and int8");
+  }
+  if (precision != "int8" && plain.num_ranges > 0) {
+    fail(HXR_ERROR_USAGE, "the precision '", precision, "' takes no ranges");
   }
   Ranges ranges;
   const double* next = plain.ranges;
@@ -106,14 +110,22 @@ std::optional<Ranges> int8_ranges(const hxr_session_options& plain) {
   return precision == "int8" ? std::optional(ranges) : std::nullopt;
 }
 
-SessionOptions session_options(const hxr_session_options& plain) {
-  const bool optimize = (plain.flags & HXR_SESSION_NO_OPTIMIZE) == 0;
+DeviceRequest device_request(const hxr_session_options& plain) {
   return {
-      .devices = {.names = device_names(plain.devices),
-                  .options = strings_of<std::string>(plain.device_options, plain.num_device_options,
-                                                     "device_options"),
-                  .fuse = optimize},
-      .optimize = optimize,
+      .names = device_names(plain.devices),
+      .options =
+          strings_of<std::string>(plain.device_options, plain.num_device_options, "device_options"),
+      .fuse = (plain.flags & HXR_SESSION_NO_OPTIMIZE) == 0,
+      .f16 = or_empty(plain.precision) == "fp16",
+      .cache = std::make_shared<DiskCache>(
+          plain.cache_folder != nullptr ? plain.cache_folder : DiskCache::default_folder()),
+  };
+}
+
+SessionOptions session_options(const hxr_session_options& plain) {
+  return {
+      .devices = device_request(plain),
+      .optimize = (plain.flags & HXR_SESSION_NO_OPTIMIZE) == 0,
       .allow_fallback = (plain.flags & HXR_SESSION_NO_FALLBACK) == 0,
       .threads = plain.threads,
       .cached_shapes = plain.cached_shapes,
@@ -207,7 +219,8 @@ hxr_status hxr_model_inspect(const hxr_model* model, const hxr_tensor* const* ty
 hxr_status hxr_session_create(const hxr_model* model, const hxr_session_options* options,
                               hxr_session** session) {
   return produce(session, [&] {
-    return new hxr_session{Session(given(model, "model").model, session_options(adopt(options)))};
+    const Model& read = given(model, "model").model;
+    return new hxr_session{read.registry, Session(read, session_options(adopt(options)))};
   });
 }
 
@@ -232,6 +245,7 @@ hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* 
       context.trace = &trace.emplace(compiled.threads());
     }
     auto made = std::make_unique<hxr_result>();
+    made->registry = session->registry;
     made->tensors = compiled.run(list_of(inputs, num_inputs, "inputs"), context);
     for (NamedTensor& output : made->tensors) {
       output.tensor.lod = output.lod.data();

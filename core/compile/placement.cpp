@@ -154,11 +154,36 @@ void announce_fallbacks(const Placement& placement, const std::vector<Device>& d
 
 }  // namespace
 
-Placement place(Graph& graph, const Registry& registry, const std::vector<Device>& devices,
-                bool allow_fallback) {
+std::span<const Device> PlacementRules::allowed() const {
   const auto listed = static_cast<size_t>(std::ranges::count_if(devices, &Device::listed));
-  const auto allowed = std::span(devices).first(allow_fallback ? devices.size() : listed);
-  Placer placer(graph, registry);
+  return std::span(devices).first(allow_fallback ? devices.size() : listed);
+}
+
+void place_again(Graph& graph, const PlacementRules& rules, const std::vector<const Node*>& nodes,
+                 const Error& failure, Placement& placement) {
+  const auto later =
+      rules.allowed().subspan(placement.at(nodes[0]).device - rules.devices.data() + 1);
+  Placer placer(graph, rules.registry);
+  for (const Node* node : nodes) {
+    placement.erase(node);
+    if (placer.place(const_cast<Node&>(*node), later)) {
+      throw failure;
+    }
+  }
+  std::set<std::string> takers;
+  for (const auto& [node, place] : placer.placement) {
+    if (node->role == Role::kCompute) {
+      placement[node] = {place.device, failure.what()};
+      takers.insert(place.device->info.name);
+    }
+  }
+  notice(failure.what(), "; its ", nodes.size(), " nodes fall back to ", join(takers));
+  verify(graph);
+}
+
+Placement place(Graph& graph, const PlacementRules& rules) {
+  const std::span<const Device> allowed = rules.allowed();
+  Placer placer(graph, rules.registry);
   Unsupported unsupported;
   for (Node* node : graph.node_list()) {
     if (node->role == Role::kCompute) {
@@ -169,12 +194,12 @@ Placement place(Graph& graph, const Registry& registry, const std::vector<Device
       }
     }
   }
-  unsupported.refuse(allow_fallback ? "no device takes these operators:"
-                                    : "these operators would leave the listed devices:");
+  unsupported.refuse(rules.allow_fallback ? "no device takes these operators:"
+                                          : "these operators would leave the listed devices:");
   Placement& placement = placer.placement;
   std::erase_if(placement, [](const auto& entry) { return entry.first->role != Role::kCompute; });
   hand_back_islands(graph, placement);
-  announce_fallbacks(placement, devices);
+  announce_fallbacks(placement, rules.devices);
   verify(graph);
   return std::move(placement);
 }

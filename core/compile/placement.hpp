@@ -15,9 +15,21 @@ struct Place {
 
 using Placement = std::unordered_map<const Node*, Place>;
 
+struct PlacementRules {
+  const Registry& registry;
+  const std::vector<Device>& devices;
+  bool allow_fallback;
+
+  std::span<const Device> allowed() const;
+};
+
 /// Gives each node to the first device that takes it whole or, if it is a composite, takes all of
 /// its lowering, which then replaces it in the graph. Throws if some node has no device.
-Placement place(Graph& graph, const Registry& registry, const std::vector<Device>& devices,
-                bool allow_fallback);
+Placement place(Graph& graph, const PlacementRules& rules);
+
+/// Moves nodes that their device has failed to compile to the devices after it, with a notice.
+/// Throws `failure` if those do not take them all.
+void place_again(Graph& graph, const PlacementRules& rules, const std::vector<const Node*>& nodes,
+                 const Error& failure, Placement& placement);
 
 }  // namespace hexrun::core

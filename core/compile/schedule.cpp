@@ -106,8 +106,35 @@ void compile(Partition& partition) {
 
 }  // namespace
 
-Schedule::Schedule(std::unique_ptr<Graph> placed, Placement places)
-    : graph(std::move(placed)), placement(std::move(places)) {
+Schedule::Schedule(std::unique_ptr<Graph> lowered, const PlacementRules& rules)
+    : graph(std::move(lowered)), placement(place(*graph, rules)) {
+  do {
+    cut();
+  } while (!compile_all(rules));
+  for (const Graph::Output& output : graph->outputs()) {
+    output.value->pin();
+  }
+  graph->release_constants();
+}
+
+bool Schedule::compile_all(const PlacementRules& rules) {
+  for (Partition& partition : partitions) {
+    try {
+      in_context([&] { compile(partition); }, "device '", partition.device->info.name, "'");
+    } catch (const Error& error) {
+      if (error.status() != HXR_ERROR_UNSUPPORTED && error.status() != HXR_ERROR_INTERNAL) {
+        throw;
+      }
+      place_again(*graph, rules, partition.nodes, error, placement);
+      return false;
+    }
+  }
+  return true;
+}
+
+void Schedule::cut() {
+  stages.clear();
+  partitions.clear();
   Positions positions;
   for (const Node& node : graph->nodes()) {
     const Device* device = node.role == Role::kCompute ? placement.at(&node).device : nullptr;
@@ -134,15 +161,9 @@ Schedule::Schedule(std::unique_ptr<Graph> placed, Placement places)
   for (auto& [position, partition] : by_position) {
     partition.stage = position.stage;
     partition.device = position.device;
-    in_context([&, &one = partition] { compile(one); }, "device '", position.device->info.name,
-               "'");
     stages[position.stage].partitions.push_back(partitions.size());
     partitions.push_back(std::move(partition));
   }
-  for (const Graph::Output& output : graph->outputs()) {
-    output.value->pin();
-  }
-  graph->release_constants();
 }
 
 }  // namespace hexrun::core

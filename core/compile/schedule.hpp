@@ -1,4 +1,4 @@
-// Cuts a placed graph into stages and partitions, and compiles those.
+// Places a graph, cuts it into stages and partitions, and compiles those.
 //
 // Within a stage, every shape follows from the stage's inputs before anything runs. A new stage
 // starts after an output whose size depends on data, and where a computed tensor decides a shape.
@@ -36,12 +36,18 @@ struct Stage {
 /// Immutable once made.
 struct Schedule {
   /// The graph has no pending node. Its constants are released once the partitions are compiled.
-  Schedule(std::unique_ptr<Graph> placed, Placement places);
+  Schedule(std::unique_ptr<Graph> lowered, const PlacementRules& rules);
 
   std::unique_ptr<Graph> graph;
   Placement placement;
   std::vector<Stage> stages;
   std::vector<Partition> partitions;  ///< In an order in which they can run.
+
+ private:
+  void cut();
+
+  /// False if a partition has had to be placed again, so that the graph must be cut anew.
+  bool compile_all(const PlacementRules& rules);
 };
 
 }  // namespace hexrun::core

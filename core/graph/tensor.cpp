@@ -10,6 +10,7 @@ Tensor& Tensor::operator=(const Tensor& other) {
     dtype = other.dtype;
     rank = other.rank;
     data = other.data;
+    buffer = other.buffer;
     extents_ = other.extents_;
     owner_ = other.owner_;
   }
@@ -29,6 +30,7 @@ Tensor Tensor::borrow(const hxr_tensor* foreign) {
   tensor.dtype = view.dtype;
   tensor.rank = view.rank;
   tensor.data = view.data;
+  tensor.buffer = view.data == nullptr ? view.buffer : nullptr;
   std::ranges::copy(view.shape(), tensor.extents_.begin());
   return tensor;
 }
@@ -36,8 +38,25 @@ Tensor Tensor::borrow(const hxr_tensor* foreign) {
 Tensor Tensor::with(std::shared_ptr<void> elements) const {
   Tensor tensor = *this;
   tensor.data = elements.get();
+  tensor.buffer = nullptr;
   tensor.owner_ = std::move(elements);
   return tensor;
+}
+
+Tensor Tensor::with_buffer(const hxr_buffer* taken) const {
+  Tensor tensor = with({const_cast<hxr_buffer*>(taken), taken->release});
+  tensor.data = nullptr;
+  tensor.buffer = taken;
+  return tensor;
+}
+
+Tensor Tensor::on_host() const {
+  if (buffer == nullptr) {
+    return *this;
+  }
+  Tensor copy = allocated();
+  check(buffer->read(buffer, copy.data));
+  return copy;
 }
 
 Tensor Tensor::allocated() const {

@@ -23,6 +23,12 @@ class Tensor : public TensorView {
   /// The same type, with elements that `elements` keeps alive.
   Tensor with(std::shared_ptr<void> elements) const;
 
+  /// The same type, with its elements on a device. It takes over the buffer.
+  Tensor with_buffer(const hxr_buffer* taken) const;
+
+  /// Itself, unless its elements are on a device: then a copy of them.
+  Tensor on_host() const;
+
   /// The same type, with new and uninitialised elements.
   Tensor allocated() const;
 

@@ -4,6 +4,7 @@
 #include <tbb/info.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
+#include <tbb/task_scheduler_observer.h>
 
 #include <atomic>
 #include <optional>
@@ -19,6 +20,24 @@ namespace {
 constexpr size_t kMaxThreads = 256;
 
 size_t visible_cpus() { return static_cast<size_t>(tbb::info::default_concurrency()); }
+
+/// oneTBB's own count will not do: for an arena of one thread, it says 2 while work is queued.
+thread_local size_t workers_here = 1;
+
+class WorkerCount : public tbb::task_scheduler_observer {
+ public:
+  WorkerCount(tbb::task_arena& arena, size_t count)
+      : task_scheduler_observer(arena), count_(count) {
+    observe(true);
+  }
+  ~WorkerCount() override { observe(false); }
+
+  void on_scheduler_entry(bool /*is_worker*/) override { workers_here = count_; }
+  void on_scheduler_exit(bool /*is_worker*/) override { workers_here = 1; }
+
+ private:
+  size_t count_;
+};
 
 /// The indices that one worker starts on. Each has a cache line to itself.
 class alignas(64) Share {
@@ -48,6 +67,7 @@ class alignas(64) Share {
 struct Threads::Arena {
   std::optional<tbb::global_control> oversubscription;
   tbb::task_arena arena;
+  std::optional<WorkerCount> worker_count;
 };
 
 Threads::Threads(size_t count)
@@ -60,13 +80,14 @@ Threads::Threads(size_t count)
     arena_->oversubscription.emplace(tbb::global_control::max_allowed_parallelism, count_);
   }
   arena_->arena.initialize(static_cast<int>(count_));
+  arena_->worker_count.emplace(arena_->arena, count_);
 }
 
 Threads::~Threads() = default;
 
 void Threads::execute(const std::function<void()>& work) const { arena_->arena.execute(work); }
 
-size_t num_workers() { return static_cast<size_t>(tbb::this_task_arena::max_concurrency()); }
+size_t num_workers() { return workers_here; }
 
 // Each worker takes a contiguous share, so that it meets the data which it wrote in the loop
 // before, and then helps with the others', so that a slow or late core holds nobody up.

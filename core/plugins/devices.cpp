@@ -55,22 +55,25 @@ struct Option {
   std::string value;
 };
 
-Option parse_option(const std::string& option, const std::vector<Device>& devices) {
+Option parse_option(const std::string& option, const std::vector<const hxr_backend*>& backends) {
   const size_t dot = option.find('.');
   const size_t equals = option.find('=');
   if (equals == std::string::npos || dot > equals) {
     fail(HXR_ERROR_USAGE, "the device option '", option, "' is not BACKEND.KEY=VALUE");
   }
-  for (const Device& device : devices) {
-    if (answers_to(*device.backend, option.substr(0, dot))) {
-      return {device.backend->name, option.substr(dot + 1, equals - dot - 1),
-              option.substr(equals + 1)};
+  for (const hxr_backend* backend : backends) {
+    if (answers_to(*backend, option.substr(0, dot))) {
+      return {backend->name, option.substr(dot + 1, equals - dot - 1), option.substr(equals + 1)};
     }
   }
   fail(HXR_ERROR_USAGE, "the device option '", option, "' is for none of this session's devices");
 }
 
-void open(Device& device, const std::vector<Option>& options, bool fuse) {
+void open(Device& device, const std::vector<Option>& options, const DeviceRequest& request) {
+  const bool has_f16 = (device.info.flags & HXR_DEVICE_HAS_F16) != 0;
+  if (request.f16 && !has_f16 && device.listed) {
+    notice(device.info.name, " has no fp16, so it computes in fp32");
+  }
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const Option& option : options) {
@@ -81,11 +84,13 @@ void open(Device& device, const std::vector<Option>& options, bool fuse) {
   }
   const hxr_device_config config{
       .struct_size = sizeof config,
-      .flags = fuse ? 0 : HXR_CONFIG_NO_FUSION,
+      .flags =
+          (request.fuse ? 0 : HXR_CONFIG_NO_FUSION) | (request.f16 && has_f16 ? HXR_CONFIG_F16 : 0),
       .name = device.info.name.c_str(),
       .num_options = keys.size(),
       .option_keys = keys.data(),
       .option_values = values.data(),
+      .cache = request.cache.get(),
   };
   hxr_device* handle = nullptr;
   check(device.backend->open(&config, &handle));
@@ -121,6 +126,30 @@ std::vector<DeviceInfo> enumerate(const hxr_backend& backend) {
   return devices;
 }
 
+std::vector<DeviceInfo> real_devices(const Registry& registry) {
+  std::vector<DeviceInfo> devices;
+  const auto add = [&](const hxr_backend* backend) {
+    std::ranges::copy_if(
+        enumerate(*backend), std::back_inserter(devices),
+        [](const DeviceInfo& device) { return device.unavailable.empty() && !device.emulated(); });
+  };
+  for (const hxr_backend* backend : registry.backends()) {
+    if (backend->fallback_order == 0) {
+      add(backend);
+    }
+  }
+  const size_t accelerators = devices.size();
+  for (const hxr_backend* backend : fallbacks(registry)) {
+    if (devices.size() == accelerators) {
+      add(backend);
+    }
+  }
+  if (devices.empty()) {
+    fail(HXR_ERROR_DEVICE, "'auto' found no device. See 'hexrun devices'.");
+  }
+  return devices;
+}
+
 std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request) {
   std::vector<Device> devices;
   const auto add = [&](const hxr_backend& backend, std::string_view name, bool listed) {
@@ -142,12 +171,15 @@ std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& 
     fail(HXR_ERROR_DEVICE, "no device was named, and no plugin offers a default one");
   }
 
+  std::vector<const hxr_backend*> opened(devices.size());
+  std::ranges::transform(devices, opened.begin(), &Device::backend);
   std::vector<Option> options;
   for (const std::string& option : request.options) {
-    options.push_back(parse_option(option, devices));
+    options.push_back(
+        parse_option(option, request.has_others_options ? registry.backends() : opened));
   }
   for (Device& device : devices) {
-    in_context([&] { open(device, options, request.fuse); }, "device '", device.info.name, "'");
+    in_context([&] { open(device, options, request); }, "device '", device.info.name, "'");
   }
   return devices;
 }

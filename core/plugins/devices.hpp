@@ -1,6 +1,7 @@
 // From the names that a user gives to open devices.
 #pragma once
 
+#include "host/disk_cache.hpp"
 #include "plugins/registry.hpp"
 
 namespace hexrun::core {
@@ -27,8 +28,14 @@ struct Device {
 struct DeviceRequest {
   std::vector<std::string> names;    ///< Empty lists the first fallback.
   std::vector<std::string> options;  ///< Each "BACKEND.KEY=VALUE".
+  bool has_others_options = false;   ///< Some may be for backends that are not opened.
   bool fuse = true;
+  bool f16 = false;
+  std::shared_ptr<const DiskCache> cache;  ///< Must outlive the devices.
 };
+
+/// What "auto" chooses among: the hardware that can be opened, and then the first fallback.
+std::vector<DeviceInfo> real_devices(const Registry& registry);
 
 /// The listed devices, in order, and then the fallbacks.
 std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request);

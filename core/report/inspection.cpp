@@ -44,6 +44,21 @@ Json total_macs(const Graph& lowered) {
   return macs;
 }
 
+/// Those that nodes make and something reads, in an order in which they can be made.
+Json inner_tensors(const Graph& graph) {
+  Json rows = Json::array();
+  for (const Node& node : graph.nodes()) {
+    for (const Value* output : node.outputs()) {
+      if (output->is_used() && !output->name().empty()) {
+        rows.push_back({{"name", output->name()},
+                        {"node", node.operation().name},
+                        {"op", node.operation().op}});
+      }
+    }
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::string inspect(const Model& model, const Tensors& types) {
@@ -73,6 +88,7 @@ std::string inspect(const Model& model, const Tensors& types) {
     report["operators"].push_back(
         {{"domain", domain}, {"op", op}, {"version", version}, {"nodes", count}});
   }
+  report["tensors"] = inner_tensors(*model.graph);
   report["parameters"] = census.parameters;
   report["parameter_bytes"] = census.parameter_bytes;
   report["macs"] = total_macs(*lowered);

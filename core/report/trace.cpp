@@ -10,6 +10,8 @@ Cost cost_in(const Tensors& facts, const Node& node) {
   return cost_of(node, operands_in(facts, node.inputs()), operands_in(facts, node.outputs()));
 }
 
+double milliseconds(std::chrono::duration<double, std::milli> time) { return time.count(); }
+
 Json describe_all(const Values& values, const Tensors& facts) {
   Json list = Json::array();
   for (const Value* value : values) {
@@ -45,7 +47,7 @@ Json unit_row(const Unit& unit, const Tensors& facts) {
            {"inputs", Json::array()},
            {"outputs", Json::array()},
            {"remark", ""},
-           {"ms", static_cast<double>(unit.nanoseconds) * 1e-6},
+           {"ms", milliseconds(unit.duration)},
            {"macs", 0}};
   for (const Node* node : unit.nodes) {
     const Cost cost = cost_in(facts, *node);
@@ -84,6 +86,11 @@ class Trace::Rows {
   /// So does a kernel, which is the `ordinal`th of its partition.
   void add_unit(const Unit& unit, size_t ordinal, const Tensors& facts) {
     const Json row = unit_row(unit, facts);
+    timeline.push_back({{"device", row["device"]},
+                        {"kernel", row["kernel"]},
+                        {"nodes", row["nodes"]},
+                        {"start_ms", milliseconds(unit.start - start_)},
+                        {"ms", row["ms"]}});
     const auto [entry, is_new] =
         unit_rows_.emplace(std::pair(unit.partition, ordinal), profile.size());
     if (is_new) {
@@ -104,6 +111,7 @@ class Trace::Rows {
   Json copies = Json::array();
   Json nodes = Json::array();
   Json profile = Json::array();
+  Json timeline = Json::array();
 
  private:
   void describe_partition(const Partition& partition, const Schedule& schedule,
@@ -116,11 +124,19 @@ class Trace::Rows {
     }
     total["partitions"] = total["partitions"].get<size_t>() + 1;
     total["nodes"] = total["nodes"].get<size_t>() + partition.nodes.size();
+    Json sources = Json::array();
+    for (const Value* input : partition.inputs) {
+      sources.push_back(maker_rows_.contains(input) ? Json(maker_rows_.at(input)) : Json());
+    }
+    for (const Value* output : partition.outputs) {
+      maker_rows_[output] = partitions.size();
+    }
     partitions.push_back({{"device", device.name},
                           {"stage", stages + partition.stage},
                           {"nodes", partition.nodes.size()},
                           {"macs", 0},
                           {"inputs", describe_all(partition.inputs, facts)},
+                          {"sources", sources},
                           {"outputs", describe_all(partition.outputs, facts)}});
     for (const Value* input : partition.inputs) {
       const auto source = schedule.placement.find(input->producer());
@@ -146,6 +162,8 @@ class Trace::Rows {
     return placement.back();
   }
 
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::map<const Value*, size_t> maker_rows_;
   std::map<const Partition*, size_t> partition_rows_;
   std::map<std::pair<const Partition*, size_t>, size_t> unit_rows_;
 };
@@ -195,6 +213,7 @@ std::string Trace::run_report(bool with_profile) const {
   Json report{{"threads", rows_->threads}, {"placement", rows_->placement}};
   if (with_profile) {
     report["profile"] = rows_->profile;
+    report["timeline"] = rows_->timeline;
   }
   return dump(report);
 }

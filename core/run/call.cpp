@@ -4,18 +4,25 @@
 
 namespace hexrun::core {
 
-Call::Call(const std::vector<const hxr_tensor*>& operands, Tensors types)
+Call::Call(const std::vector<const hxr_tensor*>& operands, Tensors types, bool guarded)
     : hxr_call{.struct_size = sizeof(hxr_call),
                .num_inputs = operands.size(),
                .inputs = operands.data(),
                .num_outputs = types.size(),
                .allocate_output = allocate},
       tensors_(std::move(types)) {
+  if (guarded) {
+    guards_.emplace();
+  }
   for (Tensor& tensor : tensors_) {
-    tensor = tensor.has_shape() ? tensor.allocated() : tensor.type();
+    tensor = tensor.has_shape() ? new_output(tensor, pointers_.size()) : tensor.type();
     pointers_.push_back(tensor.has_shape() ? &tensor : nullptr);
   }
   outputs = pointers_.data();
+}
+
+Tensor Call::new_output(const Tensor& type, size_t index) const {
+  return guards_ ? guards_->allocate(type, text("its output ", index)) : type.allocated();
 }
 
 hxr_status Call::allocate(const hxr_call* call, size_t index, const hxr_tensor* type,
@@ -27,7 +34,7 @@ hxr_status Call::allocate(const hxr_call* call, size_t index, const hxr_tensor* 
       fail(HXR_ERROR_INTERNAL, "output ", index, " is ", tensor, ", but was asked for as ", asked);
     }
     if (tensor.data == nullptr) {
-      tensor = asked.allocated();
+      tensor = static_cast<const Call*>(call)->new_output(asked, index);
     }
     *output = &tensor;
   });
@@ -35,9 +42,12 @@ hxr_status Call::allocate(const hxr_call* call, size_t index, const hxr_tensor* 
 
 Tensors Call::take_outputs() {
   for (size_t i = 0; i < tensors_.size(); ++i) {
-    if (tensors_[i].data == nullptr) {
+    if (tensors_[i].data == nullptr && tensors_[i].buffer == nullptr) {
       fail(HXR_ERROR_INTERNAL, "output ", i, " was never made");
     }
+  }
+  if (guards_) {
+    guards_->check();
   }
   return std::move(tensors_);
 }

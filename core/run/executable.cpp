@@ -32,8 +32,8 @@ Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& optio
   }
   split_tail(*graph);
   graph = clone(*graph);  // Leaves out the values that died, which would size every table.
-  Placement placement = place(*graph, *options.registry, options.devices, options.allow_fallback);
-  head_ = std::make_unique<Schedule>(std::move(graph), std::move(placement));
+  const PlacementRules rules{*options.registry, options.devices, options.allow_fallback};
+  head_ = std::make_unique<Schedule>(std::move(graph), rules);
 }
 
 void Executable::split_tail(Graph& graph) {
@@ -74,13 +74,15 @@ void Executable::split_tail(Graph& graph) {
 }
 
 Tensors Executable::run(const Tensors& inputs, const RunContext& context) const {
-  Tensors results = run_head(inputs, context);
   if (!tail_) {
-    return results;
+    return run_head(inputs, context);
   }
+  RunContext inner = context;
+  inner.options.flags &= ~HXR_RUN_KEEP_ON_DEVICE;
+  Tensors results = run_head(inputs, inner);
   auto next = results.insert(results.begin(), num_control_results_, Tensor());
   for (const auto& [control, sources] : controls_) {
-    next = std::ranges::copy(control.run(pick(results, sources), context), next).out;
+    next = std::ranges::copy(control.run(pick(results, sources), inner), next).out;
   }
   return tail_->run(pick(results, tail_sources_), context);
 }
@@ -109,7 +111,7 @@ void Executable::explain(const Tensors& inputs, Trace& trace) const {
   if (!inputs.empty() && !head_->stages.empty()) {
     Tensors tensors(facts.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      tensors[head_->graph->inputs()[i]->id()] = inputs[i];
+      tensors[head_->graph->inputs()[i]->id()] = inputs[i].on_host();
     }
     infer_stage(head_->stages.front(), tensors, facts);
   }

@@ -1,15 +1,20 @@
 #include "run/partition_call.hpp"
 
-#include <chrono>
-
 #include "host/boundary.hpp"
 
 namespace hexrun::core {
 
 PartitionCall::PartitionCall(const Partition& partition,
                              const std::vector<const hxr_tensor*>& operands, Tensors output_types,
-                             const hxr_run_options& options)
-    : Call(operands, std::move(output_types)), partition_(partition), options_(options) {
+                             const hxr_run_options& options, const std::vector<bool>& keepable)
+    : Call(operands, std::move(output_types), (options.flags & HXR_RUN_GUARD) != 0),
+      partition_(partition),
+      options_(options),
+      keepable_(keepable) {
+  if ((options.flags & HXR_RUN_KEEP_ON_DEVICE) != 0) {
+    may_keep = is_keepable;
+    keep = take_buffer;
+  }
   cancelled = options.cancelled != nullptr ? is_cancelled : nullptr;
   record_unit = (options.flags & HXR_RUN_PROFILE) != 0 ? record : nullptr;
 }
@@ -22,29 +27,56 @@ int32_t PartitionCall::is_cancelled(const hxr_call* call) {
 void PartitionCall::record(const hxr_call* call, const hxr_unit* foreign) noexcept {
   const auto& self = *static_cast<const PartitionCall*>(call);
   const hxr_unit given = adopt(foreign);
-  Unit unit{&self.partition_, std::string(or_empty(given.kernel)), {}, given.nanoseconds};
+  Unit unit{&self.partition_,
+            std::string(or_empty(given.kernel)),
+            {},
+            self.next_start_,
+            std::chrono::nanoseconds(given.nanoseconds)};
+  self.next_start_ += unit.duration;
   for (const hxr_node* node : std::span(given.nodes, given.num_nodes)) {
     unit.nodes.push_back(self.partition_.originals[node->outputs[0]->id]->producer());
   }
   self.units_.push_back(std::move(unit));
 }
 
-Tensors PartitionCall::run(hxr_instance* instance, void* scratch_memory) {
+int32_t PartitionCall::is_keepable(const hxr_call* call, size_t output) {
+  const auto& self = *static_cast<const PartitionCall*>(call);
+  return self.keepable_[self.partition_.outputs[output]->id()] ? 1 : 0;
+}
+
+void PartitionCall::take_buffer(const hxr_call* call, size_t output,
+                                const hxr_buffer* buffer) noexcept {
+  Tensor& tensor = static_cast<const PartitionCall*>(call)->tensors_[output];
+  tensor = tensor.with_buffer(buffer);
+}
+
+void PartitionCall::guard_inputs_and_scratch(size_t scratch_bytes) {
+  for (size_t i = 0; i < num_inputs; ++i) {
+    guards_->watch(inputs[i], text("its input ", i));
+  }
+  const Shape size{static_cast<int64_t>(scratch_bytes)};
+  const TensorView bytes(HXR_U8, size);
+  scratch = guards_->allocate(Tensor::borrow(&bytes), "its scratch memory").data;
+}
+
+Tensors PartitionCall::run(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes) {
   if (cancelled != nullptr && cancelled(this) != 0) {
     fail(HXR_ERROR_CANCELLED, "the run was cancelled");
   }
   scratch = scratch_memory;
+  if (guards_) {
+    guard_inputs_and_scratch(scratch_bytes);
+  }
   const Device& device = *partition_.device;
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = next_start_ = std::chrono::steady_clock::now();
   const auto work = [&] {
     check(device.backend->run(instance, this));
     return take_outputs();
   };
   Tensors results = in_context(work, "device '", device.info.name, "'");
   if (record_unit != nullptr && units_.empty()) {
-    const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - start;
-    units_.push_back(
-        {&partition_, "partition", partition_.nodes, static_cast<uint64_t>(taken.count())});
+    units_.push_back({&partition_, "partition", partition_.nodes, start,
+                      std::chrono::steady_clock::now() - start});
   }
   return results;
 }

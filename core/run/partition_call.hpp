@@ -1,5 +1,8 @@
-// One run of a partition on its device, with cancellation and the profile.
+// One run of a partition on its device, with cancellation, the profile, and outputs that stay
+// there.
 #pragma once
+
+#include <chrono>
 
 #include "compile/schedule.hpp"
 #include "hexrun/hexrun.h"
@@ -11,16 +14,19 @@ namespace hexrun::core {
 struct Unit {
   const Partition* partition;
   std::string kernel;
-  std::vector<const Node*> nodes;  ///< The schedule's, not the partition's copies.
-  uint64_t nanoseconds;
+  std::vector<const Node*> nodes;               ///< The schedule's, not the partition's copies.
+  std::chrono::steady_clock::time_point start;  ///< Taken to be when the one before it ended.
+  std::chrono::nanoseconds duration;
 };
 
 class PartitionCall : private Call {
  public:
+  /// `keepable` says, by a value's id, whether nothing but the user reads it.
   PartitionCall(const Partition& partition, const std::vector<const hxr_tensor*>& operands,
-                Tensors output_types, const hxr_run_options& options);
+                Tensors output_types, const hxr_run_options& options,
+                const std::vector<bool>& keepable);
 
-  Tensors run(hxr_instance* instance, void* scratch_memory);
+  Tensors run(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes);
 
   /// Empty unless the run is profiled.
   const std::vector<Unit>& units() const { return units_; }
@@ -28,9 +34,15 @@ class PartitionCall : private Call {
  private:
   static int32_t is_cancelled(const hxr_call* call);
   static void record(const hxr_call* call, const hxr_unit* foreign) noexcept;
+  static int32_t is_keepable(const hxr_call* call, size_t output);
+  static void take_buffer(const hxr_call* call, size_t output, const hxr_buffer* buffer) noexcept;
+
+  void guard_inputs_and_scratch(size_t scratch_bytes);
 
   const Partition& partition_;
   const hxr_run_options& options_;
+  const std::vector<bool>& keepable_;
+  mutable std::chrono::steady_clock::time_point next_start_;
   mutable std::vector<Unit> units_;
 };
 

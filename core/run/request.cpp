@@ -4,14 +4,34 @@
 
 #include "compile/inference.hpp"
 #include "host/boundary.hpp"
+#include "host/threads.hpp"
 #include "report/trace.hpp"
 #include "run/partition_call.hpp"
 #include "run/scratch_pool.hpp"
 #include "run/stage_plan.hpp"
+#include "run/waiter.hpp"
 
 namespace hexrun::core {
 
 namespace flow = tbb::flow;
+
+namespace {
+
+/// Whether nothing but the partitions of the buffer's own device needs the input's elements.
+bool can_stay(const Schedule& schedule, const Value& input, const hxr_buffer& buffer) {
+  const auto decides_shapes = [&](const Stage& stage) {
+    return std::ranges::any_of(
+        stage.inputs, [&](const Stage::Input& one) { return one.value == &input && one.by_value; });
+  };
+  const auto reads_elsewhere = [&](const Partition& partition) {
+    return partition.device->info.name != buffer.device &&
+           std::ranges::count(partition.inputs, &input) > 0;
+  };
+  return !input.is_output() && std::ranges::none_of(schedule.stages, decides_shapes) &&
+         std::ranges::none_of(schedule.partitions, reads_elsewhere);
+}
+
+}  // namespace
 
 /// Has a step that plans each stage, and one that runs each partition. A step starts when those
 /// that make its inputs have ended, and a tensor is freed when its last reader has.
@@ -29,6 +49,10 @@ class Request::Flow {
     for (size_t stage = 0; stage < schedule.stages.size(); ++stage) {
       add_stage(stage);
     }
+    for (const Value& value : schedule.graph->values()) {
+      keepable_.push_back(value.is_output() && value.known.dtype == HXR_F32 &&
+                          readers_[value.id()] == 0);
+    }
     for (const Graph::Output& output : schedule.graph->outputs()) {
       ++readers_[output.value->id()];
     }
@@ -36,7 +60,7 @@ class Request::Flow {
 
   Tensors run(const Tensors& inputs, const RunContext& context) {
     start(inputs, context);
-    for (Step* root : roots_) {
+    for (Beginning* root : roots_) {
       root->try_put({});
     }
     graph_.wait_for_all();
@@ -59,49 +83,81 @@ class Request::Flow {
   }
 
  private:
-  using Step = flow::continue_node<flow::continue_msg>;
+  using Message = flow::continue_msg;
+  using Step = flow::continue_node<Message>;
+  using Gate = flow::continue_node<Message, flow::lightweight>;
+  using AsyncStep = flow::async_node<Message, Message>;
+  using Beginning = flow::receiver<Message>;
+  using Ending = flow::sender<Message>;
 
   void add_stage(size_t index) {
     const Stage& stage = schedule_.stages[index];
     Values reads(stage.inputs.size());
     std::ranges::transform(stage.inputs, reads.begin(), &Stage::Input::value);
-    Step& planning = add_step(reads, stage.shape_results, nullptr, [=, this] { plan(index); });
+    Ending& planning =
+        add_step(reads, stage.shape_results, nullptr, nullptr, [=, this] { plan(index); });
     for (size_t slot = 0; slot < stage.partitions.size(); ++slot) {
       const Partition& partition = schedule_.partitions[stage.partitions[slot]];
-      add_step(partition.inputs, partition.outputs, &planning,
+      add_step(partition.inputs, partition.outputs, &planning, waiter_for(*partition.device),
                [=, this, &partition] { run_partition(partition, plans_[index]->instances[slot]); });
     }
   }
 
-  Step& add_step(const Values& reads, const Values& makes, Step* after,
-                 std::function<void()> work) {
-    Step& step = steps_.emplace_back(graph_, [this, reads, work = std::move(work)](auto message) {
+  /// A lone partition spares the two changes of thread, if another worker is left for other
+  /// requests.
+  Waiter* waiter_for(const Device& device) {
+    const bool is_alone = schedule_.partitions.size() == 1 && num_workers() > 1;
+    return (device.info.flags & HXR_DEVICE_WAITS) != 0 && !is_alone ? &waiters_[&device] : nullptr;
+  }
+
+  /// With a waiter, the work is handed over as soon as it is ready, with no task that could queue
+  /// behind the CPU's own work.
+  std::pair<Beginning&, Ending&> add_nodes(Waiter* waiter, const std::function<void()>& work) {
+    if (waiter == nullptr) {
+      Step& step = steps_.emplace_back(graph_, [work](Message) { work(); });
+      return {step, step};
+    }
+    const auto hand_over = [waiter, work](Message, AsyncStep::gateway_type& gateway) noexcept {
+      gateway.reserve_wait();
+      waiter->submit([work, &gateway] {
+        work();
+        gateway.try_put({});
+        gateway.release_wait();
+      });
+    };
+    Gate& gate = gates_.emplace_back(graph_, [](Message) {});
+    flow::make_edge(gate, async_steps_.emplace_back(graph_, flow::unlimited, hand_over));
+    return {gate, flow::output_port<0>(async_steps_.back())};
+  }
+
+  Ending& add_step(const Values& reads, const Values& makes, Ending* after, Waiter* waiter,
+                   std::function<void()> work) {
+    const auto [step, ending] = add_nodes(waiter, [this, reads, work = std::move(work)] {
       attempt(work);
       for (const Value* value : reads) {
         if (--unread_[value->id()] == 0) {
           tensors_[value->id()] = {};
         }
       }
-      return message;
     });
-    std::set<Step*> predecessors{after};
+    std::set<Ending*> predecessors{after};
     for (const Value* value : reads) {
       ++readers_[value->id()];
       predecessors.insert(makers_[value->id()]);
       shared_ids_.insert(value->id());
     }
     predecessors.erase(nullptr);
-    for (Step* predecessor : predecessors) {
+    for (Ending* predecessor : predecessors) {
       flow::make_edge(*predecessor, step);
     }
     if (predecessors.empty()) {
       roots_.push_back(&step);
     }
     for (const Value* value : makes) {
-      makers_[value->id()] = &step;
+      makers_[value->id()] = &ending;
       shared_ids_.insert(value->id());
     }
-    return step;
+    return ending;
   }
 
   void start(const Tensors& inputs, const RunContext& context) {
@@ -112,7 +168,10 @@ class Request::Flow {
       unread_[id] = readers_[id];
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
-      tensors_[schedule_.graph->inputs()[i]->id()] = inputs[i];
+      const Value& input = *schedule_.graph->inputs()[i];
+      const bool stays =
+          inputs[i].buffer == nullptr || can_stay(schedule_, input, *inputs[i].buffer);
+      tensors_[input.id()] = stays ? inputs[i] : inputs[i].on_host();
     }
   }
 
@@ -147,8 +206,9 @@ class Request::Flow {
   void run_partition(const Partition& partition, const StagePlan::Instance& instance) {
     const ScratchPool::Lease scratch(scratch_, instance.scratch_bytes);
     const Operands inputs = operands_in(tensors_, partition.inputs);
-    PartitionCall call(partition, inputs, instance.output_types, context_->options);
-    const Tensors outputs = call.run(instance.handle.get(), scratch.memory());
+    PartitionCall call(partition, inputs, instance.output_types, context_->options, keepable_);
+    const Tensors outputs =
+        call.run(instance.handle.get(), scratch.memory(), instance.scratch_bytes);
     for (size_t i = 0; i < outputs.size(); ++i) {
       tensors_[partition.outputs[i]->id()] = outputs[i];
     }
@@ -166,7 +226,8 @@ class Request::Flow {
   Tensors tensors_;
   std::vector<int> readers_;
   std::vector<std::atomic<int>> unread_;
-  std::vector<Step*> makers_;
+  std::vector<Ending*> makers_;
+  std::vector<bool> keepable_;
   std::set<size_t> shared_ids_;  ///< The values that pass between steps.
 
   // By stage.
@@ -181,7 +242,10 @@ class Request::Flow {
 
   flow::graph graph_;
   std::deque<Step> steps_;
-  std::vector<Step*> roots_;
+  std::deque<Gate> gates_;
+  std::deque<AsyncStep> async_steps_;
+  std::vector<Beginning*> roots_;
+  std::map<const Device*, Waiter> waiters_;  ///< Last, so that their threads end first.
 };
 
 Request::Request(const Schedule& schedule, size_t cached_shapes)

@@ -56,7 +56,10 @@ Tensor check_input(const hxr_tensor* given, const Tensor& declared) {
           ", but the model needs ", name_of(declared.dtype));
   require(fits(input, declared), "it has the shape ", input.shape(), ", but the model needs ",
           declared.shape());
-  require(input.has_elements(), "it has no elements");
+  require(input.has_elements() || input.buffer != nullptr, "it has no elements");
+  require(
+      input.buffer == nullptr || (input.dtype == HXR_F32 && input.buffer->bytes == input.bytes()),
+      "its buffer does not hold ", input);
   require(reinterpret_cast<uintptr_t>(input.data) % size_of(input.dtype) == 0,
           "its elements are not aligned");
   check_booleans(input);
@@ -71,18 +74,15 @@ Session::Session(const Model& model, const SessionOptions& options) : threads_(o
     graph->add_output(name, find_value(*graph, name));
   }
   find_ports(model, *graph);
-  threads_.execute([&] {
-    options_ = {
-        .registry = model.registry,
-        .devices = open_devices(*model.registry, options.devices),
-        .optimize = options.optimize,
-        .allow_fallback = options.allow_fallback,
-        .cached_shapes = options.cached_shapes > 0 ? options.cached_shapes : kDefaultCachedShapes,
-        .int8 =
-            options.int8 ? std::optional(usable_ranges(*model.graph, *options.int8)) : std::nullopt,
-    };
-    executable_ = std::make_unique<Executable>(std::move(graph), options_);
-  });
+  const CompileOptions compiling{
+      .registry = model.registry,
+      .optimize = options.optimize,
+      .allow_fallback = options.allow_fallback,
+      .cached_shapes = options.cached_shapes > 0 ? options.cached_shapes : kDefaultCachedShapes,
+      .int8 =
+          options.int8 ? std::optional(usable_ranges(*model.graph, *options.int8)) : std::nullopt,
+  };
+  choice_.emplace(std::move(graph), options.devices, compiling, threads_);
   release_spare_memory();
 }
 
@@ -139,7 +139,8 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
   const Tensors checked = check_inputs(inputs);
   Tensors outputs;
   try {
-    threads_.execute([&] { outputs = executable_->run(checked, context); });
+    const auto executable = choice_->for_run(checked);
+    threads_.execute([&] { outputs = executable->run(checked, context); });
   } catch (const Error& error) {
     // A node far from the inputs may be the first to see that their shapes are wrong.
     std::vector<std::string> fed;
@@ -158,7 +159,8 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
 
 void Session::explain(std::span<const hxr_tensor* const> inputs, Trace& trace) const {
   const Tensors checked = inputs.empty() ? Tensors() : check_inputs(inputs);
-  threads_.execute([&] { executable_->explain(checked, trace); });
+  const auto executable = choice_->so_far();
+  threads_.execute([&] { executable->explain(checked, trace); });
 }
 
 }  // namespace hexrun::core

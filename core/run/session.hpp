@@ -1,9 +1,8 @@
 // A compiled model, with its devices and its threads. It checks what callers feed it.
 #pragma once
 
-#include "host/threads.hpp"
 #include "model/model.hpp"
-#include "run/executable.hpp"
+#include "run/device_choice.hpp"
 
 namespace hexrun::core {
 
@@ -55,11 +54,11 @@ class Session {
   static NamedTensor collect(const Port& port, const Tensors& results);
 
   Threads threads_;
-  CompileOptions options_;
+
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   size_t num_graph_inputs_ = 0;
-  std::unique_ptr<const Executable> executable_;
+  std::optional<DeviceChoice> choice_;
 };
 
 }  // namespace hexrun::core

@@ -120,4 +120,4 @@ def test_a_calibration_that_cannot_be_used(hexrun, options, tmp_path, change, wo
 
 def test_options_that_do_not_go_together(hexrun, options):
     assert "needs --precision int8" in hexrun.fails(2, *options, "--calibration", "c.json")
-    assert "'int4' is neither" in hexrun.fails(2, *options, "--precision", "int4")
+    assert "'int4' is none of" in hexrun.fails(2, *options, "--precision", "int4")

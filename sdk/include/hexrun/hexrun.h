@@ -95,7 +95,8 @@ typedef struct hxr_session_options {
   uint32_t flags;
 
   /* In order of preference, with commas between. NULL lists the first fallback: the tuned CPU
-   * backend, where it is installed. */
+   * backend, where it is installed. "auto", alone, times the real devices on the first run's
+   * inputs, and takes the fastest; the cache remembers which that was. */
   const char* devices;
 
   uint32_t threads;       /* 0: as many as the process may use. */
@@ -105,8 +106,8 @@ typedef struct hxr_session_options {
   size_t num_device_options;
   const char* const* device_options; /* Each "BACKEND.KEY=VALUE". */
 
-  /* NULL or "fp32" computes as the model is written. "int8" quantises the products that gain by it.
-   */
+  /* NULL or "fp32" computes as the model is written. "fp16" stores halves, on devices that can.
+   * "int8" quantises the products that gain by it. */
   const char* precision;
 
   /* For int8: some tensors' names, and for each its least and then its greatest element. The range
@@ -114,6 +115,10 @@ typedef struct hxr_session_options {
   size_t num_ranges;
   const char* const* range_names;
   const double* ranges;
+
+  /* For compiled kernels. NULL is `hexrun/compiled` in XDG_CACHE_HOME or ~/.cache; "" keeps none.
+   */
+  const char* cache_folder;
 } hxr_session_options;
 
 /* Compiles the model. Release the model afterwards, so that its weights exist only once. */
@@ -129,6 +134,14 @@ HXR_EXPORT hxr_status hxr_session_explain(const hxr_session* session,
 
 #define HXR_RUN_REPORT 0x1u  /* Keep the placement, for `hxr_result_report`. */
 #define HXR_RUN_PROFILE 0x2u /* Keep the time of each kernel as well. */
+
+/* An f32 output may stay on the device that made it, with a `buffer` and no `data`. While its
+ * result lives, it can be read, or be an input of any session. */
+#define HXR_RUN_KEEP_ON_DEVICE 0x4u
+
+/* For testing a backend: fails if one writes to its inputs, or just outside its outputs or scratch.
+ */
+#define HXR_RUN_GUARD 0x8u
 
 typedef struct hxr_run_options {
   uint32_t struct_size;

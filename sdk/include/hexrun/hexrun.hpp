@@ -152,6 +152,16 @@ class Result {
   std::shared_ptr<hxr_result> handle_;
 };
 
+/// Copies the elements of an f32 tensor, which may be on a device.
+inline std::vector<float> read_floats(const TensorView& tensor) {
+  if (tensor.buffer == nullptr) {
+    return tensor.to_vector<float>();
+  }
+  std::vector<float> elements(tensor.buffer->bytes / sizeof(float));
+  detail::check(tensor.buffer->read(tensor.buffer, elements.data()));
+  return elements;
+}
+
 /// The least and the greatest element of some tensors, by their names.
 using Ranges = std::map<std::string, std::array<double, 2>>;
 
@@ -166,11 +176,14 @@ struct SessionOptions {
   std::vector<std::string> device_options;
   std::string precision = "fp32";
   Ranges ranges;
+  std::optional<std::string> cache_folder;
 };
 
 struct RunOptions {
   bool report = false;
   bool profile = false;
+  bool keep_on_device = false;
+  bool guard = false;
   std::function<bool()> cancelled;  ///< Must not throw.
 };
 
@@ -200,6 +213,7 @@ class Session {
         .num_ranges = range_names.size(),
         .range_names = range_names.data(),
         .ranges = ranges.data(),
+        .cache_folder = detail::c_string(options.cache_folder),
     };
     handle_ = detail::make(hxr_session_release, hxr_session_create, model.get(), &plain);
   }
@@ -207,7 +221,9 @@ class Session {
   Result run(const std::vector<TensorView>& inputs, RunOptions options = {}) const {
     hxr_run_options plain{
         .struct_size = sizeof plain,
-        .flags = (options.report ? HXR_RUN_REPORT : 0) | (options.profile ? HXR_RUN_PROFILE : 0),
+        .flags = (options.report ? HXR_RUN_REPORT : 0) | (options.profile ? HXR_RUN_PROFILE : 0) |
+                 (options.keep_on_device ? HXR_RUN_KEEP_ON_DEVICE : 0) |
+                 (options.guard ? HXR_RUN_GUARD : 0),
         .cancelled = nullptr,
         .context = &options,
     };

@@ -19,6 +19,12 @@ typedef struct hxr_instance hxr_instance;
 #define HXR_DEVICE_EMULATED 0x1u   /* Software stands in for the hardware. */
 #define HXR_DEVICE_OWN_MEMORY 0x2u /* Tensors are copied in and out, so tiny partitions cost. */
 
+/* Its `run` mostly waits for hardware. So the host may call it on a thread apart from its workers,
+ * where it must not use `parallel_for`. */
+#define HXR_DEVICE_WAITS 0x4u
+
+#define HXR_DEVICE_HAS_F16 0x8u /* It heeds HXR_CONFIG_F16. */
+
 typedef struct hxr_device_info {
   uint32_t struct_size;
   uint32_t flags;
@@ -30,6 +36,23 @@ typedef struct hxr_device_info {
 typedef void (*hxr_device_sink)(void* context, const hxr_device_info* info);
 
 #define HXR_CONFIG_NO_FUSION 0x1u /* Run each node by itself, where the hardware allows. */
+#define HXR_CONFIG_F16 0x2u       /* Inside a partition, f32 tensors may be stored as f16. */
+
+typedef void (*hxr_bytes_sink)(void* context, const void* bytes, size_t size);
+
+/* Keeps what is slow to make, such as compiled kernels, from one process to the next. A key is any
+ * bytes, and must hold all that the entry depends on. Neither function can fail: an entry that is
+ * missing or damaged is a miss. Any thread may call them. */
+typedef struct hxr_cache hxr_cache;
+struct hxr_cache {
+  uint32_t struct_size;
+
+  /* Calls `sink` once for a hit, and not at all for a miss. */
+  void (*load)(const hxr_cache* cache, const void* key, size_t key_size, hxr_bytes_sink sink,
+               void* context);
+  void (*store)(const hxr_cache* cache, const void* key, size_t key_size, const void* bytes,
+                size_t size);
+};
 
 typedef struct hxr_device_config {
   uint32_t struct_size;
@@ -40,6 +63,8 @@ typedef struct hxr_device_config {
   size_t num_options;
   const char* const* option_keys;
   const char* const* option_values;
+
+  const hxr_cache* cache; /* Outlives the device. */
 } hxr_device_config;
 
 /* Every function is required. All may be called from several threads at once, but never two on
@@ -71,7 +96,8 @@ typedef struct hxr_backend {
 
   /* Fuses, and packs weights, once. The partition is a graph of its own, whose outputs are distinct
    * and each made by one of its nodes. It outlives the program, but its constants can be loaded
-   * only during this call. The program is then immutable. */
+   * only during this call. The program is then immutable. After HXR_ERROR_UNSUPPORTED or
+   * HXR_ERROR_INTERNAL, the host offers the nodes to the next devices. */
   hxr_status (*compile)(hxr_device* device, const hxr_graph* partition, hxr_program** program);
 
   /* Plans for one set of shapes, and says how much scratch memory `run` needs. `values` has a

@@ -55,7 +55,18 @@ typedef int32_t hxr_dtype;
  * -1 because that is a value which shapes really hold, as in a reshape's target. */
 #define HXR_UNKNOWN INT64_MIN
 
-/* A dense, row-major tensor in the host's memory or, where `data` is NULL, just its type. */
+/* A tensor's elements, dense and row-major, in a device's own memory. Its backend makes it, and it
+ * stays valid after its device is closed. Any thread may use it. */
+typedef struct hxr_buffer hxr_buffer;
+struct hxr_buffer {
+  uint32_t struct_size;
+  const char* device; /* Such as "gpu:0". Only that device is handed the buffer. */
+  size_t bytes;
+  hxr_status (*read)(const hxr_buffer* buffer, void* elements); /* Copies all to the host. */
+  void (*release)(const hxr_buffer* buffer);                    /* For the host alone to call. */
+};
+
+/* A dense, row-major tensor or, where it has neither `data` nor `buffer`, just its type. */
 typedef struct hxr_tensor {
   uint32_t struct_size;
   hxr_dtype dtype;
@@ -66,6 +77,8 @@ typedef struct hxr_tensor {
    * each level, the outermost first, it holds the number of offsets and then the offsets. */
   size_t lod_size;
   const int64_t* lod;
+
+  const hxr_buffer* buffer; /* In place of `data`, for a tensor that stays on a device. */
 } hxr_tensor;
 
 typedef int32_t hxr_log_level;

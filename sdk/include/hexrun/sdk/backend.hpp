@@ -23,9 +23,36 @@ struct DeviceInfo {
   std::string unavailable;  ///< Why it cannot be opened; empty if it can.
 };
 
+/// `hxr_cache` has the contract.
+class Cache {
+ public:
+  explicit Cache(const hxr_cache* cache = nullptr) : cache_(cache) {}
+
+  /// Empty for a miss.
+  std::string load(std::string_view key) const {
+    std::string entry;
+    const hxr_bytes_sink sink = [](void* context, const void* bytes, size_t size) {
+      guard([&] {
+        static_cast<std::string*>(context)->assign(static_cast<const char*>(bytes), size);
+      });
+    };
+    cache_->load(cache_, key.data(), key.size(), sink, &entry);
+    return entry;
+  }
+
+  void store(std::string_view key, std::string_view entry) const {
+    cache_->store(cache_, key.data(), key.size(), entry.data(), entry.size());
+  }
+
+ private:
+  const hxr_cache* cache_;
+};
+
 struct DeviceConfig {
   std::string name;
   bool fuse = true;
+  bool f16 = false;
+  Cache cache;
   std::map<std::string, std::string, std::less<>> options;
 
   void refuse_options_but(std::initializer_list<std::string_view> keys) const {
@@ -99,7 +126,10 @@ class BackendAdapter {
 
   static hxr_status open(const hxr_device_config* plain, hxr_device** device) {
     return guard([&] {
-      DeviceConfig config{.name = plain->name, .fuse = (plain->flags & HXR_CONFIG_NO_FUSION) == 0};
+      DeviceConfig config{.name = plain->name,
+                          .fuse = (plain->flags & HXR_CONFIG_NO_FUSION) == 0,
+                          .f16 = (plain->flags & HXR_CONFIG_F16) != 0,
+                          .cache = Cache(plain->cache)};
       for (size_t i = 0; i < plain->num_options; ++i) {
         config.options[plain->option_keys[i]] = plain->option_values[i];
       }
