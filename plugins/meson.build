@@ -7,6 +7,9 @@ subdir('opsets/onnx')
 subdir('opsets/paddle')
 subdir('backends/ref')
 subdir('backends/cpu')
+subdir('backends/gpu')
+subdir('backends/opencl')
+subdir('backends/vulkan')
 if host_machine.cpu_family() == 'x86_64'
   subdir('backends/x86')
 endif

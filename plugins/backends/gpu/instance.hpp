@@ -1,0 +1,36 @@
+// A program at one set of shapes: its plan, and the commands that are recorded for it.
+#pragma once
+
+#include "gpu/plan/plan.hpp"
+#include "gpu/program.hpp"
+#include "gpu/resident.hpp"
+#include "gpu/workspaces.hpp"
+
+namespace hexrun::gpu {
+
+class Instance {
+ public:
+  Instance(const Program& program, sdk::Shapes shapes);
+
+  static size_t scratch_bytes() { return 0; }
+  void run(sdk::Call call);
+
+ private:
+  /// Commands hold addresses, so they are recorded for each arena that the instance meets.
+  struct Recorded {
+    std::weak_ptr<Buffer> arena;
+    bool timed;
+    std::unique_ptr<Recording> commands;
+  };
+
+  Recording& recording_for(const std::shared_ptr<Buffer>& arena, bool timed);
+  std::vector<Copy> stage_inputs(sdk::Call call, const Workspaces::Lease& workspace) const;
+  void check_indices(const Buffer& staging) const;
+  void report(sdk::Call call, std::span<const uint64_t> nanoseconds) const;
+
+  const Program& program_;
+  Plan plan_;
+  std::vector<Recorded> recorded_;
+};
+
+}  // namespace hexrun::gpu

@@ -1,0 +1,43 @@
+// Windows that keep channels apart: depthwise convolution, whose weights are B, and the poolings.
+#include "chain.glsl"
+
+SHARED(1);
+
+bool is_counted(Slide slide, int cell) {
+  return cell >= slide.counted_begin && cell < slide.counted_end;
+}
+
+void compute(Launch k) {
+  if (item_number >= task.items) {
+    return;
+  }
+  Index at = index_of(k, item_number);
+  Slide along_y = task.along_y;
+  Slide along_x = task.along_x;
+  int mode = task.mode;
+  vec4 total = splat(mode == MODE_MAX_POOL ? -INFINITY : 0.0f);
+  int counted = 0;
+  Index cell = at;
+  Index tap = at;
+  for (tap.y = 0; tap.y < along_y.taps; ++tap.y) {
+    cell.y = at.y * along_y.stride + tap.y * along_y.dilation - along_y.before;
+    for (tap.x = 0; tap.x < along_x.taps; ++tap.x) {
+      cell.x = at.x * along_x.stride + tap.x * along_x.dilation - along_x.before;
+      counted += is_counted(along_y, cell.y) && is_counted(along_x, cell.x) ? 1 : 0;
+      if (uint(cell.y) < uint(along_y.cells) && uint(cell.x) < uint(along_x.cells)) {
+        vec4 value = load(k, SLOT_A, cell);
+        if (mode == MODE_DEPTHWISE) {
+          total += value * load(k, SLOT_B, tap);
+        } else if (mode == MODE_MAX_POOL) {
+          total = pick(lessThan(total, value), value, total);  // A NaN is passed over.
+        } else {
+          total += value;
+        }
+      }
+    }
+  }
+  if (mode == MODE_AVERAGE_POOL) {
+    total = counted > 0 ? total / float(counted) : splat(NAN);
+  }
+  finish(k, at, total);
+}
