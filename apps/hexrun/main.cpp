@@ -9,8 +9,9 @@ namespace {
 
 /// The first is the default.
 std::vector<Command> all_commands() {
-  return {run_command(),       inspect_command(), explain_command(), bench_command(),
-          calibrate_command(), devices_command(), plugins_command(), ops_command()};
+  return {run_command(),     inspect_command(),   explain_command(), verify_command(),
+          bench_command(),   calibrate_command(), conform_command(), devices_command(),
+          plugins_command(), ops_command()};
 }
 
 /// Removes the command's name from the arguments, if they start with one.

@@ -124,21 +124,54 @@ po::options_description picture_options(PictureOptions& picture) {
   return group.description;
 }
 
-po::options_description session_options(Options& options) {
+po::options_description session_options(Options& options, bool has_model) {
   SessionOptions& session = options.session;
   Group group("Devices");
-  group.value("device", "LIST", session.devices, not_empty,
-              "In order of preference, with commas (cpu)");
+  group.value("device", has_model ? "LIST" : "D", session.devices, not_empty,
+              has_model ? "In order of preference, with commas; or auto (cpu)" : "(cpu)");
   group.list("device-option", "BACKEND.KEY=VALUE", session.device_options, "Such as x86.isa=avx2");
-  group.flag("no-fallback", session.fallback, false, "Fail if a node would leave those devices");
-  group.flag("no-optimize", session.optimize, false, "Turn off graph rewrites and fusion");
   group.value("precision", "P", session.precision, not_empty,
-              "fp32, or int8 to quantise convolutions and matrix products (fp32)");
-  group.value("calibration", "FILE", options.calibration, not_empty,
-              "The ranges for int8, which 'hexrun calibrate' writes (measured on each run)");
+              "fp32; fp16 to store halves on a GPU; or int8 to quantise convolutions and matrix "
+              "products (fp32)");
   group.value("threads", "N", session.threads, count_from(1),
               "(the CPUs that the process may use)");
-  group.list("fetch", "TENSOR", session.fetches, "Add an inner tensor to the outputs");
+  group.value("cache-dir", "DIR", session.cache_folder, std::identity(),
+              "For compiled kernels; '' keeps none (~/.cache/hexrun/compiled)");
+  if (has_model) {
+    group.flag("no-fallback", session.fallback, false, "Fail if a node would leave those devices");
+    group.flag("no-optimize", session.optimize, false, "Turn off graph rewrites and fusion");
+    group.value("calibration", "FILE", options.calibration, not_empty,
+                "The ranges for int8, which 'hexrun calibrate' writes (measured on each run)");
+    group.list("fetch", "TENSOR", session.fetches, "Add an inner tensor to the outputs");
+  }
+  return group.description;
+}
+
+po::options_description conform_options(Options& options) {
+  Group group("Cases");
+  group.list("case", "PATTERN", options.cases, "Run only these, such as 'conv-*'");
+  group.value("count", "N", options.count, count_from(1, 10'000),
+              "Of cases for a simple operator (30)");
+  group.value("seed", "N", options.seed, parse_number<uint64_t>, "Another gives other cases (0)");
+  group.value("timeout", "SECONDS", options.timeout, count_from(1, 1'000'000),
+              "For one case (300)");
+  group.value("junit", "FILE", options.junit, not_empty, "Write the results as JUnit's XML");
+  return group.description;
+}
+
+po::options_description report_options(Options& options, unsigned groups) {
+  Group group("Report");
+  if ((groups & kProfileOption) != 0) {
+    group.flag("profile", options.profile, true, "Print the time of each kernel");
+    group.value("trace", "FILE", options.trace, not_empty, "Write a run's timeline, for Perfetto");
+  }
+  if ((groups & kToleranceOption) != 0) {
+    group.value("tolerance", "X", options.tolerance, tolerance,
+                "Of errors (1e-4 of each value; for fp16 and int8, 0.03 and 0.12 of the norm)");
+  }
+  if ((groups & kDotOption) != 0) {
+    group.value("dot", "FILE", options.dot, not_empty, "Draw the partitions, for Graphviz");
+  }
   return group.description;
 }
 
@@ -170,7 +203,10 @@ po::options_description all_options(Options& options, unsigned groups) {
     all.add(model_options(options)).add(picture_options(options.picture));
   }
   if ((groups & kSessionOptions) != 0) {
-    all.add(session_options(options));
+    all.add(session_options(options, (groups & kModelOptions) != 0));
+  }
+  if ((groups & kConformOptions) != 0) {
+    all.add(conform_options(options));
   }
   if ((groups & kOutputOptions) != 0) {
     all.add(output_options(options));
@@ -185,10 +221,8 @@ po::options_description all_options(Options& options, unsigned groups) {
                "folder of files named after them");
     all.add(group.description);
   }
-  if ((groups & kProfileOption) != 0) {
-    Group group("Profile");
-    group.flag("profile", options.profile, true, "Print the time of each kernel");
-    all.add(group.description);
+  if ((groups & (kProfileOption | kToleranceOption | kDotOption)) != 0) {
+    all.add(report_options(options, groups));
   }
   return all.add(general_options(options));
 }

@@ -9,13 +9,16 @@
 namespace hexrun::cli {
 
 /// The groups of options that a command may take, as bits.
-enum OptionGroup : uint8_t {
+enum OptionGroup : uint16_t {
   kModelOptions = 1,
   kSessionOptions = 2,
   kOutputOptions = 4,
   kBenchOptions = 8,
   kProfileOption = 16,
   kSampleOptions = 32,
+  kConformOptions = 64,
+  kToleranceOption = 128,
+  kDotOption = 256,
 };
 
 struct Options {
@@ -34,6 +37,8 @@ struct Options {
   std::string calibration;
   std::vector<std::string> samples;
   bool profile = false;
+  std::optional<std::string> trace;
+  std::optional<std::string> dot;
 
   std::optional<std::string> output_dir;
   std::vector<std::string> expected;
@@ -45,6 +50,12 @@ struct Options {
   int64_t warmup = 3;
   std::optional<int64_t> runs;
   int64_t requests = 1;
+
+  std::optional<double> tolerance;
+  std::vector<std::string> cases;
+  int64_t count = 30;
+  int64_t timeout = 300;
+  std::optional<std::string> junit;
 };
 
 /// Throws HXR_ERROR_USAGE, also for an option of a group that is not in `groups`.

@@ -1,6 +1,7 @@
 #include "workload.hpp"
 
-#include "text/display.hpp"
+#include "text/drawings.hpp"
+#include "text/files.hpp"
 
 namespace hexrun::cli {
 
@@ -19,6 +20,21 @@ Workload load_workload(const Options& options) {
     notice(text("with no --input, seeded values fill ", join(filled)));
   }
   return {runtime, session, std::move(feeds), load_ms};
+}
+
+RunOptions reporting(const Options& options) {
+  return {.report = true, .profile = options.profile || options.trace};
+}
+
+Json finish_report(Json report, const Options& options) {
+  if (options.trace) {
+    write_file(*options.trace, {to_trace(report["timeline"])});
+  }
+  report.erase("timeline");
+  if (!options.profile) {
+    report.erase("profile");
+  }
+  return report;
 }
 
 }  // namespace hexrun::cli

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "feeds.hpp"
+#include "text/display.hpp"
 
 namespace hexrun::cli {
 
@@ -27,5 +28,11 @@ struct Workload {
 
 /// With no --input at all, inputs of known shape are filled with seeded values, after a notice.
 Workload load_workload(const Options& options);
+
+/// What a run must record for --profile and --trace.
+RunOptions reporting(const Options& options);
+
+/// Writes the --trace, and leaves in a run's report what is to be printed.
+Json finish_report(Json report, const Options& options);
 
 }  // namespace hexrun::cli

@@ -52,11 +52,11 @@ std::vector<double> timed_runs(const Workload& workload, size_t first, size_t co
 }
 
 /// A run's report, in which each kernel's time is its median over several runs.
-Json steady_report(const Workload& workload, bool profile, size_t runs) {
+Json steady_report(const Workload& workload, const Options& options, size_t runs) {
+  const bool profile = options.profile;
   const auto report = [&] {
     return Json::parse(
-        workload.session.run(workload.feeds.variant(0), {.report = true, .profile = profile})
-            .report());
+        workload.session.run(workload.feeds.variant(0), reporting(options)).report());
   };
   std::vector<Json> reports(profile ? std::min(runs, kProfiledRuns) : 1);
   std::ranges::generate(reports, report);
@@ -67,7 +67,7 @@ Json steady_report(const Workload& workload, bool profile, size_t runs) {
     });
     reports[0]["profile"][row]["ms"] = percentile(times, 50);
   }
-  return reports[0];
+  return finish_report(reports[0], options);
 }
 
 Outcome bench(const Options& options) {
@@ -93,7 +93,7 @@ Outcome bench(const Options& options) {
                 {"runs", runs},
                 {"requests", options.requests},
                 {"shapes", variants}};
-  document.update(steady_report(workload, options.profile, runs));
+  document.update(steady_report(workload, options, runs));
   return {document};
 }
 

@@ -32,6 +32,8 @@ struct Command {
 Command run_command();
 Command inspect_command();
 Command explain_command();
+Command verify_command();
+Command conform_command();
 Command bench_command();
 Command calibrate_command();
 Command devices_command();

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "tensors/arguments.hpp"
 #include "text/parsing.hpp"
@@ -19,15 +20,20 @@ Shape position_of(int64_t index, Dims shape) {
   return position;
 }
 
-bool is_close(double got, double wanted, const Options& options) {
+struct Tolerance {
+  double relative;
+  double absolute;
+};
+
+bool is_close(double got, double wanted, Tolerance tolerance) {
   if (!std::isfinite(got) || !std::isfinite(wanted)) {
     return got == wanted || (std::isnan(got) && std::isnan(wanted));
   }
-  return std::abs(got - wanted) <= options.atol + options.rtol * std::abs(wanted);
+  return std::abs(got - wanted) <= tolerance.absolute + tolerance.relative * std::abs(wanted);
 }
 
 /// Empty if they match.
-std::string difference(const TensorView& got, const TensorView& wanted, const Options& options) {
+std::string difference(const TensorView& got, const TensorView& wanted, Tolerance tolerance) {
   if (got.dtype != wanted.dtype || !std::ranges::equal(got.shape(), wanted.shape())) {
     return text("it is ", got, ", but ", wanted, " is expected");
   }
@@ -40,7 +46,7 @@ std::string difference(const TensorView& got, const TensorView& wanted, const Op
   };
   std::vector<int64_t> misses;
   for (int64_t i = 0; i < got.size(); ++i) {
-    if (!(is_float(got.dtype) ? is_close(found[i], expected[i], options) : same_bytes(i))) {
+    if (!(is_float(got.dtype) ? is_close(found[i], expected[i], tolerance) : same_bytes(i))) {
       misses.push_back(i);
     }
   }
@@ -50,6 +56,18 @@ std::string difference(const TensorView& got, const TensorView& wanted, const Op
   return fmt::format("{} of {} values differ; at {} it is {:.9g}, but {:.9g} is expected",
                      misses.size(), found.size(), text(position_of(misses[0], got.shape())),
                      found[misses[0]], expected[misses[0]]);
+}
+
+/// Of the finite ones.
+double root_mean_square(const std::vector<double>& values) {
+  double sum = 0;
+  size_t count = 0;
+  for (const double value :
+       values | std::views::filter([](double x) { return std::isfinite(x); })) {
+    sum += value * value;
+    ++count;
+  }
+  return count > 0 ? std::sqrt(sum / static_cast<double>(count)) : 0;
 }
 
 size_t find_output(const std::vector<Port>& outputs, const std::string& name) {
@@ -63,6 +81,26 @@ size_t find_output(const std::vector<Port>& outputs, const std::string& name) {
 
 }  // namespace
 
+std::string divergence(const TensorView& got, const TensorView& wanted, const Options& options,
+                       double least_size) {
+  const std::string& precision = options.session.precision;
+  const std::vector<double> expected = to_doubles(wanted);
+  const double typical = std::max(root_mean_square(expected), least_size);
+  if (precision == "fp32") {
+    const double tolerance = options.tolerance.value_or(1e-4);
+    return difference(got, wanted, {tolerance, tolerance * typical});
+  }
+  if (std::string found = difference(got, wanted, {0, INFINITY}); !found.empty()) {
+    return found;
+  }
+  std::vector<double> errors = to_doubles(got);
+  std::ranges::transform(errors, expected, errors.begin(), std::minus());
+  const double error = root_mean_square(errors);
+  const bool is_close =
+      error <= options.tolerance.value_or(precision == "fp16" ? 0.03 : 0.12) * typical;
+  return is_close ? "" : fmt::format("the errors' norm is {:.3g} of the values'", error / typical);
+}
+
 Json compare_outputs(const std::vector<Port>& outputs, const Runtime& runtime,
                      const Options& options) {
   Json rows = Json::array();
@@ -75,7 +113,8 @@ Json compare_outputs(const std::vector<Port>& outputs, const Runtime& runtime,
     taken[index] = true;
     const Port& output = outputs[index];
     const std::string found =
-        difference(output.tensor, load_tensor(source, runtime, output.tensor, {}).view(), options);
+        difference(output.tensor, load_tensor(source, runtime, output.tensor, {}).view(),
+                   {options.rtol, options.atol});
     rows.push_back({{"name", output.name}, {"matches", found.empty()}, {"difference", found}});
   }
   return rows;

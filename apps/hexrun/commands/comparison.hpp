@@ -1,4 +1,4 @@
-// --expect: compares outputs with tensors that the user gives.
+// Compares outputs with the tensors that the user gives, or with those of `ref`.
 #pragma once
 
 #include "options.hpp"
@@ -10,5 +10,11 @@ namespace hexrun::cli {
 /// and the infinities in the same places. Other types must be equal.
 Json compare_outputs(const std::vector<Port>& outputs, const Runtime& runtime,
                      const Options& options);
+
+/// Empty if a device's tensor agrees with `ref`'s. In fp32 each error is within the tolerance times
+/// the value plus the values' typical size. At a lower precision, the errors' norm is within the
+/// tolerance times the values'. That size is taken to be `least_size` or more.
+std::string divergence(const TensorView& got, const TensorView& wanted, const Options& options,
+                       double least_size = 0);
 
 }  // namespace hexrun::cli

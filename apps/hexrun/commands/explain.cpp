@@ -1,6 +1,8 @@
 // Shows where a model's nodes would run, and why.
 #include "commands/commands.hpp"
 #include "feeds.hpp"
+#include "text/drawings.hpp"
+#include "text/files.hpp"
 
 namespace hexrun::cli {
 namespace {
@@ -12,7 +14,11 @@ Outcome explain(const Options& options) {
   const auto describe = [&](const Feeds& feeds) {
     return session.explain(feeds.is_complete() ? feeds.variant(0) : std::vector<TensorView>());
   };
-  return {Json::parse(Feeds(options, runtime, model).describe_with_guesses(describe))};
+  const Json document = Json::parse(Feeds(options, runtime, model).describe_with_guesses(describe));
+  if (options.dot) {
+    write_file(*options.dot, {to_dot(document)});
+  }
+  return {document};
 }
 
 std::string names_of(const Json& tensors) {
@@ -54,7 +60,7 @@ void print(const Json& document) {
 
 Command explain_command() {
   return {"explain", "Show the partitions, the copies, and why each node is where it is",
-          kModelOptions | kSessionOptions, explain, print};
+          kModelOptions | kSessionOptions | kDotOption, explain, print};
 }
 
 }  // namespace hexrun::cli

@@ -92,10 +92,9 @@ Outcome run(const Options& options) {
   usage_if(workload.feeds.num_variants() > 1,
            "only 'hexrun bench' takes several shapes for an input");
   const Stopwatch stopwatch;
-  const Result result =
-      workload.session.run(workload.feeds.variant(0), {.report = true, .profile = options.profile});
+  const Result result = workload.session.run(workload.feeds.variant(0), reporting(options));
   Json document{{"load_ms", workload.load_ms}, {"run_ms", stopwatch.elapsed_ms()}};
-  document.update(Json::parse(result.report()));
+  document.update(finish_report(Json::parse(result.report()), options));
 
   std::vector<Port> outputs;
   for (size_t i = 0; i < result.size(); ++i) {

@@ -13,6 +13,9 @@ std::string dump(const Json& document);
 /// Escapes control characters but for newlines, so that a model's names cannot drive the terminal.
 std::string printable(std::string_view text);
 
+/// As one word of a shell command.
+std::string shell_quoted(const std::string& word);
+
 void print_line(std::string_view line);
 
 /// A line on stderr.

@@ -1,0 +1,121 @@
+// Compares a device with `ref` on one model, and finds the first node at which they part.
+#include "commands/commands.hpp"
+#include "commands/comparison.hpp"
+#include "text/parsing.hpp"
+#include "workload.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+class Search {
+ public:
+  Search(const Options& options, const Workload& workload)
+      : options_(options),
+        model_(workload.runtime, options.model, options.loading),
+        inputs_(workload.feeds.variant(0)),
+        tensors_(Json::parse(model_.inspect(inputs_))["tensors"]) {}
+
+  Result run(SessionOptions settings, size_t first, size_t end) const {
+    for (size_t i = first; i < end; ++i) {
+      settings.fetches.push_back(tensors_[i]["name"]);
+    }
+    return Session(model_, settings).run(inputs_);
+  }
+
+  SessionOptions oracle() const {
+    return {.devices = "ref",
+            .threads = options_.session.threads,
+            .optimize = false,
+            .fetches = options_.session.fetches};
+  }
+
+  /// Fetching a tensor keeps its node from being fused. So if the fault goes when all are fetched,
+  /// it is a fusion's, and this bisects for the first tensor that is wrong when it alone is
+  /// fetched.
+  Json first_diverging(size_t outputs) const {
+    const Result wanted = run(oracle(), 0, tensors_.size());
+    const auto difference_at = [&](size_t tensor, const Port& got) {
+      return divergence(got.tensor, wanted[outputs + tensor].tensor, options_);
+    };
+    const Result all = run(options_.session, 0, tensors_.size());
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      if (const std::string found = difference_at(i, all[outputs + i]); !found.empty()) {
+        return describe(i, found, false);
+      }
+    }
+    Json first;
+    for (size_t low = 0, high = tensors_.size(); low < high;) {
+      const size_t middle = (low + high) / 2;
+      if (const std::string found =
+              difference_at(middle, run(options_.session, middle, middle + 1)[outputs]);
+          found.empty()) {
+        low = middle + 1;
+      } else {
+        first = describe(high = middle, found, true);
+      }
+    }
+    return first;
+  }
+
+ private:
+  Json describe(size_t tensor, const std::string& difference, bool only_when_fused) const {
+    Json row = tensors_[tensor];
+    row.update({{"difference", difference}, {"only_when_fused", only_when_fused}});
+    return row;
+  }
+
+  const Options& options_;
+  Model model_;
+  std::vector<TensorView> inputs_;
+  Json tensors_;
+};
+
+Outcome verify(const Options& options) {
+  const Workload workload = load_workload(options);
+  usage_if(workload.feeds.num_variants() > 1,
+           "only 'hexrun bench' takes several shapes for an input");
+  const Result got = workload.session.run(workload.feeds.variant(0), {.report = true});
+  const Search search(options, workload);
+  const Result wanted = search.run(search.oracle(), 0, 0);
+
+  Json document{{"placement", Json::parse(got.report())["placement"]},
+                {"first_diverging", nullptr}};
+  bool all_match = true;
+  for (size_t i = 0; i < got.size(); ++i) {
+    const std::string found = divergence(got[i].tensor, wanted[i].tensor, options);
+    document["comparisons"].push_back(
+        {{"name", got[i].name}, {"matches", found.empty()}, {"difference", found}});
+    all_match = all_match && found.empty();
+  }
+  if (all_match) {
+    return {document};
+  }
+  const Json& first = document["first_diverging"] = search.first_diverging(got.size());
+  return {document, kMismatch,
+          first.is_null()
+              ? "the outputs differ from ref's, but not once any inner tensor is fetched"
+              : text("node '", plain(first["node"]), "' (", plain(first["op"]),
+                     ") is the first to diverge from ref")};
+}
+
+void print(const Json& document) {
+  print_placement(document);
+  for (const Json& row : document["comparisons"]) {
+    print_line(text("'", plain(row["name"]),
+                    row["matches"] ? "' matches ref." : "' differs: ", plain(row["difference"])));
+  }
+  if (const Json& first = document["first_diverging"]; !first.is_null()) {
+    print_line(text("The first wrong tensor is '", plain(first["name"]), "'",
+                    first["only_when_fused"] ? ", and only when its node is fused" : "", ": ",
+                    plain(first["difference"])));
+  }
+}
+
+}  // namespace
+
+Command verify_command() {
+  return {"verify", "Compare a device with ref, and name the first node that diverges",
+          kModelOptions | kSessionOptions | kToleranceOption, verify, print};
+}
+
+}  // namespace hexrun::cli

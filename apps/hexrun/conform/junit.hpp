@@ -1,0 +1,11 @@
+// The conformance report, in the form that CI systems read.
+#pragma once
+
+#include "text/display.hpp"
+
+namespace hexrun::cli::conform {
+
+/// A declined case is a skipped one.
+std::string to_junit(const Json& report);
+
+}  // namespace hexrun::cli::conform

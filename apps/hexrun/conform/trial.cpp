@@ -1,0 +1,136 @@
+#include "conform/trial.hpp"
+
+#include "commands/comparison.hpp"
+#include "conform/onnx_writer.hpp"
+
+namespace hexrun::cli::conform {
+namespace {
+
+/// What a run gave: its outputs, or its error.
+struct Answer {
+  std::optional<Result> result;
+  std::optional<Error> error;
+};
+
+Answer answer_of(const Session& session, const Draft& variant) {
+  std::vector<TensorView> inputs;
+  for (const Draft::Tensor& input : variant.inputs) {
+    inputs.push_back(input.array.view());
+  }
+  try {
+    return {.result = session.run(inputs, {.guard = true})};
+  } catch (const Error& error) {
+    return {.error = error};
+  }
+}
+
+std::string inputs_of(const Draft& variant) {
+  std::vector<std::string> types;
+  for (const Draft::Tensor& input : variant.inputs) {
+    types.push_back(text(input.array.view()));
+  }
+  return join(types);
+}
+
+/// Empty if the answers agree.
+std::string fault_in(const Answer& got, const Answer& wanted, const Options& options,
+                     double least_size) {
+  if (got.error) {
+    return wanted.error && wanted.error->status() == got.error->status() ? "" : got.error->what();
+  }
+  if (wanted.error) {
+    return text("it gives an answer, but ref refuses: ", wanted.error->what());
+  }
+  for (size_t i = 0; i < wanted.result->size(); ++i) {
+    const Port output = (*wanted.result)[i];
+    if (const std::string found =
+            divergence((*got.result)[i].tensor, output.tensor, options, least_size);
+        !found.empty()) {
+      return text("output '", output.name, "': ", found);
+    }
+  }
+  return "";
+}
+
+std::vector<Draft> variants_of(const Case& given, uint64_t seed) {
+  const std::string identity = text(given.name(), " ", seed);
+  std::seed_seq mixer(identity.begin(), identity.end());
+  const uint64_t mixed = std::mt19937_64(mixer)();
+  std::vector<Draft> variants;
+  for (int variant = 0; variant < Draft::kVariants; ++variant) {
+    Draft& draft = variants.emplace_back(mixed, variant);
+    draft.output(given.generator->write(draft));
+  }
+  return variants;
+}
+
+/// Why the device does not run the case's operator; nothing if it does.
+std::optional<std::string> refusal(const Session& session, const std::string& op,
+                                   const std::string& device) {
+  std::string reason = "it is computed when the model loads";
+  const Json explanation = Json::parse(session.explain());
+  for (const Json& node : explanation["nodes"]) {
+    if (node["op"] == op || node["source_op"] == op) {
+      if (node["device"] == device) {
+        return std::nullopt;
+      }
+      reason = node["reason"];
+    }
+  }
+  return reason;
+}
+
+/// Each variant in turn, then the first again, and then all at once.
+std::string first_fault(const Session& session, const Session& oracle,
+                        const std::vector<Draft>& variants, const Options& options) {
+  std::vector<Answer> wanted;
+  for (const Draft& variant : variants) {
+    if (wanted.emplace_back(answer_of(oracle, variant)).error && !variant.is_last_variant()) {
+      return text("ref refuses the case: ", wanted.back().error->what());
+    }
+  }
+  const auto attempt = [&](size_t index, std::string_view how) {
+    const std::string fault = fault_in(answer_of(session, variants[index]), wanted[index], options,
+                                       variants[index].least_size);
+    return fault.empty() ? fault : text(how, " on ", inputs_of(variants[index]), ": ", fault);
+  };
+  for (size_t run = 0; run <= variants.size(); ++run) {
+    if (std::string fault = attempt(run % variants.size(), text("run ", run + 1)); !fault.empty()) {
+      return fault;
+    }
+  }
+  std::vector<std::future<std::string>> together;
+  for (size_t index = 0; index < variants.size(); ++index) {
+    together.push_back(std::async(std::launch::async, attempt, index, "a concurrent run"));
+  }
+  for (std::future<std::string>& one : together) {
+    if (std::string fault = one.get(); !fault.empty()) {
+      return fault;
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+// One case in four is run with no rewrites and no fusion.
+Verdict Examiner::examine(const Case& given) {
+  try {
+    const std::vector<Draft> variants = variants_of(given, options_.seed);
+    const std::string bytes = to_onnx(variants);
+    const Model model(runtime_, std::as_bytes(std::span(bytes)));
+    SessionOptions settings = options_.session;
+    settings.optimize = given.number % 4 != 3;
+    session_ = Session(model, settings);
+    if (const auto reason = refusal(*session_, given.generator->op, settings.devices)) {
+      return {"declined", *reason};
+    }
+    const Session oracle(model, {.devices = "ref", .threads = settings.threads, .optimize = false});
+    const std::string fault = first_fault(*session_, oracle, variants, options_);
+    return {fault.empty() ? "passed" : "failed", fault};
+  } catch (const Error& error) {
+    return {"failed", error.what()};
+  }
+}
+
+}  // namespace hexrun::cli::conform
