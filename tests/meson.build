@@ -24,6 +24,9 @@ programs = {
   'paddle_test': {
     'sources': files('plugins/paddle/session_test.cpp'),
   },
+  'gpu_test': {
+    'sources': files('plugins/gpu/session_test.cpp'),
+  },
   'core_test': {
     'sources': files(
       'core/api_test.cpp',

@@ -22,6 +22,38 @@ TEST(Concurrency, IndependentPartitionsRunAtTheSameTime) {
   }
 }
 
+TEST(Concurrency, TheOnlyWorkerGoesOnWhileAnAcceleratorIsAwaited) {
+  const Model model = TestModel()
+                          .input("x", Shape{2})
+                          .node("probes.Meet", {"x"}, "left")
+                          .node("probes.Greet", {"x"}, "right")
+                          .node("Add", {"left", "right"}, "y")
+                          .output("y")
+                          .load(runtime_with({"probes-waiting"}));
+  const Session session(model, {.devices = "probe,cpu,ref", .threads = 1});
+  const Floats x{1, 2};
+  for (int run = 0; run < 20; ++run) {
+    ASSERT_THAT(values_of(session.run({{HXR_F32, Shape{2}, x.data()}})),
+                ::testing::ElementsAre(2, 4));
+  }
+}
+
+TEST(Concurrency, RequestsOverlapOnAnAcceleratorWithOneWorker) {
+  const Model model = TestModel()
+                          .input("x", Shape{2})
+                          .node("probes.Meet", {"x"}, "y")
+                          .output("y")
+                          .load(runtime_with({"probes-waiting"}));
+  const Session session(model, {.devices = "probe", .threads = 1});
+  const Floats x{1, 2};
+  const Shape shape{2};
+  for (int run = 0; run < 20; ++run) {
+    std::future<Result> other = session.run_async({{HXR_F32, shape, x.data()}});
+    ASSERT_EQ(values_of(session.run({{HXR_F32, shape, x.data()}})), x);
+    ASSERT_EQ(values_of(other.get()), x);
+  }
+}
+
 /// Has shape arithmetic, and a node on `ref` between two partitions on the CPU.
 TestModel network() {
   return TestModel()

@@ -73,7 +73,9 @@ def test_the_working_directory_is_never_searched(hexrun, tmp_path):
 
 def test_broken_plugins_are_reported_and_stop_nothing(hexrun, tmp_path, negation):
     folder = tmp_path / "vendor"
-    shutil.copytree(TEST_PLUGINS, folder, ignore=shutil.ignore_patterns("*.p"))
+    shutil.copytree(
+        TEST_PLUGINS, folder, ignore=shutil.ignore_patterns("*.p", "faulty.*", "*-waiting.*")
+    )
     (folder / "text.so").write_text("not a library")
     (folder / "cut.so").write_bytes((folder / "toy.so").read_bytes()[:5000])
     (folder / "dangling.so").symlink_to("gone")

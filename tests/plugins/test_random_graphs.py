@@ -1,10 +1,11 @@
-"""Whatever the graph, neither the tuned backend nor an optimisation changes its results."""
+"""Whatever the graph, no backend and no optimisation changes its results."""
 
 import os
 
 import pytest
 
 from support.command import assert_close
+from support.devices import available_gpus
 from support.random_graphs import RandomGraph
 
 
@@ -14,6 +15,11 @@ def test_every_way_to_run_agrees(hexrun, seed):
     options = grown.graph.save(hexrun, *grown.outputs)
     wanted = hexrun.outputs(*options, "--device", "ref", "--no-optimize")
     tiny_cache = ["--device-option", f"x86.cache_kb={1 << seed % 4}", "--threads", 1 + seed % 3]
-    for way in (["--device", "ref"], ["--no-optimize"], [], tiny_cache):
+    ways = [["--device", "ref"], ["--no-optimize"], [], tiny_cache]
+    if seed % 3 == 0 and "opencl" in available_gpus():
+        ways.append(
+            ["--device", "opencl", "--device-option", f"opencl.busy_groups={4 ** (seed % 5)}"]
+        )
+    for way in ways:
         for got, expected in zip(hexrun.outputs(*options, *way), wanted, strict=True):
             assert_close(got, expected, 1e-4)

@@ -37,7 +37,7 @@ class Hexrun:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=120,
+            timeout=900,
         )
         assert result.returncode == code, result.stderr
         return result

@@ -4,7 +4,7 @@ import functools
 import platform
 from pathlib import Path
 
-from support.command import assert_close
+from support.command import Hexrun, assert_close
 
 
 @functools.cache
@@ -16,6 +16,13 @@ def configurations():
         older = ["plain", "sse4"] + (["avx2"] if "avx512f" in flags else [])
         ways += [["--threads", 1, "--device-option", f"x86.isa={isa}"] for isa in older]
     return ways
+
+
+@functools.cache
+def available_gpus():
+    """The backends that have a device here, real or emulated."""
+    devices = Hexrun(Path.cwd()).json("devices")
+    return {row["name"].split(":")[0] for row in devices if row["available"]} & {"vulkan", "opencl"}
 
 
 def check(hexrun, graph, expected, tuned=True, tolerance=1e-5):

@@ -17,12 +17,21 @@ foreach name, flags : toy_variants
   )
 endforeach
 
-test_programs += shared_module(
-  'probes',
-  'probes.cpp',
-  name_prefix: '',
-  dependencies: [sdk, threads],
-  gnu_symbol_visibility: 'hidden',
-  override_options: 'optimization=0',
-  build_by_default: false,
-)
+test_programs += shared_module('faulty', 'faulty.c', name_prefix: '', dependencies: sdk, build_by_default: false)
+
+foreach name, flags : {'probes': '0', 'probes-waiting': 'HXR_DEVICE_WAITS'}
+  test_programs += shared_module(
+    name,
+    'probes.cpp',
+    name_prefix: '',
+    cpp_args: '-DPROBE_FLAGS=' + flags,
+    dependencies: [sdk, threads],
+    gnu_symbol_visibility: 'hidden',
+    override_options: 'optimization=0',
+    build_by_default: false,
+  )
+endforeach
+
+if 'backend-vulkan' in plugins
+  subdir('vulkan')
+endif

@@ -69,7 +69,7 @@ Ops probe_ops() {
 }
 
 struct ProbeKernels {
-  static DeviceInfo device() { return {"probe", "Shows what the core does"}; }
+  static DeviceInfo device() { return {"probe", "Shows what the core does", PROBE_FLAGS}; }
 
   static const hxr_kernel* find(const hxr_op& op) {
     const std::string_view name = op.name;

@@ -1,0 +1,107 @@
+"""What the two APIs share: whole networks, fusion, halves, the cache, and missing drivers."""
+
+import json
+
+import numpy as np
+import pytest
+
+from support.command import assert_close, normal
+from support.onnx_graph import Graph
+
+X, W, B = normal(2, 8, 6, 5), normal(12, 8, 1, 1), normal(12)
+PRODUCT = np.einsum("nchw,oc->nohw", X.astype(np.float64), W[:, :, 0, 0]) + B[:, None, None]
+
+
+@pytest.fixture
+def block(hexrun):
+    """Two branches that are concatenated, and then averaged."""
+    g = Graph()
+    x = g.input(X)
+    parts = [g.op("Relu", g.op("Conv", x, W, B)), g.op("Neg", g.op("Conv", x, -W, -B))]
+    return g.save(hexrun, g.op("GlobalAveragePool", g.op("Concat", *parts, axis=1)))
+
+
+AVERAGES = np.concatenate([np.maximum(PRODUCT, 0), PRODUCT], 1).mean((2, 3), keepdims=True)
+
+
+def test_activations_are_fused_and_a_concatenation_is_written_in_place(hexrun, gpu, block):
+    (got,) = hexrun.outputs(*block, "--device", gpu, "--no-fallback", "--profile")
+    assert_close(got, AVERAGES)
+    assert [row["partitions"] for row in hexrun.report["placement"]] == [1]
+    kernels = [row["kernel"].split("_")[0] for row in hexrun.report["profile"]]
+    assert [name for name in kernels if name != "map"] == [
+        "upload", "product", "product", "reduce", "download",
+    ]  # fmt: skip
+    assert all(row["ms"] > 0 for row in hexrun.report["profile"] if row["nodes"])
+
+
+def test_halves_are_stored_but_sums_are_kept_in_floats(hexrun, gpu):
+    """2049 is no half, so a sum of ones would stick at 2048. Nor is 1 + 2^-12."""
+    g = Graph()
+    weights = np.full((4001, 4), 1 + 2**-12, np.float32)
+    options = g.save(hexrun, g.op("MatMul", g.input(np.ones((1, 4001), np.float32)), weights))
+    (got,) = hexrun.outputs(*options, "--device", gpu, "--precision", "fp16")
+    assert got.tolist() == [[4001] * 4]
+
+
+def test_a_huge_mask_stays_finite_in_halves(hexrun, gpu):
+    g = Graph()
+    masked = g.op("Mul", g.input(np.ones((1, 4), np.float32)), np.float32(-3e38))
+    options = g.save(hexrun, g.op("Softmax", masked))
+    (got,) = hexrun.outputs(*options, "--device", gpu, "--precision", "fp16")
+    assert got.tolist() == [[0.25] * 4]
+
+
+def test_an_index_out_of_range_names_its_node(hexrun, gpu):
+    g = Graph()
+    indices = np.zeros(1000, np.int64)
+    indices[700] = 2**32 + 1
+    options = g.save(hexrun, g.op("Gather", normal(5, 4), g.input(indices)))
+    said = hexrun.fails(3, *options, "--device", gpu, "--no-fallback")
+    assert "node 'gather0': the index 4294967297 is out of range for an axis of 5" in said
+
+
+def test_a_damaged_cache_entry_is_a_miss(hexrun, gpu, tmp_path):
+    g = Graph()
+    options = [*g.save(hexrun, g.op("Neg", g.input(X))), "--device", gpu, "--cache-dir", "kept"]
+    hexrun(*options)
+    (entry,) = (tmp_path / "kept").iterdir()
+    written = entry.stat().st_ino
+    hexrun(*options)
+    assert entry.stat().st_ino == written
+    for damage in (lambda good: good[:-1], lambda good: good[:-1] + bytes([good[-1] ^ 1])):
+        entry.write_bytes(damaged := damage(entry.read_bytes()))
+        assert_close(hexrun.outputs(*options)[0], -X)
+        assert entry.read_bytes() != damaged
+    assert "cannot write to the cache" in hexrun(*options[:-1], "model.onnx/below").stderr
+
+
+def test_no_driver_is_an_error(hexrun, gpu, block):
+    hexrun.environment |= {"VK_ICD_FILENAMES": "/none.json", "OCL_ICD_VENDORS": "/none.icd"}
+    assert "is not available: no " in hexrun.fails(5, *block, "--device", gpu)
+    assert "is not available: no " in hexrun.fails(5, "conform", "--device", gpu)
+    assert_close(hexrun.outputs(*block, "--device", "auto")[0], AVERAGES)
+
+
+def test_a_tensor_that_no_device_could_hold_is_an_error(hexrun, gpu):
+    g = Graph()
+    column, row = (g.input(np.ones(shape, np.float32)) for shape in [(2**19, 1), (1, 2**19)])
+    options = g.save(hexrun, g.op("ReduceMax", g.op("Add", column, row)))
+    assert "the device binds at most" in hexrun.fails(5, *options, "--device", gpu)
+
+
+def test_a_trace_has_a_lane_for_each_device(hexrun, gpu, tmp_path):
+    g = Graph()
+    options = g.save(hexrun, g.op("Sin", g.op("Conv", g.input(X), W, B)))
+    assert "profile" not in hexrun.json("run", *options, "--device", gpu, "--trace", "t.json")
+    events = json.loads((tmp_path / "t.json").read_bytes())["traceEvents"]
+    lanes = {event["args"]["name"]: event["tid"] for event in events if event["ph"] == "M"}
+    assert set(lanes) == {f"{gpu}:0", "ref"}
+    *earlier, last = (event for event in events if event["ph"] == "X")
+    assert last["tid"] == lanes["ref"]
+    assert all(event["tid"] != last["tid"] and event["ts"] < last["ts"] for event in earlier)
+
+
+def test_a_wrong_option(hexrun, gpu, block):
+    option = ["--device-option", f"{gpu}.busy_groups=many"]
+    assert "must be from 1" in hexrun.fails(2, *block, "--device", gpu, *option)
