@@ -74,7 +74,7 @@ def main() -> int:
         "ruff": passes("ruff", "check", "--quiet"),
         "ruff format": passes("ruff", "format", "--check", "--quiet"),
         "mypy": passes("mypy"),
-        "shellcheck": passes("shellcheck", "dev", ".ci/run"),
+        "shellcheck": passes("shellcheck", "dev", ".ci/run", *tracked("tools/pack/*")),
         "clang-tidy": tidy_all(options.cache),
     }
     failed = [name for name, passed in results.items() if not passed]

@@ -5,14 +5,17 @@ and counts only if the first output agrees with ONNX Runtime's.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from bench import results
 from bench.contest import HEXRUN, Contest, Row, output_of
-from bench.peer import PEERS
+from bench.peer import CPU_PEERS, GPU_PEERS, PEERS
+from bench.seeded import IMAGE
 
 
 def parse_options() -> argparse.Namespace:
@@ -22,19 +25,28 @@ def parse_options() -> argparse.Namespace:
         "--model",
         nargs="+",
         action="append",
+        default=[],
         metavar=("FILE", "[NAME=]SHAPE"),
         help="an ONNX file, and the shapes that it leaves open; repeat it (the demo's ResNet-50)",
     )
-    add("--threads", type=int, nargs="+", default=[1, 2])
-    add("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    add("--torchvision", nargs="+", default=[], metavar="NAME", help="seeded, such as resnet50")
+    add("--batch", type=int, nargs="+", default=[1, 32], help="for those networks (1 32)")
+    add("--device", default="cpu", help="Hexrun's; any other has the two GPU peers by default")
+    add("--threads", type=int, nargs="+", help="(1 2; for a GPU, 1)")
+    add("--peers", nargs="+", choices=PEERS, help="PyTorch's run only --torchvision's networks")
     add("--rounds", type=int, default=3)
     add("--seconds", type=float, default=1, help="of timed runs in a round")
     add("--tolerance", type=float, default=0.01, help="of the error's norm; int8 needs about 0.1")
     add("--chart", type=Path, help="an .svg or .png file (build/bench.svg)")
     add("--hexrun", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if min(*options.threads, options.rounds) < 1:
-        parser.error("--threads and --rounds must be at least 1")
+    on_cpu = options.device == "cpu"
+    options.threads = options.threads or ([1, 2] if on_cpu else [1])
+    options.peers = options.peers or list(CPU_PEERS if on_cpu else GPU_PEERS)
+    if min(*options.threads, *options.batch, options.rounds) < 1:
+        parser.error("--threads, --batch and --rounds must be at least 1")
+    if not options.model and not options.torchvision:
+        parser.error("name a --model, or a network of --torchvision")
     return options
 
 
@@ -45,27 +57,46 @@ def fma_peak() -> float:
         return float(output_of(program))
 
 
+def entries(options: argparse.Namespace) -> Iterator[tuple[str, Path, list[str]]]:
+    """Each model's title, file and shapes."""
+    for file, *shapes in options.model:
+        model = Path(file)
+        yield model.resolve().parent.name if model.stem == "model" else model.stem, model, shapes
+    for name in options.torchvision:
+        with tempfile.TemporaryDirectory() as folder:
+            output_of(sys.executable, "-m", "bench.seeded", name, folder)
+            for batch in options.batch:
+                shape = "x".join(map(str, (batch, *IMAGE)))
+                yield f"{name}, batch {batch}", Path(folder, f"{name}.onnx"), [shape]
+
+
 def main() -> int:
     options = parse_options()
     runtimes = [*dict.fromkeys(options.peers), HEXRUN]
-    peak = fma_peak()
-    print(f"One core's measured FMA peak is {peak:.0f} GFLOP/s.")
+    peak = fma_peak() if options.device == "cpu" else None
+    if peak:
+        print(f"One core's measured FMA peak is {peak:.0f} GFLOP/s.")
     print("Milliseconds a run (load and first run in ms, peak MB).\n")
     print(results.heading(runtimes), flush=True)
     rows: list[Row] = []
-    for file, *shapes in options.model:
-        model = Path(file)
-        name = model.resolve().parent.name if model.stem == "model" else model.stem
+    devices: set[str] = set()
+    for name, model, shapes in entries(options):
         with tempfile.TemporaryDirectory() as folder:
-            contest = Contest(options.hexrun, model, shapes, Path(folder))
+            contest = Contest(options.hexrun, options.device, model, shapes, Path(folder))
+            devices.update(contest.devices)
             for threads in options.threads:
                 rows.append(Row(name, threads, contest.macs))
                 contest.hold(
                     rows[-1], runtimes[:-1], options.rounds, options.seconds, options.tolerance
                 )
                 print(results.line(rows[-1], runtimes, peak), flush=True)
+    print()
+    for row in json.loads(output_of(options.hexrun, "devices", "--json")):
+        if row["name"] in devices:
+            warning = ". It is emulated, so its times say nothing" if row["emulated"] else ""
+            print(f"Hexrun ran on {row['name']}: {row['description']}{warning}.")
     results.draw(rows, runtimes, options.chart)
-    print(f"\n{results.summary(rows)}\nThe chart is {options.chart}")
+    print(f"{results.summary(rows)}\nThe chart is {options.chart}")
     return 0 if all(HEXRUN in row.figures for row in rows) else 1
 
 

@@ -42,13 +42,17 @@ def output_of(*command: object) -> str:
 
 
 class Contest:
-    def __init__(self, hexrun: Path, model: Path, shapes: list[str], folder: Path) -> None:
+    def __init__(
+        self, hexrun: Path, device: str, model: Path, shapes: list[str], folder: Path
+    ) -> None:
         """The inputs are Hexrun's seeded ones, which it gives back when they are fetched."""
         self.hexrun, self.model, self.folder = hexrun, model.resolve(), folder
         self.options = ["--model", str(self.model), *(f"--shape={shape}" for shape in shapes)]
         names = [port["name"] for port in self.report("inspect")["inputs"]]
+        self.options += ["--device", device]
         report = self.report("run", "--output-dir", folder, *(f"--fetch={name}" for name in names))
-        self.macs = sum(device["macs"] for device in report["placement"])
+        self.macs = sum(row["macs"] for row in report["placement"])
+        self.devices = [row["device"] for row in report["placement"] if row["macs"] > 0]
         files = [entry["file"] for entry in json.loads((folder / "outputs.json").read_bytes())]
         fed = [np.load(folder / file) for file in files[len(files) - len(names) :]]
         np.savez(folder / "inputs.npz", **dict(zip(names, fed, strict=True)))
@@ -82,7 +86,8 @@ class Contest:
         self, row: Row, peers: list[str], rounds: int, seconds: float, tolerance: float
     ) -> None:
         """Each runtime's figures are its best of any round, since noise only ever adds."""
-        runs = max(5, round(1e3 * seconds / self.time_peer(REFERENCE, row.threads, 3).ms))
+        runs = max(5, round(1e3 * seconds / self.time_hexrun(row.threads, 3).ms))
+        self.time_peer(REFERENCE, row.threads, 1)
         (self.folder / "output.npy").replace(self.folder / "reference.npy")
         for name in [*peers, HEXRUN] * rounds:
             if name in row.faults:
@@ -92,7 +97,9 @@ class Contest:
                     new, output = self.time_hexrun(row.threads, runs), "0.npy"
                 else:
                     new, output = self.time_peer(name, row.threads, runs), "output.npy"
-            except subprocess.CalledProcessError:
+            except subprocess.CalledProcessError as error:
+                reason = error.stderr.strip().rpartition("\n")[2]
+                print(f"{name} fails on {row.model}: {reason}", file=sys.stderr)
                 row.faults[name] = "fails"
             else:
                 if not self.disagreement(output) <= tolerance:

@@ -1,7 +1,8 @@
 """Times one peer in a process of its own, so that its memory and its threads are its alone.
 
 Usage: python -m bench.peer PEER MODEL FOLDER THREADS RUNS. It reads FOLDER/inputs.npz, and writes
-FOLDER/output.npy and FOLDER/figures.json. With THREADS of 0 it only converts the model.
+FOLDER/output.npy and FOLDER/figures.json. With THREADS of 0 it only converts the model. PyTorch
+takes the .pt file that `bench.seeded` leaves beside MODEL.
 """
 
 import importlib
@@ -15,6 +16,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +96,45 @@ def open_ncnn(library: Any, job: Job) -> FirstOutput:
     return first_output
 
 
+def load_torch(torch: Any, job: Job, device: str) -> Any:
+    """TF32 would keep only 10 bits of each factor."""
+    torch.set_num_threads(job.threads)
+    torch.set_grad_enabled(False)
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    return torch.load(job.model.with_suffix(".pt"), weights_only=False).to(device)
+
+
+def open_torch(device: str, torch: Any, job: Job) -> FirstOutput:
+    """A run starts and ends in the host's memory, as Hexrun's does."""
+    network = load_torch(torch, job, device)
+    (image,) = map(torch.from_numpy, job.inputs.values())
+    return lambda: network(image.to(device)).cpu().numpy()
+
+
+class TorchGraph:
+    def __init__(self, torch: Any, job: Job) -> None:
+        """It keeps the network, whose weights the graph reads by their addresses."""
+        self.network = load_torch(torch, job, "cuda")
+        (self.image,) = map(torch.from_numpy, job.inputs.values())
+        self.fed = self.image.cuda()
+        torch.cuda.synchronize()
+        # cuDNN must choose its kernels before the capture, on a stream other than the default.
+        with torch.cuda.stream(torch.cuda.Stream()):
+            for _ in range(WARMUP):
+                self.network(self.fed)
+        torch.cuda.synchronize()
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph):
+            self.output = self.network(self.fed)
+
+    def __call__(self) -> Any:
+        self.fed.copy_(self.image)
+        self.graph.replay()
+        return self.output.cpu().numpy()
+
+
 def convert_for_mnn(job: Job) -> None:
     """This calls the converter directly, since MNN's command reports its use over the network."""
     words = ["--framework", "ONNX", "--modelFile", str(job.model), "--MNNModel", "converted.mnn"]
@@ -116,17 +157,23 @@ def convert_for_ncnn(job: Job) -> None:
 
 @dataclass
 class Peer:
+    title: str
     package: str
     open: Callable[[Any, Job], FirstOutput]
     convert: Callable[[Job], None] = lambda job: None
 
 
-PEERS = {
-    "onnxruntime": Peer("onnxruntime", open_onnxruntime),
-    "openvino": Peer("openvino", open_openvino),
-    "mnn": Peer("MNN", open_mnn, convert_for_mnn),
-    "ncnn": Peer("ncnn", open_ncnn, convert_for_ncnn),
+CPU_PEERS = {
+    "onnxruntime": Peer("ONNX Runtime", "onnxruntime", open_onnxruntime),
+    "openvino": Peer("OpenVINO", "openvino", open_openvino),
+    "mnn": Peer("MNN", "MNN", open_mnn, convert_for_mnn),
+    "ncnn": Peer("ncnn", "ncnn", open_ncnn, convert_for_ncnn),
 }
+GPU_PEERS = {
+    "cudnn": Peer("PyTorch, cuDNN", "torch", partial(open_torch, "cuda")),
+    "cuda-graph": Peer("PyTorch, CUDA graph", "torch", TorchGraph),
+}
+PEERS = {**CPU_PEERS, **GPU_PEERS, "torch": Peer("PyTorch", "torch", partial(open_torch, "cpu"))}
 
 
 def memory_mb(field: str) -> float:

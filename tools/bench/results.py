@@ -7,34 +7,30 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from bench.contest import HEXRUN, Row
+from bench.peer import PEERS
 
-TITLES = {
-    "onnxruntime": "ONNX Runtime",
-    "openvino": "OpenVINO",
-    "mnn": "MNN",
-    "ncnn": "ncnn",
-    HEXRUN: "Hexrun",
-}
+TITLES = {name: peer.title for name, peer in PEERS.items()} | {HEXRUN: "Hexrun"}
 
 
 def heading(runtimes: list[str]) -> str:
-    cells = ["Model", "Threads", *(TITLES[name] for name in runtimes), "Lead", "Of peak"]
+    cells = ["Model", "Threads", *(TITLES[name] for name in runtimes), "Lead", "GFLOP/s"]
     return f"| {' | '.join(cells)} |\n|{'---|' * len(cells)}"
 
 
-def line(row: Row, runtimes: list[str], peak_gflops: float) -> str:
-    """The share of the peak counts a direct convolution's arithmetic, so Winograd's can pass it."""
+def line(row: Row, runtimes: list[str], peak_gflops: float | None) -> str:
+    """The rate counts a direct convolution's arithmetic, so Winograd's can pass the peak."""
     cells = [row.model.replace("|", r"\|"), str(row.threads)]
     for name in runtimes:
         one = row.figures.get(name)
         cells.append(
-            f"{one.ms:.1f} ({one.ready_ms:.0f}, {one.mb:.0f})" if one else row.faults[name]
+            f"{one.ms:.2f} ({one.ready_ms:.0f}, {one.mb:.0f})" if one else row.faults[name]
         )
     lead = row.lead()
     if lead is None:
         return f"| {' | '.join(cells)} | | |"
-    share = 2e-6 * row.macs / row.figures[HEXRUN].ms / row.threads / peak_gflops
-    return f"| {' | '.join(cells)} | {lead:.2f} | {share:.0%} |"
+    gflops = 2e-6 * row.macs / row.figures[HEXRUN].ms
+    share = f" ({gflops / row.threads / peak_gflops:.0%} of peak)" if peak_gflops else ""
+    return f"| {' | '.join(cells)} | {lead:.2f} | {gflops:.0f}{share} |"
 
 
 def summary(rows: list[Row]) -> str:
@@ -52,7 +48,7 @@ def draw(rows: list[Row], runtimes: list[str], path: Path) -> None:
     figure = Figure(figsize=(8, 1.3 + 0.28 * len(timed)), layout="constrained")
     axes = figure.subplots()
     axes.axvline(1, color="black", label=TITLES[HEXRUN])
-    for name, marker in zip(runtimes[:-1], "os^D", strict=False):
+    for name, marker in zip(runtimes[:-1], "os^DvPX", strict=False):
         places = [place for place, row in enumerate(timed) if name in row.figures]
         ratios = [timed[i].figures[name].ms / timed[i].figures[HEXRUN].ms for i in places]
         axes.scatter(ratios, places, marker=marker, label=TITLES[name])

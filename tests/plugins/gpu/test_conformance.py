@@ -43,7 +43,7 @@ def test_the_validation_layer_is_silent(hexrun, gpu):
 @pytest.mark.skipif(not OCLGRIND.exists(), reason="Oclgrind is not installed")
 @pytest.mark.parametrize("gpu", ["opencl"], indirect=True)
 def test_oclgrind_finds_no_bad_access_and_no_race(hexrun, gpu):
-    """It cannot run what its own optimiser makes. It is slow, so by default it sees each kernel once."""
+    """It cannot run what its optimiser makes. It is slow, so by default it sees few cases."""
     hexrun.environment |= {
         "OCL_ICD_VENDORS": str(OCLGRIND),
         "OCLGRIND_BUILD_OPTIONS": "-cl-opt-disable",
