@@ -30,7 +30,8 @@ namespace {
 
 Child::Child(const std::function<void(const Send&)>& work) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0 || (process_ = fork()) < 0) {
+  process_ = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (process_ < 0) {
     fail(HXR_ERROR_MEMORY, "cannot start a process: ", std::generic_category().message(errno));
   }
   if (process_ == 0) {
