@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.command import BUILD, Hexrun  # noqa: E402
+from support.command import BUILD, EMULATOR, Hexrun  # noqa: E402
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ class GoogleTest(pytest.Item):
         self.program = program
 
     def runtest(self):
-        command = [self.program, f"--gtest_filter={self.name}"]
+        command = [*EMULATOR, self.program, f"--gtest_filter={self.name}"]
         result = subprocess.run(command, capture_output=True, text=True, timeout=600)
         if result.returncode != 0:
             raise GoogleTestFailure(result.stdout + result.stderr)
@@ -50,7 +50,7 @@ class GoogleTestPrograms(pytest.File):
         for program in programs:
             with tempfile.NamedTemporaryFile(suffix=".json") as listing:
                 command = [program, "--gtest_list_tests", f"--gtest_output=json:{listing.name}"]
-                subprocess.run(command, capture_output=True, check=True)
+                subprocess.run([*EMULATOR, *command], capture_output=True, check=True)
                 suites = json.load(listing)["testsuites"]
             for suite in suites:
                 for test in suite["testsuite"]:

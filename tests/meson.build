@@ -39,11 +39,11 @@ programs = {
     'objects': libhexrun.extract_objects('host/cpu_quota.cpp', 'host/memory.cpp', 'host/threads.cpp'),
   },
 }
-if is_variable('x86_kernels')
+if is_variable('cpu_kernels')
   programs += {
     'cpu_test': {
-      'sources': files('plugins/cpu/kernels_test.cpp'),
-      'dependencies': [x86_kernels],
+      'sources': files('plugins/cpu/cores_test.cpp', 'plugins/cpu/kernels_test.cpp'),
+      'dependencies': [cpu_kernels],
     },
   }
 endif

@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.command import TEST_PLUGINS, assert_close, normal
+from support.command import EMULATOR, TEST_PLUGINS, assert_close, normal
+from support.devices import older_sets
 from support.onnx_graph import Graph
 
 X = normal(3, 4)
@@ -25,8 +26,9 @@ def test_a_sound_backend_conforms(hexrun):
     assert (report["device"], report["passed"], report["failed"]) == ("toy:0", 8, 0)
 
 
-@pytest.mark.parametrize("options", [[], ["--device-option", "x86.isa=sse4", "--seed", 1]])
-def test_the_cpu_conforms(hexrun, options):
+@pytest.mark.parametrize("is_older", [False, True])
+def test_the_cpu_conforms(hexrun, is_older):
+    options = ["--device-option", f"cpu.isa={older_sets()[0]}", "--seed", 1] if is_older else []
     report = hexrun.json("conform", "--count", 5, *options)
     assert report["passed"] > 5 * report["declined"]
     assert report["untested"] == []
@@ -53,7 +55,7 @@ def test_a_fault_is_named_with_a_command_that_repeats_it(hexrun, tmp_path, fault
     assert [one.text for one in ElementTree.parse(tmp_path / "r.xml").iter("failure")] == [
         row["repeat"] for row in failed
     ]
-    command = shlex.split(failed[0]["repeat"])
+    command = [*EMULATOR, *shlex.split(failed[0]["repeat"])]
     again = subprocess.run(command, cwd=tmp_path, env=hexrun.environment, capture_output=True)
     assert b"0 passed, 0 declined, 1 failed" in again.stdout
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <fstream>
+#include <latch>
 
 #include "host/boundary.hpp"
 #include "host/cpu_quota.hpp"
@@ -61,6 +62,18 @@ TEST(ParallelFor, VisitsEachIndexOnceAndNeverSharesAWorker) {
   });
   EXPECT_EQ(std::count(record.visits.begin(), record.visits.end(), 1), 1000);
   EXPECT_EQ(record.clashes, 0);
+}
+
+// The first task ends only when all the others have, which an even split would never allow.
+TEST(Threads, AFastWorkerTakesOverASlowOnesShare) {
+  static constexpr size_t kTasks = 20;
+  std::latch others(kTasks - 1);
+  const hxr_task task = [](void* context, size_t index, size_t /*worker*/) {
+    auto& left = *static_cast<std::latch*>(context);
+    index == 0 ? left.wait() : left.count_down();
+  };
+  Threads(2).execute([&] { parallel_for(kTasks, task, &others); });
+  EXPECT_TRUE(others.try_wait());
 }
 
 TEST(Memory, ALargeBlockIsUsedAgainIfItFits) {

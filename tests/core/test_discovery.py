@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support.command import BUILD, TEST_PLUGINS, assert_close, normal
+from support.devices import cpu
 from support.onnx_graph import Graph
 
 X = normal(3)
@@ -36,6 +37,15 @@ def test_deleting_a_backend_removes_its_device(hexrun, plugins, negation):
     assert tuned not in [device["name"] for device in hexrun.json("devices")]
     assert "unknown device 'cpu'" in hexrun.fails(5, *negation)
     assert_close(hexrun.outputs(*negation, "--device", "ref")[0], -X)
+
+
+def test_arm_runs_or_says_how_to_try_it(hexrun, negation):
+    if cpu()["name"] == "arm":
+        assert_close(hexrun.outputs(*negation, "--device", "arm", "--no-fallback")[0], -X)
+    else:
+        message = hexrun.fails(5, *negation, "--device", "arm")
+        assert "runs on aarch64" in message
+        assert "./dev arm" in message
 
 
 @pytest.mark.parametrize(

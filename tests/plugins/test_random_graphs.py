@@ -14,7 +14,8 @@ def test_every_way_to_run_agrees(hexrun, seed):
     grown = RandomGraph(seed)
     options = grown.graph.save(hexrun, *grown.outputs)
     wanted = hexrun.outputs(*options, "--device", "ref", "--no-optimize")
-    tiny_cache = ["--device-option", f"x86.cache_kb={1 << seed % 4}", "--threads", 1 + seed % 3]
+    tiny_cache = ["--device-option", f"cpu.cache_kb={1 << seed % 4}", "--threads", 1 + seed % 3]
+    tiny_cache += ["--device-option", f"cpu.least_tasks={1 + seed % 5}"]
     ways = [["--device", "ref"], ["--no-optimize"], [], tiny_cache]
     if seed % 3 == 0 and "opencl" in available_gpus():
         ways.append(

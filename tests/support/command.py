@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEXRUN_BUILD", ROOT / "build"))
+EMULATOR = shlex.split(os.environ.get("HEXRUN_EMULATOR", ""))
 TEST_PLUGINS = BUILD / "tests" / "plugins" / "doubles"
 SCHEMAS = {path.name: json.loads(path.read_bytes()) for path in (ROOT / "schemas").iterdir()}
 
@@ -31,7 +33,7 @@ class Hexrun:
 
     def __call__(self, *arguments, code=0):
         result = subprocess.run(
-            [self.program, *map(str, arguments)],
+            [*EMULATOR, self.program, *map(str, arguments)],
             cwd=self.folder,
             env=self.environment,
             capture_output=True,

@@ -1,28 +1,48 @@
 """One harness that runs a graph on every device and instruction set, against expected values."""
 
 import functools
-import platform
+import re
 from pathlib import Path
 
 from support.command import Hexrun, assert_close
 
+OLDER_SETS = {
+    "avx512-vnni": ["avx2", "sse4"],
+    "avx512": ["avx2", "sse4"],
+    "avx2-vnni": ["avx2", "sse4"],
+    "avx2": ["sse4"],
+    "i8mm": ["dotprod", "neon"],
+    "dotprod": ["neon"],
+}
+
 
 @functools.cache
+def devices():
+    return Hexrun(Path.cwd()).json("devices")
+
+
+def cpu():
+    return next(row for row in devices() if row["alias"] == "cpu")
+
+
+def instruction_set():
+    return re.search(r"\((.+)\)", cpu()["description"])[1]
+
+
+def older_sets():
+    return [*OLDER_SETS.get(instruction_set(), []), "plain"]
+
+
 def configurations():
     """The options of each way to run. The first is the oracle, and the second the default."""
     ways = [["--device", "ref", "--no-optimize"], ["--threads", 2], ["--no-optimize"]]
-    if platform.machine() == "x86_64":
-        flags = Path("/proc/cpuinfo").read_text().split()
-        older = ["plain", "sse4"] + (["avx2"] if "avx512f" in flags else [])
-        ways += [["--threads", 1, "--device-option", f"x86.isa={isa}"] for isa in older]
-    return ways
+    return ways + [["--threads", 1, "--device-option", f"cpu.isa={isa}"] for isa in older_sets()]
 
 
-@functools.cache
 def available_gpus():
     """The backends that have a device here, real or emulated."""
-    devices = Hexrun(Path.cwd()).json("devices")
-    return {row["name"].split(":")[0] for row in devices if row["available"]} & {"vulkan", "opencl"}
+    names = {row["name"].split(":")[0] for row in devices() if row["available"]}
+    return names & {"vulkan", "opencl"}
 
 
 def check(hexrun, graph, expected, tuned=True, tolerance=1e-5):

@@ -1,9 +1,10 @@
 #include "cpu/device.hpp"
 
-#include <unistd.h>
-
 #include <charconv>
 #include <unordered_map>
+
+#include "cpu/cores.hpp"
+#include "cpu/instruction_set.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -27,26 +28,44 @@ const OperationKind* find_kind(std::string_view op) {
   return found != kinds.end() ? &found->second : nullptr;
 }
 
-int64_t cache_bytes(const sdk::DeviceConfig& config) {
-  constexpr int64_t kUsualBytes = 512 << 10;
-  const auto option = config.options.find("cache_kb");
+int64_t number_option(const sdk::DeviceConfig& config, std::string_view key, int64_t otherwise) {
+  const auto option = config.options.find(key);
   if (option == config.options.end()) {
-    const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    return reported > 0 ? reported : kUsualBytes;
+    return otherwise;
   }
   const std::string_view digits = option->second;
-  uint16_t kilobytes = 0;
-  if (std::from_chars(digits.begin(), digits.end(), kilobytes).ptr != digits.end() ||
-      kilobytes == 0) {
-    fail(HXR_ERROR_USAGE, "the cache_kb '", digits, "' is not a number from 1 to 65535");
+  uint16_t number = 0;
+  if (std::from_chars(digits.begin(), digits.end(), number).ptr != digits.end() || number == 0) {
+    fail(HXR_ERROR_USAGE, "the ", key, " '", digits, "' is not a number from 1 to 65535");
   }
-  return int64_t{kilobytes} << 10;
+  return number;
+}
+
+Machine machine_for(const sdk::DeviceConfig& config) {
+  config.refuse_options_but({"isa", "cache_kb", "least_tasks"});
+  const InstructionSet& set = choose(instruction_sets(), config);
+  const bool has_halves = set.kernels->halves.gemm != nullptr;
+  if (config.f16 && !has_halves) {
+    sdk::notice(set.name, " has no fp16, so it computes in fp32");
+  }
+  return {
+      .kernels = *set.kernels,
+      .cache_bytes = number_option(config, "cache_kb", cache_kilobytes()) << 10,
+      .fuses = config.fuse,
+      .uses_halves = config.f16 && has_halves,
+      .least_tasks = number_option(config, "least_tasks", least_tasks("/sys/devices/system/cpu"))};
 }
 
 }  // namespace
 
-Device::Device(const Kernels& kernels, const sdk::DeviceConfig& config)
-    : machine_{kernels, cache_bytes(config), config.fuse} {}
+Device::Device(const sdk::DeviceConfig& config) : machine_(machine_for(config)) {}
+
+sdk::DeviceInfo Device::describe(const char* name) {
+  const auto best =
+      std::ranges::find_if(instruction_sets(), [](auto& set) { return set.is_present(); });
+  return {name, text("This CPU, with tuned kernels (", best->name, ")"),
+          best->kernels->halves.gemm != nullptr ? HXR_DEVICE_HAS_F16 : 0};
+}
 
 bool Device::knows(const hxr_op& op) { return find_kind(op.name) != nullptr; }
 

@@ -1,4 +1,4 @@
-// The CPU backend, but for the choice of micro-kernels, which each architecture's plugin makes.
+// The CPU backend, but for the micro-kernels, which each architecture's plugin brings.
 #pragma once
 
 #include "cpu/plan/compiler.hpp"
@@ -8,14 +8,17 @@ namespace hexrun::cpu {
 class Program;
 class Instance;
 
-/// With `enumerate` and a constructor, a subclass suits `sdk::BackendAdapter`.
+/// With `enumerate`, a subclass suits `sdk::BackendAdapter`.
 class Device {
  public:
   using Program = cpu::Program;
   using Instance = cpu::Instance;
 
-  /// The option `cache_kb` overrides the size of the cache that work is cut for.
-  Device(const Kernels& kernels, const sdk::DeviceConfig& config);
+  /// The options `cache_kb` and `least_tasks` override those of `Machine`.
+  explicit Device(const sdk::DeviceConfig& config);
+
+  /// Of this CPU, under that name.
+  static sdk::DeviceInfo describe(const char* name);
 
   static bool knows(const hxr_op& op);
   static void supports(Node node);

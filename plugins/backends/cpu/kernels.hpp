@@ -2,6 +2,7 @@
 // never touch memory beyond what those describe, and cannot fail.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -44,17 +45,31 @@ struct Lookahead {
   int64_t step = 0;
 };
 
+/// What each 32 bits of a product's operands hold. They travel as floats, whatever they are.
+enum class Word : uint8_t {
+  kFloat,
+  kHalves,  ///< Two fp16.
+  kPair,    ///< Two int16. Sums of these and of quads are exact.
+  kQuad,    ///< Four bytes. The weights' are signed.
+};
+
+constexpr bool is_integer(Word word) { return word == Word::kPair || word == Word::kQuad; }
+
 /// What turns each column's sums into results. The lists are padded to whole vectors. With no bias,
 /// sums stay as they are, even if they are integers.
 struct ColumnTerms {
   const float* bias;
-  const float* scales;  ///< For pairs: a column's sums are multiplied by its own, and by `scale`.
+  const float* scales;  ///< For integers: a column's sums are multiplied by its own and by `scale`.
   float scale;
+
+  /// For quads: a column's sums lose the total of its weights, times the inputs' zero point.
+  const int32_t* weight_totals;
+  int32_t input_zero;
 };
 
 /// Some rows of a matrix product: bounds(bias + inputs x weights + residual).
 ///
-/// An input row may come in `taps` pieces of `depth` floats, which is how a convolution reads its
+/// An input row may come in `taps` pieces of `depth` words, which is how a convolution reads its
 /// window in place. The weights are panels of `Kernels::panel_width` columns, each stored row by
 /// row. The last may be narrower, and is padded to whole vectors.
 struct GemmBlock {
@@ -71,6 +86,26 @@ struct GemmBlock {
   Bounds bounds;
 };
 
+using Gemm = void (*)(const GemmBlock& block, Lookahead& ahead);
+
+/// Products of quads, on a CPU that has an instruction for them.
+struct QuadKernels {
+  Gemm gemm = nullptr;
+  double gain = 1;   ///< Its speed over that of pairs.
+  uint8_t flip = 0;  ///< 0x80 if its inputs are signed.
+
+  /// A panel holds this many rows' words of one column, and then the next column's. The depth is a
+  /// multiple of it.
+  int64_t together = 1;
+};
+
+/// fp16 arithmetic, on a CPU that has it.
+struct HalfKernels {
+  Gemm gemm = nullptr;
+  double gain = 1;  ///< Its speed over that of floats.
+  void (*convert)(Extent extent, ConstRows input, RowsOf<uint16_t> output) = nullptr;
+};
+
 /// A square of an image, and its points in Winograd's domain.
 struct WinogradTile {
   float* image;  ///< The square's first cell, even if that is on padding.
@@ -85,7 +120,7 @@ struct WinogradTile {
 struct WinogradKernels {
   int64_t side;
   int64_t taps;
-  bool takes_pairs;
+  Word word;
   void (*inputs)(const WinogradTile& tile);
 
   /// Makes one line of `side` points from a row of `count` weights for each tap, in whole vectors.
@@ -196,13 +231,19 @@ struct Quantization {
 };
 
 struct Kernels {
+  /// Null if it has none.
+  Gemm gemm_of(Word word) const {
+    return std::array{gemm, halves.gemm, gemm_pairs, quads.gemm}[static_cast<size_t>(word)];
+  }
+
   int64_t lanes;
   int64_t tile_rows;
   int64_t panel_width;
 
-  /// In the second, each float's bits are two int16, and the sums are exact.
-  void (*gemm)(const GemmBlock& block, Lookahead& ahead);
-  void (*gemm_pairs)(const GemmBlock& block, Lookahead& ahead);
+  Gemm gemm;
+  Gemm gemm_pairs;
+  QuadKernels quads;
+  HalfKernels halves;
 
   std::span<const WinogradKernels> winograd;
   std::span<const DepthwiseKernel> depthwise;
@@ -225,6 +266,9 @@ struct Kernels {
 
   /// Takes the zero point off, and leaves the scale.
   void (*widen)(Quantization from, Extent extent, ConstByteRows input, RowsOf<int16_t> output);
+
+  /// Copies bytes, with the bits of `flip` inverted.
+  void (*flip_bytes)(uint8_t flip, Extent extent, ConstByteRows input, ByteRows output);
 
   /// `extent` is the output's.
   void (*transpose)(Extent extent, ConstRows input, Rows output);

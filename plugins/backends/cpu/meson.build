@@ -1,4 +1,8 @@
 # The portable part of the CPU backends. Each architecture's plugin adds the micro-kernels.
+highway_headers = dependency('libhwy', include_type: 'system').partial_dependency(
+  compile_args: true,
+  includes: true,
+)
 cpu_includes = include_directories('..')
 cpu = declare_dependency(
   include_directories: cpu_includes,
@@ -15,7 +19,10 @@ cpu = declare_dependency(
     'compute/window_pass.cpp',
     'compute/winograd.cpp',
     'compute/winograd_weights.cpp',
+    'compute/words.cpp',
+    'cores.cpp',
     'device.cpp',
+    'instruction_set.cpp',
     'ops/attention.cpp',
     'ops/convolution.cpp',
     'ops/elementwise.cpp',

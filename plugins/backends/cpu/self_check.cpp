@@ -2,8 +2,10 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "cpu/compute/packing.hpp"
+#include "hexrun/base/halves.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -11,7 +13,6 @@ namespace {
 /// No trial has more rows than this, nor more columns than a row's stride.
 constexpr int64_t kMaxRows = 8;
 constexpr int64_t kStride = 160;
-constexpr int64_t kDepth = 5;
 
 /// Exact in a float, and so are the sums of their products.
 const std::vector<float>& samples() {
@@ -29,37 +30,80 @@ ConstRows sample_rows(int64_t offset = 0) { return {samples().data() + offset, k
 
 // Each trial runs one kernel, in the variant that `turn` picks, and writes to `out`.
 
-/// The weights are packed by hand, since the packer uses the kernels that are on trial.
-template <bool Pairs>
-void try_gemm(const Kernels& kernels, Extent extent, int turn, Rows out) {
-  constexpr int64_t kRows = 2 * kDepth;
-  std::vector<float> packed(kRows * padded_columns(kernels, extent.columns));
+template <Word Kind>
+constexpr int64_t kPerWord = Kind == Word::kFloat ? 1 : (Kind == Word::kQuad ? 4 : 2);
+
+/// The word whose elements are `element(0)`, `element(1)` and so on.
+template <Word Kind, class Element>
+float word_of(const Element& element) {
+  uint32_t bits = 0;
+  for (int64_t i = 0; i < kPerWord<Kind>; ++i) {
+    const int value = element(i);
+    const uint32_t own = Kind == Word::kHalves ? base::HalfFormat(HXR_F16).encode(value) : value;
+    bits |= (own & (UINT32_MAX >> (32 - 32 / kPerWord<Kind>))) << (32 / kPerWord<Kind> * i);
+  }
+  return Kind == Word::kFloat ? static_cast<float>(element(0)) : std::bit_cast<float>(bits);
+}
+
+/// Its operands are small integers, whose sums are exact in any kind of word. The weights are
+/// packed by hand, since the packer uses the kernels that are on trial.
+template <Word Kind>
+void run_gemm(const Kernels& kernels, int64_t elements, Extent extent, int turn, Rows out) {
+  constexpr int64_t kTaps = 2;
+  constexpr int kPeriod = 5;
+  const int64_t depth = elements / kPerWord<Kind>;
+  const int64_t together = Kind == Word::kQuad ? kernels.quads.together : 1;
+  const int zero = Kind == Word::kQuad ? 0xC0 - 2 * kernels.quads.flip : 0;
+  std::array<float, kPeriod> weight_words{};
+  std::array<float, kPeriod> input_words{};
+  for (int first = 0; first < kPeriod; ++first) {
+    weight_words[first] = word_of<Kind>([&](int64_t i) { return (first + 2 * i) % kPeriod - 3; });
+    input_words[first] = word_of<Kind>([&](int64_t i) { return (first + i) % kPeriod - 1 + zero; });
+  }
+
+  const int64_t columns = padded_columns(kernels, extent.columns);
+  std::vector<float> packed(kTaps * depth * columns);
+  std::vector<int32_t> totals(columns);
   for (int64_t column = 0; column < extent.columns; ++column) {
     const int64_t first = column / kernels.panel_width * kernels.panel_width;
-    const int64_t width =
-        std::min(kernels.panel_width, padded_columns(kernels, extent.columns - first));
-    for (int64_t row = 0; row < kRows; ++row) {
-      packed[first * kRows + row * width + column - first] = samples()[row * kStride + column];
+    const int64_t width = std::min(kernels.panel_width, columns - first);
+    for (int64_t row = 0; row < kTaps * depth; ++row) {
+      packed[first * kTaps * depth + (row - row % together) * width + (column - first) * together +
+             row % together] = weight_words[(column + 2 * row * kPerWord<Kind>) % kPeriod];
+    }
+    for (int64_t i = 0; i < kTaps * elements; ++i) {
+      totals[column] += static_cast<int32_t>((column + 2 * i) % kPeriod) - 3;
     }
   }
-  // As pairs, the samples are large integers, and only a 1 in each half keeps their sums in range.
-  const std::vector<float> ones(kStride, std::bit_cast<float>(0x0001'FFFF));
-  std::array<const float*, 2 * kMaxRows> pieces{};
-  for (size_t i = 0; i < pieces.size(); ++i) {
-    pieces[i] = (Pairs ? ones : samples()).data() + i * 7;
+  std::vector<float> inputs(kTaps * kMaxRows * depth);
+  std::array<const float*, kTaps * kMaxRows> pieces{};
+  for (int64_t piece = 0; piece < std::ssize(pieces); ++piece) {
+    pieces[piece] = &inputs[piece * depth];
+    for (int64_t k = 0; k < depth; ++k) {
+      inputs[piece * depth + k] = input_words[(3 * piece + k * kPerWord<Kind>) % kPeriod];
+    }
   }
+  const std::vector<float> scales(columns, 4);
   const GemmBlock block{.pieces = pieces.data(),
-                        .taps = 2,
-                        .depth = kDepth,
+                        .taps = kTaps,
+                        .depth = depth,
                         .weights = packed.data(),
-                        .panel_stride = kRows * kernels.panel_width,
-                        .terms = {samples().data() + 5, samples().data(), 0x1p-14F},
+                        .panel_stride = kTaps * depth * kernels.panel_width,
+                        .terms = {samples().data() + 5, scales.data(), 0.25F, totals.data(), zero},
                         .extent = extent,
                         .output = out,
                         .residual = turn % 2 == 0 ? sample_rows(3) : ConstRows(),
-                        .bounds = {-20, 20}};
+                        .bounds = {-90, 20}};
   Lookahead ahead;
-  (Pairs ? kernels.gemm_pairs : kernels.gemm)(block, ahead);
+  kernels.gemm_of(Kind)(block, ahead);
+}
+
+/// Kernels that lack this kind of word do the same product in floats. Each tap has six words.
+template <Word Kind>
+void try_gemm(const Kernels& kernels, Extent extent, int turn, Rows out) {
+  const bool has_kind = kernels.gemm_of(Kind) != nullptr;
+  (has_kind ? run_gemm<Kind> : run_gemm<Word::kFloat>)(kernels, 6 * kPerWord<Kind>, extent, turn,
+                                                       out);
 }
 
 void try_depthwise(const Kernels& kernels, Extent extent, int turn, Rows out) {
@@ -94,7 +138,7 @@ void try_winograd(const Kernels& kernels, Extent extent, int turn, Rows out) {
     transforms.weights(i, kChannels, sample_rows(), {&weights[i * line], kChannels});
   }
   std::ranges::transform(points, weights, points.begin(), [&](float a, float b) {
-    return transforms.takes_pairs
+    return transforms.word == Word::kPair
                ? std::bit_cast<float>(std::bit_cast<uint32_t>(a) + std::bit_cast<uint32_t>(b))
                : a * b / 1024;
   });
@@ -160,6 +204,7 @@ void try_quantize(const Kernels& kernels, Extent extent, int turn, Rows out) {
   const Quantization bytes{0.02F, 100, static_cast<uint8_t>(turn % 2 * 0x80)};
   std::vector<uint8_t> stored(kMaxRows * kStride);
   kernels.quantize(bytes, extent, sample_rows(), {stored.data(), kStride});
+  kernels.flip_bytes(bytes.flip, extent, {stored.data(), kStride}, {stored.data(), kStride});
   std::vector<int16_t> wide(stored.size());
   kernels.widen(bytes, extent, {stored.data(), kStride}, {wide.data(), kStride});
   kernels.dequantize(bytes, extent, {stored.data(), kStride}, out);
@@ -172,8 +217,10 @@ struct Trial {
   void (*run)(const Kernels&, Extent, int, Rows);
 };
 
-constexpr std::array<Trial, 13> kTrials{{{"gemm", try_gemm<false>},
-                                         {"gemm_pairs", try_gemm<true>},
+constexpr std::array<Trial, 15> kTrials{{{"gemm", try_gemm<Word::kFloat>},
+                                         {"gemm_pairs", try_gemm<Word::kPair>},
+                                         {"quads", try_gemm<Word::kQuad>},
+                                         {"halves", try_gemm<Word::kHalves>},
                                          {"depthwise", try_depthwise},
                                          {"winograd", try_winograd},
                                          {"blend", try_blend},

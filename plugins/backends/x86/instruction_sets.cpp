@@ -2,11 +2,11 @@
 //
 // Only Highway's headers are used, and not its library, whose start-up measures the system's timer
 // and so would delay every run. The tests for each set are therefore the compiler's.
-#include "x86/instruction_sets.hpp"
-
 #include <cpuid.h>
 
 #include <array>
+
+#include "cpu/instruction_set.hpp"
 
 #define HWY_COMPILE_ALL_ATTAINABLE
 #define HWY_DISABLE_PCLMUL_AES
@@ -15,11 +15,11 @@
 #define HWY_TARGET_INCLUDE "x86/instruction_sets.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/table-inl.hpp"
+#include "x86/products-inl.hpp"
 
 #if HWY_ONCE
 
-namespace hexrun::x86 {
+namespace hexrun::cpu {
 namespace {
 
 bool has_sse4() { return __builtin_cpu_supports("sse4.2"); }
@@ -46,20 +46,18 @@ bool has_avx2_vnni() {
 }
 
 constexpr std::array<InstructionSet, 6> kInstructionSets{{
-    {"avx512-vnni", &cpu::N_AVX3::kKernels<cpu::N_AVX3::Arithmetic::kPairsByVnni>, has_avx512_vnni,
-     false},
-    {"avx512", &cpu::N_AVX3::kKernels<>, has_avx512, false},
-    {"avx2-vnni", &cpu::N_AVX2::kKernels<cpu::N_AVX2::Arithmetic::kPairsByVnni>, has_avx2_vnni,
-     false},
-    {"avx2", &cpu::N_AVX2::kKernels<>, has_avx2, true},
-    {"sse4", &cpu::N_SSE4::kKernels<>, has_sse4, true},
-    {"plain", &cpu::HWY_NAMESPACE::kKernels<>, [] { return true; }, true},
+    {"avx512-vnni", &N_AVX3::kVnniKernels, has_avx512_vnni, true},
+    {"avx512", &N_AVX3::kKernels, has_avx512, true},
+    {"avx2-vnni", &N_AVX2::kVnniKernels, has_avx2_vnni, false},
+    {"avx2", &N_AVX2::kKernels, has_avx2, true},
+    {"sse4", &N_SSE4::kKernels, has_sse4, true},
+    {"plain", &kPlainKernels, [] { return true; }, true},
 }};
 
 }  // namespace
 
 std::span<const InstructionSet> instruction_sets() { return kInstructionSets; }
 
-}  // namespace hexrun::x86
+}  // namespace hexrun::cpu
 
 #endif

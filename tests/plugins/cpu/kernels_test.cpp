@@ -2,16 +2,15 @@
 
 #include <cmath>
 
+#include "cpu/instruction_set.hpp"
 #include "cpu/self_check.hpp"
-#include "hexrun/sdk/host.hpp"
-#include "x86/instruction_sets.hpp"
 
 namespace hexrun::cpu {
 namespace {
 
-const Kernels& plain() { return *x86::instruction_sets().back().kernels; }
+const Kernels& plain() { return *instruction_sets().back().kernels; }
 
-class EachSet : public ::testing::TestWithParam<x86::InstructionSet> {
+class EachSet : public ::testing::TestWithParam<InstructionSet> {
  protected:
   void SetUp() override {
     if (!GetParam().is_present()) {
@@ -84,9 +83,8 @@ TEST_P(EachSet, FunctionsAreRightAtTheEnds) {
   EXPECT_FLOAT_EQ(apply(Unary::kExp, {-100})[0], std::exp(-100.0F));
 }
 
-INSTANTIATE_TEST_SUITE_P(X86, EachSet,
-                         ::testing::ValuesIn(x86::instruction_sets().begin(),
-                                             x86::instruction_sets().end()),
+INSTANTIATE_TEST_SUITE_P(Cpu, EachSet,
+                         ::testing::ValuesIn(instruction_sets().begin(), instruction_sets().end()),
                          [](const auto& test) {
                            std::string name(test.param.name);
                            std::ranges::replace(name, '-', '_');
@@ -104,10 +102,10 @@ TEST(SelfCheck, AFaultySetIsPassedOverWithANotice) {
     plain().gemm(shorter, ahead);
   };
   const auto present = [] { return true; };
-  const std::array<x86::InstructionSet, 3> sets{{{"faulty", &faulty, present, false},
-                                                 {"sound", &plain(), present, false},
-                                                 {"plain", &plain(), present, true}}};
-  EXPECT_EQ(x86::choose(sets).name, "sound");
+  const std::array<InstructionSet, 3> sets{{{"faulty", &faulty, present, false},
+                                            {"sound", &plain(), present, false},
+                                            {"plain", &plain(), present, true}}};
+  EXPECT_EQ(choose(sets).name, "sound");
   EXPECT_THAT(said, ::testing::HasSubstr("the faulty kernel 'gemm' failed its self-check"));
 }
 

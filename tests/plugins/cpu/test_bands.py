@@ -51,7 +51,7 @@ def enlargements(g, x):
 def test_a_chain_of_layers(hexrun, network, threads):
     g = Graph()
     y, wanted = network(g, g.input(X))
-    options = ["--device-option", "x86.cache_kb=16", "--threads", threads, "--profile"]
+    options = ["--device-option", "cpu.cache_kb=16", "--threads", threads, "--profile"]
     assert_close(hexrun.outputs(*g.save(hexrun, y), *options)[0], wanted)
     assert "bands" in [row["kernel"] for row in hexrun.report["profile"]]
 
@@ -61,7 +61,7 @@ def test_a_tensor_that_is_read_later_is_made_whole(hexrun):
     inner = g.op("Conv", g.input(X), normal(8, 8, 1, 1))
     y = g.op("Sub", g.op("Softmax", g.op("MaxPool", inner, kernel_shape=[1, 1]), axis=2), inner)
     value = arithmetic.conv(X, normal(8, 8, 1, 1))
-    (got,) = hexrun.outputs(*g.save(hexrun, y), "--device-option", "x86.cache_kb=16")
+    (got,) = hexrun.outputs(*g.save(hexrun, y), "--device-option", "cpu.cache_kb=16")
     assert_close(got, arithmetic.softmax(value, 2) - value)
 
 
@@ -69,4 +69,4 @@ def test_a_tensor_that_is_read_later_is_made_whole(hexrun):
 def test_a_cache_size_that_makes_no_sense(hexrun, size):
     g = Graph()
     options = g.save(hexrun, g.op("Relu", g.input(X)))
-    assert "cache_kb" in hexrun.fails(2, *options, f"--device-option=x86.cache_kb={size}")
+    assert "cache_kb" in hexrun.fails(2, *options, f"--device-option=cpu.cache_kb={size}")

@@ -5,7 +5,7 @@ import pytest
 
 from support import arithmetic
 from support.command import normal
-from support.devices import check, kernels
+from support.devices import check, instruction_set, kernels, older_sets
 from support.onnx_graph import Graph
 
 
@@ -77,8 +77,9 @@ def test_integer_sums_are_exact_up_to_where_it_is_used(hexrun, channels, kernel)
     g = Graph()
     y = g.op("Cast", g.op("ConvInteger", g.input(x, fixed=True), w, pads=[1] * 4), to=1)
     exact = arithmetic.conv(x, w, pads=[1] * 4).astype(np.float32)
-    np.testing.assert_array_equal(hexrun.outputs(*g.save(hexrun, y))[0], exact)
-    np.testing.assert_array_equal(
-        hexrun.outputs(*g.save(hexrun, y), "--device-option", "x86.isa=plain")[0], exact
-    )
-    assert kernel_names(hexrun, g, y) == {"widen", kernel}
+    options = [*g.save(hexrun, y), "--profile"]
+    for isa in [instruction_set(), *older_sets()]:
+        (got,) = hexrun.outputs(*options, "--device-option", f"cpu.isa={isa}")
+        np.testing.assert_array_equal(got, exact)
+    # The last is plain code, whose direct convolution is no faster on bytes.
+    assert kernel in [row["kernel"] for row in hexrun.report["profile"]]

@@ -73,6 +73,6 @@ def test_a_tensor_beyond_a_binding_is_an_error(hexrun, model):
 
 def test_a_shader_that_the_driver_refuses_falls_back(hexrun, model):
     hexrun.environment["SPY_FAIL"] = f"vkCreateComputePipelines 2 {UNKNOWN}"
-    assert "nodes fall back to x86" in hexrun(*model).stderr
+    assert "nodes fall back to " in hexrun(*model).stderr
     assert_right(hexrun, model)
     assert "cannot compile the kernel" in hexrun(*model, "--no-fallback", code=4).stderr

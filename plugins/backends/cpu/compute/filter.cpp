@@ -5,21 +5,36 @@
 
 namespace hexrun::cpu {
 
-Filter::Filter(Compiler& compiler, const WeightSource& source)
+namespace {
+
+bool is_depthwise_source(const WeightSource& source) {
+  return source.layout.depth == 1 && source.layout.columns == 1 && source.word == Word::kFloat;
+}
+
+}  // namespace
+
+const WinogradKernels* winograd_for(const Compiler& compiler, const WeightSource& source,
+                                    Window2d window, Value image, double rival_gain) {
+  if (!compiler.fuses() || source.groups > 1 || is_depthwise_source(source) ||
+      image.rank() != kImageRank) {
+    return nullptr;
+  }
+  const Dims shape = image.shape();
+  const ConvolutionSize size{source.layout.depth,
+                             source.layout.columns,
+                             std::max<int64_t>(shape[kBatch], 1),
+                             {shape[kHeight], shape[kWidth]}};
+  return choose_transforms(compiler.kernels(), source.word, window, size, rival_gain);
+}
+
+Filter::Filter(Compiler& compiler, const WeightSource& source, const WinogradKernels* transforms)
     : groups_(source.groups),
       inputs_(source.layout.depth),
       outputs_(source.layout.columns),
-      is_depthwise_(inputs_ == 1 && outputs_ == 1 && source.scales == nullptr),
+      is_depthwise_(is_depthwise_source(source)),
       packed_(is_depthwise_ ? pack_for_window(compiler, source) : pack_for_gemm(compiler, source)) {
-}
-
-Filter::Filter(Compiler& compiler, const WeightSource& source, Window2d window, Value image)
-    : Filter(compiler, source) {
-  if (compiler.fuses() && groups_ == 1 && !is_depthwise_ && image.rank() == kImageRank) {
-    const Dims shape = image.shape();
-    winograd_ = transform_weights(
-        compiler, packed_, window,
-        {inputs_, outputs_, std::max<int64_t>(shape[kBatch], 1), {shape[kHeight], shape[kWidth]}});
+  if (transforms != nullptr) {
+    winograd_ = transform_weights(compiler, packed_, *transforms, {inputs_, outputs_});
   }
 }
 
@@ -40,16 +55,13 @@ FilterPlan Filter::plan(Planner& planner, GemmProblem problem) const {
   const RowPassPointer direct = gemm_pass(planner, problem);
   Work winograd = plan_winograd(planner, problem, winograd_, direct);
   return {
-      winograd ? (packed_.scales.empty() ? "winograd" : "int8 winograd") : problem.kernel_name(),
+      winograd ? (is_integer(packed_.word) ? "int8 winograd" : "winograd") : problem.kernel_name(),
       direct, std::move(winograd)};
 }
 
 void Filter::add_step(Planner& planner, const GemmProblem& problem) const {
   const std::vector<View> images = problem.destination.images(problem.input);
-  std::vector<View> others;
-  if (problem.input_scale) {
-    others.push_back(*problem.input_scale);
-  }
+  std::vector<View> others = problem.other_operands();
   FilterPlan planned = plan(planner, problem);
   if (planned.winograd) {
     others.insert(others.end(), images.begin(), images.end());

@@ -13,13 +13,16 @@ struct FilterPlan {
   Work winograd;  ///< Null unless it is faster.
 };
 
+/// The tile for Winograd's convolution on an output of about `image`'s extents, or null. See
+/// `choose_transforms`.
+const WinogradKernels* winograd_for(const Compiler& compiler, const WeightSource& source,
+                                    Window2d window, Value image, double rival_gain = 1);
+
 class Filter {
  public:
-  Filter(Compiler& compiler, const WeightSource& source);
-
-  /// Also prepares for Winograd's convolution, if that pays on an output of about `image`'s
-  /// extents.
-  Filter(Compiler& compiler, const WeightSource& source, Window2d window, Value image);
+  /// `transforms` may be null.
+  Filter(Compiler& compiler, const WeightSource& source,
+         const WinogradKernels* transforms = nullptr);
 
   /// `problem` has the images of all groups, and lacks the weights.
   FilterPlan plan(Planner& planner, GemmProblem problem) const;

@@ -53,7 +53,7 @@ class GemmPass : public RowPass {
         run_(run_of(is_pointwise(problem) ? problem.input : output(), problem.destination)) {
     if (!is_pointwise(problem)) {
       pieces_.emplace(problem.input, output().shape, problem.window);
-      planner.need_scratch(pieces_->floats_per_pixel() * kCallTiles * kernels_.tile_rows);
+      planner.need_scratch(pieces_->scratch_floats(kCallTiles * kernels_.tile_rows));
     }
     divide_work(planner.cache_bytes() / static_cast<int64_t>(sizeof(float)));
   }
@@ -122,8 +122,8 @@ class GemmPass : public RowPass {
   }
 
   const float* weights_of(const Frame& frame, const Task& task) const {
-    const float* all =
-        problem_.computed_weights ? frame[*problem_.computed_weights] : problem_.weights;
+    const float* all = problem_.computed_weights ? frame[*problem_.computed_weights]
+                                                 : problem_.packed->weights.get();
     return all + task.at[kWeights] + task.columns.begin * depth_;
   }
 
@@ -132,7 +132,7 @@ class GemmPass : public RowPass {
     return {.depth = depth_,
             .weights = weights_of(frame, task),
             .panel_stride = depth_ * kernels_.panel_width,
-            .terms = problem_.terms(frame, task.at[kBias] + task.columns.begin),
+            .terms = problem_.terms(kernels_, frame, task.at[kBias] + task.columns.begin),
             .bounds = finish_.kernel_bounds()};
   }
 
@@ -162,7 +162,7 @@ class GemmPass : public RowPass {
       ahead = look_ahead(kernels_, {task.pixels.size(), task.columns.size()}, depth_,
                          weights_of(frame, next), depth_ * next.columns.size());
     }
-    const auto kernel = problem_.weight_scales != nullptr ? kernels_.gemm_pairs : kernels_.gemm;
+    const Gemm kernel = kernels_.gemm_of(problem_.word());
     const int64_t most =
         kernels_.tile_rows *
         std::clamp<int64_t>(kCallFloats / (kernels_.tile_rows * task.columns.size()), 1,
@@ -210,6 +210,31 @@ class GemmPass : public RowPass {
 };
 
 }  // namespace
+
+const char* GemmProblem::kernel_name() const {
+  return is_integer(word()) ? "int8 gemm" : (word() == Word::kHalves ? "fp16 gemm" : "gemm");
+}
+
+ColumnTerms GemmProblem::terms(const Kernels& kernels, const Frame& frame, int64_t first) const {
+  ColumnTerms made{packed != nullptr ? packed->bias.data() + first : nullptr};
+  if (input_bytes) {
+    const Quantization bytes = input_bytes->read(frame);
+    made.scales = packed->scales.data() + first;
+    made.scale = bytes.scale;
+    if (word() == Word::kQuad) {
+      made.weight_totals = packed->totals.data() + first;
+      made.input_zero = bytes.zero - kernels.quads.flip;
+    }
+  }
+  return made;
+}
+
+std::vector<View> GemmProblem::other_operands() const {
+  if (input_bytes) {
+    return {input_bytes->scale, input_bytes->zero};
+  }
+  return computed_weights ? std::vector{*computed_weights} : std::vector<View>();
+}
 
 RowPassPointer gemm_pass(Planner& planner, const GemmProblem& problem) {
   return std::make_shared<GemmPass>(planner, problem);

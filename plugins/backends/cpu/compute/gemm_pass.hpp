@@ -5,6 +5,7 @@
 #include "cpu/compute/epilogue.hpp"
 #include "cpu/compute/image.hpp"
 #include "cpu/compute/packing.hpp"
+#include "cpu/compute/quantized.hpp"
 
 namespace hexrun::cpu {
 
@@ -12,19 +13,15 @@ struct GemmProblem {
   /// The operands whose offsets `groups` gives.
   enum Operand : uint8_t { kInput, kWeights, kBias, kOutput, kResidual };
 
-  void use(const PackedWeights& packed) {
-    weights = packed.weights.get();
-    bias = packed.bias.data();
-    weight_scales = packed.scales.empty() ? nullptr : packed.scales.data();
-  }
+  void use(const PackedWeights& constant) { packed = &constant; }
+  Word word() const { return packed != nullptr ? packed->word : Word::kFloat; }
+  const char* kernel_name() const;
 
-  ColumnTerms terms(const Frame& frame, int64_t first) const {
-    return {bias != nullptr ? bias + first : nullptr,
-            weight_scales != nullptr ? weight_scales + first : nullptr,
-            input_scale ? *frame[*input_scale] : 1};
-  }
+  /// For the columns from `first`.
+  ColumnTerms terms(const Kernels& kernels, const Frame& frame, int64_t first) const;
 
-  const char* kernel_name() const { return weight_scales != nullptr ? "int8 gemm" : "gemm"; }
+  /// What it reads besides its input and its residual.
+  std::vector<View> other_operands() const;
 
   View input;  ///< The first group's images, with contiguous channels; so is the destination.
   Destination destination;
@@ -34,13 +31,10 @@ struct GemmProblem {
   sdk::LoopNest<5> groups{{}, {}};
 
   /// Packed panels: constant ones, or else ones that an earlier step wrote.
-  const float* weights = nullptr;
+  const PackedWeights* packed = nullptr;
   std::optional<View> computed_weights;
-  const float* bias = nullptr;
 
-  /// If the inputs and the weights are pairs of integers.
-  const float* weight_scales = nullptr;
-  std::optional<View> input_scale;
+  std::optional<ByteParameters> input_bytes;  ///< If the words are integers.
 };
 
 RowPassPointer gemm_pass(Planner& planner, const GemmProblem& problem);

@@ -45,7 +45,7 @@ GemmProblem matrix_problem(View left, const std::optional<View>& right, Destinat
 
 void add_matrix_step(Planner& planner, const GemmProblem& problem) {
   std::vector<View> touched = problem.destination.images(problem.input);
-  touched.push_back(problem.computed_weights.value_or(problem.input_scale.value_or(problem.input)));
+  std::ranges::copy(problem.other_operands(), std::back_inserter(touched));
   planner.step(problem.kernel_name(), touched,
                [pass = gemm_pass(planner, problem)](const Frame& frame) { pass->run(frame); });
 }

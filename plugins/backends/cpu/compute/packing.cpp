@@ -1,6 +1,41 @@
 #include "cpu/compute/packing.hpp"
 
+#include <numeric>
+
 namespace hexrun::cpu {
+namespace {
+
+/// Puts a panel in the order that `QuadKernels::together` describes.
+void interleave_rows(float* panel, Extent extent, int64_t together) {
+  std::vector<float> rows(together * extent.columns);
+  for (int64_t row = 0; row < extent.rows; row += together, panel += rows.size()) {
+    std::copy_n(panel, rows.size(), rows.begin());
+    for (int64_t k = 0; k < together; ++k) {
+      for (int64_t column = 0; column < extent.columns; ++column) {
+        panel[column * together + k] = rows[k * extent.columns + column];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+WeightSource filter_source(Dims shape, int64_t groups) {
+  const int64_t taps = count_elements(shape.subspan(2));
+  MatrixLayout layout{.tap_offsets = Shape(taps),
+                      .depth = shape[1],
+                      .depth_stride = taps,
+                      .columns = shape[0] / groups,
+                      .column_stride = taps * shape[1]};
+  std::iota(layout.tap_offsets.begin(), layout.tap_offsets.end(), 0);
+  return {nullptr, nullptr, layout, groups, count_elements(shape) / groups};
+}
+
+WeightSource matrix_source(Dims shape) {
+  const MatrixLayout layout{
+      .depth = shape[0], .depth_stride = shape[1], .columns = shape[1], .column_stride = 1};
+  return {nullptr, nullptr, layout};
+}
 
 int64_t padded_columns(const Kernels& kernels, int64_t columns) {
   return divide_up(columns, kernels.lanes) * kernels.lanes;
@@ -72,13 +107,20 @@ PackedWeights pack_for_gemm(Compiler& compiler, const WeightSource& source) {
   const int64_t width = padded_columns(kernels, layout.columns);
   const int64_t panels = num_panels(kernels, layout.columns);
   PackedWeights packed{compiler.allocate(source.groups * layout.rows() * width),
-                       std::vector<float>(source.groups * width)};
+                       std::vector<float>(source.groups * width), source.word};
   sdk::parallel_for(source.groups * panels, [&](int64_t task, size_t) {
     const int64_t group = task / panels;
+    const int64_t first = task % panels * kernels.panel_width;
+    float* matrix = packed.weights.get() + group * layout.rows() * width;
     pack_panel(kernels, layout, task % panels, source.weights + group * source.group_stride,
-               packed.weights.get() + group * layout.rows() * width);
+               matrix);
+    if (source.word == Word::kQuad && kernels.quads.together > 1) {
+      interleave_rows(matrix + first * layout.rows(),
+                      {layout.rows(), std::min(kernels.panel_width, width - first)},
+                      kernels.quads.together);
+    }
   });
-  const auto pad = [&](const float* list, std::vector<float>& padded) {
+  const auto pad = [&](const auto* list, auto& padded) {
     for (int64_t group = 0; list != nullptr && group < source.groups; ++group) {
       padded.resize(source.groups * width);
       std::copy_n(list + group * layout.columns, layout.columns, padded.data() + group * width);
@@ -86,6 +128,7 @@ PackedWeights pack_for_gemm(Compiler& compiler, const WeightSource& source) {
   };
   pad(source.bias, packed.bias);
   pad(source.scales, packed.scales);
+  pad(source.totals, packed.totals);
   return packed;
 }
 

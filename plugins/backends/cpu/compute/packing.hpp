@@ -55,7 +55,9 @@ void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Pane
 struct PackedWeights {
   std::shared_ptr<float> weights;
   std::vector<float> bias;
-  std::vector<float> scales;  ///< Only for pairs of integers.
+  Word word = Word::kFloat;
+  std::vector<float> scales;    ///< Only for integers.
+  std::vector<int32_t> totals;  ///< Only for quads: the sum of each column's weights.
 };
 
 /// Some constant matrices of one layout, `group_stride` apart, and their bias, which may be null.
@@ -65,8 +67,14 @@ struct WeightSource {
   MatrixLayout layout;
   int64_t groups = 1;
   int64_t group_stride = 0;
+  Word word = Word::kFloat;
   const float* scales = nullptr;
+  const int32_t* totals = nullptr;
 };
+
+/// The layouts of a convolution's weights and of a matrix, with no data yet.
+WeightSource filter_source(Dims shape, int64_t groups);
+WeightSource matrix_source(Dims shape);
 
 /// For `Kernels::gemm`: the groups' panels, and their padded biases, one group after another.
 PackedWeights pack_for_gemm(Compiler& compiler, const WeightSource& source);

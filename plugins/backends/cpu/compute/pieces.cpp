@@ -1,5 +1,6 @@
 #include "cpu/compute/pieces.hpp"
 
+#include <cstring>
 #include <utility>
 
 namespace hexrun::cpu {
@@ -23,26 +24,24 @@ Pieces::Pieces(const View& input, Dims output_shape, Window2d window)
   const bool takes_rows = is_contiguous && (channels < kLongTap || inner_columns_.size() == width_);
   across_ = takes_rows ? std::min<int64_t>(window.x.size, 1) : window.x.size;
   depth_ = takes_rows ? window.x.size * channels : channels;
-  zeros_.resize(depth_);
 }
 
-int64_t Pieces::floats_per_pixel() const {
+int64_t Pieces::scratch_floats(int64_t pixels) const {
   const bool copies = depth_ > input_.shape[kChannel] && inner_columns_.size() < width_;
-  return count() * (kFloatsPerPointer + (copies ? depth_ : 0));
+  return depth_ + pixels * count() * (kFloatsPerPointer + (copies ? depth_ : 0));
 }
 
 void Pieces::locate_row(const float* row, int64_t piece, Range columns, const float** table,
-                        float*& copies) const {
+                        const float* zeros, float*& copies) const {
   const WindowAxis axis = window_.x;
   const int64_t step = input_.strides[kWidth];
   const int64_t channels = input_.shape[kChannel];
   const auto at_edge = [&](int64_t x) -> const float* {
     const Range taps = axis.taps_within(x, {0, input_.shape[kWidth]});
     if (depth_ == channels) {
-      return piece >= taps.begin && piece < taps.end ? row + axis.index(x, piece) * step
-                                                     : zeros_.data();
+      return piece >= taps.begin && piece < taps.end ? row + axis.index(x, piece) * step : zeros;
     }
-    std::fill_n(copies, depth_, 0.0F);
+    std::copy_n(zeros, depth_, copies);
     if (taps.size() > 0) {
       std::copy_n(row + axis.index(x, taps.begin) * step, taps.size() * channels,
                   copies + taps.begin * channels);
@@ -65,7 +64,9 @@ void Pieces::locate_row(const float* row, int64_t piece, Range columns, const fl
 void Pieces::locate(const float* images, Pixel first, float* scratch, GemmBlock& block) const {
   const int64_t pixels = block.extent.rows;
   auto** table = reinterpret_cast<const float**>(scratch);
-  float* copies = scratch + count() * pixels * kFloatsPerPointer;
+  float* zeros = scratch + count() * pixels * kFloatsPerPointer;
+  float* copies = zeros + depth_;
+  std::memset(zeros, block.terms.input_zero, depth_ * sizeof(float));
   block.pieces = table;
   block.taps = count();
   block.depth = depth_;
@@ -76,9 +77,10 @@ void Pieces::locate(const float* images, Pixel first, float* scratch, GemmBlock&
       const int64_t y = window_.y.index(first.y, down);
       for (int64_t piece = 0; piece < across_; ++piece, next += pixels) {
         if (y >= 0 && y < input_.shape[kHeight]) {
-          locate_row(images + offset_of(input_, {first.image, y, 0}), piece, columns, next, copies);
+          locate_row(images + offset_of(input_, {first.image, y, 0}), piece, columns, next, zeros,
+                     copies);
         } else {
-          std::fill_n(next, columns.size(), zeros_.data());
+          std::fill_n(next, columns.size(), zeros);
         }
       }
     }

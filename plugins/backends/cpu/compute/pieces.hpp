@@ -13,10 +13,11 @@ class Pieces {
  public:
   Pieces(const View& input, Dims output_shape, Window2d window);
 
-  /// The scratch memory that `locate` needs for each pixel.
-  int64_t floats_per_pixel() const;
+  /// The scratch memory that `locate` needs for so many pixels.
+  int64_t scratch_floats(int64_t pixels) const;
 
   /// Fills in the block's inputs, for its `extent.rows` pixels from `first` in row-major order.
+  /// Padding is the zero point of the block's terms.
   void locate(const float* images, Pixel first, float* scratch, GemmBlock& block) const;
 
  private:
@@ -24,7 +25,7 @@ class Pieces {
 
   /// For the pixels `columns` of a row, whose piece `piece` lies in the input's `row`.
   void locate_row(const float* row, int64_t piece, Range columns, const float** table,
-                  float*& copies) const;
+                  const float* zeros, float*& copies) const;
 
   View input_;
   int64_t height_;
@@ -33,7 +34,6 @@ class Pieces {
   Range inner_columns_;
   int64_t across_;  ///< Pieces in a row of the window.
   int64_t depth_;
-  std::vector<float> zeros_;
 };
 
 }  // namespace hexrun::cpu

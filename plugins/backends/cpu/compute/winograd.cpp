@@ -32,7 +32,7 @@ class WinogradPass {
               divide_up(output().shape[kWidth], outputs_)},
         tiles_(output().shape[kBatch] * grid_.rows * grid_.columns),
         transformed_(num_workers()) {
-    divide_work(planner.cache_bytes() / static_cast<int64_t>(sizeof(float)));
+    divide_work(planner.cache_bytes() / static_cast<int64_t>(sizeof(float)), planner.least_tasks());
     input_row_ = padded_columns(kernels_, channels_);
     input_step_ = spread(divide_up(tiles_, tile_blocks_) * input_row_);
     sum_step_ = spread(divide_up(tiles_, tile_blocks_) * block_columns_);
@@ -58,7 +58,7 @@ class WinogradPass {
 
   // Each block of tiles reads all the weights. So a block is as small as the cache wants if they
   // are few, and otherwise large enough to hide their way from memory.
-  void divide_work(int64_t cache_floats) {
+  void divide_work(int64_t cache_floats, int64_t least_tasks) {
     constexpr int64_t kMostColumns = 96;
     constexpr int64_t kLeastTiles = 24;
     constexpr int64_t kMostTiles = 48;
@@ -76,7 +76,8 @@ class WinogradPass {
       tile_blocks_ = tile_blocks_ > 1
                          ? std::min(divide_up(tile_blocks_, num_workers()) * num_workers(), tiles_)
                          : 1;
-      blocks = std::max(blocks, divide_up(kTasksPerWorker * num_workers(), tile_blocks_));
+      const int64_t tasks = std::max(kTasksPerWorker, least_tasks) * num_workers();
+      blocks = std::max(blocks, divide_up(tasks, tile_blocks_));
     }
     block_columns_ = std::min(divide_up(panels, blocks) * kernels_.panel_width, width_);
   }
@@ -133,7 +134,7 @@ class WinogradPass {
       if (!weights_stay_) {
         ahead = look_ahead(kernels_, extent, channels_, next, channels_ * extent.columns);
       }
-      (transforms_.takes_pairs ? kernels_.gemm_pairs : kernels_.gemm)(block, ahead);
+      kernels_.gemm_of(transforms_.word)(block, ahead);
       block.weights = next;
       block.input.data += input_step_;
       block.output.data += sum_step_;
@@ -152,13 +153,13 @@ class WinogradPass {
       const Pixel corner = corner_of(index);
       const Extent left{output().shape[kHeight] - corner.y, output().shape[kWidth] - corner.x};
       const Extent size{std::min(left.rows, outputs_), std::min(left.columns, outputs_)};
-      all_finite &=
-          transforms_.outputs({.image = at(output(), corner).data,
-                               .steps = {output().strides[kHeight], output().strides[kWidth]},
-                               .end = size,
-                               .channels = columns.size(),
-                               .points = {sums, sum_step_}},
-                              problem_.terms(frame, columns.begin), finish_.kernel_bounds());
+      all_finite &= transforms_.outputs(
+          {.image = at(output(), corner).data,
+           .steps = {output().strides[kHeight], output().strides[kWidth]},
+           .end = size,
+           .channels = columns.size(),
+           .points = {sums, sum_step_}},
+          problem_.terms(kernels_, frame, columns.begin), finish_.kernel_bounds());
       if (left.columns <= outputs_ || index + 1 == tiles.end) {
         for (Pixel row{corner.image, corner.y, first_x}; row.y < corner.y + size.rows; ++row.y) {
           finish_.apply(kernels_, {corner.x + size.columns - first_x, columns.size()},

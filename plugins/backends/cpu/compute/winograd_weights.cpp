@@ -52,28 +52,29 @@ double relative_cost(const Kernels& kernels, const WinogradKernels& transforms,
   return std::pow(real(transforms.side) / real(transforms.taps), 2) * at_point / at_tap;
 }
 
-WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed, Window2d window,
-                                  const ConvolutionSize& size) {
-  const Kernels& kernels = compiler.kernels();
-  WinogradWeights weights;
-
+const WinogradKernels* choose_transforms(const Kernels& kernels, Word word, Window2d window,
+                                         const ConvolutionSize& size, double rival_gain) {
+  const WinogradKernels* best = nullptr;
   double least = INFINITY;
   for (const WinogradKernels& transforms : kernels.winograd) {
-    if (transforms.takes_pairs == !packed.scales.empty() && is_dense(window.y, transforms.taps) &&
+    if (transforms.word == word && is_dense(window.y, transforms.taps) &&
         is_dense(window.x, transforms.taps)) {
-      const double cost = relative_cost(kernels, transforms, size);
+      const double cost = relative_cost(kernels, transforms, size) * rival_gain;
       const double burden = relative_cost(kernels, transforms, size, kRent);
       if (cost < kWorthwhile && burden < least) {
         least = burden;
-        weights.transforms = &transforms;
+        best = &transforms;
       }
     }
   }
-  if (weights.transforms == nullptr) {
-    return weights;
-  }
+  return best;
+}
 
-  const int64_t side = weights.transforms->side;
+WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed,
+                                  const WinogradKernels& transforms, const ConvolutionSize& size) {
+  const Kernels& kernels = compiler.kernels();
+  WinogradWeights weights{&transforms};
+  const int64_t side = transforms.side;
   const int64_t width = padded_columns(kernels, size.columns);
   const int64_t matrix = size.channels * width;
   weights.points = compiler.allocate(side * side * matrix);
@@ -81,9 +82,9 @@ WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packe
     const int64_t first = panel * kernels.panel_width * size.channels;
     const int64_t count = std::min(kernels.panel_width * size.channels, matrix - first);
     for (int64_t line = 0; line < side; ++line) {
-      weights.transforms->weights(line, count,
-                                  {packed.weights.get() + first * window.taps(), count},
-                                  {weights.points.get() + line * side * matrix + first, matrix});
+      transforms.weights(line, count,
+                         {packed.weights.get() + first * transforms.taps * transforms.taps, count},
+                         {weights.points.get() + line * side * matrix + first, matrix});
     }
   });
   return weights;

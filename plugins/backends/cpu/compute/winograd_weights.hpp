@@ -24,7 +24,12 @@ struct ConvolutionSize {
 double relative_cost(const Kernels& kernels, const WinogradKernels& transforms,
                      const ConvolutionSize& size, double rent = 0);
 
-WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed, Window2d window,
-                                  const ConvolutionSize& size);
+/// Null if none is expected to beat a direct convolution that is `rival_gain` times as fast as one
+/// on the same words.
+const WinogradKernels* choose_transforms(const Kernels& kernels, Word word, Window2d window,
+                                         const ConvolutionSize& size, double rival_gain);
+
+WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed,
+                                  const WinogradKernels& transforms, const ConvolutionSize& size);
 
 }  // namespace hexrun::cpu

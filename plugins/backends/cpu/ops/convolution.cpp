@@ -1,7 +1,6 @@
 // Convolutions: dense, grouped and depthwise.
-#include <numeric>
-
 #include "cpu/compute/filter.hpp"
+#include "cpu/compute/words.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -9,19 +8,18 @@ namespace {
 Filter pack_filter(Compiler& compiler, Node node) {
   const sdk::Constant weights = node.input(1).load();
   const sdk::Constant bias = node.input(3) ? node.input(3).load() : sdk::Constant();
-  const int64_t groups = node.integer("groups");
-  const int64_t taps = count_elements(weights.shape().subspan(2));
-  MatrixLayout layout{.tap_offsets = Shape(taps),
-                      .depth = weights.dims[1],
-                      .depth_stride = taps,
-                      .columns = weights.dims[0] / groups,
-                      .column_stride = taps * weights.dims[1]};
-  std::iota(layout.tap_offsets.begin(), layout.tap_offsets.end(), 0);
-  return {compiler,
-          {static_cast<const float*>(weights.data), static_cast<const float*>(bias.data), layout,
-           groups, weights.size() / groups},
-          base::window_of(node, weights.shape().subspan(2)),
-          node.output()};
+  WeightSource source = filter_source(weights.shape(), node.integer("groups"));
+  source.weights = static_cast<const float*>(weights.data);
+  source.bias = static_cast<const float*>(bias.data);
+  const bool can_halve = suits_halves(compiler, source);
+  const WinogradKernels* transforms =
+      winograd_for(compiler, source, base::window_of(node, weights.shape().subspan(2)),
+                   node.output(), can_halve ? compiler.kernels().halves.gain : 1);
+  if (can_halve && transforms == nullptr) {
+    std::vector<uint16_t> halves;
+    return {compiler, in_halves(compiler.kernels(), source, halves)};
+  }
+  return {compiler, source, transforms};
 }
 
 Operation compile_convolution(Compiler& compiler, Node node) {
@@ -29,12 +27,15 @@ Operation compile_convolution(Compiler& compiler, Node node) {
   return
       [=, filter = pack_filter(compiler, node), epilogue = Epilogue(compiler)](Planner& planner) {
         const Order order = channels_last(x.rank());
-        const View input = as_image(planner.contiguous(x, order));
+        View input = planner.contiguous(x, order);
+        if (filter.packed().word == Word::kHalves) {
+          input = add_halving_step(planner, input, order);
+        }
         const Window2d window =
             base::window_of(node, node.input(1).shape().subspan(2),
                             planner.tensor(node.input(2)).elements<const int64_t>());
         epilogue.plan(planner, order, [&](const Destination& to) {
-          filter.add_step(planner, {input, to.map(as_image), window});
+          filter.add_step(planner, {as_image(input), to.map(as_image), window});
         });
       };
 }

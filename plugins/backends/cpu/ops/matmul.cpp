@@ -1,5 +1,6 @@
 // Matrix products. A constant matrix on the right is packed once; any other, on each run.
 #include "cpu/compute/matrices.hpp"
+#include "cpu/compute/words.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -9,15 +10,15 @@ std::optional<PackedWeights> pack_if_constant(Compiler& compiler, Value right) {
     compiler.operand(right);
     return std::nullopt;
   }
-  const int64_t columns = right.shape()[1];
   const sdk::Constant weights = right.load();
-  const sdk::Constant bias = take_bias(compiler, columns);
-  return pack_for_gemm(compiler, {static_cast<const float*>(weights.data),
-                                  static_cast<const float*>(bias.data),
-                                  {.depth = right.shape()[0],
-                                   .depth_stride = columns,
-                                   .columns = columns,
-                                   .column_stride = 1}});
+  const sdk::Constant bias = take_bias(compiler, right.shape()[1]);
+  WeightSource source = matrix_source(right.shape());
+  source.weights = static_cast<const float*>(weights.data);
+  source.bias = static_cast<const float*>(bias.data);
+  std::vector<uint16_t> halves;
+  return pack_for_gemm(compiler, suits_halves(compiler, source)
+                                     ? in_halves(compiler.kernels(), source, halves)
+                                     : source);
 }
 
 /// Adds a step that packs each matrix of `right`. The result's last two axes are opaque.
@@ -54,7 +55,11 @@ class Matmul {
         epilogue_(compiler) {}
 
   void operator()(Planner& planner) const {
-    const View left = planner.contiguous(left_, row_major(left_.rank()));
+    const Order order = row_major(left_.rank());
+    View left = planner.contiguous(left_, order);
+    if (packed_ && packed_->word == Word::kHalves) {
+      left = add_halving_step(planner, left, order);
+    }
     const std::optional<View> right =
         packed_ ? std::nullopt : std::optional(pack_each_run(planner, planner.view(right_)));
     epilogue_.plan(planner, row_major(rank_), [&](const Destination& to) {

@@ -1,14 +1,13 @@
 // Convolutions and matrix products of bytes, with exact sums.
 //
-// Both sides lose their zero points and become 16-bit integers, so padding is 0 and nothing can
-// saturate. A pair of neighbouring channels then has the size of a float, and goes a float's way
-// through packing and tiling. Only the micro-kernel's arithmetic differs.
+// Where the CPU multiplies bytes, and the weights are signed bytes once they lose their zero
+// points, the words are quads. Otherwise both sides lose their zero points and become pairs of 16
+// bits, so that nothing can saturate.
 #include <numeric>
 
-#include "cpu/compute/blocks.hpp"
 #include "cpu/compute/filter.hpp"
 #include "cpu/compute/matrices.hpp"
-#include "cpu/compute/quantized.hpp"
+#include "cpu/compute/words.hpp"
 #include "hexrun/base/quantized.hpp"
 
 namespace hexrun::cpu {
@@ -19,24 +18,11 @@ using enum base::QuantizedOperand;
 /// A sum of more products of two 9-bit numbers could overflow 32 bits.
 constexpr int64_t kLongestSum = INT32_MAX / (255 * 255);
 
-/// Where the weight of an output, an input channel and a tap is.
-struct WeightLayout {
-  explicit WeightLayout(Node node) {
-    const Dims shape = node.input(kQuantizedWeights).shape();
-    const bool is_matrix = node.is("quantized_matmul");
-    outputs = shape[is_matrix ? 1 : 0];
-    channels = shape[is_matrix ? 0 : 1];
-    taps = count_elements(shape.subspan(2));
-    output_stride = is_matrix ? 1 : channels * taps;
-    channel_stride = is_matrix ? outputs : taps;
-  }
-
-  int64_t outputs;
-  int64_t channels;
-  int64_t taps;
-  int64_t output_stride;
-  int64_t channel_stride;
-};
+WeightSource layout_of(Node node) {
+  const Dims shape = node.input(kQuantizedWeights).shape();
+  return node.is("quantized_matmul") ? matrix_source(shape)
+                                     : filter_source(shape, node.integer("groups"));
+}
 
 /// With an entry for each output.
 template <class T>
@@ -68,89 +54,125 @@ bool suits_winograd(std::span<const int16_t> weights, int64_t outputs) {
   return true;
 }
 
-Filter pack_pairs(Compiler& compiler, Node node) {
-  const WeightLayout from(node);
-  const sdk::Constant weights = node.input(kQuantizedWeights).load();
-  const auto zeros = per_output<int>(node.input(kWeightZero), from.outputs);
-  const int flip = weights.dtype == HXR_I8 ? 0x80 : 0;
-  const int64_t pairs = divide_up(from.channels, 2);
-  std::vector<int16_t> centred(from.outputs * from.taps * 2 * pairs);
-  sdk::parallel_for(from.outputs, [&](int64_t output, size_t) {
-    const auto* bytes = static_cast<const uint8_t*>(weights.data) + output * from.output_stride;
-    for (int64_t tap = 0; tap < from.taps; ++tap) {
-      int16_t* to = &centred[(output * from.taps + tap) * 2 * pairs];
-      for (int64_t i = 0; i < from.channels; ++i) {
-        to[i] = static_cast<int16_t>((bytes[i * from.channel_stride + tap] ^ flip) - flip -
-                                     zeros[output]);
+class QuantizedWeights {
+ public:
+  QuantizedWeights(Compiler& compiler, Node node)
+      : compiler_(compiler),
+        node_(node),
+        source_(layout_of(node)),
+        outputs_(source_.groups * source_.layout.columns),
+        bytes_(node.input(kQuantizedWeights).load()),
+        flip_(bytes_.dtype == HXR_I8 ? 0x80 : 0),
+        zeros_(per_output<int>(node.input(kWeightZero), outputs_)),
+        scales_(per_output<float>(node.input(kWeightScale), outputs_)) {
+    if (const Value bias = node.input(kQuantizedBias)) {
+      bias_ = bias.load();
+    } else if (node.is("quantized_matmul")) {
+      bias_ = take_bias(compiler, outputs_);
+    }
+    source_.bias = static_cast<const float*>(bias_.data);
+    source_.scales = scales_.data();
+  }
+
+  Filter pack() const {
+    const bool has_quads = suits_quads();
+    const WinogradKernels* transforms = nullptr;
+    if (node_.is("quantized_conv")) {
+      transforms = winograd_for(
+          compiler_, in_words(source_, Word::kPair, nullptr, divide_up(source_.layout.depth, 2)),
+          base::window_of(node_, bytes_.shape().subspan(2)), node_.output(),
+          has_quads ? compiler_.kernels().quads.gain : 1);
+    }
+    if (transforms != nullptr || !has_quads) {
+      const auto pairs = centred<int16_t>(2);
+      if (transforms != nullptr && !suits_winograd(pairs.elements, outputs_)) {
+        transforms = nullptr;
+      }
+      if (transforms != nullptr || !has_quads) {
+        return {compiler_,
+                in_words(source_, Word::kPair, pairs.elements.data(), pairs.channels / 2),
+                transforms};
       }
     }
-  });
-
-  const int64_t groups = node.integer("groups", 1);
-  MatrixLayout layout{{}, pairs, 1, from.outputs / groups, from.taps * pairs};
-  for (int64_t tap = 0; tap < from.taps; ++tap) {
-    layout.tap_offsets.push_back(tap * pairs);
+    return pack_quads();
   }
-  const Value bias = node.input(kQuantizedBias);
-  const sdk::Constant terms =
-      bias ? bias.load()
-           : (node.is("quantized_matmul") ? take_bias(compiler, from.outputs) : sdk::Constant());
-  const std::vector<float> scales = per_output<float>(node.input(kWeightScale), from.outputs);
-  const WeightSource source{reinterpret_cast<const float*>(centred.data()),
-                            static_cast<const float*>(terms.data),
-                            layout,
-                            groups,
-                            layout.columns * layout.column_stride,
-                            scales.data()};
-  if (from.taps == 3 * 3 && suits_winograd(centred, from.outputs)) {
-    return {compiler, source, base::window_of(node, weights.shape().subspan(2)), node.output()};
+
+ private:
+  int64_t quad_channels() const { return 4 * compiler_.kernels().quads.together; }
+
+  bool suits_quads() const {
+    return compiler_.kernels().quads.gemm != nullptr &&
+           (source_.groups == 1 || source_.layout.depth % quad_channels() == 0) &&
+           std::ranges::count(zeros_, 0x80 - flip_) == outputs_;
   }
-  return {compiler, source};
-}
 
-/// Adds the step that makes pairs of the input, along the last axis of `order`.
-View widen(Planner& planner, Node node, const Order& order) {
-  const View bytes = planner.contiguous(node.input(kQuantizedInput), order);
-  Axes shape = bytes.shape;
-  shape[order.back()] = divide_up(shape[order.back()], 2);
-  const View pairs = planner.temporary(shape, order);
-  View halves = pairs;
-  halves.shape = bytes.shape;
-  std::ranges::for_each(halves.strides, [](int64_t& stride) { stride *= 2; });
-  halves.strides[order.back()] = 1;
+  template <class Element>
+  GatheredWeights<Element> centred(int64_t channel_multiple) const {
+    const auto read = [&](int64_t output) {
+      return [bytes = static_cast<const uint8_t*>(bytes_.data), flip = flip_,
+              zero = flip_ + zeros_[output]](int64_t offset) {
+        return static_cast<Element>((bytes[offset] ^ flip) - zero);
+      };
+    };
+    return {source_, channel_multiple, read};
+  }
 
-  const ByteParameters parameters(planner, node, kInputScale);
-  const auto kernel = [parameters, &kernels = planner.kernels()](const Block<2>& block) {
-    // With a single channel, the block's columns are pixels.
-    const bool is_contiguous = block.across[0] == 1 && block.across[1] == 1;
-    for (int64_t row = 0; row < (is_contiguous ? 1 : block.extent.rows); ++row) {
-      const auto from = block.rows<uint8_t>(0);
-      const auto to = block.rows<int16_t>(1);
-      kernels.widen(parameters.read(block.frame),
-                    is_contiguous ? block.extent : Extent{block.extent.columns, 1},
-                    {from.data + row * from.stride, is_contiguous ? from.stride : block.across[0]},
-                    {to.data + row * to.stride, is_contiguous ? to.stride : block.across[1]});
+  Filter pack_quads() const {
+    auto quads = centred<int8_t>(quad_channels());
+    std::vector<int32_t> totals(outputs_);
+    for (int64_t output = 0; output < outputs_; ++output) {
+      totals[output] = std::accumulate(quads.of(output).begin(), quads.of(output).end(), 0);
     }
-  };
-  planner.row_step("widen", {bytes, pairs}, block_pass<2>({bytes, halves}, kernel),
-                   {parameters.scale, parameters.zero});
-  planner.detach_step();
-  return pairs;
+    WeightSource source = in_words(source_, Word::kQuad, quads.elements.data(), quads.channels / 4);
+    source.totals = totals.data();
+    return {compiler_, source};
+  }
+
+  Compiler& compiler_;
+  Node node_;
+  WeightSource source_;
+  int64_t outputs_;
+  sdk::Constant bytes_;
+  int flip_;
+  std::vector<int> zeros_;
+  std::vector<float> scales_;
+  sdk::Constant bias_;
+};
+
+View input_words(Planner& planner, const View& bytes, const Order& order, Word word,
+                 const ByteParameters& parameters) {
+  const Kernels& kernels = planner.kernels();
+  const std::vector<View> others{parameters.scale, parameters.zero};
+  if (word == Word::kPair) {
+    return add_word_step<uint8_t, int16_t>(
+        planner, "widen", bytes, order, 1, others,
+        [parameters, &kernels](const Frame& frame, Extent extent, ByteRows from,
+                               RowsOf<int16_t> to) {
+          kernels.widen(parameters.read(frame), extent, from, to);
+        });
+  }
+  return add_word_step<uint8_t, uint8_t>(
+      planner, "quads", bytes, order, kernels.quads.together, others,
+      [parameters, &kernels](const Frame& frame, Extent extent, ByteRows from, ByteRows to) {
+        kernels.flip_bytes(parameters.read(frame).flip ^ kernels.quads.flip, extent, from, to);
+      });
 }
 
 Operation compile_quantized(Compiler& compiler, Node node) {
   for (const size_t operand : {kQuantizedInput, kInputScale, kInputZero}) {
     compiler.operand(node.input(operand));
   }
-  const Filter filter = pack_pairs(compiler, node);
+  const Filter filter = QuantizedWeights(compiler, node).pack();
   return [=, epilogue = Epilogue(compiler)](Planner& planner) {
     const bool is_matrix = node.is("quantized_matmul");
     const Order order = (is_matrix ? row_major : channels_last)(node.output().rank());
-    const View input = widen(planner, node, order);
+    const ByteParameters parameters(planner, node, kInputScale);
+    const View input = input_words(planner, planner.contiguous(node.input(kQuantizedInput), order),
+                                   order, filter.packed().word, parameters);
     epilogue.plan(planner, order, [&](const Destination& to) {
       GemmProblem problem = is_matrix ? matrix_problem(input, std::nullopt, to)
                                       : GemmProblem{as_image(input), to.map(as_image)};
-      problem.input_scale = planner.view(node.input(kInputScale));
+      problem.input_bytes = parameters;
       if (is_matrix) {
         problem.use(filter.packed());
         add_matrix_step(planner, problem);
@@ -166,12 +188,12 @@ Operation compile_quantized(Compiler& compiler, Node node) {
 
 /// What is declined is done in floats, by the node's lowering.
 void check_quantized(Node node) {
-  const WeightLayout weights(node);
+  const WeightSource weights = layout_of(node);
   supported_if(ByteParameters::suit(node, kInputScale), "it takes bytes with one f32 scale");
-  supported_if(node.integer("groups", 1) == 1 || weights.channels % 2 == 0,
+  supported_if(weights.groups == 1 || weights.layout.depth % 2 == 0,
                "its groups have an odd number of channels");
-  supported_if(weights.channels * weights.taps <= kLongestSum, "its sums could overflow");
-  supported_if(weights.outputs * weights.channels > 0, "the weights are empty");
+  supported_if(weights.layout.rows() <= kLongestSum, "its sums could overflow");
+  supported_if(weights.layout.columns * weights.layout.rows() > 0, "the weights are empty");
   if (node.is("quantized_conv")) {
     check_filter(node, kQuantizedWeights, kQuantizedBias);
   }

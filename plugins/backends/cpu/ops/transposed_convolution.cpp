@@ -120,16 +120,16 @@ class TransposedConvolution {
           layout.tap_offsets.push_back(down[i / across.size()] * window.x.size +
                                        across[i % across.size()]);
         }
-        phases_.push_back(
-            {y,
-             x,
-             down,
-             across,
-             {compiler,
-              {static_cast<const float*>(weights.data), static_cast<const float*>(bias.data),
-               layout, groups, weights.size() / groups},
-              {PhaseAxis(window.y, down, y, 0).window, PhaseAxis(window.x, across, x, 0).window},
-              node.input(0)}});
+        const WeightSource source{static_cast<const float*>(weights.data),
+                                  static_cast<const float*>(bias.data), layout, groups,
+                                  weights.size() / groups};
+        const Window2d own{PhaseAxis(window.y, down, y, 0).window,
+                           PhaseAxis(window.x, across, x, 0).window};
+        phases_.push_back({y,
+                           x,
+                           down,
+                           across,
+                           {compiler, source, winograd_for(compiler, source, own, node.input(0))}});
       }
     }
   }

@@ -23,8 +23,11 @@ constexpr double kMostOverlap = 0.08;
 
 class BandPlanner {
  public:
-  BandPlanner(Plan& plan, int64_t cache_bytes)
-      : plan_(plan), cache_bytes_(cache_bytes), uses_(plan.buffers.size(), {INT64_MAX, 0}) {
+  BandPlanner(Plan& plan, const Machine& machine)
+      : plan_(plan),
+        cache_bytes_(machine.cache_bytes),
+        least_tasks_(machine.least_tasks),
+        uses_(plan.buffers.size(), {INT64_MAX, 0}) {
     for (int64_t index = 0; index < std::ssize(plan.steps); ++index) {
       for (const size_t buffer : plan.steps[index].buffers) {
         uses_[buffer] = {std::min(uses_[buffer].begin, index), index + 1};
@@ -99,7 +102,9 @@ class BandPlanner {
 
     const int64_t rows = std::max(1 + (room() - weights - least) / per_row, kLeastRows);
     const int64_t workers = divide_up(num_workers(), chain.images());
-    return std::min(divide_up(divide_up(chain.height(), rows), workers) * workers, chain.height());
+    const int64_t each = std::max(divide_up(divide_up(chain.height(), rows), workers),
+                                  workers > 1 ? least_tasks_ : 1);
+    return std::min(each * workers, chain.height());
   }
 
   Step joined(size_t first, size_t end, Chain& chain) {
@@ -126,11 +131,12 @@ class BandPlanner {
 
   Plan& plan_;
   int64_t cache_bytes_;
+  int64_t least_tasks_;
   std::vector<Range> uses_;  ///< For each buffer, the steps from its first use to its last.
 };
 
 }  // namespace
 
-void fuse_bands(Plan& plan, int64_t cache_bytes) { BandPlanner(plan, cache_bytes).fuse(); }
+void fuse_bands(Plan& plan, const Machine& machine) { BandPlanner(plan, machine).fuse(); }
 
 }  // namespace hexrun::cpu

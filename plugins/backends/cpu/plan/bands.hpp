@@ -7,6 +7,6 @@
 namespace hexrun::cpu {
 
 /// Replaces each chain of steps that gains by it with one step.
-void fuse_bands(Plan& plan, int64_t cache_bytes);
+void fuse_bands(Plan& plan, const Machine& machine);
 
 }  // namespace hexrun::cpu

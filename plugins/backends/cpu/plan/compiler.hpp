@@ -17,6 +17,7 @@ class Compiler {
   const Kernels& kernels() const { return machine_.kernels; }
 
   bool fuses() const { return machine_.fuses; }
+  bool uses_halves() const { return machine_.uses_halves; }
 
   /// For packed weights. They lie together in the order of their use, and so on huge pages.
   std::shared_ptr<float> allocate(size_t floats);

@@ -16,6 +16,11 @@ struct Machine {
   const Kernels& kernels;
   int64_t cache_bytes;  ///< One core's second-level cache.
   bool fuses;
+  bool uses_halves;
+
+  /// The least number of tasks for each worker. It is over 1 where some cores are faster than
+  /// others, so that they can take over the others' work.
+  int64_t least_tasks;
 };
 
 inline int64_t num_workers() { return static_cast<int64_t>(sdk::host->num_workers()); }

@@ -161,7 +161,7 @@ void Planner::row_step(const char* kernel, std::vector<View> images, RowPassPoin
 
 Plan Planner::finish() {
   if (fuses()) {
-    fuse_bands(plan_, cache_bytes());
+    fuse_bands(plan_, machine_);
   }
   sdk::ArenaPlanner arena;
   std::ranges::for_each(plan_.buffers, [&](const Buffer& buffer) { arena.add(buffer.bytes); });

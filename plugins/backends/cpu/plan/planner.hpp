@@ -18,6 +18,7 @@ class Planner {
 
   const Kernels& kernels() const { return machine_.kernels; }
   int64_t cache_bytes() const { return machine_.cache_bytes; }
+  int64_t least_tasks() const { return machine_.least_tasks; }
   bool fuses() const { return machine_.fuses; }
   TensorView tensor(Value value) const { return shapes_[value]; }
   Dims shape(Value value) const { return shapes_[value].shape(); }

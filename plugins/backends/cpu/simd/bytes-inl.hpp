@@ -85,6 +85,22 @@ inline void widen(Quantization from, Extent extent, ConstByteRows input, RowsOf<
   }
 }
 
+inline void flip_bytes(uint8_t flip, Extent extent, ConstByteRows input, ByteRows output) {
+  const hn::ScalableTag<uint8_t> bytes;
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(bytes));
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const uint8_t* from = input.data + row * input.stride;
+    uint8_t* to = output.data + row * output.stride;
+    int64_t i = 0;
+    for (; i + kStep <= extent.columns; i += kStep) {
+      hn::StoreU(hn::Xor(hn::LoadU(bytes, from + i), hn::Set(bytes, flip)), bytes, to + i);
+    }
+    for (; i < extent.columns; ++i) {
+      to[i] = from[i] ^ flip;
+    }
+  }
+}
+
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -14,24 +14,46 @@ namespace hexrun::cpu::HWY_NAMESPACE {
 
 inline constexpr int kDepthwisePixels = 8;
 
+/// With NEON's 32 narrow registers, a tile is two vectors deep, which halves its address
+/// arithmetic.
+inline constexpr int kDepthwiseVectors = HWY_TARGET == HWY_NEON ? 2 : 1;
+
+template <int Vectors>
+HWY_INLINE void bound_sums(const Bounds& bounds, Vector (&sums)[kDepthwisePixels * Vectors]) {
+  if (const float low = bounds.low; low > -kInfinity) {
+    HEXRUN_UNROLL
+    for (Vector& sum : sums) {
+      sum = at_least(splat(low), sum);
+    }
+  }
+  if (const float high = bounds.high; high < kInfinity) {
+    HEXRUN_UNROLL
+    for (Vector& sum : sums) {
+      sum = at_most(splat(high), sum);
+    }
+  }
+}
+
 /// Bit j of `inside` says whether the tile's input column j is in the image.
-template <int Width, int Stride, bool AtEdge>
+template <int Width, int Stride, bool AtEdge, int Vectors>
 HWY_INLINE void depthwise_tile(const DepthwiseRow& row, const Bounds& bounds, int64_t pixel,
                                uint32_t inside, int64_t channel) {
-  Vector sums[kDepthwisePixels];
-  const Vector bias = load(row.bias + channel);
+  Vector sums[kDepthwisePixels * Vectors];
   HEXRUN_UNROLL
-  for (Vector& sum : sums) {
-    sum = bias;
+  for (int i = 0; i < kDepthwisePixels * Vectors; ++i) {
+    sums[i] = load(row.bias + channel + i % Vectors * kLanes);
   }
   const float* corner = row.input.data + (pixel * Stride - row.before) * row.input.stride + channel;
   const float* next_weight = row.weights + channel;
   for (int64_t y = 0; y < row.taps_down; ++y, corner += row.input_row_step) {
-    Vector weights[Width];
+    Vector weights[Width][Vectors];
     HEXRUN_UNROLL
     for (int tap = 0; tap < Width; ++tap, next_weight += row.channels) {
       HEXRUN_KEEP_IN_REGISTER(next_weight);
-      weights[tap] = load(next_weight);
+      HEXRUN_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        weights[tap][v] = load(next_weight + v * kLanes);
+      }
     }
     const float* cell = corner;
     HEXRUN_UNROLL
@@ -40,33 +62,28 @@ HWY_INLINE void depthwise_tile(const DepthwiseRow& row, const Bounds& bounds, in
       if (AtEdge && (inside >> j & 1) == 0) {
         continue;
       }
-      const Vector input = load(cell);
       HEXRUN_UNROLL
-      for (int tap = j % Stride; tap < Width; tap += Stride) {
-        if (const int p = (j - tap) / Stride; p >= 0 && p < kDepthwisePixels) {
-          sums[p] = add_product(sums[p], input, weights[tap]);
+      for (int v = 0; v < Vectors; ++v) {
+        const Vector input = load(cell + v * kLanes);
+        HEXRUN_UNROLL
+        for (int tap = j % Stride; tap < Width; tap += Stride) {
+          if (const int p = (j - tap) / Stride; p >= 0 && p < kDepthwisePixels) {
+            sums[p * Vectors + v] = add_product(sums[p * Vectors + v], input, weights[tap][v]);
+          }
         }
       }
     }
   }
-  if (const float low = bounds.low; low > -kInfinity) {
-    HEXRUN_UNROLL
-    for (Vector& sum : sums) {
-      sum = max_or_second(splat(low), sum);
-    }
-  }
-  if (const float high = bounds.high; high < kInfinity) {
-    HEXRUN_UNROLL
-    for (Vector& sum : sums) {
-      sum = min_or_second(splat(high), sum);
-    }
-  }
+  bound_sums<Vectors>(bounds, sums);
   float* to = row.output.data + pixel * row.output.stride + channel;
   HEXRUN_UNROLL
   for (int p = 0; p < kDepthwisePixels; ++p, to += row.output.stride) {
     HEXRUN_KEEP_IN_REGISTER(to);
-    if (!AtEdge || pixel + p < row.pixels) {
-      store(sums[p], to);
+    HEXRUN_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      if (!AtEdge || pixel + p < row.pixels) {
+        store(sums[p * Vectors + v], to + v * kLanes);
+      }
     }
   }
 }
@@ -77,9 +94,15 @@ HWY_INLINE void depthwise_tile(const DepthwiseRow& row, const Bounds& bounds, in
 template <int Width, int Stride, bool AtEdge>
 HWY_NOINLINE void depthwise_pixels(const DepthwiseRow& given, int64_t pixel, uint32_t inside) {
   const DepthwiseRow row = given;
-  for (int64_t channel = 0; channel < row.channels; channel += kLanes) {
-    depthwise_tile<Width, Stride, AtEdge>(row, given.bounds, pixel, inside,
-                                          HWY_MIN(channel, row.channels - kLanes));
+  constexpr int kVectors = Width <= 5 ? kDepthwiseVectors : 1;
+  int64_t channel = 0;
+  for (; kVectors > 1 && channel + kVectors * kLanes <= row.channels;
+       channel += kVectors * kLanes) {
+    depthwise_tile<Width, Stride, AtEdge, kVectors>(row, given.bounds, pixel, inside, channel);
+  }
+  for (; channel < row.channels; channel += kLanes) {
+    depthwise_tile<Width, Stride, AtEdge, 1>(row, given.bounds, pixel, inside,
+                                             HWY_MIN(channel, row.channels - kLanes));
   }
 }
 

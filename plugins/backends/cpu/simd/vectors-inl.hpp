@@ -60,51 +60,21 @@ HWY_INLINE Vector add_product(Vector sum, Vector a, Vector b) {
 #endif
 }
 
-/// Each lane of `a` and `b` is two int16, and each of `sum` an int32, which gains both products.
-HWY_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
-#if HWY_TARGET == HWY_AVX2
-  __m256 tied = sum.raw;
-  asm("vpmaddwd %2, %1, %%ymm15\n\tvpaddd %%ymm15, %0, %0"
-      : "+x"(tied)
-      : "x"(a.raw), "x"(b.raw)
-      : "xmm15");
-  return Vector{tied};
-#else
-  const IntegerVector total = hn::BitCast(kIntegers, sum);
-  const IntegerVector left = hn::BitCast(kIntegers, a);
-  const IntegerVector right = hn::BitCast(kIntegers, b);
-#if HWY_TARGET == HWY_AVX3
-  return hn::BitCast(kFloats,
-                     hn::Add(total, IntegerVector{_mm512_madd_epi16(left.raw, right.raw)}));
-#elif HWY_TARGET == HWY_SSE4
-  return hn::BitCast(kFloats, hn::Add(total, IntegerVector{_mm_madd_epi16(left.raw, right.raw)}));
-#else
-  const IntegerVector high = hn::Mul(hn::ShiftRight<16>(left), hn::ShiftRight<16>(right));
-  const IntegerVector low = hn::Mul(hn::ShiftRight<16>(hn::ShiftLeft<16>(left)),
-                                    hn::ShiftRight<16>(hn::ShiftLeft<16>(right)));
-  return hn::BitCast(kFloats, hn::Add(total, hn::Add(high, low)));
-#endif
-#endif
-}
-
-/// The same in one instruction, for a CPU that has VNNI.
-HWY_INLINE Vector add_pair_products_at_once(Vector sum, Vector a, Vector b) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  auto tied = sum.raw;
-#if HWY_TARGET == HWY_AVX3
-  asm("vpdpwssd %2, %1, %0" : "+v"(tied) : "v"(a.raw), "v"(b.raw));
-#else
-  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(tied) : "x"(a.raw), "x"(b.raw));
-#endif
-  return Vector{tied};
-#else
-  return add_pair_products(sum, a, b);
-#endif
-}
-
 HWY_INLINE Vector splat(float x) { return hn::Set(kFloats, x); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector v, float* to) { hn::StoreU(v, kFloats, to); }
+
+/// For NEON, GCC would load the float and then spread it, in two instructions.
+HWY_INLINE Vector load_splat(const float* from, int index) {
+#if HWY_TARGET == HWY_NEON
+  HEXRUN_KEEP_IN_REGISTER(from);
+  float32x4_t all;
+  asm("ld1r {%0.4s}, %1" : "=w"(all) : "Q"(from[index]));
+  return Vector(all);
+#else
+  return splat(from[index]);
+#endif
+}
 
 /// Copies fewer elements than a vector has lanes, in pieces of fixed sizes, so with no call and no
 /// loop.
@@ -120,14 +90,22 @@ HWY_INLINE void copy_part(const T* from, T* to, int64_t count) {
   }
 }
 
-/// Loads `count` floats, at most a vector's. The other lanes are 0.
+/// Loads `count` floats, from one to a vector's. The other lanes are 0.
 HWY_INLINE Vector load(const float* from, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) {
     return load(from);
   }
+#if HWY_TARGET == HWY_AVX3
+  return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
+#elif HWY_TARGET == HWY_NEON
+  float32x4_t part = vld1q_lane_f32(from, vdupq_n_f32(0), 0);
+  part = count > 1 ? vld1q_lane_f32(from + 1, part, 1) : part;
+  return Vector(count > 2 ? vld1q_lane_f32(from + 2, part, 2) : part);
+#else
   HWY_ALIGN float lanes[kLanes] = {};
   copy_part(from, lanes, count);
   return load(lanes);
+#endif
 }
 
 HWY_INLINE void store(Vector v, float* to, int64_t count) {
@@ -135,9 +113,21 @@ HWY_INLINE void store(Vector v, float* to, int64_t count) {
     store(v, to);
     return;
   }
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(v, hn::FirstN(kFloats, count), kFloats, to);
+#elif HWY_TARGET == HWY_NEON
+  vst1q_lane_f32(to, v.raw, 0);
+  if (count > 1) {
+    vst1q_lane_f32(to + 1, v.raw, 1);
+  }
+  if (count > 2) {
+    vst1q_lane_f32(to + 2, v.raw, 2);
+  }
+#else
   HWY_ALIGN float lanes[kLanes];
   store(v, lanes);
   copy_part(lanes, to, count);
+#endif
 }
 
 /// Stores `make(index, count)` along a row. Two vectors at a time hide a long function's latency.
@@ -188,10 +178,30 @@ HWY_INLINE V min_or_second(V a, V b) {
 #endif
 }
 
-/// A NaN stays a NaN.
+/// In these three a NaN in `x` stays a NaN. NEON's instructions keep one in either operand.
+template <class V>
+HWY_INLINE V at_least(V low, V x) {
+#if HWY_TARGET == HWY_NEON
+  asm("fmax %0.4s, %0.4s, %1.4s" : "+w"(x.raw) : "w"(low.raw));
+  return x;
+#else
+  return max_or_second(low, x);
+#endif
+}
+
+template <class V>
+HWY_INLINE V at_most(V high, V x) {
+#if HWY_TARGET == HWY_NEON
+  asm("fmin %0.4s, %0.4s, %1.4s" : "+w"(x.raw) : "w"(high.raw));
+  return x;
+#else
+  return min_or_second(high, x);
+#endif
+}
+
 template <class V>
 HWY_INLINE V clamp(V x, V low, V high) {
-  return min_or_second(high, max_or_second(low, x));
+  return at_most(high, at_least(low, x));
 }
 
 /// A NaN in either gives a NaN.

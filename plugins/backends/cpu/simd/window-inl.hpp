@@ -110,8 +110,11 @@ void window_of_kind(D d, const WindowRun& run) {
 }
 
 inline void window(const WindowRun& run) {
+  const hn::CappedTag<float, 4> few;
   if (run.channels >= kLanes) {
     window_of_kind(kFloats, run);
+  } else if (run.channels >= static_cast<int64_t>(hn::MaxLanes(few))) {
+    window_of_kind(few, run);
   } else {
     window_of_kind(hn::CappedTag<float, 1>(), run);
   }

@@ -240,7 +240,7 @@ bool winograd_outputs(const WinogradTile& tile, const ColumnTerms& terms, Bounds
 template <int Side, int Taps>
 inline constexpr WinogradKernels kWinograd{Side,
                                            Taps,
-                                           false,
+                                           Word::kFloat,
                                            winograd_inputs<Transforms<Side, 3>>,
                                            winograd_weights<Side, Taps>,
                                            winograd_outputs<Transforms<Side, Taps>>};
@@ -251,7 +251,7 @@ inline constexpr std::array kWinogradKernels{
     kWinograd<8, 3>,
     kWinograd<6, 2>,
     kWinograd<8, 2>,
-    WinogradKernels{6, 3, true, winograd_inputs<PairTransforms>, winograd_pair_weights,
+    WinogradKernels{6, 3, Word::kPair, winograd_inputs<PairTransforms>, winograd_pair_weights,
                     winograd_outputs<PairTransforms>}};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
