@@ -131,7 +131,7 @@ po::options_description session_options(Options& options, bool has_model) {
               has_model ? "In order of preference, with commas; or auto (cpu)" : "(cpu)");
   group.list("device-option", "BACKEND.KEY=VALUE", session.device_options, "Such as x86.isa=avx2");
   group.value("precision", "P", session.precision, not_empty,
-              "fp32; fp16 to store halves on a GPU; or int8 to quantise convolutions and matrix "
+              "fp32; fp16 to use halves on a GPU or ARM; or int8 to quantise convolutions and matrix "
               "products (fp32)");
   group.value("threads", "N", session.threads, count_from(1),
               "(the CPUs that the process may use)");

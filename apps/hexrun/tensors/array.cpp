@@ -1,26 +1,13 @@
 #include "tensors/array.hpp"
 
-#include <bit>
 #include <cmath>
 #include <random>
 
+#include "hexrun/base/halves.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun::cli {
 namespace {
-
-double from_half(hxr_dtype dtype, uint16_t bits) {
-  return dtype == HXR_F16 ? static_cast<double>(std::bit_cast<_Float16>(bits))
-                          : std::bit_cast<float>(uint32_t{bits} << 16);
-}
-
-uint16_t to_half(hxr_dtype dtype, double value) {
-  if (dtype == HXR_F16) {
-    return std::bit_cast<uint16_t>(static_cast<_Float16>(value));
-  }
-  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
-  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;  // To the nearest, and ties to even.
-}
 
 bool is_half(hxr_dtype dtype) { return dtype == HXR_F16 || dtype == HXR_BF16; }
 
@@ -62,7 +49,7 @@ std::vector<double> to_doubles(const TensorView& tensor) {
   std::vector<double> values;
   for (const uint16_t bits :
        TensorView(HXR_U16, tensor.shape(), tensor.data).elements<uint16_t>()) {
-    values.push_back(from_half(tensor.dtype, bits));
+    values.push_back(base::HalfFormat(tensor.dtype).decode(bits));
   }
   return values;
 }
@@ -71,7 +58,7 @@ Array from_doubles(hxr_dtype dtype, Shape shape, std::span<const double> values)
   Array array(dtype, std::move(shape));
   if (is_half(dtype)) {
     std::ranges::transform(values, reinterpret_cast<uint16_t*>(array.bytes.data()),
-                           [&](double value) { return to_half(dtype, value); });
+                           [&](double value) { return base::HalfFormat(dtype).encode(value); });
   } else {
     visit_dtype(dtype, [&]<class T>(T) {
       std::ranges::transform(values, array.view().elements<T>().begin(), narrow<T>);
