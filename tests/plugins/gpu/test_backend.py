@@ -105,3 +105,14 @@ def test_a_trace_has_a_lane_for_each_device(hexrun, gpu, tmp_path):
 def test_a_wrong_option(hexrun, gpu, block):
     option = ["--device-option", f"{gpu}.busy_groups=many"]
     assert "must be from 1" in hexrun.fails(2, *block, "--device", gpu, *option)
+
+
+def test_whole_powers_and_quotients_are_exact(hexrun, gpu):
+    bases, exponents = np.float32([10, 5, 7, 2, -3, 0]), np.float32([2, 3, 2, 31, 5, 4])
+    numbers = np.arange(1, 200, dtype=np.float32)
+    g = Graph()
+    powers = g.op("Pow", g.input(bases), g.input(exponents))
+    quotients = g.op("Div", g.input(7 * numbers), g.input(numbers))
+    got = hexrun.outputs(*g.save(hexrun, powers, quotients), "--device", gpu, "--no-fallback")
+    assert got[0].tolist() == [100, 125, 49, 2**31, -243, 0]
+    assert (got[1] == 7).all()

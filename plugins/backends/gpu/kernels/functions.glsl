@@ -39,9 +39,30 @@ vec4 error_function(vec4 x) {
   return pick(lessThan(square, splat(0.02f)), series, with_sign_of(x, ONE - tail * exponential(-square)));
 }
 
+// A driver's quotient may be off in its last bits, which a floor would show if it is whole.
+vec4 quotient(vec4 x, vec4 y) {
+  vec4 rough = x / y;
+  vec4 whole = roundEven(rough);
+  return pick(equal(whole * y, x), whole, rough);
+}
+
+// Whole exponents under 32 are done by squaring, so that a result is exact if it can be.
 vec4 raised(vec4 base, vec4 exponent) {
   vec4 size = abs(base);
+  vec4 product = ONE;
+  vec4 square = size;
+  vec4 left = abs(exponent);
+  vec4 used = ZERO;
+  UNROLL
+  for (int bit = 1; bit < 32; bit *= 2) {
+    vec4 rest = floor(left * 0.5f);
+    product = pick(lessThan(rest + rest, floor(left)), product * square, product);
+    used += (floor(left) - rest - rest) * float(bit);
+    square *= square;
+    left = rest;
+  }
   vec4 result = pick(equal(size, ONE), ONE, exponential(exponent * logarithm(size)));
+  result = pick(equal(used, exponent), product, result);
   vec4 halved = exponent * 0.5f;
   vec4 of_negative = pick(equal(floor(halved), halved), result, -result);
   vec4 of_fraction = pick(is_finite(logarithm(size)), splat(NAN), result);
@@ -70,7 +91,7 @@ vec4 apply(Instruction instruction, vec4 x, vec4 y) {
   switch (instruction.op) {
     case OP_CLAMP:        return bounded(x, alpha, beta);
     case OP_SUB:          return x - y;
-    case OP_DIV:          return x / y;
+    case OP_DIV:          return quotient(x, y);
     case OP_POW:          return raised(x, y);
     case OP_EQUAL:        return pick(equal(x, y), ONE, ZERO);
     case OP_LESS:         return pick(lessThan(x, y), ONE, ZERO);

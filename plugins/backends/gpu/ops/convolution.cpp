@@ -128,6 +128,13 @@ void plan_convolution(Planner& planner, const Unit& unit) {
   }
 }
 
+/// Each phase is a dispatch.
+void check_transposed(Node node) {
+  constexpr int64_t kMostPhases = 1024;
+  check_convolution(node);
+  supported_if(count_elements(node.ints("strides")) <= kMostPhases, "the strides are too large");
+}
+
 /// The taps come first, and the output channels last.
 Order weights_order(Node node) {
   Order order = sdk::row_major(node.input(1).rank());
@@ -155,7 +162,7 @@ Operators convolution_operators() {
   std::vector<std::string_view> kernels = product_kernels();
   kernels.emplace_back("window");
   return {{"conv", check_convolution, plan_convolution, kernels, true, weights_order},
-          {"conv_transpose", check_convolution, plan_convolution, kernels, true, weights_order},
+          {"conv_transpose", check_transposed, plan_convolution, kernels, true, weights_order},
           {"max_pool", check_pooling, plan_pooling, {"window"}},
           {"average_pool", check_pooling, plan_pooling, {"window"}}};
 }
