@@ -130,9 +130,10 @@ po::options_description session_options(Options& options, bool has_model) {
   group.value("device", has_model ? "LIST" : "D", session.devices, not_empty,
               has_model ? "In order of preference, with commas; or auto (cpu)" : "(cpu)");
   group.list("device-option", "BACKEND.KEY=VALUE", session.device_options, "Such as x86.isa=avx2");
-  group.value("precision", "P", session.precision, not_empty,
-              "fp32; fp16 to use halves on a GPU or ARM; or int8 to quantise convolutions and matrix "
-              "products (fp32)");
+  group.value(
+      "precision", "P", session.precision, not_empty,
+      "fp32; fp16 to use halves on a GPU or ARM; or int8 to quantise convolutions and matrix "
+      "products (fp32)");
   group.value("threads", "N", session.threads, count_from(1),
               "(the CPUs that the process may use)");
   group.value("cache-dir", "DIR", session.cache_folder, std::identity(),
@@ -167,7 +168,8 @@ po::options_description report_options(Options& options, unsigned groups) {
   }
   if ((groups & kToleranceOption) != 0) {
     group.value("tolerance", "X", options.tolerance, tolerance,
-                "Of errors (1e-4 of each value; for fp16 and int8, 0.03 and 0.12 of the norm)");
+                "Of errors (1e-4 of each value; for int16, fp16 and int8, 0.01, 0.03 and 0.12 of "
+                "the norm)");
   }
   if ((groups & kDotOption) != 0) {
     group.value("dot", "FILE", options.dot, not_empty, "Draw the partitions, for Graphviz");

@@ -60,11 +60,10 @@ class Placer {
     const Lowering::Expansion expansion = lowering_.expand(node);
     std::vector<Node*> parts;
     for (auto part = expansion.nodes.begin(); part != expansion.nodes.end(); ++part) {
-      refusal = offer(**part, device, parts);
-      if (refusal) {
+      if (const auto of_part = offer(**part, device, parts)) {
         parts.insert(parts.end(), part, expansion.nodes.end());
         lowering_.discard({{}, parts});
-        return refusal;
+        return device.backend->knows(&node.definition()) != 0 ? refusal : of_part;
       }
     }
     lowering_.commit(node, expansion.results);

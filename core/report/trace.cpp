@@ -1,6 +1,7 @@
 #include "report/trace.hpp"
 
 #include "compile/inference.hpp"
+#include "host/boundary.hpp"
 #include "report/json.hpp"
 
 namespace hexrun::core {
@@ -62,6 +63,25 @@ Json unit_row(const Unit& unit, const Tensors& facts) {
     row["outputs"] = describe_all(unit.nodes.back()->outputs(), facts);
   }
   return row;
+}
+
+/// The groups of nodes that the partition's backend has a name for.
+Json named_units(const Partition& partition) {
+  const hxr_unit_sink collect = [](void* context, const hxr_unit* foreign) noexcept {
+    const hxr_unit unit = adopt(foreign);
+    Json names = Json::array();
+    for (const hxr_node* node : std::span(unit.nodes, unit.num_nodes)) {
+      if (names.empty() || names.back() != node->name) {
+        names.push_back(node->name);
+      }
+    }
+    static_cast<Json*>(context)->push_back({{"name", or_empty(unit.kernel)}, {"nodes", names}});
+  };
+  Json units = Json::array();
+  if (const auto list = partition.device->backend->list_units) {
+    check(list(partition.program.get(), collect, &units));
+  }
+  return units;
 }
 
 }  // namespace
@@ -137,6 +157,7 @@ class Trace::Rows {
                           {"macs", 0},
                           {"inputs", describe_all(partition.inputs, facts)},
                           {"sources", sources},
+                          {"units", named_units(partition)},
                           {"outputs", describe_all(partition.outputs, facts)}});
     for (const Value* input : partition.inputs) {
       const auto source = schedule.placement.find(input->producer());
@@ -156,6 +177,7 @@ class Trace::Rows {
     }
     placement.push_back({{"device", device.name},
                          {"emulated", device.emulated()},
+                         {"int16", (device.flags & HXR_DEVICE_INT16) != 0},
                          {"partitions", 0},
                          {"nodes", 0},
                          {"macs", 0}});

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <ranges>
 
 #include "tensors/arguments.hpp"
@@ -81,14 +82,24 @@ size_t find_output(const std::vector<Port>& outputs, const std::string& name) {
 
 }  // namespace
 
-std::string divergence(const TensorView& got, const TensorView& wanted, const Options& options,
+Standard::Standard(const Options& options, const Json& placement) {
+  static const std::map<std::string, double> tolerances{
+      {"fp32", 1e-4}, {"int16", 0.01}, {"fp16", 0.03}, {"int8", 0.12}};
+  std::string precision = options.session.precision;
+  if (precision == "fp32" && std::any_of(placement.begin(), placement.end(),
+                                         [](const Json& row) { return row["int16"] == true; })) {
+    precision = "int16";
+  }
+  is_by_norm = precision != "fp32";
+  tolerance = options.tolerance.value_or(tolerances.at(precision));
+}
+
+std::string divergence(const TensorView& got, const TensorView& wanted, Standard standard,
                        double least_size) {
-  const std::string& precision = options.session.precision;
   const std::vector<double> expected = to_doubles(wanted);
   const double typical = std::max(root_mean_square(expected), least_size);
-  if (precision == "fp32") {
-    const double tolerance = options.tolerance.value_or(1e-4);
-    return difference(got, wanted, {tolerance, tolerance * typical});
+  if (!standard.is_by_norm) {
+    return difference(got, wanted, {standard.tolerance, standard.tolerance * typical});
   }
   if (std::string found = difference(got, wanted, {0, INFINITY}); !found.empty()) {
     return found;
@@ -96,8 +107,7 @@ std::string divergence(const TensorView& got, const TensorView& wanted, const Op
   std::vector<double> errors = to_doubles(got);
   std::ranges::transform(errors, expected, errors.begin(), std::minus());
   const double error = root_mean_square(errors);
-  const bool is_close =
-      error <= options.tolerance.value_or(precision == "fp16" ? 0.03 : 0.12) * typical;
+  const bool is_close = error <= standard.tolerance * typical;
   return is_close ? "" : fmt::format("the errors' norm is {:.3g} of the values'", error / typical);
 }
 

@@ -11,10 +11,19 @@ namespace hexrun::cli {
 Json compare_outputs(const std::vector<Port>& outputs, const Runtime& runtime,
                      const Options& options);
 
+/// How near to `ref`'s a device's results must be.
+struct Standard {
+  /// `placement` is that of a report on the session.
+  Standard(const Options& options, const Json& placement);
+
+  bool is_by_norm;  ///< Some device computes at a lower precision than fp32.
+  double tolerance;
+};
+
 /// Empty if a device's tensor agrees with `ref`'s. In fp32 each error is within the tolerance times
 /// the value plus the values' typical size. At a lower precision, the errors' norm is within the
 /// tolerance times the values'. That size is taken to be `least_size` or more.
-std::string divergence(const TensorView& got, const TensorView& wanted, const Options& options,
+std::string divergence(const TensorView& got, const TensorView& wanted, Standard standard,
                        double least_size = 0);
 
 }  // namespace hexrun::cli

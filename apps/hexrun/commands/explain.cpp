@@ -40,12 +40,20 @@ void print(const Json& document) {
   nodes.print();
 
   Table partitions({">Partition", "Device", ">Stage", ">Nodes", ">MACs", "Reads", "Makes"});
+  Table units({">Partition", "Runs as one unit", ">Nodes", "From", "To"});
   size_t index = 0;
   for (const Json& row : document["partitions"]) {
+    for (const Json& unit : row["units"]) {
+      if (const Json& names = unit["nodes"]; !names.empty()) {
+        units.add({text(index), plain(unit["name"]), text(names.size()), plain(names.front()),
+                   plain(names.back())});
+      }
+    }
     partitions.add({text(index++), plain(row["device"]), plain(row["stage"]), plain(row["nodes"]),
                     count_text(row["macs"]), names_of(row["inputs"]), names_of(row["outputs"])});
   }
   partitions.print();
+  units.print();
 
   Table copies({"Crosses devices", "Type", "From", "To"});
   for (const Json& row : document["copies"]) {

@@ -32,10 +32,10 @@ class Search {
   /// Fetching a tensor keeps its node from being fused. So if the fault goes when all are fetched,
   /// it is a fusion's, and this bisects for the first tensor that is wrong when it alone is
   /// fetched.
-  Json first_diverging(size_t outputs) const {
+  Json first_diverging(size_t outputs, Standard standard) const {
     const Result wanted = run(oracle(), 0, tensors_.size());
     const auto difference_at = [&](size_t tensor, const Port& got) {
-      return divergence(got.tensor, wanted[outputs + tensor].tensor, options_);
+      return divergence(got.tensor, wanted[outputs + tensor].tensor, standard);
     };
     const Result all = run(options_.session, 0, tensors_.size());
     for (size_t i = 0; i < tensors_.size(); ++i) {
@@ -80,9 +80,10 @@ Outcome verify(const Options& options) {
 
   Json document{{"placement", Json::parse(got.report())["placement"]},
                 {"first_diverging", nullptr}};
+  const Standard standard(options, document["placement"]);
   bool all_match = true;
   for (size_t i = 0; i < got.size(); ++i) {
-    const std::string found = divergence(got[i].tensor, wanted[i].tensor, options);
+    const std::string found = divergence(got[i].tensor, wanted[i].tensor, standard);
     document["comparisons"].push_back(
         {{"name", got[i].name}, {"matches", found.empty()}, {"difference", found}});
     all_match = all_match && found.empty();
@@ -90,7 +91,7 @@ Outcome verify(const Options& options) {
   if (all_match) {
     return {document};
   }
-  const Json& first = document["first_diverging"] = search.first_diverging(got.size());
+  const Json& first = document["first_diverging"] = search.first_diverging(got.size(), standard);
   return {document, kMismatch,
           first.is_null()
               ? "the outputs differ from ref's, but not once any inner tensor is fetched"

@@ -33,7 +33,7 @@ std::string inputs_of(const Draft& variant) {
 }
 
 /// Empty if the answers agree.
-std::string fault_in(const Answer& got, const Answer& wanted, const Options& options,
+std::string fault_in(const Answer& got, const Answer& wanted, Standard standard,
                      double least_size) {
   if (got.error) {
     return wanted.error && wanted.error->status() == got.error->status() ? "" : got.error->what();
@@ -44,7 +44,7 @@ std::string fault_in(const Answer& got, const Answer& wanted, const Options& opt
   for (size_t i = 0; i < wanted.result->size(); ++i) {
     const Port output = (*wanted.result)[i];
     if (const std::string found =
-            divergence((*got.result)[i].tensor, output.tensor, options, least_size);
+            divergence((*got.result)[i].tensor, output.tensor, standard, least_size);
         !found.empty()) {
       return text("output '", output.name, "': ", found);
     }
@@ -83,6 +83,7 @@ std::optional<std::string> refusal(const Session& session, const std::string& op
 /// Each variant in turn, then the first again, and then all at once.
 std::string first_fault(const Session& session, const Session& oracle,
                         const std::vector<Draft>& variants, const Options& options) {
+  const Standard standard(options, Json::parse(session.explain())["placement"]);
   std::vector<Answer> wanted;
   for (const Draft& variant : variants) {
     if (wanted.emplace_back(answer_of(oracle, variant)).error && !variant.is_last_variant()) {
@@ -90,7 +91,7 @@ std::string first_fault(const Session& session, const Session& oracle,
     }
   }
   const auto attempt = [&](size_t index, std::string_view how) {
-    const std::string fault = fault_in(answer_of(session, variants[index]), wanted[index], options,
+    const std::string fault = fault_in(answer_of(session, variants[index]), wanted[index], standard,
                                        variants[index].least_size);
     return fault.empty() ? fault : text(how, " on ", inputs_of(variants[index]), ": ", fault);
   };

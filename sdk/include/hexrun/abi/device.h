@@ -24,6 +24,7 @@ typedef struct hxr_instance hxr_instance;
 #define HXR_DEVICE_WAITS 0x4u
 
 #define HXR_DEVICE_HAS_F16 0x8u /* It heeds HXR_CONFIG_F16. */
+#define HXR_DEVICE_INT16 0x10u  /* It rounds the operands of products to 16-bit integers. */
 
 typedef struct hxr_device_info {
   uint32_t struct_size;
@@ -67,8 +68,10 @@ typedef struct hxr_device_config {
   const hxr_cache* cache; /* Outlives the device. */
 } hxr_device_config;
 
-/* Every function is required. All may be called from several threads at once, but never two on
- * one instance. */
+typedef void (*hxr_unit_sink)(void* context, const hxr_unit* unit);
+
+/* Every function is required, unless it says otherwise. All may be called from several threads at
+ * once, but never two on one instance. */
 typedef struct hxr_backend {
   uint32_t struct_size;
 
@@ -113,6 +116,10 @@ typedef struct hxr_backend {
 
   void (*release_instance)(hxr_instance* instance);
   void (*release_program)(hxr_program* program);
+
+  /* Optional. Reports the groups of nodes that a user would know by one name, such as a whole
+   * network that it has recognised, for `explain`. Their times are 0. */
+  hxr_status (*list_units)(const hxr_program* program, hxr_unit_sink sink, void* context);
 } hxr_backend;
 
 #endif

@@ -5,7 +5,7 @@
 //     static std::vector<DeviceInfo> enumerate();
 //     explicit Device(const DeviceConfig&);
 //     void supports(Node) const;  // Throws HXR_ERROR_UNSUPPORTED, with the reason, to decline.
-//     using Program = ...;        // Program(const Device&, const Graph&)
+//     using Program = ...;        // Program(const Device&, const Graph&); optionally named_units()
 //     using Instance = ...;       // Instance(const Program&, Shapes); scratch_bytes(); run(Call)
 //   };
 #pragma once
@@ -76,6 +76,11 @@ class Shapes {
   const hxr_tensor* const* tensors_;
 };
 
+struct NamedUnit {
+  const char* name;
+  std::span<const hxr_node* const> nodes;
+};
+
 struct BackendNames {
   const char* name;
   const char* alias = nullptr;
@@ -101,6 +106,7 @@ class BackendAdapter {
         .run = run,
         .release_instance = release<Instance, hxr_instance>,
         .release_program = release<Program, hxr_program>,
+        .list_units = list_units,
     };
   }
 
@@ -145,6 +151,17 @@ class BackendAdapter {
     return guard([&] {
       const auto& owner = *reinterpret_cast<const Device*>(device);
       *program = reinterpret_cast<hxr_program*>(new Program(owner, Graph(partition)));
+    });
+  }
+
+  static hxr_status list_units(const hxr_program* program, hxr_unit_sink sink, void* context) {
+    return guard([&] {
+      if constexpr (requires(const Program& own) { own.named_units(); }) {
+        for (const NamedUnit& unit : reinterpret_cast<const Program*>(program)->named_units()) {
+          const hxr_unit plain{sizeof plain, unit.name, unit.nodes.size(), unit.nodes.data()};
+          sink(context, &plain);
+        }
+      }
     });
   }
 
