@@ -14,6 +14,10 @@ subdir('backends/vulkan')
 if host_machine.cpu_family() == 'x86_64'
   subdir('backends/x86')
 endif
+# Its emulator computes with the CPU backend's micro-kernels.
+if is_variable('cpu_kernels')
+  subdir('backends/xpu')
+endif
 
 # A plugin exports its entry point alone, and needs no symbol from the host.
 plugin_link_args = [

@@ -35,3 +35,4 @@ endforeach
 if 'backend-vulkan' in plugins
   subdir('vulkan')
 endif
+subdir('xpu')

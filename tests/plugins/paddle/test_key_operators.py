@@ -293,7 +293,8 @@ def fused_resnet(variant):
 
 
 @pytest.mark.parametrize("variant", ["", "_d"])
-def test_the_fused_resnets(hexrun, variant):
+@pytest.mark.parametrize("device", ["cpu", "xpu:emu"])
+def test_the_fused_resnets(hexrun, variant, device):
     p = Program()
     y = p.op(
         f"__xpu__resnet50{variant}",
@@ -303,7 +304,19 @@ def test_the_fused_resnets(hexrun, variant):
     )
     wanted = np.ones((1, 2048, 1, 1))
     wanted[0, 0] += 2**16  # Each of the 16 blocks adds its main path to its shortcut.
-    assert_close(hexrun.outputs(*p.save(hexrun, y), "--no-fallback")[0], wanted)
+    (got,) = hexrun.outputs(*p.save(hexrun, y), "--no-fallback", "--device", device, "--profile")
+    assert_close(got, wanted)
+    kernels = [row["kernel"] for row in hexrun.report["profile"]]
+    assert (f"__xpu__resnet50{variant}" in kernels) == (device != "cpu")
+
+
+@pytest.mark.parametrize(("variant", "macs"), [("", 4_087_136_256), ("_d", 4_326_776_832)])
+def test_the_fused_resnets_count_their_macs(hexrun, variant, macs):
+    p = Program()
+    image = p.input(np.ones((1, 3, 224, 224), np.float32))
+    y = p.op(f"__xpu__resnet50{variant}", "Output", Input=image, **fused_resnet(variant))
+    (row,) = hexrun.json("explain", *p.save(hexrun, y), "--device", "xpu:emu")["placement"]
+    assert row["macs"] == macs
 
 
 def test_a_fused_resnet_with_the_other_variants_lists(hexrun):

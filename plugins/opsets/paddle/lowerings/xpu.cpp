@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 
+#include "hexrun/base/window.hpp"
 #include "lowerings/window.hpp"
 
 namespace hexrun::paddle {
@@ -107,6 +108,27 @@ sdk::Types infer_resnet50(Node node, sdk::Inputs inputs) {
   return {{HXR_F32, {x.dims[0], 2048, 1, 1}}};
 }
 
+/// Every stride halves the image, rounding up. In a stage's first block, the second filter has one.
+sdk::Cost cost_of_resnet50(Node node, sdk::Inputs inputs, const TensorView& /*output*/) {
+  const Dims image = inputs[Slots(node).input_places("Input")[0]].shape();
+  const std::vector<Shape> filters = filter_shapes(is_variant_d(node));
+  auto next = filters.begin();
+  sdk::Cost cost;
+  const auto count = [&](int64_t convolutions, int halvings) {
+    const int64_t pixels = image[0] * base::divide_up(image[2], int64_t{1} << halvings) *
+                           base::divide_up(image[3], int64_t{1} << halvings);
+    for (; convolutions > 0; --convolutions) {
+      cost.macs += static_cast<uint64_t>(pixels) * count_elements(*next++);
+    }
+  };
+  count(is_variant_d(node) ? 3 : 1, 1);
+  for (int stage = 0; stage < std::ssize(kBlocksPerStage); ++stage) {
+    count(1, std::max(stage + 1, 2));
+    count(3 * kBlocksPerStage[stage], stage + 2);
+  }
+  return cost;
+}
+
 class Resnet50 {
  public:
   explicit Resnet50(const Site& site)
@@ -175,7 +197,9 @@ Op resnet50(const char* name) {
   Op op = lowered(
       name, [](Site& site) { return Resnet50(site).lower(); }, "Output");
   op.outputs = 1;
+  op.flags |= HXR_OP_HAS_MACS;
   op.infer = infer_resnet50;
+  op.cost = cost_of_resnet50;
   return op;
 }
 

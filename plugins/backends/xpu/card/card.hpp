@@ -1,0 +1,11 @@
+// The engine of a real card. It has run only against test doubles of the vendor's libraries.
+#pragma once
+
+#include "xpu/engine.hpp"
+
+namespace hexrun::xpu {
+
+/// It withholds the operators whose symbols the library lacks, and has not been tested yet.
+std::unique_ptr<Engine> open_card(int index);
+
+}  // namespace hexrun::xpu

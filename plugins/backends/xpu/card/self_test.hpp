@@ -1,0 +1,12 @@
+// What protects a card's owner from our guesses about a closed library.
+#pragma once
+
+#include "xpu/engine.hpp"
+
+namespace hexrun::xpu {
+
+/// Throws unless memory survives a round trip. Then withholds each feature that fails, or that
+/// disagrees with the emulator on small, asymmetric cases.
+void self_test(Engine& card);
+
+}  // namespace hexrun::xpu

@@ -1,0 +1,10 @@
+// The engine `xpu:emu`, which computes the int16 contract exactly, on the host's threads.
+#pragma once
+
+#include "xpu/engine.hpp"
+
+namespace hexrun::xpu {
+
+std::unique_ptr<Engine> open_emulator();
+
+}  // namespace hexrun::xpu
