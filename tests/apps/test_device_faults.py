@@ -106,7 +106,7 @@ def test_auto_passes_over_an_emulator(hexrun, model):
 
 
 def test_halves_on_a_device_without_them_are_announced(hexrun, model):
-    assert "has no fp16" in hexrun(*model, "--precision", "fp16").stderr
+    assert "has no fp16" in hexrun(*model, "--precision", "fp16", "--device", "ref").stderr
 
 
 def test_the_partitions_are_drawn(hexrun, tmp_path):
