@@ -13,8 +13,8 @@ void print_devices(const Json& document) {
   for (const Json& row : document) {
     const std::string state = row["emulated"] ? "emulated" : "available";
     table.add({plain(row["name"]), row["alias"].is_null() ? "" : plain(row["alias"]),
-               row["available"] ? state : "unavailable: " + plain(row["reason"]),
-               plain(row["description"])});
+               row["available"] ? state : "unavailable",
+               plain(row[row["available"] ? "description" : "reason"])});
   }
   table.print();
 }

@@ -319,6 +319,17 @@ def test_the_fused_resnets_count_their_macs(hexrun, variant, macs):
     assert row["macs"] == macs
 
 
+@pytest.mark.parametrize(
+    ("slot", "height", "words"), [("Out", 8, "the slot 'Output'"), ("Output", 0, "are empty")]
+)
+def test_a_malformed_fused_resnet_is_refused_by_name(hexrun, slot, height, words):
+    p = Program()
+    y = p.op("__xpu__resnet50", slot, Input=p.input(normal(1, 3, height, 8)), **fused_resnet(""))
+    message = hexrun.fails(3, *p.save(hexrun, y), "--device", "xpu:emu")
+    assert "__xpu__resnet50" in message
+    assert words in message
+
+
 def test_a_fused_resnet_with_the_other_variants_lists(hexrun):
     p = Program()
     y = p.op("__xpu__resnet50_d", "Output", Input=p.input(normal(1, 3, 8, 8)), Filter=[W] * 53)

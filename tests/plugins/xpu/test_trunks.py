@@ -13,7 +13,7 @@ class ResNet(Graph):
     def __init__(self, variant="", change=None):
         super().__init__()
         self.variant, self.change = variant, change
-        x = self.input(POOL[: 3 * 35 * 40].reshape(1, 3, 35, 40))
+        x = self.input(POOL[: 3 * 35 * 40].reshape(1, 3, 35, 40), fixed=change == "fixed")
         stem = [(32, 3, 3, 2), (32, 32, 3, 1), (64, 32, 3, 1)] if variant else [(64, 3, 7, 2)]
         for layer in stem:
             x = self.op("Relu", self.conv(x, *layer))
@@ -70,6 +70,17 @@ def test_a_trunk_is_one_unit(hexrun, variant, order):
     assert (unit["kernel"], unit["outputs"][0]["shape"]) == (name, [1, 2048, 1, 1])
     (wanted,) = hexrun.outputs(*model)
     assert np.linalg.norm(got - wanted) < 0.003 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "attributes"),
+    [("ReduceMean", [[-1, -2]], {"keepdims": 0}), ("AveragePool", [], {"kernel_shape": [2, 2]})],
+)
+def test_other_spellings_of_the_global_average(hexrun, op, operands, attributes):
+    g = ResNet(change="fixed")
+    options = [*g.save(hexrun, g.op(op, g.stages[3], *operands, **attributes)), *XPU]
+    assert units(hexrun, options) == ["__xpu__resnet50"]
+    hexrun("verify", *options)
 
 
 @pytest.mark.parametrize("change", ["groups", "stride", "pool", "activation", "output", "reader"])

@@ -100,6 +100,15 @@ void check_window(Node node) {
                "the strides are too large");
 }
 
+/// Older exporters write a global average as a window of the image's size.
+bool averages_whole_images(const Layer& layer, Dims shape) {
+  const auto spans = [](const WindowAxis& axis, int64_t extent) {
+    return axis.size == extent && axis.before == 0 && axis.after == 0;
+  };
+  return layer.kind == Layer::kAveragePool && !layer.pads && shape.size() == 4 &&
+         spans(layer.y, shape[2]) && spans(layer.x, shape[3]);
+}
+
 const float* floats_of(const sdk::Constant& constant) {
   return static_cast<const float*>(constant.data);
 }
@@ -210,8 +219,9 @@ void check(const Engine& engine, Node node) {
     supported_if(node.input(1).rank() == 2, "its dense layers take one matrix of weights");
     check_weights(node.input(1), {}, 1);
   } else if (kind == Layer::kGlobalPool) {
-    supported_if(node.input(0).rank() == 4 && std::ranges::equal(node.ints("axes"), Shape{2, 3}),
-                 "it takes a mean only over the whole of each image");
+    supported_if(
+        node.input(0).rank() == 4 && std::ranges::is_permutation(node.ints("axes"), Shape{2, 3}),
+        "it takes a mean only over the whole of each image");
   } else if (node.has("strides")) {
     check_window(node);
   }
@@ -236,6 +246,12 @@ Layer layer_of(Engine& engine, Node node, Value bias) {
     layer.pads = pads.is_constant() ? Value() : pads;
     layer.rounds_up = node.flag("ceil_mode");
     layer.counts_pads = node.flag("count_pads") && !layer.rounds_up && !node.flag("keep_partial");
+  }
+  if (averages_whole_images(layer, node.input(0).shape()) && !layer.rounds_up) {
+    layer = {.kind = Layer::kGlobalPool,
+             .input = layer.input,
+             .output = layer.output,
+             .nodes = layer.nodes};
   }
   if (node.has_flag(HXR_OP_HAS_MACS)) {
     layer.filters = upload_filters(engine, layer, node.input(1),

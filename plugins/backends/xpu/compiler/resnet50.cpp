@@ -3,8 +3,6 @@
 #include <set>
 #include <utility>
 
-#include "xpu/contract.hpp"
-
 namespace hexrun::xpu {
 namespace {
 
@@ -184,7 +182,7 @@ Unit trunk_of(Engine& engine, Node node, TensorId& next_id) {
     for (Filter& filter : layer.filters) {
       filter = Filter::upload(engine, filter.shape,
                               static_cast<const int16_t*>(filters[index].load().data),
-                              largest_magnitude(maxima[index].load().elements<const float>()),
+                              std::ranges::max(maxima[index].load().elements<const float>()),
                               static_cast<const float*>(biases[index].load().data));
       ++index;
     }

@@ -90,6 +90,8 @@ sdk::Types infer_resnet50(Node node, sdk::Inputs inputs) {
   const TensorView x = inputs[slots.input_places("Input")[0]];
   require(x.dtype == HXR_F32 && x.rank == 4 && (x.dims[1] == 3 || !is_known(x.dims[1])),
           "its input must be f32[?,3,?,?], but is ", x);
+  require(x.dims[2] != 0 && x.dims[3] != 0, "its images are empty: ", x);
+  require(slots.output_places("Output").size() == 1, "it needs one tensor in the slot 'Output'");
   const std::vector<Shape> shapes = filter_shapes(is_variant_d(node));
   for (const std::string_view slot : {"Filter", "Bias", "MaxFilter"}) {
     const Values list = slots.list(slot);
