@@ -14,6 +14,10 @@ constexpr int64_t kTasksPerWorker = 16;
 /// Less work than this, a few microseconds, is not worth a task.
 constexpr int64_t kTaskMacs = 200'000;
 
+/// Threads that split the columns leave each result in the wrong core for the next layer, which
+/// splits the rows. Moving it costs about as much as this many reads of a weight.
+constexpr int64_t kCrossingCost = 4;
+
 /// The outputs of one call of the micro-kernel, which the first-level cache holds for the epilogue.
 constexpr int64_t kCallFloats = 4096;
 constexpr int64_t kCallTiles = 16;
@@ -96,7 +100,8 @@ class GemmPass : public RowPass {
   void divide_work(int64_t cache_floats) {
     const int64_t panel_floats = std::max<int64_t>(depth_, 1) * kernels_.panel_width;
     const int64_t input_floats = problem_.input.size();
-    weights_outermost_ = panels_ * panel_floats > input_floats;
+    const int64_t crossing = num_workers() > 1 ? kCrossingCost * output().size() : 0;
+    weights_outermost_ = panels_ * panel_floats > input_floats + crossing;
     blocks_ = divide_up(panels_, std::max<int64_t>(cache_floats / 4 / panel_floats, 1));
     chunks_ = blocks_ > 1 && !weights_outermost_ ? divide_up(input_floats, cache_floats / 6) : 1;
 
