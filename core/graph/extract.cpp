@@ -4,6 +4,7 @@ namespace hexrun::core {
 
 void Extraction::bind(const Value& value, Value* stand_in) {
   copies_[&value] = stand_in;
+  stand_in->set_range(value.abi()->range);
   originals.resize(graph->values().size());
   originals[stand_in->id()] = &value;
 }

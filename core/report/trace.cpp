@@ -38,7 +38,33 @@ Json node_row(const Node& node, Json device, Json partition, std::string_view re
   if (node.role == Role::kCompute && node.has_flag(HXR_OP_HAS_MACS)) {
     row["multiplies"] = source_name(*node.inputs()[0]);
   }
+  row["reads"] = Json::array();
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr && !input->is_constant() && !source_name(*input).empty()) {
+      row["reads"].push_back(source_name(*input));
+    }
+  }
   return row;
+}
+
+void add_cycles(Json& row, const hxr_cycles& cycles) {
+  if (cycles.total == 0) {
+    return;
+  }
+  const auto add = [&](const char* key, uint64_t count) {
+    row[key] = row.value(key, uint64_t{0}) + count;
+  };
+  add("cycles", cycles.total);
+  add("load_stalls", cycles.load_stalls);
+  add("store_stalls", cycles.store_stalls);
+  row["macs_per_cycle"] = cycles.macs_per_cycle;
+}
+
+std::string_view precision_of(const DeviceInfo& device) {
+  if ((device.flags & HXR_DEVICE_INT8) != 0) {
+    return "int8";
+  }
+  return (device.flags & HXR_DEVICE_INT16) != 0 ? "int16" : "fp32";
 }
 
 Json unit_row(const Unit& unit, const Tensors& facts) {
@@ -115,9 +141,12 @@ class Trace::Rows {
         unit_rows_.emplace(std::pair(unit.partition, ordinal), profile.size());
     if (is_new) {
       profile.push_back(row);
-      return;
     }
     Json& sum = profile[entry->second];
+    add_cycles(sum, unit.cycles);
+    if (is_new) {
+      return;
+    }
     sum["ms"] = sum["ms"].get<double>() + row["ms"].get<double>();
     add_macs(sum["macs"],
              row["macs"].is_null() ? std::nullopt : std::optional<uint64_t>(row["macs"]));
@@ -177,7 +206,7 @@ class Trace::Rows {
     }
     placement.push_back({{"device", device.name},
                          {"emulated", device.emulated()},
-                         {"int16", (device.flags & HXR_DEVICE_INT16) != 0},
+                         {"best_precision", precision_of(device)},
                          {"partitions", 0},
                          {"nodes", 0},
                          {"macs", 0}});

@@ -27,7 +27,7 @@ Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& optio
   if (options.optimize) {
     lowering.rewrite_all();
   }
-  if (options.int8 && lowering.quantize_all(*options.int8) && options.optimize) {
+  if (options.int8 && lowering.quantize_all(*options_.int8) && options.optimize) {
     lowering.rewrite_all();
   }
   split_tail(*graph);

@@ -31,7 +31,8 @@ void PartitionCall::record(const hxr_call* call, const hxr_unit* foreign) noexce
             std::string(or_empty(given.kernel)),
             {},
             self.next_start_,
-            std::chrono::nanoseconds(given.nanoseconds)};
+            std::chrono::nanoseconds(given.nanoseconds),
+            given.cycles != nullptr ? adopt(given.cycles) : hxr_cycles{}};
   self.next_start_ += unit.duration;
   for (const hxr_node* node : std::span(given.nodes, given.num_nodes)) {
     unit.nodes.push_back(self.partition_.originals[node->outputs[0]->id]->producer());

@@ -17,6 +17,7 @@ struct Unit {
   std::vector<const Node*> nodes;               ///< The schedule's, not the partition's copies.
   std::chrono::steady_clock::time_point start;  ///< Taken to be when the one before it ended.
   std::chrono::nanoseconds duration;
+  hxr_cycles cycles{};  ///< Zeros, unless the device counts them.
 };
 
 class PartitionCall : private Call {

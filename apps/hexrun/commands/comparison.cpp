@@ -85,13 +85,12 @@ size_t find_output(const std::vector<Port>& outputs, const std::string& name) {
 Standard::Standard(const Options& options, const Json& placement) {
   static const std::map<std::string, double> tolerances{
       {"fp32", 1e-4}, {"int16", 0.01}, {"fp16", 0.03}, {"int8", 0.12}};
-  std::string precision = options.session.precision;
-  if (precision == "fp32" && std::any_of(placement.begin(), placement.end(),
-                                         [](const Json& row) { return row["int16"] == true; })) {
-    precision = "int16";
+  double loosest = tolerances.at(options.session.precision);
+  for (const Json& row : placement) {
+    loosest = std::max(loosest, tolerances.at(row["best_precision"]));
   }
-  is_by_norm = precision != "fp32";
-  tolerance = options.tolerance.value_or(tolerances.at(precision));
+  is_by_norm = loosest > tolerances.at("fp32");
+  tolerance = options.tolerance.value_or(loosest);
 }
 
 std::string divergence(const TensorView& got, const TensorView& wanted, Standard standard,

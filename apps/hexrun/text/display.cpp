@@ -22,6 +22,44 @@ std::string rate_text(const Json& macs, double ms) {
   return macs.is_null() || macs == 0 ? "" : fmt::format("{:.1f}", 2e-6 * macs.get<double>() / ms);
 }
 
+/// For the kernels whose devices count cycles. Utilisation is the share of the peak of MACs.
+void print_cycles(const Json& profile) {
+  struct Counts {
+    double macs = 0;
+    double peak = 0;
+    uint64_t cycles = 0;
+    uint64_t load_stalls = 0;
+    uint64_t store_stalls = 0;
+
+    void add(const Json& row) {
+      macs += row["macs"].is_null() ? 0 : row["macs"].get<double>();
+      peak += row["cycles"].get<double>() * row["macs_per_cycle"].get<double>();
+      cycles += row["cycles"].get<uint64_t>();
+      load_stalls += row["load_stalls"].get<uint64_t>();
+      store_stalls += row["store_stalls"].get<uint64_t>();
+    }
+  };
+  Table table({"Node", "Kernel", ">Cycles", ">Load stalls", ">Store stalls", ">Utilisation"});
+  const auto show = [&](const std::string& node, const std::string& kernel, const Counts& counts) {
+    table.add({node, kernel, text(counts.cycles), text(counts.load_stalls),
+               text(counts.store_stalls),
+               counts.macs > 0 ? fmt::format("{:.1f}%", 100 * counts.macs / counts.peak) : ""});
+  };
+  Counts total;
+  for (const Json& row : profile) {
+    if (row.contains("cycles")) {
+      Counts own;
+      own.add(row);
+      total.add(row);
+      show(row["nodes"].empty() ? "" : plain(row["nodes"][0]), plain(row["kernel"]), own);
+    }
+  }
+  if (total.cycles > 0) {
+    show("Total", "", total);
+    table.print();
+  }
+}
+
 }  // namespace
 
 std::string dump(const Json& document) {
@@ -157,6 +195,7 @@ void print_profile(const Json& document) {
   table.add({"Total", "", "", "", "", fmt::format("{:.3f}", total_ms), count_text(total_macs),
              rate_text(total_macs, total_ms)});
   table.print();
+  print_cycles(document["profile"]);
 }
 
 }  // namespace hexrun::cli

@@ -4,6 +4,15 @@
 
 #include "hexrun/abi/graph.h"
 
+/* What a device's own counters say of a piece of work. */
+typedef struct hxr_cycles {
+  uint32_t struct_size;
+  uint32_t macs_per_cycle; /* The device's peak. */
+  uint64_t total;
+  uint64_t load_stalls;  /* Those spent waiting for operands. */
+  uint64_t store_stalls; /* Those spent waiting to pass results on. */
+} hxr_cycles;
+
 /* A row of the profile: some nodes that a backend ran as one piece. */
 typedef struct hxr_unit {
   uint32_t struct_size;
@@ -11,6 +20,7 @@ typedef struct hxr_unit {
   size_t num_nodes;   /* May be 0, for work such as a change of layout. */
   const hxr_node* const* nodes;
   uint64_t nanoseconds;
+  const hxr_cycles* cycles; /* May be NULL. */
 } hxr_unit;
 
 /* Its functions are for the thread that was given the call. */

@@ -25,6 +25,7 @@ typedef struct hxr_instance hxr_instance;
 
 #define HXR_DEVICE_HAS_F16 0x8u /* It heeds HXR_CONFIG_F16. */
 #define HXR_DEVICE_INT16 0x10u  /* It rounds the operands of products to 16-bit integers. */
+#define HXR_DEVICE_INT8 0x20u   /* It rounds operands, and maybe results, to 8-bit integers. */
 
 typedef struct hxr_device_info {
   uint32_t struct_size;
