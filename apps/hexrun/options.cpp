@@ -142,7 +142,7 @@ po::options_description session_options(Options& options, bool has_model) {
     group.flag("no-fallback", session.fallback, false, "Fail if a node would leave those devices");
     group.flag("no-optimize", session.optimize, false, "Turn off graph rewrites and fusion");
     group.value("calibration", "FILE", options.calibration, not_empty,
-                "The ranges for int8, which 'hexrun calibrate' writes (measured on each run)");
+                "Use int8, with these ranges from 'hexrun calibrate' (measured on each run)");
     group.list("fetch", "TENSOR", session.fetches, "Add an inner tensor to the outputs");
   }
   return group.description;
@@ -234,6 +234,7 @@ po::options_description all_options(Options& options, unsigned groups) {
 Options parse_options(const std::vector<std::string>& arguments, unsigned groups) {
   Options options;
   const po::options_description description = all_options(options, groups);
+  bool names_precision = false;
   try {
     // No abbreviations: a script that used one would break when an option is added.
     const auto style = po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
@@ -245,6 +246,7 @@ Options parse_options(const std::vector<std::string>& arguments, unsigned groups
     po::variables_map variables;
     po::store(given, variables);
     po::notify(variables);
+    names_precision = variables.count("precision") > 0;
   } catch (const po::error& error) {
     fail(HXR_ERROR_USAGE, error.what(), "; see --help");
   }
@@ -252,7 +254,9 @@ Options parse_options(const std::vector<std::string>& arguments, unsigned groups
            "--model is missing; see --help");
   usage_if(std::ranges::count(options.picture.deviation, 0.0) > 0, "--std cannot be 0");
   if (!options.calibration.empty() && (groups & kSampleOptions) == 0) {
-    usage_if(options.session.precision != "int8", "--calibration needs --precision int8");
+    usage_if(names_precision && options.session.precision != "int8",
+             "--calibration needs --precision int8");
+    options.session.precision = "int8";
     options.session.ranges = read_calibration(options.calibration);
   }
   return options;

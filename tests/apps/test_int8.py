@@ -43,8 +43,18 @@ def test_calibrated_ranges_span_all_the_samples(hexrun, options, tmp_path):
     assert "2 of 2" in result.stderr
     stored = validate(json.loads((tmp_path / "c.json").read_bytes()), "calibration")
     assert stored["ranges"] == {"neg0": [-1, 2]}
-    (got,) = hexrun.outputs(*options, *INT8, "--calibration", "c.json")
+    (got,) = hexrun.outputs(*options, "--calibration", "c.json")
     assert_close(got, quantized_product(-1, 2))
+
+
+def test_the_terms_of_sums_and_poolings_have_ranges_if_they_are_finite(hexrun):
+    g = Graph()
+    x = g.input(np.float32([[[[1, -2], [3, 0]]]]))
+    mask = g.input(np.float32([0, -np.inf]))
+    pooled = g.op("MaxPool", g.op("Neg", x), kernel_shape=[1, 1])
+    options = g.save(hexrun, g.op("Add", g.op("Abs", pooled), mask))
+    document = hexrun.json("calibrate", *options, "--calibration", "c.json")
+    assert document["ranges"] == {"neg0": [-3, 2], "abs2": [0, 3]}
 
 
 def test_a_sample_of_several_inputs_is_a_folder(hexrun, tmp_path):
@@ -119,5 +129,6 @@ def test_a_calibration_that_cannot_be_used(hexrun, options, tmp_path, change, wo
 
 
 def test_options_that_do_not_go_together(hexrun, options):
-    assert "needs --precision int8" in hexrun.fails(2, *options, "--calibration", "c.json")
+    wrong = ["--calibration", "c.json", "--precision", "fp32"]
+    assert "needs --precision int8" in hexrun.fails(2, *options, *wrong)
     assert "'int4' is none of" in hexrun.fails(2, *options, "--precision", "int4")

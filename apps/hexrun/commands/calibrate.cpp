@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "calibration.hpp"
@@ -81,8 +82,13 @@ void collect(const fs::path& path, const std::vector<Port>& ports, std::vector<S
   }
 }
 
-std::vector<std::string> quantizable_tensors(const Session& session) {
-  std::set<std::string> names;
+/// By name, whether a product reads the tensor. If not, a sum or a pooling does, and its range lets
+/// an integer device keep it as bytes.
+using Candidates = std::map<std::string, bool>;
+
+Candidates quantizable_tensors(const Session& session) {
+  static const std::set<std::string> others{"add", "max_pool", "average_pool", "reduce_mean"};
+  Candidates candidates;
   const Json explanation = Json::parse(session.explain());
   for (const Json& node : explanation["nodes"]) {
     if (node.value("multiplies", "?").empty()) {
@@ -90,19 +96,27 @@ std::vector<std::string> quantizable_tensors(const Session& session) {
           "node '", plain(node["name"]),
           "' multiplies a tensor that has no name in the model, so each run measures its range"));
     } else if (node.contains("multiplies")) {
-      names.insert(node["multiplies"]);
+      candidates[node["multiplies"]] = true;
+    } else if (others.contains(node["op"]) && !node["device"].is_null()) {
+      for (const Json& name : node["reads"]) {
+        candidates.emplace(name, false);
+      }
     }
   }
-  return {names.begin(), names.end()};
+  return candidates;
 }
 
-void widen(Ranges& ranges, const Port& port) {
+/// A mask may rightly hold infinities. Its range is then infinite, and is left out of the file.
+void widen(Ranges& ranges, const Port& port, bool is_multiplied) {
   if (port.tensor.dtype != HXR_F32 || port.tensor.size() == 0) {
     return;
   }
   const auto values = port.tensor.elements<const float>();
-  require(std::ranges::all_of(values, [](float x) { return std::isfinite(x); }), "it makes '",
-          port.name, "' infinite or NaN");
+  if (!std::ranges::all_of(values, [](float x) { return std::isfinite(x); })) {
+    require(!is_multiplied, "it makes '", port.name, "' infinite or NaN");
+    ranges[std::string(port.name)] = {-INFINITY, INFINITY};
+    return;
+  }
   const auto [least, greatest] = std::ranges::minmax(values);
   auto& [low, high] =
       ranges.try_emplace(std::string(port.name), std::array<double, 2>{least, greatest})
@@ -130,7 +144,11 @@ Outcome calibrate(const Options& options) {
   usage_if(samples.empty(), "there are no samples; give files or folders with --samples");
 
   SessionOptions measuring = options.session;
-  measuring.fetches = quantizable_tensors(Session(model, options.session));
+  const Candidates candidates = quantizable_tensors(Session(model, options.session));
+  measuring.fetches.clear();
+  for (const auto& [name, is_multiplied] : candidates) {
+    measuring.fetches.push_back(name);
+  }
   const Session session(model, measuring);
   Ranges ranges;
   Progress progress("Calibrating", samples.size());
@@ -142,12 +160,13 @@ Outcome calibrate(const Options& options) {
       feeds.require_complete();
       const Result result = session.run(feeds.variant(0));
       for (size_t i = result.size() - measuring.fetches.size(); i < result.size(); ++i) {
-        widen(ranges, result[i]);
+        widen(ranges, result[i], candidates.at(std::string(result[i].name)));
       }
     };
     in_context(measure, "sample '", sample.name, "'");
     progress.advance();
   }
+  std::erase_if(ranges, [](const auto& entry) { return std::isinf(entry.second[0]); });
   const Json document = calibration_document(ranges, samples.size());
   write_file(options.calibration, {dump(document), "\n"});
   return {document};
@@ -160,8 +179,8 @@ void print(const Json& document) {
                fmt::format("{:.4g}", range[1].get<double>())});
   }
   table.print();
-  print_line(text("Samples: ", plain(document["samples"]),
-                  ". Run with --precision int8 and this --calibration."));
+  print_line(
+      text("Samples: ", plain(document["samples"]), ". Run with this --calibration to use them."));
 }
 
 }  // namespace
