@@ -47,6 +47,14 @@ if is_variable('cpu_kernels')
     },
   }
 endif
+if is_variable('fpga_driver')
+  programs += {
+    'fpga_test': {
+      'sources': files('plugins/fpga/board_test.cpp', 'plugins/fpga/driver_test.cpp'),
+      'dependencies': [fpga_driver],
+    },
+  }
+endif
 
 test_programs = []
 subdir('plugins/doubles')

@@ -75,6 +75,7 @@ def main() -> int:
         "ruff format": passes("ruff", "format", "--check", "--quiet"),
         "mypy": passes("mypy"),
         "shellcheck": passes("shellcheck", "dev", ".ci/run", *tracked("tools/pack/*")),
+        "verilator": passes("verilator", "--lint-only", "-Wall", *sorted(tracked("*.sv"))),
         "clang-tidy": tidy_all(options.cache),
     }
     failed = [name for name, passed in results.items() if not passed]

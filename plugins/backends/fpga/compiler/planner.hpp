@@ -1,0 +1,19 @@
+// Decides, for one set of shapes, which results stay bytes on the device and which the host scales.
+#pragma once
+
+#include <map>
+
+#include "fpga/plan.hpp"
+#include "hexrun/sdk/backend.hpp"
+
+namespace hexrun::fpga {
+
+/// The bytes of the constants that are neither weights nor fixed scales, by their ids.
+using Constants = std::map<size_t, std::vector<int8_t>>;
+
+Constants constants_of(std::span<const Layer> layers);
+
+Plan make_plan(const sdk::Graph& graph, std::span<const Layer> layers, const Constants& constants,
+               sdk::Shapes shapes);
+
+}  // namespace hexrun::fpga

@@ -1,0 +1,64 @@
+#include "fpga/job.hpp"
+
+#include <cstring>
+
+namespace hexrun::fpga {
+
+void Job::run(Driver& driver, Workspace workspace, sdk::Call call, const Progress& progress) {
+  if (tasks_.empty()) {
+    return;
+  }
+  std::vector<Quantization> inputs;
+  for (const Task& task : tasks_) {
+    inputs.push_back(*task.input_quantization);
+  }
+  if (inputs != assembled_for_) {
+    image_ = assemble(tasks_, workspace.arena, workspace.bytes);
+    assembled_for_ = std::move(inputs);
+  }
+  driver.require_workspace(workspace.bytes + image_.bytes.size());
+
+  const auto start = std::chrono::steady_clock::now();
+  driver.write(workspace.bytes, image_.bytes.size(),
+               [&](int8_t* target) { std::ranges::copy(image_.bytes, target); });
+  const Counters totals = driver.run(workspace.bytes + image_.commands, [&](uint32_t convs) {
+    if (call.get()->cancelled != nullptr && call.get()->cancelled(call.get()) != 0) {
+      fail(HXR_ERROR_CANCELLED, "the run was cancelled");
+    }
+    const size_t current = std::ranges::upper_bound(image_.convs, convs) - image_.convs.begin();
+    progress(tasks_[std::min(current, tasks_.size() - 1)].layer->head());
+  });
+  if (call.get()->record_unit != nullptr) {
+    std::vector<Counters> ends(tasks_.size());
+    const size_t bytes = std::span(ends).size_bytes();
+    std::memcpy(static_cast<void*>(ends.data()), driver.read(workspace.bytes, bytes), bytes);
+    ends.back() = totals;
+    record(call, ends, std::chrono::steady_clock::now() - start);
+  }
+}
+
+void Job::record(sdk::Call call, std::span<const Counters> ends,
+                 std::chrono::nanoseconds time) const {
+  std::vector<hxr_cycles> rows;
+  double total = 0;
+  Counters before;
+  for (const Counters& end : ends) {
+    rows.push_back({sizeof(hxr_cycles), hxr::kLanes * hxr::kLanes, end.cycles - before.cycles,
+                    end.load_stalls - before.load_stalls, end.store_stalls - before.store_stalls});
+    total += static_cast<double>(rows.back().total);
+    before = end;
+  }
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const auto& nodes = tasks_[i].layer->nodes;
+    const auto share = time * (static_cast<double>(rows[i].total) / total);
+    const hxr_unit unit{sizeof unit,
+                        tasks_[i].name,
+                        nodes.size(),
+                        nodes.data(),
+                        static_cast<uint64_t>(share.count()),
+                        &rows[i]};
+    call.get()->record_unit(call.get(), &unit);
+  }
+}
+
+}  // namespace hexrun::fpga

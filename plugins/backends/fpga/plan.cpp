@@ -1,0 +1,66 @@
+#include "fpga/plan.hpp"
+
+#include "fpga/driver/encoding.hpp"
+
+namespace hexrun::fpga {
+
+void* Plan::Run::address(Place place) const {
+  switch (place.kind) {
+    case Place::kScratch:
+      return call.scratch() + plan.scratch_.offset(place.index);
+    case Place::kInput:
+      return call.input(place.index).data;
+    case Place::kOutput:
+      return call.output(place.index).data;
+    default:
+      return const_cast<void*>(place.constant);
+  }
+}
+
+size_t Plan::add_buffer(int64_t lines) {
+  return arena_.add(divide_up(lines, kBurstLines) * kBurstLines * kLineBytes);
+}
+
+void Plan::add(Step step) {
+  for (const Place place : step.places) {
+    if (place.kind == Place::kScratch) {
+      scratch_.use(place.index, time_);
+    }
+  }
+  if (step.buffer) {
+    arena_.use(*step.buffer, time_);
+  }
+  ++time_;
+  stretches_.back().steps.push_back(std::move(step));
+}
+
+void Plan::add(Task task) {
+  for (const size_t buffer :
+       {task.input_buffer, task.output_buffer, task.residual_buffer.value_or(task.input_buffer)}) {
+    arena_.use(buffer, time_);
+  }
+  ++time_;
+  if (!stretches_.back().steps.empty()) {
+    stretches_.emplace_back();
+  }
+  stretches_.back().job.add(std::move(task));
+}
+
+void Plan::close() {
+  scratch_bytes_ = scratch_.plan();
+  arena_bytes_ = arena_.plan();
+}
+
+void Plan::run(Driver& driver, sdk::Call call, const Progress& progress) {
+  const auto reserved = driver.reserve();
+  driver.require_workspace(arena_bytes_);
+  const Run run{*this, driver, call};
+  for (Stretch& stretch : stretches_) {
+    stretch.job.run(driver, {arena_, arena_bytes_}, call, progress);
+    for (const Step& step : stretch.steps) {
+      call.run_unit(step.name, step.nodes, [&] { step.work(run); });
+    }
+  }
+}
+
+}  // namespace hexrun::fpga

@@ -1,0 +1,69 @@
+// A partition at one set of shapes: the host's steps and the engine's jobs, and their memory.
+#pragma once
+
+#include "fpga/job.hpp"
+
+namespace hexrun::fpga {
+
+/// Where a dense tensor lies in the host's memory.
+struct Place {
+  enum Kind : uint8_t { kScratch, kInput, kOutput, kConstant };
+
+  Kind kind;
+  size_t index = 0;
+  const void* constant = nullptr;
+};
+
+class Plan {
+ public:
+  /// What a step is given.
+  struct Run {
+    template <class T>
+    T* at(Place place) const {
+      return static_cast<T*>(address(place));
+    }
+
+    void* address(Place place) const;
+    size_t offset(size_t buffer) const { return plan.arena_.offset(buffer); }
+
+    const Plan& plan;
+    Driver& driver;
+    sdk::Call call;
+  };
+
+  /// Work for the host. It ends the job before it.
+  struct Step {
+    const char* name;
+    std::vector<Place> places;  ///< All that it touches, as is the next.
+    std::optional<size_t> buffer;
+    std::function<void(const Run&)> work;
+    std::span<const hxr_node* const> nodes;
+  };
+
+  Place add_scratch(size_t bytes) { return {Place::kScratch, scratch_.add(bytes)}; }
+  size_t add_buffer(int64_t lines);
+  void add(Step step);
+  void add(Task task);
+
+  /// Places the buffers. Nothing is added afterwards.
+  void close();
+
+  size_t scratch_bytes() const { return scratch_bytes_; }
+  void run(Driver& driver, sdk::Call call, const Progress& progress);
+
+ private:
+  /// Either may be empty.
+  struct Stretch {
+    Job job;
+    std::vector<Step> steps;
+  };
+
+  std::vector<Stretch> stretches_{1};
+  size_t time_ = 0;
+  sdk::ArenaPlanner scratch_;
+  sdk::ArenaPlanner arena_;
+  size_t scratch_bytes_ = 0;
+  size_t arena_bytes_ = 0;
+};
+
+}  // namespace hexrun::fpga

@@ -1,0 +1,204 @@
+"""The FPGA backend as a user meets it: float and calibrated models, limits, and the profile."""
+
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+
+from support import arithmetic
+from support.command import EMULATOR, assert_close, normal
+from support.onnx_graph import Graph
+
+SIM = ["--device", "fpga:sim"]
+ONLY_SIM = [*SIM, "--no-fallback"]
+SAME = {"pads": [1] * 4}
+
+
+def as_measured(x):
+    """Rounds to the 256 values that span the tensor and 0."""
+    least = min(x.min(), 0)
+    step = (max(x.max(), 0) - least) / np.float32(255)
+    zero = np.rint(-least / step)
+    return (np.clip(np.rint(x / step) + zero, 0, 255) - zero) * np.float64(step)
+
+
+def as_packed(w):
+    steps = np.abs(w).max(tuple(range(1, w.ndim)), keepdims=True).astype(np.float64) / 127
+    return np.rint(w / steps) * steps
+
+
+def relative_error(got, wanted):
+    return np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
+
+
+def kernels(hexrun):
+    return [row["kernel"] for row in hexrun.report["profile"]]
+
+
+def one_conv(hexrun, x, w, **attributes):
+    g = Graph()
+    return g.save(hexrun, g.op("Conv", g.input(x), w, **attributes))
+
+
+def test_a_float_layer_is_quantised_by_its_own_range(hexrun):
+    g = Graph()
+    x, w, bias = normal(2, 20, 9, 9), normal(24, 20, 3, 3), normal(24)
+    term = normal(2, 24, 9, 9)
+    y = g.op("Relu", g.op("Add", g.op("Conv", g.input(x), w, bias, **SAME), g.input(term)))
+    (got,) = hexrun.outputs(*g.save(hexrun, y), *ONLY_SIM)
+    exact = arithmetic.conv(as_measured(x), as_packed(w), bias, **SAME)
+    assert_close(got, np.maximum(exact + term, 0))
+
+
+def test_a_residual_may_turn_out_to_broadcast(hexrun):
+    g = Graph()
+    x, w, term = normal(1, 16, 1, 5), normal(8, 16, 1, 1), normal(3, 1, 4, 1)
+    y = g.op("Add", g.input(term), g.op("Conv", g.input(x), w))
+    (got,) = hexrun.outputs(*g.save(hexrun, y), *ONLY_SIM)
+    assert_close(got, arithmetic.conv(as_measured(x), as_packed(w)) + term)
+
+
+def test_a_mean_of_more_pixels_than_the_buffer_holds(hexrun):
+    g = Graph()
+    x = normal(2, 3, 100, 101) + 1
+    (got,) = hexrun.outputs(*g.save(hexrun, g.op("GlobalAveragePool", g.input(x))), *ONLY_SIM)
+    assert_close(got, as_measured(x).mean((2, 3), keepdims=True))
+
+
+def test_the_maximum_of_nothing_but_padding_is_minus_infinity(hexrun):
+    g = Graph()
+    x = g.input(np.float32([[[255]]]))
+    y = g.op("MaxPool", x, kernel_shape=[2], dilations=[2], pads=[1, 1])
+    assert hexrun.outputs(*g.save(hexrun, y), *ONLY_SIM)[0].tolist() == [[[-np.inf]]]
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_an_input_that_no_scale_spans_gives_nan(hexrun, bad):
+    x = normal(1, 16, 3, 3)
+    x[0, 0, 0, 0] = bad
+    (got,) = hexrun.outputs(*one_conv(hexrun, x, normal(4, 16, 1, 1)), *ONLY_SIM)
+    assert np.isnan(got).all()
+
+
+@pytest.fixture
+def block(hexrun):
+    """A stem, a pooling, a depthwise block with a projected shortcut, and a classifier."""
+    g = Graph()
+    x = g.op("Conv", g.input(normal(2, 3, 16, 16)), normal(24, 3, 3, 3) / 5, **SAME)
+    x = g.op("MaxPool", g.op("Relu", x), kernel_shape=[2, 2], strides=[2, 2])
+    y = g.op("Conv", x, normal(24, 1, 3, 3) / 3, group=24, **SAME)
+    y = g.op("Conv", g.op("Clip", y, np.float32(0), np.float32(6)), normal(40, 24, 1, 1) / 5)
+    y = g.op("Relu", g.op("Add", y, g.op("Conv", x, normal(40, 24, 1, 1, seed=1) / 5)))
+    y = g.op("Flatten", g.op("GlobalAveragePool", y))
+    return g.save(hexrun, g.op("Gemm", y, normal(40, 10), normal(10)))
+
+
+def test_a_calibrated_model_is_one_job(hexrun, block):
+    (wanted,) = hexrun.outputs(*block, "--device", "ref")
+    hexrun("calibrate", *block, "--calibration", "c.json")
+    (got,) = hexrun.outputs(*block, *ONLY_SIM, "--calibration", "c.json", "--profile")
+    assert relative_error(got, wanted) < 0.02
+    on_device = ["conv", "max pool", "depthwise", "conv", "conv", "global average", "dense"]
+    before, after = ["host: quantize", "host: unfold"], ["host: scale sums", "host: copy"]
+    assert kernels(hexrun) == before + on_device + after
+
+
+@pytest.mark.parametrize("options", [[], ["--no-optimize"], ["--precision", "int8"]])
+def test_a_model_with_no_calibration_multiplies_on_the_device(hexrun, block, options):
+    (wanted,) = hexrun.outputs(*block, "--device", "ref")
+    (got,) = hexrun.outputs(*block, *SIM, *options)
+    assert relative_error(got, wanted) < 0.02
+    assert {row["device"] for row in hexrun.report["placement"] if row["macs"]} == {"fpga:sim"}
+
+
+def test_bytes_that_leave_the_device_are_rounded_as_onnx_says(hexrun):
+    """Half of these sums lie halfway between two results."""
+    g = Graph()
+    x = np.arange(64, dtype=np.uint8).reshape(1, 1, 8, 8)
+    one, w = np.float32(1), np.ones((1, 1, 1, 1), np.int8)
+    operands = (g.input(x), one, np.uint8(0), w, one, np.int8(0), np.float32(2), np.uint8(0))
+    (got,) = hexrun.outputs(*g.save(hexrun, g.op("QLinearConv", *operands)), *ONLY_SIM)
+    np.testing.assert_array_equal(got, np.rint(x / 2))
+
+
+def test_a_weight_of_minus_128_is_quantised_again_with_a_notice(hexrun):
+    g = Graph()
+    x, w = np.full((1, 2), 100, np.int8), np.int8([[-128, -128], [-128, 5]])
+    operands = (g.op("DequantizeLinear", v, np.float32(1), np.int8(0)) for v in (g.input(x), w))
+    options = [*g.save(hexrun, g.op("MatMul", *operands)), *ONLY_SIM]
+    assert "from -127 to 127" in hexrun(*options).stderr
+    assert_close(hexrun.outputs(*options)[0], [[-25600, 100 * (-127 + 5) * 128 / 127]])
+
+
+@pytest.mark.parametrize(
+    ("shape", "attributes", "reason"),
+    [
+        ((1, 1, 32, 32), {}, "at most 1023 taps"),
+        ((1, 1, 3, 3), {"dilations": [1, 1500], "pads": [0, 1500] * 2}, "this window needs 9003"),
+    ],
+)
+def test_a_window_too_large_is_declined(hexrun, shape, attributes, reason):
+    options = one_conv(hexrun, normal(1, 1, 32, 32), normal(*shape), **attributes)
+    assert reason in hexrun.fails(4, *options, *ONLY_SIM)
+
+
+def test_weights_that_do_not_fit_fall_back_with_a_notice(hexrun):
+    options = one_conv(hexrun, normal(1, 1024, 1, 1), normal(1024, 1024, 1, 1))
+    notices = hexrun(*options, *SIM, "--device-option", "fpga.memory_mb=1").stderr
+    assert "do not fit its 1 MB" in notices
+    assert "fall back" in notices
+
+
+def test_tensors_that_do_not_fit_are_an_error(hexrun):
+    options = one_conv(hexrun, normal(1, 16, 128, 128), normal(16, 16, 1, 1))
+    assert "need 2 MB" in hexrun.fails(5, *options, *SIM, "--device-option", "fpga.memory_mb=1")
+
+
+@pytest.mark.parametrize("option", ["stalls=", "stalls=1x", "memory_mb=0", "speed=2"])
+def test_a_bad_option_is_named(hexrun, option):
+    options = one_conv(hexrun, normal(1, 1, 1, 1), normal(1, 1, 1, 1))
+    message = hexrun.fails(2, *options, *SIM, "--device-option", f"fpga.{option}")
+    assert option.split("=")[0] in message
+
+
+def test_with_no_board_only_the_bare_name_takes_the_simulator(hexrun):
+    if any(row["name"] == "fpga:0" and row["available"] for row in hexrun.json("devices")):
+        pytest.skip("this machine has a board")
+    options = one_conv(hexrun, normal(1, 1, 1, 1), normal(1, 1, 1, 1))
+    assert "fpga:sim" in hexrun(*options, "--device", "fpga").stderr
+    assert "found no board" in hexrun.fails(5, *options, "--device", "fpga:0")
+
+
+def test_the_counters_show_loads_hiding_behind_compute(hexrun):
+    """At 6 bytes a cycle, loading these weights takes two thirds as long as using them."""
+    options = one_conv(hexrun, normal(1, 128, 8, 8), normal(256, 128, 3, 3), **SAME)
+
+    def counted(*more):
+        hexrun.outputs(*options, *ONLY_SIM, "--profile", *more)
+        return next(row for row in hexrun.report["profile"] if "cycles" in row)
+
+    steps = 8 * 8 * 9 * 8 * 16
+    fast, slow = counted(), counted("--device-option", "fpga.bytes_per_cycle=2")
+    assert fast["macs"] == steps * fast["macs_per_cycle"]
+    assert steps < fast["cycles"] < 1.1 * steps
+    assert slow["cycles"] > 256 * 128 * 9 / 2
+    for row in fast, slow:
+        assert 0 <= row["cycles"] - row["load_stalls"] - row["store_stalls"] - steps < 0.01 * steps
+    assert f"{100 * steps / fast['cycles']:.1f}%" in hexrun(*options, *SIM, "--profile").stdout
+
+
+def test_a_long_simulation_shows_progress_and_can_be_interrupted(hexrun):
+    options = one_conv(hexrun, normal(8, 256, 64, 64), normal(256, 256, 3, 3))
+    command = [*EMULATOR, hexrun.program, *options, *SIM]
+    with subprocess.Popen(command, cwd=hexrun.folder, stderr=subprocess.PIPE, text=True) as run:
+        first = run.stderr.readline()
+        run.send_signal(signal.SIGINT)
+        assert run.wait(60) == -signal.SIGINT
+    assert "4 million cycles, and is at node 'conv0'" in first
+
+
+def test_conformance(hexrun):
+    report = hexrun.json("conform", *SIM, "--count", 1, "--device-option", "fpga.stalls=1")
+    passed = {row["op"] for row in report["cases"] if row["result"] == "passed"}
+    assert {"conv", "conv_transpose", "quantized_conv", "matmul", "max_pool"} <= passed
