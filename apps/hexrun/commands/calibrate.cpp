@@ -82,12 +82,13 @@ void collect(const fs::path& path, const std::vector<Port>& ports, std::vector<S
   }
 }
 
-/// By name, whether a product reads the tensor. If not, a sum or a pooling does, and its range lets
-/// an integer device keep it as bytes.
+/// By name, whether a product reads the tensor. If not, a sum, a clamp or a pooling does, and its
+/// range lets an integer device keep it as bytes.
 using Candidates = std::map<std::string, bool>;
 
 Candidates quantizable_tensors(const Session& session) {
-  static const std::set<std::string> others{"add", "max_pool", "average_pool", "reduce_mean"};
+  static const std::set<std::string> others{"add",      "relu",         "clamp",
+                                            "max_pool", "average_pool", "reduce_mean"};
   Candidates candidates;
   const Json explanation = Json::parse(session.explain());
   for (const Json& node : explanation["nodes"]) {

@@ -59,18 +59,45 @@ def test_a_residual_may_turn_out_to_broadcast(hexrun):
     assert_close(got, arithmetic.conv(as_measured(x), as_packed(w)) + term)
 
 
+def dequantized(g, x):
+    return g.op("DequantizeLinear", g.input(x), np.float32(1), np.uint8(0))
+
+
 def test_a_mean_of_more_pixels_than_the_buffer_holds(hexrun):
     g = Graph()
-    x = normal(2, 3, 100, 101) + 1
-    (got,) = hexrun.outputs(*g.save(hexrun, g.op("GlobalAveragePool", g.input(x))), *ONLY_SIM)
-    assert_close(got, as_measured(x).mean((2, 3), keepdims=True))
+    x = np.random.RandomState(0).randint(0, 256, (2, 3, 100, 101), np.uint8)
+    (got,) = hexrun.outputs(*g.save(hexrun, g.op("GlobalAveragePool", dequantized(g, x))), *ONLY_SIM)
+    assert_close(got, x.mean((2, 3), keepdims=True))
 
 
 def test_the_maximum_of_nothing_but_padding_is_minus_infinity(hexrun):
     g = Graph()
-    x = g.input(np.float32([[[255]]]))
+    x = dequantized(g, np.uint8([[[255]]]))
     y = g.op("MaxPool", x, kernel_shape=[2], dilations=[2], pads=[1, 1])
     assert hexrun.outputs(*g.save(hexrun, y), *ONLY_SIM)[0].tolist() == [[[-np.inf]]]
+
+
+def test_poolings_that_find_peaks_skip_masks_or_normalise_stay_exact(hexrun):
+    g = Graph()
+    mask = np.float32(normal(1, 4, 9) > 0) * -1e4
+    y = g.op("Conv", g.input(normal(1, 16, 9)), normal(4, 16, 1))
+    peaks = g.op("Equal", g.op("MaxPool", y, kernel_shape=[3], pads=[1, 1]), y)
+    masked = g.op("MaxPool", g.op("Add", y, g.input(mask)), kernel_shape=[9])
+    centred = g.op("Sub", y, g.op("ReduceMean", y, np.int64([2])))
+    y, peaks, masked, centred = hexrun.outputs(*g.save(hexrun, y, peaks, masked, centred), *SIM)
+    np.testing.assert_array_equal(peaks, arithmetic.pool(np.nanmax, y, [3], pads=[1, 1]) == y)
+    assert_close(masked, (y + mask).max(2, keepdims=True))
+    assert_close(centred, y - y.mean(2, keepdims=True))
+
+
+def test_a_bias_that_cancels_a_large_sum_leaves_no_error(hexrun):
+    g = Graph()
+    one, zero = np.float32(1), np.int8(0)
+    x, w = g.input(np.full((1, 16, 1, 1), 255, np.uint8)), np.full((1, 16, 1, 1), 127, np.int8)
+    scale, bias = np.float32(1.37), np.int32([-255 * 127 * 16])
+    y = g.op("QLinearConv", x, one, np.uint8(0), w, one, zero, scale, np.uint8(100), bias)
+    y = g.op("DequantizeLinear", y, scale, np.uint8(100))
+    assert hexrun.outputs(*g.save(hexrun, y), *ONLY_SIM)[0].item() == 0
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
@@ -88,7 +115,8 @@ def block(hexrun):
     x = g.op("Conv", g.input(normal(2, 3, 16, 16)), normal(24, 3, 3, 3) / 5, **SAME)
     x = g.op("MaxPool", g.op("Relu", x), kernel_shape=[2, 2], strides=[2, 2])
     y = g.op("Conv", x, normal(24, 1, 3, 3) / 3, group=24, **SAME)
-    y = g.op("Conv", g.op("Clip", y, np.float32(0), np.float32(6)), normal(40, 24, 1, 1) / 5)
+    y = g.op("Clip", g.op("Relu", y), np.float32(0), np.float32(6))
+    y = g.op("Conv", y, normal(40, 24, 1, 1) / 5)
     y = g.op("Relu", g.op("Add", y, g.op("Conv", x, normal(40, 24, 1, 1, seed=1) / 5)))
     y = g.op("Flatten", g.op("GlobalAveragePool", y))
     return g.save(hexrun, g.op("Gemm", y, normal(40, 10), normal(10)))
@@ -99,7 +127,7 @@ def test_a_calibrated_model_is_one_job(hexrun, block):
     hexrun("calibrate", *block, "--calibration", "c.json")
     (got,) = hexrun.outputs(*block, *ONLY_SIM, "--calibration", "c.json", "--profile")
     assert relative_error(got, wanted) < 0.02
-    on_device = ["conv", "max pool", "depthwise", "conv", "conv", "global average", "dense"]
+    on_device = ["conv", "max pool", "depthwise", "copy", "conv", "conv", "global average", "dense"]
     before, after = ["host: quantize", "host: unfold"], ["host: scale sums", "host: copy"]
     assert kernels(hexrun) == before + on_device + after
 

@@ -66,6 +66,23 @@ Name pyramid(Draft& d) {
   return activated(d, d.op("add", {seen(d, grown), seen(d, same_size_conv(d, fine, 3, channels))}));
 }
 
+/// A pooling between two layers, which a device that rounds may take where it declines one alone.
+Generator between_layers(const std::string& op, const char* name) {
+  const auto write = [=](Draft& d) {
+    const int64_t channels = d.channels(33);
+    const Name x = d.op("relu", {same_size_conv(d, d.input(picture(d, 4)), 4, channels)});
+    const int64_t stride = d.pick(1, 2);
+    std::vector<Attribute> attributes{
+        {"window", Shape{3, 3}}, {"strides", Shape{stride, stride}}, {"dilations", Shape{1, 1}}};
+    if (op == "average_pool") {
+      attributes.push_back({"count_pads", 1});
+    }
+    const Name pooled = d.op(op, {seen(d, x), d.ints({1, 1, 1, 1})}, attributes);
+    return same_size_conv(d, seen(d, pooled), channels, d.channels(33));
+  };
+  return {op, write, 1, name};
+}
+
 Name transformer(Draft& d) {
   const int64_t heads = d.pick(1, 3);
   const int64_t width = heads * d.channels(33);
@@ -95,6 +112,8 @@ Generators pattern_generators() {
           {"conv", excitation, 2, "excitation"},
           {"conv", branches, 3, "branches"},
           {"conv", pyramid, 2, "pyramid"},
+          between_layers("max_pool", "maximum_between_layers"),
+          between_layers("average_pool", "average_between_layers"),
           {"matmul", transformer, 2, "transformer"}};
 }
 

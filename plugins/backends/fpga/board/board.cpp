@@ -10,6 +10,7 @@
 #include <fstream>
 #include <iomanip>
 #include <map>
+#include <thread>
 
 #include "hexrun/error.hpp"
 
@@ -104,7 +105,10 @@ class BoardTransport : public Transport {
     uio_.check(::write(uio_.descriptor(), &word, sizeof word) == sizeof word,
                "enable the interrupt of");
     pollfd request{.fd = uio_.descriptor(), .events = POLLIN};
-    if (poll(&request, 1, kSliceMilliseconds) > 0) {
+    const int events = poll(&request, 1, kSliceMilliseconds);
+    if (events < 0) {  // A signal must not shorten the slice.
+      std::this_thread::sleep_for(std::chrono::milliseconds(kSliceMilliseconds));
+    } else if (events > 0) {
       uio_.check(::read(uio_.descriptor(), &word, sizeof word) == sizeof word,
                  "read the interrupt of");
     }

@@ -63,12 +63,29 @@ void check_window(Node node, Kind kind) {
                "the strides are too large");
 }
 
-void check_pool(Node node, Kind kind) {
-  if (kind == Kind::kMaxPool) {
-    supported_if(!node.input(0).producer().is("pad"),
-                 "its input's padding may be infinite, which no byte is");
-    return;
+/// Whether a product or a clamp after one makes the value. A bare sum may have added a mask, whose
+/// range would leave no bytes for the rest.
+bool is_activation(Value value, int reach, bool is_clamped = false) {
+  const Node node = value.producer();
+  const std::optional<Kind> kind = kind_of(node);
+  if (!kind || reach < 0 || (kind == Kind::kAdd && !is_clamped)) {
+    return false;
   }
+  return is_product(*kind) || kind == Kind::kDequantize ||
+         is_activation(node.input(0), reach - 1, is_clamped || kind == Kind::kClamp) ||
+         (kind == Kind::kAdd && is_activation(node.input(1), reach - 1, true));
+}
+
+/// A pooling that finds peaks or normalises must be exact, and its readers tell it apart.
+void check_rounding_is_free(Node pool) {
+  const bool stays = std::ranges::all_of(pool.output().users(),
+                                         [](Node user) { return kind_of(user).has_value(); });
+  supported_if(kind_of(pool.input(0).producer()) == Kind::kDequantize ||
+                   (stays && is_activation(pool.input(0), kLongestTail)),
+               "it pools only between its own layers, since it would round this to 8 bits");
+}
+
+void check_average(Node node) {
   const Value pads = node.input(1);
   const bool may_pad =
       !pads.is_constant() || std::ranges::any_of(pads.load().to_vector<int64_t>(), std::identity());
@@ -104,14 +121,16 @@ void check_alone(Node node, Kind kind) {
   }
   if (is_product(kind)) {
     check_weights(operands);
+  } else if (has_window(kind)) {
+    check_rounding_is_free(node);
   }
   if (node.has("strides")) {
     check_window(node, kind);
   }
   if (kind == Kind::kDense) {
     supported_if(operands.weights.rank() == 2, "its dense layers take one matrix of weights");
-  } else if (kind == Kind::kMaxPool || kind == Kind::kAveragePool) {
-    check_pool(node, kind);
+  } else if (kind == Kind::kAveragePool) {
+    check_average(node);
   } else if (kind == Kind::kGlobalPool) {
     check_global_pool(node);
   } else if (kind == Kind::kAdd) {

@@ -11,6 +11,9 @@ constexpr int kMultiplierBits = 17;
 constexpr double kLargestMultiplier = (1 << kMultiplierBits) - 1;
 constexpr int kLargestShift = 63;
 
+/// A larger one could cancel a product so large that the multiplier's rounding would show.
+constexpr double kLargestOffset = kOne * (1 << 14);
+
 }  // namespace
 
 Quantization Quantization::spanning(float least, float greatest) {
@@ -50,7 +53,7 @@ std::optional<hxr::Channel> Requantization::channel(double scale, double bias) c
   }
   const double offset = std::round(kOne * (bias / output.scale + output.zero + 0.5)) -
                         static_cast<double>(*of_residual * residual.zero);
-  if (!(std::abs(offset) <= INT32_MAX)) {
+  if (!(std::abs(offset) <= kLargestOffset)) {
     return std::nullopt;
   }
   int exponent = 0;

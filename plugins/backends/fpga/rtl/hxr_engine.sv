@@ -3,7 +3,7 @@
 //   registers -> dispatcher -> loader -> reader -> buffers -> array -> output stage -> writer
 module hxr_engine (
     input  logic aclk,
-    input  logic aresetn,
+    input  logic aresetn,  // Low for two cycles or more.
     output logic irq,
 
     input logic [11:0] s_axi_awaddr,
