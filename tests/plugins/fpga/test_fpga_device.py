@@ -66,7 +66,9 @@ def dequantized(g, x):
 def test_a_mean_of_more_pixels_than_the_buffer_holds(hexrun):
     g = Graph()
     x = np.random.RandomState(0).randint(0, 256, (2, 3, 100, 101), np.uint8)
-    (got,) = hexrun.outputs(*g.save(hexrun, g.op("GlobalAveragePool", dequantized(g, x))), *ONLY_SIM)
+    (got,) = hexrun.outputs(
+        *g.save(hexrun, g.op("GlobalAveragePool", dequantized(g, x))), *ONLY_SIM
+    )
     assert_close(got, x.mean((2, 3), keepdims=True))
 
 
@@ -218,7 +220,8 @@ def test_the_counters_show_loads_hiding_behind_compute(hexrun):
 
 def test_a_long_simulation_shows_progress_and_can_be_interrupted(hexrun):
     options = one_conv(hexrun, normal(8, 256, 64, 64), normal(256, 256, 3, 3))
-    command = [*EMULATOR, hexrun.program, *options, *SIM]
+    # A shell's background job ignores the signal, and its children would too.
+    command = ["env", "--default-signal=INT", *EMULATOR, hexrun.program, *options, *SIM]
     with subprocess.Popen(command, cwd=hexrun.folder, stderr=subprocess.PIPE, text=True) as run:
         first = run.stderr.readline()
         run.send_signal(signal.SIGINT)
