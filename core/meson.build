@@ -7,6 +7,7 @@ core_sources = files(
   'compile/inlining.cpp',
   'compile/lowering.cpp',
   'compile/merging.cpp',
+  'compile/pins.cpp',
   'compile/placement.cpp',
   'compile/schedule.cpp',
   'compile/unsupported.cpp',
@@ -21,7 +22,6 @@ core_sources = files(
   'host/disk_cache.cpp',
   'host/log.cpp',
   'host/memory.cpp',
-  'host/suggestion.cpp',
   'host/threads.cpp',
   'model/mapped_file.cpp',
   'model/model.cpp',
@@ -55,6 +55,8 @@ libhexrun = shared_library(
   gnu_symbol_visibility: 'inlineshidden',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',
+  install: is_wheel,
+  install_dir: package_folder,
 )
 
 # What an application links.

@@ -122,6 +122,15 @@ DeviceRequest device_request(const hxr_session_options& plain) {
   };
 }
 
+Pins pins_of(const hxr_session_options& plain) {
+  Pins pins;
+  for (const hxr_pin& pin : adopt_all(plain.pins, plain.num_pins)) {
+    (pin.node != nullptr ? pins.nodes[pin.node] : pins.operators[&given(pin.op, "op")]) =
+        &given(pin.device, "device");
+  }
+  return pins;
+}
+
 SessionOptions session_options(const hxr_session_options& plain) {
   return {
       .devices = device_request(plain),
@@ -131,6 +140,8 @@ SessionOptions session_options(const hxr_session_options& plain) {
       .cached_shapes = plain.cached_shapes,
       .fetches = strings_of<std::string>(plain.fetches, plain.num_fetches, "fetches"),
       .int8 = int8_ranges(plain),
+      .pins = pins_of(plain),
+      .memory_limit = plain.memory_limit,
   };
 }
 
@@ -158,7 +169,8 @@ hxr_status hxr_runtime_create(const hxr_runtime_options* options, hxr_runtime** 
     const hxr_runtime_options plain = adopt(options);
     return new hxr_runtime{std::make_shared<Registry>(SearchPaths{
         strings_of<Path>(plain.plugin_files, plain.num_plugin_files, "plugin_files"),
-        strings_of<Path>(plain.plugin_folders, plain.num_plugin_folders, "plugin_folders")})};
+        strings_of<Path>(plain.plugin_folders, plain.num_plugin_folders, "plugin_folders"),
+        strings_of<std::string>(plain.extras, plain.num_extras, "extras")})};
   });
 }
 

@@ -25,23 +25,27 @@ std::optional<std::string> objection(const Device& device, const Node& node) {
 
 class Placer {
  public:
-  Placer(Graph& graph, const Registry& registry) : lowering_(graph, registry) {}
+  Placer(Graph& graph, const PlacementRules& rules)
+      : lowering_(graph, rules.registry), pins_(rules.pins) {}
 
   /// Returns the devices' objections if none of them takes the node.
   std::optional<std::string> place(Node& node, std::span<const Device> devices) {
+    const bool is_pinned = pins_.device_of(node) != nullptr;
+    const char* best_reason = is_pinned ? "pinned" : "first choice";
     std::vector<std::string> objections;
     for (const Device& device : devices) {
       std::vector<Node*> taken;
       const auto refusal = offer(node, device, taken);
       if (!refusal) {
         for (const Node* one : taken) {
-          placement[one] = {&device, objections.empty() ? "first choice" : join(objections, "; ")};
+          placement[one] = {&device, objections.empty() ? best_reason : join(objections, "; "),
+                            is_pinned};
         }
         return std::nullopt;
       }
       objections.push_back(text(device.info.name, " declined: ", *refusal));
     }
-    return join(objections, "; ");
+    return text(is_pinned ? "it is pinned, and " : "", join(objections, "; "));
   }
 
   Placement placement;
@@ -72,6 +76,7 @@ class Placer {
   }
 
   Lowering lowering_;
+  const Pins& pins_;
 };
 
 /// Connected nodes of one device, and the devices of the nodes around them.
@@ -119,12 +124,14 @@ void hand_back_islands(const Graph& graph, Placement& placement) {
     const std::string reason = text(found->second.device->info.name,
                                     " handed it back: it has no MACs to pay for the copies");
     const Island island = island_of(start, placement, visited);
-    if (island.feeders.size() != 1 || island.feeders != island.readers) {
+    if (island.feeders.size() != 1 || island.feeders != island.readers ||
+        (*island.feeders.begin())->only_for_pins) {
       continue;
     }
     const Device* other = *island.feeders.begin();
     const auto can_move = [&](const Node* node) {
-      return !node->has_flag(HXR_OP_HAS_MACS) && !objection(*other, *node);
+      return !node->has_flag(HXR_OP_HAS_MACS) && !placement.at(node).is_pinned &&
+             !objection(*other, *node);
     };
     if (std::ranges::all_of(island.nodes, can_move)) {
       for (const Node* node : island.nodes) {
@@ -139,7 +146,7 @@ void announce_fallbacks(const Placement& placement, const std::vector<Device>& d
     std::set<std::string> ops;
     size_t count = 0;
     for (const auto& [node, place] : placement) {
-      if (place.device == &device && !device.listed) {
+      if (place.device == &device && !device.listed && !place.is_pinned) {
         ops.insert(node->operation().source_op);
         ++count;
       }
@@ -153,19 +160,25 @@ void announce_fallbacks(const Placement& placement, const std::vector<Device>& d
 
 }  // namespace
 
-std::span<const Device> PlacementRules::allowed() const {
-  const auto listed = static_cast<size_t>(std::ranges::count_if(devices, &Device::listed));
-  return std::span(devices).first(allow_fallback ? devices.size() : listed);
+std::span<const Device> PlacementRules::allowed_for(const Node& node) const {
+  if (const std::string* name = pins.device_of(node)) {
+    const auto is_meant = [&](const Device& device) { return device.pinned_as.contains(*name); };
+    return {std::ranges::find_if(devices, is_meant), 1};
+  }
+  const auto is_allowed = [&](const Device& device) {
+    return device.listed || (allow_fallback && !device.only_for_pins);
+  };
+  return std::span(devices).first(std::ranges::count_if(devices, is_allowed));
 }
 
 void place_again(Graph& graph, const PlacementRules& rules, const std::vector<const Node*>& nodes,
                  const Error& failure, Placement& placement) {
-  const auto later =
-      rules.allowed().subspan(placement.at(nodes[0]).device - rules.devices.data() + 1);
-  Placer placer(graph, rules.registry);
+  const Device* failed = placement.at(nodes[0]).device;
+  Placer placer(graph, rules);
   for (const Node* node : nodes) {
     placement.erase(node);
-    if (placer.place(const_cast<Node&>(*node), later)) {
+    const std::span<const Device> allowed = rules.allowed_for(*node);
+    if (placer.place(const_cast<Node&>(*node), allowed.subspan(failed - allowed.data() + 1))) {
       throw failure;
     }
   }
@@ -181,13 +194,13 @@ void place_again(Graph& graph, const PlacementRules& rules, const std::vector<co
 }
 
 Placement place(Graph& graph, const PlacementRules& rules) {
-  const std::span<const Device> allowed = rules.allowed();
-  Placer placer(graph, rules.registry);
+  Placer placer(graph, rules);
   Unsupported unsupported;
   for (Node* node : graph.node_list()) {
     if (node->role == Role::kCompute) {
       const auto objections =
-          in_context([&] { return placer.place(*node, allowed); }, std::string(node->label()));
+          in_context([&] { return placer.place(*node, rules.allowed_for(*node)); },
+                     std::string(node->label()));
       if (objections) {
         unsupported.add(*node, *objections);
       }

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "graph/graph.hpp"
+#include "compile/pins.hpp"
 #include "plugins/devices.hpp"
 
 namespace hexrun::core {
@@ -11,6 +11,7 @@ namespace hexrun::core {
 struct Place {
   const Device* device;
   std::string reason;
+  bool is_pinned = false;
 };
 
 using Placement = std::unordered_map<const Node*, Place>;
@@ -19,8 +20,10 @@ struct PlacementRules {
   const Registry& registry;
   const std::vector<Device>& devices;
   bool allow_fallback;
+  const Pins& pins;
 
-  std::span<const Device> allowed() const;
+  /// In order of preference.
+  std::span<const Device> allowed_for(const Node& node) const;
 };
 
 /// Gives each node to the first device that takes it whole or, if it is a composite, takes all of

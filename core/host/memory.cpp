@@ -11,6 +11,8 @@
 #include <new>
 #include <utility>
 
+#include "host/budget.hpp"
+
 namespace hexrun::core {
 namespace {
 
@@ -27,6 +29,9 @@ struct alignas(kCacheLine) Header {
   void* mapping;  ///< Null in the heap.
   size_t capacity;
   bool is_lasting;
+  size_t charged;
+  std::shared_ptr<Budget>
+      budget;  ///< Null once the block is freed, so a header needs no destructor.
 };
 
 size_t mapped_bytes(size_t capacity) { return capacity + sizeof(Header) + kHugePage; }
@@ -84,7 +89,7 @@ class Spares {
 
 constinit Spares spares;
 
-void* allocate_block(size_t bytes, bool is_lasting) {
+Header* find_block(size_t bytes, bool is_lasting) {
   Header* block = nullptr;
   if (bytes < kSmallestMapped) {
     void* memory = nullptr;
@@ -95,7 +100,24 @@ void* allocate_block(size_t bytes, bool is_lasting) {
     block = is_lasting ? nullptr : spares.take(bytes);
     block = block != nullptr ? block : map_block(bytes, is_lasting);
   }
-  return block != nullptr ? block + 1 : nullptr;
+  return block;
+}
+
+void* allocate_block(size_t bytes, bool is_lasting) {
+  const std::shared_ptr<Budget>& budget = Budget::current();
+  if (budget && !budget->take(bytes)) {
+    return nullptr;
+  }
+  Header* block = find_block(bytes, is_lasting);
+  if (block == nullptr) {
+    if (budget) {
+      budget->give_back(bytes);
+    }
+    return nullptr;
+  }
+  block->charged = bytes;
+  block->budget = budget;
+  return block + 1;
 }
 
 }  // namespace
@@ -106,6 +128,9 @@ void* allocate_lasting(size_t bytes) { return allocate_block(bytes, true); }
 
 void deallocate(void* memory) {
   Header* block = memory != nullptr ? static_cast<Header*>(memory) - 1 : nullptr;
+  if (block != nullptr && block->budget) {
+    std::exchange(block->budget, nullptr)->give_back(block->charged);
+  }
   if (block == nullptr || block->mapping == nullptr) {
     std::free(block);
   } else if (block->is_lasting || block->capacity > kLargestSpare) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "hexrun/error.hpp"
+#include "host/budget.hpp"
 #include "host/cpu_quota.hpp"
 
 namespace hexrun::core {
@@ -24,19 +25,28 @@ size_t visible_cpus() { return static_cast<size_t>(tbb::info::default_concurrenc
 /// oneTBB's own count will not do: for an arena of one thread, it says 2 while work is queued.
 thread_local size_t workers_here = 1;
 
-class WorkerCount : public tbb::task_scheduler_observer {
+/// Tells each thread that enters an arena whose work it does.
+class Doorkeeper : public tbb::task_scheduler_observer {
  public:
-  WorkerCount(tbb::task_arena& arena, size_t count)
-      : task_scheduler_observer(arena), count_(count) {
+  Doorkeeper(tbb::task_arena& arena, size_t count, std::shared_ptr<Budget> budget)
+      : task_scheduler_observer(arena), count_(count), budget_(std::move(budget)) {
     observe(true);
   }
-  ~WorkerCount() override { observe(false); }
+  ~Doorkeeper() override { observe(false); }
 
-  void on_scheduler_entry(bool /*is_worker*/) override { workers_here = count_; }
-  void on_scheduler_exit(bool /*is_worker*/) override { workers_here = 1; }
+  void on_scheduler_entry(bool /*is_worker*/) override {
+    workers_here = count_;
+    Budget::current() = budget_;
+  }
+
+  void on_scheduler_exit(bool /*is_worker*/) override {
+    workers_here = 1;
+    Budget::current() = nullptr;
+  }
 
  private:
   size_t count_;
+  std::shared_ptr<Budget> budget_;
 };
 
 /// The indices that one worker starts on. Each has a cache line to itself.
@@ -67,10 +77,10 @@ class alignas(64) Share {
 struct Threads::Arena {
   std::optional<tbb::global_control> oversubscription;
   tbb::task_arena arena;
-  std::optional<WorkerCount> worker_count;
+  std::optional<Doorkeeper> doorkeeper;
 };
 
-Threads::Threads(size_t count)
+Threads::Threads(size_t count, size_t memory_limit)
     : count_(count > 0 ? count : std::min(visible_cpus(), cpu_quota("/").value_or(SIZE_MAX))),
       arena_(std::make_unique<Arena>()) {
   if (count_ > visible_cpus()) {
@@ -80,7 +90,8 @@ Threads::Threads(size_t count)
     arena_->oversubscription.emplace(tbb::global_control::max_allowed_parallelism, count_);
   }
   arena_->arena.initialize(static_cast<int>(count_));
-  arena_->worker_count.emplace(arena_->arena, count_);
+  arena_->doorkeeper.emplace(arena_->arena, count_,
+                             memory_limit > 0 ? std::make_shared<Budget>(memory_limit) : nullptr);
 }
 
 Threads::~Threads() = default;

@@ -11,7 +11,8 @@ namespace hexrun::core {
 class Threads {
  public:
   /// A count of 0 takes the CPUs that the process may use.
-  explicit Threads(size_t count);
+  /// What they allocate is held to the limit, unless that is 0.
+  explicit Threads(size_t count, size_t memory_limit = 0);
   ~Threads();
 
   size_t count() const { return count_; }

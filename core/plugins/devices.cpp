@@ -1,8 +1,8 @@
 #include "plugins/devices.hpp"
 
+#include "hexrun/suggestion.hpp"
 #include "host/boundary.hpp"
 #include "host/log.hpp"
-#include "host/suggestion.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -152,12 +152,11 @@ std::vector<DeviceInfo> real_devices(const Registry& registry) {
 
 std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request) {
   std::vector<Device> devices;
-  const auto add = [&](const hxr_backend& backend, std::string_view name, bool listed) {
+  const auto add = [&](const hxr_backend& backend, std::string_view name, bool listed) -> Device& {
     const DeviceInfo info = choose(backend, name);
     const auto same = [&](const Device& device) { return device.info.name == info.name; };
-    if (std::ranges::none_of(devices, same)) {
-      devices.push_back({info, &backend, listed, nullptr});
-    }
+    const auto found = std::ranges::find_if(devices, same);
+    return found != devices.end() ? *found : devices.emplace_back(info, &backend, listed);
   };
   for (const std::string& name : request.names) {
     add(find_backend(registry, name.substr(0, name.find(':'))), name, true);
@@ -169,6 +168,12 @@ std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& 
   }
   if (devices.empty()) {
     fail(HXR_ERROR_DEVICE, "no device was named, and no plugin offers a default one");
+  }
+  for (const std::string& name : request.pinned) {
+    const size_t before = devices.size();
+    Device& device = add(find_backend(registry, name.substr(0, name.find(':'))), name, false);
+    device.only_for_pins |= devices.size() > before;
+    device.pinned_as.insert(name);
   }
 
   std::vector<const hxr_backend*> opened(devices.size());

@@ -23,12 +23,15 @@ struct Device {
   const hxr_backend* backend;
   bool listed;  ///< The user asked for it; the others are fallbacks.
   std::shared_ptr<hxr_device> handle;
+  bool only_for_pins = false;
+  std::set<std::string> pinned_as;  ///< The names by which pins mean it.
 };
 
 struct DeviceRequest {
   std::vector<std::string> names;    ///< Empty lists the first fallback.
   std::vector<std::string> options;  ///< Each "BACKEND.KEY=VALUE".
-  bool has_others_options = false;   ///< Some may be for backends that are not opened.
+  std::set<std::string> pinned;
+  bool has_others_options = false;  ///< Some may be for backends that are not opened.
   bool fuse = true;
   bool f16 = false;
   std::shared_ptr<const DiskCache> cache;  ///< Must outlive the devices.
@@ -37,7 +40,7 @@ struct DeviceRequest {
 /// What "auto" chooses among: the hardware that can be opened, and then the first fallback.
 std::vector<DeviceInfo> real_devices(const Registry& registry);
 
-/// The listed devices, in order, and then the fallbacks.
+/// The listed devices, in order, then the fallbacks, and then those that only pins name.
 std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request);
 
 }  // namespace hexrun::core

@@ -39,7 +39,7 @@ void check_names(const std::vector<Offer>& offers, const std::vector<const Offer
 
 }  // namespace
 
-Registry::Registry(const SearchPaths& configured) {
+Registry::Registry(const SearchPaths& configured) : extras_(configured.extras) {
   index(control_ops());
   for (const fs::path& file : configured.files) {
     try {
@@ -66,7 +66,10 @@ void Registry::search(const fs::path& folder) {
   std::set<fs::path> files;
   std::error_code unreadable;
   for (const auto& entry : fs::directory_iterator(searched_.back(), unreadable)) {
-    if (entry.path().extension() == ".so") {
+    const fs::path stem = entry.path().stem();
+    const bool is_wanted =
+        stem.extension() != ".extra" || std::ranges::count(extras_, stem.stem().string()) > 0;
+    if (entry.path().extension() == ".so" && is_wanted) {
       files.insert(entry.path());
     }
   }

@@ -13,6 +13,7 @@ namespace hexrun::core {
 struct SearchPaths {
   std::vector<std::filesystem::path> files;
   std::vector<std::filesystem::path> folders;
+  std::vector<std::string> extras;
 };
 
 class Registry {
@@ -51,6 +52,7 @@ class Registry {
   void index(const Plugin& plugin);
   void index(const OpSet& set);
 
+  std::vector<std::string> extras_;
   std::vector<std::filesystem::path> searched_;
   std::set<std::filesystem::path> seen_;
   std::deque<Plugin> plugins_;

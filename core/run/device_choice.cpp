@@ -66,10 +66,15 @@ DeviceChoice::DeviceChoice(std::unique_ptr<Graph> graph, const DeviceRequest& re
   });
 }
 
-void DeviceChoice::add(std::unique_ptr<Graph> graph, const DeviceRequest& request,
+void DeviceChoice::add(std::unique_ptr<Graph> graph, DeviceRequest request,
                        const CompileOptions& options) {
   auto candidate = std::make_shared<Candidate>();
   candidate->options = options;
+  for (const auto* pins : {&options.pins.nodes, &options.pins.operators}) {
+    for (const auto& [name, device] : *pins) {
+      request.pinned.insert(device);
+    }
+  }
   candidate->options.devices = open_devices(*options.registry, request);
   candidate->name = candidate->options.devices.front().info.name;
   candidate->executable.emplace(std::move(graph), candidate->options);

@@ -25,8 +25,7 @@ class DeviceChoice {
     std::optional<Executable> executable;
   };
 
-  void add(std::unique_ptr<Graph> graph, const DeviceRequest& request,
-           const CompileOptions& options);
+  void add(std::unique_ptr<Graph> graph, DeviceRequest request, const CompileOptions& options);
   void add_real_devices(const Graph& graph, DeviceRequest request, const CompileOptions& options);
   void hold_contest(const Tensors& inputs) const;
   std::shared_ptr<const Executable> leader() const;

@@ -27,12 +27,13 @@ Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& optio
   if (options.optimize) {
     lowering.rewrite_all();
   }
-  if (options.int8 && lowering.quantize_all(*options_.int8) && options.optimize) {
+  if (options.int8 && lowering.quantize_all(*options.int8) && options.optimize) {
     lowering.rewrite_all();
   }
   split_tail(*graph);
   graph = clone(*graph);  // Leaves out the values that died, which would size every table.
-  const PlacementRules rules{*options.registry, options.devices, options.allow_fallback};
+  const PlacementRules rules{*options.registry, options.devices, options.allow_fallback,
+                             options.pins};
   head_ = std::make_unique<Schedule>(std::move(graph), rules);
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "compile/lowering.hpp"
+#include "compile/pins.hpp"
 #include "run/control_flow.hpp"
 
 namespace hexrun::core {
@@ -18,6 +19,7 @@ struct CompileOptions {
   bool allow_fallback = true;
   size_t cached_shapes = 0;
   std::optional<Ranges> int8;  ///< Set if products are to be quantised.
+  Pins pins;
 };
 
 class Executable {

@@ -4,6 +4,7 @@
 
 #include "compile/inference.hpp"
 #include "host/boundary.hpp"
+#include "host/budget.hpp"
 #include "host/threads.hpp"
 #include "report/trace.hpp"
 #include "run/partition_call.hpp"
@@ -119,7 +120,8 @@ class Request::Flow {
     }
     const auto hand_over = [waiter, work](Message, AsyncStep::gateway_type& gateway) noexcept {
       gateway.reserve_wait();
-      waiter->submit([work, &gateway] {
+      waiter->submit([work, &gateway, budget = Budget::current()] {
+        Budget::current() = budget;
         work();
         gateway.try_put({});
         gateway.release_wait();

@@ -2,9 +2,9 @@
 
 #include "graph/extract.hpp"
 #include "hexrun/lod.hpp"
+#include "hexrun/suggestion.hpp"
 #include "host/boundary.hpp"
 #include "host/memory.hpp"
-#include "host/suggestion.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -68,7 +68,9 @@ Tensor check_input(const hxr_tensor* given, const Tensor& declared) {
 
 }  // namespace
 
-Session::Session(const Model& model, const SessionOptions& options) : threads_(options.threads) {
+Session::Session(const Model& model, const SessionOptions& options)
+    : memory_limit_(options.memory_limit), threads_(options.threads, memory_limit_) {
+  options.pins.check(*model.graph);
   std::unique_ptr<Graph> graph = clone(*model.graph);
   for (const std::string& name : options.fetches) {
     graph->add_output(name, find_value(*graph, name));
@@ -81,8 +83,13 @@ Session::Session(const Model& model, const SessionOptions& options) : threads_(o
       .cached_shapes = options.cached_shapes > 0 ? options.cached_shapes : kDefaultCachedShapes,
       .int8 =
           options.int8 ? std::optional(usable_ranges(*model.graph, *options.int8)) : std::nullopt,
+      .pins = options.pins,
   };
-  choice_.emplace(std::move(graph), options.devices, compiling, threads_);
+  try {
+    choice_.emplace(std::move(graph), options.devices, compiling, threads_);
+  } catch (const Error& error) {
+    fail(error.status(), error.what(), hint_for(error, {}));
+  }
   release_spare_memory();
 }
 
@@ -125,12 +132,28 @@ Tensors Session::check_inputs(std::span<const hxr_tensor* const> given) const {
   return inputs;
 }
 
+// A node far from the inputs may be the first to see that their shapes are wrong.
+std::string Session::hint_for(const Error& error, const Tensors& inputs) const {
+  if (error.status() == HXR_ERROR_MEMORY && memory_limit_ > 0) {
+    return text(" (the memory limit is ", memory_limit_, " bytes)");
+  }
+  if (error.status() != HXR_ERROR_INVALID || inputs.empty()) {
+    return "";
+  }
+  std::vector<std::string> fed;
+  for (const Port& port : inputs_) {
+    fed.push_back(text("'", port.name, "' is ", inputs[port.place]));
+  }
+  return text(" (input ", join(fed), ")");
+}
+
 NamedTensor Session::collect(const Port& port, const Tensors& results) {
   const Tensor& tensor = results[port.place];
   require(!tensor.is_absent(), "the output '", port.name,
           "' has no value: the branch that sets it was skipped");
   const Shape packed = port.lod_place ? results[*port.lod_place].to_vector<int64_t>() : Shape();
-  return {port.name, tensor.owner() ? tensor : tensor.cloned(),
+  const bool is_unshared = tensor.buffer != nullptr || tensor.owner().use_count() == 1;
+  return {port.name, is_unshared ? tensor : tensor.cloned(),
           lod_fits(unpack_lod(packed), tensor) ? packed : Shape()};
 }
 
@@ -142,13 +165,7 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
     const auto executable = choice_->for_run(checked);
     threads_.execute([&] { outputs = executable->run(checked, context); });
   } catch (const Error& error) {
-    // A node far from the inputs may be the first to see that their shapes are wrong.
-    std::vector<std::string> fed;
-    for (const Port& port : inputs_) {
-      fed.push_back(text("'", port.name, "' is ", checked[port.place]));
-    }
-    const bool relevant = error.status() == HXR_ERROR_INVALID && !fed.empty();
-    fail(error.status(), error.what(), relevant ? text(" (input ", join(fed), ")") : "");
+    fail(error.status(), error.what(), hint_for(error, checked));
   }
   std::vector<NamedTensor> named;
   for (const Port& port : outputs_) {

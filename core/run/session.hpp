@@ -14,6 +14,8 @@ struct SessionOptions {
   size_t cached_shapes = 0;
   std::vector<std::string> fetches;
   std::optional<Ranges> int8;
+  Pins pins;
+  size_t memory_limit = 0;
 };
 
 struct NamedTensor {
@@ -53,6 +55,10 @@ class Session {
   Tensors check_inputs(std::span<const hxr_tensor* const> given) const;
   static NamedTensor collect(const Port& port, const Tensors& results);
 
+  /// What a failure's message should add.
+  std::string hint_for(const Error& error, const Tensors& inputs) const;
+
+  size_t memory_limit_;
   Threads threads_;
 
   std::vector<Port> inputs_;

@@ -46,6 +46,11 @@ typedef struct hxr_runtime_options {
   const char* const* plugin_files;
   size_t num_plugin_folders;
   const char* const* plugin_folders;
+
+  /* A plugin that is slow to load is a file `NAME.extra.so`. The search passes it by, unless NAME
+   * is among these. */
+  size_t num_extras;
+  const char* const* extras;
 } hxr_runtime_options;
 
 HXR_EXPORT hxr_status hxr_runtime_create(const hxr_runtime_options* options, hxr_runtime** runtime);
@@ -90,6 +95,15 @@ HXR_EXPORT hxr_status hxr_model_inspect(const hxr_model* model, const hxr_tensor
 #define HXR_SESSION_NO_OPTIMIZE 0x1u /* No graph rewrites and no fusion. */
 #define HXR_SESSION_NO_FALLBACK 0x2u /* Fail if a node would leave the listed devices. */
 
+/* Gives a device to one node, or else to all the nodes of an operator, by the model's names for
+ * them. The session fails if that device declines. It need not be among the listed ones. */
+typedef struct hxr_pin {
+  uint32_t struct_size;
+  const char* node; /* NULL for an operator's pin. */
+  const char* op;
+  const char* device;
+} hxr_pin;
+
 typedef struct hxr_session_options {
   uint32_t struct_size;
   uint32_t flags;
@@ -119,6 +133,13 @@ typedef struct hxr_session_options {
   /* For compiled kernels. NULL is `hexrun/compiled` in XDG_CACHE_HOME or ~/.cache; "" keeps none.
    */
   const char* cache_folder;
+
+  size_t num_pins;
+  const hxr_pin* const* pins;
+
+  /* In bytes; 0 is none. It counts the host's memory for packed weights, scratch and tensors, in
+   * all runs and live results together. Beyond it, a call fails with HXR_ERROR_MEMORY. */
+  size_t memory_limit;
 } hxr_session_options;
 
 /* Compiles the model. Release the model afterwards, so that its weights exist only once. */
@@ -162,7 +183,7 @@ HXR_EXPORT hxr_status hxr_session_run(const hxr_session* session, const hxr_tens
 
 HXR_EXPORT size_t hxr_result_num_outputs(const hxr_result* result);
 
-/* NULL if there is no such output. The elements are only to be read. */
+/* NULL if there is no such output. The elements are the result's alone, and may be written. */
 HXR_EXPORT const hxr_port* hxr_result_output(const hxr_result* result, size_t index);
 HXR_EXPORT hxr_status hxr_result_report(const hxr_result* result, char** report);
 HXR_EXPORT void hxr_result_release(hxr_result* result);

@@ -60,6 +60,7 @@ struct Port {
 struct RuntimeOptions {
   std::vector<std::string> plugin_files;
   std::vector<std::string> plugin_folders;
+  std::vector<std::string> extras;
 };
 
 class Runtime {
@@ -67,8 +68,9 @@ class Runtime {
   explicit Runtime(const RuntimeOptions& options = {}) {
     const auto files = detail::c_strings(options.plugin_files);
     const auto folders = detail::c_strings(options.plugin_folders);
-    const hxr_runtime_options plain{sizeof plain, files.size(), files.data(), folders.size(),
-                                    folders.data()};
+    const auto extras = detail::c_strings(options.extras);
+    const hxr_runtime_options plain{sizeof plain,   files.size(),  files.data(), folders.size(),
+                                    folders.data(), extras.size(), extras.data()};
     handle_ = detail::make(hxr_runtime_release, hxr_runtime_create, &plain);
   }
 
@@ -177,6 +179,9 @@ struct SessionOptions {
   std::string precision = "fp32";
   Ranges ranges;
   std::optional<std::string> cache_folder;
+  std::map<std::string, std::string> node_pins;  ///< Devices, by the nodes' names.
+  std::map<std::string, std::string> operator_pins;
+  size_t memory_limit = 0;
 };
 
 struct RunOptions {
@@ -198,6 +203,15 @@ class Session {
       range_names.push_back(name.c_str());
       ranges.insert(ranges.end(), range.begin(), range.end());
     }
+    std::vector<hxr_pin> pins;
+    for (const auto& [node, device] : options.node_pins) {
+      pins.push_back({sizeof(hxr_pin), node.c_str(), nullptr, device.c_str()});
+    }
+    for (const auto& [op, device] : options.operator_pins) {
+      pins.push_back({sizeof(hxr_pin), nullptr, op.c_str(), device.c_str()});
+    }
+    std::vector<const hxr_pin*> pin_pointers(pins.size());
+    std::ranges::transform(pins, pin_pointers.begin(), [](const hxr_pin& pin) { return &pin; });
     const hxr_session_options plain{
         .struct_size = sizeof plain,
         .flags = (options.optimize ? 0 : HXR_SESSION_NO_OPTIMIZE) |
@@ -214,6 +228,9 @@ class Session {
         .range_names = range_names.data(),
         .ranges = ranges.data(),
         .cache_folder = detail::c_string(options.cache_folder),
+        .num_pins = pins.size(),
+        .pins = pin_pointers.data(),
+        .memory_limit = options.memory_limit,
     };
     handle_ = detail::make(hxr_session_release, hxr_session_create, model.get(), &plain);
   }

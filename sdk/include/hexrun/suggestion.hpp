@@ -1,18 +1,21 @@
-#include "host/suggestion.hpp"
+// Help for a mistyped name.
+#pragma once
 
 #include <algorithm>
 #include <cctype>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 #include "hexrun/error.hpp"
 
-namespace hexrun::core {
-namespace {
+namespace hexrun {
 
-bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
-
-size_t edit_distance(std::string_view from, std::string_view to) {
+/// It ignores case.
+inline size_t edit_distance(std::string_view from, std::string_view to) {
+  const auto same_letter = [](unsigned char a, unsigned char b) {
+    return std::tolower(a) == std::tolower(b);
+  };
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : from) {
@@ -25,9 +28,8 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-}  // namespace
-
-std::string suggestion(std::string_view typed, const std::vector<std::string>& names) {
+/// "; did you mean 'NEAREST'?" if one of `names` is close to `typed`, and otherwise ".".
+inline std::string suggestion(std::string_view typed, const std::vector<std::string>& names) {
   const auto distance = [&](const std::string& name) { return edit_distance(typed, name); };
   const auto nearest = std::ranges::min_element(names, {}, distance);
   if (nearest == names.end() || distance(*nearest) > (typed.size() + 2) / 3) {
@@ -36,4 +38,4 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& n
   return text("; did you mean '", *nearest, "'?");
 }
 
-}  // namespace hexrun::core
+}  // namespace hexrun

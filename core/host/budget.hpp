@@ -1,0 +1,38 @@
+// A session's limit on the memory that the host hands out: packed weights, scratch and tensors.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+namespace hexrun::core {
+
+class Budget {
+ public:
+  explicit Budget(size_t limit) : limit_(limit) {}
+
+  /// What this thread's allocations are charged to. Null for no limit.
+  static std::shared_ptr<Budget>& current() {
+    thread_local std::shared_ptr<Budget> budget;
+    return budget;
+  }
+
+  bool take(size_t bytes) {
+    size_t used = used_;
+    while (bytes <= limit_ - used) {
+      if (used_.compare_exchange_weak(used, used + bytes)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void give_back(size_t bytes) { used_ -= bytes; }
+  size_t limit() const { return limit_; }
+
+ private:
+  size_t limit_;
+  std::atomic<size_t> used_ = 0;
+};
+
+}  // namespace hexrun::core
