@@ -30,8 +30,26 @@ boost_dll = declare_dependency(
   dependencies: [dependency('boost'), dependency('dl')],
 )
 
+# A wheel holds the library, the plugins and the command in the package's own folder.
+is_wheel = get_option('wheel')
+python_wanted = get_option('python').disable_auto_if(
+  meson.is_cross_build() or not get_option('b_lundef'),
+)
+python = import('python').find_installation(required: python_wanted, pure: false)
+pybind11 = dependency('pybind11', required: python_wanted, include_type: 'system')
+package_folder = is_wheel ? python.get_install_dir() / 'hexrun' : ''
+beside_library = is_wheel ? ['-Wl,-rpath,$ORIGIN'] : []
+
 subdir('sdk')
 subdir('core')
 subdir('plugins')
+subdir('apps/common')
+subdir('apps/deploy')
+subdir('apps/serve')
 subdir('apps/hexrun')
-subdir('tests')
+if python.found() and pybind11.found()
+  subdir('apps/python/hexrun')
+endif
+if not is_wheel
+  subdir('tests')
+endif

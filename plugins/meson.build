@@ -5,6 +5,7 @@ subdir('formats/paddle')
 subdir('opsets/base')
 subdir('opsets/onnx')
 subdir('opsets/paddle')
+subdir('opsets/vision')
 subdir('backends/ref')
 subdir('backends/cpu')
 subdir('backends/arm')
@@ -23,7 +24,7 @@ endif
 # A plugin exports its entry point alone, and needs no symbol from the host.
 plugin_link_args = [
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
-  ]
+]
 if get_option('b_lundef')
   plugin_link_args += '-Wl,--no-undefined'
 endif
@@ -37,5 +38,7 @@ foreach name, plugin : plugins
     gnu_symbol_visibility: 'inlineshidden',
     link_args: plugin_link_args,
     link_depends: 'exports.map',
+    install: is_wheel,
+    install_dir: package_folder / 'hexrun-plugins',
   )
 endforeach

@@ -47,11 +47,10 @@ Feeds::Feeds(const Options& options, const Runtime& runtime, const Model& model)
                       type.has_rank() ? std::optional(type.copy_shape()) : std::nullopt});
   }
   bind_shapes(options, model);
-  bind_files(options, runtime, model);
+  const bool has_picture = bind_files(options, runtime, model);
   bind_lods(options, model);
   usage_if(
-      options.picture != PictureOptions() &&
-          std::ranges::none_of(feeds_, [](const Feed& feed) { return feed.elements.is_picture; }),
+      options.picture != PictureOptions() && !has_picture,
       "--resize, --crop, --white, --mean, --std and --bgr apply to pictures, and no input is one");
   for (const Feed& feed : feeds_) {
     usage_if(feed.shapes.size() > 1 && feed.shapes.size() != num_variants(), "input '", feed.name,
@@ -75,21 +74,45 @@ void Feeds::bind_shapes(const Options& options, const Model& model) {
   }
 }
 
-void Feeds::bind_files(const Options& options, const Runtime& runtime, const Model& model) {
+// A picture with no name takes the first open input that could be one. It also gives the inputs
+// that tell a Paddle detector its size, unless others do.
+bool Feeds::bind_files(const Options& options, const Runtime& runtime, const Model& model) {
   const std::vector<Port> ports = model.inputs();
+  const auto first_open = [&](bool for_picture) -> size_t {
+    const auto suits = [&](const Feed& feed) {
+      return feed.shapes.empty() && (!for_picture || !feed.declared || feed.declared->size() > 2);
+    };
+    return std::ranges::find_if(feeds_, suits) - feeds_.begin();
+  };
+  const auto bind = [&](size_t index, Array array) {
+    feeds_[index].shapes = {array.shape};
+    feeds_[index].elements = std::move(array);
+  };
+  std::map<size_t, Array> from_pictures;
   for (const NamedArgument& argument : named_first(options.inputs, ports)) {
-    const auto open =
-        std::ranges::find_if(feeds_, [](const Feed& feed) { return feed.shapes.empty(); });
-    const size_t index = argument.name ? model.find_input(*argument.name) : open - feeds_.begin();
+    size_t index = argument.name ? model.find_input(*argument.name) : first_open(false);
     usage_if(index == feeds_.size(), "the model has ", feeds_.size(),
              " inputs, so none is left for '", argument.value, "'");
-    Feed& feed = feeds_[index];
-    usage_if(!feed.shapes.empty(), "input '", feed.name, "' is given twice");
-    feed.elements = in_context(
-        [&] { return load_tensor(argument.value, runtime, ports[index].tensor, options.picture); },
-        "input '", feed.name, "'");
-    feed.shapes = {feed.elements.shape};
+    usage_if(!feeds_[index].shapes.empty(), "input '", feeds_[index].name, "' is given twice");
+    Source source = in_context([&] { return Source(argument.value, runtime); }, "input '",
+                               feeds_[index].name, "'");
+    if (!source.is_picture) {
+      bind(index, narrowed(std::move(source.array), feeds_[index].dtype, argument.value));
+      continue;
+    }
+    index = !argument.name && first_open(true) < feeds_.size() ? first_open(true) : index;
+    Json before = options.before;
+    before["input"] = feeds_[index].name;
+    from_pictures = in_context([&] { return source.prepared(before, ports); }, "input '",
+                               feeds_[index].name, "'");
+    bind(index, std::move(from_pictures[index]));
   }
+  for (auto& [index, array] : from_pictures) {
+    if (feeds_[index].shapes.empty()) {
+      bind(index, std::move(array));
+    }
+  }
+  return !from_pictures.empty();
 }
 
 void Feeds::bind_lods(const Options& options, const Model& model) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "options.hpp"
+#include "tensors/array.hpp"
 
 namespace hexrun::cli {
 
@@ -39,7 +40,8 @@ class Feeds {
     Shape lod;  ///< Packed.
   };
 
-  void bind_files(const Options& options, const Runtime& runtime, const Model& model);
+  /// Returns whether any was a picture.
+  bool bind_files(const Options& options, const Runtime& runtime, const Model& model);
   void bind_shapes(const Options& options, const Model& model);
   void bind_lods(const Options& options, const Model& model);
   void generate(size_t index);

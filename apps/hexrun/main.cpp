@@ -9,9 +9,9 @@ namespace {
 
 /// The first is the default.
 std::vector<Command> all_commands() {
-  return {run_command(),     inspect_command(),   explain_command(), verify_command(),
-          bench_command(),   calibrate_command(), conform_command(), devices_command(),
-          plugins_command(), ops_command()};
+  return {run_command(),   inspect_command(),   explain_command(), verify_command(),
+          bench_command(), calibrate_command(), conform_command(), init_command(),
+          serve_command(), devices_command(),   plugins_command(), ops_command()};
 }
 
 /// Removes the command's name from the arguments, if they start with one.
@@ -51,10 +51,11 @@ ExitCode execute(std::vector<std::string> arguments) {
     return kDone;
   }
   const Options options = parse_options(arguments, command.option_groups);
-  const Outcome outcome = command.execute(options);
-  if (options.json) {
+  const Outcome outcome =
+      options.print_config ? Outcome{options.deployment} : command.execute(options);
+  if (!outcome.document.is_null() && (options.json || options.print_config)) {
     fmt::print("{}\n", dump(outcome.document));
-  } else {
+  } else if (!outcome.document.is_null()) {
     command.print(outcome.document);
   }
   if (std::fflush(stdout) != 0) {

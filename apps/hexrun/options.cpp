@@ -4,7 +4,8 @@
 #include <cmath>
 #include <sstream>
 
-#include "calibration.hpp"
+#include "deploy/calibration.hpp"
+#include "overrides.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun::cli {
@@ -13,6 +14,7 @@ namespace {
 namespace po = boost::program_options;
 
 constexpr unsigned kHelpColumns = 100;
+constexpr int64_t kLongestSide = 16384;
 
 /// An option whose text `store` parses. A failure is reported under the option's name.
 template <class Store>
@@ -94,15 +96,53 @@ po::options_description general_options(Options& options) {
   return group.description;
 }
 
-po::options_description model_options(Options& options) {
-  Group group("Model and inputs");
+void add_model(Group& group, Options& options) {
   group.value("model", "PATH", options.model, not_empty,
               "A file, or a folder that holds one model");
   group.value("params", "FILE", options.loading.params, not_empty,
               "Paddle's weights, if their name is unusual");
+}
+
+po::options_description model_options(Options& options) {
+  Group group("Model");
+  add_model(group, options);
+  group.value("config", "FILE", options.config, not_empty,
+              "A deployment file. Other options override it, and --model picks one of its models");
+  group.flag("print-config", options.print_config, true,
+             "Print the resulting deployment, and stop");
+  return group.description;
+}
+
+po::options_description init_options(Options& options) {
+  Group group("The deployment");
+  add_model(group, options);
+  group.value("then", "PATH", options.then, not_empty,
+              "A second model, for each box or region that the first finds");
+  group.value("task", "KIND", options.task, not_empty,
+              "Of the first: classes, boxes, mask, regions or text (from its settings or shapes)");
+  group.value("labels", "FILE", options.labels, not_empty, "The last model's labels or dictionary");
+  group.value("device", "LIST", options.session.devices, not_empty, "(cpu)");
+  group.value("config", "FILE", options.config, not_empty, "The file to write (deployment.json)");
+  return group.description;
+}
+
+po::options_description server_options(serve::Options& server) {
+  Group group("Server");
+  group.value("host", "ADDRESS", server.host, not_empty, "To listen on (127.0.0.1)");
+  group.value("port", "N", server.port, count_from(0, UINT16_MAX), "0 takes a free one (8000)");
+  group.value("requests", "N", server.running, count_from(1, 1024), "How many run at once (2)");
+  group.value("queue", "N", server.waiting, count_from(0, 1024),
+              "How many more may wait. Beyond that, the answer is 429 (128)");
+  group.value("max-body-mb", "N", server.body_megabytes, count_from(1, 4096),
+              "Of a request. Beyond that, the answer is 413 (64)");
+  return group.description;
+}
+
+po::options_description input_options(Options& options) {
+  Group group("Inputs");
   group.list("input", "[NAME=]X", options.inputs,
              "A .npy file, an ONNX .pb file, a PNG or JPEG picture, or a literal such as "
-             "2x2xf32:1,2,3,4. Unnamed ones bind in order");
+             "2x2xf32:1,2,3,4. Unnamed ones bind in order. A deployment also takes a folder");
   group.list("shape", "NAME=1x3x48x320", options.shapes,
              "Fill an input with seeded values. For bench, repeat it to cycle through shapes, or "
              "give a range such as 64..2000");
@@ -187,6 +227,10 @@ po::options_description output_options(Options& options) {
   group.value("atol", "X", options.atol, tolerance, "Absolute tolerance (1e-4)");
   group.value("top", "K", options.top, count_from(1), "Print the first output's best classes");
   group.value("labels", "FILE", options.labels, not_empty, "Their names, one to a line, in UTF-8");
+  const auto store = [&](const std::string& given) { options.draw = not_empty(given); };
+  group.description.add_options()(
+      "draw", po::value<std::string>()->value_name("DIR")->implicit_value("drawn")->notifier(store),
+      "Save a deployment's pictures with its answers on them. For one, it may be a .png file");
   return group.description;
 }
 
@@ -202,7 +246,16 @@ po::options_description bench_options(Options& options) {
 po::options_description all_options(Options& options, unsigned groups) {
   po::options_description all(kHelpColumns);
   if ((groups & kModelOptions) != 0) {
-    all.add(model_options(options)).add(picture_options(options.picture));
+    all.add(model_options(options));
+  }
+  if ((groups & kInputOptions) != 0) {
+    all.add(input_options(options)).add(picture_options(options.picture));
+  }
+  if ((groups & kInitOptions) != 0) {
+    all.add(init_options(options));
+  }
+  if ((groups & kServerOptions) != 0) {
+    all.add(server_options(options.server));
   }
   if ((groups & kSessionOptions) != 0) {
     all.add(session_options(options, (groups & kModelOptions) != 0));
@@ -234,7 +287,7 @@ po::options_description all_options(Options& options, unsigned groups) {
 Options parse_options(const std::vector<std::string>& arguments, unsigned groups) {
   Options options;
   const po::options_description description = all_options(options, groups);
-  bool names_precision = false;
+  Given typed;
   try {
     // No abbreviations: a script that used one would break when an option is added.
     const auto style = po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
@@ -246,18 +299,31 @@ Options parse_options(const std::vector<std::string>& arguments, unsigned groups
     po::variables_map variables;
     po::store(given, variables);
     po::notify(variables);
-    names_precision = variables.count("precision") > 0;
+    for (const po::option& option : given.options) {
+      typed.insert(option.string_key);
+    }
   } catch (const po::error& error) {
     fail(HXR_ERROR_USAGE, error.what(), "; see --help");
   }
-  usage_if((groups & kModelOptions) != 0 && options.model.empty(),
+  usage_if(options.model.empty() &&
+               ((groups & kInitOptions) != 0 || ((groups & kModelOptions) != 0 && !options.config)),
            "--model is missing; see --help");
   usage_if(std::ranges::count(options.picture.deviation, 0.0) > 0, "--std cannot be 0");
   if (!options.calibration.empty() && (groups & kSampleOptions) == 0) {
-    usage_if(names_precision && options.session.precision != "int8",
+    usage_if(typed.contains("precision") && options.session.precision != "int8",
              "--calibration needs --precision int8");
     options.session.precision = "int8";
-    options.session.ranges = read_calibration(options.calibration);
+    options.session.ranges = deploy::read_calibration(options.calibration);
+  }
+  usage_if(options.draw && !options.config, "--draw needs --config; 'hexrun init' writes one");
+  options.before = before_from(options.picture);
+  if ((groups & kModelOptions) != 0 &&
+      (options.config || options.print_config || (groups & kServerOptions) != 0)) {
+    if ((groups & kSampleOptions) !=
+        0) {  // It measures in fp32, and its --calibration is to write.
+      typed.insert("precision");
+    }
+    apply_deployment(options, typed);
   }
   return options;
 }

@@ -4,7 +4,8 @@
 #include <optional>
 
 #include "hexrun/hexrun.hpp"
-#include "tensors/picture.hpp"
+#include "serve/serve.hpp"
+#include "text/json.hpp"
 
 namespace hexrun::cli {
 
@@ -19,11 +20,30 @@ enum OptionGroup : uint16_t {
   kConformOptions = 64,
   kToleranceOption = 128,
   kDotOption = 256,
+  kInputOptions = 512,
+  kServerOptions = 1024,
+  kInitOptions = 2048,
+};
+
+/// What is left empty was not given.
+struct PictureOptions {
+  Shape resize;  ///< The shorter side, or the height and the width.
+  Shape crop;    ///< A square's side, or the height and the width.
+  std::optional<double> white;
+  std::vector<double> mean;  ///< One for all channels, or red, green and blue.
+  std::vector<double> deviation;
+  bool bgr = false;
+
+  bool operator==(const PictureOptions&) const = default;
 };
 
 struct Options {
   bool json = false;
   RuntimeOptions runtime;
+
+  std::optional<std::string> config;
+  bool print_config = false;
+  Json deployment;  ///< With the other options applied. Null unless a command needs one.
 
   std::string model;
   ModelOptions loading;
@@ -32,6 +52,7 @@ struct Options {
   std::vector<std::string> lods;
   uint64_t seed = 0;
   PictureOptions picture;
+  Json before;  ///< What those and the deployment say.
 
   SessionOptions session;
   std::string calibration;
@@ -46,6 +67,11 @@ struct Options {
   double atol = 1e-4;
   std::optional<int64_t> top;
   std::optional<std::string> labels;
+  std::optional<std::string> draw;
+
+  std::string then;
+  std::string task;
+  serve::Options server;
 
   int64_t warmup = 3;
   std::optional<int64_t> runs;

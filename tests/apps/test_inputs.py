@@ -189,12 +189,13 @@ def test_transparency_is_white_and_16_bits_are_scaled(hexrun):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_jpeg_is_turned_upright(hexrun, orientation):
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_picture_is_turned_upright(hexrun, kind, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    jpeg = encoded(Image.fromarray(RGB), "JPEG", exif=exif, progressive=orientation % 2)
+    file = encoded(Image.fromarray(RGB), kind, exif=exif, progressive=orientation % 2)
     assert_close(
-        picture(hexrun, jpeg), planes(ImageOps.exif_transpose(Image.open(io.BytesIO(jpeg))))
+        picture(hexrun, file), planes(ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
     )
 
 

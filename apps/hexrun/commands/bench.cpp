@@ -121,7 +121,8 @@ void print(const Json& document) {
 
 Command bench_command() {
   return {"bench", "Measure load time, latency, throughput and peak memory",
-          kModelOptions | kSessionOptions | kBenchOptions | kProfileOption, bench, print};
+          kModelOptions | kInputOptions | kSessionOptions | kBenchOptions | kProfileOption, bench,
+          print};
 }
 
 }  // namespace hexrun::cli

@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "calibration.hpp"
 #include "commands/commands.hpp"
+#include "deploy/calibration.hpp"
 #include "feeds.hpp"
 #include "text/files.hpp"
 #include "text/parsing.hpp"
@@ -21,20 +21,6 @@ struct Sample {
   std::string name;
   std::vector<std::string> inputs;  ///< As for --input.
 };
-
-/// In order, and without the hidden files that desktops leave.
-std::set<fs::path> entries_of(const fs::path& folder) {
-  std::set<fs::path> entries;
-  std::error_code failure;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, failure)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with('.') && name != "Thumbs.db" && name != "desktop.ini") {
-      entries.insert(entry.path());
-    }
-  }
-  require(!failure, "cannot read '", folder.string(), "': ", failure.message());
-  return entries;
-}
 
 bool is_folder(const fs::path& path) {
   std::error_code failure;
@@ -168,7 +154,7 @@ Outcome calibrate(const Options& options) {
     progress.advance();
   }
   std::erase_if(ranges, [](const auto& entry) { return std::isinf(entry.second[0]); });
-  const Json document = calibration_document(ranges, samples.size());
+  const Json document = deploy::calibration_document(ranges, samples.size());
   write_file(options.calibration, {dump(document), "\n"});
   return {document};
 }
@@ -188,7 +174,7 @@ void print(const Json& document) {
 
 Command calibrate_command() {
   return {"calibrate", "Record the ranges that --precision int8 quantises by",
-          kModelOptions | kSessionOptions | kSampleOptions, calibrate, print};
+          kModelOptions | kInputOptions | kSessionOptions | kSampleOptions, calibrate, print};
 }
 
 }  // namespace hexrun::cli

@@ -16,7 +16,7 @@ enum ExitCode : uint8_t {
 };
 
 struct Outcome {
-  Json document;
+  Json document;  ///< Null if the command has nothing more to print.
   ExitCode code = kDone;
   std::string complaint;  ///< For stderr, if the code is not kDone.
 };
@@ -36,6 +36,8 @@ Command verify_command();
 Command conform_command();
 Command bench_command();
 Command calibrate_command();
+Command init_command();
+Command serve_command();
 Command devices_command();
 Command plugins_command();
 Command ops_command();

@@ -121,9 +121,11 @@ Json compare_outputs(const std::vector<Port>& outputs, const Runtime& runtime,
              " outputs, so none is left for '", source, "'");
     taken[index] = true;
     const Port& output = outputs[index];
+    const Source given(source, runtime);
+    const Array wanted =
+        given.is_picture ? given.prepared(Json::object(), {output})[0] : given.array;
     const std::string found =
-        difference(output.tensor, load_tensor(source, runtime, output.tensor, {}).view(),
-                   {options.rtol, options.atol});
+        difference(output.tensor, wanted.view(), {options.rtol, options.atol});
     rows.push_back({{"name", output.name}, {"matches", found.empty()}, {"difference", found}});
   }
   return rows;

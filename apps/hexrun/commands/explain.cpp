@@ -68,7 +68,7 @@ void print(const Json& document) {
 
 Command explain_command() {
   return {"explain", "Show the partitions, the copies, and why each node is where it is",
-          kModelOptions | kSessionOptions | kDotOption, explain, print};
+          kModelOptions | kInputOptions | kSessionOptions | kDotOption, explain, print};
 }
 
 }  // namespace hexrun::cli

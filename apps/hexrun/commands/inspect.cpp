@@ -55,7 +55,7 @@ void print(const Json& document) {
 
 Command inspect_command() {
   return {"inspect", "List a model's inputs, outputs, operators, parameters and MACs",
-          kModelOptions, inspect, print};
+          kModelOptions | kInputOptions, inspect, print};
 }
 
 }  // namespace hexrun::cli

@@ -3,9 +3,10 @@
 
 #include <cmath>
 
-#include "commands/classes.hpp"
 #include "commands/commands.hpp"
 #include "commands/comparison.hpp"
+#include "commands/process.hpp"
+#include "deploy/reading.hpp"
 #include "tensors/npy.hpp"
 #include "text/files.hpp"
 #include "text/parsing.hpp"
@@ -15,6 +16,7 @@ namespace hexrun::cli {
 namespace {
 
 constexpr size_t kValuesShown = 6;
+constexpr int64_t kDefaultTop = 5;
 
 /// JSON has no numbers for NaN and the infinities, so those are strings.
 template <class T>
@@ -60,10 +62,7 @@ Json summarise(const Port& output) {
 }
 
 void write_outputs(const std::filesystem::path& folder, const std::vector<Port>& outputs) {
-  std::error_code failure;
-  std::filesystem::create_directories(folder, failure);
-  usage_if(static_cast<bool>(failure), "cannot make the folder '", folder.string(),
-           "': ", failure.message());
+  make_folder(folder);
   Json index = Json::array();
   for (const auto& [name, tensor] : outputs) {
     const std::string file = text(index.size(), ".npy");
@@ -87,7 +86,18 @@ Outcome judge(Json document) {
   return {std::move(document), complaints.empty() ? kDone : kMismatch, join(complaints, "\n  ")};
 }
 
+Json best_classes(const Port& output, const Options& options) {
+  const Json settings{{"top", options.top.value_or(kDefaultTop)},
+                      {"labels", options.labels ? Json(*options.labels) : Json()}};
+  return in_context([&] { return deploy::Ranking(deploy::Vision(), settings)(output.tensor); },
+                    "output '", output.name, "'");
+}
+
 Outcome run(const Options& options) {
+  if (should_process(options)) {
+    return process(options);
+  }
+  usage_if(options.draw.has_value(), "--draw needs a deployment that has processing");
   const Workload workload = load_workload(options);
   usage_if(workload.feeds.num_variants() > 1,
            "only 'hexrun bench' takes several shapes for an input");
@@ -112,17 +122,11 @@ Outcome run(const Options& options) {
   return judge(std::move(document));
 }
 
-void print_classes(const Json& item) {
-  Table table({">Probability", ">Score", ">Class", item[0]["label"].is_null() ? "" : "Label"});
-  for (const Json& row : item) {
-    const double percent = 100 * row["probability"].get<double>();
-    table.add({std::isnan(percent) ? "?" : fmt::format("{:.1f}%", percent), plain(row["score"]),
-               plain(row["class"]), row["label"].is_null() ? "" : plain(row["label"])});
-  }
-  table.print();
-}
-
 void print(const Json& document) {
+  if (document.contains("results")) {
+    print_answer(document);
+    return;
+  }
   Table table({"Output", "Type", ">Min", ">Max", "First values"});
   for (const Json& row : document["outputs"]) {
     const std::string lod = row["lod"].empty() ? "" : " LoD " + row["lod"].dump();
@@ -148,7 +152,8 @@ void print(const Json& document) {
 
 Command run_command() {
   return {"run", "Run a model once, and describe its outputs (the default command)",
-          kModelOptions | kSessionOptions | kOutputOptions | kProfileOption, run, print};
+          kModelOptions | kInputOptions | kSessionOptions | kOutputOptions | kProfileOption, run,
+          print};
 }
 
 }  // namespace hexrun::cli

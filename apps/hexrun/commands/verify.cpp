@@ -116,7 +116,7 @@ void print(const Json& document) {
 
 Command verify_command() {
   return {"verify", "Compare a device with ref, and name the first node that diverges",
-          kModelOptions | kSessionOptions | kToleranceOption, verify, print};
+          kModelOptions | kInputOptions | kSessionOptions | kToleranceOption, verify, print};
 }
 
 }  // namespace hexrun::cli

@@ -5,19 +5,10 @@
 #pragma once
 
 #include <random>
-#include <variant>
 
-#include "tensors/array.hpp"
+#include "onnx_writer.hpp"
 
 namespace hexrun::cli::conform {
-
-using Name = std::string;  ///< Of a tensor. An empty one leaves an input out.
-using Names = std::vector<Name>;
-
-struct Attribute {
-  std::string name;
-  std::variant<Shape, int64_t, double, std::string> value;
-};
 
 /// What a tensor is filled with.
 struct Fill {
@@ -32,17 +23,8 @@ inline constexpr Fill kPositive{HXR_F32, 0.25, 2};
 
 class Draft {
  public:
-  struct Node {
-    std::string op;  ///< Of ONNX if it starts with a capital, and otherwise of `base`.
-    Names inputs;
-    Names outputs;
-    std::vector<Attribute> attributes;
-  };
-
-  struct Tensor {
-    Name name;
-    Array array;
-  };
+  using Node = Sketch::Node;
+  using Tensor = Sketch::Tensor;
 
   static constexpr int kVariants = 4;
 

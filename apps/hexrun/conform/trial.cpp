@@ -1,7 +1,6 @@
 #include "conform/trial.hpp"
 
 #include "commands/comparison.hpp"
-#include "conform/onnx_writer.hpp"
 
 namespace hexrun::cli::conform {
 namespace {
@@ -62,6 +61,22 @@ std::vector<Draft> variants_of(const Case& given, uint64_t seed) {
     draft.output(given.generator->write(draft));
   }
   return variants;
+}
+
+/// An input's extent is declared if all the variants agree on it.
+std::string to_onnx(std::span<const Draft> variants) {
+  const Draft& first = variants[0];
+  Sketch sketch{{}, first.nodes, first.outputs, first.constants};
+  for (const auto& [name, array] : first.inputs) {
+    Shape shape = array.shape;
+    for (const Draft& variant : variants) {
+      std::ranges::transform(shape, variant.inputs.at(sketch.inputs.size()).array.shape,
+                             shape.begin(),
+                             [](int64_t a, int64_t b) { return a == b ? a : HXR_UNKNOWN; });
+    }
+    sketch.inputs.emplace_back(name, array.dtype, shape);
+  }
+  return sketch.to_onnx();
 }
 
 /// Why the device does not run the case's operator; nothing if it does.

@@ -1,7 +1,10 @@
 #include "tensors/arguments.hpp"
 
+#include "deploy/preparation.hpp"
+#include "deploy/schema.hpp"
 #include "tensors/npy.hpp"
 #include "tensors/tensor_proto.hpp"
+#include "text/display.hpp"
 #include "text/files.hpp"
 
 namespace hexrun::cli {
@@ -12,18 +15,9 @@ bool exists(const std::string& path) {
   return std::filesystem::exists(path, ignored);
 }
 
-Array load_file(const std::string& path, const Runtime& runtime, const TensorView& type,
-                const PictureOptions& picture) {
-  std::string file = read_file(path);
-  require(!file.empty(), "it is empty");
-  if (is_npy(file)) {
-    return parse_npy(file);
-  }
-  if (is_picture(file)) {
-    return picture_tensor(decode_picture(file), type, picture);
-  }
-  require(path.ends_with(".pb"), "it is not a .npy file, an ONNX .pb file, a PNG or a JPEG");
-  return parse_tensor_proto(runtime, std::move(file));
+const deploy::Vision& vision() {
+  static const deploy::Vision loaded;
+  return loaded;
 }
 
 }  // namespace
@@ -51,16 +45,46 @@ std::vector<NamedArgument> named_first(const std::vector<std::string>& arguments
   return split;
 }
 
-Array load_tensor(const std::string& source, const Runtime& runtime, const TensorView& type,
-                  const PictureOptions& picture) {
-  if (is_literal(source) && !exists(source)) {
-    return in_context([&] { return parse_literal(source); }, "the literal '", source, "'");
+Source::Source(const std::string& argument, const Runtime& runtime) {
+  if (is_literal(argument) && !exists(argument)) {
+    array = in_context([&] { return parse_literal(argument); }, "the literal '", argument, "'");
+    return;
   }
   try {
-    return load_file(source, runtime, type, picture);
+    std::string file = read_file(argument);
+    require(!file.empty(), "it is empty");
+    is_picture = file.starts_with("\x89PNG") || file.starts_with("\xff\xd8\xff");
+    if (is_picture) {
+      array = Array(deploy::Decoder(vision())(file)[0].tensor);
+    } else if (is_npy(file)) {
+      array = parse_npy(file);
+    } else {
+      require(argument.ends_with(".pb"),
+              "it is not a .npy file, an ONNX .pb file, a PNG or a JPEG");
+      array = parse_tensor_proto(runtime, std::move(file));
+    }
   } catch (const Error& error) {
-    fail(HXR_ERROR_INVALID, "cannot read '", source, "': ", error.what());
+    fail(HXR_ERROR_INVALID, "cannot read '", argument, "': ", error.what());
   }
+}
+
+std::map<size_t, Array> Source::prepared(const Json& before, const std::vector<Port>& ports) const {
+  const deploy::Preparation prepare(vision(), deploy::completed(before, "", "/definitions/before"),
+                                    ports);
+  const Result result = prepare(array.view());
+  std::map<size_t, Array> arrays;
+  for (const size_t place : prepare.places()) {
+    arrays.emplace(place, result[arrays.size()].tensor);
+  }
+  return arrays;
+}
+
+Array narrowed(Array array, hxr_dtype wanted, const std::string& name) {
+  if (array.dtype != HXR_F64 || wanted != HXR_F32) {
+    return array;
+  }
+  notice(text("'", name, "' holds f64, which is converted to the model's f32"));
+  return from_doubles(HXR_F32, array.shape, array.view().elements<const double>());
 }
 
 }  // namespace hexrun::cli

@@ -4,7 +4,8 @@
 #include <optional>
 
 #include "hexrun/hexrun.hpp"
-#include "tensors/picture.hpp"
+#include "tensors/array.hpp"
+#include "text/json.hpp"
 
 namespace hexrun::cli {
 
@@ -21,8 +22,18 @@ NamedArgument split_name(const std::string& argument, const std::vector<Port>& p
 std::vector<NamedArgument> named_first(const std::vector<std::string>& arguments,
                                        const std::vector<Port>& ports);
 
-/// Reads a literal or a file, whose kind its contents show. `type` is what a picture must suit.
-Array load_tensor(const std::string& source, const Runtime& runtime, const TensorView& type,
-                  const PictureOptions& picture);
+/// A literal or a file, whose kind its contents show.
+struct Source {
+  Source(const std::string& argument, const Runtime& runtime);
+
+  /// What a picture gives to some of the ports, by their places.
+  std::map<size_t, Array> prepared(const Json& before, const std::vector<Port>& ports) const;
+
+  Array array;  ///< For a picture, its pixels.
+  bool is_picture = false;
+};
+
+/// NumPy makes f64 by default, so that is converted for an f32 input, with a notice.
+Array narrowed(Array array, hxr_dtype wanted, const std::string& name);
 
 }  // namespace hexrun::cli

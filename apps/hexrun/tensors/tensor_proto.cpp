@@ -27,10 +27,7 @@ Array parse_tensor_proto(const Runtime& runtime, std::string file) {
   }
   const Result result =
       Session(Model(runtime, std::as_bytes(std::span(model))), {.devices = ""}).run({});
-  const TensorView tensor = result[0].tensor;
-  Array array(tensor.dtype, tensor.copy_shape());
-  std::copy_n(static_cast<const std::byte*>(tensor.data), array.bytes.size(), array.bytes.begin());
-  return array;
+  return Array(result[0].tensor);
 }
 
 }  // namespace hexrun::cli

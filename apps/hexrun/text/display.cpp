@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "hexrun/error.hpp"
 
 namespace hexrun::cli {
@@ -61,10 +63,6 @@ void print_cycles(const Json& profile) {
 }
 
 }  // namespace
-
-std::string dump(const Json& document) {
-  return document.dump(2, ' ', false, Json::error_handler_t::replace);
-}
 
 std::string printable(std::string_view text) {
   std::string shown;
@@ -165,6 +163,16 @@ void Table::print() const {
     print_line(line.substr(0, line.find_last_not_of(' ') + 1));
   }
   print_line("");
+}
+
+void print_classes(const Json& item) {
+  Table table({">Probability", ">Score", ">Class", item[0]["label"].is_null() ? "" : "Label"});
+  for (const Json& row : item) {
+    const double percent = 100 * row["probability"].get<double>();
+    table.add({std::isnan(percent) ? "?" : fmt::format("{:.1f}%", percent), plain(row["score"]),
+               plain(row["class"]), row["label"].is_null() ? "" : plain(row["label"])});
+  }
+  table.print();
 }
 
 void print_placement(const Json& document) {

@@ -1,14 +1,9 @@
 // Turns the commands' JSON documents into text for people.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include "text/json.hpp"
 
 namespace hexrun::cli {
-
-using Json = nlohmann::ordered_json;
-
-/// Bytes that are not UTF-8 become U+FFFD.
-std::string dump(const Json& document);
 
 /// Escapes control characters but for newlines, so that a model's names cannot drive the terminal.
 std::string printable(std::string_view text);
@@ -47,6 +42,9 @@ class Table {
   std::vector<bool> to_the_right_;
   std::vector<std::vector<std::string>> rows_;
 };
+
+/// One item's best classes.
+void print_classes(const Json& item);
 
 /// The `placement` and the `profile` that several commands' documents have.
 void print_placement(const Json& document);

@@ -1,0 +1,14 @@
+common_libraries = [hexrun, json, protozero]
+common = declare_dependency(
+  dependencies: common_libraries,
+  include_directories: '.',
+  link_with: static_library(
+    'common',
+    'onnx_writer.cpp',
+    'tensors/array.cpp',
+    'tensors/json_elements.cpp',
+    'text/files.cpp',
+    dependencies: common_libraries,
+    gnu_symbol_visibility: 'inlineshidden',
+  ),
+)

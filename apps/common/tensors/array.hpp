@@ -1,0 +1,39 @@
+// A tensor that an application owns.
+#pragma once
+
+#include "hexrun/tensor.hpp"
+
+namespace hexrun {
+
+struct Array {
+  Array() = default;
+
+  /// Filled with zeros.
+  Array(hxr_dtype type, Shape extents)
+      : dtype(type), shape(std::move(extents)), bytes(count_bytes(dtype, shape)) {}
+
+  explicit Array(const TensorView& tensor) : Array(tensor.dtype, tensor.copy_shape()) {
+    std::copy_n(static_cast<const std::byte*>(tensor.data), bytes.size(), bytes.begin());
+  }
+
+  TensorView view() const { return {dtype, shape, bytes.data()}; }
+
+  hxr_dtype dtype = HXR_NO_DTYPE;
+  Shape shape;
+  std::vector<std::byte> bytes;
+};
+
+/// The elements of a tensor of any type, the 16-bit floats included.
+std::vector<double> to_doubles(const TensorView& tensor);
+
+/// An array of any type. Integers are rounded, and clamped to their type's range.
+Array from_doubles(hxr_dtype dtype, Shape shape, std::span<const double> values);
+
+/// Parses a literal such as "2x2xf32:1,2,3,4". One value fills the whole tensor.
+bool is_literal(std::string_view given);
+Array parse_literal(std::string_view given);
+
+/// Floats from -1 to 1; integers and booleans 0 or 1.
+Array seeded(hxr_dtype dtype, Shape shape, uint64_t seed);
+
+}  // namespace hexrun

@@ -1,0 +1,62 @@
+#include "text/files.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "hexrun/error.hpp"
+
+namespace hexrun {
+
+std::string read_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  require(!std::filesystem::is_directory(path, ignored), "it is a folder");
+  const std::ifstream file(path, std::ios::binary);
+  require(file.is_open(), std::generic_category().message(errno));
+  std::ostringstream contents;
+  contents << file.rdbuf();
+  return std::move(contents).str();
+}
+
+std::set<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
+  std::set<std::filesystem::path> entries;
+  std::error_code failure;
+  for (const std::filesystem::directory_entry& entry :
+       std::filesystem::directory_iterator(folder, failure)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.') && name != "Thumbs.db" && name != "desktop.ini") {
+      entries.insert(entry.path());
+    }
+  }
+  require(!failure, "cannot read '", folder.string(), "': ", failure.message());
+  return entries;
+}
+
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code failure;
+  std::filesystem::create_directories(folder, failure);
+  if (failure) {
+    fail(HXR_ERROR_USAGE, "cannot make the folder '", folder.string(), "': ", failure.message());
+  }
+}
+
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+  const std::filesystem::path draft = text(path.string(), ".", getpid(), ".part");
+  std::ofstream file(draft, std::ios::binary);
+  for (const std::string_view part : parts) {
+    file << part;
+  }
+  file.close();
+  std::error_code failure(file ? 0 : errno, std::generic_category());
+  if (file) {
+    std::filesystem::rename(draft, path, failure);
+  }
+  if (!file || failure) {
+    std::error_code ignored;
+    std::filesystem::remove(draft, ignored);
+    fail(HXR_ERROR_USAGE, "cannot write '", path.string(), "': ", failure.message());
+  }
+}
+
+}  // namespace hexrun

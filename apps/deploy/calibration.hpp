@@ -1,0 +1,14 @@
+// Calibration files, which `schemas/calibration.schema.json` describes.
+#pragma once
+
+#include "hexrun/hexrun.hpp"
+#include "text/json.hpp"
+
+namespace hexrun::deploy {
+
+Json calibration_document(const Ranges& ranges, size_t samples);
+
+/// Throws HXR_ERROR_USAGE, and names the file.
+Ranges read_calibration(const std::string& path);
+
+}  // namespace hexrun::deploy

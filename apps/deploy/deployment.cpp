@@ -1,0 +1,198 @@
+#include "deploy/deployment.hpp"
+
+#include <tbb/flow_graph.h>
+
+#include <atomic>
+
+#include "deploy/config.hpp"
+#include "deploy/marks.hpp"
+#include "text/parsing.hpp"
+
+namespace hexrun::deploy {
+namespace {
+
+namespace flow = tbb::flow;
+
+const Sketch::Input kCorners{"corners", HXR_F32, Shape{4, 2}};
+
+Sketch drawing() {
+  Sketch sketch;
+  sketch.inputs = {kPixels,
+                   {"outlines", HXR_F32, Shape{HXR_UNKNOWN, 9}},
+                   {"captions", HXR_U8, Shape{HXR_UNKNOWN}},
+                   {"mask", HXR_I32, Shape{HXR_UNKNOWN}}};
+  sketch.nodes = {{"vision.draw", {kPixels.name, "outlines", "captions", "mask"}, {"drawn"}},
+                  {"vision.encode", {"drawn"}, {"file"}}};
+  sketch.outputs = {"file"};
+  return sketch;
+}
+
+bool is_child(const Stage& stage, const Stage& parent) {
+  return stage.settings().value("each", "") == parent.name();
+}
+
+/// Keeps the first failure of a flow graph's tasks. Those that start after it do nothing.
+class FirstFailure {
+ public:
+  void attempt(const Stage& stage, const std::function<void()>& work) noexcept {
+    try {
+      if (!has_failed_) {
+        in_context(work, "model '", stage.name(), "'");
+      }
+    } catch (...) {
+      if (!has_failed_.exchange(true)) {
+        failure_ = std::current_exception();
+      }
+    }
+  }
+
+  void rethrow() const {
+    if (has_failed_) {
+      std::rethrow_exception(failure_);
+    }
+  }
+
+ private:
+  std::atomic<bool> has_failed_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+Deployment::Tools::Tools(const Vision& vision)
+    : decode(vision),
+      cut_out_box(vision, "cut_out", {kPixels, kCorners}, 1),
+      cut_out_text(vision, "cut_out", {kPixels, kCorners}, 1, {{"is_text", 1}}),
+      draw(vision, drawing()) {}
+
+Deployment::Deployment(const Json& config)
+    : name_(config.value("name", "deployment")),
+      threads_(config.value("threads", flow::unlimited)) {
+  std::optional<Vision> vision;
+  if (deploy::has_processing(config)) {
+    tools_.emplace(vision.emplace(runtime_options(config), processing_options(config)));
+  }
+  const Runtime runtime = vision ? vision->runtime : Runtime(runtime_options(config));
+  for (const Json& model : config["models"]) {
+    in_context([&] { stages_.emplace_back(runtime, vision ? &*vision : nullptr, config, model); },
+               "models[", stages_.size(), "]");
+  }
+}
+
+const Deployment::Tools& Deployment::tools() const {
+  usage_if(!tools_, "the deployment has no 'before', so it takes tensors and not pictures");
+  return *tools_;
+}
+
+Result Deployment::decode(std::string_view file) const { return tools().decode(file); }
+
+Json Deployment::run_on_place(const Stage& stage, const TensorView& pixels,
+                              const Json& place) const {
+  const std::array<float, 8> corners = corners_of(place);
+  const Steps& cut_out = place.contains("box") ? tools().cut_out_box : tools().cut_out_text;
+  return stage.run_on_picture(
+      cut_out({pixels, {HXR_F32, *kCorners.shape, corners.data()}})[0].tensor);
+}
+
+// Each model is a node. One that finds places sends each to the models that follow it. Every slot
+// of the answer is made before any task that fills one starts.
+Json Deployment::results_for(const TensorView& pixels) const {
+  Json results = Json::object();
+  FirstFailure failure;
+  flow::graph graph;
+  std::map<const Stage*, flow::function_node<Json*>> followers;
+  std::vector<const Stage*> roots;
+  for (const Stage& stage : stages_) {
+    if (!stage.settings().contains("each")) {
+      roots.push_back(&stage);
+      results[stage.name()] = nullptr;
+      continue;
+    }
+    followers.try_emplace(&stage, graph, threads_, [&, own = &stage](Json* place) {
+      failure.attempt(
+          *own, [&] { place->at("results").at(own->name()) = run_on_place(*own, pixels, *place); });
+    });
+  }
+  const auto run_root = [&](const Stage* root) {
+    failure.attempt(*root, [&] {
+      Json& found = results.at(root->name()) = root->run_on_picture(pixels);
+      std::vector<std::pair<flow::function_node<Json*>*, Json*>> messages;
+      for (auto& [stage, node] : followers) {
+        for (size_t i = 0; is_child(*stage, *root) && i < found.size(); ++i) {
+          found[i]["results"][stage->name()] = nullptr;
+          messages.emplace_back(&node, &found[i]);
+        }
+      }
+      std::ranges::for_each(messages, [](const auto& one) { one.first->try_put(one.second); });
+    });
+  };
+  // The caller takes a model itself. If it only waited, that model would have a thread fewer.
+  flow::function_node<const Stage*> others(graph, flow::unlimited, run_root);
+  std::for_each(roots.begin() + 1, roots.end(), [&](const Stage* root) { others.try_put(root); });
+  run_root(roots[0]);
+  graph.wait_for_all();
+  failure.rethrow();
+  return results;
+}
+
+/// Places on one line are joined by spaces. Each box is a line of its own.
+void Deployment::add_lines(Json& answer) const {
+  for (const Stage& stage : stages_) {
+    if (stage.kind() != "text") {
+      continue;
+    }
+    Json& lines = answer.emplace("lines", Json::array()).first.value();
+    Json last_line;
+    const auto add = [&](const Json& read, const Json& line) {
+      const std::string words(trim(read["text"].get<std::string>()));
+      if (words.empty() || read["score"] < stage.settings()["after"]["text"]["least_score"]) {
+        return;
+      }
+      if (!line.is_null() && line == last_line) {
+        lines.back().get_ref<std::string&>() += " " + words;
+      } else {
+        lines.push_back(words);
+      }
+      last_line = line;
+    };
+    const Json& results = answer.at("results");
+    if (!stage.settings().contains("each")) {
+      add(results[stage.name()], {});
+      continue;
+    }
+    for (const Json& place : results[stage.settings()["each"].get<std::string>()]) {
+      add(place["results"][stage.name()], place.value("line", Json()));
+    }
+  }
+}
+
+Json Deployment::run(const TensorView& pixels) const {
+  require(pixels.dtype == HXR_U8 && pixels.rank == 3 && pixels.dims[2] == 3,
+          "a picture must be u8[height,width,3], not ", pixels);
+  Json answer{{"height", pixels.dims[0]}, {"width", pixels.dims[1]}};
+  answer["results"] = results_for(pixels);
+  add_lines(answer);
+  return answer;
+}
+
+Json Deployment::run_on_tensors(const std::vector<TensorView>& tensors) const {
+  usage_if(stages_.size() > 1, "a deployment of several models takes pictures and not tensors");
+  Json answer;
+  answer["results"][stages_[0].name()] = stages_[0].run_on_tensors(tensors);
+  add_lines(answer);
+  return answer;
+}
+
+std::string Deployment::draw(const TensorView& pixels, const Json& answer) const {
+  const Marks marks(answer.at("results"), pixels);
+  const Shape outlines{std::ssize(marks.outlines) / 9, 9};
+  const Shape letters{std::ssize(marks.captions)};
+  const Shape cells{std::ssize(marks.mask)};
+  const Result result = tools().draw({pixels,
+                                      {HXR_F32, outlines, marks.outlines.data()},
+                                      {HXR_U8, letters, marks.captions.data()},
+                                      {HXR_I32, cells, marks.mask.data()}});
+  return {static_cast<const char*>(result[0].tensor.data), result[0].tensor.bytes()};
+}
+
+}  // namespace hexrun::deploy

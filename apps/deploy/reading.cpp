@@ -1,0 +1,194 @@
+#include "deploy/reading.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "tensors/json_elements.hpp"
+
+namespace hexrun::deploy {
+namespace {
+
+const Sketch::Input kOutput{"output", HXR_F32};
+
+/// The operators take only f32.
+Result run_on(const Steps& steps, const TensorView& output, std::vector<TensorView> more = {}) {
+  const Array converted = output.dtype == HXR_F32
+                              ? Array()
+                              : from_doubles(HXR_F32, output.copy_shape(), to_doubles(output));
+  more.insert(more.begin(), output.dtype == HXR_F32 ? output.with_lod({}) : converted.view());
+  return steps(more);
+}
+
+WordList labels_of(const Json& settings) {
+  return {settings.value("labels", Json()), "the labels"};
+}
+
+/// To a tenth of a pixel.
+Json coordinates(std::span<const float> values) {
+  Json list = Json::array();
+  std::ranges::for_each(values, [&](double value) { list.push_back(std::round(10 * value) / 10); });
+  return list;
+}
+
+template <class Describe>
+Json describe_rows(const TensorView& matrix, const Describe& describe) {
+  Json list = Json::array();
+  for (int64_t row = 0; row < matrix.dims[0]; ++row) {
+    list.push_back(
+        describe(matrix.elements<const float>().subspan(row * matrix.dims[1], matrix.dims[1])));
+  }
+  return list;
+}
+
+Reading classes(const Vision& vision, const Json& settings, const TensorView& /*declared*/) {
+  return [ranking = Ranking(vision, settings)](const TensorView& output, const TensorView&) {
+    const Json items = ranking(output);
+    require(items.size() == 1, "classes need an output for one item, not ", output);
+    return items[0];
+  };
+}
+
+Reading boxes(const Vision& vision, const Json& settings, const TensorView& /*declared*/) {
+  const Steps steps(vision, "boxes", {kOutput, kFrame}, 1,
+                    {{"layout", settings["layout"].get<std::string>()},
+                     {"coordinates", settings["coordinates"].get<std::string>()},
+                     {"threshold", settings["threshold"].get<double>()},
+                     {"overlap", settings["overlap"].get<double>()},
+                     {"limit", settings["limit"].get<int64_t>()}});
+  return [=, labels = labels_of(settings)](const TensorView& output, const TensorView& frame) {
+    return describe_rows(run_on(steps, output, {frame})[0].tensor, [&](auto row) -> Json {
+      const auto index = static_cast<int64_t>(row[5]);
+      return {{"box", coordinates(row.first(4))},
+              {"class", index},
+              {"label", labels.at(index)},
+              {"score", shortest(row[4])}};
+    });
+  };
+}
+
+Json describe_mask(std::span<const int32_t> classes, const WordList& labels) {
+  Shape runs;
+  std::map<int64_t, int64_t> areas;
+  for (auto first = classes.begin(); first != classes.end();) {
+    const auto end = std::find_if(first, classes.end(), [&](int32_t one) { return one != *first; });
+    runs.insert(runs.end(), {*first, end - first});
+    areas[*first] += end - first;
+    first = end;
+  }
+  Json found = Json::array();
+  for (const auto& [index, pixels] : areas) {
+    if (index >= 0) {
+      found.push_back({{"class", index}, {"label", labels.at(index)}, {"pixels", pixels}});
+    }
+  }
+  return {{"classes", found}, {"runs", runs}};
+}
+
+/// An output of integers holds classes, and one of floats scores.
+Reading mask(const Vision& vision, const Json& settings, const TensorView& /*declared*/) {
+  const auto steps_for = [&](int64_t holds_classes) {
+    return Steps(
+        vision, "mask", {kOutput, kFrame}, 1,
+        {{"threshold", settings["threshold"].get<double>()}, {"holds_classes", holds_classes}});
+  };
+  return [scores = steps_for(0), whole = steps_for(1), labels = labels_of(settings)](
+             const TensorView& output, const TensorView& frame) {
+    const Result result = run_on(is_float(output.dtype) ? scores : whole, output, {frame});
+    if (is_float(output.dtype) && output.rank == 4) {
+      labels.require_classes(std::max<int64_t>(output.dims[1], 2));
+    }
+    return describe_mask(result[0].tensor.elements<const int32_t>(), labels);
+  };
+}
+
+Reading regions(const Vision& vision, const Json& settings, const TensorView& /*declared*/) {
+  const Steps steps(vision, "regions", {kOutput, kFrame}, 1,
+                    {{"threshold", settings["threshold"].get<double>()},
+                     {"least_score", settings["least_score"].get<double>()},
+                     {"unclip", settings["unclip"].get<double>()},
+                     {"limit", settings["limit"].get<int64_t>()}});
+  return [=](const TensorView& output, const TensorView& frame) {
+    return describe_rows(run_on(steps, output, {frame})[0].tensor, [](auto row) -> Json {
+      Json corners = Json::array();
+      for (size_t corner = 0; corner < 4; ++corner) {
+        corners.push_back(coordinates(row.subspan(2 * corner, 2)));
+      }
+      return {{"corners", corners}, {"score", shortest(row[8])}, {"line", std::lround(row[9])}};
+    });
+  };
+}
+
+/// Class 0 is the blank, the dictionary follows, and a space may end the list.
+Reading decoded_text(const Vision& vision, const Json& settings, const TensorView& declared) {
+  const Steps steps(vision, "ctc", {kOutput}, 2);
+  const auto words = std::make_shared<const WordList>(settings["dictionary"], "the dictionary");
+  const bool has_space = settings["space"];
+  const auto check = [=](int64_t count) {
+    words->require_classes(count, has_space ? 2 : 1,
+                           has_space ? ", but for the blank and the space (see the key 'space')"
+                                     : ", but for the blank (see the key 'space')");
+  };
+  if (declared.rank == 3 && is_known(declared.dims[2])) {
+    check(declared.dims[2]);
+  }
+  return [=](const TensorView& output, const TensorView&) -> Json {
+    const Result result = run_on(steps, output);
+    check(output.dims[2]);
+    std::string line;
+    for (const int64_t index : result[0].tensor.elements<const int64_t>()) {
+      line += has_space && index == output.dims[2] - 1 ? " " : words->at(index - 1);
+    }
+    const auto scores = result[1].tensor.elements<const float>();
+    const float mean =
+        std::reduce(scores.begin(), scores.end()) / std::max<size_t>(scores.size(), 1);
+    return {{"text", line}, {"score", shortest(mean)}};
+  };
+}
+
+}  // namespace
+
+Reading reading_of(const Vision& vision, const std::string& kind, const Json& settings,
+                   const TensorView& declared) {
+  static const std::map<std::string, decltype(&classes)> kinds{{"classes", classes},
+                                                               {"boxes", boxes},
+                                                               {"mask", mask},
+                                                               {"regions", regions},
+                                                               {"text", decoded_text}};
+  return kinds.at(kind)(vision, settings, declared);
+}
+
+Ranking::Ranking(const Vision& vision, const Json& settings)
+    : steps_(vision, "classes", {kOutput}, 4, {{"top", settings["top"].get<int64_t>()}}),
+      labels_(labels_of(settings)) {}
+
+Json Ranking::operator()(const TensorView& output) const {
+  const Result result = run_on(steps_, output);
+  const TensorView indices = result[0].tensor;
+  Json items = Json::array();
+  for (int64_t at = 0; at < indices.size(); ++at) {
+    if (at % indices.dims[1] == 0) {
+      labels_.require_classes(result[3].tensor.elements<const int64_t>()[0]);
+      items.push_back(Json::array());
+    }
+    const int64_t index = indices.elements<const int64_t>()[at];
+    items.back().push_back(
+        {{"class", index},
+         {"label", labels_.at(index)},
+         {"score", shortest(result[1].tensor.elements<const float>()[at])},
+         {"probability", shortest(result[2].tensor.elements<const float>()[at])}});
+  }
+  return items;
+}
+
+Json describe_outputs(const Result& outputs) {
+  Json described = Json::object();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto [name, tensor] = outputs[i];
+    described[std::string(name)] = {{"dtype", name_of(tensor.dtype)},
+                                    {"shape", tensor.copy_shape()},
+                                    {"data", elements_to_json(tensor)}};
+  }
+  return described;
+}
+
+}  // namespace hexrun::deploy

@@ -1,0 +1,124 @@
+#include "deploy/stage.hpp"
+
+#include "deploy/config.hpp"
+#include "deploy/schema.hpp"
+#include "hexrun/suggestion.hpp"
+#include "text/parsing.hpp"
+
+namespace hexrun::deploy {
+
+TensorView Signature::type() const {
+  TensorView view = shape ? TensorView(dtype, *shape) : TensorView();
+  view.dtype = dtype;
+  return view;
+}
+
+std::vector<Signature> signatures_of(const Json& rows) {
+  std::vector<Signature> signatures;
+  for (const Json& row : rows) {
+    const auto* type = std::ranges::find_if(
+        kDTypes, [&](const DTypeInfo& info) { return row["dtype"] == std::string(info.name); });
+    Signature& added =
+        signatures.emplace_back(row["name"], (type - kDTypes.data()) % kDTypes.size());
+    if (row["shape"].is_array()) {
+      added.shape.emplace();
+      for (const Json& extent : row["shape"]) {
+        added.shape->push_back(extent.is_null() ? HXR_UNKNOWN : extent.get<int64_t>());
+      }
+    }
+  }
+  return signatures;
+}
+
+Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, const Json& model)
+    : settings_(model), name_(model["name"]) {
+  const Model loaded(runtime, model["path"].get<std::string>(), model_options(model));
+  session_.emplace(loaded, session_options(config, model));
+  for (const auto& [name, type] : loaded.inputs()) {
+    inputs_.emplace_back(std::string(name), type.dtype,
+                         type.has_rank() ? std::optional(type.copy_shape()) : std::nullopt);
+  }
+  outputs_ = signatures_of(Json::parse(loaded.inspect())["outputs"]);
+  try {
+    usage_if(vision == nullptr, "the deployment has no processing");
+    in_context([&] { prepare_before(*vision, loaded); }, "before");
+  } catch (const Error& error) {
+    if (model.contains("before") || model.contains("each")) {
+      throw;
+    }
+    why_no_pictures_ = error.what();
+  }
+  if (vision != nullptr && model.contains("after")) {
+    kind_ = model["after"].begin().key();
+    in_context([&] { prepare_after(*vision); }, "after.", kind_);
+  }
+  for (size_t i = 0; i < model["warm_up"].size(); ++i) {
+    in_context([&] { warm_up(loaded, model["warm_up"][i]); }, "warm_up[", i, "]");
+  }
+}
+
+void Stage::prepare_before(const Vision& vision, const Model& model) {
+  const Json before =
+      completed(settings_.value("before", Json::object()), "", "/definitions/before");
+  preparation_.emplace(vision, before, model.inputs());
+  for (size_t place = 0; place < inputs_.size(); ++place) {
+    usage_if(std::ranges::count(preparation_->places(), place) == 0,
+             "a picture does not give the model's input '", inputs_[place].name, "'");
+  }
+}
+
+void Stage::prepare_after(const Vision& vision) {
+  const Json& own = settings_["after"][kind_];
+  std::vector<std::string> names;
+  std::ranges::transform(outputs_, std::back_inserter(names), &Signature::name);
+  const std::string wanted = own.value("output", names[0]);
+  output_read_ = std::ranges::find(names, wanted) - names.begin();
+  usage_if(output_read_ == names.size(), "the model has no output '", wanted, "'",
+           suggestion(wanted, names), " Its outputs: ", join(names), ".");
+  reading_ = reading_of(vision, kind_, own, outputs_[output_read_].type());
+}
+
+// Ones are valid as indices, masks, sizes and scales alike.
+void Stage::warm_up(const Model& model, const Json& shapes) const {
+  std::vector<Shape> extents;
+  for (const Signature& input : inputs_) {
+    std::ranges::replace(extents.emplace_back(input.shape.value_or(Shape())), HXR_UNKNOWN, 1);
+  }
+  for (const auto& [name, shape] : shapes.items()) {
+    extents[model.find_input(name)] = shape.get<Shape>();
+  }
+  std::vector<Array> arrays;
+  std::vector<TensorView> tensors;
+  arrays.reserve(inputs_.size());
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const std::vector<double> ones(count_elements(extents[i]), 1);
+    tensors.push_back(arrays.emplace_back(from_doubles(inputs_[i].dtype, extents[i], ones)).view());
+  }
+  session_->run(tensors);
+}
+
+Json Stage::answer(const std::vector<TensorView>& tensors, const TensorView& frame) const {
+  const Result outputs = session_->run(tensors);
+  return reading_ ? reading_(outputs[output_read_].tensor, frame) : describe_outputs(outputs);
+}
+
+Json Stage::run_on_picture(const TensorView& pixels) const {
+  usage_if(!why_no_pictures_.empty(), "it takes tensors and not pictures: ", why_no_pictures_);
+  const Result prepared = (*preparation_)(pixels);
+  std::vector<TensorView> tensors(inputs_.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    tensors[preparation_->places()[i]] = prepared[i].tensor;
+  }
+  return answer(tensors, prepared[tensors.size()].tensor);
+}
+
+Json Stage::run_on_tensors(const std::vector<TensorView>& tensors) const {
+  const Dims shape = tensors.empty() ? Dims() : tensors[0].shape();
+  const auto side = [&](size_t from_end) -> float {
+    return shape.size() >= from_end ? shape[shape.size() - from_end] : 1;
+  };
+  const std::array<float, 8> frame{side(1), side(2), side(1), side(2), 1, 1, 0, 0};
+  return answer(tensors, {HXR_F32, *kFrame.shape, frame.data()});
+}
+
+}  // namespace hexrun::deploy

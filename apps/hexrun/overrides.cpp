@@ -1,0 +1,154 @@
+#include "overrides.hpp"
+
+#include "deploy/config.hpp"
+#include "hexrun/suggestion.hpp"
+#include "text/parsing.hpp"
+
+namespace hexrun::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A folder's name says more than that of the `model.onnx` in it.
+std::string name_of_model(const std::string& given) {
+  fs::path path = fs::absolute(given).lexically_normal();
+  if (!path.has_filename() || path.stem() == "model" || path.stem() == "inference") {
+    path = path.parent_path();
+  }
+  std::error_code missing;
+  return fs::is_directory(path, missing) ? path.filename() : path.stem();
+}
+
+void override_session(Json& model, const Options& options, const Given& given) {
+  if (given.contains("device")) {
+    model["devices"] = Json::array();
+    for (const std::string_view name : split(options.session.devices, ',')) {
+      model["devices"].push_back(trim(name));
+    }
+    model.erase("device_options");  // They may be for a device that is no longer used.
+  }
+  for (const std::string& option : options.session.device_options) {
+    const size_t dot = option.find('.');
+    const size_t equals = option.find('=');
+    usage_if(equals == std::string::npos || dot > equals, "the device option '", option,
+             "' is not BACKEND.KEY=VALUE");
+    model["device_options"][option.substr(0, dot)][option.substr(dot + 1, equals - dot - 1)] =
+        option.substr(equals + 1);
+  }
+  if (given.contains("precision") || given.contains("calibration")) {
+    model["precision"] = options.session.precision;
+  }
+  if (model.value("precision", "int8") != "int8") {
+    model.erase("calibration");
+  } else if (given.contains("calibration")) {
+    model["calibration"] = options.calibration;
+  }
+  model["fallback"] = model.value("fallback", true) && options.session.fallback;
+  model["optimize"] = model.value("optimize", true) && options.session.optimize;
+  if (options.loading.params) {
+    model["params"] = *options.loading.params;
+  }
+}
+
+void override_processing(Json& model, const Options& options) {
+  if (const Json before = before_from(options.picture); !before.empty()) {
+    model["before"].update(before);
+  }
+  if ((options.top || options.labels) && !model.contains("after") && options.config) {
+    model["after"]["classes"] = Json::object();
+  }
+  if (!model.contains("after")) {
+    return;
+  }
+  Json& after = model["after"];
+  if (options.top && after.contains("classes")) {
+    after["classes"]["top"] = *options.top;
+  }
+  if (options.labels && !after.contains("regions") && !after.contains("text")) {
+    after.front()["labels"] = *options.labels;
+  }
+}
+
+void override_whole(Json& config, const Options& options) {
+  const auto put_first = [&](const char* key, const std::vector<std::string>& paths) {
+    Json& list = config["plugins"][key];
+    const Json first = paths;
+    list.insert(list.begin(), first.begin(), first.end());
+  };
+  put_first("files", options.runtime.plugin_files);
+  put_first("folders", options.runtime.plugin_folders);
+  if (options.session.threads > 0) {
+    config["threads"] = options.session.threads;
+  }
+  if (options.session.cache_folder) {
+    config["cache"] = *options.session.cache_folder;
+  }
+}
+
+/// The count of models, if the options are for them all.
+size_t select_model(Json& models, const std::string& given) {
+  std::vector<std::string> names;
+  for (const Json& model : models) {
+    if (names.emplace_back(model["name"]) == given) {
+      return names.size() - 1;
+    }
+  }
+  if (!given.empty()) {
+    usage_if(names.size() > 1, "the deployment has no model '", given, "'",
+             suggestion(given, names), " Its models: ", join(names), ".");
+    models[0]["path"] = given;
+    models[0].erase("params");
+  }
+  return names.size();
+}
+
+}  // namespace
+
+Json before_from(const PictureOptions& picture) {
+  Json before = Json::object();
+  const auto set_if = [&](bool is_given, const char* key, const Json& value) {
+    if (is_given) {
+      before[key] = value;
+    }
+  };
+  set_if(
+      !picture.resize.empty(), "resize",
+      {{"mode", picture.resize.size() == 1 ? "short_side" : "stretch"}, {"size", picture.resize}});
+  set_if(!picture.crop.empty(), "crop", picture.crop);
+  set_if(picture.bgr, "channels", "bgr");
+  set_if(picture.white.has_value(), "white", picture.white.value_or(0));
+  set_if(!picture.mean.empty(), "mean", picture.mean);
+  set_if(!picture.deviation.empty(), "std", picture.deviation);
+  return before;
+}
+
+void apply_deployment(Options& options, const Given& given) {
+  const auto of_model = [&] {
+    const std::string name = name_of_model(options.model);
+    Json made = deploy::new_config(Json::array({{{"name", name}, {"path", options.model}}}));
+    made["name"] = name;
+    return deploy::checked_config(made, fs::current_path());
+  };
+  Json config = options.config ? deploy::read_config(*options.config) : of_model();
+  const size_t count = config["models"].size();
+  const size_t selected = options.config ? select_model(config["models"], options.model) : count;
+  override_whole(config, options);
+  for (size_t i = 0; i < count; ++i) {
+    if (selected == count || selected == i) {
+      override_session(config["models"][i], options, given);
+      override_processing(config["models"][i], options);
+    }
+  }
+  options.deployment = deploy::checked_config(config, fs::current_path());
+
+  const Json& model = options.deployment["models"][selected % count];
+  std::vector<std::string> fetches = std::move(options.session.fetches);
+  options.runtime = deploy::runtime_options(options.deployment);
+  options.model = model["path"];
+  options.loading = deploy::model_options(model);
+  options.session = deploy::session_options(options.deployment, model);
+  options.session.fetches = std::move(fetches);
+  options.before = model.value("before", Json::object());
+}
+
+}  // namespace hexrun::cli

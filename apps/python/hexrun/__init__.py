@@ -1,0 +1,29 @@
+"""Runs ONNX and PaddlePaddle models, and deployment files, on whatever hardware there is."""
+
+from hexrun import _native
+from hexrun.deployment import Deployment
+from hexrun.errors import (
+    DeviceError,
+    Error,
+    InvalidError,
+    OutOfMemoryError,
+    UnsupportedError,
+    UsageError,
+)
+from hexrun.session import Session, devices
+from hexrun.tensors import Outputs, Port
+
+__version__ = _native.version
+__all__ = [
+    "Deployment",
+    "DeviceError",
+    "Error",
+    "InvalidError",
+    "OutOfMemoryError",
+    "Outputs",
+    "Port",
+    "Session",
+    "UnsupportedError",
+    "UsageError",
+    "devices",
+]

@@ -1,0 +1,24 @@
+sources = files(
+  '__init__.py',
+  '__main__.py',
+  '_native.pyi',
+  'deployment.py',
+  'errors.py',
+  'py.typed',
+  'session.py',
+  'tensors.py',
+)
+python.install_sources(sources, subdir: 'hexrun', pure: false)
+python.extension_module(
+  '_native',
+  'native.cpp',
+  dependencies: [deploy, pybind11, python.dependency(include_type: 'system')],
+  link_args: beside_library,
+  install: is_wheel,
+  subdir: 'hexrun',
+)
+
+# With these, the build folder holds a package that Python can import.
+foreach source : sources
+  import('fs').copyfile(source)
+endforeach

@@ -1,0 +1,176 @@
+// What the Python package needs from C++. Tensors cross by the buffer protocol, so that one build
+// suits every NumPy, and settings and answers cross as JSON.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "deploy/config.hpp"
+#include "deploy/deployment.hpp"
+
+namespace hexrun::python {
+namespace {
+
+namespace py = pybind11;
+using deploy::Deployment;
+using deploy::Signature;
+using deploy::Stage;
+
+/// The `struct` module's codes, indexed by `hxr_dtype`. A bf16 shows as its bits.
+constexpr std::string_view kFormats = "x?bhilBHILeHfd";
+
+/// A C-contiguous array, its `hxr_dtype`, and its offsets.
+using Feed = std::tuple<py::buffer, hxr_dtype, Lod>;
+
+/// Keeps an array's memory in place while the GIL is released.
+class Borrowed {
+ public:
+  explicit Borrowed(const Feed& feed)
+      : buffer_(std::get<0>(feed).request()),
+        dtype_(std::get<1>(feed)),
+        lod_(pack_lod(std::get<2>(feed))) {
+    require(PyBuffer_IsContiguous(buffer_.view(), 'C') != 0 &&
+                std::cmp_equal(buffer_.itemsize, size_of(dtype_)),
+            "an array must be C-contiguous, and of the type that is named");
+  }
+
+  TensorView view() const { return TensorView(dtype_, buffer_.shape, buffer_.ptr).with_lod(lod_); }
+
+ private:
+  py::buffer_info buffer_;
+  hxr_dtype dtype_;
+  Shape lod_;
+};
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release released;
+  return work();
+}
+
+template <class Work>
+auto with_tensors(const std::vector<Feed>& feeds, const Work& work) {
+  const std::vector<Borrowed> borrowed(feeds.begin(), feeds.end());
+  std::vector<TensorView> tensors(borrowed.size());
+  std::ranges::transform(borrowed, tensors.begin(), &Borrowed::view);
+  return without_gil([&] { return work(tensors); });
+}
+
+struct Output {
+  py::buffer_info describe() const {
+    static char nothing;  // A buffer's address cannot be null, even if it is empty.
+    const TensorView tensor = result[index].tensor;
+    const auto item = static_cast<py::ssize_t>(size_of(tensor.dtype));
+    Shape strides(tensor.rank, item);
+    for (int32_t axis = tensor.rank - 1; axis > 0; --axis) {
+      strides[axis - 1] = strides[axis] * tensor.dims[axis];
+    }
+    return {tensor.data != nullptr ? tensor.data : &nothing,
+            item,
+            std::string(1, kFormats[tensor.dtype]),
+            tensor.rank,
+            tensor.copy_shape(),
+            strides};
+  }
+
+  Result result;
+  size_t index;
+};
+
+std::vector<std::pair<Output, Lod>> outputs_of(const Result& result) {
+  std::vector<std::pair<Output, Lod>> outputs;
+  outputs.reserve(result.size());
+  for (size_t i = 0; i < result.size(); ++i) {
+    outputs.emplace_back(Output{result, i}, unpack_lod(result[i].tensor.packed_lod()));
+  }
+  return outputs;
+}
+
+std::string describe(const Stage& stage) {
+  const auto rows = [](const std::vector<Signature>& signatures) {
+    Json list = Json::array();
+    for (const auto& [name, dtype, shape] : signatures) {
+      list.push_back(Json::array({name, dtype, shape ? Json(*shape) : Json()}));
+    }
+    return list;
+  };
+  return dump_line({{"name", stage.name()},
+                    {"inputs", rows(stage.inputs())},
+                    {"outputs", rows(stage.outputs())}});
+}
+
+Json config_of(const std::string& json) {
+  return deploy::checked_config(deploy::parse_settings(json), std::filesystem::current_path());
+}
+
+void bind_stage(py::module_& module) {
+  py::class_<Output>(module, "Output", py::buffer_protocol()).def_buffer(&Output::describe);
+  const auto load = [](const std::string& json) {
+    return without_gil([&] {
+      const Json config = config_of(json);
+      return std::make_unique<Stage>(Runtime(deploy::runtime_options(config)), nullptr, config,
+                                     config["models"][0]);
+    });
+  };
+  const auto run = [](const Stage& stage, const std::vector<Feed>& feeds) {
+    return outputs_of(
+        with_tensors(feeds, [&](const auto& tensors) { return stage.session().run(tensors); }));
+  };
+  py::class_<Stage>(module, "Stage")
+      .def(py::init(load))
+      .def("describe", describe)
+      .def("explain", [](const Stage& stage) { return stage.session().explain(); })
+      .def("run", run);
+}
+
+void bind_deployment(py::module_& module) {
+  const auto load = [](const std::string& source, bool is_file) {
+    return without_gil([&] {
+      return std::make_unique<Deployment>(is_file ? deploy::read_config(source)
+                                                  : config_of(source));
+    });
+  };
+  const auto decode = [](const Deployment& deployment, std::string_view file) {
+    return Output{without_gil([&] { return deployment.decode(file); }), 0};
+  };
+  const auto run = [](const Deployment& deployment, const Feed& pixels) {
+    return with_tensors({pixels},
+                        [&](const auto& one) { return dump_line(deployment.run(one[0])); });
+  };
+  const auto run_on_tensors = [](const Deployment& deployment, const std::vector<Feed>& feeds) {
+    return with_tensors(feeds,
+                        [&](const auto& all) { return dump_line(deployment.run_on_tensors(all)); });
+  };
+  const auto draw = [](const Deployment& deployment, const Feed& pixels) {
+    return py::bytes(with_tensors({pixels}, [&](const auto& one) {
+      return deployment.draw(one[0], deployment.run(one[0]));
+    }));
+  };
+  py::class_<Deployment>(module, "Deployment")
+      .def(py::init(load))
+      .def("stages", &Deployment::stages, py::return_value_policy::reference_internal)
+      .def("decode", decode)
+      .def("run", run)
+      .def("run_on_tensors", run_on_tensors)
+      .def("draw", draw);
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
+void translate(std::exception_ptr thrown) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const py::object kind = py::module_::import("hexrun.errors").attr("kind_of")(error.status());
+    PyErr_SetObject(kind.ptr(), py::bytes(error.what()).attr("decode")("utf-8", "replace").ptr());
+  }
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+  py::register_local_exception_translator(translate);
+  module.attr("version") = hxr_version();
+  module.def("devices", [] { return Runtime().report("devices"); });
+  bind_stage(module);
+  bind_deployment(module);
+}
+
+}  // namespace hexrun::python

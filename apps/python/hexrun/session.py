@@ -1,0 +1,101 @@
+"""One model, from arrays to arrays."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hexrun import _native
+from hexrun.tensors import Feeder, Lod, Outputs, Port
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+def devices() -> list[dict[str, Any]]:
+    """What `hexrun devices --json` lists."""
+    found: list[dict[str, Any]] = json.loads(_native.devices())["devices"]
+    return found
+
+
+def without_nones(**settings: object) -> dict[str, object]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+class Session:
+    """A model that is ready to run. Any number of threads may run it at once.
+
+    The options mean what the keys of the same names do in a deployment file.
+    """
+
+    inputs: list[Port]
+    outputs: list[Port]
+
+    def __init__(
+        self,
+        model: FilePath,
+        device: str | Sequence[str] = "cpu",
+        *,
+        params: FilePath | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+        calibration: FilePath | None = None,
+        device_options: Mapping[str, Mapping[str, str | int]] | None = None,
+        pins: Mapping[str, Mapping[str, str]] | None = None,
+        fallback: bool = True,
+        optimize: bool = True,
+        plugins: Sequence[FilePath] = (),
+        cache: FilePath | None = None,
+        memory_limit_mb: int | None = None,
+    ) -> None:
+        names = device.split(",") if isinstance(device, str) else device
+        settings = without_nones(
+            path=model,
+            params=params,
+            devices=[name.strip() for name in names],
+            precision=precision,
+            calibration=calibration,
+            device_options=device_options,
+            pins=pins,
+            fallback=fallback,
+            optimize=optimize,
+        )
+        config = without_nones(
+            format="hexrun-deployment",
+            version=1,
+            plugins={"files": plugins},
+            threads=threads,
+            cache=cache,
+            memory_limit_mb=memory_limit_mb,
+            models=[settings],
+        )
+        self._adopt(_native.Stage(json.dumps(config, default=os.fspath)))
+
+    def _adopt(self, stage: _native.Stage) -> "Session":
+        described = json.loads(stage.describe())
+        self._stage = stage
+        self._name: str = described["name"]
+        self._feed = Feeder(described["inputs"])
+        self.inputs = [Port.from_row(*row) for row in described["inputs"]]
+        self.outputs = [Port.from_row(*row) for row in described["outputs"]]
+        return self
+
+    def run(self, inputs: Mapping[str, object], lod: Mapping[str, Lod] | None = None) -> Outputs:
+        """Takes NumPy arrays, lists, or anything with `__dlpack__` whose memory is the host's.
+
+        `lod` gives the offsets of ragged inputs, as in {"words": [[0, 2, 5]]}.
+        """
+        outputs = Outputs()
+        outputs.lod = {}
+        results = self._stage.run(self._feed(inputs, lod))
+        for port, (tensor, offsets) in zip(self.outputs, results, strict=True):
+            outputs[port.name] = np.asarray(tensor)
+            if offsets:
+                outputs.lod[port.name] = offsets
+        return outputs
+
+    def explain(self) -> dict[str, Any]:
+        """Where each node runs, and why: what `hexrun explain --json` prints."""
+        report: dict[str, Any] = json.loads(self._stage.explain())
+        return report

@@ -1,0 +1,231 @@
+#include "serve/routes.hpp"
+
+#include "hexrun/suggestion.hpp"
+
+namespace hexrun::serve {
+namespace {
+
+using deploy::Signature;
+
+Response ok(const Json& document) { return {200, dump_line(document)}; }
+
+/// Nothing if the method is right.
+std::optional<Response> refuse_method(const Request& request, bool is_post) {
+  if (is_post ? request.method == "POST" : request.method == "GET" || request.method == "HEAD") {
+    return std::nullopt;
+  }
+  const char* allowed = is_post ? "POST" : "GET, HEAD";
+  Response response = error_response(405, text("this route takes ", allowed));
+  response.headers["Allow"] = allowed;
+  return response;
+}
+
+bool take_suffix(std::string_view& path, std::string_view suffix) {
+  const bool is_there = path.ends_with(suffix);
+  path.remove_suffix(is_there ? suffix.size() : 0);
+  return is_there;
+}
+
+/// The protocol has no way to say that a rank is unknown.
+Shape extents_of(const Signature& signature) {
+  Shape extents = signature.shape.value_or(Shape{HXR_UNKNOWN});
+  std::ranges::replace(extents, HXR_UNKNOWN, -1);
+  return extents;
+}
+
+Json metadata_of(const std::vector<Signature>& signatures) {
+  Json list = Json::array();
+  for (const Signature& one : signatures) {
+    list.push_back(
+        {{"name", one.name}, {"datatype", datatype_of(one.dtype)}, {"shape", extents_of(one)}});
+  }
+  return list;
+}
+
+/// In the words of Triton, whose clients ask for it.
+Json configuration_of(const std::vector<Signature>& signatures) {
+  Json list = Json::array();
+  for (const Signature& one : signatures) {
+    list.push_back(
+        {{"name", one.name},
+         {"data_type", text("TYPE_", one.dtype == kBytes ? "STRING" : datatype_of(one.dtype))},
+         {"format", "FORMAT_NONE"},
+         {"dims", extents_of(one)}});
+  }
+  return list;
+}
+
+std::vector<TensorView> views_of(const std::vector<Input>& inputs) {
+  std::vector<TensorView> views;
+  std::ranges::transform(inputs, std::back_inserter(views), &Input::view);
+  return views;
+}
+
+unsigned status_of(const Error& error) {
+  switch (error.status()) {
+    case HXR_ERROR_USAGE:
+    case HXR_ERROR_INVALID:
+    case HXR_ERROR_UNSUPPORTED:
+      return 400;
+    case HXR_ERROR_MEMORY:
+      return 503;
+    default:
+      return 500;
+  }
+}
+
+}  // namespace
+
+Routes::Routes(const deploy::Deployment& deployment, Queue& queue)
+    : deployment_(deployment), queue_(queue) {
+  if (deployment.has_processing()) {
+    const deploy::Stage& first = deployment.stages()[0];
+    const std::vector<Signature> picture{{"picture", kBytes, Shape{1}}};
+    const std::vector<Signature> answer{{"answer", kBytes, Shape{1}}};
+    served_.emplace_back(deployment.name(), nullptr,
+                         first.takes_pictures() ? picture : first.inputs(), answer);
+  }
+  for (const deploy::Stage& stage : deployment.stages()) {
+    std::string name = stage.name();
+    while (std::ranges::count(served_, name, &Served::name) > 0) {
+      name += ".tensors";
+    }
+    served_.emplace_back(name, &stage, stage.inputs(), stage.outputs());
+  }
+}
+
+std::vector<std::string> Routes::names() const {
+  std::vector<std::string> names;
+  std::ranges::transform(served_, std::back_inserter(names), &Served::name);
+  return names;
+}
+
+std::optional<Routes::Target> Routes::target_of(std::string_view path) const {
+  constexpr std::string_view kModels = "/v2/models/";
+  if (path == "/answer") {
+    return Target{served_[0].name, path, served_.data()};
+  }
+  if (!path.starts_with(kModels)) {
+    return std::nullopt;
+  }
+  Target target{path.substr(kModels.size())};
+  for (const std::string_view action : {"/infer", "/ready", "/config"}) {
+    if (target.action.empty() && take_suffix(target.name, action)) {
+      target.action = action;
+    }
+  }
+  take_suffix(target.name, "/versions/1");
+  const auto found = std::ranges::find(served_, target.name, &Served::name);
+  target.served = found != served_.end() ? &*found : nullptr;
+  return target;
+}
+
+template <class Work>
+auto Routes::in_turn(const Served& served, const Work& work) {
+  const Queue::Claim turn = queue_.wait_for_turn();
+  const auto start = std::chrono::steady_clock::now();
+  auto result = work();
+  metrics_.count_run(served.name, start);
+  return result;
+}
+
+Json Routes::answer_for(const std::vector<Input>& inputs) const {
+  if (!deployment_.stages()[0].takes_pictures()) {
+    return deployment_.run_on_tensors(views_of(inputs));
+  }
+  return inputs[0].string ? deployment_.run(deployment_.decode(*inputs[0].string)[0].tensor)
+                          : deployment_.run(inputs[0].view());
+}
+
+Response Routes::infer(const Request& request, const Served& served) {
+  const Inference inference(request, served.inputs, served.outputs);
+  if (served.stage == nullptr) {
+    const Json answer = in_turn(served, [&] { return answer_for(inference.inputs()); });
+    return inference.respond(served.name, dump_line(answer));
+  }
+  const auto run = [&] { return served.stage->session().run(views_of(inference.inputs())); };
+  return inference.respond(served.name, in_turn(served, run));
+}
+
+Response Routes::of_model(const Request& request, const Target& target) {
+  if (target.served == nullptr) {
+    const std::string name(target.name);
+    return error_response(404, text("there is no model '", name, "'", suggestion(name, names()),
+                                    " There are: ", join(names()), "."));
+  }
+  const Served& served = *target.served;
+  if (auto refusal =
+          refuse_method(request, target.action == "/infer" || target.action == "/answer")) {
+    return *refusal;
+  }
+  if (target.action == "/infer") {
+    return infer(request, served);
+  }
+  if (target.action == "/answer") {
+    const auto run = [&] { return deployment_.run(deployment_.decode(request.body)[0].tensor); };
+    return ok(in_turn(served, run));
+  }
+  if (target.action == "/ready") {
+    return ok({{"name", served.name}, {"ready", true}});
+  }
+  if (target.action == "/config") {
+    return ok({{"name", served.name},
+               {"platform", "hexrun"},
+               {"max_batch_size", 0},
+               {"input", configuration_of(served.inputs)},
+               {"output", configuration_of(served.outputs)}});
+  }
+  return ok({{"name", served.name},
+             {"versions", Json::array({"1"})},
+             {"platform", "hexrun"},
+             {"inputs", metadata_of(served.inputs)},
+             {"outputs", metadata_of(served.outputs)}});
+}
+
+Response Routes::of_server(const Request& request) {
+  const auto with = [&](bool is_post, const Response& response) {
+    return refuse_method(request, is_post).value_or(response);
+  };
+  if (request.path == "/v2" || request.path == "/v2/") {
+    const Json extensions{"binary_tensor_data", "model_configuration"};
+    return with(false,
+                ok({{"name", "hexrun"}, {"version", hxr_version()}, {"extensions", extensions}}));
+  }
+  if (request.path == "/v2/health/live" || request.path == "/v2/health/ready") {
+    return with(false, ok({{request.path.substr(request.path.rfind('/') + 1), true}}));
+  }
+  if (request.path == "/metrics") {
+    return with(false, metrics_.report(queue_.load()));
+  }
+  if (request.path == "/v2/repository/index") {
+    Json index = Json::array();
+    for (const Served& served : served_) {
+      index.push_back({{"name", served.name}, {"version", "1"}, {"state", "READY"}});
+    }
+    return with(true, ok(index));
+  }
+  return error_response(
+      404, text("there is no route '", request.path, "'; try /v2/models/", served_[0].name));
+}
+
+Response Routes::answer(const Request& request) {
+  try {
+    const std::optional<Target> target = target_of(request.path);
+    return target ? of_model(request, *target) : of_server(request);
+  } catch (const Error& error) {
+    return error_response(status_of(error), error.what());
+  } catch (const std::bad_alloc&) {
+    return error_response(503, "there is not enough memory");
+  } catch (const std::exception& error) {
+    return error_response(500, error.what());
+  }
+}
+
+void Routes::record(const Request& request, unsigned status) {
+  const std::optional<Target> target = target_of(request.path);
+  if (target && target->served != nullptr && request.method == "POST") {
+    metrics_.count_request(target->served->name, request, status);
+  }
+}
+
+}  // namespace hexrun::serve

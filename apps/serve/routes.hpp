@@ -1,0 +1,49 @@
+// The server's routes: the Open Inference Protocol's, its metrics, and one for plain pictures.
+#pragma once
+
+#include "deploy/deployment.hpp"
+#include "serve/metrics.hpp"
+#include "serve/protocol.hpp"
+
+namespace hexrun::serve {
+
+class Routes : public Service {
+ public:
+  Routes(const deploy::Deployment& deployment, Queue& queue);
+
+  std::vector<std::string> names() const;
+
+  Response answer(const Request& request) override;
+  void record(const Request& request, unsigned status) override;
+
+ private:
+  /// What the protocol calls a model: one of the deployment's, or the whole with its processing.
+  struct Served {
+    std::string name;
+    const deploy::Stage* stage;  ///< Null for the whole.
+    std::vector<deploy::Signature> inputs;
+    std::vector<deploy::Signature> outputs;
+  };
+
+  struct Target {
+    std::string_view name;
+    std::string_view action;  ///< Such as "/infer". Empty for the metadata.
+    const Served* served;     ///< Null if there is none of that name.
+  };
+
+  std::optional<Target> target_of(std::string_view path) const;
+  Response of_server(const Request& request);
+  Response of_model(const Request& request, const Target& target);
+  Response infer(const Request& request, const Served& served);
+  Json answer_for(const std::vector<Input>& inputs) const;
+
+  template <class Work>
+  auto in_turn(const Served& served, const Work& work);
+
+  const deploy::Deployment& deployment_;
+  Queue& queue_;
+  std::vector<Served> served_;
+  Metrics metrics_;
+};
+
+}  // namespace hexrun::serve

@@ -1,0 +1,182 @@
+// Reads an output that covers the input: as a mask of classes, or as regions of text.
+#include <opencv2/imgproc.hpp>
+
+#include "families.hpp"
+
+namespace hexrun::vision {
+namespace {
+
+/// The planes of [1, planes, height, width]. [1, height, width] is one.
+std::vector<cv::Mat> planes_of(const TensorView& map) {
+  require((map.rank == 3 || map.rank == 4) && map.dims[0] == 1 && map.size() > 0,
+          "it needs an output of [1, classes, height, width], not ", map);
+  const Shape size = picture_type(map.dims[map.rank - 2], map.dims[map.rank - 1]).shape;
+  std::vector<cv::Mat> planes;
+  for (int64_t first = 0; first < map.size(); first += size[0] * size[1]) {
+    planes.emplace_back(size[0], size[1], CV_32F, &map.elements<float>()[first]);
+  }
+  return planes;
+}
+
+void check_operands(Inputs inputs) {
+  require(inputs[0].dtype == HXR_F32, "it needs f32");
+  Frame::check(inputs[1]);
+}
+
+/// The frame of a map that may be finer or coarser than the model's input.
+Frame frame_of(const TensorView& given, const cv::Mat& map) {
+  Frame frame = Frame::of(given);
+  const cv::Point2f ratio(map.cols / frame.current.width, map.rows / frame.current.height);
+  frame.scale = {frame.scale.x * ratio.x, frame.scale.y * ratio.y};
+  frame.offset = {frame.offset.x * ratio.x, frame.offset.y * ratio.y};
+  return frame;
+}
+
+Types infer_mask(Node /*node*/, Inputs inputs) {
+  check_operands(inputs);
+  return {{HXR_I32, {HXR_UNKNOWN, HXR_UNKNOWN}}};
+}
+
+/// Each pixel of the original takes the nearest cell's class, or -1 if it was cropped away.
+void mask(Node node, Call call) {
+  const std::vector<cv::Mat> planes = planes_of(call.input(0));
+  cv::Mat classes = cv::Mat::zeros(planes[0].size(), CV_32S);
+  if (node.flag("holds_classes")) {
+    planes[0].convertTo(classes, CV_32S);
+  } else if (planes.size() == 1) {
+    classes.setTo(1, planes[0] > node.real("threshold"));
+  } else {
+    cv::Mat best = planes[0].clone();
+    for (size_t index = 1; index < planes.size(); ++index) {
+      classes.setTo(static_cast<double>(index), planes[index] > best);
+      best = cv::max(best, planes[index]);
+    }
+  }
+  const Frame frame = frame_of(call.input(1), classes);
+  const Shape shape = picture_type(frame.original.height, frame.original.width).shape;
+  auto next = call.allocate_output(0, {HXR_I32, Dims(shape).first(2)}).elements<int32_t>().begin();
+  const cv::Rect2f seen({}, cv::Size2f(classes.size()));
+  for (int64_t y = 0; y < shape[0]; ++y) {
+    for (int64_t x = 0; x < shape[1]; ++x) {
+      const cv::Point2f at((x + 0.5F) * frame.scale.x + frame.offset.x,
+                           (y + 0.5F) * frame.scale.y + frame.offset.y);
+      *next++ = seen.contains(at) ? classes.at<int32_t>(cvFloor(at.y), cvFloor(at.x)) : -1;
+    }
+  }
+}
+
+struct Region {
+  cv::Point2f centre() const { return (corners[0] + corners[2]) / 2; }
+  cv::Point2f along() const { return corners[1] - corners[0]; }
+  double height() const { return norm(corners[3] - corners[0]); }
+
+  std::array<cv::Point2f, 4> corners;  ///< Clockwise, from the top left.
+  float score;
+  float line = 0;
+};
+
+/// The top edge is the one that points most nearly to the right.
+std::array<cv::Point2f, 4> corners_of(const cv::RotatedRect& box) {
+  std::array<cv::Point2f, 4> corners;
+  box.points(corners.data());
+  const auto rightward = [&](size_t first) {
+    const cv::Point2f edge = corners[(first + 1) % 4] - corners[first];
+    return edge.x / norm(edge);
+  };
+  std::ranges::rotate(corners, corners.begin() + std::ranges::max({0, 1, 2, 3}, {}, rightward));
+  return corners;
+}
+
+float mean_within(const cv::Mat& map, const cv::RotatedRect& box) {
+  const cv::Rect bounds = box.boundingRect() & cv::Rect({}, map.size());
+  std::vector<cv::Point> outline;
+  for (const cv::Point2f corner : corners_of(box)) {
+    outline.push_back(cv::Point(corner) - bounds.tl());
+  }
+  cv::Mat inside = cv::Mat::zeros(bounds.size(), CV_8U);
+  cv::fillConvexPoly(inside, outline, 1);
+  return static_cast<float>(cv::mean(map(bounds), inside)[0]);
+}
+
+/// Lines run along the regions' common direction, so a tilted page keeps them. A region joins a
+/// line if its centre is within half a height of the line's first.
+void sort_for_reading(std::vector<Region>& regions) {
+  cv::Point2f across(1e-6F, 0);
+  std::ranges::for_each(regions, [&](const Region& region) { across += region.along(); });
+  across /= norm(across);
+  const auto depth = [&](const Region& region) { return across.cross(region.centre()); };
+  std::ranges::sort(regions, {}, depth);
+  for (size_t i = 1, first = 0; i < regions.size(); ++i) {
+    const double reach = std::min(regions[i].height(), regions[first].height()) / 2;
+    const bool joins = depth(regions[i]) - depth(regions[first]) < reach;
+    regions[i].line = regions[first].line + (joins ? 0 : 1);
+    first = joins ? first : i;
+  }
+  std::ranges::sort(regions, {}, [&](const Region& region) {
+    return std::pair(region.line, across.dot(region.centre()));
+  });
+}
+
+Types infer_regions(Node /*node*/, Inputs inputs) {
+  check_operands(inputs);
+  return {{HXR_F32, {HXR_UNKNOWN, 10}}};
+}
+
+/// The network marks each line's shrunken core, as in Differentiable Binarization (Liao and others,
+/// 2020). It grows back by `unclip` times its area over its perimeter.
+void regions(Node node, Call call) {
+  constexpr float kThinnestCore = 3;
+  const std::vector<cv::Mat> planes = planes_of(call.input(0));
+  require(planes.size() == 1, "regions need one plane of probabilities, not ", call.input(0));
+  const Frame frame = frame_of(call.input(1), planes[0]);
+  std::vector<std::vector<cv::Point>> outlines;
+  cv::findContours(planes[0] > node.real("threshold"), outlines, cv::RETR_LIST,
+                   cv::CHAIN_APPROX_SIMPLE);
+  std::vector<Region> found;
+  for (const auto& outline : outlines) {
+    cv::RotatedRect box = cv::minAreaRect(outline);
+    if (std::min(box.size.width, box.size.height) < kThinnestCore) {
+      continue;
+    }
+    const float score = mean_within(planes[0], box);
+    const float growth = node.real("unclip") * box.size.area() / (box.size.width + box.size.height);
+    box.size += cv::Size2f(growth, growth);
+    Region region{corners_of(box), score};
+    for (cv::Point2f& corner : region.corners) {
+      corner = frame.within_original(frame.to_original(corner));
+    }
+    if (score >= node.real("least_score") && region.height() >= 1 && norm(region.along()) >= 1) {
+      found.push_back(region);
+    }
+  }
+  std::ranges::stable_sort(found, std::greater(), &Region::score);
+  found.resize(std::min<size_t>(found.size(), node.integer("limit")));
+  sort_for_reading(found);
+  std::vector<float> rows;
+  for (const Region& region : found) {
+    for (const cv::Point2f corner : region.corners) {
+      rows.insert(rows.end(), {corner.x, corner.y});
+    }
+    rows.insert(rows.end(), {region.score, region.line});
+  }
+  give(call, 0, {std::ssize(found), 10}, rows);
+}
+
+}  // namespace
+
+Ops map_ops() {
+  return {{.name = "mask",
+           .inputs = 2,
+           .attributes = "threshold holds_classes",
+           .flags = HXR_OP_DATA_SIZED,
+           .infer = infer_mask,
+           .run = mask},
+          {.name = "regions",
+           .inputs = 2,
+           .attributes = "threshold least_score unclip limit",
+           .flags = HXR_OP_DATA_SIZED,
+           .infer = infer_regions,
+           .run = regions}};
+}
+
+}  // namespace hexrun::vision

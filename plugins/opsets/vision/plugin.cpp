@@ -1,0 +1,15 @@
+// The `vision` op set: what comes before and after a picture's model.
+#include "families.hpp"
+
+const hxr_plugin* hexrun_plugin(const hxr_host* host) {
+  using namespace hexrun::vision;
+  return hexrun::sdk::describe_plugin(host, [] {
+    static const hexrun::sdk::OpSet set("vision", 1,
+                                        {file_ops(), geometry_ops(), tensor_ops(), score_ops(),
+                                         box_ops(), map_ops(), drawing_ops()});
+    return hexrun::sdk::PluginContents{
+        .name = "opset-vision",
+        .description = "Prepares pictures, and reads models' answers",
+        .op_sets = {set.get()}};
+  });
+}

@@ -1,0 +1,104 @@
+// Reads scores for each class: the best classes, and text by CTC.
+#include <numeric>
+
+#include "families.hpp"
+
+namespace hexrun::vision {
+namespace {
+
+/// Scores that are not probabilities already go through a softmax.
+class Probabilities {
+ public:
+  explicit Probabilities(std::span<const float> scores) {
+    const auto [least, largest] = std::ranges::minmax(scores);
+    if (least >= 0 && std::abs(std::reduce(scores.begin(), scores.end(), 0.0) - 1) < 1e-2) {
+      return;
+    }
+    largest_ = largest;
+    total_ = std::transform_reduce(scores.begin(), scores.end(), 0.0, std::plus(),
+                                   [&](double score) { return std::exp(score - largest_); });
+  }
+
+  float of(float score) const { return total_ ? std::exp(score - largest_) / *total_ : score; }
+
+ private:
+  double largest_ = 0;
+  std::optional<double> total_;
+};
+
+/// The classes are the last axis, but for any of extent 1 after it, as in [batch, 1000, 1, 1].
+Types infer_classes(Node node, Inputs inputs) {
+  Dims shape = inputs[0].shape();
+  require(inputs[0].dtype == HXR_F32 && node.integer("top") > 0, "it needs f32, and a count");
+  if (!all_known(shape)) {
+    const Shape open{HXR_UNKNOWN, HXR_UNKNOWN};
+    return {{HXR_I64, open}, {HXR_F32, open}, {HXR_F32, open}, {HXR_I64, {}}};
+  }
+  while (shape.size() > 2 && shape.back() == 1) {
+    shape = shape.first(shape.size() - 1);
+  }
+  require(!shape.empty() && shape.size() <= 2 && shape.back() > 1,
+          "classes need an output of [batch, classes], with two classes or more, not ", inputs[0]);
+  const Shape best{shape.size() == 2 ? shape[0] : 1, std::min(node.integer("top"), shape.back())};
+  return {{HXR_I64, best}, {HXR_F32, best}, {HXR_F32, best}, {HXR_I64, {}}};
+}
+
+void classes(Node /*node*/, Call call) {
+  const int64_t items = call.output(0).dims[0];
+  const int64_t top = call.output(0).dims[1];
+  const int64_t count = items > 0 ? call.input(0).size() / items : 0;
+  call.output(3).elements<int64_t>()[0] = count;
+  std::vector<int64_t> order(count);
+  for (int64_t item = 0; item < items; ++item) {
+    const auto scores = call.input(0).elements<const float>().subspan(item * count, count);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::partial_sort(order, order.begin() + top, {}, [&](int64_t index) {
+      return std::pair(std::isnan(scores[index]) ? INFINITY : -scores[index], index);
+    });
+    const Probabilities probabilities(scores);
+    for (int64_t rank = 0; rank < top; ++rank) {
+      call.output(0).elements<int64_t>()[item * top + rank] = order[rank];
+      call.output(1).elements<float>()[item * top + rank] = scores[order[rank]];
+      call.output(2).elements<float>()[item * top + rank] = probabilities.of(scores[order[rank]]);
+    }
+  }
+}
+
+Types infer_ctc(Node /*node*/, Inputs inputs) {
+  require_type(inputs[0], HXR_F32, {1, HXR_UNKNOWN, HXR_UNKNOWN}, "the output for text");
+  require(inputs[0].dims[2] != 0, "it has no classes");
+  return {{HXR_I64, {HXR_UNKNOWN}}, {HXR_F32, {HXR_UNKNOWN}}};
+}
+
+/// Takes each step's best class, and drops repeats and then class 0, the blank.
+void ctc(Node /*node*/, Call call) {
+  const int64_t count = call.input(0).dims[2];
+  std::vector<int64_t> kept;
+  std::vector<float> probabilities;
+  int64_t previous = 0;
+  for (int64_t step = 0; step < call.input(0).dims[1]; ++step) {
+    const auto scores = call.input(0).elements<const float>().subspan(step * count, count);
+    const int64_t best = std::ranges::max_element(scores) - scores.begin();
+    if (best != previous && best != 0) {
+      kept.push_back(best);
+      probabilities.push_back(Probabilities(scores).of(scores[best]));
+    }
+    previous = best;
+  }
+  give(call, 0, {std::ssize(kept)}, kept);
+  give(call, 1, {std::ssize(kept)}, probabilities);
+}
+
+}  // namespace
+
+Ops score_ops() {
+  return {
+      {.name = "classes",
+       .outputs = 4,
+       .attributes = "top",
+       .infer = infer_classes,
+       .run = classes},
+      {.name = "ctc", .outputs = 2, .flags = HXR_OP_DATA_SIZED, .infer = infer_ctc, .run = ctc}};
+}
+
+}  // namespace hexrun::vision
