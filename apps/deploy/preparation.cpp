@@ -159,13 +159,13 @@ size_t picture_input(const Json& before, const std::vector<Port>& inputs) {
     };
     return (std::ranges::find_if(inputs, could_be) - inputs.begin()) % inputs.size();
   }
+  const std::string name = before["input"];
   std::vector<std::string> names;
   for (const Port& port : inputs) {
-    if (names.emplace_back(port.name) == before["input"]) {
+    if (names.emplace_back(port.name) == name) {
       return names.size() - 1;
     }
   }
-  const std::string name = before["input"];
   fail(HXR_ERROR_USAGE, "the model has no input '", name, "'", suggestion(name, names));
 }
 

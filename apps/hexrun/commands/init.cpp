@@ -40,7 +40,7 @@ class Writer {
     model.update(settings_for(facts, is_first ? options_.task : "", !is_last));
     if (model.contains("after")) {
       const std::string name = kNamesOfTasks.at(model["after"].begin().key());
-      model["name"] = is_first || name != models_[0]["name"] ? name : name + " within";
+      model["name"] = is_first || models_[0]["name"] != Json(name) ? name : name + " within";
       place_words(model, facts, is_last);
     }
     models_.push_back(model);
@@ -72,7 +72,7 @@ class Writer {
   }
 
   static Json settings_for(const ModelFacts& facts, std::string task, bool has_follower) {
-    const Json saved = paddle_settings(facts.file.parent_path());
+    Json saved = paddle_settings(facts.file.parent_path());
     const bool has_after = !saved.is_null() && !saved["after"].is_null();
     if (has_after && (task.empty() || saved["after"].contains(task))) {
       return saved;

@@ -64,7 +64,7 @@ std::vector<Item> items_of(const Options& options) {
 
 /// A name that is not a PNG's keeps its ending, so that `a.jpg` and `a.png` stay apart.
 fs::path drawing_of(const Item& item, const Options& options, bool is_alone) {
-  const fs::path given = *options.draw;
+  fs::path given = *options.draw;
   if (is_alone && given.extension() == ".png") {
     return given;
   }

@@ -153,10 +153,9 @@ void bind_deployment(py::module_& module) {
       .def("draw", draw);
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
 void translate(std::exception_ptr thrown) {
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const Error& error) {
     const py::object kind = py::module_::import("hexrun.errors").attr("kind_of")(error.status());
     PyErr_SetObject(kind.ptr(), py::bytes(error.what()).attr("decode")("utf-8", "replace").ptr());
