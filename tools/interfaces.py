@@ -35,7 +35,8 @@ def python_overhead(rounds: int = 5, runs: int = 20_000) -> None:
             for _ in range(runs):
                 session.run(feed)
             ours.append((time.perf_counter() - start) / runs * 1e6)
-            native.append(json.loads(subprocess.check_output(bench))["latency_ms"]["p50"] * 1e3)
+            report = json.loads(subprocess.check_output(bench, stderr=subprocess.DEVNULL))
+            native.append(report["latency_ms"]["median"] * 1e3)
     python, c = statistics.median(ours), statistics.median(native)
     print(f"Python: {python:.1f} us a call, of which {python - c:.1f} us are over the C API's")
 
