@@ -1,6 +1,9 @@
 #include "cpu/compute/packing.hpp"
 
+#include <cmath>
+#include <limits>
 #include <numeric>
+#include <span>
 
 namespace hexrun::cpu {
 namespace {
@@ -15,6 +18,14 @@ void interleave_rows(float* panel, Extent extent, int64_t together) {
         panel[column * together + k] = rows[k * extent.columns + column];
       }
     }
+  }
+}
+
+/// Training leaves dead channels full of subnormals, whose products take Intel's cores a hundred
+/// times as long.
+void zero_subnormals(std::span<float> numbers) {
+  for (float& number : numbers) {
+    number = std::abs(number) < std::numeric_limits<float>::min() ? 0 : number;
   }
 }
 
@@ -114,10 +125,12 @@ PackedWeights pack_for_gemm(Compiler& compiler, const WeightSource& source) {
     float* matrix = packed.weights.get() + group * layout.rows() * width;
     pack_panel(kernels, layout, task % panels, source.weights + group * source.group_stride,
                matrix);
-    if (source.word == Word::kQuad && kernels.quads.together > 1) {
-      interleave_rows(matrix + first * layout.rows(),
-                      {layout.rows(), std::min(kernels.panel_width, width - first)},
-                      kernels.quads.together);
+    float* panel = matrix + first * layout.rows();
+    const Extent extent{layout.rows(), std::min(kernels.panel_width, width - first)};
+    if (source.word == Word::kFloat) {
+      zero_subnormals({panel, panel + extent.rows * extent.columns});
+    } else if (source.word == Word::kQuad && kernels.quads.together > 1) {
+      interleave_rows(panel, extent, kernels.quads.together);
     }
   });
   const auto pad = [&](const auto* list, auto& padded) {
@@ -129,6 +142,7 @@ PackedWeights pack_for_gemm(Compiler& compiler, const WeightSource& source) {
   pad(source.bias, packed.bias);
   pad(source.scales, packed.scales);
   pad(source.totals, packed.totals);
+  zero_subnormals(packed.bias);
   return packed;
 }
 
@@ -145,6 +159,8 @@ PackedWeights pack_for_window(Compiler& compiler, const WeightSource& source) {
   if (source.bias != nullptr) {
     std::copy_n(source.bias, channels, packed.bias.begin());
   }
+  zero_subnormals({packed.weights.get(), to});
+  zero_subnormals(packed.bias);
   return packed;
 }
 
