@@ -10,6 +10,7 @@ project(
     'optimization=2',
     'debug=false',
     'warning_level=2',
+    'pkgconfig.relocatable=true',
   ],
 )
 
@@ -19,29 +20,46 @@ add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
 threads = dependency('threads')
 tbb = dependency('tbb', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
-# It has no pkg-config file.
-if meson.get_compiler('cpp').has_header('protozero/pbf_reader.hpp')
-  protozero = declare_dependency()
-else
-  protozero = subproject('protozero').get_variable('protozero_dep')
-endif
+# These have no pkg-config file.
+foreach name, header : {'protozero': 'protozero/pbf_reader.hpp', 'valijson': 'valijson/schema.hpp'}
+  is_forced = get_option('wrap_mode') == 'forcefallback' or name in get_option('force_fallback_for')
+  if not is_forced and meson.get_compiler('cpp').has_header(header)
+    meson.override_dependency(name, declare_dependency())
+  endif
+endforeach
+protozero = dependency('protozero')
 boost_dll = declare_dependency(
   compile_args: '-DBOOST_DLL_USE_STD_FS',
   dependencies: [dependency('boost'), dependency('dl')],
 )
 
-# A wheel holds the library, the plugins and the command in the package's own folder.
 is_wheel = get_option('wheel')
 python_wanted = get_option('python').disable_auto_if(
   meson.is_cross_build() or not get_option('b_lundef'),
 )
 python = import('python').find_installation(required: python_wanted, pure: false)
 pybind11 = dependency('pybind11', required: python_wanted, include_type: 'system')
-package_folder = is_wheel ? python.get_install_dir() / 'hexrun' : ''
-beside_library = is_wheel ? ['-Wl,-rpath,$ORIGIN'] : []
 
+# Each installed file finds the others by relative paths, so the whole tree can be moved. A wheel
+# holds them all in the package's own folder.
+library_folder = is_wheel ? python.get_install_dir() / 'hexrun' : get_option('libdir')
+plugin_folder = library_folder / 'hexrun-plugins'
+command_folder = is_wheel ? library_folder : library_folder / 'hexrun'
+beside_library = is_wheel ? ['-Wl,-rpath,$ORIGIN'] : []
+to_prefix = {}
+foreach folder : ['bindir', 'libdir']
+  steps = []
+  foreach part : get_option(folder).split('/')
+    steps += '..'
+  endforeach
+  to_prefix += {folder: '/'.join(steps)}
+endforeach
+
+# Folders add their entries, and `plugins/` builds them all, so that they land in one place.
+plugins = {}
 subdir('sdk')
 subdir('core')
+subdir('isolation')
 subdir('plugins')
 subdir('apps/common')
 subdir('apps/deploy')
@@ -51,5 +69,6 @@ if python.found() and pybind11.found()
   subdir('apps/python/hexrun')
 endif
 if not is_wheel
+  subdir('sdk/package')
   subdir('tests')
 endif

@@ -26,6 +26,7 @@ core_sources = files(
   'model/mapped_file.cpp',
   'model/model.cpp',
   'model/source.cpp',
+  'plugins/backend.cpp',
   'plugins/devices.cpp',
   'plugins/elf_check.cpp',
   'plugins/library.cpp',
@@ -38,6 +39,7 @@ core_sources = files(
   'run/deferred.cpp',
   'run/device_choice.cpp',
   'run/executable.cpp',
+  'run/failover.cpp',
   'run/guards.cpp',
   'run/partition_call.cpp',
   'run/request.cpp',
@@ -55,14 +57,16 @@ libhexrun = shared_library(
   gnu_symbol_visibility: 'inlineshidden',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',
-  install: is_wheel,
-  install_dir: package_folder,
+  install: true,
+  install_dir: library_folder,
+  install_rpath: '$ORIGIN',
+  kwargs: is_wheel ? {} : {'version': abi_version + '.0'}, # A wheel cannot hold links.
 )
 
 # What an application links.
 hexrun = declare_dependency(link_with: libhexrun, dependencies: [sdk, threads])
 
-# The core's own classes, for its unit tests alone.
+# The core's own classes, for its unit tests and the worker.
 core_internals = declare_dependency(include_directories: '.', dependencies: core_libraries)
 
 # The library looks for plugins in a folder beside itself.

@@ -1,5 +1,3 @@
-# Each folder adds an entry to `plugins`. All are built here, so that they land in one folder.
-plugins = {}
 subdir('formats/onnx')
 subdir('formats/paddle')
 subdir('opsets/base')
@@ -38,7 +36,17 @@ foreach name, plugin : plugins
     gnu_symbol_visibility: 'inlineshidden',
     link_args: plugin_link_args,
     link_depends: 'exports.map',
-    install: is_wheel,
-    install_dir: package_folder / 'hexrun-plugins',
+    install: true,
+    install_dir: plugin_folder,
   )
 endforeach
+
+# The proxy finds it beside itself.
+executable(
+  'hexrun-worker',
+  kwargs: worker,
+  link_args: is_wheel ? ['-Wl,-rpath,$ORIGIN/..'] : [],
+  install: true,
+  install_dir: plugin_folder,
+  install_rpath: '$ORIGIN/..',
+)

@@ -27,6 +27,9 @@ programs = {
   'gpu_test': {
     'sources': files('plugins/gpu/session_test.cpp'),
   },
+  'isolation_test': {
+    'sources': files('isolation/session_test.cpp'),
+  },
   'core_test': {
     'sources': files(
       'core/api_test.cpp',
@@ -58,6 +61,7 @@ endif
 
 test_programs = []
 subdir('plugins/doubles')
+subdir('sdk')
 foreach name, program : programs
   test_programs += executable(
     name,

@@ -74,7 +74,7 @@ def main() -> int:
         "ruff": passes("ruff", "check", "--quiet"),
         "ruff format": passes("ruff", "format", "--check", "--quiet"),
         "mypy": passes("mypy"),
-        "shellcheck": passes("shellcheck", "dev", ".ci/run", *tracked("tools/pack/*")),
+        "shellcheck": passes("shellcheck", "dev", ".ci/run", *tracked("tools/pack*")),
         "verilator": passes("verilator", "--lint-only", "-Wall", *sorted(tracked("*.sv"))),
         "clang-tidy": tidy_all(options.cache),
     }

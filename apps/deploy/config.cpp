@@ -1,5 +1,6 @@
 #include "deploy/config.hpp"
 
+#include <cmath>
 #include <set>
 
 #include "deploy/calibration.hpp"
@@ -139,6 +140,12 @@ SessionOptions session_options(const Json& config, const Json& model) {
   options.precision = model.value("precision", model.contains("calibration") ? "int8" : "fp32");
   options.node_pins = model["pins"]["nodes"];
   options.operator_pins = model["pins"]["operators"];
+  if (model["isolate"].is_array()) {
+    options.isolated = join(model["isolate"].get<std::vector<std::string>>(), ",");
+  } else {
+    options.isolate = model["isolate"];
+  }
+  options.isolation_timeout_ms = std::llround(model.value("isolate_timeout", 0.0) * 1000);
   options.cache_folder.reset();
   if (config.contains("cache")) {
     options.cache_folder = config["cache"].get<std::string>();

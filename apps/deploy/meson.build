@@ -21,7 +21,7 @@ deploy = declare_dependency(
     'word_list.cpp',
     schema_text,
     cpp_args: '-DVALIJSON_USE_EXCEPTIONS',
-    dependencies: deploy_libraries,
+    dependencies: deploy_libraries + dependency('valijson'),
     include_directories: '..',
     gnu_symbol_visibility: 'inlineshidden',
   ),

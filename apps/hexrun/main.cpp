@@ -80,18 +80,14 @@ ExitCode exit_code(hxr_status status) {
   }
 }
 
-void show_notices(void* /*context*/, hxr_log_level level, const char* message) {
-  if (level == HXR_LOG_NOTICE) {
-    notice(message);
-  }
-}
+void show_notices(void* /*context*/, const char* message) { notice(message); }
 
 }  // namespace
 }  // namespace hexrun::cli
 
 int main(int argc, char** argv) {
   using namespace hexrun::cli;
-  hxr_set_log_sink(show_notices, nullptr);
+  hxr_set_notice_sink(show_notices, nullptr);
   try {
     return execute({argv + 1, argv + argc});
   } catch (const hexrun::Error& error) {

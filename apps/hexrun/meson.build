@@ -16,12 +16,14 @@ hexrun_command = executable(
   'conform/draft.cpp',
   'conform/generators/elementwise.cpp',
   'conform/generators/indexing.cpp',
+  'conform/generators/layers.cpp',
   'conform/generators/movement.cpp',
   'conform/generators/patterns.cpp',
   'conform/generators/products.cpp',
   'conform/generators/reductions.cpp',
   'conform/generators/windows.cpp',
   'conform/junit.cpp',
+  'conform/markdown.cpp',
   'conform/trial.cpp',
   'feeds.cpp',
   'init/guesses.cpp',
@@ -44,9 +46,17 @@ hexrun_command = executable(
     dependency('yaml-cpp', include_type: 'system'),
   ],
   link_args: beside_library,
-  install: is_wheel,
-  install_dir: package_folder,
+  install: true,
+  install_dir: command_folder,
+  install_rpath: is_wheel ? '' : '$ORIGIN/..',
 )
+if not is_wheel
+  install_symlink(
+    'hexrun',
+    pointing_to: to_prefix['bindir'] / command_folder / 'hexrun',
+    install_dir: get_option('bindir'),
+  )
+endif
 
 # The command finds it beside itself.
 shared_module(
@@ -56,6 +66,7 @@ shared_module(
   dependencies: [deploy, server_libraries],
   gnu_symbol_visibility: 'inlineshidden',
   link_args: beside_library,
-  install: is_wheel,
-  install_dir: package_folder,
+  install: true,
+  install_dir: command_folder,
+  install_rpath: is_wheel ? '' : '$ORIGIN/..',
 )

@@ -68,6 +68,12 @@ double tolerance(const std::string& given) {
   return value;
 }
 
+uint64_t milliseconds(const std::string& given) {
+  const auto seconds = parse_number<double>(given);
+  usage_if(!(seconds >= 0.001 && seconds <= 1e6), "it must be from 0.001 to 1000000");
+  return std::llround(seconds * 1000);
+}
+
 std::vector<double> per_channel(const std::string& given) {
   std::vector<double> values;
   for (const std::string_view part : split(given, ',')) {
@@ -178,6 +184,10 @@ po::options_description session_options(Options& options, bool has_model) {
               "(the CPUs that the process may use)");
   group.value("cache-dir", "DIR", session.cache_folder, std::identity(),
               "For compiled kernels; '' keeps none (~/.cache/hexrun/compiled)");
+  group.flag("isolate", session.isolate, true,
+             "Run those devices in worker processes, and survive their crashes");
+  group.value("isolate-timeout", "SECONDS", session.isolation_timeout_ms, milliseconds,
+              "After which a worker's run has hung (30)");
   if (has_model) {
     group.flag("no-fallback", session.fallback, false, "Fail if a node would leave those devices");
     group.flag("no-optimize", session.optimize, false, "Turn off graph rewrites and fusion");
@@ -197,6 +207,8 @@ po::options_description conform_options(Options& options) {
   group.value("timeout", "SECONDS", options.timeout, count_from(1, 1'000'000),
               "For one case (300)");
   group.value("junit", "FILE", options.junit, not_empty, "Write the results as JUnit's XML");
+  group.value("report", "FILE", options.report, not_empty,
+              "Time typical layers too, and write a report in Markdown");
   return group.description;
 }
 
@@ -316,6 +328,8 @@ Options parse_options(const std::vector<std::string>& arguments, unsigned groups
     options.session.ranges = deploy::read_calibration(options.calibration);
   }
   usage_if(options.draw && !options.config, "--draw needs --config; 'hexrun init' writes one");
+  usage_if(typed.contains("isolate-timeout") && !options.session.isolate && !options.config,
+           "--isolate-timeout needs --isolate");
   options.before = before_from(options.picture);
   if ((groups & kModelOptions) != 0 &&
       (options.config || options.print_config || (groups & kServerOptions) != 0)) {

@@ -82,6 +82,7 @@ struct Options {
   int64_t count = 30;
   int64_t timeout = 300;
   std::optional<std::string> junit;
+  std::optional<std::string> report;
 };
 
 /// Throws HXR_ERROR_USAGE, also for an option of a group that is not in `groups`.

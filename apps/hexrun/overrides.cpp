@@ -45,6 +45,12 @@ void override_session(Json& model, const Options& options, const Given& given) {
   }
   model["fallback"] = model.value("fallback", true) && options.session.fallback;
   model["optimize"] = model.value("optimize", true) && options.session.optimize;
+  if (options.session.isolate) {
+    model["isolate"] = true;
+  }
+  if (given.contains("isolate-timeout")) {
+    model["isolate_timeout"] = static_cast<double>(options.session.isolation_timeout_ms) / 1000;
+  }
   if (options.loading.params) {
     model["params"] = *options.loading.params;
   }

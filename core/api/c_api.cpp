@@ -119,6 +119,9 @@ DeviceRequest device_request(const hxr_session_options& plain) {
       .f16 = or_empty(plain.precision) == "fp16",
       .cache = std::make_shared<DiskCache>(
           plain.cache_folder != nullptr ? plain.cache_folder : DiskCache::default_folder()),
+      .isolates_named = (plain.flags & HXR_SESSION_ISOLATE) != 0,
+      .isolated = device_names(plain.isolated),
+      .isolation_timeout_ms = plain.isolation_timeout_ms,
   };
 }
 
@@ -159,7 +162,7 @@ const char* hxr_version() { return HEXRUN_VERSION; }
 
 const char* hxr_last_error() { return host_table().last_error(); }
 
-void hxr_set_log_sink(hxr_log_sink sink, void* context) { set_log_sink(sink, context); }
+void hxr_set_notice_sink(hxr_notice_sink sink, void* context) { set_notice_sink(sink, context); }
 
 void hxr_report_release(char* report) { delete[] report; }  // NOLINT: it takes ownership.
 

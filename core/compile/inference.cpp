@@ -73,7 +73,7 @@ Tensors evaluate(const Node& node, const Operands& inputs, Tensors types) {
                                                      kernel.destroy);
   Call call(inputs, std::move(types));
   check(kernel.run(state, node.abi(), &call));
-  return call.take_outputs();
+  return call.take_outputs(node.outputs());
 }
 
 Cost cost_of(const Node& node, const Operands& inputs, const Operands& outputs) {

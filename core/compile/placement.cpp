@@ -10,16 +10,22 @@
 namespace hexrun::core {
 namespace {
 
+bool knows(const Device& device, const Node& node) {
+  return device.backend->knows(node.operation().domain.c_str(), &node.definition()) != 0;
+}
+
 /// Why the device will not take the node; nothing if it will.
 std::optional<std::string> objection(const Device& device, const Node& node) {
-  if (device.backend->knows(&node.definition()) == 0) {
+  if (!knows(device, node)) {
     return text("it has no ", node.operation().op);
   }
   const hxr_status status = device.backend->supports(device.handle.get(), node.abi());
   if (status == HXR_ERROR_UNSUPPORTED) {
     return take_error();
   }
-  check(status);
+  if (status != HXR_OK) {
+    throw Error(status, device.blame(Error(status, take_error())));
+  }
   return std::nullopt;
 }
 
@@ -67,7 +73,7 @@ class Placer {
       if (const auto of_part = offer(**part, device, parts)) {
         parts.insert(parts.end(), part, expansion.nodes.end());
         lowering_.discard({{}, parts});
-        return device.backend->knows(&node.definition()) != 0 ? refusal : of_part;
+        return knows(device, node) ? refusal : of_part;
       }
     }
     lowering_.commit(node, expansion.results);
@@ -185,7 +191,8 @@ void place_again(Graph& graph, const PlacementRules& rules, const std::vector<co
   std::set<std::string> takers;
   for (const auto& [node, place] : placer.placement) {
     if (node->role == Role::kCompute) {
-      placement[node] = {place.device, failure.what()};
+      placement[node] = {
+          .device = place.device, .reason = failure.what(), .is_after_failure = true};
       takers.insert(place.device->info.name);
     }
   }

@@ -12,6 +12,7 @@ struct Place {
   const Device* device;
   std::string reason;
   bool is_pinned = false;
+  bool is_after_failure = false;  ///< Another device accepted the node, and could not compile it.
 };
 
 using Placement = std::unordered_map<const Node*, Place>;

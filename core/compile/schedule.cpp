@@ -120,12 +120,17 @@ Schedule::Schedule(std::unique_ptr<Graph> lowered, const PlacementRules& rules)
 bool Schedule::compile_all(const PlacementRules& rules) {
   for (Partition& partition : partitions) {
     try {
-      in_context([&] { compile(partition); }, "device '", partition.device->info.name, "'");
+      compile(partition);
     } catch (const Error& error) {
+      const char* lapse = error.status() == HXR_ERROR_UNSUPPORTED
+                              ? "it cannot compile nodes that it accepted: "
+                              : "";
+      const Error failure(error.status(),
+                          partition.device->blame({error.status(), text(lapse, error.what())}));
       if (error.status() != HXR_ERROR_UNSUPPORTED && error.status() != HXR_ERROR_INTERNAL) {
-        throw;
+        throw Error(failure);
       }
-      place_again(*graph, rules, partition.nodes, error, placement);
+      place_again(*graph, rules, partition.nodes, failure, placement);
       return false;
     }
   }

@@ -79,7 +79,6 @@ Node::Node(Operation operation)
   hxr_node::definition = operation_.definition;
   num_attributes = abi_attributes_.size();
   attributes = abi_attributes_.data();
-  num_captures = operation_.num_captures;
 }
 
 bool Node::needs_constant(size_t input) const {
@@ -204,6 +203,7 @@ void Graph::release_constants() {
 }
 
 const hxr_graph* Graph::seal(size_t num_captures) {
+  num_captures_ = num_captures;
   abi_nodes_.resize(nodes_.size());
   std::ranges::transform(nodes_, abi_nodes_.begin(), &Node::abi);
   abi_inputs_ = abi_of(inputs_);
@@ -220,7 +220,6 @@ const hxr_graph* Graph::seal(size_t num_captures) {
       .num_outputs = abi_outputs_.size(),
       .outputs = abi_outputs_.data(),
       .num_values = values_.size(),
-      .num_captures = num_captures,
   };
   return &abi_;
 }

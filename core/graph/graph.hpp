@@ -70,9 +70,9 @@ struct Operation {
   int32_t version = 0;
   const hxr_op* definition = nullptr;  ///< Null if no op set has it.
   std::vector<std::shared_ptr<const Attribute>> attributes;
-  size_t num_captures = 0;
-  std::string name;       ///< Of the model's node that it came from.
-  std::string source_op;  ///< That node's operator.
+  size_t num_captures = 0;  ///< The last inputs: the outer values that its bodies read.
+  std::string name;         ///< Of the model's node that it came from.
+  std::string source_op;    ///< That node's operator.
 };
 
 enum class Role : uint8_t {
@@ -141,7 +141,7 @@ class Graph {
   const std::list<Node>& nodes() const { return nodes_; }
   std::list<Node>& nodes() { return nodes_; }
 
-  size_t num_captures() const { return abi_.num_captures; }
+  size_t num_captures() const { return num_captures_; }
 
   /// A copy of the list, for a loop that adds or removes nodes.
   std::vector<Node*> node_list();
@@ -178,6 +178,7 @@ class Graph {
   std::list<Node> nodes_;
   Values inputs_;
   std::vector<Output> outputs_;
+  size_t num_captures_ = 0;
   hxr_graph abi_{};
   std::vector<const hxr_node*> abi_nodes_;
   std::vector<const hxr_value*> abi_inputs_;

@@ -33,7 +33,7 @@ constexpr hxr_host kHost{
     .abi_minor = HXR_ABI_MINOR,
     .fail = record_failure,
     .last_error = [] { return last_error.c_str(); },
-    .log = log,
+    .notice = send_notice,
     .allocate = allocate_lasting,
     .deallocate = deallocate,
     .num_workers = num_workers,

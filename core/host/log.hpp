@@ -1,4 +1,4 @@
-// The process's messages, which go to the application's sink or else to stderr.
+// The process's notices, which go to the application's sink or else to stderr.
 #pragma once
 
 #include "hexrun/error.hpp"
@@ -6,12 +6,12 @@
 
 namespace hexrun::core {
 
-void set_log_sink(hxr_log_sink sink, void* context);
-void log(hxr_log_level level, const char* message);
+void set_notice_sink(hxr_notice_sink sink, void* context);
+void send_notice(const char* message);
 
 template <class... Parts>
 void notice(const Parts&... parts) {
-  log(HXR_LOG_NOTICE, text(parts...).c_str());
+  send_notice(text(parts...).c_str());
 }
 
 }  // namespace hexrun::core

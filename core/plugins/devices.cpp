@@ -11,7 +11,8 @@ bool answers_to(const hxr_backend& backend, std::string_view name) {
   return name == backend.name || (backend.alias != nullptr && name == backend.alias);
 }
 
-const hxr_backend& find_backend(const Registry& registry, std::string_view name) {
+const hxr_backend& find_backend(const Registry& registry, std::string_view device) {
+  const std::string_view name = device.substr(0, device.find(':'));
   std::vector<std::string> names;
   for (const hxr_backend* backend : registry.backends()) {
     if (answers_to(*backend, name)) {
@@ -26,9 +27,45 @@ const hxr_backend& find_backend(const Registry& registry, std::string_view name)
        " See 'hexrun devices'.");
 }
 
+/// Reaches each backend once, and through the proxy if the request isolates it.
+class Backends {
+ public:
+  Backends(const Registry& registry, const DeviceRequest& request)
+      : registry_(registry), request_(request) {
+    for (const std::string& name : request.isolated) {
+      isolated_.insert(&find_backend(registry, name));
+    }
+  }
+
+  /// The user has named the backend, or it is the first choice.
+  void mark_named(const hxr_backend& own) {
+    if (request_.isolates_named) {
+      isolated_.insert(&own);
+    }
+  }
+
+  const std::shared_ptr<const Backend>& reach(const hxr_backend& own) {
+    constexpr uint64_t kDefaultTimeoutMs = 30'000;
+    const uint64_t given = request_.isolation_timeout_ms;
+    const std::optional<uint64_t> timeout_ms = given > 0 ? given : kDefaultTimeoutMs;
+    std::shared_ptr<const Backend>& reached = reached_[&own];
+    if (!reached) {
+      reached = std::make_shared<Backend>(registry_, own,
+                                          isolated_.contains(&own) ? timeout_ms : std::nullopt);
+    }
+    return reached;
+  }
+
+ private:
+  const Registry& registry_;
+  const DeviceRequest& request_;
+  std::set<const hxr_backend*> isolated_;
+  std::map<const hxr_backend*, std::shared_ptr<const Backend>> reached_;
+};
+
 /// "gpu:1" demands that device. A bare "gpu" takes the first real one, or else an emulator.
-DeviceInfo choose(const hxr_backend& backend, std::string_view name) {
-  std::vector<DeviceInfo> devices = enumerate(backend);
+DeviceInfo choose(const Backend& backend, std::string_view name) {
+  std::vector<DeviceInfo> devices = backend.devices();
   const size_t colon = name.find(':');
   if (colon != std::string_view::npos) {
     const std::string exact = text(backend.name, name.substr(colon));
@@ -92,9 +129,11 @@ void open(Device& device, const std::vector<Option>& options, const DeviceReques
       .option_values = values.data(),
       .cache = request.cache.get(),
   };
-  hxr_device* handle = nullptr;
-  check(device.backend->open(&config, &handle));
-  device.handle.reset(handle, device.backend->close);
+  try {
+    device.handle = device.backend->open_device(config);
+  } catch (const Error& error) {
+    throw Error(error.status(), device.blame(error));
+  }
 }
 
 std::vector<const hxr_backend*> fallbacks(const Registry& registry) {
@@ -106,31 +145,22 @@ std::vector<const hxr_backend*> fallbacks(const Registry& registry) {
 
 }  // namespace
 
-std::vector<DeviceInfo> enumerate(const hxr_backend& backend) {
-  std::vector<DeviceInfo> devices;
-  const hxr_device_sink collect = [](void* context, const hxr_device_info* foreign) noexcept {
-    const hxr_device_info info = adopt(foreign);
-    static_cast<std::vector<DeviceInfo>*>(context)->push_back({
-        .name = std::string(or_empty(info.name)),
-        .description = std::string(or_empty(info.description)),
-        .flags = info.flags,
-        .unavailable = std::string(or_empty(info.unavailable)),
-    });
-  };
-  if (backend.enumerate(collect, &devices) != HXR_OK) {
-    return {{.name = backend.name, .unavailable = take_error()}};
-  }
-  if (devices.empty()) {
-    return {{.name = backend.name, .unavailable = "its backend found no device"}};
-  }
-  return devices;
+std::string Device::blame(const Error& error) const {
+  const std::set<hxr_status> not_its_fault{HXR_ERROR_USAGE, HXR_ERROR_INVALID, HXR_ERROR_MEMORY,
+                                           HXR_ERROR_CANCELLED};
+  return text("device '", info.name, "': ", error.what(),
+              not_its_fault.contains(error.status())
+                  ? ""
+                  : text(" (plugin '", backend->file().string(), "')"));
 }
 
-std::vector<DeviceInfo> real_devices(const Registry& registry) {
+std::vector<DeviceInfo> real_devices(const Registry& registry, const DeviceRequest& request) {
+  Backends backends(registry, request);
   std::vector<DeviceInfo> devices;
   const auto add = [&](const hxr_backend* backend) {
+    backends.mark_named(*backend);
     std::ranges::copy_if(
-        enumerate(*backend), std::back_inserter(devices),
+        backends.reach(*backend)->devices(), std::back_inserter(devices),
         [](const DeviceInfo& device) { return device.unavailable.empty() && !device.emulated(); });
   };
   for (const hxr_backend* backend : registry.backends()) {
@@ -151,18 +181,29 @@ std::vector<DeviceInfo> real_devices(const Registry& registry) {
 }
 
 std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request) {
+  Backends backends(registry, request);
+  const auto mark = [&](const std::string& name) {
+    backends.mark_named(find_backend(registry, name));
+  };
+  std::ranges::for_each(request.names, mark);
+  std::ranges::for_each(request.pinned, mark);
+
   std::vector<Device> devices;
-  const auto add = [&](const hxr_backend& backend, std::string_view name, bool listed) -> Device& {
-    const DeviceInfo info = choose(backend, name);
+  const auto add = [&](const hxr_backend& own, std::string_view name, bool listed) -> Device& {
+    const std::shared_ptr<const Backend>& backend = backends.reach(own);
+    const DeviceInfo info = choose(*backend, name);
     const auto same = [&](const Device& device) { return device.info.name == info.name; };
     const auto found = std::ranges::find_if(devices, same);
-    return found != devices.end() ? *found : devices.emplace_back(info, &backend, listed);
+    return found != devices.end() ? *found : devices.emplace_back(info, backend, listed);
   };
   for (const std::string& name : request.names) {
-    add(find_backend(registry, name.substr(0, name.find(':'))), name, true);
+    add(find_backend(registry, name), name, true);
   }
   for (const hxr_backend* backend : fallbacks(registry)) {
-    if (enumerate(*backend).front().unavailable.empty()) {
+    if (devices.empty()) {
+      backends.mark_named(*backend);
+    }
+    if (backends.reach(*backend)->devices().front().unavailable.empty()) {
       add(*backend, backend->name, devices.empty());
     }
   }
@@ -171,20 +212,21 @@ std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& 
   }
   for (const std::string& name : request.pinned) {
     const size_t before = devices.size();
-    Device& device = add(find_backend(registry, name.substr(0, name.find(':'))), name, false);
+    Device& device = add(find_backend(registry, name), name, false);
     device.only_for_pins |= devices.size() > before;
     device.pinned_as.insert(name);
   }
 
   std::vector<const hxr_backend*> opened(devices.size());
-  std::ranges::transform(devices, opened.begin(), &Device::backend);
+  std::ranges::transform(devices, opened.begin(),
+                         [](const Device& device) { return device.backend.get(); });
   std::vector<Option> options;
   for (const std::string& option : request.options) {
     options.push_back(
         parse_option(option, request.has_others_options ? registry.backends() : opened));
   }
   for (Device& device : devices) {
-    in_context([&] { open(device, options, request); }, "device '", device.info.name, "'");
+    open(device, options, request);
   }
   return devices;
 }

@@ -1,26 +1,42 @@
 // From the names that a user gives to open devices.
 #pragma once
 
+#include "hexrun/error.hpp"
 #include "host/disk_cache.hpp"
-#include "plugins/registry.hpp"
+#include "plugins/backend.hpp"
 
 namespace hexrun::core {
 
-struct DeviceInfo {
-  std::string name;
-  std::string description;
-  uint32_t flags = 0;
-  std::string unavailable;  ///< Empty if it can be opened.
+/// A device that restarts has dropped a request's work. It is no Error, so that it passes by all
+/// who would add to the message or give up.
+struct DeviceLost : std::runtime_error {
+  DeviceLost(std::string name, const std::string& message)
+      : std::runtime_error(message), device(std::move(name)) {}
 
-  bool emulated() const { return (flags & HXR_DEVICE_EMULATED) != 0; }
+  std::string device;
 };
 
-/// Never empty: a backend that fails, or finds nothing, gives one unavailable device.
-std::vector<DeviceInfo> enumerate(const hxr_backend& backend);
-
 struct Device {
+  bool restarts() const { return (info.flags & HXR_DEVICE_RESTARTS) != 0; }
+
+  /// The failure's message, with the device and, if that is at fault, its plugin's file.
+  std::string blame(const Error& error) const;
+
+  /// Calls `action`, which instantiates or runs on this device. Throws DeviceLost or an Error.
+  template <class Action>
+  decltype(auto) work(const Action& action) const {
+    try {
+      return action();
+    } catch (const Error& error) {
+      if (restarts() && error.status() == HXR_ERROR_DEVICE) {
+        throw DeviceLost(info.name, blame(error));
+      }
+      throw Error(error.status(), blame(error));
+    }
+  }
+
   DeviceInfo info;
-  const hxr_backend* backend;
+  std::shared_ptr<const Backend> backend;
   bool listed;  ///< The user asked for it; the others are fallbacks.
   std::shared_ptr<hxr_device> handle;
   bool only_for_pins = false;
@@ -35,10 +51,13 @@ struct DeviceRequest {
   bool fuse = true;
   bool f16 = false;
   std::shared_ptr<const DiskCache> cache;  ///< Must outlive the devices.
+  bool isolates_named = false;             ///< The listed and the pinned.
+  std::vector<std::string> isolated;
+  uint64_t isolation_timeout_ms = 0;
 };
 
 /// What "auto" chooses among: the hardware that can be opened, and then the first fallback.
-std::vector<DeviceInfo> real_devices(const Registry& registry);
+std::vector<DeviceInfo> real_devices(const Registry& registry, const DeviceRequest& request);
 
 /// The listed devices, in order, then the fallbacks, and then those that only pins name.
 std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request);

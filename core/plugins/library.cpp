@@ -38,30 +38,79 @@ void require_members(std::string_view kind, const char* name,
   }
 }
 
-void check_format(const hxr_format& format) {
-  require_members("a format", format.name,
-                  {{"probe", format.probe != nullptr}, {"read", format.read != nullptr}});
+/// `last` is the offset of the field with which the struct ended in ABI 1.0.
+template <class Struct>
+Struct adopt_whole(const Struct* foreign, std::string_view type, size_t last) {
+  require(foreign != nullptr, "it lists a null ", type);
+  require(foreign->struct_size > last, "its ", type, " is too short: its struct_size is ",
+          foreign->struct_size, ", and this host's is ", sizeof(Struct));
+  return adopt(foreign);
 }
 
-void check_op(const hxr_op& op) {
+template <class Struct, class Adopt>
+auto adopt_each(const Struct* const* list, size_t count, const Adopt& adopt_one) {
+  require(list != nullptr || count == 0, "a list of ", count, " entries is null");
+  std::vector<std::invoke_result_t<Adopt, const Struct*>> known;
+  std::transform(list, list + count, std::back_inserter(known), adopt_one);
+  return known;
+}
+
+hxr_format adopt_format(const hxr_format* foreign) {
+  const hxr_format format = adopt_whole(foreign, "hxr_format", offsetof(hxr_format, read));
+  require_members("a format", format.name,
+                  {{"probe", format.probe != nullptr}, {"read", format.read != nullptr}});
+  return format;
+}
+
+hxr_op adopt_op(const hxr_op* foreign) {
+  const hxr_op op = adopt_whole(foreign, "hxr_op", offsetof(hxr_op, needs_constant));
+  const bool can_run =
+      op.kernel == nullptr ||
+      adopt_whole(op.kernel, "hxr_kernel", offsetof(hxr_kernel, destroy)).run != nullptr;
   require_members("an operator", op.name,
                   {{"infer or lower", op.infer != nullptr || op.lower != nullptr},
                    {"outputs", op.min_outputs > 0},
-                   {"run in its kernel", op.kernel == nullptr || adopt(op.kernel).run != nullptr}});
+                   {"run in its kernel", can_run}});
+  return op;
 }
 
-void check_backend(const hxr_backend& backend) {
-  require_members("a backend", backend.name,
-                  {{"knows", backend.knows != nullptr},
-                   {"enumerate", backend.enumerate != nullptr},
-                   {"open", backend.open != nullptr},
-                   {"close", backend.close != nullptr},
+OpSet adopt_op_set(const hxr_op_set* foreign) {
+  const hxr_op_set set = adopt_whole(foreign, "hxr_op_set", offsetof(hxr_op_set, quantize));
+  require_members("an op set", set.domain, {});
+  return {set, adopt_each(set.ops, set.num_ops, adopt_op)};
+}
+
+hxr_backend adopt_device_functions(const hxr_backend* foreign, const char* name) {
+  const hxr_backend backend =
+      adopt_whole(foreign, "hxr_backend", offsetof(hxr_backend, list_units));
+  require_members("a backend", name != nullptr ? name : backend.name,
+                  {{"close", backend.close != nullptr},
                    {"supports", backend.supports != nullptr},
                    {"compile", backend.compile != nullptr},
                    {"instantiate", backend.instantiate != nullptr},
                    {"run", backend.run != nullptr},
                    {"release_instance", backend.release_instance != nullptr},
                    {"release_program", backend.release_program != nullptr}});
+  return backend;
+}
+
+hxr_backend adopt_backend(const hxr_backend* foreign) {
+  const hxr_backend backend = adopt_device_functions(foreign, nullptr);
+  require_members("a backend", backend.name,
+                  {{"knows", backend.knows != nullptr},
+                   {"enumerate", backend.enumerate != nullptr},
+                   {"open", backend.open != nullptr}});
+  require(std::strpbrk(backend.name, " ,.:=") == nullptr, "the name of its backend '", backend.name,
+          "' has a space or one of ,.:= which lists of devices and options use");
+  return backend;
+}
+
+hxr_proxy adopt_proxy(const hxr_proxy* foreign, const char* name) {
+  const hxr_proxy proxy = adopt_whole(foreign, "hxr_proxy", offsetof(hxr_proxy, backend));
+  require_members("a proxy", name,
+                  {{"enumerate", proxy.enumerate != nullptr}, {"open", proxy.open != nullptr}});
+  adopt_device_functions(proxy.backend, name);
+  return proxy;
 }
 
 }  // namespace
@@ -72,20 +121,18 @@ Plugin load_plugin(const std::filesystem::path& path) {
   if (descriptor == nullptr) {
     fail(HXR_ERROR_INVALID, "it declined to load: ", take_error());
   }
-  Plugin plugin{.library = library, .path = path, .abi = adopt(descriptor)};
-  const hxr_plugin& abi = plugin.abi;
-  require(abi.abi_major == HXR_ABI_MAJOR, "it is built for ABI ", abi.abi_major, ".", abi.abi_minor,
-          ", and this host takes ABI major ", HXR_ABI_MAJOR, "; rebuild it against this SDK");
+  require(descriptor->abi_major == HXR_ABI_MAJOR, "it is built for ABI ", descriptor->abi_major,
+          ".", descriptor->abi_minor, ", and this host takes ABI major ", HXR_ABI_MAJOR,
+          "; rebuild it against this SDK");
+  const hxr_plugin abi = adopt_whole(descriptor, "hxr_plugin", offsetof(hxr_plugin, proxy));
   require(!or_empty(abi.name).empty(), "its descriptor has no name");
 
-  plugin.formats = adopt_all(abi.formats, abi.num_formats);
-  std::ranges::for_each(plugin.formats, check_format);
-  plugin.backends = adopt_all(abi.backends, abi.num_backends);
-  std::ranges::for_each(plugin.backends, check_backend);
-  for (const hxr_op_set& set : adopt_all(abi.op_sets, abi.num_op_sets)) {
-    require_members("an op set", set.domain, {});
-    plugin.op_sets.push_back({set, adopt_all(set.ops, set.num_ops)});
-    std::ranges::for_each(plugin.op_sets.back().ops, check_op);
+  Plugin plugin{.library = library, .path = path, .abi = abi};
+  plugin.formats = adopt_each(abi.formats, abi.num_formats, adopt_format);
+  plugin.op_sets = adopt_each(abi.op_sets, abi.num_op_sets, adopt_op_set);
+  plugin.backends = adopt_each(abi.backends, abi.num_backends, adopt_backend);
+  if (abi.proxy != nullptr) {
+    plugin.proxy = adopt_proxy(abi.proxy, abi.name);
   }
   return plugin;
 }

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "hexrun/plugin.h"
@@ -21,6 +22,7 @@ struct Plugin {
   std::vector<hxr_format> formats;
   std::vector<OpSet> op_sets;
   std::vector<hxr_backend> backends;
+  std::optional<hxr_proxy> proxy;
 };
 
 /// Throws an Error that says why the file cannot be used. The path must be absolute.

@@ -25,16 +25,16 @@ std::vector<fs::path> folders_from_environment() {
   return folders;
 }
 
-template <class Offer>
-void check_names(const std::vector<Offer>& offers, const std::vector<const Offer*>& taken,
-                 std::string_view kind) {
-  for (const Offer& offer : offers) {
-    const auto same = [&](const Offer* other) {
-      return std::string_view(offer.name) == other->name;
-    };
-    require(std::ranges::none_of(taken, same), "an earlier plugin has the ", kind, " '", offer.name,
-            "'");
+/// What a plugin offers under a name that must be unique, such as "the backend 'x86'".
+std::multiset<std::string> names_in(const Plugin& plugin) {
+  std::multiset<std::string> names{text("the name '", plugin.abi.name, "'")};
+  for (const hxr_format& format : plugin.formats) {
+    names.insert(text("the format '", format.name, "'"));
   }
+  for (const hxr_backend& backend : plugin.backends) {
+    names.insert(text("the backend '", backend.name, "'"));
+  }
+  return names;
 }
 
 }  // namespace
@@ -47,6 +47,9 @@ Registry::Registry(const SearchPaths& configured) : extras_(configured.extras) {
     } catch (const Error& error) {
       fail(HXR_ERROR_USAGE, "cannot use the plugin '", file.string(), "': ", error.what());
     }
+  }
+  if (configured.only_files) {
+    return;
   }
   for (const fs::path& folder : configured.folders) {
     std::error_code ignored;
@@ -98,12 +101,22 @@ void Registry::add(const fs::path& file) {
 }
 
 void Registry::check_unique(const Plugin& plugin) const {
-  for (const Plugin& other : plugins_) {
-    require(std::string_view(other.abi.name) != plugin.abi.name, "'", other.path.string(),
-            "' was found first, and has the same name, '", plugin.abi.name, "'");
+  const std::multiset<std::string> names = names_in(plugin);
+  for (const std::string& name : names) {
+    require(names.count(name) == 1, "it has ", name, " twice");
   }
-  check_names(plugin.formats, formats_, "format");
-  check_names(plugin.backends, backends_, "backend");
+  for (const Plugin& other : plugins_) {
+    for (const std::string& name : names_in(other)) {
+      require(!names.contains(name), "'", other.path.string(), "' was found first, and has ", name,
+              " too");
+    }
+  }
+}
+
+const Plugin& Registry::plugin_of(const hxr_backend& backend) const {
+  return *std::ranges::find_if(plugins_, [&](const Plugin& plugin) {
+    return std::ranges::count(plugin.backends, backend.name, &hxr_backend::name) > 0;
+  });
 }
 
 void Registry::index(const Plugin& plugin) {

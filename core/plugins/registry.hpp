@@ -14,6 +14,7 @@ struct SearchPaths {
   std::vector<std::filesystem::path> files;
   std::vector<std::filesystem::path> folders;
   std::vector<std::string> extras;
+  bool only_files = false;
 };
 
 class Registry {
@@ -40,6 +41,8 @@ class Registry {
   const std::vector<const hxr_format*>& formats() const { return formats_; }
   const std::vector<const hxr_backend*>& backends() const { return backends_; }
   const std::map<std::string, Domain, std::less<>>& domains() const { return domains_; }
+
+  const Plugin& plugin_of(const hxr_backend& backend) const;
 
   /// Null if there is none, and then `why_undefined` says why.
   const hxr_op* find_op(std::string_view domain, std::string_view name, int32_t version) const;

@@ -1,7 +1,7 @@
 #include "report/inventory.hpp"
 
 #include "host/boundary.hpp"
-#include "plugins/devices.hpp"
+#include "plugins/backend.hpp"
 #include "report/json.hpp"
 
 namespace hexrun::core {
@@ -19,11 +19,13 @@ Json each(const List& list, const Describe& describe_one) {
 Json plugin_row(const Plugin& plugin) {
   return {{"name", plugin.abi.name},
           {"description", or_empty(plugin.abi.description)},
+          {"version", or_empty(plugin.abi.version)},
           {"path", plugin.path.string()},
           {"abi", text(plugin.abi.abi_major, ".", plugin.abi.abi_minor)},
           {"formats", each(plugin.formats, &hxr_format::name)},
           {"op_sets", each(plugin.op_sets, [](const OpSet& set) { return set.abi.domain; })},
-          {"backends", each(plugin.backends, &hxr_backend::name)}};
+          {"backends", each(plugin.backends, &hxr_backend::name)},
+          {"proxy", plugin.proxy.has_value()}};
 }
 
 Json plugins(const Registry& registry) {
@@ -38,7 +40,8 @@ Json plugins(const Registry& registry) {
 Json devices(const Registry& registry) {
   Json rows = Json::array();
   for (const hxr_backend* backend : registry.backends()) {
-    for (const DeviceInfo& device : enumerate(*backend)) {
+    const Backend reached(registry, *backend);
+    for (const DeviceInfo& device : reached.devices()) {
       rows.push_back({{"name", device.name},
                       {"alias", backend->alias != nullptr ? Json(backend->alias) : Json()},
                       {"description", device.description},
@@ -57,6 +60,10 @@ std::string_view kind_of(const hxr_op& op) {
   return op.lower == nullptr ? "primitive" : "composite";
 }
 
+Json range_of(uint32_t least, uint32_t most) {
+  return Json::array({least, most != HXR_UNLIMITED ? Json(most) : Json()});
+}
+
 Json ops(const Registry& registry) {
   Json rows = Json::array();
   for (const auto& [domain_name, domain] : registry.domains()) {
@@ -64,15 +71,19 @@ Json ops(const Registry& registry) {
       const hxr_op& newest = *versions.rbegin()->second;
       Json takers = Json::array();
       for (const hxr_backend* backend : registry.backends()) {
-        if (newest.infer != nullptr && backend->knows(&newest) != 0) {
+        if (newest.infer != nullptr && backend->knows(domain_name.c_str(), &newest) != 0) {
           takers.push_back(backend->name);
         }
       }
-      rows.push_back({{"domain", domain_name},
-                      {"name", name},
-                      {"first_version", versions.begin()->first},
-                      {"kind", kind_of(newest)},
-                      {"backends", takers}});
+      rows.push_back(
+          {{"domain", domain_name},
+           {"name", name},
+           {"first_version", versions.begin()->first},
+           {"kind", kind_of(newest)},
+           {"inputs", range_of(newest.min_inputs, newest.max_inputs)},
+           {"outputs", range_of(newest.min_outputs, newest.max_outputs)},
+           {"attributes", newest.attributes != nullptr ? Json(newest.attributes) : Json()},
+           {"backends", takers}});
     }
   }
   return rows;

@@ -124,7 +124,7 @@ class Trace::Rows {
       if (node->has_flag(HXR_OP_HAS_MACS)) {
         const Cost cost = cost_in(facts, *node);
         add_macs(partitions[entry->second]["macs"], cost.macs);
-        add_macs(placement_row(partition.device->info)["macs"], cost.macs);
+        add_macs(placement_row(*partition.device)["macs"], cost.macs);
       }
     }
   }
@@ -166,10 +166,13 @@ class Trace::Rows {
   void describe_partition(const Partition& partition, const Schedule& schedule,
                           const Tensors& facts) {
     const DeviceInfo& device = partition.device->info;
-    Json& total = placement_row(device);
+    Json& total = placement_row(*partition.device);
     for (const Node* node : partition.nodes) {
-      nodes.push_back(
-          node_row(*node, device.name, partitions.size(), schedule.placement.at(node).reason));
+      const Place& place = schedule.placement.at(node);
+      nodes.push_back(node_row(*node, device.name, partitions.size(), place.reason));
+      if (place.is_after_failure) {
+        nodes.back()["after_failure"] = true;
+      }
     }
     total["partitions"] = total["partitions"].get<size_t>() + 1;
     total["nodes"] = total["nodes"].get<size_t>() + partition.nodes.size();
@@ -198,7 +201,8 @@ class Trace::Rows {
     }
   }
 
-  Json& placement_row(const DeviceInfo& device) {
+  Json& placement_row(const Device& used) {
+    const DeviceInfo& device = used.info;
     for (Json& row : placement) {
       if (row["device"] == device.name) {
         return row;
@@ -206,6 +210,7 @@ class Trace::Rows {
     }
     placement.push_back({{"device", device.name},
                          {"emulated", device.emulated()},
+                         {"isolated", used.backend->is_isolated()},
                          {"best_precision", precision_of(device)},
                          {"partitions", 0},
                          {"nodes", 0},
@@ -222,6 +227,8 @@ class Trace::Rows {
 Trace::Trace(size_t threads) : rows_(std::make_unique<Rows>()) { rows_->threads = threads; }
 
 Trace::~Trace() = default;
+
+void Trace::clear() { rows_ = std::move(Trace(rows_->threads).rows_); }
 
 void Trace::add(const Schedule& schedule, const Tensors& facts, const std::vector<Unit>& units) {
   const bool is_new = rows_->schedules.insert(&schedule).second;

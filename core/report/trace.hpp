@@ -16,6 +16,9 @@ class Trace {
   /// Nodes that will be placed at the first run.
   void add_pending(const Graph& tail);
 
+  /// Forgets what was added, for a run that starts again.
+  void clear();
+
   std::string explanation() const;
   std::string run_report(bool with_profile) const;
 

@@ -25,10 +25,22 @@ Tensor Call::new_output(const Tensor& type, size_t index) const {
   return guards_ ? guards_->allocate(type, text("its output ", index)) : type.allocated();
 }
 
+Tensor& Call::complete(size_t index) const {
+  if (index >= tensors_.size()) {
+    fault_ = text("there is no output ", index, " to make");
+  } else if (!completed_.insert(index).second) {
+    fault_ = text("output ", index, " was made twice");
+  }
+  if (!fault_.empty()) {
+    fail(HXR_ERROR_INTERNAL, fault_);
+  }
+  return tensors_[index];
+}
+
 hxr_status Call::allocate(const hxr_call* call, size_t index, const hxr_tensor* type,
                           const hxr_tensor** output) {
   return guard([&] {
-    Tensor& tensor = static_cast<const Call*>(call)->tensors_.at(index);
+    Tensor& tensor = static_cast<const Call*>(call)->complete(index);
     const Tensor asked = Tensor::borrow(type);
     if (!asked.has_shape() || !fits(asked, tensor)) {
       fail(HXR_ERROR_INTERNAL, "output ", index, " is ", tensor, ", but was asked for as ", asked);
@@ -40,10 +52,14 @@ hxr_status Call::allocate(const hxr_call* call, size_t index, const hxr_tensor* 
   });
 }
 
-Tensors Call::take_outputs() {
+Tensors Call::take_outputs(const Values& values) {
+  if (!fault_.empty()) {
+    fail(HXR_ERROR_INTERNAL, fault_);
+  }
   for (size_t i = 0; i < tensors_.size(); ++i) {
     if (tensors_[i].data == nullptr && tensors_[i].buffer == nullptr) {
-      fail(HXR_ERROR_INTERNAL, "output ", i, " was never made");
+      fail(HXR_ERROR_INTERNAL, "output ", i, ", of ", values[i]->producer()->label(),
+           ", was never made");
     }
   }
   if (guards_) {

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
-#include "hexrun/abi/call.h"
+#include "graph/graph.hpp"
 #include "run/guards.hpp"
 
 namespace hexrun::core {
@@ -16,10 +17,14 @@ class Call : public hxr_call {
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
-  /// Throws if the callee did not ask for one of the other outputs, or touched a guard.
-  Tensors take_outputs();
+  /// Throws unless the callee asked once for each of the other outputs, and touched no guard.
+  /// `values` are the outputs in the graph.
+  Tensors take_outputs(const Values& values);
 
  protected:
+  /// The output that the callee now asks for or gives. If that is a fault, it also fails the call.
+  Tensor& complete(size_t index) const;
+
   mutable Tensors tensors_;
   mutable std::optional<Guards> guards_;
 
@@ -27,7 +32,10 @@ class Call : public hxr_call {
   Tensor new_output(const Tensor& type, size_t index) const;
   static hxr_status allocate(const hxr_call* call, size_t index, const hxr_tensor* type,
                              const hxr_tensor** output);
+
   std::vector<const hxr_tensor*> pointers_;
+  mutable std::set<size_t> completed_;
+  mutable std::string fault_;
 };
 
 }  // namespace hexrun::core

@@ -47,6 +47,11 @@ void unless_it_fails(const std::string& name, bool is_last_hope, const Action& a
       throw;
     }
     notice("auto leaves out ", name, ": ", error.what());
+  } catch (const DeviceLost& lost) {
+    if (is_last_hope) {
+      fail(HXR_ERROR_DEVICE, lost.what());
+    }
+    notice("auto leaves out ", name, ": ", lost.what());
   }
 }
 
@@ -67,26 +72,23 @@ DeviceChoice::DeviceChoice(std::unique_ptr<Graph> graph, const DeviceRequest& re
 }
 
 void DeviceChoice::add(std::unique_ptr<Graph> graph, DeviceRequest request,
-                       const CompileOptions& options) {
-  auto candidate = std::make_shared<Candidate>();
-  candidate->options = options;
+                       CompileOptions options) {
   for (const auto* pins : {&options.pins.nodes, &options.pins.operators}) {
     for (const auto& [name, device] : *pins) {
       request.pinned.insert(device);
     }
   }
-  candidate->options.devices = open_devices(*options.registry, request);
-  candidate->name = candidate->options.devices.front().info.name;
-  candidate->executable.emplace(std::move(graph), candidate->options);
-  candidates_.push_back(std::move(candidate));
+  options.devices = open_devices(*options.registry, request);
+  candidates_.push_back(std::make_shared<Failover>(std::move(graph), std::move(options)));
 }
 
 void DeviceChoice::add_real_devices(const Graph& graph, DeviceRequest request,
                                     const CompileOptions& options) {
   key_ = text("auto ", HEXRUN_VERSION, outline_of(graph), threads_.count(), request.fuse,
-              request.f16, options.allow_fallback, options.int8.has_value(), join(request.options));
+              request.f16, options.allow_fallback, options.int8.has_value(), join(request.options),
+              request.isolates_named, join(request.isolated));
   std::vector<std::string> names;
-  for (const DeviceInfo& device : real_devices(*options.registry)) {
+  for (const DeviceInfo& device : real_devices(*options.registry, request)) {
     key_ += text(names.emplace_back(device.name), device.description);
   }
   if (const auto winner = cache_->find(key_); winner && std::ranges::count(names, *winner) > 0) {
@@ -102,39 +104,35 @@ void DeviceChoice::add_real_devices(const Graph& graph, DeviceRequest request,
 }
 
 void DeviceChoice::hold_contest(const Tensors& inputs) const {
-  std::multimap<int64_t, std::shared_ptr<const Candidate>> by_time;
+  std::multimap<int64_t, std::shared_ptr<const Failover>> by_time;
   for (const auto& candidate : candidates_) {
-    unless_it_fails(candidate->name, by_time.empty() && candidate == candidates_.back(), [&] {
-      by_time.emplace(microseconds_of(*candidate->executable, inputs), candidate);
-    });
+    unless_it_fails(
+        candidate->first_device(), by_time.empty() && candidate == candidates_.back(),
+        [&] { by_time.emplace(microseconds_of(candidate->first_choice(), inputs), candidate); });
   }
   std::vector<std::string> times;
   for (const auto& [microseconds, candidate] : by_time) {
-    times.push_back(text(candidate->name, " ", microseconds, " us"));
+    times.push_back(text(candidate->first_device(), " ", microseconds, " us"));
   }
   candidates_ = {by_time.begin()->second};
-  notice("auto takes ", candidates_[0]->name, " (", join(times), ")");
-  cache_->keep(key_, candidates_[0]->name);
+  notice("auto takes ", candidates_[0]->first_device(), " (", join(times), ")");
+  cache_->keep(key_, candidates_[0]->first_device());
 }
 
-std::shared_ptr<const Executable> DeviceChoice::leader() const {
-  return {candidates_[0], &*candidates_[0]->executable};
-}
-
-std::shared_ptr<const Executable> DeviceChoice::for_run(const Tensors& inputs) const {
+std::shared_ptr<const Failover> DeviceChoice::for_run(const Tensors& inputs) const {
   const std::lock_guard lock(mutex_);
   if (candidates_.size() > 1) {
     threads_.execute([&] { hold_contest(inputs); });
   }
-  return leader();
+  return candidates_[0];
 }
 
-std::shared_ptr<const Executable> DeviceChoice::so_far() const {
+std::shared_ptr<const Failover> DeviceChoice::so_far() const {
   const std::lock_guard lock(mutex_);
   if (candidates_.size() > 1) {
-    notice("auto chooses at the first run; this is for ", candidates_[0]->name);
+    notice("auto chooses at the first run; this is for ", candidates_[0]->first_device());
   }
-  return leader();
+  return candidates_[0];
 }
 
 }  // namespace hexrun::core

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "host/threads.hpp"
-#include "run/executable.hpp"
+#include "run/failover.hpp"
 
 namespace hexrun::core {
 
@@ -13,29 +13,22 @@ class DeviceChoice {
   DeviceChoice(std::unique_ptr<Graph> graph, const DeviceRequest& request,
                const CompileOptions& options, const Threads& threads);
 
-  std::shared_ptr<const Executable> for_run(const Tensors& inputs) const;
+  std::shared_ptr<const Failover> for_run(const Tensors& inputs) const;
 
   /// Until a run has decided, the first candidate.
-  std::shared_ptr<const Executable> so_far() const;
+  std::shared_ptr<const Failover> so_far() const;
 
  private:
-  struct Candidate {
-    std::string name;
-    CompileOptions options;
-    std::optional<Executable> executable;
-  };
-
-  void add(std::unique_ptr<Graph> graph, DeviceRequest request, const CompileOptions& options);
+  void add(std::unique_ptr<Graph> graph, DeviceRequest request, CompileOptions options);
   void add_real_devices(const Graph& graph, DeviceRequest request, const CompileOptions& options);
   void hold_contest(const Tensors& inputs) const;
-  std::shared_ptr<const Executable> leader() const;
 
   const Threads& threads_;
   std::shared_ptr<const DiskCache> cache_;
   std::string key_;  ///< Of the winner, in the cache.
 
   mutable std::mutex mutex_;
-  mutable std::vector<std::shared_ptr<const Candidate>> candidates_;
+  mutable std::vector<std::shared_ptr<const Failover>> candidates_;
 };
 
 }  // namespace hexrun::core

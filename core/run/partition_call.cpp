@@ -47,8 +47,10 @@ int32_t PartitionCall::is_keepable(const hxr_call* call, size_t output) {
 
 void PartitionCall::take_buffer(const hxr_call* call, size_t output,
                                 const hxr_buffer* buffer) noexcept {
-  Tensor& tensor = static_cast<const PartitionCall*>(call)->tensors_[output];
-  tensor = tensor.with_buffer(buffer);
+  guard([&] {
+    Tensor& tensor = static_cast<const PartitionCall*>(call)->complete(output);
+    tensor = tensor.with_buffer(buffer);
+  });
 }
 
 void PartitionCall::guard_inputs_and_scratch(size_t scratch_bytes) {
@@ -70,11 +72,10 @@ Tensors PartitionCall::run(hxr_instance* instance, void* scratch_memory, size_t 
   }
   const Device& device = *partition_.device;
   const auto start = next_start_ = std::chrono::steady_clock::now();
-  const auto work = [&] {
+  Tensors results = device.work([&] {
     check(device.backend->run(instance, this));
-    return take_outputs();
-  };
-  Tensors results = in_context(work, "device '", device.info.name, "'");
+    return take_outputs(partition_.outputs);
+  });
   if (record_unit != nullptr && units_.empty()) {
     units_.push_back({&partition_, "partition", partition_.nodes, start,
                       std::chrono::steady_clock::now() - start});

@@ -112,8 +112,13 @@ class Request::Flow {
   }
 
   /// With a waiter, the work is handed over as soon as it is ready, with no task that could queue
-  /// behind the CPU's own work.
+  /// behind the CPU's own work. A lone partition runs on the caller's thread, and so wakes no
+  /// worker that would only take a core from an isolated backend.
   std::pair<Beginning&, Ending&> add_nodes(Waiter* waiter, const std::function<void()>& work) {
+    if (waiter == nullptr && schedule_.partitions.size() == 1) {
+      Gate& step = gates_.emplace_back(graph_, [work](Message) { work(); });
+      return {step, step};
+    }
     if (waiter == nullptr) {
       Step& step = steps_.emplace_back(graph_, [work](Message) { work(); });
       return {step, step};

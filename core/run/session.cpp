@@ -162,8 +162,8 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
   const Tensors checked = check_inputs(inputs);
   Tensors outputs;
   try {
-    const auto executable = choice_->for_run(checked);
-    threads_.execute([&] { outputs = executable->run(checked, context); });
+    const auto compiled = choice_->for_run(checked);
+    threads_.execute([&] { outputs = compiled->run(checked, context); });
   } catch (const Error& error) {
     fail(error.status(), error.what(), hint_for(error, checked));
   }
@@ -176,8 +176,8 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
 
 void Session::explain(std::span<const hxr_tensor* const> inputs, Trace& trace) const {
   const Tensors checked = inputs.empty() ? Tensors() : check_inputs(inputs);
-  const auto executable = choice_->so_far();
-  threads_.execute([&] { executable->explain(checked, trace); });
+  const auto compiled = choice_->so_far();
+  threads_.execute([&] { compiled->first_choice().explain(checked, trace); });
 }
 
 }  // namespace hexrun::core

@@ -73,8 +73,7 @@ StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const 
   }
   for (const size_t index : stage.partitions) {
     const Partition& partition = schedule.partitions[index];
-    plan.instances.push_back(in_context([&] { return instantiate(partition, facts); }, "device '",
-                                        partition.device->info.name, "'"));
+    plan.instances.push_back(partition.device->work([&] { return instantiate(partition, facts); }));
   }
   return plan;
 }

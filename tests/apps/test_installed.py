@@ -38,6 +38,8 @@ print(*hexrun.Deployment("{config}").run("page.png")["lines"], sep="\\n")
 assert "{ROOT}/" not in open("/proc/self/maps").read()"""
     assert python(tmp_path, "-c", script).splitlines() == LINES
     assert installed("--config", config, "--input", "page.png").stdout.splitlines() == LINES
+    isolated = installed("--config", config, "--input", "page.png", "--isolate")
+    assert (isolated.stdout.splitlines(), isolated.stderr) == (LINES, "")
     with serving(installed, "--config", config) as server:
         assert server.ask("/answer", (tmp_path / "page.png").read_bytes())["lines"] == LINES
 

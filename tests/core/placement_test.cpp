@@ -85,11 +85,11 @@ TEST(Placement, WithoutFallbackListsEveryNodeThatWouldLeave) {
 
 TEST(Placement, AFallbackIsAnnounced) {
   std::string said;
-  hxr_set_log_sink([](void* context, hxr_log_level,
-                      const char* message) { *static_cast<std::string*>(context) += message; },
-                   &said);
+  hxr_set_notice_sink(
+      [](void* context, const char* message) { *static_cast<std::string*>(context) += message; },
+      &said);
   const Session session(sandwich().load(runtime_with({"toy"})), {.devices = "toy"});
-  hxr_set_log_sink(nullptr, nullptr);
+  hxr_set_notice_sink(nullptr, nullptr);
   EXPECT_THAT(said, HasSubstr("2 of 3 nodes fall back"));
 }
 

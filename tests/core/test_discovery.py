@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.command import BUILD, TEST_PLUGINS, assert_close, normal
+from support.command import BUILD, EMULATOR, TEST_PLUGINS, assert_close, normal
 from support.devices import cpu
 from support.onnx_graph import Graph
 
@@ -25,7 +25,7 @@ def plugins(hexrun, tmp_path):
     for folder in ["apps/hexrun", "core/hexrun-plugins"]:
         (copy / folder).mkdir(parents=True)
     hexrun.program = shutil.copy(hexrun.program, copy / "apps/hexrun")
-    shutil.copy(BUILD / "core/libhexrun.so", copy / "core")
+    shutil.copy(BUILD / "core/libhexrun.so.1", copy / "core")
     for plugin in (BUILD / "plugins").glob("*.so"):
         shutil.copy(plugin, copy / "core/hexrun-plugins")
     return copy / "core/hexrun-plugins"
@@ -81,33 +81,23 @@ def test_the_working_directory_is_never_searched(hexrun, tmp_path):
     assert "toy" not in [plugin["name"] for plugin in hexrun.json("plugins")["plugins"]]
 
 
-def test_broken_plugins_are_reported_and_stop_nothing(hexrun, tmp_path, negation):
-    folder = tmp_path / "vendor"
-    shutil.copytree(
-        TEST_PLUGINS, folder, ignore=shutil.ignore_patterns("*.p", "faulty.*", "*-waiting.*")
-    )
-    (folder / "text.so").write_text("not a library")
-    (folder / "cut.so").write_bytes((folder / "toy.so").read_bytes()[:5000])
-    (folder / "dangling.so").symlink_to("gone")
-    reasons = {
-        "broken-major.so": "built for ABI 99",
-        "broken-short-backend.so": "'toy', with no run",
-        "broken-no-entry.so": "does not export 'hexrun_plugin'",
-        "text.so": "not a shared library",
-        "cut.so": "truncated",
-        "dangling.so": "No such file",
-    }
-    report = hexrun.json("plugins", "--plugin-dir", folder)
-    rejected = {row["path"].split("/")[-1]: row["reason"] for row in report["rejected"]}
-    assert "has the same name" in rejected.pop("toy.so")
-    assert rejected.keys() == reasons.keys()
-    for name, words in reasons.items():
-        assert words in rejected[name]
-        assert words in hexrun.fails(2, *negation, "--plugin", folder / name)
+def test_an_emulator_is_announced(hexrun, negation):
+    emulator = ["--plugin", TEST_PLUGINS / "toy-accelerator.so", "--device", "toy"]
+    assert "runs on the emulator 'toy:0'" in hexrun(*negation, *emulator).stderr
 
-    result = hexrun(*negation, "--plugin-dir", folder, "--device", "toy")
-    assert result.stderr.count("skipped the plugin") == len(reasons) + 1
-    assert "runs on the emulator 'toy:0'" in result.stderr
+
+def test_isolation_needs_its_plugin_and_its_worker(hexrun, plugins, negation):
+    if not EMULATOR:
+        assert f"cannot start '{plugins}/hexrun-worker'" in hexrun.fails(5, *negation, "--isolate")
+    (plugins / "proxy-process.so").unlink()
+    assert "no plugin has a proxy" in hexrun.fails(5, *negation, "--isolate")
+
+
+def test_a_backend_claims_no_namesake_in_another_domain(hexrun):
+    ops = hexrun.json("ops", "--plugin", BUILD / "plugins" / "opset-vision.extra.so")
+    takers = {row["domain"]: row["backends"] for row in ops if row["name"] == "resize"}
+    assert cpu()["name"] in takers["base"]
+    assert takers["vision"] == ["ref"]
 
 
 @pytest.mark.parametrize(

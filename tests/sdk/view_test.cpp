@@ -24,5 +24,10 @@ TEST(View, ReshapesWithoutACopyOnlyWithinContiguousAxes) {
   EXPECT_EQ(kImage.sliced(3, 0, 4).reshaped(Shape{2, 8, 12}), std::nullopt);
 }
 
+TEST(TensorView, OfALaterHostsTensorClaimsOnlyWhatItCopied) {
+  const hxr_tensor longer{.struct_size = sizeof(hxr_tensor) + 8};
+  EXPECT_EQ(TensorView(longer).struct_size, sizeof(hxr_tensor));
+}
+
 }  // namespace
 }  // namespace hexrun::sdk

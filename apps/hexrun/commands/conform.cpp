@@ -6,6 +6,7 @@
 #include "commands/commands.hpp"
 #include "conform/child.hpp"
 #include "conform/junit.hpp"
+#include "conform/markdown.hpp"
 #include "conform/trial.hpp"
 #include "text/files.hpp"
 #include "text/parsing.hpp"
@@ -21,17 +22,19 @@ std::string line_of(const Json& message) {
   return message.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-/// The row of `hexrun devices` that a session would take for this name.
-Json find_device(const Options& options) {
-  const std::string& name = options.session.devices;
-  Child child([&](const Child::Send& send) {
-    send(line_of(Json::parse(Runtime(options.runtime).report("devices"))));
-  });
+/// The rows of `hexrun devices`.
+std::vector<Json> list_devices(const Runtime& runtime, const Options& options) {
+  Child child(
+      [&](const Child::Send& send) { send(line_of(Json::parse(runtime.report("devices")))); });
   const std::optional<std::string> line = child.receive(std::chrono::seconds(options.timeout));
   if (!line) {
     fail(HXR_ERROR_DEVICE, "cannot list the devices: ", child.fate());
   }
-  std::vector<Json> rows = Json::parse(*line);
+  return Json::parse(*line);
+}
+
+/// The row that a session would take for this name.
+Json find_device(std::vector<Json> rows, const std::string& name) {
   std::erase_if(rows, [&](const Json& row) {
     return row["name"] != name && row["alias"] != name &&
            !plain(row["name"]).starts_with(name + ":");
@@ -55,9 +58,19 @@ struct Claims {
   std::set<std::string> composites;  ///< Any backend may take these as their lowerings.
 };
 
-Claims claims_of(const Runtime& runtime, const std::string& device) {
+Json plugin_of(const Runtime& runtime, const Json& backend) {
+  const Json plugins = Json::parse(runtime.report("plugins"))["plugins"];
+  const auto found = std::find_if(plugins.begin(), plugins.end(), [&](const Json& plugin) {
+    return std::count(plugin["backends"].begin(), plugin["backends"].end(), backend) > 0;
+  });
+  if (found == plugins.end()) {
+    fail(HXR_ERROR_DEVICE, "the device '", plain(backend), "' is not named after its backend");
+  }
+  return *found;
+}
+
+Claims claims_of(const Runtime& runtime, const Json& backend) {
   Claims claims;
-  const Json backend = device.substr(0, device.find(':'));
   for (const Json& op : Json::parse(runtime.report("ops"))) {
     const std::string name = op["domain"] == "base"
                                  ? plain(op["name"])
@@ -75,7 +88,7 @@ Generators all_generators() {
   Generators all;
   for (const auto family :
        {elementwise_generators, movement_generators, indexing_generators, reduction_generators,
-        window_generators, product_generators, pattern_generators}) {
+        window_generators, product_generators, pattern_generators, layer_generators}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;
@@ -87,12 +100,13 @@ std::vector<Case> choose_cases(const Generators& generators, const Claims& claim
   for (const Generator& generator : generators) {
     const bool is_claimed =
         claims.whole.contains(generator.op) || claims.composites.contains(generator.op);
-    for (Case one{&generator, 0}; is_claimed && one.number < generator.weight * options.count;
-         ++one.number) {
+    const int64_t count = generator.is_timed ? 1 : generator.weight * options.count;
+    const bool is_usual = !generator.is_timed || options.report;
+    for (Case one{&generator, 0}; is_claimed && one.number < count; ++one.number) {
       const auto matches = [&](const std::string& pattern) {
         return fnmatch(pattern.c_str(), one.name().c_str(), 0) == 0;
       };
-      if (options.cases.empty() || std::ranges::any_of(options.cases, matches)) {
+      if (options.cases.empty() ? is_usual : std::ranges::any_of(options.cases, matches)) {
         cases.push_back(one);
       }
     }
@@ -121,6 +135,9 @@ std::string repeating(const Case& one, const Options& options) {
   if (options.session.threads > 0) {
     add("--threads", {text(options.session.threads)});
   }
+  if (options.session.isolate) {
+    words.emplace_back("--isolate");
+  }
   if (options.tolerance) {
     add("--tolerance", {Json(*options.tolerance).dump()});
   }
@@ -129,16 +146,20 @@ std::string repeating(const Case& one, const Options& options) {
 }
 
 /// One child runs the cases in order. After a crash or a hang, another takes up the next.
-Json run_cases(std::span<const Case> cases, const Options& options) {
+Json run_cases(std::span<const Case> cases, const Options& options, bool has_cpu) {
   Json rows = Json::array();
   Progress progress(text("Testing ", options.session.devices), cases.size());
   std::optional<Child> child;
   const auto work = [&](const Child::Send& send) {
-    hxr_set_log_sink([](void*, hxr_log_level, const char*) {}, nullptr);
-    Examiner examiner(options);
+    hxr_set_notice_sink([](void*, const char*) {}, nullptr);
+    Examiner examiner(options, has_cpu);
     for (const Case& one : cases.subspan(rows.size())) {
-      const auto [result, detail] = examiner.examine(one);
-      send(line_of({{"result", result}, {"detail", detail}}));
+      const Verdict verdict = examiner.examine(one);
+      Json message{{"result", verdict.result}, {"detail", verdict.detail}};
+      if (!verdict.speed.is_null()) {
+        message["speed"] = verdict.speed;
+      }
+      send(line_of(message));
     }
   };
   for (const Case& one : cases) {
@@ -158,20 +179,46 @@ Json run_cases(std::span<const Case> cases, const Options& options) {
   return rows;
 }
 
+/// A device that neither claims a composite nor ever takes its lowering has not declined it.
+void drop_unclaimed(Json& rows, const Claims& claims) {
+  std::set<std::string> taken = claims.whole;
+  for (const Json& row : rows) {
+    if (row["result"] != "declined") {
+      taken.insert(row["op"]);
+    }
+  }
+  std::erase_if(rows.get_ref<Json::array_t&>(),
+                [&](const Json& row) { return !taken.contains(row["op"]); });
+}
+
 Outcome run_conformance(const Options& given) {
   const Runtime runtime(given.runtime);
-  const Json device = find_device(given);
+  const std::vector<Json> devices = list_devices(runtime, given);
+  const Json device = find_device(devices, given.session.devices);
+  const auto cpu = std::ranges::find_if(
+      devices, [](const Json& row) { return row["alias"] == "cpu" && row["available"]; });
   Options options = given;
   options.session.devices = device["name"];
-  Claims claims = claims_of(runtime, options.session.devices);
+  const Json backend = options.session.devices.substr(0, options.session.devices.find(':'));
+  const Json plugin = plugin_of(runtime, backend);
+  Claims claims = claims_of(runtime, backend);
   const Generators generators = all_generators();
-  const Json rows = run_cases(choose_cases(generators, claims, options), options);
+  Json rows = run_cases(choose_cases(generators, claims, options), options, cpu != devices.end());
+  drop_unclaimed(rows, claims);
 
   Json report{{"device", device["name"]},
               {"description", device["description"]},
               {"emulated", device["emulated"]},
+              {"plugin", plugin},
+              {"hexrun", hxr_version()},
+              {"cpu", cpu != devices.end() ? (*cpu)["description"] : Json()},
               {"precision", options.session.precision},
-              {"seed", options.seed}};
+              {"options", options.session.device_options},
+              {"selection", options.cases},
+              {"count", options.count},
+              {"seed", options.seed},
+              {"tolerance", options.tolerance ? Json(*options.tolerance) : Json()},
+              {"claimed", claims.whole}};
   for (const char* result : {"passed", "declined", "failed"}) {
     report[result] = std::count_if(rows.begin(), rows.end(),
                                    [&](const Json& row) { return row["result"] == result; });
@@ -182,20 +229,23 @@ Outcome run_conformance(const Options& given) {
   if (options.junit) {
     write_file(*options.junit, {to_junit(report)});
   }
+  if (options.report) {
+    write_file(*options.report, {to_markdown(report)});
+  }
   return {report, report["failed"] == 0 ? kDone : kMismatch,
           text(options.session.devices, " failed ", plain(report["failed"]), " of the cases")};
 }
 
 void print(const Json& report) {
-  std::map<std::string, std::map<std::string, int>> counts;
-  for (const Json& row : report["cases"]) {
-    ++counts[row["op"]][row["result"]];
+  Table operators({"Operator", ">Passed", ">Declined", ">Failed"});
+  for (const auto& [op, count] : count_cases(report)) {
+    operators.add({op, text(count.passed), text(count.declined), text(count.failed)});
   }
-  Table table({"Operator", ">Passed", ">Declined", ">Failed"});
-  for (auto& [op, results] : counts) {
-    table.add({op, text(results["passed"]), text(results["declined"]), text(results["failed"])});
-  }
-  table.print();
+  operators.print();
+  const std::vector<std::vector<std::string>> speeds = speed_rows(report);
+  Table layers(speeds[0]);
+  std::for_each(speeds.begin() + 1, speeds.end(), [&](const auto& row) { layers.add(row); });
+  layers.print();
   for (const Json& row : report["cases"]) {
     if (row["result"] == "failed") {
       print_line(text("FAILED ", plain(row["name"]), ": ", plain(row["detail"]), "\n  ",

@@ -20,10 +20,11 @@ void print_devices(const Json& document) {
 }
 
 void print_plugins(const Json& document) {
-  Table plugins({"Plugin", "ABI", "Formats", "Op sets", "Backends", "File"});
+  Table plugins({"Plugin", "Version", "ABI", "Formats", "Op sets", "Backends", "File"});
   for (const Json& row : document["plugins"]) {
-    plugins.add({plain(row["name"]), plain(row["abi"]), plain(row["formats"]),
-                 plain(row["op_sets"]), plain(row["backends"]), plain(row["path"])});
+    plugins.add({plain(row["name"]), plain(row["version"]), plain(row["abi"]),
+                 plain(row["formats"]), plain(row["op_sets"]), plain(row["backends"]),
+                 plain(row["path"])});
   }
   plugins.print();
   Table rejected({"Rejected", "Why"});

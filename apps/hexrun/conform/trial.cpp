@@ -1,6 +1,7 @@
 #include "conform/trial.hpp"
 
 #include "commands/comparison.hpp"
+#include "workload.hpp"
 
 namespace hexrun::cli::conform {
 namespace {
@@ -11,13 +12,30 @@ struct Answer {
   std::optional<Error> error;
 };
 
-Answer answer_of(const Session& session, const Draft& variant) {
+std::vector<TensorView> views_of(const Draft& variant) {
   std::vector<TensorView> inputs;
   for (const Draft::Tensor& input : variant.inputs) {
     inputs.push_back(input.array.view());
   }
+  return inputs;
+}
+
+/// An isolated device that crashes still gives a right answer, but from another device.
+void require_survivor(const Result& result) {
+  const Json placement = Json::parse(result.report())["placement"];
+  if (std::none_of(placement.begin(), placement.end(),
+                   [](const Json& row) { return row["isolated"]; })) {
+    fail(HXR_ERROR_DEVICE, "its worker crashed, hung or failed");
+  }
+}
+
+Answer answer_of(const Session& session, const Draft& variant, bool is_isolated = false) {
   try {
-    return {.result = session.run(inputs, {.guard = true})};
+    const Result result = session.run(views_of(variant), {.report = is_isolated, .guard = true});
+    if (is_isolated) {
+      require_survivor(result);
+    }
+    return {.result = result};
   } catch (const Error& error) {
     return {.error = error};
   }
@@ -56,7 +74,7 @@ std::vector<Draft> variants_of(const Case& given, uint64_t seed) {
   std::seed_seq mixer(identity.begin(), identity.end());
   const uint64_t mixed = std::mt19937_64(mixer)();
   std::vector<Draft> variants;
-  for (int variant = 0; variant < Draft::kVariants; ++variant) {
+  for (int variant = 0; variant < (given.generator->is_timed ? 1 : Draft::kVariants); ++variant) {
     Draft& draft = variants.emplace_back(mixed, variant);
     draft.output(given.generator->write(draft));
   }
@@ -79,20 +97,33 @@ std::string to_onnx(std::span<const Draft> variants) {
   return sketch.to_onnx();
 }
 
-/// Why the device does not run the case's operator; nothing if it does.
-std::optional<std::string> refusal(const Session& session, const std::string& op,
-                                   const std::string& device) {
-  std::string reason = "it is computed when the model loads";
+/// Of a node's reason, which may be "A declined: WHY; B declined: WHY".
+std::string first_objection(const std::string& reason) {
+  constexpr std::string_view kWord = " declined: ";
+  const size_t first = reason.find(kWord);
+  if (first == std::string::npos) {
+    return reason;
+  }
+  const std::string rest = reason.substr(first + kWord.size());
+  const size_t second = rest.find(kWord);
+  return rest.substr(0, second != std::string::npos ? rest.rfind("; ", second) : second);
+}
+
+/// Nothing if the device runs the case's operator.
+std::optional<Verdict> refusal(const Session& session, const std::string& op,
+                               const std::string& device) {
+  std::optional<Verdict> verdict({"declined", "it is computed when the model loads"});
   const Json explanation = Json::parse(session.explain());
   for (const Json& node : explanation["nodes"]) {
-    if (node["op"] == op || node["source_op"] == op) {
-      if (node["device"] == device) {
-        return std::nullopt;
-      }
-      reason = node["reason"];
+    if (node.contains("after_failure")) {
+      return Verdict{"failed", node["reason"]};
+    }
+    if (verdict && (node["op"] == op || node["source_op"] == op)) {
+      verdict->detail = first_objection(node["reason"]);
+      verdict = node["device"] == device ? std::nullopt : verdict;
     }
   }
-  return reason;
+  return verdict;
 }
 
 /// Each variant in turn, then the first again, and then all at once.
@@ -106,8 +137,8 @@ std::string first_fault(const Session& session, const Session& oracle,
     }
   }
   const auto attempt = [&](size_t index, std::string_view how) {
-    const std::string fault = fault_in(answer_of(session, variants[index]), wanted[index], standard,
-                                       variants[index].least_size);
+    const std::string fault = fault_in(answer_of(session, variants[index], options.session.isolate),
+                                       wanted[index], standard, variants[index].least_size);
     return fault.empty() ? fault : text(how, " on ", inputs_of(variants[index]), ": ", fault);
   };
   for (size_t run = 0; run <= variants.size(); ++run) {
@@ -127,7 +158,49 @@ std::string first_fault(const Session& session, const Session& oracle,
   return "";
 }
 
+double median_of(std::vector<double> times) {
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+/// The median milliseconds of each session. They take turns of some length, since the pool's
+/// threads need a while to move from one session to another.
+std::vector<double> medians_of(const std::vector<Session>& sessions, const Draft& draft) {
+  constexpr int kTurns = 5;
+  constexpr double kTurnMs = 20;
+  const std::vector<TensorView> inputs = views_of(draft);
+  std::vector<std::vector<double>> times(sessions.size());
+  for (size_t turn = 0; turn < kTurns * sessions.size(); ++turn) {
+    const size_t index = turn % sessions.size();
+    for (const Stopwatch whole; whole.elapsed_ms() < kTurnMs || times[index].empty();) {
+      const Stopwatch one;
+      sessions[index].run(inputs);
+      times[index].push_back(one.elapsed_ms());
+    }
+  }
+  std::vector<double> medians(sessions.size());
+  std::ranges::transform(times, medians.begin(), median_of);
+  return medians;
+}
+
 }  // namespace
+
+Json Examiner::time(const Model& model, const Draft& draft) const {
+  const Json report = Json::parse(session_->run(views_of(draft), {.report = true}).report());
+  std::vector<Session> sessions{*session_};
+  if (has_cpu_) {
+    sessions.emplace_back(model, SessionOptions{.threads = options_.session.threads});
+  }
+  const std::vector<double> medians = medians_of(sessions, draft);
+  Json speed{{"inputs", inputs_of(draft)},
+             {"threads", report["threads"]},
+             {"macs", report["placement"][0]["macs"]},
+             {"ms", medians[0]}};
+  if (has_cpu_) {
+    speed["cpu_ms"] = medians[1];
+  }
+  return speed;
+}
 
 // One case in four is run with no rewrites and no fusion.
 Verdict Examiner::examine(const Case& given) {
@@ -138,12 +211,15 @@ Verdict Examiner::examine(const Case& given) {
     SessionOptions settings = options_.session;
     settings.optimize = given.number % 4 != 3;
     session_ = Session(model, settings);
-    if (const auto reason = refusal(*session_, given.generator->op, settings.devices)) {
-      return {"declined", *reason};
+    if (const auto verdict = refusal(*session_, given.generator->op, settings.devices)) {
+      return *verdict;
     }
     const Session oracle(model, {.devices = "ref", .threads = settings.threads, .optimize = false});
     const std::string fault = first_fault(*session_, oracle, variants, options_);
-    return {fault.empty() ? "passed" : "failed", fault};
+    if (!fault.empty()) {
+      return {"failed", fault};
+    }
+    return {"passed", "", given.generator->is_timed ? time(model, variants[0]) : Json()};
   } catch (const Error& error) {
     return {"failed", error.what()};
   }

@@ -16,17 +16,22 @@ struct Case {
 struct Verdict {
   std::string result;  ///< "passed", "declined" or "failed".
   std::string detail;
+  Json speed;  ///< Null unless the case was timed.
 };
 
 class Examiner {
  public:
   /// `options` names exactly one device.
-  explicit Examiner(const Options& options) : options_(options), runtime_(options.runtime) {}
+  Examiner(const Options& options, bool has_cpu)
+      : options_(options), has_cpu_(has_cpu), runtime_(options.runtime) {}
 
   Verdict examine(const Case& given);
 
  private:
+  Json time(const Model& model, const Draft& draft) const;
+
   const Options& options_;
+  bool has_cpu_;  ///< To compare speeds with.
   Runtime runtime_;
   std::optional<Session> session_;  ///< The last case's, which keeps the device open for the next.
 };

@@ -178,7 +178,8 @@ void print_classes(const Json& item) {
 void print_placement(const Json& document) {
   Table table({"Device", ">Partitions", ">Nodes", ">MACs"});
   for (const Json& row : document["placement"]) {
-    table.add({plain(row["device"]) + (row["emulated"] ? " (emulated)" : ""),
+    table.add({plain(row["device"]) + (row["emulated"] ? " (emulated)" : "") +
+                   (row["isolated"] ? " (isolated)" : ""),
                plain(row["partitions"]), plain(row["nodes"]), count_text(row["macs"])});
   }
   table.print();

@@ -8,7 +8,9 @@ sources = files(
   'session.py',
   'tensors.py',
 )
-python.install_sources(sources, subdir: 'hexrun', pure: false)
+if is_wheel
+  python.install_sources(sources, subdir: 'hexrun', pure: false)
+endif
 python.extension_module(
   '_native',
   'native.cpp',

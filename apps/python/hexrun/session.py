@@ -45,6 +45,8 @@ class Session:
         pins: Mapping[str, Mapping[str, str]] | None = None,
         fallback: bool = True,
         optimize: bool = True,
+        isolate: bool | Sequence[str] = False,
+        isolate_timeout: float | None = None,
         plugins: Sequence[FilePath] = (),
         cache: FilePath | None = None,
         memory_limit_mb: int | None = None,
@@ -60,6 +62,8 @@ class Session:
             pins=pins,
             fallback=fallback,
             optimize=optimize,
+            isolate=isolate,
+            isolate_timeout=isolate_timeout,
         )
         config = without_nones(
             format="hexrun-deployment",

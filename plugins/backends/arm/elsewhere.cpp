@@ -23,7 +23,7 @@ hxr_status refuse(Arguments... /*arguments*/) {
 constexpr hxr_backend kBackend{
     .struct_size = sizeof(hxr_backend),
     .name = "arm",
-    .knows = [](const hxr_op*) -> int32_t { return 0; },
+    .knows = [](const char*, const hxr_op*) -> int32_t { return 0; },
     .enumerate = enumerate,
     .open = refuse,
     .close = [](hxr_device*) {},

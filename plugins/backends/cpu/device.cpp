@@ -67,10 +67,11 @@ sdk::DeviceInfo Device::describe(const char* name) {
           best->kernels->halves.gemm != nullptr ? HXR_DEVICE_HAS_F16 : 0};
 }
 
-bool Device::knows(const hxr_op& op) { return find_kind(op.name) != nullptr; }
+bool Device::knows(std::string_view domain, const hxr_op& op) {
+  return domain == "base" && find_kind(op.name) != nullptr;
+}
 
 void Device::supports(Node node) {
-  supported_if(node.is(node.op()), "it runs only the base op set");
   const OperationKind& kind = *find_kind(node.op());
   supported_if(kind.dtype == kAnyType || node.output().dtype() == kind.dtype, "it computes on ",
                name_of(kind.dtype), ", not on ", name_of(node.output().dtype()));

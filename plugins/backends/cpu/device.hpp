@@ -20,7 +20,7 @@ class Device {
   /// Of this CPU, under that name.
   static sdk::DeviceInfo describe(const char* name);
 
-  static bool knows(const hxr_op& op);
+  static bool knows(std::string_view domain, const hxr_op& op);
   static void supports(Node node);
 
   const Machine& machine() const { return machine_; }

@@ -17,7 +17,7 @@ class Device {
   explicit Device(const sdk::DeviceConfig& config);
 
   static std::vector<sdk::DeviceInfo> enumerate();
-  static bool knows(const hxr_op& op) { return fpga::knows(op); }
+  static bool knows(std::string_view domain, const hxr_op& op) { return fpga::knows(domain, op); }
   static void supports(Node node) { check(node); }
 
   /// Gives a notice for every few seconds of simulation. Call it with the driver reserved.

@@ -35,12 +35,11 @@ Device::Device(std::shared_ptr<Engine> opened, const sdk::DeviceConfig& given)
       residents(std::make_shared<Residents>(engine, given.name)),
       workspaces(*engine) {}
 
-bool Device::knows(const hxr_op& op) {
-  return op.infer != nullptr && (is_elementwise(op.name) || find_operator(op.name) != nullptr);
+bool Device::knows(std::string_view domain, const hxr_op& op) {
+  return domain == "base" && (is_elementwise(op.name) || find_operator(op.name) != nullptr);
 }
 
 void Device::supports(Node node) const {
-  supported_if(node.is(node.op()), "it has only the operators of 'base'");
   const Operator* kind = find_operator(node.op());
   (kind != nullptr ? kind->check : check_elementwise)(node);
   std::vector<Value> tensors = data_inputs(node);

@@ -15,7 +15,7 @@ class Device {
 
   Device(std::shared_ptr<Engine> opened, const sdk::DeviceConfig& given);
 
-  static bool knows(const hxr_op& op);
+  static bool knows(std::string_view domain, const hxr_op& op);
   void supports(Node node) const;
 
   const std::shared_ptr<Engine> engine;

@@ -7,7 +7,7 @@ using namespace hexrun::sdk;
 
 struct ReferenceKernels {
   static DeviceInfo device() { return {"ref", "Plain reference kernels: slow, and the oracle"}; }
-  static const hxr_kernel* find(const hxr_op& op) { return op.kernel; }
+  static const hxr_kernel* find(std::string_view /*domain*/, const hxr_op& op) { return op.kernel; }
 };
 
 constexpr hxr_backend kBackend =

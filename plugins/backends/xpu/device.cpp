@@ -74,7 +74,7 @@ std::vector<sdk::DeviceInfo> Device::enumerate() {
   return devices;
 }
 
-bool Device::knows(const hxr_op& op) { return op.infer != nullptr && xpu::knows(op); }
+bool Device::knows(std::string_view domain, const hxr_op& op) { return xpu::knows(domain, op); }
 
 void Device::supports(Node node) const { check(*engine, node); }
 

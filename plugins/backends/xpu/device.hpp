@@ -20,7 +20,7 @@ class Device {
   explicit Device(const sdk::DeviceConfig& config);
 
   static std::vector<sdk::DeviceInfo> enumerate();
-  static bool knows(const hxr_op& op);
+  static bool knows(std::string_view domain, const hxr_op& op);
   void supports(Node node) const;
 
   /// Calls `work` with memory that no other run is using, and that is kept for the next.

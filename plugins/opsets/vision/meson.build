@@ -1,9 +1,21 @@
-# Debian's packages of single OpenCV modules have no pkg-config file.
 compiler = meson.get_compiler('cpp')
+vision_libraries = []
+foreach name : ['opencv_core', 'opencv_imgproc']
+  vision_libraries += compiler.find_library(name, required: get_option('vision'))
+endforeach
+foreach name : ['libexif', 'libpng', 'libturbojpeg']
+  vision_libraries += dependency(name, required: get_option('vision'), include_type: 'system')
+endforeach
+foreach library : vision_libraries
+  if not library.found()
+    subdir_done()
+  endif
+endforeach
+
+# Debian's packages of single OpenCV modules have no pkg-config file.
 multiarch = run_command(compiler.cmd_array(), '-print-multiarch', check: true).stdout().strip()
-opencv = declare_dependency(
+opencv_headers = declare_dependency(
   compile_args: ['-isystem/usr/include/opencv4', '-isystem/usr/include' / multiarch / 'opencv4'],
-  dependencies: [compiler.find_library('opencv_core'), compiler.find_library('opencv_imgproc')],
 )
 
 # OpenCV is slow to load, so this is an extra. It has threads of its own, so it stays loaded.
@@ -21,12 +33,7 @@ plugins += {
     ),
     # GCC vectorises the loops over pixels only at this level.
     'cpp_args': ['-O3'],
-    'dependencies': [
-      opencv,
-      declare_dependency(link_args: '-Wl,-z,nodelete'),
-      dependency('libexif', include_type: 'system'),
-      dependency('libpng', include_type: 'system'),
-      dependency('libturbojpeg', include_type: 'system'),
-    ],
+    'dependencies': [opencv_headers, declare_dependency(link_args: '-Wl,-z,nodelete')]
+    + vision_libraries,
   },
 }

@@ -28,10 +28,10 @@ HXR_EXPORT const char* hxr_version(void);
 /* Why this thread's last call failed. Valid until its next call. */
 HXR_EXPORT const char* hxr_last_error(void);
 
-/* Redirects the whole process's messages, one at a time. NULL restores the default, which writes
- * notices to stderr. */
-typedef void (*hxr_log_sink)(void* context, hxr_log_level level, const char* message);
-HXR_EXPORT void hxr_set_log_sink(hxr_log_sink sink, void* context);
+/* Redirects the whole process's notices, which come one at a time and on any thread. NULL restores
+ * the default, which writes them to stderr. */
+typedef void (*hxr_notice_sink)(void* context, const char* message);
+HXR_EXPORT void hxr_set_notice_sink(hxr_notice_sink sink, void* context);
 
 HXR_EXPORT void hxr_report_release(char* report);
 
@@ -64,8 +64,9 @@ HXR_EXPORT hxr_status hxr_runtime_report(const hxr_runtime* runtime, const char*
 
 typedef struct hxr_model_options {
   uint32_t struct_size;
-  const char*
-      params; /* The weight file, where the format keeps one and cannot find it by its name. */
+
+  /* The weight file, where the format keeps one and cannot find it by its name. */
+  const char* params;
 } hxr_model_options;
 
 /* `path` is a file, or a folder that holds one model. The files are mapped: while the model or a
@@ -94,6 +95,7 @@ HXR_EXPORT hxr_status hxr_model_inspect(const hxr_model* model, const hxr_tensor
 
 #define HXR_SESSION_NO_OPTIMIZE 0x1u /* No graph rewrites and no fusion. */
 #define HXR_SESSION_NO_FALLBACK 0x2u /* Fail if a node would leave the listed devices. */
+#define HXR_SESSION_ISOLATE 0x4u     /* Isolate the backends of the listed and pinned devices. */
 
 /* Gives a device to one node, or else to all the nodes of an operator, by the model's names for
  * them. The session fails if that device declines. It need not be among the listed ones. */
@@ -130,8 +132,7 @@ typedef struct hxr_session_options {
   const char* const* range_names;
   const double* ranges;
 
-  /* For compiled kernels. NULL is `hexrun/compiled` in XDG_CACHE_HOME or ~/.cache; "" keeps none.
-   */
+  /* For compiled kernels. NULL is `hexrun/compiled` in the user's cache folder; "" keeps none. */
   const char* cache_folder;
 
   size_t num_pins;
@@ -140,6 +141,11 @@ typedef struct hxr_session_options {
   /* In bytes; 0 is none. It counts the host's memory for packed weights, scratch and tensors, in
    * all runs and live results together. Beyond it, a call fails with HXR_ERROR_MEMORY. */
   size_t memory_limit;
+
+  /* Devices, with commas between, whose backends are isolated: each runs in a worker process. If
+   * that crashes or hangs, the request finishes on the next devices, and a new worker starts. */
+  const char* isolated;
+  uint64_t isolation_timeout_ms; /* Of one partition's run in a worker. 0: 30 seconds. */
 } hxr_session_options;
 
 /* Compiles the model. Release the model afterwards, so that its weights exist only once. */

@@ -182,6 +182,9 @@ struct SessionOptions {
   std::map<std::string, std::string> node_pins;  ///< Devices, by the nodes' names.
   std::map<std::string, std::string> operator_pins;
   size_t memory_limit = 0;
+  bool isolate = false;
+  std::string isolated;
+  uint64_t isolation_timeout_ms = 0;
 };
 
 struct RunOptions {
@@ -215,7 +218,8 @@ class Session {
     const hxr_session_options plain{
         .struct_size = sizeof plain,
         .flags = (options.optimize ? 0 : HXR_SESSION_NO_OPTIMIZE) |
-                 (options.fallback ? 0 : HXR_SESSION_NO_FALLBACK),
+                 (options.fallback ? 0 : HXR_SESSION_NO_FALLBACK) |
+                 (options.isolate ? HXR_SESSION_ISOLATE : 0),
         .devices = options.devices.c_str(),
         .threads = options.threads,
         .cached_shapes = options.cached_shapes,
@@ -231,6 +235,8 @@ class Session {
         .num_pins = pins.size(),
         .pins = pin_pointers.data(),
         .memory_limit = options.memory_limit,
+        .isolated = options.isolated.c_str(),
+        .isolation_timeout_ms = options.isolation_timeout_ms,
     };
     handle_ = detail::make(hxr_session_release, hxr_session_create, model.get(), &plain);
   }

@@ -7,11 +7,12 @@
 #include "hexrun/abi/format.h"
 #include "hexrun/abi/host.h"
 #include "hexrun/abi/op.h"
+#include "hexrun/abi/proxy.h"
 
 /* The ABI's version, which is not the product's. A host loads plugins of its own major version and
- * any minor one. Major version 0 is not frozen. */
-#define HXR_ABI_MAJOR 0
-#define HXR_ABI_MINOR 1
+ * any minor one, older or newer. */
+#define HXR_ABI_MAJOR 1
+#define HXR_ABI_MINOR 0
 
 /* The first three fields keep their places in every major version. */
 typedef struct hxr_plugin {
@@ -20,12 +21,14 @@ typedef struct hxr_plugin {
   uint32_t abi_minor;
   const char* name; /* Of two plugins with one name, the first that is found is used. */
   const char* description;
+  const char* version; /* Its maker's own, for reports. This and `description` may be NULL. */
   size_t num_formats;
   const hxr_format* const* formats;
   size_t num_op_sets;
   const hxr_op_set* const* op_sets;
   size_t num_backends;
   const hxr_backend* const* backends;
+  const hxr_proxy* proxy; /* May be NULL. The first that is found is used. */
 } hxr_plugin;
 
 /* Returns a descriptor that lives as long as the library, or NULL after `host->fail`. It is called

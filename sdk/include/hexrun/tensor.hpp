@@ -47,7 +47,8 @@ class TensorView : public hxr_tensor {
  public:
   TensorView() : hxr_tensor{sizeof(hxr_tensor), HXR_NO_DTYPE, HXR_UNKNOWN_RANK, nullptr, nullptr} {}
 
-  TensorView(const hxr_tensor& tensor) : hxr_tensor(tensor) {}
+  /// A later host's tensor is longer than this copy, which must not claim to be.
+  TensorView(const hxr_tensor& tensor) : hxr_tensor(tensor) { struct_size = sizeof(hxr_tensor); }
 
   TensorView(hxr_dtype type, Dims extents, const void* elements = nullptr)
       : hxr_tensor{sizeof(hxr_tensor), type, static_cast<int32_t>(extents.size()), extents.data(),

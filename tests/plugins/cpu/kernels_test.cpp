@@ -93,7 +93,7 @@ INSTANTIATE_TEST_SUITE_P(Cpu, EachSet,
 
 TEST(SelfCheck, AFaultySetIsPassedOverWithANotice) {
   static std::string said;
-  static const hxr_host host{.log = [](hxr_log_level, const char* message) { said = message; }};
+  static const hxr_host host{.notice = [](const char* message) { said = message; }};
   sdk::host = &host;
   Kernels faulty = plain();
   faulty.gemm = [](const GemmBlock& block, Lookahead& ahead) {

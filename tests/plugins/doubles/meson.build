@@ -2,8 +2,6 @@
 toy_variants = {
   'toy': [],
   'toy-accelerator': ['-DTOY_FLAGS=(HXR_DEVICE_OWN_MEMORY|HXR_DEVICE_EMULATED)'],
-  'broken-major': ['-DTOY_ABI_MAJOR=99'],
-  'broken-short-backend': ['-DTOY_BACKEND_SIZE=offsetof(hxr_backend,run)'],
   'broken-no-entry': ['-Dhexrun_plugin=another_name'],
 }
 foreach name, flags : toy_variants
@@ -18,6 +16,17 @@ foreach name, flags : toy_variants
 endforeach
 
 test_programs += shared_module('faulty', 'faulty.c', name_prefix: '', dependencies: sdk, build_by_default: false)
+
+foreach fault : ['major', 'null-function', 'odd-name', 'same-backend', 'short-backend', 'short-plugin', 'two-backends']
+  test_programs += shared_module(
+    'broken-' + fault,
+    'faulty.c',
+    name_prefix: '',
+    c_args: '-DFAULT="@0@"'.format(fault),
+    dependencies: sdk,
+    build_by_default: false,
+  )
+endforeach
 
 foreach name, flags : {'probes': '0', 'probes-waiting': 'HXR_DEVICE_WAITS'}
   test_programs += shared_module(

@@ -71,9 +71,9 @@ Ops probe_ops() {
 struct ProbeKernels {
   static DeviceInfo device() { return {"probe", "Shows what the core does", PROBE_FLAGS}; }
 
-  static const hxr_kernel* find(const hxr_op& op) {
+  static const hxr_kernel* find(std::string_view domain, const hxr_op& op) {
     const std::string_view name = op.name;
-    return name == "Meet" || name == "Instances" ? op.kernel : nullptr;
+    return domain == "probes" && (name == "Meet" || name == "Instances") ? op.kernel : nullptr;
   }
 };
 

@@ -1,4 +1,4 @@
-/* A whole backend in C99, whose device negates floats. The macros make broken copies of it. */
+/* The least of backends, whose device negates floats. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,12 +6,6 @@
 
 #ifndef TOY_FLAGS
 #define TOY_FLAGS 0
-#endif
-#ifndef TOY_ABI_MAJOR
-#define TOY_ABI_MAJOR HXR_ABI_MAJOR
-#endif
-#ifndef TOY_BACKEND_SIZE
-#define TOY_BACKEND_SIZE sizeof(hxr_backend)
 #endif
 
 static const hxr_host* host;
@@ -24,7 +18,9 @@ struct hxr_instance {
   const hxr_graph* graph;
 };
 
-static int32_t knows(const hxr_op* op) { return strcmp(op->name, "neg") == 0; }
+static int32_t knows(const char* domain, const hxr_op* op) {
+  return strcmp(domain, "base") == 0 && strcmp(op->name, "neg") == 0;
+}
 
 static hxr_status enumerate(hxr_device_sink sink, void* context) {
   const hxr_device_info info = {sizeof info, TOY_FLAGS, "toy:0", "Negates floats", NULL};
@@ -99,7 +95,7 @@ static void release_instance(hxr_instance* instance) { free(instance); }
 static void release_program(hxr_program* program) { free(program); }
 
 static const hxr_backend backend = {
-    .struct_size = TOY_BACKEND_SIZE,
+    .struct_size = sizeof backend,
     .name = "toy",
     .knows = knows,
     .enumerate = enumerate,
@@ -117,7 +113,7 @@ static const hxr_backend* const backends[] = {&backend};
 
 static const hxr_plugin plugin = {
     .struct_size = sizeof plugin,
-    .abi_major = TOY_ABI_MAJOR,
+    .abi_major = HXR_ABI_MAJOR,
     .abi_minor = HXR_ABI_MINOR,
     .name = "toy",
     .num_backends = 1,

@@ -12,12 +12,14 @@ struct Generator {
   std::function<Name(Draft&)> write;  ///< Returns the last output.
   int weight = 1;                     ///< Multiplies its number of cases.
   std::string name = op;
+  bool is_timed = false;  ///< It has one case, of one shape.
 };
 
 using Generators = std::vector<Generator>;
 
 Generators elementwise_generators();
 Generators indexing_generators();
+Generators layer_generators();
 Generators movement_generators();
 Generators pattern_generators();
 Generators product_generators();

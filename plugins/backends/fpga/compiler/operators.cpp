@@ -169,7 +169,9 @@ bool feeds_layer(Node node, int reach) {
 
 }  // namespace
 
-bool knows(const hxr_op& op) { return op.infer != nullptr && kKinds.contains(op.name); }
+bool knows(std::string_view domain, const hxr_op& op) {
+  return domain == "base" && kKinds.contains(op.name);
+}
 
 std::optional<Kind> kind_of(Node node) {
   const bool is_ours = node && node.is(node.op()) && kKinds.contains(node.op());

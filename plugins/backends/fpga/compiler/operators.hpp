@@ -30,7 +30,7 @@ enum class Kind : uint8_t {
   kReshape,
 };
 
-bool knows(const hxr_op& op);
+bool knows(std::string_view domain, const hxr_op& op);
 
 /// Throws HXR_ERROR_UNSUPPORTED, with the reason, to decline.
 void check(Node node);

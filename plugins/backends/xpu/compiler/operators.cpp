@@ -166,7 +166,9 @@ std::vector<Filter> upload_filters(Engine& engine, const Layer& layer, Value giv
 
 }  // namespace
 
-bool knows(const hxr_op& op) { return find_operator(op.name) || is_trunk(op.name); }
+bool knows(std::string_view domain, const hxr_op& op) {
+  return (domain == "base" && find_operator(op.name)) || (domain == "paddle" && is_trunk(op.name));
+}
 
 std::optional<Activation> activation_of(Node node) {
   if (!node || !kActivations.contains(node.op())) {
@@ -206,7 +208,6 @@ void check(const Engine& engine, Node node) {
     require_feature(engine, feature::name_of(Activation::kRelu));
     return;
   }
-  supported_if(node.is(node.op()), "it has only the operators of 'base'");
   supported_if(node.input(0).dtype() == HXR_F32, "it computes on f32, not ",
                name_of(node.input(0).dtype()));
   const auto [kind, needed] = *find_operator(node.op());

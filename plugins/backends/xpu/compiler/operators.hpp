@@ -5,7 +5,7 @@
 
 namespace hexrun::xpu {
 
-bool knows(const hxr_op& op);
+bool knows(std::string_view domain, const hxr_op& op);
 
 /// Throws, with the reason, to decline the node.
 void check(const Engine& engine, Node node);

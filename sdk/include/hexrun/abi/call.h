@@ -32,7 +32,8 @@ struct hxr_call {
   size_t num_outputs;
 
   /* Allocated by the caller, and never overlapping an input. An entry is NULL where the output's
-   * size depends on data (HXR_OP_DATA_SIZED): get it from `allocate_output`, once. */
+   * size depends on data (HXR_OP_DATA_SIZED): get it from `allocate_output`. To ask for an output
+   * twice is a fault, and so is to return without one. */
   const hxr_tensor* const* outputs;
   hxr_status (*allocate_output)(const hxr_call* call, size_t index, const hxr_tensor* type,
                                 const hxr_tensor** output);

@@ -27,6 +27,10 @@ typedef struct hxr_instance hxr_instance;
 #define HXR_DEVICE_INT16 0x10u  /* It rounds the operands of products to 16-bit integers. */
 #define HXR_DEVICE_INT8 0x20u   /* It rounds operands, and maybe results, to 8-bit integers. */
 
+/* It may lose its work and then start afresh, as a process does. If `instantiate` or `run` gives
+ * HXR_ERROR_DEVICE, the host runs that request on the next devices, and the next one here again. */
+#define HXR_DEVICE_RESTARTS 0x40u
+
 typedef struct hxr_device_info {
   uint32_t struct_size;
   uint32_t flags;
@@ -83,8 +87,9 @@ typedef struct hxr_backend {
   const char* name;
   const char* alias; /* Another name for it, or NULL. */
 
-  /* Whether it takes this operator in any form. It must not need the driver. */
-  int32_t (*knows)(const hxr_op* op);
+  /* Whether it takes this primitive or composite in any form. It must not need the driver. An
+   * operator of the domain "base" keeps its operands, attributes and meaning in all of ABI 1. */
+  int32_t (*knows)(const char* domain, const hxr_op* op);
 
   /* Reports each device, the best first, and at least one even if that is unavailable. Open the
    * driver here or later, never when the plugin loads. */
@@ -94,8 +99,9 @@ typedef struct hxr_backend {
   void (*close)(hxr_device* device);
 
   /* HXR_OK, or HXR_ERROR_UNSUPPORTED with the reason as its message. It is asked only about
-   * operators that it `knows`, and may follow the node's links to see the graph around it.
-   * Accepting a node promises to run it at every size that its unknown extents can take. */
+   * operators that it `knows`. It may follow the node's links, though the graph may seem to end
+   * beyond the 64 nearest nodes. Accepting a node promises to run it at every size that its unknown
+   * extents can take. */
   hxr_status (*supports)(hxr_device* device, const hxr_node* node);
 
   /* Fuses, and packs weights, once. The partition is a graph of its own, whose outputs are distinct

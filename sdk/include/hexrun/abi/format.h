@@ -23,9 +23,7 @@ struct hxr_source {
 
 /* What `probe` answers. The format that is surest reads the model. */
 #define HXR_PROBE_NO 0
-#define HXR_PROBE_PERHAPS                                                \
-  1 /* Only the name fits, or only the first bytes: `read` will say why. \
-     */
+#define HXR_PROBE_PERHAPS 1 /* Only the name or the first bytes fit: `read` will say why. */
 #define HXR_PROBE_YES 2
 
 /* Both functions are required, and may be called from several threads at once. */

@@ -55,7 +55,6 @@ struct hxr_node {
   const hxr_value* const* outputs;
   size_t num_attributes;
   const hxr_attribute* const* attributes;
-  size_t num_captures; /* The last inputs: the outer values that its bodies read, body by body. */
 };
 
 typedef struct hxr_graph {
@@ -67,7 +66,6 @@ typedef struct hxr_graph {
   size_t num_outputs;
   const hxr_value* const* outputs;
   size_t num_values;
-  size_t num_captures; /* In a body: how many of the last inputs stand for outer values. */
 } hxr_graph;
 
 #endif

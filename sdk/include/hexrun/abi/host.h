@@ -20,7 +20,8 @@ typedef struct hxr_host {
   /* The message of this thread's last failure, valid until its next. */
   const char* (*last_error)(void);
 
-  void (*log)(hxr_log_level level, const char* message);
+  /* Tells the user what they should know, as when a device steps down. */
+  void (*notice)(const char* message);
 
   /* For weights and other long-lived memory: aligned to 64 bytes, and on huge pages where the
    * system has them. NULL if there is no memory. */
@@ -37,7 +38,7 @@ typedef struct hxr_host {
 
   /* Gives a constant's elements, reading or computing them now if need be. Ask while a graph is
    * lowered, offered or compiled; the tensor stays valid until it is released. Release what you
-   * have packed: that is what frees the memory. */
+   * have packed: that is what frees the memory. Releasing NULL does nothing. */
   hxr_status (*load_constant)(const hxr_value* value, const hxr_tensor** tensor);
   void (*release_constant)(const hxr_tensor* tensor);
 } hxr_host;

@@ -2,7 +2,9 @@
  *
  * Rules for every struct in these headers:
  * - It starts with `struct_size`, which its writer sets to the `sizeof` that it was compiled with.
- * - It grows only at the end, and a field that is zero or missing means the old behaviour.
+ * - It grows only at the end, and a field that is zero or missing means the old behaviour. Test a
+ *   field that is later than ABI 1.0 with HXR_HAS.
+ * - Who copies one is the copy's writer, and so sets its `struct_size` anew.
  * - It travels by pointer, so a list of structs is an array of pointers.
  * - Strings are UTF-8 and end in NUL.
  * - Pointers are borrowed for the call, unless a comment says more.
@@ -21,6 +23,9 @@
 #define HXR_EXPORT __attribute__((visibility("default")))
 #endif
 
+/* Whether the writer of `*pointer`, a `type`, knew of the field. */
+#define HXR_HAS(type, pointer, field) ((pointer)->struct_size > offsetof(type, field))
+
 /* The outcome of a call. Any value but HXR_OK comes with a message for the calling thread. */
 typedef int32_t hxr_status;
 #define HXR_OK 0
@@ -32,6 +37,7 @@ typedef int32_t hxr_status;
 #define HXR_ERROR_CANCELLED 7   /* The caller stopped the run. */
 #define HXR_ERROR_INTERNAL 8    /* A fault in Hexrun or in a plugin. */
 
+/* Later versions may add types, so accept those that you know, and decline the rest. */
 typedef int32_t hxr_dtype;
 #define HXR_NO_DTYPE 0 /* Not known yet. */
 #define HXR_BOOL 1     /* One byte, 0 or 1. */
@@ -80,9 +86,5 @@ typedef struct hxr_tensor {
 
   const hxr_buffer* buffer; /* In place of `data`, for a tensor that stays on a device. */
 } hxr_tensor;
-
-typedef int32_t hxr_log_level;
-#define HXR_LOG_NOTICE 1 /* The user should know, as when a device steps down. */
-#define HXR_LOG_DEBUG 2
 
 #endif

@@ -1,7 +1,7 @@
 // Turns a C++ class into an `hxr_backend`. `device.h` has the contract of each member:
 //
 //   class Device {
-//     static bool knows(const hxr_op&);
+//     static bool knows(std::string_view domain, const hxr_op&);
 //     static std::vector<DeviceInfo> enumerate();
 //     explicit Device(const DeviceConfig&);
 //     void supports(Node) const;  // Throws HXR_ERROR_UNSUPPORTED, with the reason, to decline.
@@ -91,14 +91,20 @@ template <class Device>
 class BackendAdapter {
  public:
   static constexpr hxr_backend table(const BackendNames& names) {
+    hxr_backend backend = once_open();
+    backend.fallback_order = names.fallback_order;
+    backend.name = names.name;
+    backend.alias = names.alias;
+    backend.knows = knows;
+    backend.enumerate = enumerate;
+    backend.open = open;
+    return backend;
+  }
+
+  /// The functions of an open device, which are all that a proxy's backend has.
+  static constexpr hxr_backend once_open() {
     return {
         .struct_size = sizeof(hxr_backend),
-        .fallback_order = names.fallback_order,
-        .name = names.name,
-        .alias = names.alias,
-        .knows = [](const hxr_op* op) -> int32_t { return Device::knows(*op) ? 1 : 0; },
-        .enumerate = enumerate,
-        .open = open,
         .close = release<Device, hxr_device>,
         .supports = supports,
         .compile = compile,
@@ -117,6 +123,10 @@ class BackendAdapter {
   template <class Object, class Handle>
   static void release(Handle* handle) {
     delete reinterpret_cast<Object*>(handle);
+  }
+
+  static int32_t knows(const char* domain, const hxr_op* op) {
+    return Device::knows(domain, *op) ? 1 : 0;
   }
 
   static hxr_status enumerate(hxr_device_sink sink, void* context) {

@@ -38,7 +38,7 @@ hxr_status guard(const Action& action, const hxr_host* sink = host) noexcept {
 
 template <class... Parts>
 void notice(const Parts&... parts) {
-  host->log(HXR_LOG_NOTICE, text(parts...).c_str());
+  host->notice(text(parts...).c_str());
 }
 
 /// Calls `task(index, worker)` for each index below `count`. The task must not throw.
@@ -70,9 +70,11 @@ HostMemory<T> allocate(size_t count) {
 struct PluginContents {
   const char* name;
   const char* description;
+  const char* version = nullptr;
   const hxr_format* format = nullptr;
   std::vector<const hxr_op_set*> op_sets;
   const hxr_backend* backend = nullptr;
+  const hxr_proxy* proxy = nullptr;
 };
 
 /// The body of `hexrun_plugin`, for a plugin with at most one format and one backend. `describe`
@@ -89,12 +91,14 @@ const hxr_plugin* describe_plugin(const hxr_host* table, const Describe& describ
         .abi_minor = HXR_ABI_MINOR,
         .name = contents.name,
         .description = contents.description,
+        .version = contents.version,
         .num_formats = contents.format != nullptr ? 1U : 0U,
         .formats = &contents.format,
         .num_op_sets = contents.op_sets.size(),
         .op_sets = contents.op_sets.data(),
         .num_backends = contents.backend != nullptr ? 1U : 0U,
         .backends = &contents.backend,
+        .proxy = contents.proxy,
     };
     result = &plugin;
   };

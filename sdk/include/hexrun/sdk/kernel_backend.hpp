@@ -3,9 +3,11 @@
 //
 //   struct Kernels {
 //     static DeviceInfo device();
-//     static const hxr_kernel* find(const hxr_op&);  // Null for an operator that it lacks.
+//     static const hxr_kernel* find(std::string_view domain, const hxr_op&);  // Or null.
 //   };
 //   constexpr hxr_backend kBackend = BackendAdapter<KernelDevice<Kernels>>::table({"name"});
+//
+// `kernel_table.hpp` makes kernels of C++ classes, and finds them in a table.
 #pragma once
 
 #include "hexrun/sdk/arena.hpp"
@@ -30,7 +32,7 @@ class KernelProgram {
           constants_[input.id()] = input.load();
         }
       }
-      steps_.push_back(create(node, device.find(*node.get()->definition)));
+      steps_.push_back(create(node, device.kernel_for(node)));
     }
   }
 
@@ -180,14 +182,20 @@ class KernelDevice {
   using Program = KernelProgram;
   using Instance = KernelInstance;
 
-  static const hxr_kernel* find(const hxr_op& op) { return Kernels::find(op); }
-  static bool knows(const hxr_op& op) { return find(op) != nullptr; }
+  static const hxr_kernel* kernel_for(Node node) {
+    return Kernels::find(node.get()->domain, *node.get()->definition);
+  }
+
+  static bool knows(std::string_view domain, const hxr_op& op) {
+    return Kernels::find(domain, op) != nullptr;
+  }
+
   static std::vector<DeviceInfo> enumerate() { return {Kernels::device()}; }
 
   explicit KernelDevice(const DeviceConfig& config) { config.refuse_options_but({}); }
 
   void supports(Node node) const {
-    const hxr_kernel* kernel = find(*node.get()->definition);
+    const hxr_kernel* kernel = kernel_for(node);
     if (kernel->supports != nullptr) {
       check(kernel->supports(node.get()));
     }

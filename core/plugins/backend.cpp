@@ -1,0 +1,62 @@
+#include "plugins/backend.hpp"
+
+#include "host/boundary.hpp"
+
+namespace hexrun::core {
+
+Backend::Backend(const Registry& registry, const hxr_backend& own,
+                 std::optional<uint64_t> timeout_ms)
+    : hxr_backend(own), file_(registry.plugin_of(own).path) {
+  if (timeout_ms) {
+    isolate(registry, *timeout_ms);
+  }
+  find_devices();
+}
+
+void Backend::isolate(const Registry& registry, uint64_t timeout_ms) {
+  for (const Plugin& plugin : registry.plugins()) {
+    if (plugin.path == file_ || !plugin.op_sets.empty()) {
+      files_.push_back(plugin.path.c_str());
+    }
+    if (proxy_ == nullptr && plugin.proxy) {
+      proxy_ = &*plugin.proxy;
+    }
+  }
+  if (proxy_ == nullptr) {
+    fail(HXR_ERROR_DEVICE, "cannot isolate '", name, "': no plugin has a proxy");
+  }
+  target_ = {sizeof target_, name, files_.size(), files_.data(), timeout_ms};
+  hxr_backend stand_in = adopt(proxy_->backend);
+  stand_in.fallback_order = fallback_order;
+  stand_in.name = name;
+  stand_in.alias = alias;
+  stand_in.knows = knows;
+  hxr_backend::operator=(stand_in);
+}
+
+void Backend::find_devices() {
+  const hxr_device_sink collect = [](void* context, const hxr_device_info* foreign) noexcept {
+    const hxr_device_info info = adopt(foreign);
+    static_cast<std::vector<DeviceInfo>*>(context)->push_back({
+        .name = std::string(or_empty(info.name)),
+        .description = std::string(or_empty(info.description)),
+        .flags = info.flags,
+        .unavailable = std::string(or_empty(info.unavailable)),
+    });
+  };
+  const hxr_status status = is_isolated() ? proxy_->enumerate(&target_, collect, &devices_)
+                                          : enumerate(collect, &devices_);
+  if (status != HXR_OK) {
+    devices_ = {{.name = name, .unavailable = take_error()}};
+  } else if (devices_.empty()) {
+    devices_ = {{.name = name, .unavailable = "its backend found no device"}};
+  }
+}
+
+std::shared_ptr<hxr_device> Backend::open_device(const hxr_device_config& config) const {
+  hxr_device* handle = nullptr;
+  check(is_isolated() ? proxy_->open(&target_, &config, &handle) : open(&config, &handle));
+  return {handle, close};
+}
+
+}  // namespace hexrun::core

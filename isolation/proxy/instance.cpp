@@ -1,0 +1,104 @@
+#include "proxy/device.hpp"
+
+namespace hexrun::isolation {
+namespace {
+
+/// Where a call's tensors lie in a lane's memory.
+struct Layout {
+  explicit Layout(const hxr_call& call) {
+    for (const hxr_tensor* input : std::span(call.inputs, call.num_inputs)) {
+      inputs.push_back(place(input));
+    }
+    for (const hxr_tensor* output : std::span(call.outputs, call.num_outputs)) {
+      outputs.push_back(output != nullptr ? place(output) : kNotAllocated);
+    }
+  }
+
+  size_t place(const hxr_tensor* tensor) {
+    constexpr size_t kAlignment = alignof(RunHeader);
+    const size_t bytes = TensorView(*tensor).bytes();
+    return std::exchange(size, size + (bytes + kAlignment - 1) / kAlignment * kAlignment);
+  }
+
+  size_t size = sizeof(RunHeader);
+  std::vector<size_t> inputs;
+  std::vector<size_t> outputs;
+};
+
+/// Repeats the backend's requests for outputs, so that the host judges them as its own.
+void take_made_outputs(Reader& reply, sdk::Call call) {
+  for (size_t left = reply.count(); left > 0; --left) {
+    const size_t index = reply.count();
+    const TensorView output = call.allocate_output(index, reply.type().view());
+    reply.bytes().copy(static_cast<char*>(output.data), output.bytes());
+  }
+}
+
+}  // namespace
+
+Instance::Instance(const Program& program, sdk::Shapes shapes)
+    : program_(program),
+      remote_(program.device_.new_id()),
+      instantiation_(Request::kInstantiate, remote_.id, program.remote_.id) {
+  for (const sdk::Value value : program.graph_.values) {
+    instantiation_.put_whole(shapes[value]);
+  }
+  worker();
+}
+
+std::shared_ptr<Worker> Instance::worker() {
+  std::shared_ptr<Worker> worker = remote_.home.lock();
+  if (!worker || worker->is_lost()) {
+    worker = program_.worker();
+    worker->ask(instantiation_);
+    remote_.home = worker;
+  }
+  return worker;
+}
+
+void Instance::run(sdk::Call call) {
+  const hxr_call& plain = *call.get();
+  const Layout layout(plain);
+  const std::shared_ptr<Worker> present = worker();
+  Worker::Lease lane(*present);
+  std::byte* memory = lane.memory().reserve(layout.size);
+  auto& header = *new (memory) RunHeader{};
+  for (size_t i = 0; i < plain.num_inputs; ++i) {
+    if (const hxr_buffer* buffer = plain.inputs[i]->buffer) {
+      sdk::check(buffer->read(buffer, memory + layout.inputs[i]));
+    }
+  }
+  const auto copy_inputs = [&] {
+    for (size_t i = 0; i < plain.num_inputs; ++i) {
+      if (const auto* elements = static_cast<const std::byte*>(plain.inputs[i]->data)) {
+        std::copy_n(elements, call.input(i).bytes(), memory + layout.inputs[i]);
+      }
+    }
+    header.has_inputs = true;
+  };
+
+  const Writer request(Request::kRun, remote_.id, plain.record_unit != nullptr,
+                       lane.memory().size(), std::span(layout.inputs), std::span(layout.outputs));
+  Reader reply = lane.ask(request, 1, copy_inputs, [&] {
+    header.cancelled = plain.cancelled != nullptr ? plain.cancelled(&plain) : 0;
+  });
+  present->has_finished_a_run = true;
+
+  take_made_outputs(reply, call);
+  for (size_t i = 0; i < plain.num_outputs; ++i) {
+    if (layout.outputs[i] != kNotAllocated) {
+      std::copy_n(memory + layout.outputs[i], call.output(i).bytes(),
+                  static_cast<std::byte*>(call.output(i).data));
+    }
+  }
+  for (const Unit& unit : program_.read_units(reply)) {
+    const hxr_unit row{sizeof row,        unit.kernel.c_str(),
+                       unit.nodes.size(), unit.nodes.data(),
+                       unit.nanoseconds,  unit.cycles ? &*unit.cycles : nullptr};
+    if (plain.record_unit != nullptr) {
+      plain.record_unit(&plain, &row);
+    }
+  }
+}
+
+}  // namespace hexrun::isolation

@@ -1,0 +1,173 @@
+#include "worker/backend_host.hpp"
+
+#include "host/boundary.hpp"
+#include "run/scratch_pool.hpp"
+#include "worker/lane_call.hpp"
+
+namespace hexrun::isolation {
+
+using core::check;
+
+struct BackendHost::Program {
+  std::optional<ReadGraph> graph;
+  std::shared_ptr<hxr_program> handle;
+};
+
+struct BackendHost::Instance {
+  std::shared_ptr<const Program> program;
+  std::shared_ptr<hxr_instance> handle;
+  size_t scratch_bytes = 0;
+  core::Tensors inputs;
+  core::Tensors outputs;
+};
+
+struct BackendHost::Lane {
+  SharedMemory& memory;
+  core::ScratchPool scratch;
+};
+
+BackendHost::BackendHost(size_t threads, const std::string& backend,
+                         std::vector<std::filesystem::path> files, const HostLink& link)
+    : link_(link), threads_(threads), registry_({.files = std::move(files), .only_files = true}) {
+  const auto found = std::ranges::find(registry_.backends(), backend, &hxr_backend::name);
+  require(found != registry_.backends().end(), "its plugin has no backend '", backend, "' now");
+  backend_.emplace(registry_, **found);
+}
+
+void BackendHost::serve(const Channel& channel, SharedMemory& memory) {
+  Lane lane{memory};
+  while (true) {
+    Reader request(channel.receive());
+    channel.send(reply_from([&](Writer& reply) { answer(request, reply, lane); }).bytes());
+  }
+}
+
+// As in the real host, a device that only waits takes none of the threads.
+void BackendHost::answer(Reader& request, Writer& reply, Lane& lane) {
+  const auto kind = request.get<Request>();
+  const auto work = [&] {
+    switch (kind) {
+      case Request::kEnumerate:
+        return enumerate(reply);
+      case Request::kOpen:
+        return open(request);
+      case Request::kSupports:
+        return supports(request);
+      case Request::kCompile:
+        return compile(request, reply);
+      case Request::kInstantiate:
+        return instantiate(request);
+      case Request::kRun:
+        return run(request, reply, lane);
+      case Request::kRelease:
+        return keep(request.get<Id>(), nullptr);
+      case Request::kClose:
+        return device_.reset();
+    }
+  };
+  if (kind == Request::kRun && device_waits_) {
+    work();
+  } else {
+    threads_.execute(work);
+  }
+}
+
+void BackendHost::enumerate(Writer& reply) const {
+  reply.put(backend_->devices().size());
+  for (const core::DeviceInfo& info : backend_->devices()) {
+    reply.put(info.flags, info.name, info.description, info.unavailable);
+  }
+}
+
+void BackendHost::open(Reader& request) {
+  const auto flags = request.get<uint32_t>();
+  const std::string name = request.string();
+  std::deque<std::string> strings;
+  std::vector<const char*> keys;
+  std::vector<const char*> values;
+  for (size_t left = request.count(); left > 0; --left) {
+    keys.push_back(strings.emplace_back(request.string()).c_str());
+    values.push_back(strings.emplace_back(request.string()).c_str());
+  }
+  const std::vector<core::DeviceInfo>& devices = backend_->devices();
+  const auto info = std::ranges::find(devices, name, &core::DeviceInfo::name);
+  if (info == devices.end() || !info->unavailable.empty()) {
+    fail(HXR_ERROR_DEVICE, "it is no longer available");
+  }
+  device_waits_ = (info->flags & HXR_DEVICE_WAITS) != 0;
+  device_ = backend_->open_device({sizeof(hxr_device_config), flags, name.c_str(), keys.size(),
+                                   keys.data(), values.data(), &link_});
+}
+
+void BackendHost::supports(Reader& request) const {
+  const ReadGraph graph(request, request.get<Id>(), registry_, link_);
+  check(backend_->supports(device_.get(), graph.values().at(request.count()).producer()->abi()));
+}
+
+void BackendHost::compile(Reader& request, Writer& reply) {
+  const auto id = request.get<Id>();
+  auto program = std::make_shared<Program>();
+  ReadGraph& graph = program->graph.emplace(request, id, registry_, link_);
+  hxr_program* handle = nullptr;
+  check(backend_->compile(device_.get(), graph.seal(), &handle));
+  program->handle.reset(handle, backend_->release_program);
+  graph.release_constants();
+
+  Units units;
+  if (backend_->list_units != nullptr) {
+    const hxr_unit_sink add = [](void* all, const hxr_unit* unit) {
+      static_cast<Units*>(all)->add(unit);
+    };
+    check(backend_->list_units(handle, add, &units));
+  }
+  units.write(reply);
+  keep(id, program);
+}
+
+void BackendHost::instantiate(Reader& request) {
+  const auto id = request.get<Id>();
+  auto instance = std::make_shared<Instance>();
+  instance->program = find<Program>(request.get<Id>());
+  const core::Graph& graph = *instance->program->graph;
+  core::Tensors values(graph.values().size());
+  std::vector<const hxr_tensor*> pointers;
+  for (core::Tensor& value : values) {
+    pointers.push_back(&(value = read_tensor(request)));
+  }
+  for (const core::Value* input : graph.inputs()) {
+    instance->inputs.push_back(values[input->id()].type());
+  }
+  for (const core::Graph::Output& output : graph.outputs()) {
+    instance->outputs.push_back(values[output.value->id()].type());
+  }
+  hxr_instance* handle = nullptr;
+  check(backend_->instantiate(instance->program->handle.get(), pointers.data(), &handle,
+                              &instance->scratch_bytes));
+  instance->handle.reset(handle, backend_->release_instance);
+  keep(id, instance);
+}
+
+void BackendHost::run(Reader& request, Writer& reply, Lane& lane) {
+  const std::shared_ptr<const Instance> instance = find<Instance>(request.get<Id>());
+  const core::ScratchPool::Lease scratch(lane.scratch, instance->scratch_bytes);
+  LaneCall call(request, lane.memory, instance->inputs, instance->outputs);
+  call.scratch = scratch.memory();
+  check(backend_->run(instance->handle.get(), &call));
+  call.write(reply);
+}
+
+void BackendHost::keep(Id id, std::shared_ptr<const void> object) {
+  const std::lock_guard lock(mutex_);
+  objects_[id].swap(object);
+  if (!objects_[id]) {
+    objects_.erase(id);
+  }
+}
+
+template <class Object>
+std::shared_ptr<const Object> BackendHost::find(Id id) {
+  const std::lock_guard lock(mutex_);
+  return std::static_pointer_cast<const Object>(objects_.at(id));
+}
+
+}  // namespace hexrun::isolation

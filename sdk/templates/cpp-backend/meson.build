@@ -1,0 +1,12 @@
+project('dense', 'cpp', default_options: ['cpp_std=c++20', 'buildtype=release'])
+
+hexrun = dependency('hexrun-plugin')
+shared_module(
+  'dense',
+  'dense.cpp',
+  name_prefix: '',
+  dependencies: hexrun,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: hexrun.get_variable('plugindir'),
+)
