@@ -1,0 +1,90 @@
+"""The templates compute, and `conform` catches faults that are planted in one."""
+
+import re
+
+import numpy as np
+import pytest
+
+from support.c_code import TINY, native_only, plugin_of
+from support.command import BUILD, TEST_PLUGINS
+from support.templates import check_custom_operators
+
+BUILT = BUILD / "tests" / "sdk"
+
+
+def test_the_backend_in_c_is_short():
+    assert len(TINY.read_text().splitlines()) <= 200
+
+
+@pytest.mark.parametrize(
+    ("device", "claims"), [("tiny", ["conv", "relu"]), ("dense", ["matmul", "relu", "sigmoid"])]
+)
+def test_a_backend_conforms(hexrun, device, claims):
+    options = ["--plugin", BUILT / f"{device}.so", "--device", device, "--count", 3]
+    report = hexrun.json("conform", *options)
+    assert report["claimed"] == claims
+    assert {row["op"] for row in report["cases"] if row["result"] == "passed"} >= {*claims}
+
+
+def test_custom_operators_run_from_an_onnx_model(hexrun):
+    check_custom_operators(hexrun, BUILT / "example.so", TINY.parents[1])
+    assert "no plugin has the op set 'com.example'" in hexrun.fails(4, "--model", "example.onnx")
+
+
+@native_only
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("- pads[1];", "- pads[1] + (pads[1] > 0);", r"^run 1 .* it is "),
+        (
+            "i < y->count; ++i",
+            "i <= y->count; ++i",
+            r"wrote beyond the end of its (output|scratch)",
+        ),
+        (
+            "  instance->program = program;\n",
+            """  static const hxr_program* last_program;
+            static hxr_instance* last;
+            if (last_program == program) { free(instance); *result = last; return HXR_OK; }
+            last_program = program, last = instance, instance->program = program;""",
+            r"^run 2 ",
+        ),
+    ],
+    ids=["a pad that is off by one", "a write past the end", "a stale plan"],
+)
+def test_conform_catches_a_planted_fault(hexrun, tmp_path, right, wrong, words):
+    source = TINY.read_text()
+    assert source.count(right) == 1
+    leaking = source.replace("{ free(instance); }", "{ (void)instance; }")
+    (tmp_path / "planted.c").write_text(leaking.replace(right, wrong))
+    options = [*plugin_of(tmp_path / "planted.c", tmp_path), "--device", "tiny", "--count", 2]
+    report = hexrun.json("conform", *options, "--case", "conv-*", "--case", "relu-*", code=1)
+    assert any(re.search(words, row["detail"]) for row in report["cases"])
+
+
+def test_the_report_says_what_is_claimed_what_passed_and_how_fast(hexrun, tmp_path):
+    options = ["--plugin", BUILT / "dense.so", "--device", "dense", "--count", 2]
+    report = hexrun.json("conform", *options, "--report", "r.md")
+    page = (tmp_path / "r.md").read_text()
+    assert f"**{report['passed']} passed, {report['declined']} declined, 0 failed.**" in page
+    assert "| Plugin | backend-dense 0.1, dense.so, ABI 1.0 |" in page
+    assert "| sigmoid | whole | 3 | 0 | 0 |" in page
+    assert "| matmul: it multiplies only by a constant matrix |" in page
+    speeds = {row["name"]: row["speed"] for row in report["cases"] if "speed" in row}
+    speed = speeds["layer_matmul_tokens-0"]
+    assert speed["macs"] == 128 * 384 * 1536
+    row = next(line for line in page.splitlines() if "matmul\\_tokens" in line).split("|")
+    wanted = [speed["ms"], 2e-6 * speed["macs"] / speed["ms"], speed["cpu_ms"]]
+    np.testing.assert_allclose(list(map(float, row[4:7])), wanted, atol=0.06)
+    assert "speed" not in str(hexrun.json("conform", *options)["cases"])
+
+
+def test_the_report_keeps_words_as_words_and_folders_to_itself(hexrun, tmp_path):
+    hexrun.environment["FAULT"] = "overrun"
+    (tmp_path / "a|<b>.so").write_bytes((TEST_PLUGINS / "faulty.so").read_bytes())
+    options = ["--plugin", "a|<b>.so", "--device", "toy", "--case", "neg-0", "--report", "r.md"]
+    hexrun("conform", *options, code=1)
+    page = (tmp_path / "r.md").read_text()
+    assert "beyond the end of its output 0 (plugin 'a\\|\\<b\\>.so') |" in page
+    assert "| Cases | only neg-0 |" in page
+    assert "/" not in page
