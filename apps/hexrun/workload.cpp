@@ -22,6 +22,8 @@ Workload load_workload(const Options& options) {
   return {runtime, session, std::move(feeds), load_ms};
 }
 
+size_t failovers_of(const Session& session) { return Json::parse(session.explain())["failovers"]; }
+
 RunOptions reporting(const Options& options) {
   return {.report = true, .profile = options.profile || options.trace};
 }

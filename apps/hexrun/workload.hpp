@@ -29,6 +29,9 @@ struct Workload {
 /// With no --input at all, inputs of known shape are filled with seeded values, after a notice.
 Workload load_workload(const Options& options);
 
+/// How many of the session's requests an isolated device has lost, and the next devices have run.
+size_t failovers_of(const Session& session);
+
 /// What a run must record for --profile and --trace.
 RunOptions reporting(const Options& options);
 

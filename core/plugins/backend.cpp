@@ -51,6 +51,13 @@ void Backend::find_devices() {
   } else if (devices_.empty()) {
     devices_ = {{.name = name, .unavailable = "its backend found no device"}};
   }
+  for (DeviceInfo& device : devices_) {
+    if (device.name != name && !device.name.starts_with(text(name, ":"))) {
+      device = {.name = name,
+                .unavailable = text("'", file_.string(), "' calls a device '", device.name,
+                                    "', but it must be '", name, "' or start with '", name, ":'")};
+    }
+  }
 }
 
 std::shared_ptr<hxr_device> Backend::open_device(const hxr_device_config& config) const {

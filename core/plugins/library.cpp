@@ -16,8 +16,9 @@ constexpr const char* kEntryPoint = "hexrun_plugin";
 std::shared_ptr<dll::shared_library> open_library(const std::filesystem::path& path) {
   check_whole_library(path);
   std::error_code failure;
-  auto library = std::make_shared<dll::shared_library>(
-      path, failure, dll::load_mode::rtld_now | dll::load_mode::rtld_local);
+  // It is never unloaded, since threads that it or its driver started may still be in its code.
+  const auto mode = static_cast<dll::load_mode::type>(RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  auto library = std::make_shared<dll::shared_library>(path, failure, mode);
   if (failure) {
     fail(HXR_ERROR_INVALID, "it cannot be loaded: ", or_empty(dlerror()));
   }

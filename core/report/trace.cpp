@@ -264,7 +264,8 @@ std::string Trace::explanation() const {
   return dump({{"placement", rows_->placement},
                {"partitions", rows_->partitions},
                {"copies", rows_->copies},
-               {"nodes", rows_->nodes}});
+               {"nodes", rows_->nodes},
+               {"failovers", failovers}});
 }
 
 std::string Trace::run_report(bool with_profile) const {

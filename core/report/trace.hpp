@@ -22,6 +22,8 @@ class Trace {
   std::string explanation() const;
   std::string run_report(bool with_profile) const;
 
+  size_t failovers = 0;
+
  private:
   class Rows;
 

@@ -101,6 +101,7 @@ void DeviceChoice::add_real_devices(const Graph& graph, DeviceRequest request,
     unless_it_fails(name, candidates_.empty() && name == names.back(),
                     [&] { add(clone(graph), request, options); });
   }
+  entrants_ = names.size();
 }
 
 void DeviceChoice::hold_contest(const Tensors& inputs) const {
@@ -116,7 +117,9 @@ void DeviceChoice::hold_contest(const Tensors& inputs) const {
   }
   candidates_ = {by_time.begin()->second};
   notice("auto takes ", candidates_[0]->first_device(), " (", join(times), ")");
-  cache_->keep(key_, candidates_[0]->first_device());
+  if (by_time.size() == entrants_) {  // One that failed may do better next time.
+    cache_->keep(key_, candidates_[0]->first_device());
+  }
 }
 
 std::shared_ptr<const Failover> DeviceChoice::for_run(const Tensors& inputs) const {

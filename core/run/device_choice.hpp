@@ -26,6 +26,7 @@ class DeviceChoice {
   const Threads& threads_;
   std::shared_ptr<const DiskCache> cache_;
   std::string key_;  ///< Of the winner, in the cache.
+  size_t entrants_ = 0;
 
   mutable std::mutex mutex_;
   mutable std::vector<std::shared_ptr<const Failover>> candidates_;

@@ -30,6 +30,7 @@ Tensors Failover::run(const Tensors& inputs, const RunContext& context) const {
     return executable_.run(inputs, context);
   } catch (const DeviceLost& lost) {
     const Failover& standby = standby_for(lost);
+    ++count_;
     notice(lost.what(), "; this request falls back to ", standby.first_device());
     if (context.trace != nullptr) {
       context.trace->clear();

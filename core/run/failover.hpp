@@ -2,6 +2,8 @@
 // whole request is run again on a standby: the same graph, compiled without that device.
 #pragma once
 
+#include <atomic>
+
 #include "run/executable.hpp"
 
 namespace hexrun::core {
@@ -14,6 +16,9 @@ class Failover {
   const Executable& first_choice() const { return executable_; }
   const std::string& first_device() const { return options_.devices.front().info.name; }
 
+  /// How many requests have gone to a standby.
+  size_t count() const { return count_; }
+
   Tensors run(const Tensors& inputs, const RunContext& context) const;
 
  private:
@@ -23,6 +28,7 @@ class Failover {
   std::unique_ptr<const Graph> source_;  ///< Kept only if a device may restart.
   Executable executable_;
 
+  mutable std::atomic<size_t> count_ = 0;
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::unique_ptr<const Failover>> standbys_;  ///< By what they lack.
 };

@@ -5,6 +5,7 @@
 #include "hexrun/suggestion.hpp"
 #include "host/boundary.hpp"
 #include "host/memory.hpp"
+#include "report/trace.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -178,6 +179,7 @@ void Session::explain(std::span<const hxr_tensor* const> inputs, Trace& trace) c
   const Tensors checked = inputs.empty() ? Tensors() : check_inputs(inputs);
   const auto compiled = choice_->so_far();
   threads_.execute([&] { compiled->first_choice().explain(checked, trace); });
+  trace.failovers = compiled->count();
 }
 
 }  // namespace hexrun::core

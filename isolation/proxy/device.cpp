@@ -14,46 +14,53 @@ Device::Device(const hxr_target& target, const hxr_device_config& config)
 
 Device::~Device() {
   if (worker_) {
-    sdk::guard([&] { worker_->ask(Writer(Request::kClose)); });
+    worker_->tell(Writer(Request::kClose));
   }
 }
 
-// A backend that never works must not make every request wait for a worker to start and to die.
-void Device::count_loss() const {
-  constexpr int kFreeTries = 3;
-  constexpr int kMostDoublings = 6;
-  barren_workers_ = worker_ && worker_->has_finished_a_run ? 0 : barren_workers_ + 1;
-  worker_.reset();
-  if (barren_workers_ >= kFreeTries) {
-    const int doublings = std::min(barren_workers_ - kFreeTries, kMostDoublings);
-    next_start_ = Clock::now() + std::chrono::seconds(1 << doublings);
+void Device::start_worker() const {
+  if (const std::shared_ptr<Worker> lost = std::move(worker_)) {
+    sdk::notice("the backend '", target_.backend, "' gets a new worker: the last ", lost->end());
   }
+  auto started = std::make_shared<Worker>(target_, services_);
+  started->ask(opening_);
+  worker_ = std::move(started);
 }
 
 std::shared_ptr<Worker> Device::worker() const {
   const std::lock_guard lock(mutex_);
-  if (worker_ && worker_->is_lost()) {
-    count_loss();
-  }
-  if (const Clock::time_point now = Clock::now(); now < next_start_) {
-    fail(HXR_ERROR_DEVICE, "its last ", barren_workers_, " workers finished no run, so the next ",
-         "starts in ", std::chrono::ceil<std::chrono::seconds>(next_start_ - now).count(), " s");
-  }
-  if (!worker_) {
-    try {
-      auto started = std::make_shared<Worker>(target_, services_);
-      started->ask(opening_);
-      worker_ = std::move(started);
-    } catch (const Error&) {
-      count_loss();
-      throw;
-    }
+  if (!worker_ || worker_->is_lost()) {
+    start_worker();
   }
   return worker_;
 }
 
-// A node that the backend cannot even be asked about is for the next device.
+// A backend that never works must not make every request wait for a worker to start and to die.
+std::shared_ptr<Worker> Device::worker_for_request() const {
+  constexpr int kFreeStarts = 3;
+  constexpr int kMostDoublings = 6;
+  const std::lock_guard lock(mutex_);
+  if (!worker_ || worker_->is_lost()) {
+    const Clock::time_point now = Clock::now();
+    if (barren_starts_ >= kFreeStarts && now < next_start_) {
+      fail(HXR_ERROR_DEVICE, "its last ", barren_starts_.load(),
+           " workers finished no run, so the next starts in ",
+           std::chrono::ceil<std::chrono::seconds>(next_start_ - now).count(), " s");
+    }
+    const int doublings = std::clamp(++barren_starts_ - kFreeStarts, 0, kMostDoublings);
+    next_start_ = now + std::chrono::seconds(1 << doublings);
+    start_worker();
+  }
+  return worker_;
+}
+
+// An operator that the backend cannot even be asked about is for the next device.
 void Device::supports(sdk::Node node) const {
+  {
+    const std::lock_guard lock(mutex_);
+    supported_if(!fatal_.contains(node.get()->definition), "its worker was lost over another ",
+                 node.op());
+  }
   const WrittenGraph graph = write_surroundings(node);
   const size_t place = std::ranges::find(graph.values, node.output()) - graph.values.begin();
   const Id id = new_id();
@@ -67,17 +74,17 @@ void Device::supports(sdk::Node node) const {
     if (asked && !asked->is_lost()) {
       throw;
     }
-    if (asked) {
-      sdk::notice("the backend '", target_.arguments[1], "' was asked about node '", node.name(),
-                  "', and ", error.what());
-    }
+    sdk::notice("the backend '", target_.backend, "' was asked about node '", node.name(),
+                "', and ", error.what());
+    const std::lock_guard lock(mutex_);
+    fatal_.insert(node.get()->definition);
     fail(HXR_ERROR_UNSUPPORTED, error.what());
   }
 }
 
 Remote::~Remote() {
   if (const std::shared_ptr<Worker> worker = home.lock()) {
-    sdk::guard([&] { worker->ask(Writer(Request::kRelease, id)); });
+    worker->tell(Writer(Request::kRelease, id));
   }
 }
 

@@ -2,6 +2,8 @@
 // it was made from, so that a new worker can be given it again.
 #pragma once
 
+#include <set>
+
 #include "hexrun/sdk/backend.hpp"
 #include "proxy/graph_writer.hpp"
 #include "proxy/worker.hpp"
@@ -24,13 +26,18 @@ class Device {
   /// A worker in which the device is open: the present one, or else a new one.
   std::shared_ptr<Worker> worker() const;
 
+  /// The same, but it throws while a backend that finishes no run is left alone.
+  std::shared_ptr<Worker> worker_for_request() const;
+  void note_finished_run() const { barren_starts_ = 0; }
+
   Id new_id() const { return ++last_id_; }
   Services& services() const { return services_; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void count_loss() const;
+  /// Call it with the lock.
+  void start_worker() const;
 
   Target target_;
   Writer opening_;
@@ -39,7 +46,8 @@ class Device {
 
   mutable std::mutex mutex_;
   mutable std::shared_ptr<Worker> worker_;
-  mutable int barren_workers_ = 0;  ///< In a row, that were lost before they finished a run.
+  mutable std::set<const hxr_op*> fatal_;  ///< A worker was lost when it was asked about these.
+  mutable std::atomic<int> barren_starts_ = 0;  ///< For requests, since a run last finished.
   mutable Clock::time_point next_start_;
 };
 
@@ -72,7 +80,7 @@ class Program {
  private:
   friend class Instance;
 
-  /// A worker that has compiled it.
+  /// For a request: a worker that has compiled it.
   std::shared_ptr<Worker> worker() const;
 
   Reader compile_in(const std::shared_ptr<Worker>& worker) const;

@@ -82,7 +82,7 @@ void Instance::run(sdk::Call call) {
   Reader reply = lane.ask(request, 1, copy_inputs, [&] {
     header.cancelled = plain.cancelled != nullptr ? plain.cancelled(&plain) : 0;
   });
-  present->has_finished_a_run = true;
+  program_.device_.note_finished_run();
 
   take_made_outputs(reply, call);
   for (size_t i = 0; i < plain.num_outputs; ++i) {

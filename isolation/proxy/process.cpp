@@ -35,6 +35,9 @@ Process::Process(std::vector<std::string> arguments, const Descriptor& control) 
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, control.get(), kControlSocket);
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (fcntl(STDERR_FILENO, F_GETFD) != 0) {
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  }
   posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
   posix_spawn_file_actions_addclosefrom_np(&files, kControlSocket + 1);
   sigset_t none;
@@ -44,18 +47,25 @@ Process::Process(std::vector<std::string> arguments, const Descriptor& control) 
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 
-  const int failure = posix_spawn(&id_, words[0], &files, &attributes, words.data(), environ);
+  pid_t id = 0;
+  const int failure = posix_spawn(&id, words[0], &files, &attributes, words.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (failure != 0) {
     fail(HXR_ERROR_DEVICE, "cannot start '", arguments[0],
          "': ", std::generic_category().message(failure));
   }
+  id_ = id;
+}
+
+bool Process::has_ended() const {
+  siginfo_t end{};
+  return waitid(P_PID, id_, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid != 0;
 }
 
 // A process that is stuck in its driver may never die, so the wait for it is short.
 std::string Process::end() {
-  const pid_t id = std::exchange(id_, 0);
+  const pid_t id = id_.exchange(0);
   int status = 0;
   pid_t reaped = 0;
   if (id > 0) {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <vector>
 
 #include "wire/descriptor.hpp"
@@ -17,11 +18,14 @@ class Process {
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
+  /// Its sockets may stay open even so, in a child that it has forked.
+  bool has_ended() const;
+
   /// Kills it and its children, and says how it had ended: "crashed (Aborted)", for one.
   std::string end();
 
  private:
-  pid_t id_ = 0;
+  std::atomic<pid_t> id_ = 0;
 };
 
 }  // namespace hexrun::isolation

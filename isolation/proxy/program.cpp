@@ -29,7 +29,7 @@ Reader Program::compile_in(const std::shared_ptr<Worker>& worker) const {
 std::shared_ptr<Worker> Program::worker() const {
   try {
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<Worker> present = device_.worker();
+    std::shared_ptr<Worker> present = device_.worker_for_request();
     if (remote_.home.lock() != present) {
       compile_in(present);
     }

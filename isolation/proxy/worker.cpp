@@ -5,13 +5,14 @@
 namespace hexrun::isolation {
 
 Target::Target(const hxr_target& target)
-    : arguments{text(sdk::host->num_workers()), target.backend},
+    : backend(target.backend),
+      arguments{kVersion, text(sdk::host->num_workers()), target.backend},
       timeout(static_cast<double>(target.timeout_ms) / 1000) {
   arguments.insert(arguments.end(), target.files, target.files + target.num_files);
 }
 
 Worker::Worker(const Target& target, Services& services)
-    : timeout_(target.timeout), process_(target.arguments, control_.connect()) {
+    : target_(target), process_(target.arguments, control_.connect()) {
   try {
     control_.send_descriptor(service_channel_.connect());
   } catch (const Closed&) {
@@ -20,13 +21,20 @@ Worker::Worker(const Target& target, Services& services)
   service_thread_ = std::jthread([this, &services] { services.serve(service_channel_); });
 }
 
-void Worker::lose(const std::string& cause) {
+std::string Worker::end(const std::string& cause) {
   const std::lock_guard lock(mutex_);
   if (!is_lost_.exchange(true)) {
-    const std::string end = process_.end();
-    fate_ = cause.empty() ? end : cause;
+    const std::string own = process_.end();
+    fate_ = cause.empty() ? own : cause;
   }
-  fail(HXR_ERROR_DEVICE, "its worker ", fate_);
+  return fate_;
+}
+
+void Worker::tell(const Writer& request) noexcept {
+  if (!is_lost() && sdk::guard([&] { Lease(*this).ask(request, 1); }) != HXR_OK) {
+    sdk::notice("the backend '", target_.backend,
+                "' could not let go of its work: ", sdk::host->last_error());
+  }
 }
 
 Worker::Lease::Lease(Worker& worker) : worker_(worker) {
@@ -52,9 +60,12 @@ Worker::Lease::~Lease() {
 Reader Worker::Lease::ask(const Writer& request, int timeouts,
                           const std::function<void()>& meanwhile, const Channel::Watch& watch) {
   const auto start = std::chrono::steady_clock::now();
-  const std::chrono::duration<double, std::milli> patience = worker_.timeout_ * timeouts;
+  const std::chrono::duration<double, std::milli> patience = worker_.target_.timeout * timeouts;
   const Channel::Watch with_deadline = [&] {
-    if (worker_.is_lost() || std::chrono::steady_clock::now() - start > patience) {
+    if (worker_.is_lost()) {
+      worker_.lose();
+    }
+    if (std::chrono::steady_clock::now() - start > patience) {
       worker_.lose(text("hung: it gave no answer in ", std::llround(patience.count()), " ms"));
     }
     if (watch) {
@@ -63,7 +74,7 @@ Reader Worker::Lease::ask(const Writer& request, int timeouts,
   };
   std::string reply;
   try {
-    if (worker_.is_lost()) {
+    if (worker_.is_lost_) {
       throw Closed();
     }
     lane_.front().channel.send(request.bytes(), with_deadline);

@@ -14,6 +14,7 @@ namespace hexrun::isolation {
 struct Target {
   explicit Target(const hxr_target& target);
 
+  std::string backend;
   std::vector<std::string> arguments;
   std::chrono::duration<double> timeout;
 };
@@ -50,18 +51,23 @@ class Worker {
   Worker(const Target& target, Services& services);
   ~Worker() { service_channel_.shut_down(); }
 
-  /// For all but a run. Loading may compile kernels, so it is given ten times as long.
+  /// For what loads a model. That may compile kernels, so it is given ten times as long as a run.
   Reader ask(const Writer& request) { return Lease(*this).ask(request, 10); }
 
-  bool is_lost() const { return is_lost_; }
+  /// For what releases something, which has nobody to report a failure to but the user.
+  void tell(const Writer& request) noexcept;
 
-  /// Ends it, and throws. With no cause, that is how the process had ended. The first cause stays.
-  [[noreturn]] void lose(const std::string& cause = "");
+  bool is_lost() const { return is_lost_ || process_.has_ended(); }
 
-  std::atomic<bool> has_finished_a_run = false;
+  /// Ends it, and says why. With no cause, that is how the process had ended. The first one stays.
+  std::string end(const std::string& cause = "");
+
+  [[noreturn]] void lose(const std::string& cause = "") {
+    fail(HXR_ERROR_DEVICE, "its worker ", end(cause));
+  }
 
  private:
-  std::chrono::duration<double> timeout_;
+  const Target target_;
   Channel control_;
   Process process_;
   Channel service_channel_;

@@ -1,6 +1,7 @@
 // A file descriptor that closes itself.
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <system_error>
@@ -19,7 +20,14 @@ inline void require_system(bool succeeded, const char* purpose) {
 
 class Descriptor {
  public:
-  explicit Descriptor(int number = -1) : number_(number) {}
+  /// In a process with no stderr, it must not become the place where notices go.
+  explicit Descriptor(int number = -1) : number_(number) {
+    if (number >= 0 && number <= STDERR_FILENO) {
+      number_ = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+      close(number);
+    }
+  }
+
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
 
   Descriptor& operator=(Descriptor&& other) noexcept {

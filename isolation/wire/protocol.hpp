@@ -1,9 +1,9 @@
-// What the proxy and its worker say to each other. They are built together, so it has no version.
+// What the proxy and its worker say to each other.
 //
-// The worker is started as `hexrun-worker THREADS BACKEND FILE...`, with a control socket on which
-// it is sent descriptors: first a socket for services, and then a socket and shared memory for each
-// lane. A lane carries one request at a time, and has a thread in the worker. The worker ends when
-// the control socket closes.
+// The worker is started as `hexrun-worker VERSION THREADS BACKEND FILE...`, with a control socket
+// on which it is sent descriptors: first a socket for services, and then a socket and shared memory
+// for each lane. A lane carries one request at a time, and has a thread in the worker. The worker
+// ends when the control socket closes.
 //
 // A request starts with its kind. A reply starts with a status, and then has the failure's message
 // or what is listed here. `graph_writer.hpp` describes a graph.
@@ -16,6 +16,9 @@
 namespace hexrun::isolation {
 
 inline constexpr const char* kWorkerProgram = "hexrun-worker";
+
+/// Raise it with any change here. A host that outlives an upgrade starts the new worker.
+inline constexpr const char* kVersion = "1";
 inline constexpr int kControlSocket = 3;
 
 /// The proxy's name for a program or an instance, or for the constants of a graph.

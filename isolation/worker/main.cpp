@@ -1,6 +1,7 @@
 // The process in which an isolated backend runs. `wire/protocol.hpp` says how it is started.
 #include <fcntl.h>
 
+#include <csignal>
 #include <cstdio>
 #include <future>
 #include <thread>
@@ -13,13 +14,19 @@ namespace {
 
 using Host = std::shared_future<std::unique_ptr<BackendHost>>;
 
-/// The process ends without destructors, since other threads may be deep in the backend.
+/// With the helpers that the backend has forked, and with no destructors, since other threads may
+/// be deep in it.
+[[noreturn]] void end_with_the_host() {
+  kill(-getpid(), SIGKILL);
+  _exit(EXIT_SUCCESS);
+}
+
 void serve_lane(const Host& host, Descriptor socket, Descriptor file) {
   try {
     SharedMemory memory(std::move(file));
     host.get()->serve(Channel(std::move(socket)), memory);
   } catch (const Closed&) {
-    _exit(EXIT_SUCCESS);
+    end_with_the_host();
   } catch (const Error& error) {
     core::notice(kWorkerProgram, ": ", error.what());
     _exit(EXIT_FAILURE);
@@ -41,7 +48,7 @@ void serve_lane(const Host& host, Descriptor socket, Descriptor file) {
       std::thread(serve_lane, host, std::move(socket), control.receive_descriptor()).detach();
     }
   } catch (const Closed&) {
-    _exit(EXIT_SUCCESS);
+    end_with_the_host();
   }
 }
 
@@ -50,13 +57,17 @@ void serve_lane(const Host& host, Descriptor socket, Descriptor file) {
 
 int main(int argc, char** argv) {
   using namespace hexrun::isolation;
-  if (argc < 4 || fcntl(kControlSocket, F_SETFD, FD_CLOEXEC) != 0) {
+  if (argc < 5 || fcntl(kControlSocket, F_SETFD, FD_CLOEXEC) != 0) {
     std::fputs("Hexrun starts this program itself, for 'hexrun --isolate'.\n", stderr);
+    return 2;
+  }
+  if (std::string_view(argv[1]) != kVersion) {
+    std::fputs("Hexrun has been upgraded under its host, which must be restarted.\n", stderr);
     return 2;
   }
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
-    take_lanes({argv + 1, argv + argc});
+    take_lanes({argv + 2, argv + argc});
   } catch (const Closed&) {
     return EXIT_FAILURE;
   }

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
@@ -81,6 +82,11 @@ TEST(Placement, WithoutFallbackListsEveryNodeThatWouldLeave) {
   EXPECT_EQ(error.status(), HXR_ERROR_UNSUPPORTED);
   EXPECT_THAT(error.what(), HasSubstr("Abs (node 'a')"));
   EXPECT_THAT(error.what(), HasSubstr("Mul (node 'y')"));
+}
+
+TEST(Plugins, StayLoadedSinceTheirThreadsMayOutliveTheRuntime) {
+  runtime_with({"toy"});
+  EXPECT_NE(dlopen(TEST_PLUGINS "/toy.so", RTLD_NOW | RTLD_NOLOAD), nullptr);
 }
 
 TEST(Placement, AFallbackIsAnnounced) {

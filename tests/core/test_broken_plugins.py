@@ -87,3 +87,9 @@ def test_a_false_claim_falls_back_and_does_not_conform(hexrun, isolation):
     assert_close(hexrun.outputs(*options)[0], -X)
     (case,) = hexrun.json("conform", *TOY, *isolation, "--case", "neg-0", code=1)["cases"]
     assert words in case["detail"]
+
+
+def test_a_device_must_be_named_after_its_backend(hexrun):
+    hexrun.environment["FAULT"] = "renamed"
+    message = hexrun.fails(5, *model_of(hexrun, "Neg"), "--plugin", FAULTY, "--device", "npu")
+    assert f"'{FAULTY}' calls a device 'toy:0', but it must be 'npu'" in message

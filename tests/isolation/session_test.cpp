@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
+#include <sys/wait.h>
 
 #include <atomic>
+#include <csignal>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -85,9 +88,23 @@ TEST_F(Isolation, ANewWorkerTakesTheRequestAfterACrash) {
   }
 }
 
+TEST_F(Isolation, AWorkerThatDiesWhileIdleCostsNoRequest) {
+  const Session session = session_with("none");
+  pid_t worker = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::ifstream(task.path() / "children") >> worker;
+  }
+  ASSERT_GT(worker, 0);
+  kill(worker, SIGKILL);
+  siginfo_t end{};
+  waitid(P_PID, worker, &end, WEXITED | WNOWAIT);
+  EXPECT_TRUE(ask(session, {2, 3}));
+  EXPECT_THAT(notices_.back(), HasSubstr("gets a new worker: the last crashed (Killed)"));
+}
+
 TEST_F(Isolation, WorkersThatNeverFinishARunAreStartedLessOften) {
   const Session session = session_with("crash");
-  for (int request = 0; request < 4; ++request) {
+  for (int request = 0; request < 5; ++request) {
     EXPECT_FALSE(ask(session, {2, 3, 4}));
   }
   EXPECT_THAT(notices_.back(), HasSubstr("its last 3 workers finished no run"));

@@ -78,6 +78,7 @@ def test_the_worker_uses_the_host_s_cache(hexrun, tmp_path, negation):
     [
         ("crash", f"its worker crashed (Aborted) (plugin '{FAULTY}'); this request falls back"),
         ("hang", "its worker hung: it gave no answer in 1500 ms"),
+        ("fork", "its worker crashed (Aborted)"),
         ("instantiate-crash", "this request falls back"),
         ("compile-crash", "its worker crashed (Aborted)"),
         ("supports-crash", "was asked about node 'neg0', and its worker crashed"),
@@ -117,10 +118,38 @@ def test_a_crash_in_a_loop_s_body(hexrun):
     assert_close(hexrun.outputs(*options, *TOY)[0], -8 * X)
 
 
-def test_a_crash_does_not_conform(hexrun):
+def test_an_operator_that_crashes_at_load_takes_no_other_with_it(hexrun):
+    hexrun.environment["FAULT"] = "abs-crash"
+    g = Graph()
+    y = g.input(X)
+    for _ in range(6):
+        y = g.op("Neg", g.op("Abs", y))
+    options = [*g.save(hexrun, y), *TOY]
+    assert hexrun(*options).stderr.count("was asked about") == 1
+    nodes = hexrun.json("explain", *options)["nodes"]
+    assert {(row["op"], row["device"]) for row in nodes} == {
+        ("abs", cpu()["name"]),
+        ("neg", "toy:0"),
+    }
+
+
+def test_no_command_takes_a_fallback_for_the_device_s_work(hexrun, negation):
     hexrun.environment["FAULT"] = "crash"
-    report = hexrun.json("conform", *TOY, "--count", 8, "--case", "neg-*", code=1)
-    assert 0 < report["failed"] < 8
+    cases = [*TOY, "--count", 8, "--case", "neg-*"]
+    assert 0 < hexrun.json("conform", *cases, code=1)["failed"] < 8
+    assert "cannot go with --report" in hexrun.fails(2, "conform", *cases, "--report", "r.md")
+    assert "no result of the device" in hexrun.fails(5, "verify", *negation, *TOY)
+    assert hexrun.json("bench", *negation, *TOY, "--warmup", 0, "--runs", 2)["failovers"] == 3
+    auto = [*negation, "--plugin", FAULTY, "--isolate", "--device", "auto", "--cache-dir", "kept"]
+    assert all("auto leaves out toy:0" in hexrun(*auto).stderr for _ in range(2))
+    hexrun.environment["FAULT"] = "supports-crash"
+    assert hexrun.json("conform", *cases, code=1)["failed"] == 8
+
+
+def test_a_host_with_no_stderr(hexrun, tmp_path, negation):
+    hexrun.environment["FAULT"] = "crash"
+    command = ["sh", "-c", 'exec "$@" 2>&-', "sh", hexrun.program, *negation, *TOY]
+    subprocess.run(command, cwd=tmp_path, env=hexrun.environment, capture_output=True, check=True)
 
 
 def test_what_a_backend_says_reaches_stderr_alone(hexrun, negation):

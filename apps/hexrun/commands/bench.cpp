@@ -92,7 +92,8 @@ Outcome bench(const Options& options) {
                 {"peak_rss_mb", peak_rss_mb()},
                 {"runs", runs},
                 {"requests", options.requests},
-                {"shapes", variants}};
+                {"shapes", variants},
+                {"failovers", failovers_of(workload.session)}};
   document.update(steady_report(workload, options, runs));
   return {document};
 }
@@ -111,6 +112,9 @@ void print(const Json& document) {
   }
   table.add({"Throughput", figure(document["throughput"]), "runs/s"});
   table.add({"Peak memory", figure(document["peak_rss_mb"]), "MB"});
+  if (document["failovers"] > 0) {
+    table.add({"Fell back", plain(document["failovers"]), "runs, whose times are among these"});
+  }
   print_line(fmt::format("Runs: {}. In flight: {}. Threads: {}. Shapes: {}.",
                          plain(document["runs"]), plain(document["requests"]),
                          plain(document["threads"]), plain(document["shapes"])));

@@ -60,13 +60,9 @@ struct Claims {
 
 Json plugin_of(const Runtime& runtime, const Json& backend) {
   const Json plugins = Json::parse(runtime.report("plugins"))["plugins"];
-  const auto found = std::find_if(plugins.begin(), plugins.end(), [&](const Json& plugin) {
+  return *std::find_if(plugins.begin(), plugins.end(), [&](const Json& plugin) {
     return std::count(plugin["backends"].begin(), plugin["backends"].end(), backend) > 0;
   });
-  if (found == plugins.end()) {
-    fail(HXR_ERROR_DEVICE, "the device '", plain(backend), "' is not named after its backend");
-  }
-  return *found;
 }
 
 Claims claims_of(const Runtime& runtime, const Json& backend) {
@@ -192,6 +188,8 @@ void drop_unclaimed(Json& rows, const Claims& claims) {
 }
 
 Outcome run_conformance(const Options& given) {
+  usage_if(given.session.isolate && given.report,
+           "--isolate hides stray writes from the guards, so it cannot go with --report");
   const Runtime runtime(given.runtime);
   const std::vector<Json> devices = list_devices(runtime, given);
   const Json device = find_device(devices, given.session.devices);

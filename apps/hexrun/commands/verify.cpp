@@ -75,6 +75,9 @@ Outcome verify(const Options& options) {
   usage_if(workload.feeds.num_variants() > 1,
            "only 'hexrun bench' takes several shapes for an input");
   const Result got = workload.session.run(workload.feeds.variant(0), {.report = true});
+  if (failovers_of(workload.session) > 0) {
+    fail(HXR_ERROR_DEVICE, "the run fell back, so there is no result of the device to verify");
+  }
   const Search search(options, workload);
   const Result wanted = search.run(search.oracle(), 0, 0);
 

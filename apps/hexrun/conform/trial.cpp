@@ -20,22 +20,9 @@ std::vector<TensorView> views_of(const Draft& variant) {
   return inputs;
 }
 
-/// An isolated device that crashes still gives a right answer, but from another device.
-void require_survivor(const Result& result) {
-  const Json placement = Json::parse(result.report())["placement"];
-  if (std::none_of(placement.begin(), placement.end(),
-                   [](const Json& row) { return row["isolated"]; })) {
-    fail(HXR_ERROR_DEVICE, "its worker crashed, hung or failed");
-  }
-}
-
-Answer answer_of(const Session& session, const Draft& variant, bool is_isolated = false) {
+Answer answer_of(const Session& session, const Draft& variant) {
   try {
-    const Result result = session.run(views_of(variant), {.report = is_isolated, .guard = true});
-    if (is_isolated) {
-      require_survivor(result);
-    }
-    return {.result = result};
+    return {.result = session.run(views_of(variant), {.guard = true})};
   } catch (const Error& error) {
     return {.error = error};
   }
@@ -115,11 +102,12 @@ std::optional<Verdict> refusal(const Session& session, const std::string& op,
   std::optional<Verdict> verdict({"declined", "it is computed when the model loads"});
   const Json explanation = Json::parse(session.explain());
   for (const Json& node : explanation["nodes"]) {
-    if (node.contains("after_failure")) {
+    const std::string objection = first_objection(node["reason"]);
+    if (node.contains("after_failure") || objection.starts_with("its worker ")) {
       return Verdict{"failed", node["reason"]};
     }
     if (verdict && (node["op"] == op || node["source_op"] == op)) {
-      verdict->detail = first_objection(node["reason"]);
+      verdict->detail = objection;
       verdict = node["device"] == device ? std::nullopt : verdict;
     }
   }
@@ -137,8 +125,8 @@ std::string first_fault(const Session& session, const Session& oracle,
     }
   }
   const auto attempt = [&](size_t index, std::string_view how) {
-    const std::string fault = fault_in(answer_of(session, variants[index], options.session.isolate),
-                                       wanted[index], standard, variants[index].least_size);
+    const std::string fault = fault_in(answer_of(session, variants[index]), wanted[index], standard,
+                                       variants[index].least_size);
     return fault.empty() ? fault : text(how, " on ", inputs_of(variants[index]), ": ", fault);
   };
   for (size_t run = 0; run <= variants.size(); ++run) {
@@ -216,8 +204,8 @@ Verdict Examiner::examine(const Case& given) {
     }
     const Session oracle(model, {.devices = "ref", .threads = settings.threads, .optimize = false});
     const std::string fault = first_fault(*session_, oracle, variants, options_);
-    if (!fault.empty()) {
-      return {"failed", fault};
+    if (!fault.empty() || (settings.isolate && failovers_of(*session_) > 0)) {
+      return {"failed", fault.empty() ? "its worker crashed, hung or failed" : fault};
     }
     return {"passed", "", given.generator->is_timed ? time(model, variants[0]) : Json()};
   } catch (const Error& error) {

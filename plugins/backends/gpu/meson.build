@@ -49,6 +49,3 @@ gpu_kernel_files = files(
 )
 gpu_kernel_builder = [find_program('python3'), files('../../../tools/gpu_kernels.py'), '@OUTPUT@']
 gpu_kernel_folder = meson.current_source_dir() / 'kernels'
-
-# Drivers keep threads and callbacks, so a plugin that has opened one stays loaded.
-gpu_plugin = declare_dependency(dependencies: gpu, link_args: '-Wl,-z,nodelete')

@@ -11,7 +11,7 @@ if compiler.has_header('CL/cl.h', required: get_option('opencl'))
   plugins += {
     'backend-opencl': {
       'sources': files('adapters.cpp', 'api.cpp', 'engine.cpp', 'plugin.cpp', 'recording.cpp') + [opencl_kernels],
-      'dependencies': [gpu_plugin],
+      'dependencies': [gpu],
     },
   }
 endif

@@ -11,7 +11,7 @@ if glslc.found() and meson.get_compiler('cpp').has_header('vulkan/vulkan.h', req
   plugins += {
     'backend-vulkan': {
       'sources': files('adapters.cpp', 'api.cpp', 'engine.cpp', 'plugin.cpp', 'recording.cpp') + [vulkan_kernels],
-      'dependencies': [gpu_plugin],
+      'dependencies': [gpu],
     },
   }
 endif

@@ -18,7 +18,7 @@ opencv_headers = declare_dependency(
   compile_args: ['-isystem/usr/include/opencv4', '-isystem/usr/include' / multiarch / 'opencv4'],
 )
 
-# OpenCV is slow to load, so this is an extra. It has threads of its own, so it stays loaded.
+# OpenCV is slow to load, so this is an extra.
 plugins += {
   'opset-vision.extra': {
     'sources': files(
@@ -33,7 +33,6 @@ plugins += {
     ),
     # GCC vectorises the loops over pixels only at this level.
     'cpp_args': ['-O3'],
-    'dependencies': [opencv_headers, declare_dependency(link_args: '-Wl,-z,nodelete')]
-    + vision_libraries,
+    'dependencies': [opencv_headers] + vision_libraries,
   },
 }

@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
+set(CMAKE_BUILD_TYPE Release CACHE STRING "")
 project(dense CXX)
 
 find_package(Hexrun REQUIRED)

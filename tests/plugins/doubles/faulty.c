@@ -25,7 +25,8 @@ static void crash_for(const char* fault) {
 }
 
 static int32_t knows_badly(const char* domain, const hxr_op* op) {
-  return knows(domain, op) || (has("no-output") && strcmp(op->name, "non_zero") == 0);
+  return knows(domain, op) || (has("no-output") && strcmp(op->name, "non_zero") == 0) ||
+         (has("abs-crash") && strcmp(op->name, "abs") == 0);
 }
 
 static hxr_status enumerate_badly(hxr_device_sink sink, void* context) {
@@ -35,6 +36,9 @@ static hxr_status enumerate_badly(hxr_device_sink sink, void* context) {
 
 static hxr_status open_badly(const hxr_device_config* config, hxr_device** device) {
   crash_for("open-crash");
+  if (has("fork") && fork() == 0) {
+    pause();
+  }
   if (has("chatter")) {
     puts("The driver says hello");
     host->notice("the backend says hello");
@@ -44,6 +48,9 @@ static hxr_status open_badly(const hxr_device_config* config, hxr_device** devic
 
 static hxr_status supports_badly(hxr_device* device, const hxr_node* node) {
   crash_for("supports-crash");
+  if (strcmp(node->op, "abs") == 0) {
+    abort();
+  }
   return supports(device, node);
 }
 
@@ -98,7 +105,7 @@ static hxr_status run_badly(hxr_instance* instance, const hxr_call* call) {
   for (int32_t axis = 0; axis < output->rank; ++axis) {
     count *= output->dims[axis];
   }
-  if (has("crash") && output->rank > 2) {
+  if ((has("crash") || has("fork")) && output->rank > 2) {
     abort();
   } else if (has("flaky")) {
     die_at_random(elements);
@@ -130,7 +137,7 @@ HXR_EXPORT const hxr_plugin* hexrun_plugin(const hxr_host* table) {
   described.backends = list;
   faulty = backend;
   faulty.struct_size = has("short-backend") ? offsetof(hxr_backend, run) : sizeof faulty;
-  faulty.name = has("odd-name") ? "toy:x" : faulty.name;
+  faulty.name = has("odd-name") ? "toy:x" : has("renamed") ? "npu" : "toy";
   faulty.knows = knows_badly;
   faulty.enumerate = enumerate_badly;
   faulty.open = open_badly;
