@@ -51,7 +51,6 @@ Op binary(const char* name, Function /*stateless*/) {
           .inputs = 2,
           .infer = infer_binary<K, Compares>,
           .cost = named_cost,
-          .supports = arithmetic_types,
           .run = run_binary<K, Compares, Function>};
 }
 
@@ -97,6 +96,17 @@ T power(T base, T exponent) {
   return convert<T>(std::pow(static_cast<double>(base), static_cast<double>(exponent)));
 }
 
+/// A count that is negative or too large shifts all the bits out.
+template <bool Left, class T>
+T shift(T bits, T count) {
+  const bool is_short = static_cast<uint64_t>(count) < 8 * sizeof(T);
+  if constexpr (Left) {
+    return is_short ? static_cast<T>(static_cast<uint64_t>(bits) << count) : 0;
+  } else {
+    return static_cast<T>(is_short ? bits >> count : bits >> (8 * sizeof(T) - 1) >> 1);
+  }
+}
+
 Types infer_where(Node /*node*/, Inputs inputs) {
   require_kind(inputs[0], Kind::kBool);
   require_same_dtype(inputs[1], inputs[2]);
@@ -129,6 +139,12 @@ Ops binary_ops() {
       binary<kNumber>("pow", [](auto a, auto b) { return power(a, b); }),
       binary<kNumber>("max", [](auto a, auto b) { return std::isnan(a) || a > b ? a : b; }),
       binary<kNumber>("min", [](auto a, auto b) { return std::isnan(a) || a < b ? a : b; }),
+      binary<kFloat>("atan2", [](double a, double b) { return std::atan2(a, b); }),
+      binary<kInteger>("bit_and", std::bit_and()),
+      binary<kInteger>("bit_or", std::bit_or()),
+      binary<kInteger>("bit_xor", std::bit_xor()),
+      binary<kInteger>("shift_left", [](auto a, auto b) { return shift<true>(a, b); }),
+      binary<kInteger>("shift_right", [](auto a, auto b) { return shift<false>(a, b); }),
       binary<kAny, true>("equal", std::equal_to()),
       binary<kNumber, true>("less", std::less()),
       binary<kNumber, true>("less_equal", std::less_equal()),

@@ -1,6 +1,7 @@
 // Conversion between element types.
 #include "checks.hpp"
 #include "convert.hpp"
+#include "halves.hpp"
 #include "hexrun/base/halves.hpp"
 
 namespace hexrun::base {
@@ -12,7 +13,17 @@ Types infer_cast(Node node, Inputs inputs) {
   return {{static_cast<hxr_dtype>(to), inputs[0].copy_shape()}};
 }
 
-bool is_half(hxr_dtype dtype) { return dtype == HXR_F16 || dtype == HXR_BF16; }
+Types infer_bit_cast(Node node, Inputs inputs) {
+  Types types = infer_cast(node, inputs);
+  require(size_of(types[0].dtype) == size_of(inputs[0].dtype) && types[0].dtype != HXR_BOOL,
+          "it cannot read the bits of ", inputs[0], " as ", name_of(types[0].dtype));
+  return types;
+}
+
+void run_bit_cast(Node /*node*/, Call call) {
+  std::copy_n(static_cast<const std::byte*>(call.input(0).data), call.output().bytes(),
+              static_cast<std::byte*>(call.output().data));
+}
 
 std::span<uint16_t> bits_of(const TensorView& halves) {
   return {static_cast<uint16_t*>(halves.data), static_cast<size_t>(halves.size())};
@@ -33,23 +44,27 @@ void convert_all(const TensorView& from, const TensorView& to) {
   });
 }
 
-void run_cast(Node /*node*/, Call call) {
-  const TensorView x = call.input(0);
-  if (!is_half(x.dtype)) {
-    convert_all(x, call.output());
-    return;
-  }
-  const HalfFormat format(x.dtype);
-  std::vector<float> exact(x.size());
-  std::ranges::transform(bits_of(x), exact.begin(),
-                         [&](uint16_t bits) { return format.decode(bits); });
-  convert_all({HXR_F32, x.shape(), exact.data()}, call.output());
-}
+void run_cast(Node /*node*/, Call call) { convert_elements(call.input(0), call.output()); }
 
 }  // namespace
 
+void convert_elements(const TensorView& from, const TensorView& to) {
+  if (!is_half(from.dtype)) {
+    convert_all(from, to);
+    return;
+  }
+  const HalfFormat format(from.dtype);
+  std::vector<float> exact(from.size());
+  std::ranges::transform(bits_of(from), exact.begin(),
+                         [&](uint16_t bits) { return format.decode(bits); });
+  convert_all({HXR_F32, from.shape(), exact.data()}, to);
+}
+
 Ops cast_ops() {
-  return {{.name = "cast", .attributes = "to", .infer = infer_cast, .run = run_cast}};
+  return {
+      {.name = "cast", .attributes = "to", .infer = infer_cast, .run = run_cast},
+      {.name = "bit_cast", .attributes = "to", .infer = infer_bit_cast, .run = run_bit_cast},
+  };
 }
 
 }  // namespace hexrun::base

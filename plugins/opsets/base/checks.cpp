@@ -8,6 +8,8 @@ void require_kind(const TensorView& tensor, Kind kind) {
   const bool is_bool = tensor.dtype == HXR_BOOL;
   require(kind != Kind::kFloat || is_float(tensor.dtype), "it needs floats, but gets ", tensor);
   require(kind != Kind::kNumber || !is_bool, "it needs numbers, but gets ", tensor);
+  require(kind != Kind::kInteger || !(is_bool || is_float(tensor.dtype)),
+          "it needs integers, but gets ", tensor);
   require(kind != Kind::kBool || is_bool, "it needs booleans, but gets ", tensor);
 }
 
@@ -15,12 +17,17 @@ void require_same_dtype(const TensorView& a, const TensorView& b) {
   require(a.dtype == b.dtype, "its inputs ", a, " and ", b, " differ in type");
 }
 
-void arithmetic_types(Node node) {
-  for (const Values& values : {node.inputs(), node.outputs()}) {
-    for (const Value value : values) {
-      visit_dtype(value ? value.dtype() : HXR_F32, [](auto) {});
-    }
+void require_indices(const TensorView& indices) {
+  require(indices.dtype == HXR_I32 || indices.dtype == HXR_I64,
+          "its indices must be i32 or i64, but are ", indices);
+}
+
+void require_along_axis(const TensorView& indices, const TensorView& whole, size_t axis) {
+  bool fits = indices.rank == whole.rank;
+  for (size_t i = 0; fits && i < indices.shape().size(); ++i) {
+    fits = i == axis || !is_known(whole.dims[i]) || indices.dims[i] <= whole.dims[i];
   }
+  require(fits, "its indices ", indices.shape(), " do not suit ", whole.shape());
 }
 
 Shape broadcast(Dims a, Dims b) {

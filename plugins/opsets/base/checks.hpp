@@ -6,15 +6,21 @@
 namespace hexrun::base {
 
 /// The element types that an operator is defined on.
-enum class Kind : uint8_t { kAny, kNumber, kFloat, kBool };
+enum class Kind : uint8_t { kAny, kNumber, kFloat, kBool, kInteger };
 
 template <Kind K, class T>
 inline constexpr bool kIsOfKind =
-    K == Kind::kAny || (K == Kind::kFloat && std::is_floating_point_v<T>) ||
-    (K != Kind::kFloat && (K == Kind::kBool) == std::is_same_v<T, bool>);
+    K == Kind::kAny || (K == Kind::kBool && std::is_same_v<T, bool>) ||
+    (std::is_floating_point_v<T>
+         ? K == Kind::kFloat || K == Kind::kNumber
+         : !std::is_same_v<T, bool> && (K == Kind::kInteger || K == Kind::kNumber));
 
 void require_kind(const TensorView& tensor, Kind kind);
 void require_same_dtype(const TensorView& a, const TensorView& b);
+void require_indices(const TensorView& indices);
+
+/// The indices have the whole's rank, and but for the axis no larger extent.
+void require_along_axis(const TensorView& indices, const TensorView& whole, size_t axis);
 
 /// Calls `kernel` with a zero of the C++ type of `dtype`, which `infer` has found to be of kind K.
 template <Kind K, class Kernel>
@@ -25,9 +31,6 @@ void dispatch(hxr_dtype dtype, const Kernel& kernel) {
     }
   });
 }
-
-/// For `supports`: declines the 16-bit floats, which can be moved but not computed on.
-void arithmetic_types(Node node);
 
 /// `infer` for an operator whose output has its one input's type.
 template <Kind K>

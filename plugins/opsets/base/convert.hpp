@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "hexrun/tensor.hpp"
+
 namespace hexrun::base {
 
 /// Floats become integers by truncation, saturating, with NaN as 0. Integers wrap.
@@ -24,5 +26,8 @@ To convert(From value) {
   }
   return static_cast<To>(value);
 }
+
+/// Between tensors of one size, and of any types.
+void convert_elements(const TensorView& from, const TensorView& to);
 
 }  // namespace hexrun::base

@@ -130,7 +130,6 @@ Op convolution(const char* name) {
       .shape_inputs = input_mask(2),
       .infer = infer_convolution,
       .cost = convolution_cost,
-      .supports = arithmetic_types,
       .run = run_convolution,
   };
 }

@@ -1,6 +1,7 @@
 // The `base` op set, a family to a file. docs/operators.md says what each operator means.
 #pragma once
 
+#include "hexrun/base/lowering.hpp"
 #include "hexrun/base/term.hpp"
 #include "hexrun/sdk/op_set.hpp"
 
@@ -36,6 +37,16 @@ Ops resize_ops();
 Ops recurrent_ops();
 Ops transformer_ops();
 Ops quantization_ops();
+Ops scattering_ops();
+Ops distinct_ops();
+Ops random_ops();
+Ops region_ops();
+
+// Lowerings that the frontends share, in shared/.
+Ops formula_ops();
+Ops norm_ops();
+Ops pattern_ops();
+Ops sampling_ops();
 
 // What the composites share with the products that they are made of.
 Type product_type(const TensorView& a, const TensorView& b);

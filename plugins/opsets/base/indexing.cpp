@@ -1,4 +1,4 @@
-// Operators that take indices from data, or find them in it.
+// Operators that take indices from data, and one that makes indices.
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -9,11 +9,6 @@
 
 namespace hexrun::base {
 namespace {
-
-void require_indices(const TensorView& indices) {
-  require(indices.dtype == HXR_I32 || indices.dtype == HXR_I64,
-          "its indices must be i32 or i64, but are ", indices);
-}
 
 Types infer_gather(Node node, Inputs inputs) {
   const TensorView indices = inputs[1];
@@ -47,12 +42,7 @@ void run_gather(Node node, Call call) {
 Types infer_gather_elements(Node node, Inputs inputs) {
   const TensorView indices = inputs[1];
   require_indices(indices);
-  const auto axis = static_cast<int64_t>(axis_of(node, inputs[0].rank));
-  bool fits = indices.rank == inputs[0].rank;
-  for (int64_t i = 0; fits && i < indices.rank; ++i) {
-    fits = i == axis || !is_known(inputs[0].dims[i]) || indices.dims[i] <= inputs[0].dims[i];
-  }
-  require(fits, "its indices ", indices.shape(), " do not suit ", inputs[0].shape());
+  require_along_axis(indices, inputs[0], axis_of(node, inputs[0].rank));
   return {{inputs[0].dtype, indices.copy_shape()}};
 }
 
@@ -108,25 +98,6 @@ void run_gather_nd(Node node, Call call) {
   }
 }
 
-Types infer_non_zero(Node /*node*/, Inputs inputs) {
-  return {{HXR_I64, {inputs[0].rank, HXR_UNKNOWN}}};
-}
-
-void run_non_zero(Node /*node*/, Call call) {
-  const TensorView x = call.input(0);
-  const std::vector<bool> set = x.to_vector<bool>();
-  const Shape shape{x.rank, std::ranges::count(set, true)};
-  int64_t* out = call.allocate_output(0, {HXR_I64, shape}).elements<int64_t>().data();
-  const Shape strides = sdk::row_major_strides(x.shape());
-  for (int64_t axis = 0; axis < x.rank; ++axis) {
-    for (int64_t i = 0; i < std::ssize(set); ++i) {
-      if (set[i]) {
-        *out++ = i / strides[axis] % x.dims[axis];
-      }
-    }
-  }
-}
-
 Types infer_iota(Node /*node*/, Inputs inputs) {
   const Shape count = inputs.extents(0);
   require(count.size() == 1, "it needs one count, but gets ", inputs[0]);
@@ -159,11 +130,6 @@ Ops indexing_ops() {
        .moved_inputs = input_mask(0),
        .infer = infer_gather,
        .run = run_gather},
-      {.name = "non_zero",
-       .flags = HXR_OP_DATA_SIZED,
-       .infer = infer_non_zero,
-       .supports = arithmetic_types,
-       .run = run_non_zero},
   };
 }
 

@@ -1,6 +1,7 @@
-// Operators that work on each line along one axis: rankings and running sums.
+// Operators that work on each line along one axis: rankings and running totals.
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "checks.hpp"
 
@@ -95,27 +96,57 @@ void run_top_k(Node node, Call call) {
   });
 }
 
-Types infer_cum_sum(Node node, Inputs inputs) {
+template <Kind K>
+Types infer_running(Node node, Inputs inputs) {
   axis_of(node, inputs[0].rank);
-  return same_type<Kind::kNumber>(node, inputs);
+  return same_type<K>(node, inputs);
 }
 
-void run_cum_sum(Node node, Call call) {
+struct Sum {
+  static constexpr double kStart = 0;
+  auto operator()(auto total, auto x) const { return total + x; }
+};
+
+struct Product {
+  static constexpr double kStart = 1;
+  auto operator()(auto total, auto x) const { return total * x; }
+};
+
+struct LogSumExp {
+  static constexpr double kStart = -HUGE_VAL;
+
+  double operator()(double total, double x) const {
+    const double gap = total == x ? 0 : -std::abs(total - x);
+    return std::max(total, x) + std::log1p(std::exp(gap));
+  }
+};
+
+template <Kind K, class Combine>
+void run_running(Node node, Call call) {
   const Lines lines(node, call.input(0));
   const bool exclusive = node.flag("exclusive");
   const bool reverse = node.flag("reverse");
-  dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
+  dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
+    using Total = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
     const auto x = call.input(0).elements<const T>();
     const auto out = call.output().elements<T>();
     for (int64_t line = 0; line < lines.count; ++line) {
-      std::conditional_t<std::is_floating_point_v<T>, double, T> sum = 0;
+      auto total = static_cast<Total>(Combine::kStart);
       for (int64_t i = 0; i < lines.length; ++i) {
         const int64_t at = lines.at(line, reverse ? lines.length - 1 - i : i);
-        out[at] = static_cast<T>(exclusive ? sum : sum + x[at]);
-        sum += x[at];
+        const Total before = std::exchange(total, Combine()(total, static_cast<Total>(x[at])));
+        out[at] = static_cast<T>(exclusive ? before : total);
       }
     }
   });
+}
+
+template <Kind K, class Combine>
+Op running(const char* name) {
+  return {.name = name,
+          .attributes = "axis exclusive reverse",
+          .infer = infer_running<K>,
+          .run = run_running<K, Combine>};
 }
 
 }  // namespace
@@ -125,7 +156,6 @@ Ops line_ops() {
       {.name = "arg_max",
        .attributes = "axis smallest last",
        .infer = infer_arg_max,
-       .supports = arithmetic_types,
        .run = run_arg_max},
       {.name = "top_k",
        .inputs = 2,
@@ -133,13 +163,10 @@ Ops line_ops() {
        .attributes = "axis smallest",
        .shape_inputs = input_mask(1),
        .infer = infer_top_k,
-       .supports = arithmetic_types,
        .run = run_top_k},
-      {.name = "cum_sum",
-       .attributes = "axis exclusive reverse",
-       .infer = infer_cum_sum,
-       .supports = arithmetic_types,
-       .run = run_cum_sum},
+      running<Kind::kNumber, Sum>("cum_sum"),
+      running<Kind::kNumber, Product>("cum_prod"),
+      running<Kind::kFloat, LogSumExp>("cum_log_sum_exp"),
   };
 }
 

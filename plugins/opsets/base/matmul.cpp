@@ -64,7 +64,6 @@ Ops matmul_ops() {
            .flags = HXR_OP_HAS_MACS,
            .infer = infer_matmul,
            .cost = matmul_cost,
-           .supports = arithmetic_types,
            .run = run_matmul}};
 }
 

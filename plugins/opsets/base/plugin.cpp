@@ -1,16 +1,21 @@
 // The `base` op set: the one vocabulary that frontends lower to and backends implement.
-#include "families.hpp"
+#include "halves.hpp"
 
 const hxr_plugin* hexrun_plugin(const hxr_host* host) {
   using namespace hexrun::base;
   using hexrun::sdk::OpSet;
   return hexrun::sdk::describe_plugin(host, [] {
-    static const OpSet ops("base", 1,
-                           {unary_ops(), cast_ops(), binary_ops(), activation_ops(), shape_ops(),
-                            movement_ops(), padding_ops(), indexing_ops(), line_ops(),
-                            reduction_ops(), matmul_ops(), convolution_ops(), pooling_ops(),
-                            resize_ops(), recurrent_ops(), transformer_ops(), quantization_ops()},
-                           OpSet::rewrite<rewrite>, OpSet::rewrite<quantize_product>);
+    // clang-format off
+    static const OpSet ops("base", 1, {
+        cast_ops(), shape_ops(), movement_ops(), padding_ops(), indexing_ops(), random_ops(),
+        with_halves(unary_ops()), with_halves(binary_ops()), with_halves(line_ops()),
+        with_halves(reduction_ops()), with_halves(matmul_ops()), with_halves(convolution_ops()),
+        with_halves(pooling_ops()), with_halves(resize_ops()), with_halves(recurrent_ops()),
+        with_halves(scattering_ops()), with_halves(distinct_ops()), with_halves(region_ops()),
+        activation_ops(), transformer_ops(), quantization_ops(), narrowing_ops(),
+        formula_ops(), norm_ops(), pattern_ops(), sampling_ops()},
+        OpSet::rewrite<rewrite>, OpSet::rewrite<quantize_product>);
+    // clang-format on
     return hexrun::sdk::PluginContents{
         .name = "opset-base",
         .description = "The operators that backends see, with reference kernels",

@@ -145,7 +145,6 @@ Op pooling(const char* name, const char* attributes, Types (*infer)(Node, Inputs
           .shape_inputs = input_mask(1),
           .infer = infer,
           .cost = pool_cost,
-          .supports = arithmetic_types,
           .run = run};
 }
 

@@ -106,7 +106,6 @@ Ops recurrent_ops() {
            .flags = HXR_OP_HAS_MACS,
            .infer = infer_recurrent,
            .cost = recurrent_cost,
-           .supports = arithmetic_types,
            .run = run_recurrent}};
 }
 

@@ -93,7 +93,6 @@ Op reduction(const char* name) {
           .attributes = "axes keep_dims",
           .infer = infer_reduction<K>,
           .cost = named_cost,
-          .supports = arithmetic_types,
           .run = run_reduction<K, Accumulator>};
 }
 

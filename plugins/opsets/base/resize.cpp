@@ -99,7 +99,6 @@ Ops resize_ops() {
        .shape_inputs = input_mask(1, 2),
        .infer = infer_resize,
        .cost = named_cost,
-       .supports = arithmetic_types,
        .run = run_resize}};
 }
 

@@ -16,11 +16,9 @@ void map_elements(Call call, const Function& function) {
 
 template <Kind K, class Function>
 Op unary(const char* name, Function /*stateless*/) {
-  return {.name = name,
-          .infer = same_type<K>,
-          .cost = named_cost,
-          .supports = arithmetic_types,
-          .run = [](Node, Call call) { map_elements<K>(call, Function()); }};
+  return {.name = name, .infer = same_type<K>, .cost = named_cost, .run = [](Node, Call call) {
+            map_elements<K>(call, Function());
+          }};
 }
 
 /// A NaN stays a NaN, and `max` wins if the bounds cross.
@@ -66,7 +64,6 @@ Ops unary_ops() {
        .attributes = "min max",
        .infer = infer_clamp,
        .cost = clamp_cost,
-       .supports = arithmetic_types,
        .run = run_clamp},
 
   };

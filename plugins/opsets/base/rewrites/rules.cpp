@@ -3,6 +3,8 @@
 #include <cmath>
 #include <map>
 
+#include "halves.hpp"
+
 namespace hexrun::base {
 namespace {
 
@@ -58,6 +60,9 @@ bool is_about(double written, double exact) {
 }
 
 Values rewrite(Node node, Builder builder) {
+  if (Values widened = widen(node, builder); !widened.empty()) {
+    return widened;
+  }
   static const auto rules = [] {
     std::multimap<std::string_view, Rule> table;
     for (const auto family :

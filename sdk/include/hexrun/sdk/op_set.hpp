@@ -70,7 +70,7 @@ struct Op {
   Replace lower;
   Cost (*cost)(Node, Inputs, const TensorView& output) = nullptr;
   void (*supports)(Node) = nullptr;  ///< Throws if `run` cannot compute the node.
-  void (*run)(Node, Call) = nullptr;
+  std::function<void(Node, Call)> run;
   bool (*needs_constant)(Node, size_t input) = nullptr;
 };
 
@@ -170,7 +170,7 @@ class OpSet {
         .infer = op.infer != nullptr ? infer : nullptr,
         .lower = op.lower ? lower : nullptr,
         .cost = op.cost != nullptr ? cost : nullptr,
-        .kernel = op.run != nullptr ? &kKernel : nullptr,
+        .kernel = op.run ? &kKernel : nullptr,
         .needs_constant = op.needs_constant != nullptr ? needs_constant : nullptr,
     };
   }

@@ -1,0 +1,48 @@
+// Random numbers.
+#include <numbers>
+#include <random>
+
+#include "checks.hpp"
+
+namespace hexrun::base {
+namespace {
+
+Types infer_random(Node /*node*/, Inputs inputs) {
+  return {inputs[0].has_shape() ? Type(HXR_F32, inputs.extents(0))
+                                : Type::of_unknown_rank(HXR_F32)};
+}
+
+/// With a seed, every run gives the same numbers, on every machine.
+void run_random(Node node, Call call) {
+  constexpr int kDigits = 24;
+  std::mt19937_64 engine(node.has("seed") ? node.integer("seed") : std::random_device()());
+  std::ranges::generate(call.output().elements<float>(), [&] {
+    return static_cast<float>(engine() >> (64 - kDigits)) / (1 << kDigits);
+  });
+}
+
+/// By the transform of Box and Muller.
+Values lower_normal(Node node, Builder builder) {
+  const Term pairs = Term(builder, builder.ints({2})).joined({node.input(0)});
+  const Term both =
+      pairs.apply("random", node.has("seed") ? sdk::Attributes{{"seed", node.integer("seed")}}
+                                             : sdk::Attributes{});
+  const Term radius = (both.picked(0, 0).apply("neg").apply("log1p") * -2).apply("sqrt");
+  return {radius * (both.picked(0, 1) * (2 * std::numbers::pi)).apply("cos")};
+}
+
+}  // namespace
+
+Ops random_ops() {
+  return {
+      {.name = "random",
+       .attributes = "seed",
+       .flags = HXR_OP_RANDOM,
+       .shape_inputs = input_mask(0),
+       .infer = infer_random,
+       .run = run_random},
+      {.name = "random_normal", .attributes = "seed", .lower = lower_normal},
+  };
+}
+
+}  // namespace hexrun::base

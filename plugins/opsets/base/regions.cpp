@@ -1,0 +1,124 @@
+// Samples a feature map inside boxes.
+#include <cmath>
+
+#include "checks.hpp"
+
+namespace hexrun::base {
+namespace {
+
+/// A box that would take more samples than this in one bin, along one axis, is no real box.
+constexpr float kMaxSamples = 4096;
+
+struct Tap {
+  int64_t cell;
+  float weight;
+};
+
+/// One axis of a box.
+struct Span {
+  float start;
+  float length;
+  int64_t bins;
+  int64_t extent;  ///< Of the feature map.
+};
+
+/// For each bin, the cells that its samples blend. Bilinear sampling on a grid is separable.
+struct Taps {
+  Taps(const Span& span, int64_t sampling_ratio) : bins(span.bins) {
+    const float bin = span.length / static_cast<float>(span.bins);
+    samples = sampling_ratio > 0 ? static_cast<float>(sampling_ratio) : std::ceil(bin);
+    require(samples <= kMaxSamples, "a box is too large, or is not finite");
+    const auto last = static_cast<float>(span.extent - 1);
+    for (int64_t i = 0; i < span.bins && span.extent > 0; ++i) {
+      for (int64_t sample = 0; static_cast<float>(sample) < samples; ++sample) {
+        const float at = span.start + bin * (static_cast<float>(i) +
+                                             (static_cast<float>(sample) + 0.5F) / samples);
+        if (at >= -1 && at <= last + 1) {
+          const float inside = std::clamp(at, 0.0F, last);
+          const auto low = static_cast<int64_t>(inside);
+          const float fraction = inside - static_cast<float>(low);
+          bins[i].push_back({low, 1 - fraction});
+          bins[i].push_back({std::min(low + 1, span.extent - 1), fraction});
+        }
+      }
+    }
+  }
+
+  std::vector<std::vector<Tap>> bins;
+  float samples;  ///< In each bin. One that lies outside the map is 0, and has no taps.
+};
+
+/// With `largest`, the result is the largest weighted cell, as ONNX has it.
+template <bool Largest, class T>
+void pool_plane(const T* plane, int64_t width, const Taps& rows, const Taps& columns, T* out) {
+  const float count = std::max(rows.samples, 1.0F) * std::max(columns.samples, 1.0F);
+  for (const std::vector<Tap>& down : rows.bins) {
+    for (const std::vector<Tap>& across : columns.bins) {
+      const bool is_whole = static_cast<float>(down.size() * across.size()) == 4 * count;
+      T total = Largest && is_whole ? -INFINITY : 0;
+      for (const Tap& row : down) {
+        for (const Tap& column : across) {
+          const T term = row.weight * column.weight * plane[row.cell * width + column.cell];
+          total = Largest ? std::max(total, term) : total + term;
+        }
+      }
+      *out++ = Largest ? total : total / count;
+    }
+  }
+}
+
+Types infer_roi_align(Node node, Inputs inputs) {
+  const TensorView x = inputs[0];
+  const Dims sizes = node.ints("sizes");
+  require_kind(x, Kind::kFloat);
+  require_kind(inputs[1], Kind::kFloat);
+  require_indices(inputs[2]);
+  require(x.rank == 4 && inputs[1].rank == 2 && may_equal(inputs[1].dims[1], 4) &&
+              inputs[2].rank == 1 && may_equal(inputs[1].dims[0], inputs[2].dims[0]),
+          "it needs images, rows of four corners and an index for each, but gets ", x, ", ",
+          inputs[1], " and ", inputs[2]);
+  require(sizes.size() == 2 && std::ranges::min(sizes) > 0, "its output's size is ", sizes);
+  return {{x.dtype, {inputs[1].dims[0], x.dims[1], sizes[0], sizes[1]}}};
+}
+
+void run_roi_align(Node node, Call call) {
+  const TensorView x = call.input(0);
+  const Dims shape = call.output().shape();
+  const std::vector<float> corners = call.input(1).to_vector<float>();
+  const Shape images = call.input(2).to_vector<int64_t>();
+  const auto scale = static_cast<float>(node.real("scale"));
+  const bool aligned = node.flag("aligned");
+  const auto taps = [&](float from, float to, size_t axis) {
+    const float length = to * scale - from * scale;
+    return Taps({from * scale - (aligned ? 0.5F : 0), aligned ? length : std::max(length, 1.0F),
+                 shape[axis], x.dims[axis]},
+                node.integer("sampling_ratio"));
+  };
+  for (int64_t box = 0; box < shape[0]; ++box) {
+    require(images[box] >= 0 && images[box] < x.dims[0], "a box is of image ", images[box],
+            ", and there are ", x.dims[0]);
+    const Taps rows = taps(corners[4 * box + 1], corners[4 * box + 3], 2);
+    const Taps columns = taps(corners[4 * box], corners[4 * box + 2], 3);
+    dispatch<Kind::kFloat>(x.dtype, [&]<class T>(T) {
+      const auto pool = node.flag("largest") ? pool_plane<true, T> : pool_plane<false, T>;
+      const T* planes = x.elements<const T>().data();
+      T* out = call.output().elements<T>().data();
+      sdk::parallel_for(shape[1], [&](int64_t channel, size_t) {
+        pool(planes + (images[box] * shape[1] + channel) * x.dims[2] * x.dims[3], x.dims[3], rows,
+             columns, out + (box * shape[1] + channel) * shape[2] * shape[3]);
+      });
+    });
+  }
+}
+
+}  // namespace
+
+Ops region_ops() {
+  return {{.name = "roi_align",
+           .inputs = 3,
+           .attributes = "sizes scale sampling_ratio aligned largest",
+           .infer = infer_roi_align,
+           .run = run_roi_align}};
+}
+
+}  // namespace hexrun::base

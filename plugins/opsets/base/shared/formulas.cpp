@@ -1,0 +1,87 @@
+// Functions of one element that several frontends have. No backend sees them.
+#include "checks.hpp"
+
+namespace hexrun::base {
+namespace {
+
+Op formula(const char* name, const char* attributes, Term (*function)(Node, const Term&)) {
+  return {.name = name, .attributes = attributes, .lower = [=](Node node, Builder builder) {
+            return Values{function(node, {builder, node.input(0)})};
+          }};
+}
+
+Term exceeds(const Term& x, double bound) { return x.number(bound).with("less", x); }
+
+/// The cosine of the angle whose sine is x.
+Term other_leg(const Term& x) { return ((x.number(1) - x) * (x + 1)).apply("sqrt"); }
+
+Term tan(Node /*node*/, const Term& x) { return x.apply("sin") / x.apply("cos"); }
+Term asin(Node /*node*/, const Term& x) { return x.with("atan2", other_leg(x)); }
+Term acos(Node /*node*/, const Term& x) { return other_leg(x).with("atan2", x); }
+Term atan(Node /*node*/, const Term& x) { return x.with("atan2", 1); }
+
+Term sinh(Node /*node*/, const Term& x) { return (x.apply("expm1") - (-x).apply("expm1")) * 0.5; }
+Term cosh(Node /*node*/, const Term& x) { return (x.apply("exp") + (-x).apply("exp")) * 0.5; }
+Term atanh(Node /*node*/, const Term& x) { return (x.apply("log1p") - (-x).apply("log1p")) * 0.5; }
+
+/// The square, which could overflow, is taken only of what is small enough to matter.
+Term asinh(Node /*node*/, const Term& x) {
+  const Term size = x.apply("abs").as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32);
+  const Term capped = size.with("min", 1e18);
+  const Term share = capped / ((capped * capped + 1).apply("sqrt") + 1);
+  const Term result = (size + size * share).apply("log1p").as(x.dtype());
+  return x.with("less", 0).select(-result, result);
+}
+
+Term acosh(Node /*node*/, const Term& x) {
+  return (x - 1 + (x - 1).apply("sqrt") * (x + 1).apply("sqrt")).apply("log1p");
+}
+
+Term elu(Node node, const Term& x) {
+  return x.apply("relu") +
+         (x.with("min", 0) / node.real("width")).apply("expm1") * node.real("alpha");
+}
+
+/// In a form whose exponential cannot overflow.
+Term softplus(Node /*node*/, const Term& x) {
+  return x.apply("relu") + (-x.apply("abs")).apply("exp").apply("log1p");
+}
+
+Term softsign(Node /*node*/, const Term& x) { return x / (x.apply("abs") + 1); }
+
+Term thresholded_relu(Node node, const Term& x) {
+  return exceeds(x, node.real("threshold")).select(x, x.number(node.real("fill")));
+}
+
+Term sign(Node /*node*/, const Term& x) {
+  return exceeds(x, 0).select(x.number(1), x.with("less", 0).select(x.number(-1), x));
+}
+
+Term bit_not(Node /*node*/, const Term& x) {
+  return x.dtype() == HXR_BOOL ? x.apply("not")
+                               : x.with("bit_xor", x.count(-1).as_scalar().as(x.dtype()));
+}
+
+}  // namespace
+
+Ops formula_ops() {
+  return {
+      formula("tan", "", tan),
+      formula("asin", "", asin),
+      formula("acos", "", acos),
+      formula("atan", "", atan),
+      formula("sinh", "", sinh),
+      formula("cosh", "", cosh),
+      formula("asinh", "", asinh),
+      formula("acosh", "", acosh),
+      formula("atanh", "", atanh),
+      formula("elu", "alpha width", elu),
+      formula("softplus", "", softplus),
+      formula("softsign", "", softsign),
+      formula("thresholded_relu", "threshold fill", thresholded_relu),
+      formula("sign", "", sign),
+      formula("bit_not", "", bit_not),
+  };
+}
+
+}  // namespace hexrun::base

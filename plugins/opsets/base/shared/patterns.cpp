@@ -1,0 +1,93 @@
+// Regular rearrangements that several frontends have. No backend sees them.
+#include "checks.hpp"
+
+namespace hexrun::base {
+namespace {
+
+/// Repeating is padding that wraps around.
+Values lower_tile(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const Term repeats(builder, node.input(1));
+  require(repeats.rank() == 1 && may_equal(repeats.type().size(), x.rank()),
+          "it needs a count for each axis of ", x.type(), ", but gets ", repeats.type());
+  // In doubles, a product that is too large cannot wrap around.
+  const Term after = (x.apply("shape").as(HXR_F64) * (repeats.as(HXR_F64) - 1)).as(HXR_I64);
+  return {x.padded(x.list(Shape(x.rank())).joined({after}), x.number(0), "wrap")};
+}
+
+Values lower_flip(Node node, Builder builder) {
+  const auto each = [&](int64_t value) {
+    return builder.ints(Shape(node.ints("axes").size(), value));
+  };
+  return {builder.op("slice", {node.input(0), each(-1), each(INT64_MIN + 1), each(-1)},
+                     {{"axes", node.ints("axes")}})};
+}
+
+/// Keeps the diagonal that the second input names, and all above or all below it.
+Values lower_triangle(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  require(x.rank() >= 2, "it needs matrices, but gets ", x.type());
+  const Term diagonals = x.positions(x.rank() - 1) - x.positions(x.rank() - 2).unsqueezed({1});
+  const Term limit = Term(builder, node.input(1)).as_scalar();
+  const Term kept = node.flag("upper") ? limit.with("less_equal", diagonals)
+                                       : diagonals.with("less_equal", limit);
+  return {kept.select(x, x.number(0))};
+}
+
+/// With `depth_first`, neighbouring channels belong to one pixel of a block.
+Values lower_depth_to_space(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  require(x.rank() == 4, "it needs images, but gets ", x.type());
+  require(node.integer("side") > 0, "the side of its blocks must be positive");
+  const Term side = x.count(node.integer("side"));
+  const Term channels = x.extent(1) / side / side;
+  const Term spread = node.flag("depth_first")
+                          ? x.reshaped({x.extent(0), side, side, channels, x.extents(2, 4)})
+                                .transposed({0, 3, 4, 1, 5, 2})
+                          : x.reshaped({x.extent(0), channels, side, side, x.extents(2, 4)})
+                                .transposed({0, 1, 4, 2, 5, 3});
+  return {spread.reshaped({x.extent(0), channels, x.extents(2, 4) * side})};
+}
+
+/// For an image of the given extents, the number of the cell that each tap of each window reads:
+/// [taps, windows along each axis].
+Values lower_window_cells(Node node, Builder builder) {
+  const Term extents(builder, node.input(0));
+  const Dims window = node.ints("window");
+  const Dims strides = node.ints("strides");
+  const Dims dilations = node.ints("dilations");
+  const int64_t rank = std::ssize(window);
+  for (const Dims list : {window, strides, dilations}) {
+    require(rank > 0 && std::ssize(list) == rank && std::ranges::min(list) > 0 &&
+                std::ranges::max(list) <= INT32_MAX,
+            "its window ", window, ", strides ", strides, " or dilations ", dilations,
+            " are wrong");
+  }
+  Term taps = extents.list({0});
+  Term starts = extents.number(0);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const Term extent = extents.sliced(0, axis, axis + 1);
+    const Term stride = extents.count(strides[axis]);
+    const Term room = extent - extents.count((window[axis] - 1) * dilations[axis] + 1);
+    const Term steps = extents.count(window[axis]).apply("iota") * extents.count(dilations[axis]);
+    taps = (taps.unsqueezed({1}) * extent + steps).flat();
+    starts = starts.unsqueezed({axis}) * extent + ((room + stride) / stride).apply("iota") * stride;
+  }
+  return {taps.unsqueezed(range_of_axes(1, rank + 1)) + starts};
+}
+
+}  // namespace
+
+Ops pattern_ops() {
+  return {
+      {.name = "tile", .inputs = 2, .lower = lower_tile},
+      {.name = "flip", .attributes = "axes", .lower = lower_flip},
+      {.name = "triangle", .inputs = 2, .attributes = "upper", .lower = lower_triangle},
+      {.name = "depth_to_space", .attributes = "side depth_first", .lower = lower_depth_to_space},
+      {.name = "window_cells",
+       .attributes = "window strides dilations",
+       .lower = lower_window_cells},
+  };
+}
+
+}  // namespace hexrun::base
