@@ -20,7 +20,13 @@ bool reads_only_constants(const Node& node) {
                              [](const Value* input) { return !input || input->is_constant(); });
 }
 
+/// A frontend's operator whose one input may be left out may also be given the absent value.
 bool is_ready(const Node& node) {
+  const hxr_op& op = node.definition();
+  if (op.infer == nullptr && op.min_inputs == 0 && op.max_inputs == 1 &&
+      reads_only_constants(node)) {
+    return true;
+  }
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Value* input = node.inputs()[i];
     if (input != nullptr && input->is_constant() && input->known.is_absent()) {

@@ -32,6 +32,8 @@ Values add_branch(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
         name, builder.body([&](Builder body) { add_outputs(body, import(graph, body, {})); }));
   }
   spec.op = "branch";
+  spec.domain = "core";
+  spec.version = 1;
   return builder.node(spec);
 }
 
@@ -86,21 +88,183 @@ Values add_loop(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
   std::copy_n(spec.output_names, wanted, names.begin() + 2);
   spec.output_names = names.data();
   spec.op = "loop";
+  spec.domain = "core";
+  spec.version = 1;
   const Values outputs = builder.node(spec);
   return {outputs.begin() + 2, outputs.begin() + 2 + static_cast<ptrdiff_t>(wanted)};
 }
 
+/// Adds nodes that carry the name of the one that is being read.
+struct Writer {
+  Value base(const char* op, const Values& operands) const {
+    return builder.node({.op = op, .inputs = operands, .name = name})[0];
+  }
+
+  Value onnx(const char* op, const Values& operands, const sdk::Attributes& attributes = {}) const {
+    constexpr int32_t kVersion = 17;
+    return builder.node({op, operands, attributes, 1, "onnx", kVersion, name})[0];
+  }
+
+  Value number(int64_t value) const { return builder.constant({HXR_I64, {}, &value}); }
+
+  Builder builder;
+  const char* name;
+};
+
+/// Gives the next states and then what is collected, from the index and the states.
+using Step = std::function<Values(const Writer&, Value index, const Values& states)>;
+
+/// Returns the last states, and then what was collected, for which `nothing` stands if `count` is
+/// 0.
+Values repeat(const Writer& out, Value count, const Values& states, const Values& nothing,
+              const Step& step) {
+  const auto fill = [&](Builder body) {
+    const Writer in{body, out.name};
+    Values carried(1 + states.size());
+    std::ranges::generate(carried, [&] { return body.input("", {}); });
+    const Value next = in.base("add", {carried[0], in.number(1)});
+    add_outputs(body, {in.base("less", {next, count}), next});
+    add_outputs(body, step(in, carried[0], {carried.begin() + 1, carried.end()}));
+  };
+  Values operands{out.base("less", {out.number(0), count}), out.number(0)};
+  operands.insert(operands.end(), states.begin(), states.end());
+  operands.insert(operands.end(), nothing.begin(), nothing.end());
+  const Values results = out.builder.node({"loop",
+                                           operands,
+                                           {{"body", out.builder.body(fill)}},
+                                           operands.size() - 1,
+                                           "core",
+                                           1,
+                                           out.name});
+  return {results.begin() + 1, results.end()};
+}
+
+/// Gives the values the node's own names.
+Values named(Builder builder, const sdk::NodeSpec& spec, Values values) {
+  values.resize(spec.num_outputs);
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = builder.node(
+        {"Identity", {values[i]}, {}, 1, "onnx", 1, spec.name, spec.output_names + i})[0];
+  }
+  return values;
+}
+
+/// Entry `index` of a list attribute, which is all zeros if it is missing.
+int64_t entry_of(const NodeProto& node, Name list, size_t index) {
+  const auto found = std::ranges::find(node.attributes, list, &AttributeProto::name);
+  require(found == node.attributes.end() || index < found->ints.size(), "its ", list,
+          " is too short");
+  return found != node.attributes.end() ? found->ints[index] : 0;
+}
+
+void require_operands(const Values& operands) {
+  require(!operands.empty() && std::ranges::all_of(operands, [](Value one) { return !!one; }),
+          "an input is missing");
+}
+
+Values scan(const NodeProto& node, const Writer& out, const Values& operands,
+            const BodyImporter& import) {
+  const GraphProto& graph = graph_of(node, "body");
+  const int64_t scanned = entry_of(node, "num_scan_inputs", 0);
+  require(scanned > 0 && scanned <= std::ssize(operands) &&
+              graph.inputs.size() == operands.size() &&
+              graph.outputs.size() + scanned >= operands.size() &&
+              graph.outputs.size() >= node.outputs.size(),
+          "its body does not fit its inputs and outputs");
+  const Values states(operands.begin(), operands.end() - scanned);
+  const auto axis_of = [&](size_t input) { return entry_of(node, "scan_input_axes", input); };
+  const Value count =
+      out.onnx("Gather", {out.onnx("Shape", {operands[states.size()]}), out.number(axis_of(0))});
+  const Step step = [&](const Writer& in, Value index, Values inputs) {
+    for (int64_t i = 0; i < scanned; ++i) {
+      const bool is_reversed =
+          entry_of(node, "scan_input_directions", i) + entry_of(node, "directions", i) != 0;
+      const Value place = is_reversed ? in.base("sub", {in.number(-1), index}) : index;
+      inputs.push_back(
+          in.onnx("Gather", {operands[states.size() + i], place}, {{"axis", axis_of(i)}}));
+    }
+    return import(graph, in.builder, inputs);
+  };
+  Values nothing;
+  for (const ValueInfoProto& collected : std::span(graph.outputs).subspan(states.size())) {
+    nothing.push_back(nothing_of(out.builder, collected));
+  }
+  Values results = repeat(out, count, states, nothing, step);
+  for (size_t i = 0; i < nothing.size(); ++i) {
+    Value& result = results[states.size() + i];
+    result = out.onnx("scan_output", {result},
+                      {{"axis", entry_of(node, "scan_output_axes", i)},
+                       {"reverse", entry_of(node, "scan_output_directions", i)}});
+  }
+  return results;
+}
+
+/// In version 8 every input and output has a batch, whose items are scanned one by one.
+Values add_scan(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
+                const BodyImporter& import) {
+  const Writer out{builder, spec.name};
+  if (spec.version >= 9) {
+    require_operands(spec.inputs);
+    return named(builder, spec, scan(node, out, spec.inputs, import));
+  }
+  supported_if(!spec.inputs.empty() && !spec.inputs[0], "its sequence_lens are not implemented");
+  const Values batches(spec.inputs.begin() + 1, spec.inputs.end());
+  require_operands(batches);
+  const Step step = [&](const Writer& in, Value index, const Values& /*states*/) {
+    Values items = batches;
+    std::ranges::for_each(items, [&](Value& item) { item = in.onnx("Gather", {item, index}); });
+    return scan(node, in, items, import);
+  };
+  const Values nothing(graph_of(node, "body").outputs.size(), nothing_of(builder, {}));
+  const Value count = out.onnx("Gather", {out.onnx("Shape", {batches[0]}), out.number(0)});
+  return named(builder, spec, repeat(out, count, {}, nothing, step));
+}
+
+Values add_sequence_map(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
+                        const BodyImporter& import) {
+  const GraphProto& graph = graph_of(node, "body");
+  require_operands(spec.inputs);
+  require(graph.inputs.size() == spec.inputs.size() && graph.outputs.size() == spec.num_outputs,
+          "its body does not fit its inputs and outputs");
+  const Writer out{builder, spec.name};
+  const Step step = [&](const Writer& in, Value index, Values sequences) {
+    Values items = spec.inputs;
+    std::ranges::for_each(items, [&](Value& item) {
+      item = in.onnx("item_or_whole", {item, index});
+    });
+    std::ranges::transform(sequences, import(graph, in.builder, items), sequences.begin(),
+                           [&](Value sequence, Value item) {
+                             return in.onnx("SequenceInsert", {sequence, item});
+                           });
+    return sequences;
+  };
+  const Values empty(spec.num_outputs, out.onnx("SequenceEmpty", {}));
+  return named(builder, spec,
+               repeat(out, out.onnx("SequenceLength", {spec.inputs[0]}), empty, {}, step));
+}
+
+Values add_optional(const NodeProto& /*node*/, Builder builder, sdk::NodeSpec spec,
+                    const BodyImporter& /*import*/) {
+  require(spec.num_outputs == 1, "it needs one output");
+  return {!spec.inputs.empty() && spec.inputs[0] ? spec.inputs[0] : builder.absent()};
+}
+
+const auto& readers() {
+  static const std::map<Name, decltype(&add_loop)> table{{"If", add_branch},
+                                                         {"Loop", add_loop},
+                                                         {"Scan", add_scan},
+                                                         {"SequenceMap", add_sequence_map},
+                                                         {"Optional", add_optional}};
+  return table;
+}
+
 }  // namespace
 
-bool is_control_flow(const NodeProto& node) {
-  return node.op_type == "If" || node.op_type == "Loop";
-}
+bool is_control_flow(const NodeProto& node) { return readers().contains(node.op_type); }
 
 Values add_control_flow(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
                         const BodyImporter& import) {
-  spec.domain = "core";
-  spec.version = 1;
-  return (node.op_type == "If" ? add_branch : add_loop)(node, builder, spec, import);
+  return readers().at(node.op_type)(node, builder, std::move(spec), import);
 }
 
 }  // namespace hexrun::onnx

@@ -1,4 +1,5 @@
-// Reads `If` and `Loop` as the core's `branch` and `loop`.
+// Reads `If`, `Loop`, `Scan` and `SequenceMap` as the core's `branch` and `loop`, and `Optional` as
+// its input or the absent value.
 #pragma once
 
 #include <functional>

@@ -5,6 +5,7 @@
 
 #include "control_flow.hpp"
 #include "elements.hpp"
+#include "functions.hpp"
 #include "hexrun/onnx_dtype.hpp"
 #include "node_order.hpp"
 
@@ -36,8 +37,8 @@ std::vector<T> list_or_single(std::vector<T> list, bool single) {
 /// Imports one graph. A body has a scope of its own, which can read those around it.
 class Scope {
  public:
-  Scope(const ModelProto& model, const hxr_source& source, sdk::Builder builder, const Scope* outer)
-      : model_(model), source_(source), builder_(builder), outer_(outer) {}
+  Scope(const Frame& frame, const hxr_source& source, sdk::Builder builder, const Scope* outer)
+      : frame_(frame), source_(source), builder_(builder), outer_(outer) {}
 
   /// Returns the values of the graph's outputs. Those of its first inputs may be `given`.
   sdk::Values import(const GraphProto& graph, const sdk::Values& given = {}) {
@@ -54,8 +55,8 @@ class Scope {
       }
     }
     for (const NodeProto* node : sorted_nodes(graph)) {
-      in_context([&] { add_node(*node); }, "node '", display_name(*node), "' (", node->op_type,
-                 ")");
+      in_context([&] { frame_.is_function() ? add_node(frame_.resolved(*node)) : add_node(*node); },
+                 "node '", display_name(*node), "' (", node->op_type, ")");
     }
     sdk::Values outputs;
     for (const ValueInfoProto& output : graph.outputs) {
@@ -67,6 +68,10 @@ class Scope {
   void import_whole(const GraphProto& graph) {
     const sdk::Values outputs = import(graph);
     for (size_t i = 0; i < outputs.size(); ++i) {
+      supported_if(graph.outputs[i].is_tensor || outer_ != nullptr, "the output '",
+                   graph.outputs[i].name,
+                   "' is no tensor, and only those are implemented as outputs");
+      require(static_cast<bool>(outputs[i]), "an output is an input that was left out");
       builder_.output(std::string(graph.outputs[i].name).c_str(), outputs[i]);
     }
   }
@@ -88,7 +93,7 @@ class Scope {
 
   void add_constant(Name name, const TensorProto& tensor) {
     const auto add = [&] {
-      return builder_.constant(Elements(tensor, source_).view(), std::string(name).c_str());
+      return builder_.constant(Elements(tensor, source_).view(), frame_.name_of(name).c_str());
     };
     define(name, in_context(add, "tensor '", name, "'"));
   }
@@ -104,7 +109,7 @@ class Scope {
   }
 
   int32_t version_of(Name domain) const {
-    for (const auto& [imported, version] : model_.opset_versions) {
+    for (const auto& [imported, version] : frame_.opset_versions()) {
       if (imported == domain || (is_default_domain(imported) && is_default_domain(domain))) {
         return static_cast<int32_t>(std::clamp<int64_t>(version, 0, INT32_MAX));
       }
@@ -134,7 +139,7 @@ class Scope {
       case kGraph:
         require(attribute.graph.size() == 1, "it holds no graph");
         return builder_.body([&](sdk::Builder body) {
-          Scope(model_, source_, body, this).import_whole(attribute.graph[0]);
+          Scope(frame_, source_, body, this).import_whole(attribute.graph[0]);
         });
       default:
         require(attribute.type != 0, "it has no type");
@@ -157,7 +162,7 @@ class Scope {
 
   BodyImporter body_importer() const {
     return [this](const GraphProto& graph, sdk::Builder body, const sdk::Values& inputs) {
-      return Scope(model_, source_, body, this).import(graph, inputs);
+      return Scope(frame_, source_, body, this).import(graph, inputs);
     };
   }
 
@@ -171,35 +176,59 @@ class Scope {
     return builder_.node(spec);
   }
 
+  sdk::Values operands_of(const NodeProto& node) const {
+    sdk::Values operands;
+    for (const Name input : node.inputs) {
+      operands.push_back(input.empty() ? Value() : find(input));
+    }
+    return operands;
+  }
+
+  /// A function's body is read in the place of each call.
+  sdk::Values add_call(const NodeProto& node, const FunctionProto& function) const {
+    const Frame frame(frame_, node, function);
+    sdk::Values operands = operands_of(node);
+    operands.resize(function.body.inputs.size());
+    sdk::Values results = Scope(frame, source_, builder_, nullptr).import(function.body, operands);
+    results.resize(node.outputs.size());
+    return results;
+  }
+
+  sdk::Values add_operator(const NodeProto& node) const {
+    const std::string op(node.op_type);
+    const std::string name = frame_.prefixed(display_name(node));
+    const std::string domain(is_default_domain(node.domain) ? "onnx" : node.domain);
+    std::vector<std::string> output_names(node.outputs.size());
+    std::ranges::transform(node.outputs, output_names.begin(),
+                           [&](Name output) { return frame_.name_of(output); });
+    std::vector<const char*> output_pointers(output_names.size());
+    std::ranges::transform(output_names, output_pointers.begin(),
+                           [](const std::string& output) { return output.c_str(); });
+    const sdk::NodeSpec spec{.op = op.c_str(),
+                             .inputs = operands_of(node),
+                             .num_outputs = output_names.size(),
+                             .domain = domain.c_str(),
+                             .version = version_of(node.domain),
+                             .name = name.c_str(),
+                             .output_names = output_pointers.data()};
+    return is_default_domain(node.domain) && is_control_flow(node)
+               ? add_control_flow(node, builder_, spec, body_importer())
+               : add_plain(node, spec);
+  }
+
   void add_node(const NodeProto& node) {
     if (add_as_constant(node)) {
       return;
     }
-    const std::string op(node.op_type);
-    const std::string name(display_name(node));
-    const std::string domain(is_default_domain(node.domain) ? "onnx" : node.domain);
-    const std::vector<std::string> output_names(node.outputs.begin(), node.outputs.end());
-    std::vector<const char*> output_pointers(output_names.size());
-    std::ranges::transform(output_names, output_pointers.begin(),
-                           [](const std::string& output) { return output.c_str(); });
-    sdk::NodeSpec spec{.op = op.c_str(),
-                       .num_outputs = output_names.size(),
-                       .domain = domain.c_str(),
-                       .version = version_of(node.domain),
-                       .name = name.c_str(),
-                       .output_names = output_pointers.data()};
-    for (const Name input : node.inputs) {
-      spec.inputs.push_back(input.empty() ? Value() : find(input));
-    }
-    const sdk::Values outputs = is_default_domain(node.domain) && is_control_flow(node)
-                                    ? add_control_flow(node, builder_, spec, body_importer())
-                                    : add_plain(node, spec);
+    const FunctionProto* function = frame_.function_for(node);
+    const sdk::Values outputs =
+        function != nullptr ? add_call(node, *function) : add_operator(node);
     for (size_t i = 0; i < outputs.size(); ++i) {
       define(node.outputs[i], outputs[i]);
     }
   }
 
-  const ModelProto& model_;
+  const Frame& frame_;
   const hxr_source& source_;
   sdk::Builder builder_;
   const Scope* outer_;
@@ -210,7 +239,7 @@ class Scope {
 
 void import_model(const ModelProto& model, const hxr_source& source, sdk::Builder builder) {
   require(!model.graph.outputs.empty(), "it has no graph with outputs, so it may be truncated");
-  Scope(model, source, builder, nullptr).import_whole(model.graph);
+  Scope(Frame(model), source, builder, nullptr).import_whole(model.graph);
 }
 
 }  // namespace hexrun::onnx

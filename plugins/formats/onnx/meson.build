@@ -3,6 +3,7 @@ plugins += {
     'sources': files(
       'control_flow.cpp',
       'elements.cpp',
+      'functions.cpp',
       'import.cpp',
       'messages.cpp',
       'node_order.cpp',

@@ -64,6 +64,7 @@ AttributeProto parse_attribute(pbf_reader message, int depth) {
       case bytes(4): case bytes(9): attribute.strings.emplace_back(view(message)); break;
       case bytes(5): attribute.tensor = parse_tensor(message.get_message()); break;
       case bytes(6): attribute.graph.push_back(parse_graph(message.get_message(), depth + 1)); break;
+      case bytes(21): attribute.reference = view(message); break;
       case varint(20): attribute.type = message.get_enum(); break;
       default: message.skip();
     }
@@ -81,6 +82,7 @@ NodeProto parse_node(pbf_reader message, int depth) {
       case bytes(4): node.op_type = view(message); break;
       case bytes(5): node.attributes.push_back(parse_attribute(message.get_message(), depth)); break;
       case bytes(7): node.domain = view(message); break;
+      case bytes(8): node.overload = view(message); break;
       default: message.skip();
     }
   }
@@ -99,8 +101,9 @@ Shape parse_shape(pbf_reader message) {
 }
 
 void parse_type(pbf_reader type, ValueInfoProto& value) {
-  value.is_tensor = type.next(1, Wire::length_delimited);
-  pbf_reader message = value.is_tensor ? type.get_message() : pbf_reader();
+  const bool is_given = type.length() > 0;
+  pbf_reader message = type.next(1, Wire::length_delimited) ? type.get_message() : pbf_reader();
+  value.is_tensor = !is_given || message.data().data() != nullptr;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case varint(1): value.elem_type = message.get_int32(); break;
@@ -150,11 +153,34 @@ std::pair<Name, int64_t> parse_opset(pbf_reader message) {
   return opset;
 }
 
+FunctionProto parse_function(pbf_reader message) {
+  FunctionProto function;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): function.key[1] = view(message); break;
+      case bytes(4): function.body.inputs.push_back({view(message)}); break;
+      case bytes(5): function.body.outputs.push_back({view(message)}); break;
+      case bytes(7): function.body.nodes.push_back(parse_node(message.get_message(), 0)); break;
+      case bytes(9): function.opset_versions.insert(parse_opset(message.get_message())); break;
+      case bytes(10): function.key[0] = view(message); break;
+      case bytes(11): function.defaults.push_back(parse_attribute(message.get_message(), 0)); break;
+      case bytes(13): function.key[2] = view(message); break;
+      default: message.skip();
+    }
+  }
+  return function;
+}
+
 ModelProto parse_whole(pbf_reader message) {
   ModelProto model;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes(7): model.graph = parse_graph(message.get_message(), 0); break;
+      case bytes(25): {
+        FunctionProto function = parse_function(message.get_message());
+        model.functions[function.key] = std::move(function);
+        break;
+      }
       case bytes(8): model.opset_versions.insert(parse_opset(message.get_message())); break;
       default: message.skip();
     }

@@ -28,6 +28,7 @@ struct GraphProto;
 struct AttributeProto {
   Name name;
   int32_t type = 0;
+  Name reference;             ///< In a function: the attribute of its caller that this stands for.
   std::vector<int64_t> ints;  ///< The lists also hold a single value.
   std::vector<float> floats;
   std::vector<std::string> strings;
@@ -39,6 +40,7 @@ struct NodeProto {
   Name name;
   Name op_type;
   Name domain;
+  Name overload;
   std::vector<Name> inputs;
   std::vector<Name> outputs;
   std::vector<AttributeProto> attributes;
@@ -58,8 +60,20 @@ struct GraphProto {
   std::vector<ValueInfoProto> outputs;
 };
 
+using OpsetVersions = std::map<Name, int64_t>;
+
+struct FunctionProto {
+  using Key = std::array<Name, 3>;  ///< Its domain, its name and its overload.
+
+  Key key;
+  OpsetVersions opset_versions;
+  std::vector<AttributeProto> defaults;
+  GraphProto body;
+};
+
 struct ModelProto {
-  std::map<Name, int64_t> opset_versions;
+  OpsetVersions opset_versions;
+  std::map<FunctionProto::Key, FunctionProto> functions;
   GraphProto graph;
 };
 

@@ -17,7 +17,14 @@ Op formula(const char* name, int32_t since, const char* attributes, Formula func
           }};
 }
 
-Term exceeds(const Term& x, double bound) { return x.number(bound).with("less", x); }
+/// The function of the first input, times the second.
+Op gated(const char* name, int32_t since, const char* attributes, Formula function) {
+  const auto lower = [=](Node node, Builder builder) {
+    require(may_match(node.input(0).shape(), node.input(1).shape()), "its inputs differ in shape");
+    return Values{function(node, {builder, node.input(0)}) * node.input(1)};
+  };
+  return {.name = name, .since = since, .inputs = 2, .attributes = attributes, .lower = lower};
+}
 
 Term leaky_relu(Node node, const Term& x) {
   return x.apply("leaky_relu", {{"alpha", node.real("alpha", 0.01F)}});
@@ -41,8 +48,8 @@ Term gelu(Node node, const Term& x) {
   return x.apply(approximation == "tanh" ? "gelu_tanh" : "gelu");
 }
 
-Term exponential_below_zero(const Term& x, double scale, double width = 1) {
-  return x.apply("relu") + (x.with("min", 0) / width).apply("expm1") * scale;
+Term exponential_below_zero(const Term& x, double alpha, double width = 1) {
+  return x.apply("elu", {{"alpha", alpha}, {"width", width}});
 }
 
 Term elu(Node node, const Term& x) { return exponential_below_zero(x, node.real("alpha", 1)); }
@@ -55,24 +62,20 @@ Term selu(Node node, const Term& x) {
   return exponential_below_zero(x, node.real("alpha", 1.6732632F)) * node.real("gamma", 1.050701F);
 }
 
-/// In a form whose exponential cannot overflow.
-Term softplus(Node /*node*/, const Term& x) {
-  return x.apply("relu") + x.apply("abs").apply("neg").apply("exp").apply("log1p");
-}
-
-Term mish(Node node, const Term& x) { return x * softplus(node, x).apply("tanh"); }
-
-Term softsign(Node /*node*/, const Term& x) { return x / (x.apply("abs") + 1); }
+Term mish(Node /*node*/, const Term& x) { return x * x.apply("softplus").apply("tanh"); }
 
 Term thresholded_relu(Node node, const Term& x) {
-  return exceeds(x, node.real("alpha", 1)).select(x, x.number(0));
+  return x.apply("thresholded_relu", {{"threshold", node.real("alpha", 1)}, {"fill", 0.0}});
+}
+
+Term shrink(Node node, const Term& x) {
+  const Term real = x.as(is_float(x.dtype()) ? x.dtype() : HXR_F64);
+  const Term is_kept = real.number(node.real("lambd", 0.5)).with("less", real.apply("abs"));
+  return is_kept.select(real - real.apply("sign") * node.real("bias", 0), real.number(0))
+      .as(x.dtype());
 }
 
 Term reciprocal(Node /*node*/, const Term& x) { return x.number(1) / x; }
-
-Term sign(Node /*node*/, const Term& x) {
-  return exceeds(x, 0).select(x.number(1), x.with("less", 0).select(x.number(-1), x));
-}
 
 Term is_nan(Node /*node*/, const Term& x) {
   const Term wide = x.as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32);
@@ -117,12 +120,12 @@ Ops activation_ops() {
       formula("Elu", 6, "alpha", elu),
       formula("Celu", 12, "alpha", celu),
       formula("Selu", 6, "alpha gamma", selu),
-      formula("Softplus", 1, "", softplus),
       formula("Mish", 18, "", mish),
-      formula("Softsign", 1, "", softsign),
       formula("ThresholdedRelu", 10, "alpha", thresholded_relu),
       formula("Reciprocal", 6, "", reciprocal),
-      formula("Sign", 9, "", sign),
+      formula("Shrink", 9, "bias lambd", shrink),
+      gated("GeGLU", 29, "approximate", gelu),
+      gated("SwiGLU", 28, "alpha", swish),
       formula("IsNaN", 9, "", is_nan),
       formula("IsInf", 10, "detect_positive detect_negative", is_inf),
       {.name = "PRelu", .since = 7, .inputs = 2, .lower = lower_prelu},

@@ -92,6 +92,18 @@ Values lower_xor(Node node, Builder builder) {
   return {Term(builder, node.input(0)).with("equal", node.input(1)).apply("not")};
 }
 
+Values lower_bit_shift(Node node, Builder builder) {
+  require(node.has("direction"), "it has no direction");
+  const bool is_left = choice_of(node, "direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return {builder.op(is_left ? "shift_left" : "shift_right", node.inputs())};
+}
+
+Values lower_bit_cast(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const hxr_dtype to = from_onnx_dtype(node.integer("to"));
+  return {x.apply("bit_cast", {{"to", to != HXR_BOOL ? to : HXR_U8}}).as(to)};
+}
+
 Values lower_cast_like(Node node, Builder builder) {
   return {cast(builder, node.input(0), node.input(1).dtype())};
 }
@@ -112,6 +124,22 @@ Ops elementwise_ops() {
       renamed("Round", 11, 1, "round"),
       renamed("Sin", 7, 1, "sin"),
       renamed("Cos", 7, 1, "cos"),
+      renamed("Tan", 7, 1, "tan"),
+      renamed("Asin", 7, 1, "asin"),
+      renamed("Acos", 7, 1, "acos"),
+      renamed("Atan", 7, 1, "atan"),
+      renamed("Sinh", 9, 1, "sinh"),
+      renamed("Cosh", 9, 1, "cosh"),
+      renamed("Asinh", 9, 1, "asinh"),
+      renamed("Acosh", 9, 1, "acosh"),
+      renamed("Atanh", 9, 1, "atanh"),
+      renamed("Sign", 9, 1, "sign"),
+      renamed("Softplus", 1, 1, "softplus"),
+      renamed("Softsign", 1, 1, "softsign"),
+      renamed("BitwiseNot", 18, 1, "bit_not"),
+      renamed("BitwiseAnd", 18, 2, "bit_and"),
+      renamed("BitwiseOr", 18, 2, "bit_or"),
+      renamed("BitwiseXor", 18, 2, "bit_xor"),
       renamed("Expm1", 29, 1, "expm1"),
       renamed("Log1p", 29, 1, "log1p"),
       renamed("Sqrt", 6, 1, "sqrt"),
@@ -143,6 +171,12 @@ Ops elementwise_ops() {
       {.name = "Mod", .since = 10, .inputs = 2, .attributes = "fmod", .lower = lower_mod},
       {.name = "Mean", .since = 6, .inputs = {1, HXR_UNLIMITED}, .lower = lower_mean},
       {.name = "Xor", .since = 7, .inputs = 2, .lower = lower_xor},
+      {.name = "BitShift",
+       .since = 11,
+       .inputs = 2,
+       .attributes = "direction",
+       .lower = lower_bit_shift},
+      {.name = "BitCast", .since = 26, .attributes = "to", .lower = lower_bit_cast},
       {.name = "CastLike",
        .since = 15,
        .inputs = 2,

@@ -1,4 +1,5 @@
-// The `onnx` op set, a family to a file. All but one of its operators lower into `base`.
+// The `onnx` op set, a family to a file. Nearly all its operators lower into `base`. Those with
+// small letters are not ONNX's: they are the kernels and helpers that lowerings and the reader add.
 //
 // A row holds from its `since` version until the next row of the same name.
 #pragma once
@@ -15,6 +16,8 @@ using sdk::Ops;
 using sdk::Value;
 using sdk::Values;
 
+inline constexpr const char* kDomain = "onnx";
+
 Ops elementwise_ops();
 Ops activation_ops();
 Ops tensor_ops();
@@ -28,6 +31,18 @@ Ops resize_ops();
 Ops recurrent_ops();
 Ops suppression_ops();
 Ops quantization_ops();
+Ops attention_ops();
+Ops stateful_ops();
+Ops einsum_ops();
+Ops signal_ops();
+Ops loss_ops();
+Ops random_ops();
+Ops sampling_ops();
+Ops scattering_ops();
+Ops packing_ops();
+Ops ngram_ops();
+Ops sequence_ops();
+Ops matrix_ops();
 
 /// Of the domain `com.microsoft`.
 Ops microsoft_ops();

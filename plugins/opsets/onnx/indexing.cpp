@@ -1,6 +1,7 @@
 // Operators that pick elements by indices or conditions, or that make indices.
 #include <cmath>
 
+#include "hexrun/onnx_dtype.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -46,7 +47,7 @@ Values lower_range(Node node, Builder builder) {
   // With a fed delta of 0, or a NaN, this is an integer division by zero, which is an error.
   const Term count =
       steps.with("max", 0).as_count() / steps.apply("abs").with("less", INFINITY).as_count();
-  return {(iota(builder, count).as(start.dtype()) * step + start).as(dtype)};
+  return {(count.apply("iota").as(start.dtype()) * step + start).as(dtype)};
 }
 
 /// Before version 11, a negative index is out of range, and so sets nothing.
@@ -57,21 +58,46 @@ Values lower_one_hot(Node node, Builder builder) {
   const int64_t axis = sdk::normalize_axis(node.integer("axis", -1), given.rank() + 1);
   const Term indices =
       node.version() < 11 ? given : given.with("less", 0).select(given + depth.as_scalar(), given);
-  const Term classes = iota(builder, depth).unsqueezed(range_of_axes(1, given.rank() + 1 - axis));
+  const Term classes = depth.apply("iota").unsqueezed(range_of_axes(1, given.rank() + 1 - axis));
   return {indices.unsqueezed({axis})
               .with("equal", classes)
               .select(values.sliced(0, 1, 2).as_scalar(), values.sliced(0, 0, 1).as_scalar())};
 }
 
 Values lower_trilu(Node node, Builder builder) {
+  const Value diagonal = node.input(1) ? node.input(1) : builder.ints({0});
+  return {builder.op("triangle", {node.input(0), diagonal}, {{"upper", node.flag("upper", true)}})};
+}
+
+Values lower_eye_like(Node node, Builder builder) {
   const Term x(builder, node.input(0));
-  require(x.rank() >= 2, "it needs matrices, but gets ", x.type());
-  const Term rows = iota(builder, x.extent(x.rank() - 2)).unsqueezed({1});
-  const Term diagonals = iota(builder, x.extent(x.rank() - 1)) - rows;
-  const Term limit = node.input(1) ? Term(builder, node.input(1)).as_scalar() : diagonals.number(0);
-  const Term kept = node.flag("upper", true) ? limit.with("less_equal", diagonals)
-                                             : diagonals.with("less_equal", limit);
-  return {kept.select(x, x.number(0))};
+  require(x.rank() == 2, "it needs a matrix, but gets ", x.type());
+  const Term diagonals = x.positions(1) - x.positions(0).unsqueezed({1});
+  return {diagonals.with("equal", x.count(node.integer("k", 0)))
+              .as(node.has("dtype") ? from_onnx_dtype(node.integer("dtype")) : x.dtype())};
+}
+
+Values lower_reverse_sequence(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const int64_t time = node.integer("time_axis", 0);
+  require(x.rank() >= 2 && (time == 0 || time == 1) && node.integer("batch_axis", 1) == 1 - time,
+          "its time_axis and its batch_axis must be the first two of ", x.type());
+  const Term steps = x.positions(time).unsqueezed(range_of_axes(1, x.rank() - time));
+  const Term lengths =
+      Term(builder, node.input(1)).flat().unsqueezed(range_of_axes(1, x.rank() - 1 + time));
+  const Term sources = steps.with("less", lengths).select(lengths - steps - 1, steps);
+  return {x.with("gather_elements", sources.with("expand", x.apply("shape")), {{"axis", time}})};
+}
+
+Values lower_unique(Node node, Builder builder) {
+  const Term given(builder, node.input(0));
+  const Term x = node.has("axis") ? given : given.flat();
+  const int64_t axis = node.has("axis") ? axis_of(node, 0) : 0;
+  Shape order = range_of_axes(0, x.rank());
+  std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
+  const Values found =
+      builder.node({"unique", {x.transposed(order)}, {{"sorted", node.flag("sorted", true)}}, 3});
+  return {x.gathered(axis, found[0]), found[0], found[1], found[2]};
 }
 
 }  // namespace
@@ -90,6 +116,17 @@ Ops indexing_ops() {
       {.name = "Range", .since = 11, .inputs = 3, .attributes = "stash_type", .lower = lower_range},
       {.name = "OneHot", .since = 9, .inputs = 3, .attributes = "axis", .lower = lower_one_hot},
       {.name = "Trilu", .since = 14, .inputs = {1, 2}, .attributes = "upper", .lower = lower_trilu},
+      {.name = "EyeLike", .since = 9, .attributes = "dtype k", .lower = lower_eye_like},
+      {.name = "ReverseSequence",
+       .since = 10,
+       .inputs = 2,
+       .attributes = "batch_axis time_axis",
+       .lower = lower_reverse_sequence},
+      {.name = "Unique",
+       .since = 11,
+       .outputs = {1, 4},
+       .attributes = "axis sorted",
+       .lower = lower_unique},
   };
 }
 

@@ -77,9 +77,8 @@ Values lower_instance_norm(Node node, Builder builder) {
 /// In version 18 the scale and the bias have an entry for each group, and later for each channel.
 Values lower_group_norm(Node node, Builder builder) {
   const Term x = channelled_input(node, builder);
-  const Value groups = builder.ints({node.integer("num_groups")});
-  const Term grouped = standardized(
-      node, x.reshaped({x.extent(0), groups, x.extent(1) / groups, x.extents(2, x.rank())}), 2);
+  const Term grouped =
+      standardized(node, x.apply("channel_groups", {{"groups", node.integer("num_groups")}}), 2);
   if (node.version() < 21) {
     return {per_channel(node, builder, grouped).reshaped({x.apply("shape")})};
   }
@@ -97,30 +96,30 @@ Values lower_lp_norm(Node node, Builder builder) {
   return {x / (norm + norm.with("equal", 0).as(x.dtype()))};
 }
 
-/// The mean over neighbouring channels is a pooling, once the channels are an axis of an image.
 Values lower_lrn(Node node, Builder builder) {
-  const Term x = channelled_input(node, builder);
-  const int64_t size = node.integer("size");
-  require(size > 0, "its size must be positive");
-  const Term area = x.extents(2, x.rank()).reduced("reduce_prod", Shape{0});
-  const Term mean = (x * x)
-                        .reshaped({x.extent(0), builder.ints({1}), x.extent(1), area})
-                        .with("average_pool", builder.ints({(size - 1) / 2, 0, size / 2, 0}),
-                              {{"window", Shape{size, 1}},
-                               {"strides", Shape{1, 1}},
-                               {"dilations", Shape{1, 1}},
-                               {"count_pads", true}})
-                        .reshaped({x.apply("shape")});
-  return {x / (mean * node.real("alpha", 1e-4F) + node.real("bias", 1))
+  const Term x(builder, node.input(0));
+  const Term energy = x.apply("local_energy", {{"size", node.integer("size")}});
+  return {x / (energy * node.real("alpha", 1e-4F) + node.real("bias", 1))
                   .with("pow", node.real("beta", 0.75))};
 }
 
-Term log_softmax(const Term& x, int64_t axis) {
-  const Term shifted = x - x.reduced("reduce_max", Shape{axis});
-  return shifted - shifted.apply("exp").reduced("reduce_sum", Shape{axis}).apply("log");
+/// Its epsilon is added to the deviation, and not to the variance.
+Values lower_mean_variance_norm(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const Shape axes = normalize_axes(node.ints("axes", {0, 2, 3}), x.rank());
+  const Term centred = x - x.reduced("reduce_mean", axes);
+  return {centred / ((centred * centred).reduced("reduce_mean", axes).apply("sqrt") +
+                     node.real("epsilon", 1e-9F))};
 }
 
-Op exponential_norm(const char* name, Term (*function)(const Term&, int64_t)) {
+Term log_softmax(const Term& x, int64_t axis) { return x.apply("log_softmax", {{"axis", axis}}); }
+
+Term hardmax(const Term& x, int64_t axis) {
+  const Term places = x.positions(axis).unsqueezed(range_of_axes(1, x.rank() - axis));
+  return x.apply("arg_max", {{"axis", axis}}).with("equal", places).as(x.dtype());
+}
+
+Op line_norm(const char* name, Term (*function)(const Term&, int64_t)) {
   return {.name = name, .attributes = "axis", .lower = [=](Node node, Builder builder) {
             const int64_t axis = axis_of(node, node.version() < 13 ? 1 : -1);
             return Values{along_axis({builder, node.input(0)}, axis, node.version(), function)};
@@ -170,8 +169,13 @@ Ops normalization_ops() {
        .lower = lower_group_norm},
       {.name = "LpNormalization", .attributes = "axis p", .lower = lower_lp_norm},
       {.name = "LRN", .attributes = "alpha beta bias size", .lower = lower_lrn},
-      exponential_norm("Softmax", softmax),
-      exponential_norm("LogSoftmax", log_softmax),
+      {.name = "MeanVarianceNormalization",
+       .since = 9,
+       .attributes = "axes epsilon",
+       .lower = lower_mean_variance_norm},
+      line_norm("Hardmax", hardmax),
+      line_norm("Softmax", softmax),
+      line_norm("LogSoftmax", log_softmax),
   };
 }
 

@@ -14,6 +14,7 @@ using base::normalize_axes;
 using base::range_of_axes;
 using base::slice;
 using base::Term;
+using std::string_view_literals::operator""sv;
 
 /// The axes, which ONNX's older versions give as an attribute and its newer ones as input `index`.
 /// That input must be among the row's `constant_inputs`.
@@ -25,8 +26,15 @@ int64_t axis_of(Node node, int64_t fallback);
 /// Throws unless `operand` can be broadcast to `whole`, as far as their shapes are known.
 void require_spreads(Value operand, Value whole);
 
-/// 0, 1, 2 and so on, as many as the list `count` says.
-Term iota(Builder builder, Value count);
+/// Whether two shapes are equal, as far as they are known.
+bool may_match(Dims a, Dims b);
+
+/// A text attribute, which must be one of `names`. The first is its default.
+std::string_view choice_of(Node node, std::string_view attribute,
+                           std::initializer_list<std::string_view> names);
+
+/// From [batch, sequence, heads x width] to [batch, sequence, heads, width].
+Term split_heads(const Term& x, int64_t heads);
 
 // Operators' work on given values, which their quantised forms share.
 

@@ -31,16 +31,25 @@ Values lower_pad(Node node, Builder builder) {
   return {builder.op("pad", {x, pads, fill}, {{"mode", node.string("mode", "constant")}})};
 }
 
-/// Repeating is padding that wraps around.
-Values lower_tile(Node node, Builder builder) {
+Values lower_tile(Node node, Builder builder) { return {builder.op("tile", node.inputs())}; }
+
+/// Division rounds toward zero, so the end takes the odd cell both of a crop and of a pad.
+Values lower_center_crop_pad(Node node, Builder builder) {
   const Term x(builder, node.input(0));
-  const Term repeats(builder, node.input(1));
-  require(repeats.rank() == 1 && (repeats.type().size() == x.rank() || !repeats.type().has_shape()),
-          "it needs a count for each axis of ", x.type(), ", but gets ", repeats.type());
-  // In doubles, a product that is too large cannot wrap around.
-  const Term after = (x.apply("shape").as(HXR_F64) * (repeats.as(HXR_F64) - 1)).as(HXR_I64);
-  const Value pads = builder.op("concat", {builder.ints(Shape(x.rank())), after}, {{"axis", 0}});
-  return {builder.op("pad", {x, pads, x.number(0)}, {{"mode", std::string_view("wrap")}})};
+  const Shape axes = normalize_axes(node.ints("axes", range_of_axes(0, x.rank())), x.rank());
+  const Term growth =
+      Term(builder, node.input(1)).as(HXR_I64) - x.apply("shape").gathered(0, x.list(axes));
+  const Term before = growth / 2;
+  return {x.padded(pads_of_all_axes(builder, before.joined({growth - before}), axes, x.rank()),
+                   x.number(0))};
+}
+
+/// A loop stacks its results along the first axis, and in its own order.
+Values lower_scan_output(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  Shape order = range_of_axes(0, x.rank());
+  std::rotate(order.begin(), order.begin() + 1, order.begin() + axis_of(node, 0) + 1);
+  return {(node.flag("reverse") ? x.apply("flip", {{"axes", 0}}) : x).transposed(order)};
 }
 
 /// An image whose pixels are square blocks, which are moved to or from its channels.
@@ -60,13 +69,9 @@ struct Blocks {
 };
 
 Values lower_depth_to_space(Node node, Builder builder) {
-  const auto [x, side, depth_first] = Blocks(node, builder);
-  const Term channels = x.extent(1) / (side * side);
-  const Term spread = depth_first ? x.reshaped({x.extent(0), side, side, channels, x.extents(2, 4)})
-                                        .transposed({0, 3, 4, 1, 5, 2})
-                                  : x.reshaped({x.extent(0), channels, side, side, x.extents(2, 4)})
-                                        .transposed({0, 1, 4, 2, 5, 3});
-  return {spread.reshaped({x.extent(0), channels, x.extents(2, 4) * side})};
+  const Blocks blocks(node, builder);
+  return {blocks.x.apply("depth_to_space", {{"side", node.integer("blocksize")},
+                                            {"depth_first", blocks.depth_first}})};
 }
 
 Values lower_space_to_depth(Node node, Builder builder) {
@@ -90,6 +95,12 @@ Ops pattern_ops() {
        .constant_inputs = input_mask(3),
        .lower = lower_pad},
       {.name = "Tile", .since = 6, .inputs = 2, .lower = lower_tile},
+      {.name = "CenterCropPad",
+       .since = 18,
+       .inputs = 2,
+       .attributes = "axes",
+       .lower = lower_center_crop_pad},
+      {.name = "scan_output", .attributes = "axis reverse", .lower = lower_scan_output},
       {.name = "DepthToSpace", .attributes = "blocksize mode", .lower = lower_depth_to_space},
       {.name = "SpaceToDepth", .attributes = "blocksize mode", .lower = lower_space_to_depth},
   };

@@ -68,7 +68,7 @@ Term QuantizedNode::parameter(size_t index, const Term& x, int64_t axis) const {
     const Term size(builder_, builder_.ints({block}));
     const Term count = (x.extent(axis) + size - 1) / size;
     return given.reshaped({x.extents(0, axis), count, x.extents(axis + 1, x.rank())})
-        .with("gather", iota(builder_, x.extent(axis)) / size, {{"axis", axis}});
+        .with("gather", x.positions(axis) / size, {{"axis", axis}});
   }
   return given.rank() == 1 ? given.unsqueezed(range_of_axes(1, x.rank() - axis)) : given;
 }

@@ -91,11 +91,24 @@ Values lower_top_k(Node node, Builder builder) {
                        2});
 }
 
-Values lower_cum_sum(Node node, Builder builder) {
-  const Shape axes = normalize_axes(given_axes(node, 1).value_or(Shape()), node.input(0).rank());
-  return {builder.op(
-      "cum_sum", {node.input(0)},
-      {{"axis", axes}, {"exclusive", node.flag("exclusive")}, {"reverse", node.flag("reverse")}})};
+Op running(const char* name, int32_t since, const char* target) {
+  const auto lower = [=](Node node, Builder builder) {
+    const Shape axes = normalize_axes(given_axes(node, 1).value_or(Shape()), node.input(0).rank());
+    return Values{builder.op(target, {node.input(0)},
+                             {{"axis", axes},
+                              {"exclusive", node.flag("exclusive")},
+                              {"reverse", node.flag("reverse")}})};
+  };
+  return {.name = name,
+          .since = since,
+          .inputs = 2,
+          .attributes = "exclusive reverse",
+          .constant_inputs = input_mask(1),
+          .lower = lower};
+}
+
+Values lower_log_cum_sum_exp(Node node, Builder builder) {
+  return {builder.op("cum_log_sum_exp", node.inputs(), {{"axis", axis_of(node, 0)}})};
 }
 
 }  // namespace
@@ -113,12 +126,9 @@ Ops reduction_ops() {
        .outputs = 2,
        .attributes = "axis largest sorted",
        .lower = lower_top_k},
-      {.name = "CumSum",
-       .since = 11,
-       .inputs = 2,
-       .attributes = "exclusive reverse",
-       .constant_inputs = input_mask(1),
-       .lower = lower_cum_sum},
+      running("CumSum", 11, "cum_sum"),
+      running("CumProd", 26, "cum_prod"),
+      {.name = "LogCumSumExp", .since = 29, .attributes = "axis", .lower = lower_log_cum_sum_exp},
   };
   add_reduction(ops, "ReduceSum", 13, plain("reduce_sum"));
   add_reduction(ops, "ReduceMean", 18, plain("reduce_mean"));

@@ -4,6 +4,12 @@
 namespace hexrun::onnx {
 namespace {
 
+/// Its row lets the input be left out, so that it may be an empty optional.
+Values lower_identity(Node node, Builder /*builder*/) {
+  require(static_cast<bool>(node.input(0)), "it has no input");
+  return node.inputs();
+}
+
 Values lower_constant(Node node, Builder builder) {
   require(node.attributes().size() == 1, "it needs exactly one value");
   if (node.has("value_int")) {
@@ -120,7 +126,7 @@ Ops tensor_ops() {
   const uint64_t second = input_mask(1);
   const sdk::Arity some{1, HXR_UNLIMITED};
   return {
-      {.name = "Identity", .lower = [](Node node, Builder) { return node.inputs(); }},
+      {.name = "Identity", .inputs = {0, 1}, .lower = lower_identity},
       {.name = "Constant",
        .inputs = 0,
        .attributes = "value value_int value_ints value_float value_floats",

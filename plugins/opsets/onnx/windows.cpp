@@ -146,6 +146,49 @@ Values lower_average_pool(Node node, Builder builder) {
   return {average_pool(node, builder, node.input(0))};
 }
 
+/// The norm of the elements that `sum` adds up.
+template <class Sum>
+Term p_norm(Node node, const Term& x, const Sum& sum) {
+  const auto power = static_cast<double>(node.integer("p", 2));
+  require(power > 0, "its p must be positive");
+  return sum(x.apply("abs").with("pow", power)).with("pow", 1 / power);
+}
+
+/// An average does not count the cells that `ceil_mode` adds, so here they are zeros like the pads.
+Term window_sums(Node node, Builder builder, const Term& x) {
+  const Dims sizes = node.ints("kernel_shape");
+  const int64_t rank = std::ssize(sizes);
+  const Geometry geometry(node, {sizes.begin(), sizes.end()});
+  const Term pads(builder, geometry.pads_for(builder, x));
+  const Term before = pads.sliced(0, 0, rank);
+  const Term strides = x.list(geometry.strides);
+  const bool rounds_up = node.flag("ceil_mode") && geometry.auto_pad == AutoPad::kExplicit;
+  const Term after = pads.sliced(0, rank, INT64_MAX) + (strides - 1) * (rounds_up ? 1 : 0);
+  const Term none = x.list({0, 0});
+  const Term means =
+      x.padded(none.joined({before, none, after}), x.number(0))
+          .with("average_pool", x.list(Shape(2 * rank)), geometry.attributes({{"window", sizes}}));
+  const Term sums = means * static_cast<double>(count_elements(sizes));
+  if (!rounds_up) {
+    return sums;
+  }
+  const Term starting_inside = (x.extents(2, x.rank()) + before + strides - 1) / strides;
+  return {builder,
+          builder.op("slice", {sums, x.list(Shape(rank)), starting_inside, x.list(Shape(rank, 1))},
+                     {{"axes", range_of_axes(2, x.rank())}})};
+}
+
+Values lower_lp_pool(Node node, Builder builder) {
+  return {p_norm(node, {builder, node.input(0)},
+                 [&](const Term& x) { return window_sums(node, builder, x); })};
+}
+
+Values lower_global_lp_pool(Node node, Builder builder) {
+  return {p_norm(node, {builder, node.input(0)}, [](const Term& x) {
+    return x.reduced("reduce_sum", range_of_axes(2, x.rank()));
+  })};
+}
+
 }  // namespace
 
 Term convolve(Node node, Builder builder, Value x, Value weights, Value bias) {
@@ -176,6 +219,11 @@ Ops window_ops() {
       {.name = "AveragePool",
        .attributes = "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
        .lower = lower_average_pool},
+      {.name = "LpPool",
+       .since = 2,
+       .attributes = "auto_pad ceil_mode dilations kernel_shape p pads strides",
+       .lower = lower_lp_pool},
+      {.name = "GlobalLpPool", .since = 2, .attributes = "p", .lower = lower_global_lp_pool},
   };
 }
 

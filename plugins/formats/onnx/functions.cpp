@@ -1,0 +1,80 @@
+#include "functions.hpp"
+
+#include "node_order.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+/// These stop a function that calls itself, and a few that call each other a billion times.
+constexpr int kMaxDepth = 64;
+constexpr size_t kMaxInlined = 1'000'000;
+
+}  // namespace
+
+Frame::Frame(const Frame& caller, const NodeProto& call, const FunctionProto& function)
+    : model_(caller.model_),
+      caller_(&caller),
+      call_(&call),
+      function_(&function),
+      depth_(caller.depth_ + 1),
+      inlined_(caller.inlined_) {
+  require(depth_ <= kMaxDepth, "its functions are nested more than ", kMaxDepth, " deep");
+  *inlined_ += 1 + function.body.nodes.size();
+  require(*inlined_ <= kMaxInlined, "its functions come to more than ", kMaxInlined, " nodes");
+  require(call.inputs.size() <= function.body.inputs.size() &&
+              call.outputs.size() <= function.body.outputs.size(),
+          "it has more inputs or outputs than its function");
+  for (const AttributeProto& attribute : call.attributes) {
+    supported_if(attribute.graph.empty(), "a graph as a function's attribute is not implemented");
+  }
+}
+
+const OpsetVersions& Frame::opset_versions() const {
+  return is_function() && !function_->opset_versions.empty() ? function_->opset_versions
+                                                             : model_.opset_versions;
+}
+
+const FunctionProto* Frame::function_for(const NodeProto& node) const {
+  const auto found = model_.functions.find({node.domain, node.op_type, node.overload});
+  return found != model_.functions.end() ? &found->second : nullptr;
+}
+
+const AttributeProto* Frame::find(Name attribute) const {
+  for (const auto* list : {&call_->attributes, &function_->defaults}) {
+    if (const auto found = std::ranges::find(*list, attribute, &AttributeProto::name);
+        found != list->end()) {
+      return &*found;
+    }
+  }
+  return nullptr;
+}
+
+// A reference to an attribute that is not given leaves the node's own default.
+NodeProto Frame::resolved(NodeProto node) const {
+  std::erase_if(node.attributes, [&](const AttributeProto& attribute) {
+    return !attribute.reference.empty() && find(attribute.reference) == nullptr;
+  });
+  for (AttributeProto& attribute : node.attributes) {
+    if (const Name own = attribute.name; !attribute.reference.empty()) {
+      attribute = *find(attribute.reference);
+      attribute.name = own;
+    }
+  }
+  return node;
+}
+
+std::string Frame::prefixed(Name name) const {
+  return is_function() && !name.empty() ? text(caller_->prefixed(display_name(*call_)), "/", name)
+                                        : std::string(name);
+}
+
+std::string Frame::name_of(Name tensor) const {
+  for (size_t i = 0; is_function() && i < call_->outputs.size(); ++i) {
+    if (function_->body.outputs[i].name == tensor) {
+      return caller_->name_of(call_->outputs[i]);
+    }
+  }
+  return prefixed(tensor);
+}
+
+}  // namespace hexrun::onnx

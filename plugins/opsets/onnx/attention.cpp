@@ -1,0 +1,228 @@
+// Attention, and the operators that feed it: rotary embeddings and the update of a cache.
+#include <cmath>
+
+#include "hexrun/onnx_dtype.hpp"
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+enum Operand : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths };
+
+/// Every tensor is [batch, heads, sequence, width] in here.
+class Attention {
+ public:
+  Attention(Node node, Builder builder)
+      : node_(node),
+        builder_(builder),
+        queries_(by_head(kQuery, "q_num_heads")),
+        keys_(after_past(kPastKey, by_head(kKey, "kv_num_heads"))),
+        values_(after_past(kPastValue, by_head(kValue, "kv_num_heads"))) {
+    require(!node.input(kPastKey) == !node.input(kPastValue), "it has only one of the two pasts");
+  }
+
+  Values lower() const {
+    const auto [y, inner] = attend();
+    const Term merged = node_.input(kQuery).rank() == 4 ? y : merged_heads(y);
+    return {merged, keys_, values_, inner};
+  }
+
+ private:
+  Term by_head(Operand operand, const char* heads) const {
+    const Term x(builder_, node_.input(operand));
+    require(x.rank() == 3 || x.rank() == 4, "it needs tensors of rank 3 or 4, not ", x.type());
+    return x.rank() == 4 ? x : split_heads(x, node_.integer(heads)).transposed({0, 2, 1, 3});
+  }
+
+  static Term merged_heads(const Term& y) {
+    return y.transposed({0, 2, 1, 3})
+        .reshaped({y.extent(0), y.extent(2), y.extent(1) * y.extent(3)});
+  }
+
+  Term after_past(Operand past, const Term& x) const {
+    return node_.input(past) ? Term(builder_, node_.input(past)).joined({x}, 2) : x;
+  }
+
+  /// Neighbouring heads of the queries share one of the keys.
+  Term for_each_query_head(const Term& x) const {
+    const int64_t heads = queries_.shape()[1];
+    if (is_known(heads) && heads == x.shape()[1]) {
+      return x;
+    }
+    return x.gathered(1, queries_.positions(1) / (queries_.extent(1) / x.extent(1)));
+  }
+
+  /// Which keys the queries' and the keys' own places allow.
+  std::optional<Term> visible() const {
+    std::optional<Term> all;
+    const auto add = [&](const Term& one) { all = all ? all->with("and", one) : one; };
+    const Term keys = keys_.positions(2);
+    Term queries = queries_.positions(2).unsqueezed({1});
+    if (node_.input(kPastKey)) {
+      queries = queries + Term(builder_, node_.input(kPastKey)).extent(2);
+    }
+    if (node_.input(kLengths)) {
+      const Term lengths = Term(builder_, node_.input(kLengths)).flat().unsqueezed({1, 2, 3});
+      add(keys.with("less", lengths));
+      queries = node_.input(kPastKey) ? queries : queries + lengths - queries_.extent(2);
+    }
+    const int64_t left = node_.integer("left_window_size", -1);
+    const int64_t right = node_.integer("right_window_size", -1);
+    require(left >= -1 && right >= -1, "a window's size must be -1 or more");
+    if (node_.flag("is_causal") || right >= 0) {
+      add((keys - queries).with("less_equal", keys.count(node_.flag("is_causal") ? 0 : right)));
+    }
+    if (left >= 0) {
+      add((queries - keys).with("less_equal", keys.count(left)));
+    }
+    return all;
+  }
+
+  std::optional<Term> bias() const {
+    const auto as_bias = [&](const Term& mask) {
+      return mask.dtype() == HXR_BOOL ? mask.select(queries_.number(0), queries_.number(-INFINITY))
+                                      : mask.as(queries_.dtype());
+    };
+    std::optional<Term> sum;
+    if (node_.input(kMask)) {
+      sum = as_bias({builder_, node_.input(kMask)});
+      const int64_t last = sum->rank() - 1;
+      if (node_.version() >= 24 && last >= 0) {
+        const Term missing = (keys_.extent(2) - sum->extent(last)).with("max", 0);
+        sum = sum->padded(last, missing.count(0), missing, -INFINITY);
+      }
+    }
+    if (const std::optional<Term> seen = visible()) {
+      sum = sum ? *sum + as_bias(*seen) : as_bias(*seen);
+    }
+    return sum;
+  }
+
+  /// The output, and the inner tensor that the mode names if it is wanted. A query that sees no key
+  /// gives zeros.
+  std::pair<Term, Value> attend() const {
+    const Term keys = for_each_query_head(keys_).transposed({0, 1, 3, 2});
+    const Term values = for_each_query_head(values_).as(queries_.dtype());
+    const auto [queries, scale] = scaled_queries();
+    const std::optional<Term> given = bias();
+    const bool may_be_blind =
+        node_.input(kMask) || node_.input(kLengths) || node_.integer("left_window_size", -1) >= 0;
+    const std::optional<Term> is_blind =
+        may_be_blind && given->rank() > 0
+            ? std::optional(
+                  given->reduced("reduce_max", Shape{given->rank() - 1}).with("equal", -INFINITY))
+            : std::nullopt;
+    const auto zeroed = [&](const Term& x) {
+      return is_blind ? is_blind->select(x.number(0), x) : x;
+    };
+
+    const double cap = node_.real("softcap", 0);
+    const hxr_dtype precise = from_onnx_dtype(node_.integer("softmax_precision", 1));
+    if (cap == 0 && !(node_.output(3) && node_.output(3).is_used()) && precise != HXR_F64) {
+      const Values operands{queries, keys, values, given ? zeroed(*given) : Value()};
+      return {zeroed({builder_, builder_.op("attention", operands, {{"scale", scale}})}), {}};
+    }
+    std::vector<Term> stages{queries.with("matmul", keys) * scale};
+    stages.push_back(cap != 0 ? (stages[0] / cap).apply("tanh") * cap : stages[0]);
+    stages.push_back(given ? stages[1] + *given : stages[1]);
+    const Term scores = stages[2].as(precise == HXR_F64 ? precise : queries.dtype());
+    stages.push_back(zeroed(softmax(scores, 3).as(queries.dtype())));
+    const int64_t mode = node_.integer("qk_matmul_output_mode", 0);
+    require(mode >= 0 && mode < std::ssize(stages), "its qk_matmul_output_mode ", mode,
+            " is unknown");
+    return {stages[3].with("matmul", values), stages[mode]};
+  }
+
+  /// With the factor that is still to be applied.
+  std::pair<Term, double> scaled_queries() const {
+    const int64_t width = queries_.shape()[3];
+    if (node_.has("scale") || is_known(width)) {
+      return {queries_, node_.real("scale", 1 / std::sqrt(std::max<double>(width, 1)))};
+    }
+    return {queries_ / queries_.extent(3).as(HXR_F32).apply("sqrt").as(queries_.dtype()), 1};
+  }
+
+  Node node_;
+  Builder builder_;
+  Term queries_;
+  Term keys_;
+  Term values_;
+};
+
+/// Turns pairs of elements, which are neighbours or else half the rotated width apart.
+Values lower_rotary(Node node, Builder builder) {
+  const Term given(builder, node.input(0));
+  require(given.rank() == 3 || given.rank() == 4, "its input is ", given.type());
+  const Term x = given.rank() == 4 ? given : split_heads(given, node.integer("num_heads"));
+  const int64_t rotated = node.integer("rotary_embedding_dim", 0);
+  require(rotated >= 0 && rotated % 2 == 0, "its rotary_embedding_dim ", rotated, " is not even");
+  const Term width = rotated > 0 ? x.count(rotated) : x.extent(3);
+  const Term half = width / 2;
+  const auto table = [&](size_t index) {
+    const Term cache(builder, node.input(index));
+    const Term rows = node.input(3) ? cache.gathered(0, node.input(3)) : cache;
+    require(rows.rank() == 3, "its cache ", cache.type(), " does not suit its positions");
+    return rows.sliced(2, x.count(0), half).unsqueezed({given.rank() == 4 ? 1 : 2});
+  };
+  const int64_t axis = node.flag("interleaved") ? 4 : 3;
+  const Term two = x.count(2);
+  const Term pairs =
+      x.sliced(3, x.count(0), width)
+          .reshaped({x.extents(0, 3), axis == 4 ? half : two, axis == 4 ? two : half});
+  const Term first = pairs.picked(axis, 0) * table(1) - pairs.picked(axis, 1) * table(2);
+  const Term second = pairs.picked(axis, 0) * table(2) + pairs.picked(axis, 1) * table(1);
+  const Term turned = first.unsqueezed({axis})
+                          .joined({second.unsqueezed({axis})}, axis)
+                          .reshaped({x.extents(0, 3), width});
+  const Term whole = rotated > 0 ? turned.joined({x.sliced(3, rotated, INT64_MAX)}, 3) : turned;
+  return {given.rank() == 4 ? whole : whole.reshaped({given.apply("shape")})};
+}
+
+Values lower_tensor_scatter(Node node, Builder builder) {
+  const Term cache(builder, node.input(0));
+  const Term update(builder, node.input(1));
+  const int64_t axis = axis_of(node, -2);
+  const bool is_circular = choice_of(node, "mode", {"linear", "circular"}) == "circular";
+  require(axis > 0 && update.rank() == cache.rank(), "it cannot put ", update.type(), " into ",
+          cache.type(), " along axis ", axis);
+  Term places = update.positions(axis).unsqueezed(range_of_axes(1, cache.rank() - axis));
+  if (node.input(2)) {
+    places =
+        places + Term(builder, node.input(2)).flat().unsqueezed(range_of_axes(1, cache.rank()));
+  }
+  places = is_circular ? places.with("mod", cache.extent(axis)) : places;
+  return {builder.op("scatter_elements",
+                     {cache, places.with("expand", update.apply("shape")), update},
+                     {{"axis", axis}, {"reduction", "none"sv}})};
+}
+
+}  // namespace
+
+Term split_heads(const Term& x, int64_t heads) {
+  require(x.rank() == 3 && heads > 0, "it cannot split ", x.type(), " into ", heads, " heads");
+  return x.reshaped({x.extents(0, 2), x.count(heads), x.extent(2) / x.count(heads)});
+}
+
+Ops attention_ops() {
+  return {
+      {.name = "Attention",
+       .since = 23,
+       .inputs = {3, 7},
+       .outputs = {1, 4},
+       .attributes = "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "
+                     "softmax_precision left_window_size right_window_size",
+       .lower = [](Node node, Builder builder) { return Attention(node, builder).lower(); }},
+      {.name = "RotaryEmbedding",
+       .since = 23,
+       .inputs = {3, 4},
+       .attributes = "interleaved num_heads rotary_embedding_dim",
+       .lower = lower_rotary},
+      {.name = "TensorScatter",
+       .since = 24,
+       .inputs = {2, 3},
+       .attributes = "axis mode",
+       .lower = lower_tensor_scatter},
+  };
+}
+
+}  // namespace hexrun::onnx

@@ -1,0 +1,99 @@
+// Operators on matrices that `base` cannot express, or only at a great cost.
+#include "hexrun/base/elimination.hpp"
+#include "hexrun/base/slice.hpp"
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+using sdk::Call;
+using sdk::Inputs;
+using sdk::Types;
+
+Types infer_determinant(Node /*node*/, Inputs inputs) {
+  const Dims shape = inputs[0].shape();
+  require(shape.size() >= 2 && may_match(shape.last(2).first(1), shape.last(1)),
+          "it needs square matrices, but gets ", shape);
+  return {{HXR_F64, {shape.begin(), shape.end() - 2}}};
+}
+
+void run_determinant(Node /*node*/, Call call) {
+  std::vector<double> matrices = call.input(0).to_vector<double>();
+  const size_t size = call.input(0).shape().back();
+  double* next = matrices.data();
+  for (double& determinant : call.output().elements<double>()) {
+    determinant = base::eliminate({next, size * size}, size).value_or(0);
+    next += size * size;
+  }
+}
+
+Values lower_determinant(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  return {
+      cast(builder, builder.node({"determinant", {x.as(HXR_F64)}, {}, 1, kDomain})[0], x.dtype())};
+}
+
+Types infer_grouped(Node /*node*/, Inputs inputs) {
+  require(inputs[0].rank == 2 && inputs[0].dtype == inputs[1].dtype &&
+              may_match(inputs[1].shape(), Shape{HXR_UNKNOWN, inputs[0].dims[1], HXR_UNKNOWN}) &&
+              may_match(inputs[2].shape(), Shape{inputs[0].dims[0], HXR_UNKNOWN}),
+          "its weights ", inputs[1], " and indices ", inputs[2], " do not suit ", inputs[0]);
+  return {{inputs[0].dtype, {inputs[2].dims[0], inputs[2].dims[1], inputs[1].dims[2]}}};
+}
+
+/// Each product reads only the matrix that it has chosen.
+template <class T>
+void multiply_chosen(Call call, const Shape& groups) {
+  const int64_t choices = call.input(2).dims[1];
+  const int64_t depth = call.input(1).dims[1];
+  const int64_t width = call.input(1).dims[2];
+  const T* rows = call.input(0).elements<const T>().data();
+  const T* weights = call.input(1).elements<const T>().data();
+  T* out = call.output().elements<T>().data();
+  sdk::parallel_for(std::ssize(groups), [&](int64_t product, size_t) {
+    T* sums = out + product * width;
+    std::fill_n(sums, width, 0);
+    for (int64_t k = 0; k < depth; ++k) {
+      const T factor = rows[product / choices * depth + k];
+      std::transform(sums, sums + width, weights + (groups[product] * depth + k) * width, sums,
+                     [factor](T sum, T weight) { return sum + factor * weight; });
+    }
+  });
+}
+
+void run_grouped(Node /*node*/, Call call) {
+  Shape groups = call.input(2).to_vector<int64_t>();
+  for (int64_t& group : groups) {
+    group = base::checked_index(group, call.input(1).dims[0], true);
+  }
+  (call.output().dtype == HXR_F64 ? multiply_chosen<double> : multiply_chosen<float>)(call, groups);
+}
+
+Values lower_grouped(Node node, Builder builder) {
+  const hxr_dtype dtype = node.input(0).dtype();
+  const auto wide = [&](size_t index) {
+    return cast(builder, node.input(index), dtype == HXR_F64 ? dtype : HXR_F32);
+  };
+  const Values operands{wide(0), base::transposed_if(node.flag("transB"), builder, wide(1)),
+                        node.input(2)};
+  const Term products(builder, builder.node({"grouped_product", operands, {}, 1, kDomain})[0]);
+  return {(node.input(3) ? products + Term(builder, wide(3)).gathered(0, node.input(2)) : products)
+              .as(dtype)};
+}
+
+}  // namespace
+
+Ops matrix_ops() {
+  return {
+      {.name = "Det", .since = 11, .lower = lower_determinant},
+      {.name = "determinant", .infer = infer_determinant, .run = run_determinant},
+      {.name = "GroupedMatMul",
+       .since = 29,
+       .inputs = {3, 4},
+       .attributes = "transB",
+       .lower = lower_grouped},
+      {.name = "grouped_product", .inputs = 3, .infer = infer_grouped, .run = run_grouped},
+  };
+}
+
+}  // namespace hexrun::onnx

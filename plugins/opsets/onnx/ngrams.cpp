@@ -1,0 +1,87 @@
+// Counts the n-grams of lists of integers.
+#include <map>
+
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+/// Each n-gram's place in the output. The pool has the 1-grams, then the 2-grams, and so on.
+std::map<Shape, int64_t> pool_of(Node node) {
+  const Dims pool = node.ints("pool_int64s");
+  const Dims starts = node.ints("ngram_counts");
+  const Dims places = node.ints("ngram_indexes");
+  std::map<Shape, int64_t> grams;
+  size_t next = 0;
+  for (int64_t length = 1; length <= std::ssize(starts); ++length) {
+    const int64_t end = length < std::ssize(starts) ? starts[length] : std::ssize(pool);
+    require(starts[length - 1] >= 0 && end <= std::ssize(pool), "its ngram_counts leave its pool");
+    for (int64_t start = starts[length - 1]; start + length <= end; start += length) {
+      require(next < places.size() && places[next] >= 0, "its ngram_indexes do not suit its pool");
+      grams[{pool.begin() + start, pool.begin() + start + length}] = places[next++];
+    }
+  }
+  return grams;
+}
+
+sdk::Types infer_counts(Node node, sdk::Inputs inputs) {
+  const Dims places = node.ints("ngram_indexes");
+  require(inputs[0].rank == 1 || inputs[0].rank == 2, "its input is ", inputs[0]);
+  require(!places.empty() && std::ranges::max(places) < kMaxElements &&
+              node.integer("min_gram_length") > 0,
+          "its ngram_indexes or its min_gram_length are out of range");
+  Shape shape = inputs[0].copy_shape();
+  shape.back() = std::ranges::max(places) + 1;
+  return {{HXR_F32, shape}};
+}
+
+void count_grams(Node node, const std::map<Shape, int64_t>& pool, Dims words,
+                 std::span<float> counts) {
+  const int64_t longest =
+      std::min(node.integer("max_gram_length"), std::ssize(node.ints("ngram_counts")));
+  const int64_t most_skipped = std::min(node.integer("max_skip_count"), std::ssize(words));
+  for (int64_t length = node.integer("min_gram_length"); length <= longest; ++length) {
+    for (int64_t step = 1; step <= (length > 1 ? most_skipped + 1 : 1); ++step) {
+      for (int64_t start = 0; start + (length - 1) * step < std::ssize(words); ++start) {
+        Shape gram(length);
+        std::ranges::generate(gram, [&, at = start - step]() mutable { return words[at += step]; });
+        if (const auto found = pool.find(gram); found != pool.end()) {
+          ++counts[found->second];
+        }
+      }
+    }
+  }
+}
+
+void run_counts(Node node, sdk::Call call) {
+  const std::string_view mode = choice_of(node, "mode", {"TF", "IDF", "TFIDF"});
+  const std::map<Shape, int64_t> pool = pool_of(node);
+  const Shape words = call.input(0).to_vector<int64_t>();
+  const size_t length = call.input(0).shape().back();
+  const size_t width = call.output().shape().back();
+  const std::span<float> out = call.output().elements<float>();
+  std::ranges::fill(out, 0);
+  for (size_t row = 0; row * width < out.size(); ++row) {
+    count_grams(node, pool, Dims(words).subspan(row * length, length),
+                out.subspan(row * width, width));
+  }
+  const std::span<const double> weights =
+      node.has("weights") ? node.floats("weights") : std::span<const double>();
+  for (size_t i = 0; i < out.size() && mode != "TF"; ++i) {
+    const double weight = i % width < weights.size() ? weights[i % width] : 1;
+    out[i] = static_cast<float>(weight * (mode == "IDF" ? std::min(out[i], 1.0F) : out[i]));
+  }
+}
+
+}  // namespace
+
+Ops ngram_ops() {
+  return {{.name = "TfIdfVectorizer",
+           .since = 9,
+           .attributes = "max_gram_length max_skip_count min_gram_length mode ngram_counts "
+                         "ngram_indexes pool_int64s weights",
+           .infer = infer_counts,
+           .run = run_counts}};
+}
+
+}  // namespace hexrun::onnx

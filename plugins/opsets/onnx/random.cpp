@@ -1,0 +1,80 @@
+// Operators that draw random numbers.
+#include <bit>
+
+#include "hexrun/onnx_dtype.hpp"
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+/// In f32, from `base`'s operator `source`.
+Term draw(Node node, const char* source, const Term& shape) {
+  return node.has("seed")
+             ? shape.apply(source, {{"seed", std::bit_cast<int64_t>(node.real("seed"))}})
+             : shape.apply(source);
+}
+
+/// The attribute's, or else the input's, or else f32.
+hxr_dtype type_of(Node node) {
+  return node.has("dtype") || !node.input(0) ? from_onnx_dtype(node.integer("dtype", 1))
+                                             : node.input(0).dtype();
+}
+
+Term shape_of(Node node, Builder builder) {
+  return {builder, node.input(0)
+                       ? builder.op("shape", node.inputs())
+                       : builder.ints({node.ints("shape").begin(), node.ints("shape").end()})};
+}
+
+Values lower_uniform(Node node, Builder builder) {
+  const double low = node.real("low", 0);
+  return {(draw(node, "random", shape_of(node, builder)) * (node.real("high", 1) - low) + low)
+              .as(type_of(node))};
+}
+
+Values lower_normal(Node node, Builder builder) {
+  const Term unit = draw(node, "random_normal", shape_of(node, builder));
+  return {(unit * node.real("scale", 1) + node.real("mean", 0)).as(type_of(node))};
+}
+
+Values lower_bernoulli(Node node, Builder builder) {
+  const Term chances = Term(builder, node.input(0)).as(HXR_F32);
+  return {draw(node, "random", shape_of(node, builder)).with("less", chances).as(type_of(node))};
+}
+
+/// A class is the count of the running sums that a draw has passed.
+Values lower_multinomial(Node node, Builder builder) {
+  const Term logits = Term(builder, node.input(0)).as(HXR_F32);
+  require(logits.rank() == 2, "it needs a matrix, but gets ", logits.type());
+  const Term sums = softmax(logits, 1).apply("cum_sum", {{"axis", 1}}).unsqueezed({1});
+  const Term shape = logits.extent(0).joined({logits.list({node.integer("sample_size", 1), 1})});
+  const Term draws = draw(node, "random", shape) * sums.sliced(2, -1, INT64_MAX);
+  return {sums.sliced(2, 0, -1)
+              .with("less_equal", draws)
+              .as(from_onnx_dtype(node.integer("dtype", 6)))
+              .reduced("reduce_sum", Shape{2}, false)};
+}
+
+}  // namespace
+
+Ops random_ops() {
+  return {
+      {.name = "RandomUniform",
+       .inputs = 0,
+       .attributes = "dtype high low seed shape",
+       .lower = lower_uniform},
+      {.name = "RandomUniformLike", .attributes = "dtype high low seed", .lower = lower_uniform},
+      {.name = "RandomNormal",
+       .inputs = 0,
+       .attributes = "dtype mean scale seed shape",
+       .lower = lower_normal},
+      {.name = "RandomNormalLike", .attributes = "dtype mean scale seed", .lower = lower_normal},
+      {.name = "Bernoulli", .since = 15, .attributes = "dtype seed", .lower = lower_bernoulli},
+      {.name = "Multinomial",
+       .since = 7,
+       .attributes = "dtype sample_size seed",
+       .lower = lower_multinomial},
+  };
+}
+
+}  // namespace hexrun::onnx

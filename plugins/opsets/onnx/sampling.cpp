@@ -1,0 +1,130 @@
+// Operators that read an image at places that come from data.
+#include <cmath>
+
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+/// Version 16 says "bilinear" and "bicubic".
+Values lower_grid_sample(Node node, Builder builder) {
+  std::string_view mode =
+      choice_of(node, "mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"});
+  mode.remove_prefix(mode.starts_with("bi") ? 2 : 0);
+  return {
+      builder.op("grid_sample", node.inputs(),
+                 {{"mode", mode},
+                  {"padding", choice_of(node, "padding_mode", {"zeros", "border", "reflection"})},
+                  {"align_corners", node.flag("align_corners")}})};
+}
+
+Values lower_affine_grid(Node node, Builder builder) {
+  return {
+      builder.op("affine_grid", node.inputs(), {{"align_corners", node.flag("align_corners")}})};
+}
+
+Values lower_deform_conv(Node node, Builder builder) {
+  const size_t rank = std::max<int64_t>(node.input(1).rank() - 2, 0);
+  const Dims sizes = node.input(1).shape().last(rank);
+  require(!node.has("kernel_shape") || may_match(node.ints("kernel_shape"), sizes),
+          "its kernel_shape is not that of its weights ", sizes);
+  return {builder.op("deform_conv", node.inputs(),
+                     {{"strides", node.ints("strides", Shape(rank, 1))},
+                      {"dilations", node.ints("dilations", Shape(rank, 1))},
+                      {"pads", node.ints("pads", Shape(2 * rank))},
+                      {"groups", node.integer("group", 1)},
+                      {"offset_groups", node.integer("offset_group", 1)}})};
+}
+
+Values lower_roi_align(Node node, Builder builder) {
+  const bool is_aligned =
+      node.version() >= 16 && choice_of(node, "coordinate_transformation_mode",
+                                        {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  return {builder.op(
+      "roi_align", node.inputs(),
+      {{"sizes", Shape{node.integer("output_height", 1), node.integer("output_width", 1)}},
+       {"scale", node.real("spatial_scale", 1)},
+       {"sampling_ratio", node.integer("sampling_ratio", 0)},
+       {"aligned", is_aligned},
+       {"largest", choice_of(node, "mode", {"avg", "max"}) == "max"}})};
+}
+
+sdk::Types infer_roi_pool(Node node, sdk::Inputs inputs) {
+  const Dims sizes = node.ints("pooled_shape");
+  require(inputs[0].rank == 4 && may_match(inputs[1].shape(), Shape{HXR_UNKNOWN, 5}) &&
+              sizes.size() == 2 && std::ranges::min(sizes) > 0,
+          "it needs images, rows of an index and four corners, and two sizes");
+  supported_if(inputs[0].dtype == HXR_F32, "it is implemented for f32, not for ", inputs[0]);
+  return {{HXR_F32, {inputs[1].dims[0], inputs[0].dims[1], sizes[0], sizes[1]}}};
+}
+
+/// A box's corners are rounded to pixels, and include the last. An empty bin gives 0.
+void run_roi_pool(Node node, sdk::Call call) {
+  const TensorView x = call.input(0);
+  const std::vector<float> boxes = call.input(1).to_vector<float>();
+  const Dims shape = call.output().shape();
+  const auto scale = static_cast<float>(node.real("spatial_scale", 1));
+  float* out = call.output().elements<float>().data();
+  for (const float* box = boxes.data(); box != boxes.data() + boxes.size(); box += 5) {
+    require(box[0] >= 0 && box[0] < static_cast<float>(x.dims[0]), "a box is of no image");
+    const auto cells_of = [&](int64_t bin, size_t axis) {
+      const float first = std::round(box[4 - axis] * scale);
+      const float size = std::fmax(std::round(box[6 - axis] * scale) - first + 1, 1) / shape[axis];
+      const auto inside = [&](float cell) {
+        return static_cast<int64_t>(std::fmin(std::fmax(first + cell, 0), x.dims[axis]));
+      };
+      return std::pair(inside(std::floor(bin * size)), inside(std::ceil((bin + 1) * size)));
+    };
+    for (int64_t bin = 0; bin < count_elements(shape.subspan(1)); ++bin) {
+      const auto [top, bottom] = cells_of(bin / shape[3] % shape[2], 2);
+      const auto [left, right] = cells_of(bin % shape[3], 3);
+      const int64_t plane = static_cast<int64_t>(box[0]) * shape[1] + bin / shape[3] / shape[2];
+      float largest = top < bottom && left < right ? -INFINITY : 0;
+      for (int64_t row = top; row < bottom && left < right; ++row) {
+        const auto line = x.elements<const float>().subspan((plane * x.dims[2] + row) * x.dims[3]);
+        largest = std::max(largest, std::ranges::max(line.subspan(left, right - left)));
+      }
+      *out++ = largest;
+    }
+  }
+}
+
+}  // namespace
+
+Ops sampling_ops() {
+  return {
+      {.name = "GridSample",
+       .since = 16,
+       .inputs = 2,
+       .attributes = "align_corners mode padding_mode",
+       .lower = lower_grid_sample},
+      {.name = "AffineGrid",
+       .since = 20,
+       .inputs = 2,
+       .attributes = "align_corners",
+       .lower = lower_affine_grid},
+      {.name = "DeformConv",
+       .since = 19,
+       .inputs = {3, 5},
+       .attributes = "dilations group kernel_shape offset_group pads strides",
+       .lower = lower_deform_conv},
+      {.name = "RoiAlign",
+       .since = 10,
+       .inputs = 3,
+       .attributes = "mode output_height output_width sampling_ratio spatial_scale",
+       .lower = lower_roi_align},
+      {.name = "RoiAlign",
+       .since = 16,
+       .inputs = 3,
+       .attributes = "coordinate_transformation_mode mode output_height output_width "
+                     "sampling_ratio spatial_scale",
+       .lower = lower_roi_align},
+      {.name = "MaxRoiPool",
+       .inputs = 2,
+       .attributes = "pooled_shape spatial_scale",
+       .infer = infer_roi_pool,
+       .run = run_roi_pool},
+  };
+}
+
+}  // namespace hexrun::onnx

@@ -1,0 +1,306 @@
+// Sequences of tensors, and optional values.
+//
+// A sequence is one tensor, so that branches and loops carry it. Its bytes are a packed list. It
+// has its items' element type, which so stays known, and the greatest rank, which tells it apart.
+// Where its items are known at load, the lowerings take them directly, and no sequence is ever
+// made.
+#include "hexrun/base/tensor_list.hpp"
+#include "hexrun/onnx_dtype.hpp"
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+using base::TensorList;
+using sdk::Call;
+using sdk::Inputs;
+using sdk::Type;
+using sdk::Types;
+
+Type sequence_type(hxr_dtype dtype, int64_t length = HXR_UNKNOWN) {
+  Shape shape(HXR_MAX_RANK, 1);
+  shape[0] = length;
+  return {dtype, shape};
+}
+
+bool is_sequence(const TensorView& tensor) { return tensor.rank == HXR_MAX_RANK; }
+
+TensorList items_of(const TensorView& sequence) {
+  require(is_sequence(sequence), "it needs a sequence, but gets ", sequence);
+  return base::unpack_list({static_cast<const int64_t*>(sequence.data), sequence.bytes() / 8});
+}
+
+void emit(Call call, const TensorView& result) {
+  std::copy_n(static_cast<const std::byte*>(result.data), result.bytes(),
+              static_cast<std::byte*>(call.allocate_output(0, result).data));
+}
+
+void emit_list(Node node, Call call, const TensorList& items) {
+  const hxr_dtype dtype = node.output().dtype();
+  for (const TensorView& item : items) {
+    require(item.dtype == dtype, "a sequence of ", name_of(dtype), " cannot hold ", item);
+  }
+  const Shape words = base::pack_list(items);
+  emit(call, {dtype, sequence_type(dtype, 8 * words.size() / size_of(dtype)).shape, words.data()});
+}
+
+/// A position may count from the end, and is the last one if it is left out.
+int64_t position_in(int64_t count, bool may_be_end, const std::optional<TensorView>& given) {
+  require(!given || given->size() == 1, "its position must be one number");
+  const int64_t last = count - (may_be_end ? 0 : 1);
+  const int64_t position = given ? given->to_vector<int64_t>()[0] : last;
+  require(position >= -count && position <= last, "the position ", position,
+          " is out of range for a sequence of ", count);
+  return position < 0 ? position + count : position;
+}
+
+std::optional<TensorView> operand(Call call, size_t index) {
+  return call.inputs().has(index) ? std::optional(call.input(index)) : std::nullopt;
+}
+
+template <size_t Input>
+Types infer_sequence(Node /*node*/, Inputs inputs) {
+  return {sequence_type(inputs[Input].dtype)};
+}
+
+Types infer_item(Node /*node*/, Inputs inputs) { return {Type::of_unknown_rank(inputs[0].dtype)}; }
+
+void run_construct(Node node, Call call) {
+  TensorList items;
+  while (items.size() < node.num_inputs()) {
+    items.push_back(call.input(items.size()));
+  }
+  emit_list(node, call, items);
+}
+
+void run_insert(Node node, Call call) {
+  TensorList items = items_of(call.input(0));
+  items.insert(items.begin() + position_in(std::ssize(items), true, operand(call, 2)),
+               call.input(1));
+  emit_list(node, call, items);
+}
+
+void run_erase(Node node, Call call) {
+  TensorList items = items_of(call.input(0));
+  items.erase(items.begin() + position_in(std::ssize(items), false, operand(call, 1)));
+  emit_list(node, call, items);
+}
+
+void run_at(Node /*node*/, Call call) {
+  const TensorList items = items_of(call.input(0));
+  emit(call, items[position_in(std::ssize(items), false, call.input(1))]);
+}
+
+void run_length(Node /*node*/, Call call) {
+  call.output().elements<int64_t>()[0] = std::ssize(items_of(call.input(0)));
+}
+
+void run_concat(Node node, Call call) {
+  emit(call,
+       base::Joined(items_of(call.input(0)), node.integer("axis"), node.flag("new_axis")).view());
+}
+
+/// A scalar is the size of every part but perhaps the last, and a list has each part's.
+Shape part_sizes(int64_t extent, const std::optional<TensorView>& split) {
+  Shape sizes = split ? split->to_vector<int64_t>() : Shape{1};
+  if (!split || split->rank == 0) {
+    const int64_t size = sizes[0];
+    require(size > 0, "its split must be positive");
+    sizes.assign(extent / size, size);
+    sizes.insert(sizes.end(), extent % size > 0 ? 1 : 0, extent % size);
+  }
+  require(std::ranges::all_of(sizes, [&](int64_t size) { return size >= 0 && size <= extent; }) &&
+              std::reduce(sizes.begin(), sizes.end()) == extent,
+          "it cannot split ", extent, " into ", sizes);
+  return sizes;
+}
+
+bool drops_axis(Node node) { return !node.input(1) && !node.flag("keepdims", true); }
+
+void run_split(Node node, Call call) {
+  const TensorView x = call.input(0);
+  const int64_t axis = axis_of(node, 0);
+  const auto row = static_cast<int64_t>(count_bytes(x.dtype, x.shape().subspan(axis + 1)));
+  std::deque<std::pair<Shape, std::vector<std::byte>>> parts;
+  TensorList items;
+  int64_t start = 0;
+  for (const int64_t size : part_sizes(x.dims[axis], operand(call, 1))) {
+    auto& [shape, bytes] = parts.emplace_back(x.copy_shape(), 0);
+    shape[axis] = size;
+    for (int64_t at = start * row; at < static_cast<int64_t>(x.bytes()); at += x.dims[axis] * row) {
+      const auto* first = static_cast<const std::byte*>(x.data) + at;
+      bytes.insert(bytes.end(), first, first + size * row);
+    }
+    shape.erase(shape.begin() + axis, shape.begin() + axis + (drops_axis(node) ? 1 : 0));
+    items.emplace_back(x.dtype, shape, bytes.data());
+    start += size;
+  }
+  emit_list(node, call, items);
+}
+
+Op kernel(const char* name, sdk::Arity inputs, Types (*infer)(Node, Inputs),
+          void (*run)(Node, Call), const char* attributes = "") {
+  return {.name = name,
+          .inputs = inputs,
+          .attributes = attributes,
+          .flags = HXR_OP_DATA_SIZED,
+          .infer = infer,
+          .run = run};
+}
+
+Value construct(Builder builder, const Values& items) {
+  return builder.node({.op = "sequence", .inputs = items, .domain = kDomain})[0];
+}
+
+/// Nothing unless they are known at load.
+std::optional<Values> known_items(Value sequence) {
+  if (sequence.is_constant() && sequence.type().size() == 0 && is_sequence(sequence.type())) {
+    return Values();
+  }
+  return sequence.producer().is("sequence", kDomain) ? std::optional(sequence.producer().inputs())
+                                                     : std::nullopt;
+}
+
+bool is_fixed(Value value) { return !value || value.is_constant(); }
+
+int64_t known_position(const Values& items, bool may_be_end, Value given) {
+  const sdk::Constant loaded = given ? given.load() : sdk::Constant();
+  return position_in(std::ssize(items), may_be_end,
+                     given ? std::optional<TensorView>(loaded) : std::nullopt);
+}
+
+// Each of these gives null if it does not know enough.
+
+Value fixed_insert(Node node, Builder builder) {
+  std::optional<Values> items = known_items(node.input(0));
+  if (!items || !is_fixed(node.input(2))) {
+    return {};
+  }
+  items->insert(items->begin() + known_position(*items, true, node.input(2)), node.input(1));
+  return construct(builder, *items);
+}
+
+Value fixed_at(Node node, Builder /*builder*/) {
+  const std::optional<Values> items = known_items(node.input(0));
+  return items && is_fixed(node.input(1)) ? (*items)[known_position(*items, false, node.input(1))]
+                                          : Value();
+}
+
+Value fixed_length(Node node, Builder builder) {
+  const std::optional<Values> items = known_items(node.input(0));
+  return items ? builder.scalar(static_cast<double>(items->size()), HXR_I64) : Value();
+}
+
+Value fixed_concat(Node node, Builder builder) {
+  Values items = known_items(node.input(0)).value_or(Values());
+  if (items.empty()) {
+    return {};
+  }
+  const bool stacks = node.flag("new_axis");
+  const int64_t axis =
+      sdk::normalize_axis(node.integer("axis"), items[0].rank() + (stacks ? 1 : 0));
+  for (Value& item : items) {
+    item = Term(builder, item).unsqueezed(Shape(stacks ? 1 : 0, axis));
+  }
+  return builder.op("concat", items, {{"axis", axis}});
+}
+
+Value fixed_split(Node node, Builder builder) {
+  constexpr int64_t kLongest = 1 << 16;
+  const int64_t axis = axis_of(node, 0);
+  const int64_t extent = node.input(0).shape()[axis];
+  if (extent <= 0 || extent > kLongest || !is_fixed(node.input(1))) {
+    return {};
+  }
+  const sdk::Constant split = node.input(1) ? node.input(1).load() : sdk::Constant();
+  const Shape sizes =
+      part_sizes(extent, node.input(1) ? std::optional<TensorView>(split) : std::nullopt);
+  Values parts =
+      builder.node({"split", {node.input(0), builder.ints(sizes)}, {{"axis", axis}}, sizes.size()});
+  for (Value& part : parts) {
+    part = Term(builder, part).squeezed(Shape(drops_axis(node) ? 1 : 0, axis));
+  }
+  return construct(builder, parts);
+}
+
+/// Adds an operator that `fixed` lowers if it can, and the kernel that runs it otherwise.
+void add_operator(Ops& ops, const char* name, Value (*fixed)(Node, Builder), const Op& general) {
+  const auto lower = [=, own = general.name](Node node, Builder builder) {
+    if (const Value known = fixed(node, builder)) {
+      return Values{known};
+    }
+    sdk::Attributes attributes;
+    for (const hxr_attribute* attribute : node.attributes()) {
+      attributes.emplace_back(attribute->name, node.integer(attribute->name));
+    }
+    return builder.node({own, node.inputs(), attributes, 1, kDomain});
+  };
+  ops.push_back({.name = name,
+                 .since = 11,
+                 .inputs = general.inputs,
+                 .attributes = general.attributes,
+                 .lower = lower});
+  ops.push_back(general);
+}
+
+Values lower_empty(Node node, Builder builder) {
+  return {builder.constant(sequence_type(from_onnx_dtype(node.integer("dtype", 1)), 0).view())};
+}
+
+/// For the body of a SequenceMap, whose other inputs may be sequences or tensors.
+Values lower_item_or_whole(Node node, Builder builder) {
+  return is_sequence(node.input(0).type())
+             ? builder.node({"SequenceAt", node.inputs(), {}, 1, kDomain, 11})
+             : Values{node.input(0)};
+}
+
+/// An empty optional is the absent value.
+bool has_element(Node node) { return node.input(0) && node.input(0).dtype() != HXR_NO_DTYPE; }
+
+Values lower_has_element(Node node, Builder builder) {
+  return {builder.scalar(has_element(node), HXR_BOOL)};
+}
+
+Values lower_get_element(Node node, Builder /*builder*/) {
+  require(has_element(node), "its optional is empty");
+  return node.inputs();
+}
+
+}  // namespace
+
+Ops sequence_ops() {
+  const sdk::Arity some{1, HXR_UNLIMITED};
+  const auto lower_construct = [](Node node, Builder builder) {
+    return Values{construct(builder, node.inputs())};
+  };
+  Ops ops{
+      kernel("sequence", some, infer_sequence<0>, run_construct),
+      kernel("SequenceErase", {1, 2}, infer_sequence<0>, run_erase),
+      {.name = "SequenceConstruct", .since = 11, .inputs = some, .lower = lower_construct},
+      {.name = "SequenceEmpty",
+       .since = 11,
+       .inputs = 0,
+       .attributes = "dtype",
+       .lower = lower_empty},
+      {.name = "item_or_whole", .inputs = 2, .lower = lower_item_or_whole},
+      {.name = "OptionalHasElement", .since = 15, .inputs = {0, 1}, .lower = lower_has_element},
+      {.name = "OptionalGetElement", .since = 15, .inputs = {0, 1}, .lower = lower_get_element},
+  };
+  add_operator(ops, "SequenceInsert", fixed_insert,
+               kernel("sequence_insert", {2, 3}, infer_sequence<1>, run_insert));
+  add_operator(ops, "SequenceAt", fixed_at, kernel("sequence_at", 2, infer_item, run_at));
+  add_operator(ops, "ConcatFromSequence", fixed_concat,
+               kernel("sequence_concat", 1, infer_item, run_concat, "axis new_axis"));
+  add_operator(ops, "SplitToSequence", fixed_split,
+               kernel("sequence_split", {1, 2}, infer_sequence<0>, run_split, "axis keepdims"));
+  add_operator(ops, "SequenceLength", fixed_length,
+               {.name = "sequence_length",
+                .infer =
+                    [](Node, Inputs) {
+                      return Types{{HXR_I64, {}}};
+                    },
+                .run = run_length});
+  return ops;
+}
+
+}  // namespace hexrun::onnx

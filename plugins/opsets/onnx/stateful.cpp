@@ -1,0 +1,194 @@
+// Layers of language models that carry a state from one call to the next.
+#include "operands.hpp"
+
+namespace hexrun::onnx {
+namespace {
+
+Values lower_causal_conv(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const Term weights(builder, node.input(1));
+  const int64_t dilation = node.integer("dilation", 1);
+  const bool is_plain = choice_of(node, "activation", {"none", "silu", "swish"}) == "none";
+  require(x.rank() == 3 && weights.rank() == 3, "its input and weights must have rank 3");
+  const int64_t channels = is_known(x.shape()[1]) ? x.shape()[1] : weights.shape()[0];
+  supported_if(is_known(channels), "an unknown number of channels is not implemented");
+  const Term history = (weights.extent(2) - 1) * x.count(dilation);
+  const Term whole = node.input(3) ? Term(builder, node.input(3)).joined({x}, 2)
+                                   : x.padded(2, history, x.count(0));
+  // With no new samples, one more cell gives the window a place, and its output is dropped.
+  const Term pads = x.count(0).joined({x.count(1) - x.extent(2).with("min", 1)});
+  const Term y =
+      Term(builder, builder.op("conv", {whole, weights, pads, node.input(2)},
+                               {{"strides", 1}, {"dilations", dilation}, {"groups", channels}}))
+          .sliced(2, x.count(0), x.extent(2));
+  return {is_plain ? y : y.apply("silu"), whole.sliced(2, x.extent(2), x.count(INT64_MAX))};
+}
+
+// The kernel's operands are f32 [batch, time, heads, width], and the state [batch, heads, key,
+// value]. There is a head of each for every head of the state, but the queries may have several.
+enum Operand : uint8_t { kQueries, kKeys, kValues, kState, kDecays, kRates };
+
+sdk::Types infer_recurrence(Node node, sdk::Inputs inputs) {
+  const Dims queries = inputs[kQueries].shape();
+  const Dims values = inputs[kValues].shape();
+  require(queries.size() == 4 && values.size() == 4, "its operands must have rank 4");
+  const auto expect = [&](Operand operand, std::string_view name, const Shape& shape) {
+    require(!inputs.has(operand) ||
+                (inputs[operand].dtype == HXR_F32 && may_match(inputs[operand].shape(), shape)),
+            "its ", name, " does not suit its query and its value");
+  };
+  expect(kKeys, "key", {queries[0], queries[1], values[2], queries[3]});
+  expect(kValues, "value", {queries[0], queries[1], values[2], values[3]});
+  expect(kState, "past_state", {queries[0], values[2], queries[3], values[3]});
+  expect(kDecays, "decay", {queries[0], queries[1], values[2], queries[3]});
+  expect(kRates, "beta", {queries[0], queries[1], values[2]});
+  require(
+      values[2] != 0 && (!all_known(Shape{queries[2], values[2]}) || queries[2] % values[2] == 0),
+      "its heads of queries are no multiple of those of its state");
+  const int64_t kept = node.flag("keeps_states") ? queries[1] : 0;
+  return {{HXR_F32, {queries[0], queries[1], queries[2], values[3]}},
+          {HXR_F32, {queries[0], values[2], queries[3], values[3]}},
+          {HXR_F32, {queries[0], kept, values[2], queries[3], values[3]}}};
+}
+
+/// One head's state, a row for each element of a key.
+struct State {
+  /// Adds the rows, weighted by `weights`, to `sums`.
+  void read(const float* weights, float* sums) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      std::transform(sums, sums + width, elements + row * width, sums,
+                     [weight = weights[row]](float sum, float x) { return sum + weight * x; });
+    }
+  }
+
+  void decay(const float* factors) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      std::for_each_n(elements + row * width, width, [by = factors[row]](float& x) { x *= by; });
+    }
+  }
+
+  void write(const float* key, const float* update) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      float* line = elements + row * width;
+      std::transform(line, line + width, update, line,
+                     [weight = key[row]](float x, float u) { return x + weight * u; });
+    }
+  }
+
+  float* elements;
+  int64_t rows;
+  int64_t width;
+};
+
+void run_recurrence(Node /*node*/, sdk::Call call) {
+  const auto in = [&](Operand operand) {
+    return call.inputs().has(operand) ? call.input(operand).elements<const float>().data()
+                                      : nullptr;
+  };
+  const std::array operands{in(kQueries), in(kKeys),   in(kValues),
+                            in(kState),   in(kDecays), in(kRates)};
+  const Dims shape = call.input(kValues).shape();
+  const int64_t heads = shape[2];
+  const int64_t rows = call.input(kKeys).dims[3];
+  const int64_t width = shape[3];
+  const int64_t readers = call.input(kQueries).dims[2] / heads;
+  const std::span<float> outputs = call.output(0).elements<float>();
+  const std::span<float> states = call.output(1).elements<float>();
+  const std::span<float> history = call.output(2).elements<float>();
+  std::ranges::fill(outputs, 0);
+  std::copy_n(operands[kState], states.size(), states.begin());
+  std::vector<float> scratch(sdk::host->num_workers() * width);
+  sdk::parallel_for(shape[0] * heads, [&](int64_t task, size_t worker) {
+    const State state{states.data() + task * rows * width, rows, width};
+    float* update = scratch.data() + worker * width;
+    for (int64_t time = 0; time < shape[1]; ++time) {
+      const int64_t at = (task / heads * shape[1] + time) * heads + task % heads;
+      const float* value = operands[kValues] + at * width;
+      if (operands[kDecays] != nullptr) {
+        state.decay(operands[kDecays] + at * rows);
+      }
+      if (operands[kRates] != nullptr) {
+        std::fill_n(update, width, 0);
+        state.read(operands[kKeys] + at * rows, update);
+        std::transform(
+            value, value + width, update, update,
+            [rate = operands[kRates][at]](float v, float old) { return rate * (v - old); });
+      }
+      state.write(operands[kKeys] + at * rows, operands[kRates] != nullptr ? update : value);
+      for (int64_t reader = at * readers; reader < (at + 1) * readers; ++reader) {
+        state.read(operands[kQueries] + reader * rows, outputs.data() + reader * width);
+      }
+      if (!history.empty()) {
+        std::copy_n(state.elements, rows * width, history.data() + at * rows * width);
+      }
+    }
+  });
+}
+
+Values lower_linear_attention(Node node, Builder builder) {
+  const std::string_view rule =
+      choice_of(node, "update_rule", {"gated_delta", "linear", "gated", "delta"});
+  require(!node.input(kDecays) != rule.starts_with("gated") &&
+              !node.input(kRates) != rule.ends_with("delta"),
+          "its decay and beta do not suit the update_rule '", rule, "'");
+  const auto operand = [&](Operand which) { return Term(builder, node.input(which)).as(HXR_F32); };
+  const int64_t key_heads = node.integer("kv_num_heads");
+  const int64_t heads =
+      node.integer("v_num_heads", 0) != 0 ? node.integer("v_num_heads") : key_heads;
+  const Term values = split_heads(operand(kValues), heads);
+  const auto spread = [&](const Term& x) {
+    require(heads % key_heads == 0, "its v_num_heads is no multiple of its kv_num_heads");
+    return heads == key_heads ? x : x.gathered(2, values.positions(2) / x.count(heads / key_heads));
+  };
+  const Term keys = spread(split_heads(operand(kKeys), key_heads));
+  const Term queries = spread(split_heads(operand(kQueries), node.integer("q_num_heads")));
+  const Term scale = node.real("scale", 0) != 0 ? queries.number(node.real("scale"))
+                                                : queries.extent(3).as(HXR_F32).with("pow", -0.5);
+  Values operands{queries * scale, keys, values, {}, {}, {}};
+  operands[kState] =
+      node.input(kState)
+          ? operand(kState)
+          : keys.number(0).with("expand",
+                                keys.extent(0).joined({keys.extents(2, 4), values.extent(3)}));
+  if (node.input(kDecays)) {
+    operands[kDecays] =
+        split_heads(operand(kDecays), heads).apply("exp").with("expand", keys.apply("shape"));
+  }
+  if (node.input(kRates)) {
+    operands[kRates] = operand(kRates).with("expand", keys.extents(0, 3));
+  }
+  const bool keeps_states = node.output(2) && node.output(2).is_used();
+  const Values results =
+      builder.node({"linear_recurrence", operands, {{"keeps_states", keeps_states}}, 3, kDomain});
+  const Term y(builder, results[0]);
+  const hxr_dtype of_state = node.input(node.input(kState) ? kState : kQueries).dtype();
+  return {y.reshaped({y.extents(0, 2), y.extent(2) * y.extent(3)}).as(node.input(kQueries).dtype()),
+          cast(builder, results[1], of_state), cast(builder, results[2], of_state)};
+}
+
+}  // namespace
+
+Ops stateful_ops() {
+  return {
+      {.name = "CausalConvWithState",
+       .since = 27,
+       .inputs = {2, 4},
+       .outputs = 2,
+       .attributes = "activation dilation",
+       .lower = lower_causal_conv},
+      {.name = "LinearAttention",
+       .since = 27,
+       .inputs = {3, 6},
+       .outputs = {2, 3},
+       .attributes = "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads",
+       .lower = lower_linear_attention},
+      {.name = "linear_recurrence",
+       .inputs = {4, 6},
+       .outputs = 3,
+       .attributes = "keeps_states",
+       .infer = infer_recurrence,
+       .run = run_recurrence},
+  };
+}
+
+}  // namespace hexrun::onnx
