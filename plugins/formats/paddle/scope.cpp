@@ -10,11 +10,11 @@ using sdk::Value;
 /// Slots that only training or one vendor's runtime reads. Some name the operator's own weights.
 bool is_unread(std::string_view slot) {
   static const std::set<std::string_view> slots{
-      "BatchGate",    "BatchHidden",   "BatchResetHiddenPrev",
-      "DropoutState", "InputMax",      "MeanOut",
-      "OutputMax",    "Reserve",       "ReserveSpace",
-      "SavedMean",    "SavedVariance", "Unread",
-      "VarianceOut",  "XShape"};
+      "BatchCellPreAct", "Out2InIdx", "Out2InWeights", "InAccum",     "InState",
+      "OutAccum",        "OutState",  "BatchGate",     "BatchHidden", "BatchResetHiddenPrev",
+      "DropoutState",    "InputMax",  "MeanOut",       "OutputMax",   "Reserve",
+      "ReserveSpace",    "SavedMean", "SavedVariance", "Unread",      "VarianceOut",
+      "XShape"};
   return slots.contains(slot);
 }
 

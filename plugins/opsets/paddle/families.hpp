@@ -28,6 +28,10 @@ Ops recurrent_ops();
 Ops reduction_ops();
 Ops resampling_ops();
 Ops shape_ops();
+Ops pattern_ops();
+Ops random_ops();
+Ops sampling_ops();
+Ops head_ops();
 Ops xpu_ops();
 
 Ops anchor_ops();
@@ -38,5 +42,9 @@ Ops proposal_ops();
 Ops region_ops();
 Ops sequence_ops();
 Ops suppression_ops();
+Ops ragged_ops();
+Ops beam_ops();
+Ops matrix_ops();
+Ops tagging_ops();
 
 }  // namespace hexrun::paddle

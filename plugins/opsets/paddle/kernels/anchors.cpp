@@ -106,33 +106,104 @@ Signature infer_priors(const Operands& in) {
   return grid_of(in, "Boxes", prior_sizes(in));
 }
 
+/// Where the cells of a feature map lie in the picture.
+struct Cells {
+  explicit Cells(const Run& run)
+      : height(run.tensor("Image").dims[2]),
+        width(run.tensor("Image").dims[3]),
+        offset(run.real("offset", 0.5)) {
+    const bool has_steps = run.real("step_w", 0) != 0 && run.real("step_h", 0) != 0;
+    step_x = has_steps ? run.real("step_w") : width / run.tensor("Input").dims[3];
+    step_y = has_steps ? run.real("step_h") : height / run.tensor("Input").dims[2];
+  }
+
+  /// In shares of the picture, around a point that is `shift` pixels from the cell's centre.
+  Box around(float x, float y, std::pair<float, float> half,
+             std::pair<float, float> shift = {}) const {
+    x = (x + offset) * step_x + shift.first;
+    y = (y + offset) * step_y + shift.second;
+    return {(x - half.first) / width, (y - half.second) / height, (x + half.first) / width,
+            (y + half.second) / height};
+  }
+
+  float height;
+  float width;
+  float offset;
+  float step_x;
+  float step_y;
+};
+
 void run_priors(const Run& run) {
-  const auto extent = [&](std::string_view slot, size_t axis) {
-    return static_cast<float>(run.tensor(slot).dims[axis]);
-  };
-  const float height = extent("Image", 2);
-  const float width = extent("Image", 3);
-  const bool has_steps = run.real("step_w", 0) != 0 && run.real("step_h", 0) != 0;
-  const float step_x =
-      has_steps ? static_cast<float>(run.real("step_w")) : width / extent("Input", 3);
-  const float step_y =
-      has_steps ? static_cast<float>(run.real("step_h")) : height / extent("Input", 2);
-  const auto offset = static_cast<float>(run.real("offset", 0.5));
+  const Cells cells(run);
   const bool clips = run.flag("clip", true);
   emit_grid(run, "Boxes", prior_sizes(run), [&](float x, float y, auto half) {
-    x = (x + offset) * step_x;
-    y = (y + offset) * step_y;
-    const Box box{(x - half.first) / width, (y - half.second) / height, (x + half.first) / width,
-                  (y + half.second) / height};
-    return clips ? box.clipped(1, 1) : box;
+    return clips ? cells.around(x, y, half).clipped(1, 1) : cells.around(x, y, half);
   });
+}
+
+/// Each size comes in each ratio, at density x density places in its cell.
+Signature infer_dense_priors(const Operands& in) {
+  constexpr int64_t kDensest = 1024;
+  const TensorView map = in.tensor("Input");
+  const Shape densities = in.ints("densities");
+  require(map.rank == 4 && in.tensor("Image").rank == 4,
+          "its Input and its Image must have rank 4");
+  require(in.reals("variances").size() == 4 && densities.size() == in.reals("fixed_sizes").size(),
+          "it needs 4 variances, and a density for each size");
+  Shape shape{map.dims[2], map.dims[3], 0};
+  for (const int64_t density : densities) {
+    require(density > 0 && density <= kDensest, "the density ", density, " is out of range");
+    shape[2] += density * density * std::ssize(in.reals("fixed_ratios"));
+  }
+  shape = in.flag("flatten_to_2d") ? Shape{count_elements(shape)} : shape;
+  shape.push_back(4);
+  return {{"Boxes", {HXR_F32, shape}}, {"Variances", {HXR_F32, shape}}};
+}
+
+/// The spacing is in whole pixels. Even without `clip`, no corner leaves its side of the picture.
+void run_dense_priors(const Run& run) {
+  const Cells cells(run);
+  const float step = std::trunc((cells.step_x + cells.step_y) / 2);
+  const std::vector<float> sizes = floats_of(run, "fixed_sizes");
+  std::vector<std::array<std::pair<float, float>, 2>> priors;  // Half sizes, and shifts.
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const int64_t density = run.ints("densities")[i];
+    const auto shift = [&](int64_t place) {
+      return (place + 0.5F) * std::trunc(step / density) - step / 2;
+    };
+    for (const float ratio : floats_of(run, "fixed_ratios")) {
+      for (int64_t place = 0; place < density * density; ++place) {
+        priors.push_back({{{sizes[i] * std::sqrt(ratio) / 2, sizes[i] / std::sqrt(ratio) / 2},
+                           {shift(place % density), shift(place / density)}}});
+      }
+    }
+  }
+  const Dims map = run.tensor("Input").shape();
+  const Box variance = Box::at(floats_of(run, "variances").data());
+  const bool clips = run.flag("clip", true);
+  std::vector<float> boxes;
+  std::vector<float> variances;
+  for (int64_t cell = 0; cell < map[2] * map[3]; ++cell) {
+    const auto [y, x] = std::div(cell, map[3]);
+    for (const auto& [half, shift] : priors) {
+      const Box box = cells.around(x, y, half, shift);
+      const Box inside{std::max(box.x1, 0.0F), std::max(box.y1, 0.0F), std::min(box.x2, 1.0F),
+                       std::min(box.y2, 1.0F)};
+      (clips ? inside.clipped(1, 1) : inside).append_to(boxes);
+      variance.append_to(variances);
+    }
+  }
+  const Shape shape = infer_dense_priors(run).at("Boxes").shape;
+  run.emit("Boxes", shape, boxes);
+  run.emit("Variances", shape, variances);
 }
 
 }  // namespace
 
 Ops anchor_ops() {
   return {kernel<infer_anchors, run_anchors>("anchor_generator", 0),
-          kernel<infer_priors, run_priors>("prior_box", 0)};
+          kernel<infer_priors, run_priors>("prior_box", 0),
+          kernel<infer_dense_priors, run_dense_priors>("density_prior_box", 0)};
 }
 
 }  // namespace hexrun::paddle

@@ -11,6 +11,8 @@
 #include <span>
 #include <vector>
 
+#include "kernels/kernel.hpp"
+
 namespace hexrun::paddle {
 
 struct Box {
@@ -62,9 +64,7 @@ struct Candidate {
 
 /// By falling score, with NaN last. Equal scores keep their order. A negative limit is none.
 inline void keep_best(std::vector<Candidate>& candidates, int64_t limit) {
-  std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) {
-    return a.score > b.score || (std::isnan(b.score) && !std::isnan(a.score));
-  });
+  std::ranges::stable_sort(candidates, is_better, &Candidate::score);
   candidates.resize(std::min<size_t>(candidates.size(), limit < 0 ? SIZE_MAX : limit));
 }
 

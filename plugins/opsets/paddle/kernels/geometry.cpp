@@ -1,5 +1,6 @@
 // Small primitives that the lowerings use, with positional inputs.
 #include <cmath>
+#include <numeric>
 
 #include "hexrun/base/window.hpp"
 #include "kernels/kernel.hpp"
@@ -46,35 +47,58 @@ void run_transposed_pads(Node node, Call call) {
 Types infer_adaptive_pool(Node node, Inputs inputs) {
   const TensorView x = inputs[0];
   const Dims sizes = node.ints("sizes");
-  require(x.rank == 4 && sizes.size() == 2 && std::ranges::min(sizes) > 0, "it cannot pool ", x,
-          " to ", sizes);
+  require(!sizes.empty() && x.rank == std::ssize(sizes) + 2 && std::ranges::min(sizes) > 0,
+          "it cannot pool ", x, " to ", sizes);
   supported_if(x.dtype == HXR_F32, "it is implemented for f32");
-  return {{HXR_F32, {x.dims[0], x.dims[1], sizes[0], sizes[1]}}};
+  Shape shape{x.dims[0], x.dims[1]};
+  shape.insert(shape.end(), sizes.begin(), sizes.end());
+  return {{HXR_F32, shape}, {HXR_I32, shape}};
 }
 
-/// Each output covers its share of the input, rounded outwards.
+/// The cells of a plane that one output covers: its share of each axis, rounded outwards.
+Shape cells_of(int64_t output, Dims sizes, Dims extents) {
+  if (sizes.empty()) {
+    return {0};
+  }
+  const int64_t place = output % sizes.back();
+  const int64_t end = base::divide_up((place + 1) * extents.back(), sizes.back());
+  Shape cells;
+  for (const int64_t line : cells_of(output / sizes.back(), sizes.first(sizes.size() - 1),
+                                     extents.first(sizes.size() - 1))) {
+    for (int64_t i = place * extents.back() / sizes.back(); i < end; ++i) {
+      cells.push_back(line * extents.back() + i);
+    }
+  }
+  return cells;
+}
+
+/// The second output, if there is one, has the largest cell's place in its plane.
 void run_adaptive_pool(Node node, Call call) {
-  const TensorView x = call.input(0);
+  const auto x = call.input(0).elements<const float>();
+  const Dims extents = call.input(0).shape().subspan(2);
   const Dims sizes = node.ints("sizes");
   const bool largest = node.flag("max");
-  const auto share = [&](int64_t i, size_t axis) {
-    return base::Range{i * x.dims[2 + axis] / sizes[axis],
-                       base::divide_up((i + 1) * x.dims[2 + axis], sizes[axis])};
-  };
   const auto out = call.output().elements<float>();
-  for (int64_t i = 0; i < std::ssize(out); ++i) {
-    const base::Range rows = share(i / sizes[1] % sizes[0], 0);
-    const base::Range columns = share(i % sizes[1], 1);
-    const float* plane =
-        static_cast<const float*>(x.data) + i / sizes[1] / sizes[0] * x.dims[2] * x.dims[3];
-    double total = largest ? -HUGE_VAL : 0;
-    for (int64_t y = rows.begin; y < rows.end; ++y) {
-      for (const double cell : std::span(plane + y * x.dims[3] + columns.begin, columns.size())) {
-        total = largest ? std::max(total, cell) : total + cell;
+  const auto places =
+      node.num_outputs() > 1 ? call.output(1).elements<int32_t>() : std::span<int32_t>();
+  const int64_t area = count_elements(extents);
+  const int64_t outputs = count_elements(sizes);
+  require(area > 0 || out.empty(), "it cannot pool an empty image");
+  for (int64_t output = 0; output < outputs && !out.empty(); ++output) {
+    const Shape cells = cells_of(output, sizes, extents);
+    for (int64_t at = output; at < std::ssize(out); at += outputs) {
+      const auto value = [plane = &x[at / outputs * area]](int64_t cell) { return plane[cell]; };
+      if (largest) {
+        const int64_t best = std::ranges::max(cells, {}, value);
+        out[at] = value(best);
+        if (!places.empty()) {
+          places[at] = static_cast<int32_t>(best);
+        }
+      } else {
+        out[at] = std::transform_reduce(cells.begin(), cells.end(), 0.0, std::plus(), value) /
+                  cells.size();
       }
     }
-    out[i] = static_cast<float>(
-        largest ? total : total / static_cast<double>(rows.size() * columns.size()));
   }
 }
 
@@ -131,6 +155,7 @@ Ops geometry_ops() {
        .infer = always<HXR_I64, 4>,
        .run = run_transposed_pads},
       {.name = "adaptive_pool",
+       .outputs = {1, 2},
        .attributes = "sizes max",
        .infer = infer_adaptive_pool,
        .run = run_adaptive_pool},

@@ -75,6 +75,13 @@ void Run::emit_counts(std::string_view slot, const Shape& offsets, size_t index)
   emit(slot, {std::ssize(counts)}, counts, index);
 }
 
+Type with_open_rows(const TensorView& tensor) {
+  Type type = tensor;
+  require(!type.shape.empty(), "it needs rows, but gets a scalar");
+  type.shape[0] = kAny;
+  return type;
+}
+
 sdk::Types types_by_slot(Node node, const Signature& signature) {
   sdk::Types types;
   for (const std::string_view slot : node.strings("@outputs")) {

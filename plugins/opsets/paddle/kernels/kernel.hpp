@@ -1,6 +1,7 @@
 // What an operator with a kernel of its own sees: its tensors and their offsets, by slot.
 #pragma once
 
+#include <cmath>
 #include <map>
 
 #include "hexrun/lod.hpp"
@@ -57,10 +58,16 @@ class Run : public Operands {
   sdk::Call call_;
 };
 
+/// Orders scores from the best, with NaN last.
+inline bool is_better(float a, float b) { return a > b || (std::isnan(b) && !std::isnan(a)); }
+
 /// Each output slot's type. Those of offsets are added.
 using Signature = std::map<std::string_view, Type>;
 
 inline constexpr int64_t kAny = HXR_UNKNOWN;
+
+/// The tensor's type, with any number of rows.
+Type with_open_rows(const TensorView& tensor);
 
 sdk::Types types_by_slot(Node node, const Signature& signature);
 

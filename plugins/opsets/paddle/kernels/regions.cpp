@@ -1,99 +1,158 @@
-// Samples a feature map inside boxes.
+// Operators on regions of a feature map.
 #include "kernels/box.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {
 namespace {
 
-/// A box that would take more samples than this in one bin, along one axis, is no real box.
-constexpr float kMaxSamples = 4096;
+/// For each region, the image that it is of.
+Shape images_of(const Run& run, int64_t images) {
+  const int64_t count = run.tensor("ROIs").dims[0];
+  const bool is_one_image = images == 1 && !run.has("RoisNum") && run.lod("ROIs").empty();
+  const Shape offsets = is_one_image ? Shape{0, count} : run.sequences("ROIs", "RoisNum");
+  require(std::ssize(offsets) - 1 == images, "its ROIs are of ", offsets.size() - 1,
+          " images, but its X has ", images);
+  Shape owners;
+  for (int64_t image = 0; image < images; ++image) {
+    owners.resize(offsets[image + 1], image);
+  }
+  return owners;
+}
 
-struct Tap {
-  int64_t cell;
-  float weight;
+Signature infer_images(const Operands& in) {
+  return {{"Out", {HXR_I64, {in.expect("ROIs", in.tensor("ROIs").dtype, {kAny, 4}).dims[0]}}}};
+}
+
+void run_images(const Run& run) {
+  const Shape owners = images_of(run, run.tensor("Images").elements<const int64_t>()[0]);
+  run.emit("Out", {std::ssize(owners)}, owners);
+}
+
+struct Point {
+  float x;
+  float y;
 };
 
-/// One axis of a box.
-struct Span {
-  float start;
-  float length;
-  int64_t bins;
-  int64_t extent;  ///< Of the feature map.
+/// Four corners, clockwise from the top left.
+struct Quadrangle {
+  static constexpr float kSlack = 1e-4F;
+
+  float side(size_t from) const {
+    const Point& next = corners[(from + 1) % 4];
+    return std::hypot(corners[from].x - next.x, corners[from].y - next.y);
+  }
+
+  /// From an upright picture of the given height, and of its own proportions, to the map.
+  std::array<float, 9> transform(float height, float most_width) const {
+    const auto& [a, b, c, d] = corners;
+    const float down = std::max(height, 2.0F) - 1;
+    const float across = std::fmax(
+        std::fmin(std::round((side(0) + side(2)) * down / (side(1) + side(3))), most_width - 1), 1);
+    const Point skew{a.x - b.x + c.x - d.x, a.y - b.y + c.y - d.y};
+    const float area = (b.x - c.x) * (d.y - c.y) - (d.x - c.x) * (b.y - c.y) + 1e-5F;
+    const float g = (skew.x * (d.y - c.y) - (d.x - c.x) * skew.y) / area;
+    const float h = ((b.x - c.x) * skew.y - skew.x * (b.y - c.y)) / area;
+    return {(b.x - a.x + g * b.x) / across,
+            (d.x - a.x + h * d.x) / down,
+            a.x,
+            (b.y - a.y + g * b.y) / across,
+            (d.y - a.y + h * d.y) / down,
+            a.y,
+            g / across,
+            h / down,
+            1};
+  }
+
+  /// Its edges count. Otherwise, a ray from the point crosses an odd number of them.
+  bool contains(Point point) const {
+    const auto is_between = [](float value, float one, float other) {
+      return value > std::min(one, other) - kSlack && value < std::max(one, other) + kSlack;
+    };
+    bool is_inside = false;
+    for (size_t edge = 0; edge < 4; ++edge) {
+      const Point& from = corners[edge];
+      const Point& to = corners[(edge + 1) % 4];
+      const bool is_level = std::abs(from.y - to.y) < kSlack;
+      const float crossing =
+          is_level ? 0 : (point.y - from.y) * (to.x - from.x) / (to.y - from.y) + from.x;
+      if (is_between(point.y, from.y, to.y)) {
+        if (is_level ? is_between(point.x, from.x, to.x) : std::abs(crossing - point.x) < kSlack) {
+          return true;
+        }
+        is_inside ^= !is_level && point.y >= std::min(from.y, to.y) + kSlack && crossing > point.x;
+      }
+    }
+    return is_inside;
+  }
+
+  std::array<Point, 4> corners;
 };
 
-/// For each bin, the cells that its samples blend. Bilinear sampling on a grid is separable.
-std::vector<std::vector<Tap>> taps_of(const Span& span, int64_t sampling_ratio) {
-  const float bin = span.length / static_cast<float>(span.bins);
-  const float samples = sampling_ratio > 0 ? static_cast<float>(sampling_ratio) : std::ceil(bin);
-  require(samples <= kMaxSamples, "a box is too large, or is not finite");
-  const auto last = static_cast<float>(span.extent - 1);
-  std::vector<std::vector<Tap>> bins(span.bins);
-  for (int64_t i = 0; i < span.bins; ++i) {
-    for (int64_t sample = 0; static_cast<float>(sample) < samples; ++sample) {
-      const float at = span.start + bin * (static_cast<float>(i) +
-                                           (static_cast<float>(sample) + 0.5F) / samples);
-      if (at >= -1 && at <= last + 1 && span.extent > 0) {
-        const float inside = std::clamp(at, 0.0F, last);
-        const auto low = static_cast<int64_t>(inside);
-        const float fraction = inside - static_cast<float>(low);
-        bins[i].push_back({low, (1 - fraction) / samples});
-        bins[i].push_back({std::min(low + 1, span.extent - 1), fraction / samples});
+float blend(const float* plane, Dims extents, Point point) {
+  const float y = std::clamp<float>(point.y, 0, extents[0] - 1);
+  const float x = std::clamp<float>(point.x, 0, extents[1] - 1);
+  const auto along_row = [&](float row) {
+    const float* line = plane + static_cast<int64_t>(row) * extents[1];
+    return std::lerp(line[static_cast<int64_t>(x)], line[static_cast<int64_t>(std::ceil(x))],
+                     x - std::floor(x));
+  };
+  return std::lerp(along_row(y), along_row(std::ceil(y)), y - std::floor(y));
+}
+
+Signature infer_perspective(const Operands& in) {
+  const int64_t channels = in.expect("X", HXR_F32, Shape(4, kAny)).dims[1];
+  const int64_t count = in.expect("ROIs", HXR_F32, {kAny, 8}).dims[0];
+  const int64_t height = in.integer("transformed_height", 1);
+  const int64_t width = in.integer("transformed_width", 1);
+  return {{"Out", {HXR_F32, {count, channels, height, width}}},
+          {"Mask", {HXR_I32, {count, 1, height, width}}},
+          {"TransformMatrix", {HXR_F32, {count, 9}}}};
+}
+
+void run_perspective(const Run& run) {
+  const TensorView x = run.tensor("X");
+  const Signature types = infer_perspective(run);
+  const Shape& shape = types.at("Out").shape;
+  const Shape owners = images_of(run, x.dims[0]);
+  const auto scale = static_cast<float>(run.real("spatial_scale", 1));
+  const int64_t area = shape[2] * shape[3];
+  std::vector<float> out(count_elements(shape));
+  std::vector<int32_t> mask(shape[0] * area);
+  std::vector<float> matrices;
+  for (int64_t region = 0; region < shape[0]; ++region) {
+    Quadrangle quadrangle{};
+    const float* given = &run.floats("ROIs")[8 * region];
+    for (Point& corner : quadrangle.corners) {
+      corner = {given[0] * scale, given[1] * scale};
+      given += 2;
+    }
+    const std::array<float, 9> m = quadrangle.transform(shape[2], shape[3]);
+    matrices.insert(matrices.end(), m.begin(), m.end());
+    for (int64_t cell = 0; cell < area && x.size() > 0; ++cell) {
+      const auto [row, column] = std::div(cell, shape[3]);
+      const float depth = m[6] * column + m[7] * row + 1;
+      const Point point{(m[0] * column + m[1] * row + m[2]) / depth,
+                        (m[3] * column + m[4] * row + m[5]) / depth};
+      const bool is_seen = point.x > -0.5F && point.x < x.dims[3] - 0.5F && point.y > -0.5F &&
+                           point.y < x.dims[2] - 0.5F && quadrangle.contains(point);
+      mask[region * area + cell] = is_seen ? 1 : 0;
+      for (int64_t channel = 0; channel < shape[1] && is_seen; ++channel) {
+        const float* plane = static_cast<const float*>(x.data) +
+                             (owners[region] * shape[1] + channel) * x.dims[2] * x.dims[3];
+        out[(region * shape[1] + channel) * area + cell] = blend(plane, x.shape().last(2), point);
       }
     }
   }
-  return bins;
-}
-
-Signature infer_align(const Operands& in) {
-  const int64_t channels = in.expect("X", HXR_F32, Shape(4, kAny)).dims[1];
-  const int64_t boxes = in.expect("ROIs", HXR_F32, {kAny, 4}).dims[0];
-  return {{"Out",
-           {HXR_F32,
-            {boxes, channels, in.integer("pooled_height", 1), in.integer("pooled_width", 1)}}}};
-}
-
-void run_align(const Run& run) {
-  const TensorView x = run.tensor("X");
-  const Shape shape = infer_align(run).at("Out").shape;
-  const bool is_one_image = x.dims[0] == 1 && !run.has("RoisNum") && run.lod("ROIs").empty();
-  const Shape offsets = is_one_image ? Shape{0, shape[0]} : run.sequences("ROIs", "RoisNum");
-  require(std::ssize(offsets) - 1 == x.dims[0], "its ROIs are of ", offsets.size() - 1,
-          " images, but its X has ", x.dims[0]);
-  const auto scale = static_cast<float>(run.real("spatial_scale", 1));
-  const bool aligned = run.flag("aligned");
-  const auto taps = [&](float from, float to, size_t axis) {
-    const float length = to * scale - from * scale;
-    return taps_of({from * scale - (aligned ? 0.5F : 0), aligned ? length : std::max(length, 1.0F),
-                    shape[axis], x.dims[axis]},
-                   run.integer("sampling_ratio", -1));
-  };
-  std::vector<float> out(count_elements(shape));
-  const int64_t area = shape[2] * shape[3];
-  for (int64_t index = 0; index < shape[0]; ++index) {
-    const int64_t image = std::ranges::upper_bound(offsets, index) - offsets.begin() - 1;
-    const Box box = Box::at(&run.floats("ROIs")[4 * index]);
-    const auto rows = taps(box.y1, box.y2, 2);
-    const auto columns = taps(box.x1, box.x2, 3);
-    sdk::parallel_for(shape[1], [&](int64_t channel, size_t) {
-      const float* plane =
-          static_cast<const float*>(x.data) + (image * shape[1] + channel) * x.dims[2] * x.dims[3];
-      float* bins = out.data() + (index * shape[1] + channel) * area;
-      for (int64_t bin = 0; bin < area; ++bin) {
-        float sum = 0;
-        for (const Tap& row : rows[bin / shape[3]]) {
-          for (const Tap& column : columns[bin % shape[3]]) {
-            sum += row.weight * column.weight * plane[row.cell * x.dims[3] + column.cell];
-          }
-        }
-        bins[bin] = sum;
-      }
-    });
-  }
   run.emit("Out", shape, out);
+  run.emit("Mask", types.at("Mask").shape, mask);
+  run.emit("TransformMatrix", {shape[0], 9}, matrices);
 }
 
 }  // namespace
 
-Ops region_ops() { return {kernel<infer_align, run_align>("roi_align", 0)}; }
+Ops region_ops() {
+  return {kernel<infer_images, run_images>("box_images", 0),
+          kernel<infer_perspective, run_perspective>("roi_perspective_transform", 0)};
+}
 
 }  // namespace hexrun::paddle

@@ -7,15 +7,7 @@
 namespace hexrun::paddle {
 namespace {
 
-/// The type of X with any number of rows.
-Type with_open_rows(const Operands& in) {
-  Type type = in.tensor("X");
-  require(!type.shape.empty(), "its X is a scalar");
-  type.shape[0] = kAny;
-  return type;
-}
-
-Signature infer_expand(const Operands& in) { return {{"Out", with_open_rows(in)}}; }
+Signature infer_expand(const Operands& in) { return {{"Out", with_open_rows(in.tensor("X"))}}; }
 
 void run_expand(const Run& run) {
   const TensorView x = run.tensor("X");
@@ -57,7 +49,7 @@ void run_expand(const Run& run) {
 }
 
 Signature infer_pool(const Operands& in) {
-  const Type pooled = with_open_rows(in);
+  const Type pooled = with_open_rows(in.tensor("X"));
   in.expect("X", HXR_F32, pooled.shape);
   return {{"Out", pooled}, {"MaxIndex", {HXR_I32, pooled.shape}}};
 }
@@ -132,68 +124,6 @@ void run_lod_reset(const Run& run) {
   run.emit_lod("Out", lod);
 }
 
-/// The emissions are [rows, tags] with offsets, or [batch, time, tags] with a Length.
-Signature infer_crf(const Operands& in) {
-  const TensorView emission = in.expect("Emission", HXR_F32, Shape(in.has("Length") ? 3 : 2, kAny));
-  const int64_t tags = emission.shape().back();
-  require(tags != 0, "it has no tags");
-  in.expect("Transition", HXR_F32, {is_known(tags) ? tags + 2 : kAny, tags});
-  return {{"ViterbiPath", {HXR_I64, {emission.dims[0], in.has("Length") ? emission.dims[1] : 1}}}};
-}
-
-/// The transitions' first two rows weigh the first tag and the last.
-void viterbi(const float* emissions, std::span<const float> transitions, int64_t tags,
-             std::span<int64_t> path) {
-  std::vector<float> best(transitions.begin(), transitions.begin() + tags);
-  std::vector<float> next(tags);
-  Shape came_from(path.size() * tags);
-  for (int64_t step = 0; step < std::ssize(path); ++step) {
-    for (int64_t tag = 0; tag < tags; ++tag) {
-      const auto score = [&](int64_t from) {
-        return best[from] + transitions[(from + 2) * tags + tag];
-      };
-      int64_t& origin = came_from[step * tags + tag];
-      for (int64_t from = 1; from < tags; ++from) {
-        origin = score(from) > score(origin) ? from : origin;
-      }
-      next[tag] = (step == 0 ? best[tag] : score(origin)) + emissions[step * tags + tag];
-    }
-    std::swap(best, next);
-  }
-  std::transform(best.begin(), best.end(), transitions.begin() + tags, best.begin(), std::plus());
-  int64_t tag = std::ranges::max_element(best) - best.begin();
-  for (int64_t step = std::ssize(path) - 1; step >= 0; --step) {
-    path[step] = tag;
-    tag = came_from[step * tags + tag];
-  }
-}
-
-/// With a Label, the result says where the path agrees with it.
-void run_crf(const Run& run) {
-  const Shape shape = infer_crf(run).at("ViterbiPath").shape;
-  const int64_t tags = run.tensor("Emission").shape().back();
-  const bool padded = run.has("Length");
-  const Shape marks =
-      padded ? run.tensor("Length").to_vector<int64_t>() : run.sequences("Emission");
-  const Shape labels = run.has("Label") ? run.tensor("Label").to_vector<int64_t>() : Shape();
-  Shape path(count_elements(shape));
-  require((!padded || std::ssize(marks) == shape[0]) &&
-              (!run.has("Label") || labels.size() == path.size()),
-          "its Length or its Label does not suit its Emission");
-  for (int64_t i = 0; i < std::ssize(marks) - (padded ? 0 : 1); ++i) {
-    const int64_t first = padded ? i * shape[1] : marks[i];
-    const int64_t length = padded ? marks[i] : marks[i + 1] - first;
-    require(!padded || (length >= 0 && length <= shape[1]), "the Length ", length,
-            " is out of range");
-    viterbi(run.floats("Emission").data() + first * tags, run.floats("Transition"), tags,
-            std::span(path).subspan(first, length));
-    for (int64_t row = first; !labels.empty() && row < first + length; ++row) {
-      path[row] = path[row] == labels[row] ? 1 : 0;
-    }
-  }
-  run.emit("ViterbiPath", shape, path);
-}
-
 }  // namespace
 
 Ops sequence_ops() {
@@ -202,7 +132,6 @@ Ops sequence_ops() {
       kernel<infer_pool, run_pool>("sequence_pool"),
       kernel<infer_same, run_softmax>("sequence_softmax", 0),
       kernel<infer_same, run_lod_reset>("lod_reset"),
-      kernel<infer_crf, run_crf>("crf_decoding", 0),
   };
 }
 

@@ -51,6 +51,42 @@ Value gelu(const Activation& a) {
   return a.site.op(a.site.flag("approximate") ? "gelu_tanh" : "gelu", {a.x});
 }
 
+/// Beyond the threshold, it is x itself, which from 20 on it is anyway.
+Term softplus_of(const Activation& a, double beta) {
+  const Term x = a.site.term(a.x);
+  const Term scaled = a.site.term(a.site.scaled(x, beta));
+  const Term soft = a.site.term(a.site.scaled(scaled.apply("softplus"), 1 / beta));
+  const double threshold = a.site.real("threshold", 20);
+  return threshold >= 20 ? soft : x.number(threshold).with("less", scaled).select(x, soft);
+}
+
+Value softplus(const Activation& a) { return softplus_of(a, a.site.real("beta", 1)); }
+Value mish(const Activation& a) { return softplus_of(a, 1).apply("tanh") * a.x; }
+
+Value elu(const Activation& a) {
+  return a.site.op("elu", {a.x}, {{"alpha", a.site.real("alpha", 1)}, {"width", 1.0}});
+}
+
+Value thresholded_relu(const Activation& a) {
+  return a.site.op("thresholded_relu", {a.x},
+                   {{"threshold", a.site.real("threshold", 1)}, {"fill", a.site.real("value", 0)}});
+}
+
+/// Paddle 3 takes a half to the even number, and earlier versions away from zero.
+Value round(const Activation& a) {
+  supported_if(a.site.integer("decimals", 0) == 0, "its decimals are not implemented");
+  return is_float(a.x.dtype()) ? a.site.op(a.site.flag("to_even") ? "round" : "round_away", {a.x})
+                               : a.x;
+}
+
+Value power(const Activation& a) {
+  const Term x = a.site.term(a.x).as(is_float(a.x.dtype()) ? a.x.dtype() : HXR_F64);
+  return x.with("pow", a.site.scalar_like(x, "FactorTensor", "factor", 1)).as(a.x.dtype());
+}
+
+Value reciprocal(const Activation& a) { return a.site.term(a.x).number(1) / a.x; }
+Value rsqrt(const Activation& a) { return a.site.term(a.x).number(1) / a.site.op("sqrt", {a.x}); }
+
 using Function = std::function<Value(const Activation&)>;
 
 const std::map<std::string_view, Function>& activations() {
@@ -62,6 +98,15 @@ const std::map<std::string_view, Function>& activations() {
         {"hard_swish", hard_swish},
         {"hard_sigmoid", hard_sigmoid},
         {"gelu", gelu},
+        {"softplus", softplus},
+        {"mish", mish},
+        {"elu", elu},
+        {"thresholded_relu", thresholded_relu},
+        {"round", round},
+        {"reciprocal", reciprocal},
+        {"rsqrt", rsqrt},
+        {"pow", power},
+        {"bitwise_not", [](const Activation& a) { return a.site.op("bit_not", {a.x}); }},
         {"square",
          [](const Activation& a) {
            return a.site.op("mul", {a.x, a.x});
@@ -69,8 +114,10 @@ const std::map<std::string_view, Function>& activations() {
         {"logical_not",
          [](const Activation& a) { return a.site.op("not", {a.site.cast(a.x, HXR_BOOL)}); }},
     };
-    for (const char* name : {"abs", "ceil", "cos", "erf", "exp", "floor", "log", "relu", "sigmoid",
-                             "silu", "sin", "sqrt", "tanh"}) {
+    for (const char* name :
+         {"abs",  "ceil",  "cos",   "erf",   "exp",   "floor", "log",  "relu",    "sigmoid",
+          "silu", "sin",   "sqrt",  "tanh",  "tan",   "asin",  "acos", "atan",    "sinh",
+          "cosh", "asinh", "acosh", "atanh", "log1p", "expm1", "sign", "softsign"}) {
       rows[name] = [name](const Activation& a) { return a.site.op(name, {a.x}); };
     }
     return rows;

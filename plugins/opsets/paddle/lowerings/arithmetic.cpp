@@ -99,6 +99,34 @@ Value transfer(Site& site) {
   return site.in("Input");
 }
 
+Value logical_xor(const Site& site, Value x, Value y) {
+  return not_equal(site, site.cast(x, HXR_BOOL), site.cast(y, HXR_BOOL));
+}
+
+Combine bitwise(const char* target, const Combine& of_booleans) {
+  return [=](const Site& site, Value x, Value y) {
+    return x.dtype() == HXR_BOOL ? of_booleans(site, x, y) : site.op(target, {x, y});
+  };
+}
+
+/// Integers give doubles.
+Value atan2(Site& site) {
+  const hxr_dtype dtype = is_float(site.in("X1").dtype()) ? site.in("X1").dtype() : HXR_F64;
+  return site.term("X1").as(dtype).with("atan2", site.term("X2").as(dtype));
+}
+
+Value sum(Site& site) {
+  const Value first = site.in("X");
+  const Values terms = site.list("X");
+  return std::accumulate(terms.begin() + 1, terms.end(), first, [&](Value total, Value term) {
+    return site.op("add", {total, term});
+  });
+}
+
+Value where(Site& site) { return site.term("Condition").select(site.in("X"), site.in("Y")); }
+
+Value increment(Site& site) { return site.term("X") + site.real("step", 1); }
+
 }  // namespace
 
 Ops arithmetic_ops() {
@@ -126,6 +154,16 @@ Ops arithmetic_ops() {
       binary("greater_equal", swapped("less_equal")),
       binary("logical_and", logical("and")),
       binary("logical_or", logical("or")),
+      binary("logical_xor", logical_xor),
+      binary("bitwise_and", bitwise("bit_and", plain("and"))),
+      binary("bitwise_or", bitwise("bit_or", plain("or"))),
+      binary("bitwise_xor", bitwise("bit_xor", not_equal)),
+      lowered("atan2", atan2),
+      lowered("sum", sum),
+      lowered("where", where),
+      lowered("increment", increment),
+      lowered("share_data", [](Site& site) { return site.in("X"); }),
+      lowered("print", [](Site& site) { return site.in("In"); }),
       lowered("scale", scale),
       lowered("cast", cast),
       lowered("assign", [](Site& site) { return site.in("X"); }),

@@ -4,9 +4,10 @@
 namespace hexrun::paddle {
 namespace {
 
-Value filter_of(const Site& site) {
+Value filter_of(const Site& site, const Window& window) {
   const Value filter = float_weight(site, "Filter", 0, "Input");
-  require(filter.rank() == 4, "its filter must have rank 4, but is ", filter.type());
+  require(filter.rank() == window.input().rank(), "its filter must have rank ",
+          window.input().rank(), ", but is ", filter.type());
   return filter;
 }
 
@@ -24,9 +25,9 @@ Value finish(const Site& site, const Window& window, Value result) {
   return requantized(site, fused_activation(site, result, activation));
 }
 
-Value conv2d(Site& site) {
+Value convolution(Site& site) {
   const Window window(site, "Input");
-  const Value filter = filter_of(site);
+  const Value filter = filter_of(site, window);
   supported_if(site.string("fuse_elementwise_op_type").empty() &&
                    site.string("scale_activation_type").empty(),
                "a fused elementwise or scale operator is not implemented");
@@ -39,7 +40,7 @@ Value conv2d(Site& site) {
 Value conv2d_transpose(Site& site) {
   const Window window(site, "Input");
   const Value x = window.input();
-  const Value filter = filter_of(site);
+  const Value filter = filter_of(site, window);
   const Value pads = site.builder.node(
       {.op = "transposed_pads",
        .inputs = {window.pads(filter.shape().subspan(2)), site.extents(x, 2, 4),
@@ -55,8 +56,9 @@ Value conv2d_transpose(Site& site) {
 
 Ops convolution_ops() {
   return {
-      lowered("conv2d", conv2d, "Output"),
-      lowered("depthwise_conv2d", conv2d, "Output"),
+      lowered("conv2d", convolution, "Output"),
+      lowered("depthwise_conv2d", convolution, "Output"),
+      lowered("conv3d", convolution, "Output"),
       lowered("conv2d_transpose", conv2d_transpose, "Output"),
       lowered("depthwise_conv2d_transpose", conv2d_transpose, "Output"),
   };

@@ -66,6 +66,39 @@ Value range(Site& site) {
                          bound("Start", dtype)});
 }
 
+Value fill_like(Site& site) {
+  const Value x = site.in("X");
+  const hxr_dtype dtype = site.integer("dtype", -1) >= 0 ? dtype_of_result(site) : x.dtype();
+  return site.op("expand", {fill_value(site, dtype), site.op("shape", {x})});
+}
+
+Value linspace(Site& site) {
+  const hxr_dtype dtype = dtype_of_result(site);
+  const auto bound = [&](std::string_view slot) {
+    return site.term(slot).as_scalar().as(dtype).as(HXR_F64);
+  };
+  const Term count = site.term("Num").as_count();
+  const Term places = count.apply("iota").as(HXR_F64);
+  return ((bound("Stop") - bound("Start")) * places / (count - 1).with("max", 1).as(HXR_F64) +
+          bound("Start"))
+      .as(dtype);
+}
+
+/// A negative maxlen takes the longest.
+Value sequence_mask(Site& site) {
+  const Term lengths = site.term("X").as(HXR_I64);
+  const Term given = site.term(site.scalar_like(lengths, "MaxLenTensor", "maxlen", -1)).as_count();
+  const Term longest = lengths.flat().reduced("reduce_max", Shape{0}).with("max", 0);
+  const Term count = given.scalar() >= 0 ? given : given.with("less", 0).select(longest, given);
+  return count.apply("iota")
+      .with("less", lengths.unsqueezed({lengths.rank()}))
+      .as(from_paddle_dtype(site.integer("out_dtype", 3)));
+}
+
+Value is_empty(Site& site) {
+  return site.term("X").volume(0, site.in("X").rank()).with("equal", 0).as_scalar();
+}
+
 }  // namespace
 
 Value literal(const Site& site, hxr_dtype dtype) {
@@ -89,6 +122,12 @@ Ops creation_ops() {
       lowered("create_array", [](Site& site) { return site.builder.ints({}); }),
       lowered("shape", shape),
       lowered("range", range),
+      lowered("empty", fill_constant),
+      lowered("fill_any_like", fill_like),
+      lowered("fill_zeros_like", fill_like),
+      lowered("linspace", linspace),
+      lowered("sequence_mask", sequence_mask, "Y"),
+      lowered("is_empty", is_empty),
   };
 }
 

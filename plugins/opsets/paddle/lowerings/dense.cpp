@@ -58,8 +58,8 @@ Value dense(const Site& site, Value x, int64_t axis, Value matrix) {
 }
 
 Ops dense_ops() {
-  return {lowered("matmul", matmul), lowered("matmul_v2", matmul_v2), lowered("mul", mul),
-          lowered("fc", fc)};
+  return {lowered("matmul", matmul), lowered("matmul_v2", matmul_v2), lowered("bmm", matmul_v2),
+          lowered("mul", mul), lowered("fc", fc)};
 }
 
 }  // namespace hexrun::paddle

@@ -21,8 +21,16 @@ Value slice(Site& site) {
         site.op("and", {site.with("equal", starts, -1), site.with("equal", ends, 0)});
     ends = site.op("where", {last, site.builder.ints({INT64_MAX}), ends});
   }
-  const Value part = site.op("slice", {x, starts, ends, site.builder.ints(Shape(axes.size(), 1))},
-                             {{"axes", axes}});
+  Value steps = site.builder.ints(Shape(axes.size(), 1));
+  if (site.node().op() == "strided_slice") {
+    steps = site.int_list("strides", {"StridesTensor", "StridesTensorList"});
+    // Before Paddle 3, going backwards to -1 goes through the first element.
+    const Term to_start =
+        site.term(ends).with("equal", -1).with("and", site.with("less", steps, 0));
+    ends =
+        site.flag("as_python") ? ends : to_start.select(site.builder.ints({INT64_MIN + 1}), ends);
+  }
+  const Value part = site.op("slice", {x, starts, ends, steps}, {{"axes", axes}});
   return removed.empty() ? part : site.op("squeeze", {part}, {{"axes", removed}});
 }
 
@@ -75,11 +83,25 @@ Value rows_of(const Site& site, Value table, Value ids) {
   return site.op("gather", {table, ids}, {{"axis", 0}, {"from_start_only", true}});
 }
 
+/// A row of the table is its least and greatest value, and then bytes, four to a float.
+Term dequantized_rows(const Term& rows) {
+  const int64_t last = rows.rank() - 1;
+  const Term words =
+      rows.sliced(last, 2, INT64_MAX).apply("bit_cast", {{"to", HXR_U32}}).as(HXR_I64);
+  const Term bytes = words.unsqueezed({rows.rank()})
+                         .with("shift_right", words.list({0, 8, 16, 24}))
+                         .with("bit_and", 255)
+                         .reshaped({words.extents(0, last), words.extent(last) * 4});
+  const Term least = rows.sliced(last, 0, 1);
+  return bytes.as(HXR_F32) * ((rows.sliced(last, 1, 2) - least) / 256) + least;
+}
+
 Value lookup_table(Site& site) {
   const Value given = site.cast(site.in("Ids"), HXR_I64);
-  const bool is_column = site.node().op() == "lookup_table";
+  const bool is_column = site.node().op() != "lookup_table_v2";
   const Value ids = is_column ? site.op("squeeze", {given}, {{"axes", given.rank() - 1}}) : given;
-  const Value rows = rows_of(site, float_weight(site, "W", 1), ids);
+  const Term stored = site.term(rows_of(site, float_weight(site, "W", 1), ids));
+  const Value rows = site.node().op() == "lookup_table_dequant" ? dequantized_rows(stored) : stored;
   const int64_t padding = site.integer("padding_idx", -1);
   if (padding == -1) {
     return rows;
@@ -91,7 +113,8 @@ Value lookup_table(Site& site) {
 
 Value one_hot(Site& site) {
   const Value classes = site.op("iota", {site.int_list("depth", {"depth_tensor"})});
-  const Value given = site.cast(site.in("X"), HXR_I64);
+  const Term x = site.term("X").as(HXR_I64);
+  const Value given = site.node().op() == "one_hot" ? x.squeezed({x.rank() - 1}) : x;
   const Value ids = site.flag("allow_out_of_range") ? given : rows_of(site, classes, given);
   return site.cast(site.op("equal", {site.aligned(ids, 0, ids.rank() + 1), classes}),
                    from_paddle_dtype(site.integer("dtype", 5)));
@@ -99,6 +122,81 @@ Value one_hot(Site& site) {
 
 Value where_index(Site& site) {
   return site.transposed(site.op("non_zero", {site.in("Condition")}), {1, 0});
+}
+
+Value gather_nd(Site& site) {
+  const Term x = site.term("X");
+  const Term index = site.term("Index");
+  if (index.rank() > 0 && index.shape().back() == 0) {  // An empty tuple picks the whole.
+    return x.with("expand", index.extents(0, index.rank() - 1).joined({x.apply("shape")}));
+  }
+  return x.with("gather_nd", index, {{"batch_axes", 0}});
+}
+
+Value index_select(Site& site) {
+  const Term x = site.term("X");
+  return x.gathered(sdk::normalize_axis(site.integer("dim", 0), x.rank()),
+                    site.term("Index").flat());
+}
+
+Value take_along_axis(Site& site) {
+  const Term x = site.term("Input");
+  return x.with("gather_elements", site.in("Index"),
+                {{"axis", sdk::normalize_axis(site.integer("Axis"), x.rank())}});
+}
+
+Value masked_select(Site& site) {
+  const Term mask = site.term("Mask").with("expand", site.term("X").apply("shape"));
+  return site.term("X")
+      .with("expand", mask.apply("shape"))
+      .flat()
+      .gathered(0, mask.flat().apply("non_zero").flat());
+}
+
+Value scattered(const Site& site, Value x, Value indices, Value updates,
+                std::string_view reduction) {
+  return site.op("scatter_nd", {x, indices, updates}, {{"reduction", reduction}});
+}
+
+/// Without `overwrite`, a row becomes the sum of its updates, whatever it was.
+Value scatter(Site& site) {
+  const Term x = site.term("X");
+  const Term rows = site.term("Ids").flat().unsqueezed({1});
+  const Term given = site.term("Updates");
+  const Term updates =
+      given.rank() < x.rank() ? given.unsqueezed({0}) : given.sliced(0, x.count(0), rows.extent(0));
+  if (site.flag("overwrite", true)) {
+    return scattered(site, x, rows, updates, "none");
+  }
+  const Value cleared =
+      scattered(site, x, rows, x.number(0).with("expand", updates.apply("shape")), "none");
+  return scattered(site, cleared, rows, updates, "add");
+}
+
+Value scatter_nd_add(Site& site) {
+  return scattered(site, site.in("X"), site.in("Index"), site.in("Updates"), "add");
+}
+
+Value gather_tree(Site& site) {
+  return site.term("Ids").with("gather_elements",
+                               site.helper("ancestors", {{"Parents", site.in("Parents")}}),
+                               {{"axis", 2}});
+}
+
+Value unique(Site& site) {
+  const Shape axes = site.ints("axis");
+  const Term x = axes.empty() ? site.term("X").flat() : site.term("X");
+  const int64_t axis = axes.empty() ? 0 : sdk::normalize_axis(axes[0], x.rank());
+  Shape order = range_of_axes(0, x.rank());
+  std::swap(order[0], order[axis]);
+  const Values found = site.builder.node(
+      {"unique", {site.transposed(x, order)}, {{"sorted", site.flag("is_sorted")}}, 3});
+  const hxr_dtype dtype = from_paddle_dtype(site.integer("dtype", 3));
+  for (const auto& [slot, index] :
+       {std::pair("Indices", 0), {"Index", 1}, {"Counts", 2}, {"Count", 2}}) {
+    site.set(slot, {site.cast(found[index], dtype)});
+  }
+  return x.gathered(axis, found[0]);
 }
 
 }  // namespace
@@ -112,6 +210,18 @@ Ops indexing_ops() {
       lowered("lookup_table_v2", lookup_table),
       lowered("one_hot_v2", one_hot),
       lowered("where_index", where_index),
+      lowered("strided_slice", slice),
+      lowered("lookup_table_dequant", lookup_table),
+      lowered("one_hot", one_hot),
+      lowered("gather_nd", gather_nd),
+      lowered("index_select", index_select),
+      lowered("take_along_axis", take_along_axis, "Result"),
+      lowered("masked_select", masked_select, "Y"),
+      lowered("scatter", scatter),
+      lowered("scatter_nd_add", scatter_nd_add),
+      lowered("gather_tree", gather_tree),
+      lowered("unique", unique),
+      lowered("unique_with_counts", unique),
   };
 }
 

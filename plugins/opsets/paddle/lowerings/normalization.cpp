@@ -1,4 +1,4 @@
-// Batch norm, layer norm and softmax.
+// Operators that scale a tensor by its own statistics, or by stored ones.
 #include "lowerings/site.hpp"
 
 namespace hexrun::paddle {
@@ -49,11 +49,108 @@ Value softmax(Site& site) {
                  {{"axis", sdk::normalize_axis(site.integer("axis", -1), x.rank())}});
 }
 
+Value log_softmax(Site& site) {
+  const Term x = site.term("X");
+  return x.rank() == 0
+             ? x - x
+             : x.apply("log_softmax",
+                       {{"axis", sdk::normalize_axis(site.integer("axis", -1), x.rank())}});
+}
+
+/// X, with its channels along axis 1. The same swap takes a result back.
+Term channels_first(const Site& site, Value x, std::string_view layout) {
+  require(x.rank() >= 2, "it needs channels, but gets ", x.type());
+  Shape order = range_of_axes(0, x.rank());
+  std::swap(order[1], order[site.channels_last(layout) ? x.rank() - 1 : 1]);
+  return site.term(site.transposed(x, order));
+}
+
+/// With the Scale and the Bias, if it has them, which lie along axis 1.
+Value per_channel(const Site& site, Value x) {
+  for (const auto& [slot, op] : {std::pair("Scale", "mul"), std::pair("Bias", "add")}) {
+    if (site.optional(slot)) {
+      x = site.op(op, {x, site.aligned(site.term(slot).flat(), 1, x.rank())});
+    }
+  }
+  return x;
+}
+
+Term standardized(const Site& site, const Term& x) {
+  return x.apply("layer_norm",
+                 {{"axes", range_of_axes(2, x.rank())}, {"epsilon", site.real("epsilon", 1e-5)}});
+}
+
+Value affine_channel(Site& site) {
+  return channels_first(site, per_channel(site, channels_first(site, site.in("X"), "data_layout")),
+                        "data_layout");
+}
+
+Value instance_norm(Site& site) { return per_channel(site, standardized(site, site.term("X"))); }
+
+Value group_norm(Site& site) {
+  const Term x = channels_first(site, site.in("X"), "data_layout");
+  const Term groups = x.apply("channel_groups", {{"groups", site.integer("groups")}});
+  const Shape axes = range_of_axes(2, groups.rank());
+  const Term centred = groups - groups.reduced("reduce_mean", axes);
+  site.set("Mean", {groups.reduced("reduce_mean", axes, false)});
+  site.set("Variance", {(centred * centred).reduced("reduce_mean", axes, false)});
+  return channels_first(site,
+                        per_channel(site, standardized(site, groups).reshaped({x.apply("shape")})),
+                        "data_layout");
+}
+
+/// Its alpha weighs the sum of the squares, and not their mean.
+Value lrn(Site& site) {
+  const Term x = channels_first(site, site.in("X"), "data_format");
+  const int64_t size = site.integer("n", 5);
+  const Term base = x.apply("local_energy", {{"size", size}}) *
+                        (site.real("alpha", 1e-4) * static_cast<double>(size)) +
+                    site.real("k", 2);
+  site.set("MidOut", {channels_first(site, base, "data_format")});
+  return channels_first(site, x / base.with("pow", site.real("beta", 0.75)), "data_format");
+}
+
+Value norm(Site& site) {
+  const Term x = site.term("X");
+  const Term length =
+      ((x * x).reduced("reduce_sum", normalize_axes({site.integer("axis")}, x.rank())) +
+       site.real("epsilon", 1e-10))
+          .apply("sqrt");
+  site.set("Norm", {length});
+  return x / length;
+}
+
+/// Y has a row for each of X's, or one for all.
+Value cos_sim(Site& site) {
+  const auto dot = [&](std::string_view a, std::string_view b) {
+    const auto rows = [&](std::string_view slot) {
+      return site.term(slot).apply("flatten", {{"axis", 1}});
+    };
+    return (rows(a) * rows(b)).reduced("reduce_sum", Shape{1});
+  };
+  const Term x_length = dot("X", "X").apply("sqrt");
+  const Term y_length = dot("Y", "Y").apply("sqrt");
+  site.set("XNorm", {x_length});
+  site.set("YNorm", {y_length});
+  return dot("X", "Y") / (x_length * y_length);
+}
+
 }  // namespace
 
 Ops normalization_ops() {
-  return {lowered("batch_norm", batch_norm, "Y"), lowered("sync_batch_norm", batch_norm, "Y"),
-          lowered("layer_norm", layer_norm, "Y"), lowered("softmax", softmax)};
+  return {
+      lowered("batch_norm", batch_norm, "Y"),
+      lowered("sync_batch_norm", batch_norm, "Y"),
+      lowered("layer_norm", layer_norm, "Y"),
+      lowered("softmax", softmax),
+      lowered("log_softmax", log_softmax),
+      lowered("affine_channel", affine_channel),
+      lowered("instance_norm", instance_norm, "Y"),
+      lowered("group_norm", group_norm, "Y"),
+      lowered("lrn", lrn),
+      lowered("norm", norm),
+      lowered("cos_sim", cos_sim),
+  };
 }
 
 }  // namespace hexrun::paddle

@@ -24,13 +24,29 @@ Value round_within(const Site& site, Value x, double limit, Value step = {}) {
   return through_bytes(site, whole, limit, step);
 }
 
-double levels_of(const Site& site) {
-  const int64_t bits = site.integer("bit_length", 8);
+double levels_of(int64_t bits) {
   require(bits >= 2 && bits <= 16, "its bit_length ", bits, " is out of range");
   return static_cast<double>((1 << (bits - 1)) - 1);
 }
 
-/// The scale is the largest value that is kept: calibrated, or else measured on this tensor.
+double levels_of(const Site& site) { return levels_of(site.integer("bit_length", 8)); }
+
+/// `scale` is the largest value that is kept.
+Value quantized(const Site& site, Value x, Value scale, bool dequantizes, int64_t usual_rounding) {
+  const double levels = levels_of(site);
+  const Value inverse =
+      site.op("div", {site.builder.scalar(levels, x.dtype()), site.with("max", scale, 1e-30)});
+  const Value exact = site.op("mul", {x, inverse});
+  const Value step = dequantizes ? site.with("div", scale, levels) : Value();
+  if (site.integer("round_type", usual_rounding) == 1) {
+    return round_within(site, exact, levels, step);
+  }
+  const Value whole =
+      site.op("clamp", {site.op("round", {exact})}, {{"min", -levels - 1}, {"max", levels}});
+  return through_bytes(site, whole, levels, step);
+}
+
+/// The scale is calibrated, or else measured on this tensor.
 template <bool Dequantizes>
 Value fake_quantize(Site& site) {
   const Value x = site.in("X");
@@ -38,17 +54,65 @@ Value fake_quantize(Site& site) {
                                                : site.op("reduce_max", {site.op("abs", {x})},
                                                          {{"axes", range_of_axes(0, x.rank())}});
   site.set("OutScale", {site.reshaped(scale, Shape{1})});
-  const double levels = levels_of(site);
-  const Value inverse =
-      site.op("div", {site.builder.scalar(levels, x.dtype()), site.with("max", scale, 1e-30)});
-  const Value exact = site.op("mul", {x, inverse});
-  const Value step = Dequantizes ? site.with("div", scale, levels) : Value();
-  if (site.integer("round_type", 1) == 1) {
-    return round_within(site, exact, levels, step);
-  }
-  const Value whole =
-      site.op("clamp", {site.op("round", {exact})}, {{"min", -levels - 1}, {"max", levels}});
-  return through_bytes(site, whole, levels, step);
+  return quantized(site, x, scale, Dequantizes, 1);
+}
+
+template <bool Dequantizes>
+Value fake_quantize_channels(Site& site) {
+  const Term x = site.term("X");
+  Shape others = range_of_axes(0, x.rank());
+  std::erase(others, sdk::normalize_axis(site.integer("quant_axis", 0), x.rank()));
+  const Term scales = x.apply("abs").reduced("reduce_max", others);
+  site.set("OutScale", {scales.flat()});
+  return quantized(site, x, scales, Dequantizes, 1);
+}
+
+/// With two scales, it follows a product: the weight's lie along its channels, and the input has
+/// one.
+Value fake_dequantize_channels(Site& site) {
+  const Values scales = site.list("Scales");
+  const Shape bits = site.ints("quant_bits", {8});
+  require((scales.size() == 1 || scales.size() == 2) && bits.size() >= scales.size(),
+          "it needs one or two Scales, with quant_bits for each");
+  const Term x = site.term("X").as(scales[0].dtype());
+  const int64_t axis =
+      scales.size() == 1 ? site.integer("quant_axis", 0) : site.integer("x_num_col_dims", 1);
+  Term step = site.term(scales[0]).flat() / levels_of(bits[0]);
+  step = scales.size() == 1 ? step : step * (site.term(scales[1]).as_scalar() / levels_of(bits[1]));
+  return x * site.aligned(step, sdk::normalize_axis(axis, x.rank()), x.rank());
+}
+
+/// One for the tensor, or one for each index of the quant_axis. Paddle has no use for a zero point.
+Term linear_scale(const Site& site) {
+  const Value zero = site.optional("ZeroPoint");
+  supported_if(!zero || !zero.is_constant() ||
+                   std::ranges::none_of(zero.load().to_vector<bool>(), std::identity()),
+               "a ZeroPoint other than 0 is not implemented");
+  supported_if(site.real("qmax", levels_of(site)) == levels_of(site),
+               "its qmax is not implemented");
+  const int64_t axis = site.integer("quant_axis", 0);
+  const int64_t rank = site.in("X").rank();
+  return axis < 0 ? site.term("Scale").as_scalar()
+                  : site.term(site.aligned(site.term("Scale").flat(),
+                                           sdk::normalize_axis(axis, rank), rank));
+}
+
+Value quantize_linear(Site& site) {
+  return site.flag("only_observer") ? site.in("X")
+                                    : quantized(site, site.in("X"), linear_scale(site), false, 0);
+}
+
+Value dequantize_linear(Site& site) {
+  const Term step = linear_scale(site) / levels_of(site);
+  const Term x = site.term("X").as(step.dtype());
+  return site.flag("only_observer") ? x : x * step;
+}
+
+/// A negative byte is the negative of the entry 128 above it.
+Value dequantize_log(Site& site) {
+  const Term codes = site.term("X").as(HXR_I64);
+  const Term sizes = site.term("Dict").flat().gathered(0, codes.with("mod", 128));
+  return codes.with("less", 0).select(-sizes, sizes);
 }
 
 Value fake_dequantize(Site& site) {
@@ -122,6 +186,12 @@ Ops quantization_ops() {
       lowered("fake_quantize_dequantize_abs_max", fake_quantize<true>),
       lowered("fake_quantize_dequantize_moving_average_abs_max", fake_quantize<true>),
       lowered("fake_dequantize_max_abs", fake_dequantize),
+      lowered("fake_channel_wise_quantize_abs_max", fake_quantize_channels<false>),
+      lowered("fake_channel_wise_quantize_dequantize_abs_max", fake_quantize_channels<true>),
+      lowered("fake_channel_wise_dequantize_max_abs", fake_dequantize_channels),
+      lowered("quantize_linear", quantize_linear, "Y"),
+      lowered("dequantize_linear", dequantize_linear, "Y"),
+      lowered("dequantize_log", dequantize_log),
       lowered("calib", calib),
       lowered("calib_once", calib),
   };

@@ -99,6 +99,23 @@ Value split(Site& site) {
   return {};
 }
 
+Value flatten(Site& site) {
+  return site.op("flatten", {site.in("X")}, {{"axis", site.integer("axis", 1)}});
+}
+
+/// Its outputs are in one of two slots.
+Value unstack(Site& site) {
+  const Term x = site.term("X");
+  const int64_t axis = sdk::normalize_axis(site.integer("axis", 0), x.rank());
+  const std::string_view slot = site.output_places("Y").empty() ? "Out" : "Y";
+  const size_t count = site.output_places(slot).size();
+  Values parts =
+      site.builder.node({"split", {x, x.list(Shape(count, 1))}, {{"axis", axis}}, count});
+  std::ranges::for_each(parts, [&](Value& part) { part = site.term(part).squeezed({axis}); });
+  site.set(slot, parts);
+  return {};
+}
+
 }  // namespace
 
 Ops shape_ops() {
@@ -109,6 +126,8 @@ Ops shape_ops() {
       lowered("unsqueeze", unsqueeze), lowered("unsqueeze2", unsqueeze),
       lowered("concat", concat),       lowered("stack", stack, "Y"),
       lowered("split", split),         lowered("flatten_contiguous_range", flatten_range),
+      lowered("flatten", flatten),     lowered("flatten2", flatten),
+      lowered("unbind", unstack),      lowered("unstack", unstack),
   };
 }
 

@@ -4,12 +4,25 @@ namespace hexrun::paddle {
 
 namespace {
 
+bool is_in(Node node, size_t input, SlotNames names) {
+  const auto slots = node.strings("@inputs");
+  return input < slots.size() && std::ranges::count(names, std::string_view(slots[input])) > 0;
+}
+
 /// These slots give what `base` takes as attributes.
 bool holds_axes(Node node, size_t input) {
-  constexpr std::array<std::string_view, 8> kSlots{
-      "AxesTensor", "AxesTensorList", "Axis", "AxisTensor", "axes", "axis", "dim", "ksize"};
-  const auto slots = node.strings("@inputs");
-  return input < slots.size() && std::ranges::count(kSlots, std::string_view(slots[input])) > 0;
+  return is_in(
+      node, input,
+      {"AxesTensor", "AxesTensorList", "Axis", "AxisTensor", "axes", "axis", "dim", "ksize"});
+}
+
+bool hides_rank(Node node, size_t input) {
+  return is_in(node, input,
+               {"OutputShape", "RepeatTimes", "ShapeTensor", "ShapeTensorList",
+                "repeat_times_tensor"}) &&
+         std::ranges::count(node.strings("@inputs"),
+                            std::string_view(node.strings("@inputs")[input])) == 1 &&
+         !node.input(input).type().has_shape();
 }
 
 }  // namespace
@@ -19,6 +32,27 @@ void Site::set(std::string_view slot, const Values& values) {
   for (size_t i = 0; i < std::min(places.size(), values.size()); ++i) {
     results_[places[i]] = values[i];
   }
+}
+
+Term Site::helper(const char* name, std::initializer_list<std::pair<const char*, Value>> inputs,
+                  sdk::Attributes attributes) const {
+  using Names = std::vector<std::string>;
+  Values operands;
+  Names slots;
+  for (const auto& [slot, value] : inputs) {
+    if (value) {
+      operands.push_back(value);
+      slots.emplace_back(slot);
+    }
+  }
+  attributes.emplace_back("@inputs", slots);
+  attributes.emplace_back("@outputs", Names{"Out"});
+  return term(builder.node({name, operands, attributes, 1, "paddle"})[0]);
+}
+
+bool Site::is_wanted(std::string_view slot) const {
+  return std::ranges::any_of(output_places(slot),
+                             [&](size_t place) { return node().output(place).is_used(); });
 }
 
 Value Site::transposed(Value x, const Shape& axes) const {
@@ -82,6 +116,12 @@ Op lowered(const char* name, Lowering lower, const char* output) {
     }
     return site.results();
   };
+  return op;
+}
+
+Op lowered_at_known_rank(const char* name, Lowering lower, const char* output) {
+  Op op = lowered(name, std::move(lower), output);
+  op.needs_constant = hides_rank;
   return op;
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "hexrun/base/lowering.hpp"
+#include "hexrun/base/term.hpp"
 #include "slots.hpp"
 
 namespace hexrun::paddle {
 
+using base::Term;
 using SlotNames = std::initializer_list<std::string_view>;
 
 class Site : public Slots {
@@ -18,6 +20,17 @@ class Site : public Slots {
   Value op(const char* name, Values inputs, sdk::Attributes attributes = {}) const {
     return builder.op(name, std::move(inputs), std::move(attributes));
   }
+
+  /// For a lowering that is a formula.
+  Term term(Value value) const { return {builder, value}; }
+  Term term(std::string_view slot) const { return term(in(slot)); }
+
+  /// Adds one of this op set's own kernels, whose one output is "Out". Null inputs are left out.
+  Term helper(const char* name, std::initializer_list<std::pair<const char*, Value>> inputs,
+              sdk::Attributes attributes = {}) const;
+
+  /// Whether the model reads an output.
+  bool is_wanted(std::string_view slot) const;
 
   /// A binary operator with a number on its right.
   Value with(const char* name, Value x, double number) const {
@@ -75,6 +88,10 @@ class Site : public Slots {
 using Lowering = std::function<Value(Site&)>;
 
 Op lowered(const char* name, Lowering lower, const char* output = "Out");
+
+/// For an operator whose result has an axis for each element of a list. The host waits for the list
+/// where its length is unknown.
+Op lowered_at_known_rank(const char* name, Lowering lower, const char* output = "Out");
 
 using base::normalize_axes;
 using base::range_of_axes;

@@ -1,24 +1,41 @@
 #include "lowerings/window.hpp"
 
 namespace hexrun::paddle {
+namespace {
+
+int64_t count_spatial_axes(std::string_view op) {
+  if (op.starts_with("linear_")) {
+    return 1;
+  }
+  return op.find("3d") != std::string_view::npos || op.starts_with("trilinear_") ? 3 : 2;
+}
+
+}  // namespace
 
 Window::Window(const Site& site, std::string_view input_slot, std::string_view layout_attribute)
     : site_(site),
+      axes_(range_of_axes(2, 2 + count_spatial_axes(site.node().op()))),
       channels_last_(site.channels_last(layout_attribute)),
       input_(site.in(input_slot)),
       algorithm_(site.string("padding_algorithm", "EXPLICIT")),
-      strides_(site.ints("strides", {1, 1})),
-      dilations_(algorithm_ == "SAME" ? Shape{1, 1} : site.ints("dilations", {1, 1})) {
-  require(input_.rank() == 4, "its input must have rank 4, but is ", input_.type());
-  require(strides_.size() == 2 && dilations_.size() == 2, "its strides ", strides_,
-          " and dilations ", dilations_, " must have 2 values each");
+      strides_(site.ints("strides", Shape(axes_.size(), 1))),
+      dilations_(algorithm_ == "SAME" ? Shape(axes_.size(), 1)
+                                      : site.ints("dilations", Shape(axes_.size(), 1))) {
+  require(input_.rank() == axes_.back() + 1, "its input must have rank ", axes_.back() + 1,
+          ", but is ", input_.type());
+  require(strides_.size() == axes_.size() && dilations_.size() == axes_.size(), "its strides ",
+          strides_, " and dilations ", dilations_, " must have ", axes_.size(), " values each");
   require(algorithm_ == "EXPLICIT" || algorithm_ == "SAME" || algorithm_ == "VALID",
           "its padding_algorithm '", algorithm_, "' is unknown");
-  input_ = channels_last_ ? site.transposed(input_, {0, 3, 1, 2}) : input_;
+  Shape order = range_of_axes(0, input_.rank());
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  input_ = channels_last_ ? site.transposed(input_, order) : input_;
 }
 
 Value Window::restored(Value result) const {
-  return channels_last_ ? site_.transposed(result, {0, 2, 3, 1}) : result;
+  Shape order = range_of_axes(0, input_.rank());
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return channels_last_ ? site_.transposed(result, order) : result;
 }
 
 Value Window::pads(Dims sizes) const {
@@ -26,12 +43,16 @@ Value Window::pads(Dims sizes) const {
     supported_if(all_known(sizes), "SAME padding for a window of unknown size is not implemented");
     return site_.op("same_pads", {input_}, attributes({{"window", sizes}}));
   }
-  const Shape given = algorithm_ == "VALID" ? Shape{0, 0} : site_.ints("paddings", {0, 0});
-  require(given.size() == 2 || given.size() == 4, "its paddings ", given,
-          " must have 2 or 4 values");
-  // Paddle lists top, bottom, left and right.
-  return site_.builder.ints(given.size() == 2 ? Shape{given[0], given[1], given[0], given[1]}
-                                              : Shape{given[0], given[2], given[1], given[3]});
+  const size_t count = axes_.size();
+  const Shape given = algorithm_ == "VALID" ? Shape(count) : site_.ints("paddings", Shape(count));
+  require(given.size() == count || given.size() == 2 * count, "its paddings ", given, " must have ",
+          count, " or ", 2 * count, " values");
+  // Paddle lists both ends of each axis together.
+  Shape pads(2 * count);
+  for (size_t i = 0; i < pads.size(); ++i) {
+    pads[i] = given[given.size() == count ? i % count : i % count * 2 + i / count];
+  }
+  return site_.builder.ints(pads);
 }
 
 sdk::Attributes Window::attributes(const sdk::Attributes& more) const {

@@ -8,11 +8,14 @@ namespace hexrun::paddle {
 /// Reads and checks the strides, dilations, paddings and layout of an operator on images.
 class Window {
  public:
+  /// An operator has two spatial axes, unless its name says one or three.
   Window(const Site& site, std::string_view input_slot,
          std::string_view layout_attribute = "data_format");
 
   /// The input, with its channels first.
   Value input() const { return input_; }
+
+  const Shape& spatial_axes() const { return axes_; }
 
   /// Gives a result the operator's layout.
   Value restored(Value result) const;
@@ -24,6 +27,7 @@ class Window {
 
  private:
   const Site& site_;
+  Shape axes_;
   bool channels_last_;
   Value input_;
   std::string_view algorithm_;

@@ -1,0 +1,193 @@
+// Beam search: a step of it, and the ways back through all the steps.
+//
+// A step's tensors have two levels of offsets: each source's prefixes, and each prefix's
+// candidates.
+#include <cmath>
+
+#include "hexrun/base/tensor_list.hpp"
+#include "kernels/kernel.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+struct Choice {
+  int64_t prefix;
+  int64_t id;
+  float score;
+};
+
+Signature infer_step(const Operands& in) {
+  supported_if(in.tensor("scores").dtype == HXR_F32, "its scores are implemented for f32");
+  return {{"selected_ids", {HXR_I64, {kAny, 1}}},
+          {"selected_scores", {HXR_F32, {kAny, 1}}},
+          {"parent_idx", {HXR_I32, {kAny}}}};
+}
+
+/// One source's best, by their prefixes. A prefix that has ended goes on as it is, until all have.
+std::vector<Choice> choose(const Run& run, int64_t first, int64_t end) {
+  const int64_t end_id = run.integer("end_id");
+  const auto last_ids = run.tensor("pre_ids").elements<const int64_t>();
+  const auto scores = run.floats("scores");
+  const Dims ids = run.has("ids") ? run.tensor("ids").elements<const int64_t>() : Dims();
+  const int64_t width = count_elements(run.tensor("scores").shape().subspan(1));
+  const bool is_accumulated = run.flag("is_accumulated", true);
+  std::vector<Choice> choices;
+  for (int64_t prefix = end - 1; prefix >= first;
+       --prefix) {  // Of equal scores, the last prefix wins.
+    const float so_far = run.floats("pre_scores")[prefix];
+    choices.insert(choices.end(), last_ids[prefix] == end_id ? 1 : 0, {prefix, end_id, so_far});
+    for (int64_t at = prefix * width; at < (prefix + 1) * width && last_ids[prefix] != end_id;
+         ++at) {
+      choices.push_back({prefix, ids.empty() ? at % width : ids[at],
+                         is_accumulated ? scores[at] : so_far + std::log(scores[at])});
+    }
+  }
+  std::ranges::stable_sort(choices, is_better, &Choice::score);
+  choices.resize(std::min<size_t>(choices.size(), run.integer("beam_size")));
+  std::ranges::stable_sort(choices, {}, &Choice::prefix);
+  const bool goes_on = std::ranges::any_of(
+      choices, [&](const Choice& one) { return last_ids[one.prefix] != end_id; });
+  return goes_on ? choices : std::vector<Choice>();
+}
+
+void run_step(const Run& run) {
+  const Lod lod = run.lod("scores");
+  const int64_t level = run.integer("level", 0);
+  require(level >= 0 && level < std::ssize(lod), "its scores have no LoD of level ", level);
+  Shape sources = lod[level];
+  for (const Shape& inner : std::span(lod).subspan(level + 1)) {
+    std::ranges::for_each(sources, [&](int64_t& offset) { offset = inner[offset]; });
+  }
+  require(run.tensor("pre_ids").size() == sources.back() &&
+              run.tensor("pre_scores").size() == sources.back() &&
+              (!run.has("ids") || run.tensor("ids").size() == run.tensor("scores").size()),
+          "its ids and its earlier scores do not suit its scores");
+  Shape ids;
+  std::vector<float> scores;
+  std::vector<int32_t> parents;
+  for (size_t source = 1; source < sources.size(); ++source) {
+    for (const Choice& choice : choose(run, sources[source - 1], sources[source])) {
+      ids.push_back(choice.id);
+      scores.push_back(choice.score);
+      parents.push_back(static_cast<int32_t>(choice.prefix));
+    }
+  }
+  Shape prefixes;
+  while (std::ssize(prefixes) <= sources.back()) {
+    prefixes.push_back(std::ranges::lower_bound(parents, std::ssize(prefixes)) - parents.begin());
+  }
+  run.emit("selected_ids", {std::ssize(ids), 1}, ids);
+  run.emit("selected_scores", {std::ssize(ids), 1}, scores);
+  run.emit("parent_idx", {std::ssize(ids)}, parents);
+  run.emit_lod("selected_ids", {sources, prefixes});
+  run.emit_lod("selected_scores", {sources, prefixes});
+}
+
+struct Step {
+  Step(const TensorView& of_ids, const TensorView& of_scores)
+      : lod(unpack_lod(of_ids.packed_lod())),
+        ids(of_ids.elements<const int64_t>()),
+        scores(of_scores.elements<const float>()) {
+    require(lod.size() == 2 && ids.size() == scores.size(),
+            "a step needs two levels of LoD, and a score for each id");
+    check_lod(lod, {HXR_I64, Shape{std::ssize(ids)}});
+  }
+
+  Lod lod;
+  Dims ids;
+  std::span<const float> scores;
+};
+
+/// From its end to its start.
+struct Sentence {
+  int64_t row;  ///< In the step that is read next.
+  Shape ids;
+  std::vector<float> scores;
+};
+
+/// They start at the last step in which the source has candidates. Only their last end is kept.
+std::vector<Sentence> trace_back(std::span<const Step> steps, size_t source, int64_t end_id) {
+  std::vector<Sentence> sentences;
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    require(step->lod[0].size() == steps[0].lod[0].size(), "its steps differ in their sources");
+    const Shape& candidates = step->lod[1];
+    if (sentences.empty()) {
+      for (int64_t row = candidates[step->lod[0][source]];
+           row < candidates[step->lod[0][source + 1]]; ++row) {
+        sentences.push_back({row});
+      }
+    }
+    for (Sentence& sentence : sentences) {
+      require(sentence.row < std::ssize(step->ids),
+              "a step has a prefix that the one before it lacks");
+      if (sentence.ids.empty() || step->ids[sentence.row] != end_id) {
+        sentence.ids.push_back(step->ids[sentence.row]);
+        sentence.scores.push_back(step->scores[sentence.row]);
+      }
+      sentence.row = std::ranges::upper_bound(candidates, sentence.row) - candidates.begin() - 1;
+    }
+  }
+  std::ranges::stable_sort(sentences, is_better, [](const Sentence& one) { return one.scores[0]; });
+  return sentences;
+}
+
+Signature infer_decode(const Operands& /*in*/) {
+  return {{"SentenceIds", {HXR_I64, {kAny}}}, {"SentenceScores", {HXR_F32, {kAny}}}};
+}
+
+void run_decode(const Run& run) {
+  const base::TensorList all_ids = base::unpack_list(run.tensor("Ids").elements<const int64_t>());
+  const base::TensorList all_scores =
+      base::unpack_list(run.tensor("Scores").elements<const int64_t>());
+  require(!all_ids.empty() && all_ids.size() == all_scores.size(),
+          "it needs ids and scores for a step or more");
+  std::vector<Step> steps;
+  while (steps.size() < all_ids.size()) {
+    steps.emplace_back(all_ids[steps.size()], all_scores[steps.size()]);
+  }
+  Shape ids;
+  std::vector<float> scores;
+  Lod lod{{0}, {0}};
+  for (size_t source = 0; source + 1 < steps[0].lod[0].size(); ++source) {
+    for (const Sentence& sentence : trace_back(steps, source, run.integer("end_id"))) {
+      ids.insert(ids.end(), sentence.ids.rbegin(), sentence.ids.rend());
+      scores.insert(scores.end(), sentence.scores.rbegin(), sentence.scores.rend());
+      lod[1].push_back(std::ssize(ids));
+    }
+    lod[0].push_back(std::ssize(lod[1]) - 1);
+  }
+  run.emit("SentenceIds", {std::ssize(ids)}, ids);
+  run.emit("SentenceScores", {std::ssize(ids)}, scores);
+  run.emit_lod("SentenceIds", lod);
+  run.emit_lod("SentenceScores", lod);
+}
+
+Signature infer_tree(const Operands& in) {
+  require(in.tensor("Parents").rank == 3, "its Parents must be [steps, batch, beams]");
+  return {{"Out", {HXR_I64, in.tensor("Parents").copy_shape()}}};
+}
+
+/// For each step of each final beam, the beam that it was then.
+void run_tree(const Run& run) {
+  const Shape shape = run.tensor("Parents").copy_shape();
+  const Shape parents = run.tensor("Parents").to_vector<int64_t>();
+  const int64_t width = shape[1] * shape[2];
+  Shape beams(parents.size());
+  for (int64_t at = std::ssize(beams) - 1; at >= 0; --at) {
+    const int64_t later = at + width;
+    beams[at] =
+        later >= std::ssize(beams) ? at % shape[2] : parents[later - at % shape[2] + beams[later]];
+    require(beams[at] >= 0 && beams[at] < shape[2], "the parent ", beams[at], " is no beam");
+  }
+  run.emit("Out", shape, beams);
+}
+
+}  // namespace
+
+Ops beam_ops() {
+  return {kernel<infer_step, run_step>("beam_search"),
+          kernel<infer_decode, run_decode>("beam_search_decode"),
+          kernel<infer_tree, run_tree>("ancestors", 0)};
+}
+
+}  // namespace hexrun::paddle

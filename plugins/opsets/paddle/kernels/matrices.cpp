@@ -1,0 +1,95 @@
+// Linear algebra that `base` cannot express: an inverse, and an LSTM that gives every cell state.
+#include "hexrun/base/elimination.hpp"
+#include "kernels/kernel.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+Signature infer_inverse(const Operands& in) {
+  const TensorView x = in.tensor("Input");
+  require(
+      x.rank >= 2 && (!all_known(x.shape().last(2)) || x.shape().last(2)[0] == x.shape().back()),
+      "it needs square matrices, but gets ", x);
+  supported_if(x.dtype == HXR_F32 || x.dtype == HXR_F64, "it is not implemented for ", x);
+  return {{"Output", x}};
+}
+
+void run_inverse(const Run& run) {
+  const TensorView x = run.tensor("Input");
+  const size_t size = x.shape().back();
+  std::vector<double> all = x.to_vector<double>();
+  for (double* matrix = all.data(); matrix != all.data() + all.size(); matrix += size * size) {
+    std::vector<double> both(2 * size * size);
+    for (size_t row = 0; row < size; ++row) {
+      std::copy_n(matrix + row * size, size, &both[2 * row * size]);
+      both[(2 * row + 1) * size + row] = 1;
+    }
+    require(base::eliminate(both, size).has_value(), "a matrix is singular");
+    for (size_t row = 0; row < size; ++row) {
+      std::copy_n(&both[(2 * row + 1) * size], size, matrix + row * size);
+    }
+  }
+  if (x.dtype == HXR_F64) {
+    run.emit("Output", x.copy_shape(), all);
+  } else {
+    run.emit("Output", x.copy_shape(), std::vector<float>(all.begin(), all.end()));
+  }
+}
+
+using Activation = float (*)(float);
+
+Activation activation_of(const Run& run, std::string_view attribute, std::string_view usual) {
+  static const std::map<std::string_view, Activation> functions{
+      {"sigmoid", [](float x) { return 1 / (1 + std::exp(-x)); }},
+      {"tanh", [](float x) { return std::tanh(x); }},
+      {"relu", [](float x) { return std::max(x, 0.0F); }},
+      {"identity", [](float x) { return x; }}};
+  const std::string_view name = run.string(attribute, usual);
+  supported_if(functions.contains(name), "its ", attribute, " '", name, "' is not implemented");
+  return functions.at(name);
+}
+
+/// The gates are the candidate, input, forget and output, and the peepholes are for the last three.
+Signature infer_cells(const Operands& in) {
+  const int64_t hidden = in.expect("Peepholes", HXR_F32, {3, kAny}).dims[1];
+  const TensorView sums = in.expect("Sums", HXR_F32, {kAny, 4, hidden});
+  in.expect("First", HXR_F32, {in.expect("Spans", HXR_I64, {kAny, 2}).dims[0], hidden});
+  return {{"Out", {HXR_F32, {sums.dims[0], hidden}}}};
+}
+
+/// The hidden states are known by now, so the gates' sums lack only their peepholes.
+void run_cells(const Run& run) {
+  const Activation gate = activation_of(run, "gate_activation", "sigmoid");
+  const Activation candidate = activation_of(run, "candidate_activation", "tanh");
+  const Shape shape = infer_cells(run).at("Out").shape;
+  const int64_t hidden = shape[1];
+  const Dims spans = run.tensor("Spans").elements<const int64_t>();
+  const auto peepholes = run.floats("Peepholes");
+  const bool is_reverse = run.flag("is_reverse");
+  std::vector<float> cells(count_elements(shape));
+  for (size_t sequence = 0; 2 * sequence < spans.size(); ++sequence) {
+    const int64_t length = spans[2 * sequence + 1];
+    const float* before = run.floats("First").data() + sequence * hidden;
+    for (int64_t step = 0; step < length; ++step) {
+      const int64_t row = spans[2 * sequence] + (is_reverse ? length - 1 - step : step);
+      require(row >= 0 && row < shape[0], "a sequence leaves its rows");
+      const float* sums = run.floats("Sums").data() + 4 * row * hidden;
+      for (int64_t i = 0; i < hidden; ++i) {
+        cells[row * hidden + i] =
+            candidate(sums[i]) * gate(sums[hidden + i] + before[i] * peepholes[i]) +
+            before[i] * gate(sums[2 * hidden + i] + before[i] * peepholes[hidden + i]);
+      }
+      before = cells.data() + row * hidden;
+    }
+  }
+  run.emit("Out", shape, cells);
+}
+
+}  // namespace
+
+Ops matrix_ops() {
+  return {kernel<infer_inverse, run_inverse>("inverse", 0),
+          kernel<infer_cells, run_cells>("lstm_cells", 0)};
+}
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,223 @@
+// Operators that repeat, pad, crop and shuffle a tensor in a regular pattern.
+#include <map>
+
+#include "lowerings/window.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+/// The shorter of the tensor's axes and the counts gets 1s in front.
+Value tiled(const Site& site, const Term& x, Value counts) {
+  supported_if(counts.type().has_shape(), "counts of an unknown number are not implemented");
+  const int64_t surplus = counts.type().size() - x.rank();
+  return x.unsqueezed(range_of_axes(0, surplus))
+      .with("tile", site.joined({x.list(Shape(std::max<int64_t>(-surplus, 0), 1)), counts}));
+}
+
+Value tile(Site& site) {
+  return tiled(site, site.term("X"),
+               site.int_list("repeat_times", {"RepeatTimes", "repeat_times_tensor"}));
+}
+
+/// The first forms of `expand` and `expand_as` repeat, and do not broadcast.
+Value expand(Site& site) {
+  return tiled(site, site.term("X"),
+               site.int_list("expand_times", {"ExpandTimes", "expand_times_tensor"}));
+}
+
+Value expand_as(Site& site) {
+  const Term x = site.term("X");
+  const Term target = site.term("target_tensor").apply("shape");
+  return x.with("tile", target / x.apply("shape")).reshaped({target});
+}
+
+/// A -1 keeps the tensor's extent.
+Value broadcast(const Site& site, Value target) {
+  const Term extents = site.term(target);
+  return site.term("X").with("expand",
+                             extents.with("equal", -1).select(extents.number(1), extents));
+}
+
+Value expand_v2(Site& site) {
+  return broadcast(site, site.int_list("shape", {"Shape", "expand_shapes_tensor"}));
+}
+
+Value expand_as_v2(Site& site) {
+  return broadcast(
+      site, site.optional("Y") ? site.op("shape", {site.in("Y")}) : site.int_list("target_shape"));
+}
+
+Value meshgrid(Site& site) {
+  Values grids = site.list("X");
+  Values extents;
+  for (Value& grid : grids) {
+    const Term list = site.term(grid).flat();
+    grid = site.aligned(list, std::ssize(extents), std::ssize(grids));
+    extents.push_back(list.extent(0));
+  }
+  for (Value& grid : grids) {
+    grid = site.op("expand", {grid, site.joined(extents)});
+  }
+  site.set("Out", grids);
+  return {};
+}
+
+Value flip(Site& site) {
+  const Term x = site.term("X");
+  return x.apply("flip", {{"axes", normalize_axes(site.fixed_ints("axis"), x.rank())}});
+}
+
+/// With no axes, it rolls the elements as one list.
+Value roll(Site& site) {
+  const Term x = site.term("X");
+  const Shape axes = normalize_axes(site.ints("axis"), x.rank());
+  const Term shifts = site.term(site.int_list("shifts", {"ShiftsTensor"}));
+  Term rolled = axes.empty() ? x.flat() : x;
+  for (int64_t i = 0; i < std::max<int64_t>(std::ssize(axes), 1); ++i) {
+    const int64_t axis = axes.empty() ? 0 : axes[i];
+    const Term sources = rolled.positions(axis) - shifts.gathered(0, shifts.count(i));
+    rolled = rolled.gathered(axis, sources.with("mod", rolled.extent(axis)));
+  }
+  return rolled.reshaped({x.apply("shape")});
+}
+
+Value triangle(Site& site) {
+  return site.op("triangle", {site.in("X"), site.builder.ints({site.integer("diagonal", 0)})},
+                 {{"upper", !site.flag("lower")}});
+}
+
+/// `given` has the start and the end of each of the axes in turn.
+Value padded(const Site& site, Value given, const Shape& axes, std::string_view fill) {
+  static const std::map<std::string_view, std::string_view> modes{{"constant", "constant"},
+                                                                  {"reflect", "reflect"},
+                                                                  {"edge", "edge"},
+                                                                  {"replicate", "edge"},
+                                                                  {"circular", "wrap"}};
+  const Term x = site.term("X");
+  const std::string_view mode = site.string("mode", "constant");
+  const int64_t count = 2 * std::ssize(axes);
+  supported_if(modes.contains(mode), "its mode '", mode, "' is not implemented");
+  Shape places(2 * x.rank(), count);
+  for (int64_t i = 0; i < count; ++i) {
+    places[i % 2 * x.rank() + axes[i / 2]] = i;
+  }
+  const Term pads = site.term(site.reshaped(given, Shape{count})).joined({x.count(0)});
+  return x.padded(pads.gathered(0, x.list(places)), site.scalar_like(x, fill, fill, 0),
+                  modes.at(mode));
+}
+
+Value pad(Site& site) {
+  return padded(site, site.int_list("paddings"), range_of_axes(0, site.in("X").rank()),
+                "pad_value");
+}
+
+/// `pad2d` names its axes from the first, and `pad3d` from the last.
+template <int64_t Axes>
+Value pad_image(Site& site) {
+  require(site.in("X").rank() == Axes + 2, "its input must have rank ", Axes + 2, ", but is ",
+          site.in("X").type());
+  const int64_t first = site.channels_last("data_format") ? 1 : 2;
+  Shape axes = range_of_axes(first, first + Axes);
+  if (Axes == 3) {
+    std::ranges::reverse(axes);
+  }
+  return padded(site, site.int_list("paddings", {"Paddings"}), axes,
+                Axes == 2 ? "pad_value" : "value");
+}
+
+/// A size of -1 takes all that follows the offset.
+Value crop(Site& site) {
+  const Term x = site.term("X");
+  const Value given = site.int_list("offsets", {"Offsets", "OffsetsTensor"});
+  const Term starts = given.type().size() == 0 ? x.list(Shape(x.rank())) : site.term(given);
+  const Term wanted =
+      site.term(site.optional("Y") ? site.op("shape", {site.in("Y")})
+                                   : site.int_list("shape", {"Shape", "ShapeTensor"}));
+  const Term sizes = wanted.with("equal", -1).select(x.apply("shape") - starts, wanted);
+  const Values operands{x, starts, starts + sizes, x.list(Shape(x.rank(), 1))};
+  return site.reshaped(site.op("slice", operands, {{"axes", range_of_axes(0, x.rank())}}), sizes);
+}
+
+Value pixel_shuffle(Site& site) {
+  const Window window(site, "X");
+  return window.restored(
+      site.op("depth_to_space", {window.input()}, {{"side", site.integer("upscale_factor", 1)}}));
+}
+
+Value shuffle_channel(Site& site) {
+  const Term x = site.term(Window(site, "X").input());
+  return x.apply("channel_groups", {{"groups", site.integer("group", 1)}})
+      .transposed({0, 2, 1, 3, 4})
+      .reshaped({x.apply("shape")});
+}
+
+/// The first share of the channels comes from the frame before, and the second from the one after.
+Value temporal_shift(Site& site) {
+  const Window window(site, "X");
+  const Term x = site.term(window.input());
+  const Term length = x.count(site.integer("seg_num"));
+  const Term frames = x.reshaped({x.extent(0) / length, length, x.extents(1, 4)});
+  const auto channel = [&](double shares) {
+    return (x.extent(1).as(HXR_F32) * (shares * site.real("shift_ratio", 0.25))).as(HXR_I64);
+  };
+  const Term delayed = frames.sliced(2, x.count(0), channel(1)).padded(1, x.count(1), x.count(-1));
+  const Term early = frames.sliced(2, channel(1), channel(2)).padded(1, x.count(-1), x.count(1));
+  return window.restored(delayed.joined({early, frames.sliced(2, channel(2), x.extent(1))}, 2)
+                             .reshaped({x.apply("shape")}));
+}
+
+/// [batch, channels x taps, windows]. The paddings are the top, left, bottom and right.
+Term columns_of(const Site& site, std::string_view window) {
+  const Term x = site.term(Window(site, "X").input());
+  const Shape given = site.ints("paddings", {0, 0});
+  require(given.size() == 2 || given.size() == 4, "its paddings ", given,
+          " must have 2 or 4 values");
+  const Term whole = x.padded(
+      x.list({0, 0, given[0], given[1], 0, 0, given.end()[-2], given.back()}), x.number(0));
+  const Term cells =
+      whole.extents(2, 4).apply("window_cells", {{"window", site.ints(window)},
+                                                 {"strides", site.ints("strides", {1, 1})},
+                                                 {"dilations", site.ints("dilations", {1, 1})}});
+  return whole.reshaped({x.extents(0, 2), whole.volume(2, 4)})
+      .gathered(2, cells)
+      .reshaped({x.extent(0), x.extent(1) * cells.extent(0), cells.volume(1, 3)});
+}
+
+/// Each image is a sequence, and each window a row.
+Value im2sequence(Site& site) {
+  supported_if(!site.optional("Y"), "its input Y is not implemented");
+  const Term columns = columns_of(site, "kernels");
+  const Term marks = columns.extent(0) + 1;
+  site.set("Out@lod", {marks.joined({marks.apply("iota") * columns.extent(2)})});
+  return columns.transposed({0, 2, 1}).apply("flatten", {{"axis", 2}});
+}
+
+}  // namespace
+
+Ops pattern_ops() {
+  return {
+      lowered_at_known_rank("tile", tile),
+      lowered("expand", expand),
+      lowered("expand_as", expand_as),
+      lowered("expand_v2", expand_v2),
+      lowered("expand_as_v2", expand_as_v2),
+      lowered("meshgrid", meshgrid),
+      lowered("flip", flip),
+      lowered("reverse", flip),
+      lowered("roll", roll),
+      lowered("tril_triu", triangle),
+      lowered("pad", pad),
+      lowered("pad2d", pad_image<2>),
+      lowered("pad3d", pad_image<3>),
+      lowered("crop", crop),
+      lowered("crop_tensor", crop),
+      lowered("pixel_shuffle", pixel_shuffle),
+      lowered("shuffle_channel", shuffle_channel),
+      lowered("temporal_shift", temporal_shift),
+      lowered(
+          "unfold", [](Site& site) { return columns_of(site, "kernel_sizes"); }, "Y"),
+      lowered("im2sequence", im2sequence),
+  };
+}
+
+}  // namespace hexrun::paddle
