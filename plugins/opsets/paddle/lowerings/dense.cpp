@@ -17,6 +17,7 @@ Value product(const Site& site, std::string_view transpose_x, std::string_view t
 }
 
 Value matmul(Site& site) {
+  supported_if(site.integer("head_number", 1) == 1, "its head_number is not implemented");
   return site.scaled(product(site, "transpose_X", "transpose_Y"), site.real("alpha", 1));
 }
 

@@ -5,6 +5,8 @@ namespace hexrun::paddle {
 namespace {
 
 Value batch_norm(Site& site) {
+  supported_if(!site.flag("trainable_statistics") || site.flag("use_global_stats"),
+               "its trainable_statistics are not implemented");
   const Value x = site.in("X");
   const Value mean = site.in("Mean");
   const auto or_all = [&](std::string_view slot, double number) {
@@ -80,8 +82,13 @@ Term standardized(const Site& site, const Term& x) {
                  {{"axes", range_of_axes(2, x.rank())}, {"epsilon", site.real("epsilon", 1e-5)}});
 }
 
+/// For this operator alone, "AnyLayout" puts the channels last.
 Value affine_channel(Site& site) {
-  return channels_first(site, per_channel(site, channels_first(site, site.in("X"), "data_layout")),
+  const Term x = site.term("X");
+  if (site.string("data_layout", "NCHW") == "AnyLayout") {
+    return x * site.term("Scale").flat() + site.term("Bias").flat();
+  }
+  return channels_first(site, per_channel(site, channels_first(site, x, "data_layout")),
                         "data_layout");
 }
 

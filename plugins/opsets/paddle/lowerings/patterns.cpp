@@ -166,7 +166,7 @@ Value temporal_shift(Site& site) {
                              .reshaped({x.apply("shape")}));
 }
 
-/// [batch, channels x taps, windows]. The paddings are the top, left, bottom and right.
+/// [batch, channels x taps, rows, columns]. The paddings are the top, left, bottom and right.
 Term columns_of(const Site& site, std::string_view window) {
   const Term x = site.term(Window(site, "X").input());
   const Shape given = site.ints("paddings", {0, 0});
@@ -180,16 +180,46 @@ Term columns_of(const Site& site, std::string_view window) {
                                                  {"dilations", site.ints("dilations", {1, 1})}});
   return whole.reshaped({x.extents(0, 2), whole.volume(2, 4)})
       .gathered(2, cells)
-      .reshaped({x.extent(0), x.extent(1) * cells.extent(0), cells.volume(1, 3)});
+      .reshaped({x.extent(0), x.extent(1) * cells.extent(0), cells.extents(1, 3)});
+}
+
+Value unfold(Site& site) {
+  const Term columns = columns_of(site, "kernel_sizes");
+  return columns.reshaped({columns.extents(0, 2), columns.volume(2, 4)});
+}
+
+/// Which of the windows lie in the part of each image that is not padding. Y has those parts' sizes
+/// before they were divided by out_stride. Paddle passes over it in a batch of one.
+Term real_windows(const Site& site, const Term& columns) {
+  const Shape pads = site.ints("paddings", {0, 0});
+  const Term shrink = columns.list(site.ints("out_stride", {1, 1}));
+  const Term sizes = (site.term("Y").as(HXR_I64) + shrink - 1) / shrink;
+  const Term padded = sizes + columns.list({pads[0] + pads.end()[-2], pads[1] + pads.back()});
+  const Term counts =
+      (padded - columns.list(site.ints("kernels"))) / columns.list(site.ints("strides", {1, 1})) +
+      1;
+  const auto within = [&](int64_t axis) {
+    return columns.extent(2 + axis).apply("iota").with("less", counts.sliced(1, axis, axis + 1));
+  };
+  return within(0)
+      .unsqueezed({2})
+      .with("and", within(1).unsqueezed({1}))
+      .with("or", columns.extent(0).with("equal", 1));
 }
 
 /// Each image is a sequence, and each window a row.
 Value im2sequence(Site& site) {
-  supported_if(!site.optional("Y"), "its input Y is not implemented");
   const Term columns = columns_of(site, "kernels");
+  const Term rows = columns.transposed({0, 2, 3, 1}).apply("flatten", {{"axis", 3}});
   const Term marks = columns.extent(0) + 1;
-  site.set("Out@lod", {marks.joined({marks.apply("iota") * columns.extent(2)})});
-  return columns.transposed({0, 2, 1}).apply("flatten", {{"axis", 2}});
+  if (!site.optional("Y")) {
+    site.set("Out@lod", {marks.joined({marks.apply("iota") * columns.volume(2, 4)})});
+    return rows;
+  }
+  const Term kept = real_windows(site, columns);
+  const Term lengths = kept.as(HXR_I64).reduced("reduce_sum", Shape{1, 2}, false);
+  site.set("Out@lod", {marks.joined({marks.count(0), lengths.apply("cum_sum", {{"axis", 0}})})});
+  return rows.gathered(0, kept.flat().apply("non_zero").flat());
 }
 
 }  // namespace
@@ -214,8 +244,7 @@ Ops pattern_ops() {
       lowered("pixel_shuffle", pixel_shuffle),
       lowered("shuffle_channel", shuffle_channel),
       lowered("temporal_shift", temporal_shift),
-      lowered(
-          "unfold", [](Site& site) { return columns_of(site, "kernel_sizes"); }, "Y"),
+      lowered("unfold", unfold, "Y"),
       lowered("im2sequence", im2sequence),
   };
 }

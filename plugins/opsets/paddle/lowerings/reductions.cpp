@@ -10,7 +10,7 @@ namespace {
 Op reduction(const char* name, const char* target) {
   return lowered(name, [=](Site& site) {
     Value x = site.in("X");
-    Shape axes = site.fixed_ints("dim");
+    Shape axes = site.fixed_ints("dim", {"AxisTensor", "AxisTensorList"});
     if (axes.empty() || site.flag("reduce_all") || x.rank() == 0) {
       axes = range_of_axes(0, x.rank());
     }

@@ -72,6 +72,10 @@ Value target_of(const Site& site, Value x) {
 
 Value interpolate(Site& site) {
   const Window window(site, "X", "data_layout");
+  // Paddle-Lite may write the method with a capital.
+  const std::string_view method = site.string("interp_method");
+  supported_if(method.empty() || site.node().op().substr(1).starts_with(method.substr(1)),
+               "its interp_method '", method, "' is not implemented");
   const bool nearest = site.node().op().starts_with("nearest");
   const bool corners = site.flag("align_corners", true);
   const bool cubic = site.node().op().starts_with("bicubic");

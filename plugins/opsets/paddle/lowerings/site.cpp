@@ -11,9 +11,9 @@ bool is_in(Node node, size_t input, SlotNames names) {
 
 /// These slots give what `base` takes as attributes.
 bool holds_axes(Node node, size_t input) {
-  return is_in(
-      node, input,
-      {"AxesTensor", "AxesTensorList", "Axis", "AxisTensor", "axes", "axis", "dim", "ksize"});
+  return is_in(node, input,
+               {"AxesTensor", "AxesTensorList", "Axis", "AxisTensor", "AxisTensorList", "axes",
+                "axis", "dim", "ksize"});
 }
 
 bool hides_rank(Node node, size_t input) {
