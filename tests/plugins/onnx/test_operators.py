@@ -268,7 +268,7 @@ def test_suppression(hexrun):
         ("OneHot", [np.int64(2), normal(3)], {}, "cannot reshape [3] to [2]"),
         ("ConvTranspose", [normal(6, 1, 2, 2)], {"pads": [-1, 0, 0, 0]}, "pads"),
         ("PRelu", [normal(3)], {}, "cannot broadcast"),
-        ("GroupNormalization", [normal(4), normal(4)], {"num_groups": 0}, "by zero"),
+        ("GroupNormalization", [normal(4), normal(4)], {"num_groups": 0}, "must be positive"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
