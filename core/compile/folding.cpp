@@ -71,6 +71,9 @@ Values constants_of(Graph& graph, const Tensors& tensors) {
 }
 
 Values fold(Graph& graph, const Node& node) {
+  require(node.has_flag(HXR_OP_DATA_SIZED) ||
+              std::ranges::all_of(output_types(node), &Tensor::has_shape),
+          "its inputs give its output no shape");
   int depth = 1;
   for (const Value* input : node.inputs()) {
     depth = std::max(depth, input != nullptr ? input->constant()->depth() + 1 : 0);

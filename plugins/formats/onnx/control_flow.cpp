@@ -162,6 +162,12 @@ void require_operands(const Values& operands) {
           "an input is missing");
 }
 
+/// A scan runs for its longest input, so that reading a shorter one is an error.
+Value longer(const Writer& out, Value count, Value input, int64_t axis) {
+  return out.base("max",
+                  {count, out.onnx("Gather", {out.onnx("Shape", {input}), out.number(axis)})});
+}
+
 Values scan(const NodeProto& node, const Writer& out, const Values& operands,
             const BodyImporter& import) {
   const GraphProto& graph = graph_of(node, "body");
@@ -173,8 +179,10 @@ Values scan(const NodeProto& node, const Writer& out, const Values& operands,
           "its body does not fit its inputs and outputs");
   const Values states(operands.begin(), operands.end() - scanned);
   const auto axis_of = [&](size_t input) { return entry_of(node, "scan_input_axes", input); };
-  const Value count =
-      out.onnx("Gather", {out.onnx("Shape", {operands[states.size()]}), out.number(axis_of(0))});
+  Value count = out.number(0);
+  for (int64_t i = 0; i < scanned; ++i) {
+    count = longer(out, count, operands[states.size() + i], axis_of(i));
+  }
   const Step step = [&](const Writer& in, Value index, Values inputs) {
     for (int64_t i = 0; i < scanned; ++i) {
       const bool is_reversed =
@@ -216,7 +224,10 @@ Values add_scan(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
     return scan(node, in, items, import);
   };
   const Values nothing(graph_of(node, "body").outputs.size(), nothing_of(builder, {}));
-  const Value count = out.onnx("Gather", {out.onnx("Shape", {batches[0]}), out.number(0)});
+  Value count = out.number(0);
+  for (const Value batch : batches) {
+    count = longer(out, count, batch, 0);
+  }
   return named(builder, spec, repeat(out, count, {}, nothing, step));
 }
 

@@ -42,10 +42,7 @@ Term hard_swish(Node /*node*/, const Term& x) {
 Term swish(Node node, const Term& x) { return x * (x * node.real("alpha", 1)).apply("sigmoid"); }
 
 Term gelu(Node node, const Term& x) {
-  const std::string_view approximation = node.string("approximate", "none");
-  require(approximation == "none" || approximation == "tanh", "its approximation '", approximation,
-          "' is unknown");
-  return x.apply(approximation == "tanh" ? "gelu_tanh" : "gelu");
+  return x.apply(choice_of(node, "approximate", {"none", "tanh"}) == "tanh" ? "gelu_tanh" : "gelu");
 }
 
 Term exponential_below_zero(const Term& x, double alpha, double width = 1) {

@@ -81,18 +81,40 @@ struct Factor {
             rest + labels[first]};
   }
 
+  int64_t extent(char label) const { return x.shape()[labels.find(label)]; }
+
+  /// Broadcasts some labels' axes against the other factor's.
+  Factor matching(const Factor& other, const Labels& some) const {
+    const Labels order = those_of(labels, [&](char label) { return !has(some, label); }) + some;
+    return {in_order(order).with("expand", other.extents(some)), order};
+  }
+
   Term x;
   Labels labels;
 };
 
+/// A matrix product compares only the volumes of what it sums over. For one label that is enough,
+/// unless an extent of 1 is to be broadcast.
+bool needs_matching(const Factor& a, const Factor& b, const Labels& depth) {
+  return std::ranges::any_of(depth, [&](char label) {
+    const int64_t first = a.extent(label);
+    const int64_t second = b.extent(label);
+    return (first != second || !is_known(first)) && (depth.size() > 1 || first == 1 || second == 1);
+  });
+}
+
 /// Labels that both have, and that are still needed, are a stack of matrices, and so broadcast.
-Factor product(const Factor& a, const Factor& b, const Labels& needed) {
+Factor product(Factor a, Factor b, const Labels& needed) {
   const Labels stack =
       those_of(a.labels, [&](char one) { return has(b.labels, one) && has(needed, one); });
   const Labels depth =
       those_of(a.labels, [&](char one) { return has(b.labels, one) && !has(needed, one); });
   const Labels rows = those_of(a.labels, [&](char one) { return !has(b.labels, one); });
   const Labels columns = those_of(b.labels, [&](char one) { return !has(a.labels, one); });
+  if (needs_matching(a, b, depth)) {
+    a = a.matching(b, depth);
+    b = b.matching(a, depth);
+  }
   const Term left = a.in_order(stack + rows + depth)
                         .reshaped({a.extents(stack), a.volume(rows), a.volume(depth)});
   const Term right = b.in_order(stack + depth + columns)

@@ -18,6 +18,9 @@ Values lower_grid_sample(Node node, Builder builder) {
                   {"align_corners", node.flag("align_corners")}})};
 }
 
+/// The length of the image's shape decides the grid's rank.
+bool hides_rank(Node node, size_t input) { return input == 1 && !node.input(1).type().has_shape(); }
+
 Values lower_affine_grid(Node node, Builder builder) {
   return {
       builder.op("affine_grid", node.inputs(), {{"align_corners", node.flag("align_corners")}})};
@@ -102,7 +105,8 @@ Ops sampling_ops() {
        .since = 20,
        .inputs = 2,
        .attributes = "align_corners",
-       .lower = lower_affine_grid},
+       .lower = lower_affine_grid,
+       .needs_constant = hides_rank},
       {.name = "DeformConv",
        .since = 19,
        .inputs = {3, 5},

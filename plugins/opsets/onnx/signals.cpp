@@ -119,7 +119,8 @@ Values lower_dft(Node node, Builder builder) {
           " is not complex along axis ", axis);
   Shape order = range_of_axes(0, given.rank());
   std::swap(order[axis], order[last - 1]);
-  const Term x = given.transposed(order);
+  const Term parts = given.extent(last).with("min", 2);  // So that more are an error at run time.
+  const Term x = given.reshaped({given.extents(0, last), parts}).transposed(order);
   const bool is_inverse = node.flag("inverse");
   const bool is_half = node.flag("onesided");
   const Term own = is_inverse && is_half ? (x.extent(last - 1) - 1) * 2 : x.extent(last - 1);

@@ -40,3 +40,9 @@ def test_equations(hexrun, fixed, dtype):
         y = g.op("Einsum", *(g.input(x, fixed=fixed) for x in factors), equation=equation)
         expected[y] = np.einsum(equation, *(x.astype(np.float64) for x in factors))
     check(hexrun, g, expected, tuned=False)
+
+
+def test_a_summed_label_is_broadcast_where_the_model_states_an_extent_of_one(hexrun):
+    g, a, b = Graph(), normal(2, 1), normal(2, 3)
+    y = g.op("Einsum", g.input(a, fixed=True), g.input(b), equation="ij,ij->i")
+    check(hexrun, g, {y: (a * b).sum(1)}, tuned=False)

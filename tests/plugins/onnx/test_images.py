@@ -64,7 +64,7 @@ def test_affine_grids(hexrun, aligned, extents):
     steps = [np.linspace(-1, 1, n) * (1 if aligned else 1 - 1 / n) for n in extents]
     points = np.stack([*np.meshgrid(*steps, indexing="ij")[::-1], np.ones(extents)], -1)
     g = Graph(20)
-    size = g.input(np.int64([2, 1, *extents]), fixed=True)
+    size = g.input(np.int64([2, 1, *extents]))
     y = g.op("AffineGrid", g.input(theta), size, align_corners=aligned)
     check(hexrun, g, {y: np.einsum("nij,...j->n...i", theta, points)}, tuned=False)
 

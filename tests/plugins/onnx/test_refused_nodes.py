@@ -37,6 +37,7 @@ def one_node(op, operands, attributes, fixed=False):
         ("BitShift", [np.uint8([1]), np.uint8([1])], {"direction": "UP"}, "UP"),
         ("LinearAttention", [CUBE] * 3, {"update_rule": "hebb", "outputs": 2, **HEADS}, "hebb"),
         ("Einsum", [M], {"equation": "ij", "colour": 1}, "colour"),
+        ("Gelu", [M], {"approximate": "sigmoid"}, "sigmoid"),
         ("StringNormalizer", [M], {}, "StringNormalizer"),
     ],
     ids=words_only,
@@ -56,6 +57,8 @@ def test_what_is_not_implemented(hexrun, op, operands, attributes, words):
         ("Einsum", [M], {"equation": "ii"}, "cannot reshape"),
         ("Einsum", [M], {"equation": "ij->ik"}, "one that no input has"),
         ("Einsum", [M], {"equation": "i.j"}, "the term 'i.j'"),
+        ("Einsum", [M, M.T], {"equation": "ij,ij->"}, "broadcast"),
+        ("DFT", [CUBE], {}, "[2,4,6]"),
         ("Det", [M], {}, "square matrices"),
         ("DFT", [normal(1, 4, 2), np.int64(-1)], {}, "cannot pad"),
         ("STFT", [normal(1, 8, 1), 0 * ONE, normal(4)], {}, "by zero"),
@@ -142,3 +145,9 @@ def test_a_model_takes_and_gives_no_sequence(hexrun, side):
     )
     (hexrun.folder / "model.onnx").write_bytes(model.SerializeToString())
     assert f"'{name}'" in hexrun.fails(4, "--model", "model.onnx")
+
+
+def test_a_constant_has_no_unknown_extent(hexrun):
+    g = Graph()
+    y = g.op("Reshape", IMAGE, [-(2**63), 2, 4, 4])
+    assert "no shape" in hexrun.fails(3, *g.save(hexrun, g.op("Slice", y, [0], [1], [2])))

@@ -68,7 +68,8 @@ def test_a_body_with_no_state_reads_an_outer_tensor(hexrun):
     check(hexrun, g, {g.op("Scan", g.input(X), body=body, num_scan_inputs=1): X - START}, False)
 
 
-def test_an_input_that_is_too_short_is_an_error(hexrun):
+@pytest.mark.parametrize("inputs", [(START, X, Y[:3]), (START, X[:3], Y)])
+def test_inputs_of_different_lengths_are_an_error(hexrun, inputs):
     g = Graph()
-    outputs = g.op("Scan", *map(g.input, (START, X, Y[:3])), **sum_of_products())
+    outputs = g.op("Scan", *map(g.input, inputs), **sum_of_products())
     assert "scan0" in hexrun.fails(3, *g.save(hexrun, *outputs), "--device", "cpu,ref")

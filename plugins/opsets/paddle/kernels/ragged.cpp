@@ -184,7 +184,7 @@ Shape masked_units(const Run& run) {
                "a LoD of several levels is not implemented");
   Shape units(run.tensor("Mask").size() + 1);
   std::iota(units.begin(), units.end(), 0);
-  const Shape offsets = run.lod("X").empty() ? units : run.sequences("X");
+  Shape offsets = run.lod("X").empty() ? units : run.sequences("X");
   require(offsets.size() == units.size(), "its Mask does not suit its X");
   return offsets;
 }
