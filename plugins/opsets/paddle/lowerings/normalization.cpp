@@ -54,7 +54,7 @@ Value softmax(Site& site) {
 Value log_softmax(Site& site) {
   const Term x = site.term("X");
   return x.rank() == 0
-             ? x - x
+             ? x * 0
              : x.apply("log_softmax",
                        {{"axis", sdk::normalize_axis(site.integer("axis", -1), x.rank())}});
 }
