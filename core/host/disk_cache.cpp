@@ -3,12 +3,12 @@
 #include "host/disk_cache.hpp"
 
 #define XXH_INLINE_ALL
-#include <unistd.h>
 #include <xxhash.h>
 
 #include <fstream>
 #include <sstream>
 
+#include "hexrun/whole_file.hpp"
 #include "host/boundary.hpp"
 #include "host/log.hpp"
 
@@ -76,22 +76,14 @@ void DiskCache::keep(std::string_view key, std::string_view entry) const {
     return;
   }
   const std::string name = hash_of(key);
-  const fs::path draft = folder_ / text(name, ".", gettid(), ".part");
   std::error_code failure;
   fs::create_directories(folder_, failure);
-  std::ofstream file(draft, std::ios::binary);
-  file << hash_of(text(name, entry)) << entry;
-  file.close();
-  if (file) {
-    fs::rename(draft, folder_ / name, failure);
-  } else {
-    failure.assign(errno, std::generic_category());
-  }
+  failure =
+      failure ? failure : write_whole_file(folder_ / name, {hash_of(text(name, entry)), entry});
   if (failure) {
     std::call_once(complained_, [&] {
       notice("cannot write to the cache '", folder_.string(), "': ", failure.message());
     });
-    fs::remove(draft, failure);
   }
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shlex
 import subprocess
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEXRUN_BUILD", ROOT / "build"))
 EMULATOR = shlex.split(os.environ.get("HEXRUN_EMULATOR", ""))
+SANITIZED = "HEXRUN_SANITIZED" in os.environ
 TEST_PLUGINS = BUILD / "tests" / "plugins" / "doubles"
 SCHEMAS = {path.name: json.loads(path.read_bytes()) for path in (ROOT / "schemas").iterdir()}
 
@@ -30,6 +32,7 @@ class Hexrun:
         self.folder = folder
         self.program = BUILD / "apps" / "hexrun" / "hexrun"
         self.environment = {k: v for k, v in os.environ.items() if k != "HEXRUN_PLUGIN_PATH"}
+        self.limits = {}  # By `resource`'s numbers.
 
     def __call__(self, *arguments, code=0):
         result = subprocess.run(
@@ -40,9 +43,14 @@ class Hexrun:
             text=True,
             errors="replace",
             timeout=900,
+            preexec_fn=self.set_limits if self.limits else None,
         )
         assert result.returncode == code, result.stderr
         return result
+
+    def set_limits(self):
+        for kind, limit in self.limits.items():
+            resource.setrlimit(kind, (limit, limit))
 
     def fails(self, code, *arguments):
         """Returns the message."""

@@ -1,11 +1,10 @@
 #include "text/files.hpp"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
-#include "hexrun/error.hpp"
+#include "hexrun/whole_file.hpp"
 
 namespace hexrun {
 
@@ -42,19 +41,17 @@ void make_folder(const std::filesystem::path& folder) {
 }
 
 void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
-  const std::filesystem::path draft = text(path.string(), ".", getpid(), ".part");
-  std::ofstream file(draft, std::ios::binary);
-  for (const std::string_view part : parts) {
-    file << part;
+  // Renaming would replace a link, a pipe or a device itself, and not what it leads to.
+  std::error_code failure;
+  if (std::filesystem::is_other(path, failure)) {
+    std::ofstream stream(path, std::ios::binary);
+    std::ranges::for_each(parts, [&](std::string_view part) { stream << part; });
+    failure.assign(stream.flush() ? 0 : errno, std::generic_category());
+  } else {
+    const std::filesystem::path target = std::filesystem::weakly_canonical(path, failure);
+    failure = failure ? failure : write_whole_file(target, parts);
   }
-  file.close();
-  std::error_code failure(file ? 0 : errno, std::generic_category());
-  if (file) {
-    std::filesystem::rename(draft, path, failure);
-  }
-  if (!file || failure) {
-    std::error_code ignored;
-    std::filesystem::remove(draft, ignored);
+  if (failure) {
     fail(HXR_ERROR_USAGE, "cannot write '", path.string(), "': ", failure.message());
   }
 }

@@ -63,6 +63,9 @@ Json summarise(const Port& output) {
 
 void write_outputs(const std::filesystem::path& folder, const std::vector<Port>& outputs) {
   make_folder(folder);
+  // An earlier run's list must not outlive the files that it names, should this one stop halfway.
+  std::error_code ignored;
+  std::filesystem::remove(folder / "outputs.json", ignored);
   Json index = Json::array();
   for (const auto& [name, tensor] : outputs) {
     const std::string file = text(index.size(), ".npy");
