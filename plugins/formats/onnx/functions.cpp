@@ -1,13 +1,13 @@
 #include "functions.hpp"
 
+#include "hexrun/limits.hpp"
 #include "node_order.hpp"
 
 namespace hexrun::onnx {
 namespace {
 
-/// These stop a function that calls itself, and a few that call each other a billion times.
-constexpr int kMaxDepth = 64;
-constexpr size_t kMaxInlined = 1'000'000;
+/// By how much writing out its functions may enlarge a model.
+constexpr size_t kMostGrowth = size_t{64} << 20;
 
 }  // namespace
 
@@ -18,15 +18,23 @@ Frame::Frame(const Frame& caller, const NodeProto& call, const FunctionProto& fu
       function_(&function),
       depth_(caller.depth_ + 1),
       inlined_(caller.inlined_) {
-  require(depth_ <= kMaxDepth, "its functions are nested more than ", kMaxDepth, " deep");
-  *inlined_ += 1 + function.body.nodes.size();
-  require(*inlined_ <= kMaxInlined, "its functions come to more than ", kMaxInlined, " nodes");
+  check_nesting(depth_, "functions");
+  check_node_count(inlined_->nodes += 1 + function.body.nodes.size());
+  // Each name within the call starts with the call's own.
+  const size_t names = 2 * function.body.nodes.size();
+  count_bytes(function.bytes + names * caller.prefixed(display_name(call)).size());
   require(call.inputs.size() <= function.body.inputs.size() &&
               call.outputs.size() <= function.body.outputs.size(),
           "it has more inputs or outputs than its function");
   for (const AttributeProto& attribute : call.attributes) {
     supported_if(attribute.graph.empty(), "a graph as a function's attribute is not implemented");
   }
+}
+
+void Frame::count_bytes(size_t bytes) const {
+  inlined_->bytes += bytes;
+  require(inlined_->bytes <= model_.bytes + kMostGrowth, "its functions enlarge it by more than ",
+          kMostGrowth >> 20, " MiB, which is the limit");
 }
 
 const OpsetVersions& Frame::opset_versions() const {
@@ -58,6 +66,7 @@ NodeProto Frame::resolved(NodeProto node) const {
     if (const Name own = attribute.name; !attribute.reference.empty()) {
       attribute = *find(attribute.reference);
       attribute.name = own;
+      count_bytes(attribute.bytes);
     }
   }
   return node;

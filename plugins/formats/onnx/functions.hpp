@@ -31,14 +31,21 @@ class Frame {
   std::string name_of(Name tensor) const;
 
  private:
+  /// What all the model's calls have come to.
+  struct Inlined {
+    size_t nodes;
+    size_t bytes;
+  };
+
   const AttributeProto* find(Name attribute) const;
+  void count_bytes(size_t bytes) const;
 
   const ModelProto& model_;
   const Frame* caller_ = nullptr;
   const NodeProto* call_ = nullptr;
   const FunctionProto* function_ = nullptr;
-  int depth_ = 0;
-  std::shared_ptr<size_t> inlined_ = std::make_shared<size_t>();  ///< Nodes, in the whole model.
+  size_t depth_ = 0;
+  std::shared_ptr<Inlined> inlined_ = std::make_shared<Inlined>();
 };
 
 }  // namespace hexrun::onnx

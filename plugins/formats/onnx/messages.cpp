@@ -1,14 +1,12 @@
 #include "messages.hpp"
 
+#include "hexrun/limits.hpp"
 #include "hexrun/sdk/protobuf.hpp"
 
 namespace hexrun::onnx {
 namespace {
 
 using namespace sdk::protobuf;
-
-/// Parsing recurses into the bodies of branches and loops.
-constexpr int kMaxNesting = 64;
 
 // The parsers are tables of fields, which read best a line each.
 // clang-format off
@@ -53,7 +51,7 @@ TensorProto parse_tensor(pbf_reader message) {
 GraphProto parse_graph(pbf_reader message, int depth);
 
 AttributeProto parse_attribute(pbf_reader message, int depth) {
-  AttributeProto attribute;
+  AttributeProto attribute{.bytes = message.length()};
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes(1): attribute.name = view(message); break;
@@ -126,7 +124,7 @@ ValueInfoProto parse_value_info(pbf_reader message) {
 }
 
 GraphProto parse_graph(pbf_reader message, int depth) {
-  require(depth <= kMaxNesting, "its graphs are nested more than ", kMaxNesting, " deep");
+  check_nesting(depth);
   GraphProto graph;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -137,6 +135,7 @@ GraphProto parse_graph(pbf_reader message, int depth) {
       case bytes(15): fail(HXR_ERROR_UNSUPPORTED, "sparse initializers are not implemented");
       default: message.skip();
     }
+    check_node_count(graph.nodes.size());
   }
   return graph;
 }
@@ -154,7 +153,7 @@ std::pair<Name, int64_t> parse_opset(pbf_reader message) {
 }
 
 FunctionProto parse_function(pbf_reader message) {
-  FunctionProto function;
+  FunctionProto function{.bytes = message.length()};
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes(1): function.key[1] = view(message); break;
@@ -172,7 +171,7 @@ FunctionProto parse_function(pbf_reader message) {
 }
 
 ModelProto parse_whole(pbf_reader message) {
-  ModelProto model;
+  ModelProto model{.bytes = message.length()};
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes(7): model.graph = parse_graph(message.get_message(), 0); break;

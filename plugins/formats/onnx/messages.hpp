@@ -34,6 +34,7 @@ struct AttributeProto {
   std::vector<std::string> strings;
   std::optional<TensorProto> tensor;
   std::vector<GraphProto> graph;  ///< None or one.
+  size_t bytes = 0;               ///< In the file, as with the others.
 };
 
 struct NodeProto {
@@ -69,12 +70,14 @@ struct FunctionProto {
   OpsetVersions opset_versions;
   std::vector<AttributeProto> defaults;
   GraphProto body;
+  size_t bytes = 0;
 };
 
 struct ModelProto {
   OpsetVersions opset_versions;
   std::map<FunctionProto::Key, FunctionProto> functions;
   GraphProto graph;
+  size_t bytes = 0;
 };
 
 /// Whether the top level of the bytes is that of a whole model.

@@ -8,65 +8,22 @@ namespace {
 using sdk::Value;
 using sdk::Values;
 
-constexpr std::array<std::string_view, 2> kBodyAttributes{"sub_block", "else_block"};
+size_t body_of(const Operator& op) {
+  const std::optional<int64_t> block = op.integer("sub_block");
+  require(block.has_value(), "it has no sub_block");
+  return *block;
+}
 
 }  // namespace
 
-size_t Scope::block_of(const Operator& op, std::string_view attribute) const {
-  const int64_t index = op.integer(attribute).value_or(-1);
-  require(index > 0 && index < std::ssize(program_.blocks), "its ", attribute, " ", index,
-          " is no block of the program");
-  for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
-    require(scope->block_ != static_cast<size_t>(index), "block ", index, " contains itself");
-  }
-  return index;
-}
-
-/// Adds the outer variables that a block, or one within it, writes.
-void Scope::find_writes(size_t block, NameSet& names, std::set<size_t> enclosing) const {
-  constexpr size_t kMaxNesting = 64;
-  require(enclosing.insert(block).second && enclosing.size() <= kMaxNesting, "block ", block,
-          " contains itself");
-  NameSet written;
-  for (const Operator& op : program_.blocks[block].operators) {
-    bool has_body = false;
-    for (const std::string_view attribute : kBodyAttributes) {
-      if (op.integer(attribute)) {
-        find_writes(block_of(op, attribute), written, enclosing);
-        has_body = true;
-      }
-    }
-    for (const auto& [slot, variables] : has_body ? Slots() : op.outputs) {
-      written.insert(variables.begin(), variables.end());
-    }
-  }
-  std::erase_if(written, [&](const std::string& name) {
-    return program_.blocks[block].variables.contains(name);
+/// The variables that the operator's bodies write and that matter beyond them: they have a value
+/// before, or some other block reads them. The rest are temporaries, which need not be carried.
+Names Scope::results_of(const Operator& op) const {
+  Names results;
+  std::ranges::copy_if(nesting_.writes(op), std::back_inserter(results), [&](const auto& name) {
+    return nesting_.is_read_outside(name, op) || find(name).has_value();
   });
-  names.merge(written);
-}
-
-/// Whether a variable that these blocks write matters beyond them: it has a value before them, or
-/// some other block names it. The rest are temporaries, which need not be carried.
-bool Scope::is_seen_outside(const std::string& name, size_t block,
-                            std::optional<size_t> other) const {
-  std::set<size_t> inside{block, other.value_or(block)};
-  for (size_t index = 0; index < program_.blocks.size(); ++index) {
-    for (const Operator& op : program_.blocks[index].operators) {
-      for (const std::string_view attribute : kBodyAttributes) {
-        if (inside.contains(index) && op.integer(attribute)) {
-          inside.insert(block_of(op, attribute));
-        }
-      }
-      const auto names_it = [&](const auto& slot) {
-        return std::ranges::count(slot.second, name) > 0;
-      };
-      if (!inside.contains(index) && std::ranges::any_of(op.inputs, names_it)) {
-        return true;
-      }
-    }
-  }
-  return find(name).has_value();
+  return results;
 }
 
 /// Each variable's tensor, which may be absent, and then its offsets.
@@ -101,7 +58,7 @@ void Scope::add_control(const sdk::NodeSpec& spec, const Names& names) {
 const hxr_graph* Scope::add_body(std::optional<size_t> block, const Names& carried,
                                  const Names& results) const {
   return builder_.body([&](sdk::Builder builder) {
-    Scope body(program_, block.value_or(block_), builder, this);
+    Scope body(program_, nesting_, block.value_or(block_), builder, this);
     for (const std::string& name : carried) {
       const Value tensor = builder.input(name.c_str(), {});
       body.bind(name, {tensor, builder.input("", {})});
@@ -119,14 +76,10 @@ const hxr_graph* Scope::add_body(std::optional<size_t> block, const Names& carri
 }
 
 void Scope::add_while(const Operator& op, const std::string& name) {
-  const size_t block = block_of(op, "sub_block");
+  const size_t block = body_of(op);
   const std::string& condition = op.argument(op.inputs, "Condition");
-  NameSet written;
-  find_writes(block, written, {});
-  written.erase(condition);
   Names carried{condition};
-  std::ranges::copy_if(written, std::back_inserter(carried),
-                       [&](const std::string& one) { return is_seen_outside(one, block); });
+  std::ranges::remove_copy(results_of(op), std::back_inserter(carried), condition);
   Values inputs = values_of(carried);
   inputs.insert(inputs.begin(), read(condition).tensor);
   add_control({.op = "loop",
@@ -137,18 +90,9 @@ void Scope::add_while(const Operator& op, const std::string& name) {
 }
 
 void Scope::add_conditional(const Operator& op, const std::string& name) {
-  const size_t block = block_of(op, "sub_block");
-  const auto otherwise =
-      op.integer("else_block") ? std::optional(block_of(op, "else_block")) : std::nullopt;
-  NameSet written;
-  find_writes(block, written, {});
-  if (otherwise) {
-    find_writes(*otherwise, written, {});
-  }
-  Names results;
-  std::ranges::copy_if(written, std::back_inserter(results), [&](const std::string& one) {
-    return is_seen_outside(one, block, otherwise);
-  });
+  const size_t block = body_of(op);
+  const std::optional<size_t> otherwise = op.integer("else_block");
+  const Names results = results_of(op);
 
   Value condition = read(op.argument(op.inputs, "Cond")).tensor;
   if (op.integer("is_scalar_condition").value_or(0) == 0) {
@@ -181,7 +125,7 @@ void Scope::add_select(const Operator& op, const std::string& name) {
 
 /// Paddle-Lite's part for an accelerator, which is now for any device.
 void Scope::add_inline(const Operator& op) {
-  Scope part(program_, block_of(op, "sub_block"), builder_, this);
+  Scope part(program_, nesting_, body_of(op), builder_, this);
   part.add_operators();
   for (const auto& [name, binding] : part.bindings_) {
     bind(name, binding);

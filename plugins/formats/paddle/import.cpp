@@ -40,7 +40,8 @@ void import_program(const Program& program, sdk::Builder builder) {
   require(!fetches.empty(),
           "it has no outputs, so it is a training program or is truncated; "
           "export the model for inference");
-  Scope scope(program, builder);
+  const Nesting nesting(program);
+  Scope scope(program, nesting, builder);
   for (const auto& [name, weight] : program.weights) {
     scope.bind(name, {builder.constant(weight.view(), name.c_str())});
   }

@@ -5,6 +5,7 @@ plugins += {
       'import.cpp',
       'lod_rules.cpp',
       'naive_buffer.cpp',
+      'nesting.cpp',
       'pir.cpp',
       'pir_spellings.cpp',
       'plugin.cpp',

@@ -11,10 +11,16 @@
 namespace hexrun::paddle {
 namespace {
 
+/// Tables may share their parts, so a small file could otherwise stand for a vast program.
+constexpr size_t kMostRereads = 16;
+
 /// An absent field is 0 or empty, and so is every field of an absent table.
 class Table {
  public:
-  static Table root(std::string_view buffer) { return Table(Bytes(buffer), 0).follow(0); }
+  static Table root(std::string_view buffer) {
+    return Table(Bytes(buffer), 0, std::make_shared<size_t>(kMostRereads * buffer.size()))
+        .follow(0);
+  }
 
   template <class T>
   T scalar(size_t slot) const {
@@ -22,7 +28,9 @@ class Table {
     return field != 0 ? bytes_.at<T>(field) : T();
   }
 
-  Table table(size_t slot) const { return find(slot) != 0 ? follow(find(slot)) : Table(bytes_, 0); }
+  Table table(size_t slot) const {
+    return find(slot) != 0 ? follow(find(slot)) : Table(bytes_, 0, allowance_);
+  }
 
   /// The elements of a string or a vector.
   std::string_view elements(size_t slot, size_t size = 1) const {
@@ -41,7 +49,7 @@ class Table {
   std::vector<Table> tables(size_t slot) const {
     const Table vector = table(slot);
     std::vector<Table> list;
-    for (size_t offset = 0; offset < vector.as_vector(4).size(); offset += 4) {
+    for (size_t offset = 0, end = vector.as_vector(4).size(); offset < end; offset += 4) {
       list.push_back(follow(vector.position_ + 4 + offset));
     }
     return list;
@@ -56,12 +64,20 @@ class Table {
   }
 
  private:
-  Table(Bytes bytes, size_t position) : bytes_(bytes), position_(position) {}
+  Table(Bytes bytes, size_t position, std::shared_ptr<size_t> allowance)
+      : bytes_(bytes), position_(position), allowance_(std::move(allowance)) {}
 
-  Table follow(size_t field) const { return {bytes_, field + bytes_.at<uint32_t>(field)}; }
+  Table follow(size_t field) const {
+    return {bytes_, field + bytes_.at<uint32_t>(field), allowance_};
+  }
 
   std::string_view as_vector(size_t size) const {
-    return position_ != 0 ? bytes_.range(position_ + 4, size * bytes_.at<uint32_t>(position_)) : "";
+    const std::string_view items =
+        position_ != 0 ? bytes_.range(position_ + 4, size * bytes_.at<uint32_t>(position_)) : "";
+    require(items.size() <= *allowance_,
+            "it is damaged: its tables lead to the same bytes too often");
+    *allowance_ -= items.size();
+    return items;
   }
 
   size_t find(size_t slot) const {
@@ -77,6 +93,7 @@ class Table {
 
   Bytes bytes_;
   size_t position_;
+  std::shared_ptr<size_t> allowance_;  ///< Of bytes that may still be read from the buffer.
 };
 
 Attribute attribute_of(const Table& table) {

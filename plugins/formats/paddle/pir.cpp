@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "hexrun/limits.hpp"
 #include "pir_spellings.hpp"
 #include "program.hpp"
 
@@ -11,7 +12,17 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kMaxNesting = 64;
+/// Copying a JSON value recurses. Each block is six levels within the one around it.
+void check_depth(const Json& value, size_t depth = 0) {
+  constexpr size_t kDeepest = 8 * kMaxNesting;
+  require(depth <= kDeepest, "its JSON is nested more than ", kDeepest,
+          " deep, which is the limit");
+  for (const Json& item : value) {
+    if (item.is_structured()) {
+      check_depth(item, depth + 1);
+    }
+  }
+}
 
 Names words_of(std::string_view list) {
   std::istringstream stream{std::string(list)};
@@ -89,7 +100,7 @@ class Translator {
   Program translate(const Json& document) {
     require(document.at("base_code").at("magic") == "pir", "it is JSON, but not a Paddle program");
     program_.blocks.emplace_back();
-    add_operators(document.at("program").at("regions").at(0).at("blocks").at(0), {0, {}, 0});
+    add_operators(document.at("program").at("regions").at(0).at("blocks").at(0), {0, {}});
     return std::move(program_);
   }
 
@@ -97,7 +108,6 @@ class Translator {
   struct Place {
     size_t block;
     Names yielded;  ///< The variables that the block's results go to.
-    int depth;
   };
 
   /// Declares a value's variables: one, or one for each tensor of a list. They are all the entry
@@ -120,13 +130,17 @@ class Translator {
     return all;
   }
 
-  Names operand(const Json& value) const {
+  Names operand(const Json& value) {
     const int64_t id = value.at("%");
     require(id == 0 || names_.contains(id), "the value ", id, " is used before it is defined");
+    // Each use of a list copies it, and lists of lists would double with each operator.
+    num_operands_ += id == 0 ? 0 : names_.at(id).size();
+    require(num_operands_ <= kMaxTensors, "its operators have more than ", kMaxTensors,
+            " operands, which is the limit");
     return id == 0 ? Names() : names_.at(id);
   }
 
-  Names operands(const Json& op) const {
+  Names operands(const Json& op) {
     Names all;
     for (const Json& value : op.at("I")) {
       std::ranges::copy(operand(value), std::back_inserter(all));
@@ -143,12 +157,10 @@ class Translator {
     program_.blocks[0].variables[name] = variable_of(value.at("TT"), persistable);
   }
 
-  int64_t add_body(const Json& op, size_t region, const Place& outer, Names yielded) {
-    require(outer.depth < kMaxNesting, "its blocks are nested more than ", kMaxNesting, " deep");
+  int64_t add_body(const Json& op, size_t region, Names yielded) {
     const size_t index = program_.blocks.size();
     program_.blocks.emplace_back();
-    add_operators(op.at("regions").at(region).at("blocks").at(0),
-                  {index, std::move(yielded), outer.depth + 1});
+    add_operators(op.at("regions").at(region).at("blocks").at(0), {index, std::move(yielded)});
     return static_cast<int64_t>(index);
   }
 
@@ -156,9 +168,9 @@ class Translator {
     Operator branch{
         "conditional_block", {{"Cond", operands(op)}}, {}, {{"is_scalar_condition", Shape{1}}}};
     const Names results = define_all(op.at("O"), "%");
-    branch.attributes["sub_block"] = Shape{add_body(op, 0, place, results)};
+    branch.attributes["sub_block"] = Shape{add_body(op, 0, results)};
     if (!op.at("regions").at(1).value("blocks", Json::array()).empty()) {
-      branch.attributes["else_block"] = Shape{add_body(op, 1, place, results)};
+      branch.attributes["else_block"] = Shape{add_body(op, 1, results)};
     }
     emit(place, std::move(branch));
   }
@@ -168,20 +180,20 @@ class Translator {
     Names state = arguments;
     state.insert(state.begin(), text("%condition", program_.blocks.size()));
     emit(place, move_of(operands(op), state));
-    emit(place, {"while",
-                 {{"Condition", {state[0]}}},
-                 {},
-                 {{"sub_block", Shape{add_body(op, 0, place, state)}}}});
+    emit(
+        place,
+        {"while", {{"Condition", {state[0]}}}, {}, {{"sub_block", Shape{add_body(op, 0, state)}}}});
     emit(place, move_of(arguments, define_all(op.at("O"), "%")));
   }
 
   /// Lists of tensors are only names for their items, and need no operator.
   void add_list_operator(const Json& op, const Operator& parsed) {
     const Names items = operands(op);
+    require(parsed.type != "0.combine" || op.at("O").size() == 1, "a list is made several times");
     for (size_t i = 0; i < op.at("O").size(); ++i) {
       const size_t index = parsed.integer("index").value_or(i);
       require(parsed.type == "0.combine" || index < items.size(), "a list has no item ", index);
-      names_[op["O"][i].at("%")] = parsed.type == "0.combine" ? items : Names{items[index]};
+      names_[op["O"].at(i).at("%")] = parsed.type == "0.combine" ? items : Names{items[index]};
     }
   }
 
@@ -218,14 +230,15 @@ class Translator {
     respell(parsed, *spelling);
     const Names inputs = words_of(spelling->inputs);
     const Names outputs = words_of(spelling->outputs);
-    for (size_t i = 0; i < op.value("I", Json::array()).size(); ++i) {
-      supported_if(i < inputs.size() || operand(op["I"][i]).empty(), "operand ", i, " of '", name,
+    const Json given = op.value("I", Json::array());
+    for (size_t i = 0; i < given.size(); ++i) {
+      supported_if(i < inputs.size() || operand(given.at(i)).empty(), "operand ", i, " of '", name,
                    "' is not implemented");
-      parsed.inputs[i < inputs.size() ? inputs[i] : ""] = operand(op["I"][i]);
+      parsed.inputs[i < inputs.size() ? inputs[i] : ""] = operand(given.at(i));
     }
     for (size_t i = 0; i < op.at("O").size(); ++i) {
       parsed.outputs[i < outputs.size() ? outputs[i] : "Unread"] =
-          define(op["O"][i].at("%"), op["O"][i].at("TT"));
+          define(op["O"].at(i).at("%"), op["O"].at(i).at("TT"));
     }
     const Names result = parsed.outputs[outputs[0]];
     emit(place, std::move(parsed));
@@ -273,6 +286,7 @@ class Translator {
   Program program_;
   std::map<int64_t, Names> names_;
   int64_t num_inputs_ = 0;
+  size_t num_operands_ = 0;
 };
 
 }  // namespace
@@ -289,7 +303,9 @@ bool looks_like_pir(std::string_view bytes) {
 
 Program parse_pir(std::string_view json) {
   try {
-    return Translator().translate(Json::parse(json));
+    const Json document = Json::parse(json);
+    check_depth(document);
+    return Translator().translate(document);
   } catch (const Json::exception& error) {
     fail(HXR_ERROR_INVALID, "it is truncated, damaged or not a Paddle program: ", error.what());
   }

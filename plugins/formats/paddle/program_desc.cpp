@@ -1,4 +1,5 @@
 // The legacy format: a ProgramDesc message, in a file named __model__ or *.pdmodel.
+#include "hexrun/limits.hpp"
 #include "hexrun/sdk/protobuf.hpp"
 #include "program.hpp"
 
@@ -148,6 +149,7 @@ Block parse_block(pbf_reader message) {
       case bytes(4): block.operators.push_back(parse_operator(message.get_message())); break;
       default: message.skip();
     }
+    check_node_count(block.operators.size());
   }
   return block;
 }

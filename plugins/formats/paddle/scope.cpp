@@ -20,8 +20,9 @@ bool is_unread(std::string_view slot) {
 
 }  // namespace
 
-Scope::Scope(const Program& program, size_t block, sdk::Builder builder, const Scope* outer)
-    : program_(program), block_(block), builder_(builder), outer_(outer) {}
+Scope::Scope(const Program& program, const Nesting& nesting, size_t block, sdk::Builder builder,
+             const Scope* outer)
+    : program_(program), nesting_(nesting), block_(block), builder_(builder), outer_(outer) {}
 
 const Variable* Scope::find_variable(const std::string& name) const {
   const auto& variables = program_.blocks[block_].variables;

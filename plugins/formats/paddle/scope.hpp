@@ -2,9 +2,7 @@
 // new value, and each read takes the latest.
 #pragma once
 
-#include <set>
-
-#include "program.hpp"
+#include "nesting.hpp"
 
 namespace hexrun::paddle {
 
@@ -16,7 +14,8 @@ struct Binding {
 
 class Scope {
  public:
-  Scope(const Program& program, sdk::Builder builder) : Scope(program, 0, builder, nullptr) {}
+  Scope(const Program& program, const Nesting& nesting, sdk::Builder builder)
+      : Scope(program, nesting, 0, builder, nullptr) {}
 
   void bind(const std::string& name, Binding binding) { bindings_[name] = binding; }
 
@@ -29,9 +28,8 @@ class Scope {
   std::map<const Operator*, sdk::Value> add_operators();
 
  private:
-  using NameSet = std::set<std::string>;
-
-  Scope(const Program& program, size_t block, sdk::Builder builder, const Scope* outer);
+  Scope(const Program& program, const Nesting& nesting, size_t block, sdk::Builder builder,
+        const Scope* outer);
 
   // In scope.cpp.
   const Variable* find_variable(const std::string& name) const;
@@ -43,10 +41,7 @@ class Scope {
   void add_move(const Operator& op);
 
   // In control_flow.cpp.
-  size_t block_of(const Operator& op, std::string_view attribute) const;
-  void find_writes(size_t block, NameSet& names, std::set<size_t> enclosing) const;
-  bool is_seen_outside(const std::string& name, size_t block,
-                       std::optional<size_t> other = {}) const;
+  Names results_of(const Operator& op) const;
   sdk::Values values_of(const Names& names) const;
   void add_control(const sdk::NodeSpec& spec, const Names& names);
   const hxr_graph* add_body(std::optional<size_t> block, const Names& carried,
@@ -57,6 +52,7 @@ class Scope {
   void add_inline(const Operator& op);
 
   const Program& program_;
+  const Nesting& nesting_;
   size_t block_;
   sdk::Builder builder_;
   const Scope* outer_;

@@ -63,8 +63,9 @@ void draw(Node /*node*/, Call call) {
   const auto bytes = call.input(2).elements<const uint8_t>();
   std::istringstream captions({bytes.begin(), bytes.end()});
   for (auto rows = call.input(1).elements<const float>(); !rows.empty(); rows = rows.subspan(9)) {
-    require(std::ranges::all_of(rows.first(8), [](float x) { return std::abs(x) <= kLongestSide; }),
-            "an outline is out of range");
+    require(
+        std::ranges::all_of(rows.first(8), [](float x) { return std::abs(x) <= kMaxPictureSide; }),
+        "an outline is out of range");
     std::vector<cv::Point> outline;
     for (size_t corner = 0; corner < 4; ++corner) {
       outline.emplace_back(cv::Point2f(rows[2 * corner], rows[2 * corner + 1]));

@@ -3,6 +3,7 @@
 
 #include <opencv2/core.hpp>
 
+#include "hexrun/limits.hpp"
 #include "hexrun/sdk/op_set.hpp"
 
 namespace hexrun::vision {
@@ -22,15 +23,13 @@ Ops box_ops();
 Ops map_ops();
 Ops drawing_ops();
 
-inline constexpr int64_t kLongestSide = 16384;
-
 /// A picture is u8[height, width, 3]: red, green and blue. Throws if a known side is out of range.
 inline Type picture_type(int64_t height = HXR_UNKNOWN, int64_t width = HXR_UNKNOWN) {
   const auto fits = [](int64_t side) {
-    return !is_known(side) || (side > 0 && side <= kLongestSide);
+    return !is_known(side) || (side > 0 && side <= kMaxPictureSide);
   };
   require(fits(height) && fits(width), "a picture of ", height, "x", width,
-          " is out of range: a side has from 1 to ", kLongestSide, " pixels");
+          " is out of range: a side has from 1 to ", kMaxPictureSide, " pixels");
   return {HXR_U8, {height, width, 3}};
 }
 

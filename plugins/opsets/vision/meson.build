@@ -13,7 +13,7 @@ foreach library : vision_libraries
 endforeach
 
 # Debian's packages of single OpenCV modules have no pkg-config file.
-multiarch = run_command(compiler.cmd_array(), '-print-multiarch', check: true).stdout().strip()
+multiarch = host_machine.cpu_family() + '-linux-gnu'
 opencv_headers = declare_dependency(
   compile_args: ['-isystem/usr/include/opencv4', '-isystem/usr/include' / multiarch / 'opencv4'],
 )

@@ -13,9 +13,9 @@ Channels channels_of(Node node) {
 int64_t padded(Node node, int64_t side, size_t axis) {
   const Shape least = node.ints("pad_to", {1, 1});
   const int64_t multiple = node.integer("pad_to_multiple", 1);
-  require(
-      least.size() == 2 && std::max({least[0], least[1], multiple}) <= kLongestSide && multiple > 0,
-      "its padding is out of range");
+  require(least.size() == 2 && std::max({least[0], least[1], multiple}) <= kMaxPictureSide &&
+              multiple > 0,
+          "its padding is out of range");
   return is_known(side) ? (std::max(side, least[axis]) + multiple - 1) / multiple * multiple : side;
 }
 
