@@ -115,11 +115,15 @@ std::optional<View> Planner::final_place(Value value, const Order& order) {
     places_[whole.id()] = temporary_for(whole, order);
   }
   const size_t axis = concat.integer("axis");
-  int64_t first = 0;
-  for (size_t i = 0; concat.input(i) != value; ++i) {
-    first += shape(concat.input(i))[axis];
+  auto& starts = part_starts_[concat.get()];
+  if (starts.empty()) {
+    int64_t next = 0;
+    for (const Value part : concat.inputs()) {
+      starts.emplace(part.id(), next);
+      next += shape(part)[axis];
+    }
   }
-  return places_[whole.id()]->sliced(axis, first, shape(value)[axis]);
+  return places_[whole.id()]->sliced(axis, starts.at(value.id()), shape(value)[axis]);
 }
 
 View Planner::produce(Value value, const Order& order) {

@@ -85,6 +85,9 @@ class Planner {
   Plan plan_;
   std::span<const hxr_node* const> nodes_;
 
+  /// Where each part of a concatenation starts, by its id.
+  std::map<const hxr_node*, std::map<size_t, int64_t>> part_starts_;
+
   // By value id.
   std::vector<std::optional<View>> views_;
   std::vector<std::optional<View>> copies_;

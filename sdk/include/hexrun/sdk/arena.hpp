@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <numeric>
 #include <vector>
@@ -24,6 +26,7 @@ class ArenaPlanner {
     Buffer& buffer = buffers_[handle];
     buffer.first = std::min(buffer.first, step);
     buffer.last = std::max(buffer.last, step);
+    steps_ = std::max(steps_, step + 1);
   }
 
   /// Gives each buffer, the largest first, the lowest gap that fits. Returns the block's size.
@@ -32,16 +35,14 @@ class ArenaPlanner {
     std::iota(by_size.begin(), by_size.end(), 0);
     std::ranges::stable_sort(by_size, std::greater(), [&](size_t i) { return buffers_[i].bytes; });
 
-    std::vector<const Buffer*> by_offset;
+    Timeline timeline(steps_);
     size_t total = 0;
     for (const size_t handle : by_size) {
       Buffer& buffer = buffers_[handle];
-      if (buffer.first > buffer.last) {
+      if (buffer.first > buffer.last || buffer.bytes == 0) {
         continue;
       }
-      buffer.offset = lowest_gap(buffer, by_offset);
-      by_offset.insert(std::ranges::upper_bound(by_offset, buffer.offset, {}, &Buffer::offset),
-                       &buffer);
+      buffer.offset = timeline.place(buffer);
       total = std::max(total, buffer.offset + buffer.bytes);
     }
     return total;
@@ -57,20 +58,86 @@ class ArenaPlanner {
     size_t offset = 0;
   };
 
-  static size_t lowest_gap(const Buffer& buffer, const std::vector<const Buffer*>& by_offset) {
-    size_t offset = 0;
-    for (const Buffer* other : by_offset) {
-      if (other->offset >= offset + buffer.bytes) {
-        break;
+  /// Ranges of offsets, in order. Those that touch are one.
+  class Spans {
+   public:
+    void add(size_t begin, size_t end) {
+      const auto first = std::ranges::lower_bound(spans_, begin, {}, &Span::end);
+      const auto after = std::ranges::upper_bound(spans_, end, {}, &Span::begin);
+      const Span joined{first != after ? std::min(begin, first->begin) : begin,
+                        first != after ? std::max(end, after[-1].end) : end};
+      spans_.insert(spans_.erase(first, after), joined);
+    }
+
+    size_t first_gap(size_t offset, size_t bytes) const {
+      auto next = std::ranges::upper_bound(spans_, offset, {}, &Span::end);
+      for (; next != spans_.end() && next->begin < offset + bytes; ++next) {
+        offset = next->end;
       }
-      if (other->first <= buffer.last && buffer.first <= other->last) {
-        offset = std::max(offset, other->offset + other->bytes);
+      return offset;
+    }
+
+   private:
+    struct Span {
+      size_t begin;
+      size_t end;
+    };
+
+    std::vector<Span> spans_;
+  };
+
+  /// What is taken, in a binary tree of periods. A buffer meets a few periods in place of all the
+  /// other buffers, so the time to plan grows almost linearly, for deep graphs and for wide ones.
+  class Timeline {
+   public:
+    explicit Timeline(size_t steps) : steps_(std::bit_ceil(steps)), periods_(2 * steps_) {}
+
+    size_t place(const Buffer& buffer) {
+      met_.clear();
+      meet(buffer, 1, 0, steps_);
+      size_t offset = 0;
+      for (size_t before = SIZE_MAX; offset != before;) {
+        before = offset;
+        for (const auto& [period, is_covered] : met_) {
+          offset =
+              (is_covered ? period->at_times : period->throughout).first_gap(offset, buffer.bytes);
+        }
+      }
+      for (const auto& [period, is_covered] : met_) {
+        period->at_times.add(offset, offset + buffer.bytes);
+        if (is_covered) {
+          period->throughout.add(offset, offset + buffer.bytes);
+        }
+      }
+      return offset;
+    }
+
+   private:
+    /// Both leave out the buffers that live throughout a longer period around it.
+    struct Period {
+      Spans throughout;
+      Spans at_times;
+    };
+
+    void meet(const Buffer& buffer, size_t index, size_t begin, size_t end) {
+      if (buffer.last < begin || end <= buffer.first) {
+        return;
+      }
+      const bool is_covered = buffer.first <= begin && end - 1 <= buffer.last;
+      met_.emplace_back(&periods_[index], is_covered);
+      if (!is_covered) {
+        meet(buffer, 2 * index, begin, std::midpoint(begin, end));
+        meet(buffer, 2 * index + 1, std::midpoint(begin, end), end);
       }
     }
-    return offset;
-  }
+
+    size_t steps_;
+    std::vector<Period> periods_;
+    std::vector<std::pair<Period*, bool>> met_;
+  };
 
   std::vector<Buffer> buffers_;
+  size_t steps_ = 0;
 };
 
 }  // namespace hexrun::sdk
