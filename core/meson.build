@@ -68,6 +68,18 @@ hexrun = declare_dependency(link_with: libhexrun, dependencies: [sdk, threads])
 
 # The core's own classes, for its unit tests and the worker.
 core_internals = declare_dependency(include_directories: '.', dependencies: core_libraries)
+core_objects = libhexrun.extract_objects(
+  'graph/attribute.cpp',
+  'graph/constant.cpp',
+  'graph/graph.cpp',
+  'graph/tensor.cpp',
+  'host/boundary.cpp',
+  'host/cpu_quota.cpp',
+  'host/disk_cache.cpp',
+  'host/log.cpp',
+  'host/memory.cpp',
+  'host/threads.cpp',
+)
 
 # The library looks for plugins in a folder beside itself.
 custom_target(

@@ -7,6 +7,7 @@ common = declare_dependency(
     'onnx_writer.cpp',
     'tensors/array.cpp',
     'tensors/json_elements.cpp',
+    'tensors/npy.cpp',
     'text/files.cpp',
     dependencies: common_libraries,
     gnu_symbol_visibility: 'inlineshidden',

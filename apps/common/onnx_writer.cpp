@@ -95,7 +95,7 @@ std::string Sketch::to_onnx() const {
   {
     pbf_writer top(model);
     top.add_int64(kIrVersion, 8);
-    pbf_writer(top, kOpsetImport).add_int64(kOpsetVersion, 18);
+    pbf_writer(top, kOpsetImport).add_int64(kOpsetVersion, opset);
     pbf_writer graph(top, kGraph);
     for (const Node& node : nodes) {
       write_node({graph, kNode}, node);

@@ -41,6 +41,7 @@ struct Sketch {
   std::vector<Node> nodes;
   Names outputs;
   std::vector<Tensor> constants;
+  int64_t opset = 18;  ///< ONNX's.
 };
 
 }  // namespace hexrun

@@ -18,6 +18,10 @@ constexpr const char* kFormat = "hexrun-deployment";
 constexpr int kVersion = 1;
 constexpr size_t kDeepest = 32;
 
+uint64_t milliseconds_at(const Json& settings, const char* key) {
+  return std::llround(settings.value(key, 0.0) * 1000);
+}
+
 bool finds_places(const Json& model) {
   const Json after = model.value("after", Json());
   return after.contains("boxes") || after.contains("regions");
@@ -129,7 +133,8 @@ SessionOptions processing_options(const Json& config) {
   return {.devices = "ref",
           .threads = config.value("threads", 0U),
           .cache_folder = "",
-          .memory_limit = config.value("memory_limit_mb", size_t{0}) * 1'000'000};
+          .memory_limit = config.value("memory_limit_mb", size_t{0}) * 1'000'000,
+          .timeout_ms = milliseconds_at(config, "timeout")};
 }
 
 SessionOptions session_options(const Json& config, const Json& model) {
@@ -145,7 +150,7 @@ SessionOptions session_options(const Json& config, const Json& model) {
   } else {
     options.isolate = model["isolate"];
   }
-  options.isolation_timeout_ms = std::llround(model.value("isolate_timeout", 0.0) * 1000);
+  options.isolation_timeout_ms = milliseconds_at(model, "isolate_timeout");
   options.cache_folder.reset();
   if (config.contains("cache")) {
     options.cache_folder = config["cache"].get<std::string>();

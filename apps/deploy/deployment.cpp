@@ -65,7 +65,7 @@ Deployment::Tools::Tools(const Vision& vision)
       cut_out_text(vision, "cut_out", {kPixels, kCorners}, 1, {{"is_text", 1}}),
       draw(vision, drawing()) {}
 
-Deployment::Deployment(const Json& config)
+Deployment::Deployment(const Json& config, const Cancelled& cancelled)
     : name_(config.value("name", "deployment")),
       threads_(config.value("threads", flow::unlimited)) {
   std::optional<Vision> vision;
@@ -74,8 +74,11 @@ Deployment::Deployment(const Json& config)
   }
   const Runtime runtime = vision ? vision->runtime : Runtime(runtime_options(config));
   for (const Json& model : config["models"]) {
-    in_context([&] { stages_.emplace_back(runtime, vision ? &*vision : nullptr, config, model); },
-               "models[", stages_.size(), "]");
+    in_context(
+        [&] {
+          stages_.emplace_back(runtime, vision ? &*vision : nullptr, config, model, cancelled);
+        },
+        "models[", stages_.size(), "]");
   }
 }
 
@@ -86,17 +89,15 @@ const Deployment::Tools& Deployment::tools() const {
 
 Result Deployment::decode(std::string_view file) const { return tools().decode(file); }
 
-Json Deployment::run_on_place(const Stage& stage, const TensorView& pixels,
-                              const Json& place) const {
+Result Deployment::cut_out(const TensorView& pixels, const Json& place) const {
   const std::array<float, 8> corners = corners_of(place);
-  const Steps& cut_out = place.contains("box") ? tools().cut_out_box : tools().cut_out_text;
-  return stage.run_on_picture(
-      cut_out({pixels, {HXR_F32, *kCorners.shape, corners.data()}})[0].tensor);
+  const Steps& steps = place.contains("box") ? tools().cut_out_box : tools().cut_out_text;
+  return steps({pixels, {HXR_F32, *kCorners.shape, corners.data()}});
 }
 
 // Each model is a node. One that finds places sends each to the models that follow it. Every slot
 // of the answer is made before any task that fills one starts.
-Json Deployment::results_for(const TensorView& pixels) const {
+Json Deployment::results_for(const TensorView& pixels, const Cancelled& cancelled) const {
   Json results = Json::object();
   FirstFailure failure;
   flow::graph graph;
@@ -109,13 +110,15 @@ Json Deployment::results_for(const TensorView& pixels) const {
       continue;
     }
     followers.try_emplace(&stage, graph, threads_, [&, own = &stage](Json* place) {
-      failure.attempt(
-          *own, [&] { place->at("results").at(own->name()) = run_on_place(*own, pixels, *place); });
+      failure.attempt(*own, [&] {
+        place->at("results").at(own->name()) =
+            own->run_on_picture(cut_out(pixels, *place)[0].tensor, cancelled);
+      });
     });
   }
   const auto run_root = [&](const Stage* root) {
     failure.attempt(*root, [&] {
-      Json& found = results.at(root->name()) = root->run_on_picture(pixels);
+      Json& found = results.at(root->name()) = root->run_on_picture(pixels, cancelled);
       std::vector<std::pair<flow::function_node<Json*>*, Json*>> messages;
       for (auto& [stage, node] : followers) {
         for (size_t i = 0; is_child(*stage, *root) && i < found.size(); ++i) {
@@ -166,19 +169,20 @@ void Deployment::add_lines(Json& answer) const {
   }
 }
 
-Json Deployment::run(const TensorView& pixels) const {
+Json Deployment::run(const TensorView& pixels, const Cancelled& cancelled) const {
   require(pixels.dtype == HXR_U8 && pixels.rank == 3 && pixels.dims[2] == 3,
           "a picture must be u8[height,width,3], not ", pixels);
   Json answer{{"height", pixels.dims[0]}, {"width", pixels.dims[1]}};
-  answer["results"] = results_for(pixels);
+  answer["results"] = results_for(pixels, cancelled);
   add_lines(answer);
   return answer;
 }
 
-Json Deployment::run_on_tensors(const std::vector<TensorView>& tensors) const {
+Json Deployment::run_on_tensors(const std::vector<TensorView>& tensors,
+                                const Cancelled& cancelled) const {
   usage_if(stages_.size() > 1, "a deployment of several models takes pictures and not tensors");
   Json answer;
-  answer["results"][stages_[0].name()] = stages_[0].run_on_tensors(tensors);
+  answer["results"][stages_[0].name()] = stages_[0].run_on_tensors(tensors, cancelled);
   add_lines(answer);
   return answer;
 }

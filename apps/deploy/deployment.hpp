@@ -9,15 +9,16 @@ namespace hexrun::deploy {
 class Deployment {
  public:
   /// `config` comes from `read_config` or `checked_config`.
-  explicit Deployment(const Json& config);
+  explicit Deployment(const Json& config, const Cancelled& cancelled = {});
 
   /// Of a PNG or a JPEG. The result's one tensor is u8[height, width, 3].
   Result decode(std::string_view file) const;
 
-  Json run(const TensorView& pixels) const;
+  Json run(const TensorView& pixels, const Cancelled& cancelled = {}) const;
 
   /// For a deployment of one model.
-  Json run_on_tensors(const std::vector<TensorView>& tensors) const;
+  Json run_on_tensors(const std::vector<TensorView>& tensors,
+                      const Cancelled& cancelled = {}) const;
 
   /// A PNG of the picture, with an answer of `run` on it.
   std::string draw(const TensorView& pixels, const Json& answer) const;
@@ -37,8 +38,8 @@ class Deployment {
   };
 
   const Tools& tools() const;
-  Json results_for(const TensorView& pixels) const;
-  Json run_on_place(const Stage& stage, const TensorView& pixels, const Json& place) const;
+  Json results_for(const TensorView& pixels, const Cancelled& cancelled) const;
+  Result cut_out(const TensorView& pixels, const Json& place) const;
   void add_lines(Json& answer) const;
 
   std::string name_;

@@ -30,10 +30,13 @@ std::vector<Signature> signatures_of(const Json& rows) {
   return signatures;
 }
 
-Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, const Json& model)
+Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, const Json& model,
+             const Cancelled& cancelled)
     : settings_(model), name_(model["name"]) {
   const Model loaded(runtime, model["path"].get<std::string>(), model_options(model));
-  session_.emplace(loaded, session_options(config, model));
+  SessionOptions options = session_options(config, model);
+  options.cancelled = cancelled;
+  session_.emplace(loaded, options);
   for (const auto& [name, type] : loaded.inputs()) {
     inputs_.emplace_back(std::string(name), type.dtype,
                          type.has_rank() ? std::optional(type.copy_shape()) : std::nullopt);
@@ -53,7 +56,7 @@ Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, c
     in_context([&] { prepare_after(*vision); }, "after.", kind_);
   }
   for (size_t i = 0; i < model["warm_up"].size(); ++i) {
-    in_context([&] { warm_up(loaded, model["warm_up"][i]); }, "warm_up[", i, "]");
+    in_context([&] { warm_up(loaded, model["warm_up"][i], cancelled); }, "warm_up[", i, "]");
   }
 }
 
@@ -79,7 +82,7 @@ void Stage::prepare_after(const Vision& vision) {
 }
 
 // Ones are valid as indices, masks, sizes and scales alike.
-void Stage::warm_up(const Model& model, const Json& shapes) const {
+void Stage::warm_up(const Model& model, const Json& shapes, const Cancelled& cancelled) const {
   std::vector<Shape> extents;
   for (const Signature& input : inputs_) {
     std::ranges::replace(extents.emplace_back(input.shape.value_or(Shape())), HXR_UNKNOWN, 1);
@@ -94,31 +97,33 @@ void Stage::warm_up(const Model& model, const Json& shapes) const {
     const std::vector<double> ones(count_elements(extents[i]), 1);
     tensors.push_back(arrays.emplace_back(from_doubles(inputs_[i].dtype, extents[i], ones)).view());
   }
-  session_->run(tensors);
+  session_->run(tensors, {.cancelled = cancelled});
 }
 
-Json Stage::answer(const std::vector<TensorView>& tensors, const TensorView& frame) const {
-  const Result outputs = session_->run(tensors);
+Json Stage::answer(const std::vector<TensorView>& tensors, const TensorView& frame,
+                   const Cancelled& cancelled) const {
+  const Result outputs = session_->run(tensors, {.cancelled = cancelled});
   return reading_ ? reading_(outputs[output_read_].tensor, frame) : describe_outputs(outputs);
 }
 
-Json Stage::run_on_picture(const TensorView& pixels) const {
+Json Stage::run_on_picture(const TensorView& pixels, const Cancelled& cancelled) const {
   usage_if(!why_no_pictures_.empty(), "it takes tensors and not pictures: ", why_no_pictures_);
   const Result prepared = (*preparation_)(pixels);
   std::vector<TensorView> tensors(inputs_.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     tensors[preparation_->places()[i]] = prepared[i].tensor;
   }
-  return answer(tensors, prepared[tensors.size()].tensor);
+  return answer(tensors, prepared[tensors.size()].tensor, cancelled);
 }
 
-Json Stage::run_on_tensors(const std::vector<TensorView>& tensors) const {
+Json Stage::run_on_tensors(const std::vector<TensorView>& tensors,
+                           const Cancelled& cancelled) const {
   const Dims shape = tensors.empty() ? Dims() : tensors[0].shape();
   const auto side = [&](size_t from_end) -> float {
     return shape.size() >= from_end ? shape[shape.size() - from_end] : 1;
   };
   const std::array<float, 8> frame{side(1), side(2), side(1), side(2), 1, 1, 0, 0};
-  return answer(tensors, {HXR_F32, *kFrame.shape, frame.data()});
+  return answer(tensors, {HXR_F32, *kFrame.shape, frame.data()}, cancelled);
 }
 
 }  // namespace hexrun::deploy

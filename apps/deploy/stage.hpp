@@ -21,12 +21,13 @@ std::vector<Signature> signatures_of(const Json& rows);
 class Stage {
  public:
   /// Loads, compiles and warms up. `vision` is null if the deployment has no processing.
-  Stage(const Runtime& runtime, const Vision* vision, const Json& config, const Json& model);
+  Stage(const Runtime& runtime, const Vision* vision, const Json& config, const Json& model,
+        const Cancelled& cancelled);
 
-  Json run_on_picture(const TensorView& pixels) const;
+  Json run_on_picture(const TensorView& pixels, const Cancelled& cancelled) const;
 
   /// Leaves out `before`. Coordinates are then those of the first input.
-  Json run_on_tensors(const std::vector<TensorView>& tensors) const;
+  Json run_on_tensors(const std::vector<TensorView>& tensors, const Cancelled& cancelled) const;
 
   const Json& settings() const { return settings_; }
   const std::string& name() const { return name_; }
@@ -39,8 +40,9 @@ class Stage {
  private:
   void prepare_before(const Vision& vision, const Model& model);
   void prepare_after(const Vision& vision);
-  void warm_up(const Model& model, const Json& shapes) const;
-  Json answer(const std::vector<TensorView>& tensors, const TensorView& frame) const;
+  void warm_up(const Model& model, const Json& shapes, const Cancelled& cancelled) const;
+  Json answer(const std::vector<TensorView>& tensors, const TensorView& frame,
+              const Cancelled& cancelled) const;
 
   Json settings_;
   std::string name_;

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "deploy/calibration.hpp"
+#include "hexrun/limits.hpp"
 #include "overrides.hpp"
 #include "text/parsing.hpp"
 
@@ -14,7 +15,6 @@ namespace {
 namespace po = boost::program_options;
 
 constexpr unsigned kHelpColumns = 100;
-constexpr int64_t kLongestSide = 16384;
 
 /// An option whose text `store` parses. A failure is reported under the option's name.
 template <class Store>
@@ -74,6 +74,10 @@ uint64_t milliseconds(const std::string& given) {
   return std::llround(seconds * 1000);
 }
 
+size_t bytes_of_megabytes(const std::string& given) {
+  return count_from(1, 1'000'000'000)(given) * 1'000'000;
+}
+
 std::vector<double> per_channel(const std::string& given) {
   std::vector<double> values;
   for (const std::string_view part : split(given, ',')) {
@@ -87,7 +91,7 @@ std::vector<double> per_channel(const std::string& given) {
 Shape picture_size(const std::string& given) {
   Shape size;
   for (const std::string_view part : split(given, 'x')) {
-    size.push_back(count_from(1, kLongestSide)(std::string(part)));
+    size.push_back(count_from(1, kMaxPictureSide)(std::string(part)));
   }
   usage_if(size.size() > 2, "it must be a number or HEIGHTxWIDTH");
   return size;
@@ -193,6 +197,10 @@ po::options_description session_options(Options& options, bool has_model) {
     group.flag("no-optimize", session.optimize, false, "Turn off graph rewrites and fusion");
     group.value("calibration", "FILE", options.calibration, not_empty,
                 "Use int8, with these ranges from 'hexrun calibrate' (measured on each run)");
+    group.value("timeout", "SECONDS", session.timeout_ms, milliseconds,
+                "Stop a run that takes longer");
+    group.value("memory-limit-mb", "N", session.memory_limit, bytes_of_megabytes,
+                "For packed weights, scratch and tensors");
     group.list("fetch", "TENSOR", session.fetches, "Add an inner tensor to the outputs");
   }
   return group.description;

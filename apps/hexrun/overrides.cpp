@@ -86,6 +86,12 @@ void override_whole(Json& config, const Options& options) {
   if (options.session.threads > 0) {
     config["threads"] = options.session.threads;
   }
+  if (options.session.memory_limit > 0) {
+    config["memory_limit_mb"] = options.session.memory_limit / 1'000'000;
+  }
+  if (options.session.timeout_ms > 0) {
+    config["timeout"] = static_cast<double>(options.session.timeout_ms) / 1000;
+  }
   if (options.session.cache_folder) {
     config["cache"] = *options.session.cache_folder;
   }

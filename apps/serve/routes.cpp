@@ -69,6 +69,8 @@ unsigned status_of(const Error& error) {
       return 400;
     case HXR_ERROR_MEMORY:
       return 503;
+    case HXR_ERROR_CANCELLED:
+      return 504;
     default:
       return 500;
   }

@@ -145,6 +145,8 @@ SessionOptions session_options(const hxr_session_options& plain) {
       .int8 = int8_ranges(plain),
       .pins = pins_of(plain),
       .memory_limit = plain.memory_limit,
+      .timeout_ms = plain.timeout_ms,
+      .stop = Stop(plain.cancelled, plain.context),
   };
 }
 
@@ -254,21 +256,22 @@ hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* 
                            size_t num_inputs, const hxr_run_options* options, hxr_result** result) {
   return produce(result, [&] {
     const Session& compiled = given(session, "session").session;
-    RunContext context{.options = adopt(options)};
+    const hxr_run_options plain = adopt(options);
     std::optional<Trace> trace;
-    if ((context.options.flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
-      context.trace = &trace.emplace(compiled.threads());
+    if ((plain.flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
+      trace.emplace(compiled.threads());
     }
     auto made = std::make_unique<hxr_result>();
     made->registry = session->registry;
-    made->tensors = compiled.run(list_of(inputs, num_inputs, "inputs"), context);
+    made->tensors =
+        compiled.run(list_of(inputs, num_inputs, "inputs"), plain, trace ? &*trace : nullptr);
     for (NamedTensor& output : made->tensors) {
       output.tensor.lod = output.lod.data();
       output.tensor.lod_size = output.lod.size();
       made->outputs.push_back({sizeof(hxr_port), output.name.c_str(), &output.tensor});
     }
     if (trace) {
-      made->report = trace->run_report((context.options.flags & HXR_RUN_PROFILE) != 0);
+      made->report = trace->run_report((plain.flags & HXR_RUN_PROFILE) != 0);
     }
     return made.release();
   });

@@ -1,15 +1,10 @@
 #include "compile/builder.hpp"
 
+#include "hexrun/limits.hpp"
 #include "host/boundary.hpp"
 #include "model/source.hpp"
 
 namespace hexrun::core {
-namespace {
-
-/// Readers, the verifier and destructors all recurse into bodies.
-constexpr size_t kMaxNesting = 64;
-
-}  // namespace
 
 template <auto Method, class... Arguments>
 hxr_status Builder::forward(hxr_builder* builder, Arguments... arguments) {
@@ -78,6 +73,9 @@ void Builder::node(const hxr_node_spec* foreign, const hxr_value** outputs) {
     inputs.push_back(input != nullptr ? reach(Value::from(input)) : nullptr);
   }
   require(spec.num_outputs > 0, "a node has no outputs");
+  for (Builder* around = this; around != nullptr; around = around->parent_) {
+    check_node_count(++around->num_nodes_);
+  }
   std::vector<std::string> names(spec.num_outputs);
   if (spec.output_names != nullptr) {
     std::transform(spec.output_names, spec.output_names + names.size(), names.begin(), or_empty);
@@ -113,7 +111,7 @@ void Builder::suggest(const hxr_value* input, const hxr_tensor* type) {
 }
 
 void Builder::begin(hxr_builder** body) {
-  require(depth_ < kMaxNesting, "graphs are nested more than ", kMaxNesting, " deep");
+  check_nesting(depth_ + 1);
   Body& added = bodies_.emplace_back();
   added.graph = std::make_shared<Graph>();
   added.builder = std::make_unique<Builder>(

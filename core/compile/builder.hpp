@@ -52,6 +52,7 @@ class Builder : public hxr_builder {
   Context context_;
   Builder* parent_ = nullptr;
   size_t depth_ = 0;
+  size_t num_nodes_ = 0;  ///< With those of its bodies.
   std::list<Body> bodies_;
   Values captured_;  ///< The parent's values that this body's last inputs stand for.
   std::unordered_map<const Value*, Value*> captures_;

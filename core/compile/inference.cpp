@@ -1,6 +1,7 @@
 #include "compile/inference.hpp"
 
 #include "host/boundary.hpp"
+#include "host/budget.hpp"
 #include "run/call.hpp"
 
 namespace hexrun::core {
@@ -53,6 +54,11 @@ Tensors infer(const Node& node, const Operands& inputs, uint64_t partial_inputs)
     if (output.dtype == HXR_NO_DTYPE) {
       fail(HXR_ERROR_INTERNAL, "'", node.operation().op, "' did not infer every output");
     }
+    // Said now, before a backend plans for a tensor that it could never be given.
+    if (const auto& budget = Budget::current();
+        budget && output.bytes_at_least() > budget->limit()) {
+      fail(HXR_ERROR_MEMORY, "there is not enough memory for a tensor of ", output);
+    }
   }
   return std::move(inference.outputs);
 }
@@ -71,7 +77,7 @@ Tensors evaluate(const Node& node, const Operands& inputs, Tensors types) {
   }
   const std::unique_ptr<void, void (*)(void*)> owner(kernel.destroy != nullptr ? state : nullptr,
                                                      kernel.destroy);
-  Call call(inputs, std::move(types));
+  Call call(inputs, std::move(types), Stop::of_compiling());
   check(kernel.run(state, node.abi(), &call));
   return call.take_outputs(node.outputs());
 }

@@ -6,13 +6,14 @@
 #include "compile/inlining.hpp"
 #include "compile/merging.hpp"
 #include "graph/verify.hpp"
+#include "hexrun/limits.hpp"
 #include "host/boundary.hpp"
+#include "host/stop.hpp"
 
 namespace hexrun::core {
 namespace {
 
-/// Both stop a faulty op set, whose operators turn into each other without end.
-constexpr int kMaxLoweringDepth = 32;
+/// Stops a faulty op set, whose rewrites undo each other without end.
 constexpr int kMaxRewritePasses = 16;
 
 bool reads_only_constants(const Node& node) {
@@ -67,8 +68,10 @@ Values Lowering::settle(Node& node, int depth) {
 
 Values Lowering::call(hxr_replace replace, Node& node, int depth) {
   if (depth > kMaxLoweringDepth) {
-    fail(HXR_ERROR_INTERNAL, "the lowering of '", node.operation().op, "' does not end");
+    fail(HXR_ERROR_INTERNAL, "the lowering of '", node.operation().op, "' is more than ",
+         kMaxLoweringDepth, " deep, which is the limit");
   }
+  Stop::of_compiling().check();
   const auto settle_new = [&](Node& added) {
     Values results = settle(added, depth + 1);
     if (results != added.outputs()) {

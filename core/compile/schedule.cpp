@@ -91,9 +91,7 @@ void compile(Partition& partition) {
   for (const Value* output : partition.outputs) {
     extraction.graph->add_output(output->name(), extraction.copy(*output));
   }
-  for (const Value* input : extraction.graph->inputs()) {
-    partition.inputs.push_back(const_cast<Value*>(extraction.originals[input->id()]));
-  }
+  partition.inputs = extraction.original_inputs();
   partition.graph = std::move(extraction.graph);
   partition.originals = std::move(extraction.originals);
 

@@ -47,6 +47,14 @@ void Extraction::copy_nodes_and_outputs(const Graph& whole) {
   }
 }
 
+Values Extraction::original_inputs() const {
+  Values values;
+  for (const Value* input : graph->inputs()) {
+    values.push_back(const_cast<Value*>(originals[input->id()]));
+  }
+  return values;
+}
+
 std::unique_ptr<Graph> clone(const Graph& graph, const Tensors& inputs) {
   Extraction extraction;
   Graph& copy = *extraction.graph;

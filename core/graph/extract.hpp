@@ -20,6 +20,9 @@ class Extraction {
   /// Says that `value` is `stand_in`, which the caller has added to `graph`.
   void bind(const Value& value, Value* stand_in);
 
+  /// What the inputs of `graph` stand for.
+  Values original_inputs() const;
+
   std::unique_ptr<Graph> graph = std::make_unique<Graph>();
   std::vector<const Value*> originals;  ///< By the copy's id.
 

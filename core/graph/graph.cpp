@@ -1,5 +1,7 @@
 #include "graph/graph.hpp"
 
+#include "hexrun/limits.hpp"
+
 namespace hexrun::core {
 namespace {
 
@@ -53,15 +55,22 @@ void Value::rename(std::string name) {
   hxr_value::name = name_.c_str();
 }
 
-void Value::add_user(const Node& node) {
+void Value::add_user(Node& node, size_t slot) {
+  node.user_places_[slot] = users_.size();
   users_.push_back(node.abi());
+  user_slots_.push_back(slot);
   hxr_value::users = users_.data();
   num_users = users_.size();
 }
 
-void Value::remove_user(const Node& node) {
-  *std::find(users_.rbegin(), users_.rend(), node.abi()) = users_.back();
+/// The last user takes its place.
+void Value::remove_user(const Node& node, size_t slot) {
+  const size_t place = node.user_places_[slot];
+  users_[place] = users_.back();
+  user_slots_[place] = user_slots_.back();
+  Node::from(users_[place]).user_places_[user_slots_[place]] = place;
   users_.pop_back();
+  user_slots_.pop_back();
   num_users = users_.size();
 }
 
@@ -95,6 +104,8 @@ std::vector<Node*> Graph::node_list() {
 }
 
 Value* Graph::add_value(std::string name, const Tensor& type) {
+  require(values_.size() < kMaxTensors, "the graph has more than ", kMaxTensors,
+          " tensors, which is the limit");
   return &values_.emplace_back(*this, values_.size(), std::move(name), type);
 }
 
@@ -111,12 +122,14 @@ Value* Graph::add_constant(std::string name, std::shared_ptr<const Constant> con
 
 void Graph::add_output(std::string name, Value* value) {
   value->flags |= HXR_VALUE_OUTPUT;
+  value->output_places_.push_back(outputs_.size());
   outputs_.push_back({std::move(name), value});
 }
 
 void Graph::clear_outputs() {
   for (const Output& output : outputs_) {
     output.value->flags &= ~HXR_VALUE_OUTPUT;
+    output.value->output_places_.clear();
   }
   outputs_.clear();
 }
@@ -128,9 +141,10 @@ Node& Graph::add_node(Operation operation, Values inputs,
   Node& node = *position;
   node.position_ = position;
   node.inputs_ = std::move(inputs);
-  for (Value* input : node.inputs_) {
-    if (input != nullptr) {
-      input->add_user(node);
+  node.user_places_.resize(node.inputs_.size());
+  for (size_t slot = 0; slot < node.inputs_.size(); ++slot) {
+    if (Value* input = node.inputs_[slot]) {
+      input->add_user(node, slot);
     }
   }
   for (const std::string& name : output_names) {
@@ -146,19 +160,19 @@ Node& Graph::add_node(Operation operation, Values inputs,
 }
 
 void Graph::replace(Value& old, Value& replacement) {
-  for (Node* user : old.users()) {
-    const auto slot = std::ranges::find(user->inputs_, &old) - user->inputs_.begin();
-    user->inputs_[slot] = &replacement;
-    user->abi_inputs_[slot] = replacement.abi();
-    replacement.add_user(*user);
-  }
-  old.users_.clear();
+  const std::vector<size_t> slots = std::exchange(old.user_slots_, {});
+  const std::vector<const hxr_node*> users = std::exchange(old.users_, {});
   old.num_users = 0;
-  if (old.is_output()) {
-    for (Output& output : outputs_) {
-      output.value = output.value == &old ? &replacement : output.value;
-    }
-    old.flags &= ~HXR_VALUE_OUTPUT;
+  for (size_t i = 0; i < users.size(); ++i) {
+    Node& user = Node::from(users[i]);
+    user.inputs_[slots[i]] = &replacement;
+    user.abi_inputs_[slots[i]] = replacement.abi();
+    replacement.add_user(user, slots[i]);
+  }
+  old.flags &= ~HXR_VALUE_OUTPUT;
+  for (const size_t place : std::exchange(old.output_places_, {})) {
+    outputs_[place].value = &replacement;
+    replacement.output_places_.push_back(place);
     replacement.flags |= HXR_VALUE_OUTPUT;
   }
   replacement.range = replacement.range != nullptr ? replacement.range : old.range;
@@ -168,9 +182,9 @@ void Graph::replace(Value& old, Value& replacement) {
 }
 
 void Graph::remove(Node& node) {
-  for (Value* input : node.inputs_) {
-    if (input != nullptr) {
-      input->remove_user(node);
+  for (size_t slot = 0; slot < node.inputs_.size(); ++slot) {
+    if (Value* input = node.inputs_[slot]) {
+      input->remove_user(node, slot);
     }
   }
   for (Value* output : node.outputs_) {

@@ -52,12 +52,14 @@ class Value : private hxr_value {
   friend class Graph;
 
   void rename(std::string name);
-  void add_user(const Node& node);
-  void remove_user(const Node& node);
+  void add_user(Node& node, size_t slot);
+  void remove_user(const Node& node, size_t slot);
 
   const Graph& graph_;
   std::string name_;
   std::vector<const hxr_node*> users_;
+  std::vector<size_t> user_slots_;     ///< For each user, which of its inputs this is.
+  std::vector<size_t> output_places_;  ///< Among the graph's outputs.
   std::shared_ptr<const Constant> constant_;
 };
 
@@ -108,11 +110,13 @@ class Node : private hxr_node {
 
  private:
   friend class Graph;
+  friend class Value;
 
   Operation operation_;
   std::string label_;
   Values inputs_;
   Values outputs_;
+  std::vector<size_t> user_places_;  ///< For each input, where this is among its users.
   std::vector<const hxr_value*> abi_inputs_;
   std::vector<const hxr_value*> abi_outputs_;
   std::vector<const hxr_attribute*> abi_attributes_;

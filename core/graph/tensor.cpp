@@ -1,5 +1,6 @@
 #include "graph/tensor.hpp"
 
+#include "hexrun/limits.hpp"
 #include "host/boundary.hpp"
 #include "host/memory.hpp"
 
@@ -22,7 +23,7 @@ Tensor Tensor::borrow(const hxr_tensor* foreign) {
   require(is_dtype(view.dtype), "a tensor has the unknown element type ", view.dtype);
   require(view.rank >= HXR_UNKNOWN_RANK, "a tensor has the rank ", view.rank);
   require(view.rank <= 0 || view.dims != nullptr, "a tensor has a rank but no extents");
-  supported_if(view.rank <= HXR_MAX_RANK, "a tensor has rank ", view.rank, ", and the most is ",
+  supported_if(view.rank <= HXR_MAX_RANK, "a tensor has rank ", view.rank, ", and the limit is ",
                HXR_MAX_RANK);
   count_elements(view.shape());
 
@@ -32,7 +33,17 @@ Tensor Tensor::borrow(const hxr_tensor* foreign) {
   tensor.data = view.data;
   tensor.buffer = view.data == nullptr ? view.buffer : nullptr;
   std::ranges::copy(view.shape(), tensor.extents_.begin());
+  require(tensor.bytes_at_least() <= kMaxTensorBytes, "a tensor of ", tensor, " takes more than ",
+          kMaxTensorBytes >> 30, " GiB, which is the limit");
   return tensor;
+}
+
+size_t Tensor::bytes_at_least() const {
+  size_t total = size_of(dtype);
+  for (const int64_t extent : shape()) {
+    total *= std::max<int64_t>(extent, 1);
+  }
+  return total;
 }
 
 Tensor Tensor::with(std::shared_ptr<void> elements) const {

@@ -38,6 +38,9 @@ class Tensor : public TensorView {
   /// At run time, the value of a variable that a skipped branch would have set.
   bool is_absent() const { return dtype == HXR_NO_DTYPE; }
 
+  /// With each empty or unknown axis counted as 1.
+  size_t bytes_at_least() const;
+
   const std::shared_ptr<void>& owner() const { return owner_; }
 
  private:

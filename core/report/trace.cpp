@@ -25,10 +25,12 @@ Json describe_all(const Values& values, const Tensors& facts) {
 
 /// The model's name for the value, or for the one that a lowering reshaped to make it.
 const std::string& source_name(const Value& value) {
-  const Node* producer = value.producer();
-  return value.name().empty() && producer != nullptr && producer->has_flag(HXR_OP_ALIASES_INPUT)
-             ? source_name(*producer->inputs()[0])
-             : value.name();
+  const Value* named = &value;
+  while (named->name().empty() && named->producer() != nullptr &&
+         named->producer()->has_flag(HXR_OP_ALIASES_INPUT)) {
+    named = named->producer()->inputs()[0];
+  }
+  return named->name();
 }
 
 Json node_row(const Node& node, Json device, Json partition, std::string_view reason) {

@@ -4,13 +4,17 @@
 
 namespace hexrun::core {
 
-Call::Call(const std::vector<const hxr_tensor*>& operands, Tensors types, bool guarded)
+Call::Call(const std::vector<const hxr_tensor*>& operands, Tensors types, const Stop& stop,
+           bool guarded)
     : hxr_call{.struct_size = sizeof(hxr_call),
                .num_inputs = operands.size(),
                .inputs = operands.data(),
                .num_outputs = types.size(),
-               .allocate_output = allocate},
-      tensors_(std::move(types)) {
+               .allocate_output = allocate,
+               .cancelled = stop.is_possible() ? is_cancelled : nullptr},
+      tensors_(std::move(types)),
+      stop_(stop) {
+  stop.check();
   if (guarded) {
     guards_.emplace();
   }
@@ -19,6 +23,14 @@ Call::Call(const std::vector<const hxr_tensor*>& operands, Tensors types, bool g
     pointers_.push_back(tensor.has_shape() ? &tensor : nullptr);
   }
   outputs = pointers_.data();
+}
+
+int32_t Call::is_cancelled(const hxr_call* call) {
+  const auto& self = *static_cast<const Call*>(call);
+  if (!self.is_stopped_ && self.stop_.is_due()) {
+    self.is_stopped_ = true;
+  }
+  return self.is_stopped_ ? 1 : 0;
 }
 
 Tensor Call::new_output(const Tensor& type, size_t index) const {
@@ -53,6 +65,9 @@ hxr_status Call::allocate(const hxr_call* call, size_t index, const hxr_tensor* 
 }
 
 Tensors Call::take_outputs(const Values& values) {
+  if (is_stopped_) {
+    fail(HXR_ERROR_CANCELLED, "it was stopped");
+  }
   if (!fault_.empty()) {
     fail(HXR_ERROR_INTERNAL, fault_);
   }

@@ -1,18 +1,21 @@
 // The host's end of `hxr_call`: it owns the outputs of one kernel or partition.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <set>
 
 #include "graph/graph.hpp"
+#include "host/stop.hpp"
 #include "run/guards.hpp"
 
 namespace hexrun::core {
 
 class Call : public hxr_call {
  public:
-  /// Allocates each output whose shape is known. `operands` must outlive the call.
-  Call(const std::vector<const hxr_tensor*>& operands, Tensors types, bool guarded = false);
+  /// Allocates each output whose shape is known. `operands` and `stop` must outlive the call.
+  Call(const std::vector<const hxr_tensor*>& operands, Tensors types, const Stop& stop,
+       bool guarded = false);
 
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -30,9 +33,12 @@ class Call : public hxr_call {
 
  private:
   Tensor new_output(const Tensor& type, size_t index) const;
+  static int32_t is_cancelled(const hxr_call* call);
   static hxr_status allocate(const hxr_call* call, size_t index, const hxr_tensor* type,
                              const hxr_tensor** output);
 
+  const Stop& stop_;
+  mutable std::atomic<bool> is_stopped_ = false;  ///< The callee may then have left work undone.
   std::vector<const hxr_tensor*> pointers_;
   mutable std::set<size_t> completed_;
   mutable std::string fault_;

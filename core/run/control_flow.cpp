@@ -2,6 +2,7 @@
 
 #include "compile/control_ops.hpp"
 #include "graph/extract.hpp"
+#include "hexrun/limits.hpp"
 #include "report/trace.hpp"
 
 namespace hexrun::core {
@@ -82,11 +83,10 @@ Tensors ControlFlow::run_loop(const Tensors& operands, const RunContext& context
   Tensors state(initial.begin(), initial.end());  // The condition, and then the values.
   const auto num_carried = static_cast<ptrdiff_t>(num_carried_);
   std::vector<Tensors> collected(num_outputs_);
-  const hxr_run_options& options = context.options;
   while (choice(state[0]) != 0) {
-    if (options.cancelled != nullptr && options.cancelled(options.context) != 0) {
-      fail(HXR_ERROR_CANCELLED, "the run was cancelled");
-    }
+    context.stop.check();
+    require(++*context.iterations <= kMaxLoopIterations, label_, ": the run's loops have made ",
+            kMaxLoopIterations, " iterations, which is the limit");
     state = run_body(bodies_[0], {state.begin() + 1, state.begin() + 1 + num_carried}, operands,
                      context);
     for (size_t i = num_carried_; i < num_outputs_; ++i) {

@@ -29,14 +29,14 @@ Tensor general_type(const Tensor& tensor, const Value& input) {
 
 }  // namespace
 
-Deferred::Deferred(std::unique_ptr<const Graph> graph, const CompileOptions& options)
-    : graph_(std::move(graph)), options_(options), compiled_(options.cached_shapes) {
+Deferred::Deferred(std::unique_ptr<const Graph> graph, const CompileOptions& options, size_t depth)
+    : graph_(std::move(graph)), options_(options), depth_(depth), compiled_(options.cached_shapes) {
   std::ranges::transform(graph_->inputs(), std::back_inserter(needed_as_constant_),
                          is_needed_as_constant);
 }
 
 Tensors Deferred::run(const Tensors& inputs, const RunContext& context) const {
-  return compiled_for(inputs)->run(inputs, context);
+  return context.stop.while_compiling([&] { return compiled_for(inputs); })->run(inputs, context);
 }
 
 std::shared_ptr<const Executable> Deferred::compiled_for(const Tensors& inputs) const {
@@ -55,7 +55,7 @@ std::shared_ptr<const Executable> Deferred::compiled_for(const Tensors& inputs) 
       facts.push_back(constant ? inputs[i].cloned()
                                : general_type(inputs[i], *graph_->inputs()[i]));
     }
-    return std::make_shared<Executable>(clone(*graph_, facts), options_);
+    return std::make_shared<Executable>(clone(*graph_, facts), options_, depth_);
   };
   const std::lock_guard lock(mutex_);
   return compiled_.get(std::move(key), compile);

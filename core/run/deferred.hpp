@@ -14,7 +14,7 @@ class Executable;
 
 class Deferred {
  public:
-  Deferred(std::unique_ptr<const Graph> graph, const CompileOptions& options);
+  Deferred(std::unique_ptr<const Graph> graph, const CompileOptions& options, size_t depth = 0);
 
   const Graph& graph() const { return *graph_; }
 
@@ -26,6 +26,7 @@ class Deferred {
 
   std::unique_ptr<const Graph> graph_;
   const CompileOptions& options_;
+  size_t depth_;                          ///< As `Executable` counts it.
   std::vector<bool> needed_as_constant_;  ///< For each input.
   mutable std::mutex mutex_;
   mutable LruCache<Executable> compiled_;

@@ -23,15 +23,15 @@ std::string outline_of(const Graph& graph) {
 }
 
 /// The best of a few whole runs, copies included. The first warms up.
-int64_t microseconds_of(const Executable& executable, const Tensors& inputs) {
+int64_t microseconds_of(const Executable& executable, const Tensors& inputs, const Stop& stop) {
   constexpr int kRuns = 5;
   constexpr std::chrono::seconds kPatience(1);
-  executable.run(inputs, {});
+  executable.run(inputs, {.stop = stop});
   Clock::duration best = Clock::duration::max();
   const Clock::time_point deadline = Clock::now() + kPatience;
   for (int run = 0; run < kRuns && Clock::now() < deadline; ++run) {
     const Clock::time_point start = Clock::now();
-    executable.run(inputs, {});
+    executable.run(inputs, {.stop = stop});
     best = std::min(best, Clock::now() - start);
   }
   return std::chrono::duration_cast<std::chrono::microseconds>(best).count();
@@ -43,7 +43,8 @@ void unless_it_fails(const std::string& name, bool is_last_hope, const Action& a
   try {
     action();
   } catch (const Error& error) {
-    if (is_last_hope || error.status() == HXR_ERROR_INVALID || error.status() == HXR_ERROR_USAGE) {
+    if (is_last_hope || error.status() == HXR_ERROR_INVALID || error.status() == HXR_ERROR_USAGE ||
+        error.status() == HXR_ERROR_CANCELLED) {
       throw;
     }
     notice("auto leaves out ", name, ": ", error.what());
@@ -58,9 +59,9 @@ void unless_it_fails(const std::string& name, bool is_last_hope, const Action& a
 }  // namespace
 
 DeviceChoice::DeviceChoice(std::unique_ptr<Graph> graph, const DeviceRequest& request,
-                           const CompileOptions& options, const Threads& threads)
+                           const CompileOptions& options, const Threads& threads, const Stop& stop)
     : threads_(threads), cache_(request.cache) {
-  threads_.execute([&] {
+  const auto compile = [&] {
     if (std::ranges::count(request.names, "auto") == 0) {
       add(std::move(graph), request, options);
     } else if (request.names.size() == 1) {
@@ -68,7 +69,8 @@ DeviceChoice::DeviceChoice(std::unique_ptr<Graph> graph, const DeviceRequest& re
     } else {
       fail(HXR_ERROR_USAGE, "'auto' cannot be listed with other devices");
     }
-  });
+  };
+  threads_.execute([&] { stop.while_compiling(compile); });
 }
 
 void DeviceChoice::add(std::unique_ptr<Graph> graph, DeviceRequest request,
@@ -104,12 +106,13 @@ void DeviceChoice::add_real_devices(const Graph& graph, DeviceRequest request,
   entrants_ = names.size();
 }
 
-void DeviceChoice::hold_contest(const Tensors& inputs) const {
+void DeviceChoice::hold_contest(const Tensors& inputs, const Stop& stop) const {
   std::multimap<int64_t, std::shared_ptr<const Failover>> by_time;
   for (const auto& candidate : candidates_) {
     unless_it_fails(
-        candidate->first_device(), by_time.empty() && candidate == candidates_.back(),
-        [&] { by_time.emplace(microseconds_of(candidate->first_choice(), inputs), candidate); });
+        candidate->first_device(), by_time.empty() && candidate == candidates_.back(), [&] {
+          by_time.emplace(microseconds_of(candidate->first_choice(), inputs, stop), candidate);
+        });
   }
   std::vector<std::string> times;
   for (const auto& [microseconds, candidate] : by_time) {
@@ -122,10 +125,11 @@ void DeviceChoice::hold_contest(const Tensors& inputs) const {
   }
 }
 
-std::shared_ptr<const Failover> DeviceChoice::for_run(const Tensors& inputs) const {
+std::shared_ptr<const Failover> DeviceChoice::for_run(const Tensors& inputs,
+                                                      const Stop& stop) const {
   const std::lock_guard lock(mutex_);
   if (candidates_.size() > 1) {
-    threads_.execute([&] { hold_contest(inputs); });
+    threads_.execute([&] { hold_contest(inputs, stop); });
   }
   return candidates_[0];
 }

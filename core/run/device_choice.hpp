@@ -11,9 +11,9 @@ class DeviceChoice {
  public:
   /// `options` has no devices yet. `threads` must outlive it. Call no member within `threads`.
   DeviceChoice(std::unique_ptr<Graph> graph, const DeviceRequest& request,
-               const CompileOptions& options, const Threads& threads);
+               const CompileOptions& options, const Threads& threads, const Stop& stop);
 
-  std::shared_ptr<const Failover> for_run(const Tensors& inputs) const;
+  std::shared_ptr<const Failover> for_run(const Tensors& inputs, const Stop& stop) const;
 
   /// Until a run has decided, the first candidate.
   std::shared_ptr<const Failover> so_far() const;
@@ -21,7 +21,7 @@ class DeviceChoice {
  private:
   void add(std::unique_ptr<Graph> graph, DeviceRequest request, CompileOptions options);
   void add_real_devices(const Graph& graph, DeviceRequest request, const CompileOptions& options);
-  void hold_contest(const Tensors& inputs) const;
+  void hold_contest(const Tensors& inputs, const Stop& stop) const;
 
   const Threads& threads_;
   std::shared_ptr<const DiskCache> cache_;

@@ -8,8 +8,13 @@
 namespace hexrun::core {
 namespace {
 
+/// A tail holds a copy of all that follows, and may have a tail itself. From this depth on each is
+/// cut in two, so that a long chain of them takes neither quadratic memory nor a deep stack.
+constexpr size_t kDeepestWholeTail = 4;
+
 bool is_pending(const Value* value) {
-  return value->producer() != nullptr && value->producer()->role == Role::kPending;
+  return value != nullptr && value->producer() != nullptr &&
+         value->producer()->role == Role::kPending;
 }
 
 Tensors pick(const Tensors& results, const std::vector<size_t>& places) {
@@ -20,7 +25,7 @@ Tensors pick(const Tensors& results, const std::vector<size_t>& places) {
 
 }  // namespace
 
-Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& options)
+Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth)
     : options_(options) {
   Lowering lowering(*graph, *options.registry);
   lowering.lower_all(options.optimize).refuse("the model has unsupported operators:");
@@ -30,62 +35,87 @@ Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& optio
   if (options.int8 && lowering.quantize_all(*options.int8) && options.optimize) {
     lowering.rewrite_all();
   }
-  split_tail(*graph);
+  split_tail(*graph, depth);
   graph = clone(*graph);  // Leaves out the values that died, which would size every table.
   const PlacementRules rules{*options.registry, options.devices, options.allow_fallback,
                              options.pins};
   head_ = std::make_unique<Schedule>(std::move(graph), rules);
 }
 
-void Executable::split_tail(Graph& graph) {
-  Extraction tail;
-  Values control_results;
+void Executable::split_tail(Graph& graph, size_t depth) {
+  std::vector<const Node*> waiting;
+  std::unordered_map<const Value*, size_t> places;
   for (const Node& node : graph.nodes()) {
     if (is_control(node.operation().definition) &&
         std::ranges::none_of(node.inputs(), is_pending)) {
       controls_.emplace_back(ControlFlow(node, options_), Sources());
-      control_results.insert(control_results.end(), node.outputs().begin(), node.outputs().end());
+      for (const Value* output : node.outputs()) {
+        places.emplace(output, places.size());
+      }
     } else if (node.role == Role::kPending) {
-      tail.copy(node);
+      waiting.push_back(&node);
     }
   }
-  if (tail.graph->nodes().empty() && controls_.empty()) {
+  if (waiting.empty() && controls_.empty()) {
     return;
+  }
+  Extraction middle;
+  Extraction tail;
+  for (size_t i = 0; i < waiting.size(); ++i) {
+    (depth >= kDeepestWholeTail && i < waiting.size() / 2 ? middle : tail).copy(*waiting[i]);
   }
   for (const Graph::Output& output : graph.outputs()) {
     tail.graph->add_output(output.name, tail.copy(*output.value));
   }
-  graph.clear_outputs();
-  const auto source_of = [&](Value* value) -> size_t {
-    if (is_pending(value)) {
-      return std::ranges::find(control_results, value) - control_results.begin();
+  for (const Value* input : tail.original_inputs()) {
+    if (is_pending(input) && places.emplace(input, places.size()).second) {
+      middle.graph->add_output(input->name(), middle.copy(*input));
     }
-    graph.add_output(value->name(), value);
-    return control_results.size() + graph.outputs().size() - 1;
+  }
+  num_later_results_ = places.size();
+  graph.clear_outputs();
+  const auto sources_of = [&](const Values& values) {
+    Sources sources;
+    for (Value* value : values) {
+      if (!is_pending(value)) {
+        graph.add_output(value->name(), value);
+      }
+      sources.push_back(is_pending(value) ? places.at(value)
+                                          : num_later_results_ + graph.outputs().size() - 1);
+    }
+    return sources;
+  };
+  const auto defer = [&](Extraction& part) {
+    Sources sources = sources_of(part.original_inputs());
+    return Part{std::make_unique<Deferred>(std::move(part.graph), options_, depth + 1),
+                std::move(sources)};
   };
   for (auto& [control, sources] : controls_) {
-    std::ranges::transform(control.operands(), std::back_inserter(sources), source_of);
+    sources = sources_of(control.operands());
   }
-  for (const Value* input : tail.graph->inputs()) {
-    tail_sources_.push_back(source_of(const_cast<Value*>(tail.originals[input->id()])));
-  }
-  num_control_results_ = control_results.size();
+  middle_ = middle.graph->nodes().empty() ? Part() : defer(middle);
+  tail_ = defer(tail);
   graph.remove_unused();
-  tail_ = std::make_unique<Deferred>(std::move(tail.graph), options_);
 }
 
 Tensors Executable::run(const Tensors& inputs, const RunContext& context) const {
-  if (!tail_) {
+  if (!tail_.graph) {
     return run_head(inputs, context);
   }
-  RunContext inner = context;
-  inner.options.flags &= ~HXR_RUN_KEEP_ON_DEVICE;
+  size_t iterations = 0;
+  RunContext outer = context;
+  outer.iterations = context.iterations != nullptr ? context.iterations : &iterations;
+  RunContext inner = outer;
+  inner.flags &= ~HXR_RUN_KEEP_ON_DEVICE;
   Tensors results = run_head(inputs, inner);
-  auto next = results.insert(results.begin(), num_control_results_, Tensor());
+  auto next = results.insert(results.begin(), num_later_results_, Tensor());
   for (const auto& [control, sources] : controls_) {
     next = std::ranges::copy(control.run(pick(results, sources), inner), next).out;
   }
-  return tail_->run(pick(results, tail_sources_), context);
+  if (middle_.graph) {
+    std::ranges::copy(middle_.graph->run(pick(results, middle_.sources), inner), next);
+  }
+  return tail_.graph->run(pick(results, tail_.sources), outer);
 }
 
 Tensors Executable::run_head(const Tensors& inputs, const RunContext& context) const {
@@ -120,8 +150,8 @@ void Executable::explain(const Tensors& inputs, Trace& trace) const {
   for (const auto& [control, sources] : controls_) {
     control.explain(trace);
   }
-  if (tail_) {
-    trace.add_pending(tail_->graph());
+  if (tail_.graph) {
+    trace.add_pending(tail_.graph->graph());
   }
 }
 

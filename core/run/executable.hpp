@@ -24,8 +24,9 @@ struct CompileOptions {
 
 class Executable {
  public:
-  /// `options` must outlive it.
-  Executable(std::unique_ptr<Graph> graph, const CompileOptions& options);
+  /// `options` must outlive it. `depth` counts the graphs of which it is the tail, one within
+  /// another.
+  Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth = 0);
 
   /// May be called from any number of threads at once, within the session's.
   Tensors run(const Tensors& inputs, const RunContext& context) const;
@@ -34,18 +35,23 @@ class Executable {
   void explain(const Tensors& inputs, Trace& trace) const;
 
  private:
-  /// Places in a run's list of results, which has the control nodes' outputs and then the head's.
+  /// Places in a run's list of results: those of the controls, of the middle, and then of the head.
   using Sources = std::vector<size_t>;
 
-  void split_tail(Graph& graph);
+  struct Part {
+    std::unique_ptr<const Deferred> graph;  ///< Null if there is no such part.
+    Sources sources;
+  };
+
+  void split_tail(Graph& graph, size_t depth);
   Tensors run_head(const Tensors& inputs, const RunContext& context) const;
 
   const CompileOptions& options_;
   std::unique_ptr<const Schedule> head_;
   std::vector<std::pair<ControlFlow, Sources>> controls_;
-  std::unique_ptr<const Deferred> tail_;  ///< Null if nothing is pending.
-  Sources tail_sources_;
-  size_t num_control_results_ = 0;
+  Part middle_;  ///< The first half of a tail that has been cut in two.
+  Part tail_;
+  size_t num_later_results_ = 0;
 
   mutable std::mutex requests_mutex_;
   mutable std::vector<std::unique_ptr<Request>> idle_requests_;

@@ -6,22 +6,15 @@ namespace hexrun::core {
 
 PartitionCall::PartitionCall(const Partition& partition,
                              const std::vector<const hxr_tensor*>& operands, Tensors output_types,
-                             const hxr_run_options& options, const std::vector<bool>& keepable)
-    : Call(operands, std::move(output_types), (options.flags & HXR_RUN_GUARD) != 0),
+                             const RunContext& context, const std::vector<bool>& keepable)
+    : Call(operands, std::move(output_types), context.stop, (context.flags & HXR_RUN_GUARD) != 0),
       partition_(partition),
-      options_(options),
       keepable_(keepable) {
-  if ((options.flags & HXR_RUN_KEEP_ON_DEVICE) != 0) {
+  if ((context.flags & HXR_RUN_KEEP_ON_DEVICE) != 0) {
     may_keep = is_keepable;
     keep = take_buffer;
   }
-  cancelled = options.cancelled != nullptr ? is_cancelled : nullptr;
-  record_unit = (options.flags & HXR_RUN_PROFILE) != 0 ? record : nullptr;
-}
-
-int32_t PartitionCall::is_cancelled(const hxr_call* call) {
-  const hxr_run_options& options = static_cast<const PartitionCall*>(call)->options_;
-  return options.cancelled(options.context);
+  record_unit = (context.flags & HXR_RUN_PROFILE) != 0 ? record : nullptr;
 }
 
 void PartitionCall::record(const hxr_call* call, const hxr_unit* foreign) noexcept {
@@ -63,9 +56,6 @@ void PartitionCall::guard_inputs_and_scratch(size_t scratch_bytes) {
 }
 
 Tensors PartitionCall::run(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes) {
-  if (cancelled != nullptr && cancelled(this) != 0) {
-    fail(HXR_ERROR_CANCELLED, "the run was cancelled");
-  }
   scratch = scratch_memory;
   if (guards_) {
     guard_inputs_and_scratch(scratch_bytes);

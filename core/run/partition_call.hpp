@@ -1,12 +1,10 @@
-// One run of a partition on its device, with cancellation, the profile, and outputs that stay
-// there.
+// One run of a partition on its device, with the profile, and outputs that stay there.
 #pragma once
 
 #include <chrono>
 
-#include "compile/schedule.hpp"
-#include "hexrun/hexrun.h"
 #include "run/call.hpp"
+#include "run/request.hpp"
 
 namespace hexrun::core {
 
@@ -24,8 +22,7 @@ class PartitionCall : private Call {
  public:
   /// `keepable` says, by a value's id, whether nothing but the user reads it.
   PartitionCall(const Partition& partition, const std::vector<const hxr_tensor*>& operands,
-                Tensors output_types, const hxr_run_options& options,
-                const std::vector<bool>& keepable);
+                Tensors output_types, const RunContext& context, const std::vector<bool>& keepable);
 
   Tensors run(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes);
 
@@ -33,7 +30,6 @@ class PartitionCall : private Call {
   const std::vector<Unit>& units() const { return units_; }
 
  private:
-  static int32_t is_cancelled(const hxr_call* call);
   static void record(const hxr_call* call, const hxr_unit* foreign) noexcept;
   static int32_t is_keepable(const hxr_call* call, size_t output);
   static void take_buffer(const hxr_call* call, size_t output, const hxr_buffer* buffer) noexcept;
@@ -41,7 +37,6 @@ class PartitionCall : private Call {
   void guard_inputs_and_scratch(size_t scratch_bytes);
 
   const Partition& partition_;
-  const hxr_run_options& options_;
   const std::vector<bool>& keepable_;
   mutable std::chrono::steady_clock::time_point next_start_;
   mutable std::vector<Unit> units_;

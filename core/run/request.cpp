@@ -213,7 +213,7 @@ class Request::Flow {
   void run_partition(const Partition& partition, const StagePlan::Instance& instance) {
     const ScratchPool::Lease scratch(scratch_, instance.scratch_bytes);
     const Operands inputs = operands_in(tensors_, partition.inputs);
-    PartitionCall call(partition, inputs, instance.output_types, context_->options, keepable_);
+    PartitionCall call(partition, inputs, instance.output_types, *context_, keepable_);
     const Tensors outputs =
         call.run(instance.handle.get(), scratch.memory(), instance.scratch_bytes);
     for (size_t i = 0; i < outputs.size(); ++i) {

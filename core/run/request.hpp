@@ -3,14 +3,17 @@
 
 #include "compile/schedule.hpp"
 #include "hexrun/hexrun.h"
+#include "host/stop.hpp"
 
 namespace hexrun::core {
 
 class Trace;
 
 struct RunContext {
-  hxr_run_options options{};
-  Trace* trace = nullptr;  ///< Set if the run is to be reported.
+  uint32_t flags = 0;  ///< Those of `hxr_run_options`.
+  Stop stop;
+  Trace* trace = nullptr;        ///< Set if the run is to be reported.
+  size_t* iterations = nullptr;  ///< Of all its loops so far. Set by the first graph that has any.
 };
 
 /// Runs one request at a time, and is reused for the next, even after a failure.

@@ -70,7 +70,9 @@ Tensor check_input(const hxr_tensor* given, const Tensor& declared) {
 }  // namespace
 
 Session::Session(const Model& model, const SessionOptions& options)
-    : memory_limit_(options.memory_limit), threads_(options.threads, memory_limit_) {
+    : memory_limit_(options.memory_limit),
+      timeout_ms_(options.timeout_ms),
+      threads_(options.threads, memory_limit_) {
   options.pins.check(*model.graph);
   std::unique_ptr<Graph> graph = clone(*model.graph);
   for (const std::string& name : options.fetches) {
@@ -87,7 +89,7 @@ Session::Session(const Model& model, const SessionOptions& options)
       .pins = options.pins,
   };
   try {
-    choice_.emplace(std::move(graph), options.devices, compiling, threads_);
+    choice_.emplace(std::move(graph), options.devices, compiling, threads_, options.stop);
   } catch (const Error& error) {
     fail(error.status(), error.what(), hint_for(error, {}));
   }
@@ -159,14 +161,18 @@ NamedTensor Session::collect(const Port& port, const Tensors& results) {
 }
 
 std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
-                                      const RunContext& context) const {
+                                      const hxr_run_options& options, Trace* trace) const {
+  const RunContext context{options.flags, Stop(options.cancelled, options.context, timeout_ms_),
+                           trace};
   const Tensors checked = check_inputs(inputs);
   Tensors outputs;
   try {
-    const auto compiled = choice_->for_run(checked);
+    const auto compiled = choice_->for_run(checked, context.stop);
     threads_.execute([&] { outputs = compiled->run(checked, context); });
   } catch (const Error& error) {
-    fail(error.status(), error.what(), hint_for(error, checked));
+    const bool is_late = error.status() == HXR_ERROR_CANCELLED && context.stop.is_late();
+    fail(error.status(), error.what(),
+         is_late ? text(" (the time limit is ", timeout_ms_, " ms)") : hint_for(error, checked));
   }
   std::vector<NamedTensor> named;
   for (const Port& port : outputs_) {

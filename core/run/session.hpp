@@ -16,6 +16,8 @@ struct SessionOptions {
   std::optional<Ranges> int8;
   Pins pins;
   size_t memory_limit = 0;
+  uint64_t timeout_ms = 0;
+  Stop stop;  ///< Of its making.
 };
 
 struct NamedTensor {
@@ -33,7 +35,7 @@ class Session {
 
   /// The outputs own their elements.
   std::vector<NamedTensor> run(std::span<const hxr_tensor* const> inputs,
-                               const RunContext& context) const;
+                               const hxr_run_options& options, Trace* trace) const;
 
   /// `inputs` may be empty.
   void explain(std::span<const hxr_tensor* const> inputs, Trace& trace) const;
@@ -59,6 +61,7 @@ class Session {
   std::string hint_for(const Error& error, const Tensors& inputs) const;
 
   size_t memory_limit_;
+  uint64_t timeout_ms_;
   Threads threads_;
 
   std::vector<Port> inputs_;

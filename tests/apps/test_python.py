@@ -3,6 +3,8 @@
 import gc
 import io
 import json
+import os
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -166,3 +168,37 @@ def test_a_deployment_of_tensors_from_a_dict(tmp_path):
     save_config(tmp_path, {"path": str(tmp_path / doubler(tmp_path)), "after": {"classes": {}}})
     deployment = package.Deployment(json.loads((tmp_path / "d.json").read_bytes()))
     assert deployment.run({"x": [[1, 3, 2]], "n": N})["results"]["model"][0]["class"] == 1
+
+
+def counting_loop(folder, **options):
+    """Its output is its input, the count of its iterations."""
+    g, inner = Graph(), Graph(prefix="inner_")
+    body = inner.body(["i", "c", "sum"], "c", inner.op("Add", "sum", np.int64(1)))
+    total = g.op("Loop", g.input(np.array(0), "n"), "", np.int64(0), body=body)
+    return package.Session(folder / save_model(folder, "m.onnx", g, total), **options)
+
+
+def test_a_late_run_raises_a_timeout(tmp_path):
+    session = counting_loop(tmp_path, timeout=0.2)
+    with pytest.raises(TimeoutError, match="the time limit is 200 ms"):
+        session.run({"n": np.array(10**9)})
+    assert session.run({"n": np.array(3)})[0] == 3
+
+
+def test_ctrl_c_stops_a_run_unless_its_handler_raises_nothing(tmp_path):
+    session = counting_loop(tmp_path)
+    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt) as raised:
+        session.run({"n": np.array(10**9)})
+    assert raised.value.__context__ is None  # It did not wait for the limit on iterations.
+
+    heard = []
+    earlier = signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+    try:
+        timer = threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT])
+        timer.start()
+        assert session.run({"n": np.array(100_000)})[0] == 100_000
+        timer.join()
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert heard == [True]

@@ -135,7 +135,8 @@ TEST(Session, RefusesALoweringThatDoesNotEnd) {
                           .node("probes.Endless", {"x"}, "y")
                           .output("y")
                           .load(runtime_with({"probes"}));
-  EXPECT_THAT(error_from([&] { const Session session(model); }).what(), HasSubstr("does not end"));
+  EXPECT_THAT(error_from([&] { const Session session(model); }).what(),
+              HasSubstr("more than 32 deep"));
 }
 
 }  // namespace

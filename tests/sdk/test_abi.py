@@ -1,7 +1,6 @@
 """ABI 1 only grows. `abi-1.0/` holds its first version, and is never edited."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -9,7 +8,7 @@ import subprocess
 import pytest
 
 from support.c_code import INCLUDE, TEMPLATES, TINY, cc, native_only, plugin_of
-from support.command import BUILD, ROOT, normal
+from support.command import BUILD, ROOT, SANITIZED, normal
 from support.onnx_graph import Graph
 
 FROZEN = ROOT / "tests" / "sdk" / "abi-1.0"
@@ -121,7 +120,7 @@ def test_a_plugin_with_longer_structs_works(hexrun, tmp_path):
 
 
 @native_only
-@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the library needs a sanitized program")
+@pytest.mark.skipif(SANITIZED, reason="the library needs a sanitized program")
 def test_an_application_from_the_frozen_headers_works(hexrun, tmp_path):
     source, core = TEMPLATES / "application" / "run_model.c", BUILD / "core"
     cc(source, core / "libhexrun.so.1", f"-Wl,-rpath,{core}", "-o", tmp_path / "a", include=FROZEN)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.c_code import native_only
-from support.command import BUILD, ROOT, assert_close, normal
+from support.command import BUILD, ROOT, SANITIZED, assert_close, normal
 from support.onnx_graph import Graph
 from support.templates import check_custom_operators
 
@@ -23,7 +23,7 @@ X = normal(3)
 
 pytestmark = [
     native_only,
-    pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="it builds without the sanitizers"),
+    pytest.mark.skipif(SANITIZED, reason="it builds without the sanitizers"),
 ]
 in_full = pytest.mark.skipif(not GIVEN, reason="'./dev full kit' builds the templates in C++")
 by_each_tool = pytest.mark.parametrize("tool", ["meson", "cmake", "cc"])

@@ -80,16 +80,6 @@ Claims claims_of(const Runtime& runtime, const Json& backend) {
   return claims;
 }
 
-Generators all_generators() {
-  Generators all;
-  for (const auto family :
-       {elementwise_generators, movement_generators, indexing_generators, reduction_generators,
-        window_generators, product_generators, pattern_generators, layer_generators}) {
-    std::ranges::move(family(), std::back_inserter(all));
-  }
-  return all;
-}
-
 std::vector<Case> choose_cases(const Generators& generators, const Claims& claims,
                                const Options& options) {
   std::vector<Case> cases;

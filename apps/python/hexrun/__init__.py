@@ -7,6 +7,7 @@ from hexrun.errors import (
     Error,
     InvalidError,
     OutOfMemoryError,
+    TimeLimitError,
     UnsupportedError,
     UsageError,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "Outputs",
     "Port",
     "Session",
+    "TimeLimitError",
     "UnsupportedError",
     "UsageError",
     "devices",

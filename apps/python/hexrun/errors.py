@@ -25,6 +25,10 @@ class OutOfMemoryError(Error, MemoryError):
     """Memory has run out, or the limit on it is reached."""
 
 
+class TimeLimitError(Error, TimeoutError):
+    """A run has taken longer than its `timeout`."""
+
+
 def kind_of(status: int) -> type[Error]:
     kinds = {2: UsageError, 3: InvalidError, 4: UnsupportedError, 5: DeviceError}
-    return {**kinds, 6: OutOfMemoryError}.get(status, Error)
+    return {**kinds, 6: OutOfMemoryError, 7: TimeLimitError}.get(status, Error)

@@ -5,6 +5,7 @@
 
 #include "deploy/config.hpp"
 #include "deploy/deployment.hpp"
+#include "interrupts.hpp"
 
 namespace hexrun::python {
 namespace {
@@ -41,17 +42,11 @@ class Borrowed {
 };
 
 template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release released;
-  return work();
-}
-
-template <class Work>
 auto with_tensors(const std::vector<Feed>& feeds, const Work& work) {
   const std::vector<Borrowed> borrowed(feeds.begin(), feeds.end());
   std::vector<TensorView> tensors(borrowed.size());
   std::ranges::transform(borrowed, tensors.begin(), &Borrowed::view);
-  return without_gil([&] { return work(tensors); });
+  return interruptibly([&](const Cancelled& cancelled) { return work(tensors, cancelled); });
 }
 
 struct Output {
@@ -104,15 +99,16 @@ Json config_of(const std::string& json) {
 void bind_stage(py::module_& module) {
   py::class_<Output>(module, "Output", py::buffer_protocol()).def_buffer(&Output::describe);
   const auto load = [](const std::string& json) {
-    return without_gil([&] {
+    return interruptibly([&](const Cancelled& cancelled) {
       const Json config = config_of(json);
       return std::make_unique<Stage>(Runtime(deploy::runtime_options(config)), nullptr, config,
-                                     config["models"][0]);
+                                     config["models"][0], cancelled);
     });
   };
   const auto run = [](const Stage& stage, const std::vector<Feed>& feeds) {
-    return outputs_of(
-        with_tensors(feeds, [&](const auto& tensors) { return stage.session().run(tensors); }));
+    return outputs_of(with_tensors(feeds, [&](const auto& tensors, const Cancelled& cancelled) {
+      return stage.session().run(tensors, {.cancelled = cancelled});
+    }));
   };
   py::class_<Stage>(module, "Stage")
       .def(py::init(load))
@@ -123,25 +119,28 @@ void bind_stage(py::module_& module) {
 
 void bind_deployment(py::module_& module) {
   const auto load = [](const std::string& source, bool is_file) {
-    return without_gil([&] {
-      return std::make_unique<Deployment>(is_file ? deploy::read_config(source)
-                                                  : config_of(source));
+    return interruptibly([&](const Cancelled& cancelled) {
+      return std::make_unique<Deployment>(is_file ? deploy::read_config(source) : config_of(source),
+                                          cancelled);
     });
   };
   const auto decode = [](const Deployment& deployment, std::string_view file) {
-    return Output{without_gil([&] { return deployment.decode(file); }), 0};
+    const py::gil_scoped_release released;
+    return Output{deployment.decode(file), 0};
   };
   const auto run = [](const Deployment& deployment, const Feed& pixels) {
-    return with_tensors({pixels},
-                        [&](const auto& one) { return dump_line(deployment.run(one[0])); });
+    return with_tensors({pixels}, [&](const auto& one, const Cancelled& cancelled) {
+      return dump_line(deployment.run(one[0], cancelled));
+    });
   };
   const auto run_on_tensors = [](const Deployment& deployment, const std::vector<Feed>& feeds) {
-    return with_tensors(feeds,
-                        [&](const auto& all) { return dump_line(deployment.run_on_tensors(all)); });
+    return with_tensors(feeds, [&](const auto& all, const Cancelled& cancelled) {
+      return dump_line(deployment.run_on_tensors(all, cancelled));
+    });
   };
   const auto draw = [](const Deployment& deployment, const Feed& pixels) {
-    return py::bytes(with_tensors({pixels}, [&](const auto& one) {
-      return deployment.draw(one[0], deployment.run(one[0]));
+    return py::bytes(with_tensors({pixels}, [&](const auto& one, const Cancelled& cancelled) {
+      return deployment.draw(one[0], deployment.run(one[0], cancelled));
     }));
   };
   py::class_<Deployment>(module, "Deployment")

@@ -50,6 +50,7 @@ class Session:
         plugins: Sequence[FilePath] = (),
         cache: FilePath | None = None,
         memory_limit_mb: int | None = None,
+        timeout: float | None = None,
     ) -> None:
         names = device.split(",") if isinstance(device, str) else device
         settings = without_nones(
@@ -72,6 +73,7 @@ class Session:
             threads=threads,
             cache=cache,
             memory_limit_mb=memory_limit_mb,
+            timeout=timeout,
             models=[settings],
         )
         self._adopt(_native.Stage(json.dumps(config, default=os.fspath)))

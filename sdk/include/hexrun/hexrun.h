@@ -146,6 +146,13 @@ typedef struct hxr_session_options {
    * that crashes or hangs, the request finishes on the next devices, and a new worker starts. */
   const char* isolated;
   uint64_t isolation_timeout_ms; /* Of one partition's run in a worker. 0: 30 seconds. */
+
+  /* Since ABI 1.1. A run that takes longer fails with HXR_ERROR_CANCELLED; 0 is no limit. */
+  uint64_t timeout_ms;
+
+  /* Since ABI 1.1. As in `hxr_run_options`, but it stops the making of the session. */
+  int32_t (*cancelled)(void* context);
+  void* context;
 } hxr_session_options;
 
 /* Compiles the model. Release the model afterwards, so that its weights exist only once. */
@@ -174,7 +181,7 @@ typedef struct hxr_run_options {
   uint32_t struct_size;
   uint32_t flags;
 
-  /* Optional. Is polled between kernels, from any thread; not 0 stops the run. */
+  /* Optional. Is polled often, from several threads at once; not 0 stops the run. */
   int32_t (*cancelled)(void* context);
   void* context;
 } hxr_run_options;

@@ -13,7 +13,22 @@
 #include "hexrun/lod.hpp"
 
 namespace hexrun {
+
+/// Whether to stop. It is asked often and from several threads at once, and must not throw.
+using Cancelled = std::function<bool()>;
+
 namespace detail {
+
+/// For either kind of options. They borrow `cancelled`.
+template <class Options>
+void set_cancelled(Options& options, const Cancelled& cancelled) {
+  if (cancelled) {
+    options.cancelled = [](void* context) -> int32_t {
+      return (*static_cast<const Cancelled*>(context))() ? 1 : 0;
+    };
+    options.context = const_cast<Cancelled*>(&cancelled);
+  }
+}
 
 inline void check(hxr_status status) {
   if (status != HXR_OK) {
@@ -185,6 +200,8 @@ struct SessionOptions {
   bool isolate = false;
   std::string isolated;
   uint64_t isolation_timeout_ms = 0;
+  uint64_t timeout_ms = 0;
+  Cancelled cancelled;
 };
 
 struct RunOptions {
@@ -192,7 +209,7 @@ struct RunOptions {
   bool profile = false;
   bool keep_on_device = false;
   bool guard = false;
-  std::function<bool()> cancelled;  ///< Must not throw.
+  Cancelled cancelled;
 };
 
 class Session {
@@ -215,7 +232,7 @@ class Session {
     }
     std::vector<const hxr_pin*> pin_pointers(pins.size());
     std::ranges::transform(pins, pin_pointers.begin(), [](const hxr_pin& pin) { return &pin; });
-    const hxr_session_options plain{
+    hxr_session_options plain{
         .struct_size = sizeof plain,
         .flags = (options.optimize ? 0 : HXR_SESSION_NO_OPTIMIZE) |
                  (options.fallback ? 0 : HXR_SESSION_NO_FALLBACK) |
@@ -237,24 +254,24 @@ class Session {
         .memory_limit = options.memory_limit,
         .isolated = options.isolated.c_str(),
         .isolation_timeout_ms = options.isolation_timeout_ms,
+        .timeout_ms = options.timeout_ms,
+        .cancelled = nullptr,
+        .context = nullptr,
     };
+    detail::set_cancelled(plain, options.cancelled);
     handle_ = detail::make(hxr_session_release, hxr_session_create, model.get(), &plain);
   }
 
-  Result run(const std::vector<TensorView>& inputs, RunOptions options = {}) const {
+  Result run(const std::vector<TensorView>& inputs, const RunOptions& options = {}) const {
     hxr_run_options plain{
         .struct_size = sizeof plain,
         .flags = (options.report ? HXR_RUN_REPORT : 0) | (options.profile ? HXR_RUN_PROFILE : 0) |
                  (options.keep_on_device ? HXR_RUN_KEEP_ON_DEVICE : 0) |
                  (options.guard ? HXR_RUN_GUARD : 0),
         .cancelled = nullptr,
-        .context = &options,
+        .context = nullptr,
     };
-    if (options.cancelled) {
-      plain.cancelled = [](void* context) -> int32_t {
-        return static_cast<RunOptions*>(context)->cancelled() ? 1 : 0;
-      };
-    }
+    detail::set_cancelled(plain, options.cancelled);
     const auto pointers = detail::c_tensors(inputs);
     return Result(detail::make(hxr_result_release, hxr_session_run, handle_.get(), pointers.data(),
                                pointers.size(), &plain));

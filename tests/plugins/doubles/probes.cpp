@@ -50,6 +50,13 @@ Ops probe_ops() {
              return Types{{HXR_I64, {2}}};
            },
        .run = count_instances},
+      {.name = "Copy",
+       .infer = same_type,
+       .run =
+           [](Node, Call call) {
+             std::ranges::copy(call.input(0).elements<const float>(),
+                               call.output().elements<float>().begin());
+           }},
       {.name = "Endless",
        .lower = [](Node node, Builder builder) { return builder.copy(node, node.inputs()); }},
       // A composite of which the toy device can take all, or only a part.
@@ -73,7 +80,9 @@ struct ProbeKernels {
 
   static const hxr_kernel* find(std::string_view domain, const hxr_op& op) {
     const std::string_view name = op.name;
-    return domain == "probes" && (name == "Meet" || name == "Instances") ? op.kernel : nullptr;
+    return domain == "probes" && (name == "Meet" || name == "Copy" || name == "Instances")
+               ? op.kernel
+               : nullptr;
   }
 };
 

@@ -17,6 +17,8 @@ struct Generator {
 
 using Generators = std::vector<Generator>;
 
+Generators all_generators();
+
 Generators elementwise_generators();
 Generators indexing_generators();
 Generators layer_generators();

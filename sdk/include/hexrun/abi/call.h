@@ -23,7 +23,7 @@ typedef struct hxr_unit {
   const hxr_cycles* cycles; /* May be NULL. */
 } hxr_unit;
 
-/* Its functions are for the thread that was given the call. */
+/* Its functions are for the thread that was given the call, but any may poll `cancelled`. */
 typedef struct hxr_call hxr_call;
 struct hxr_call {
   uint32_t struct_size;

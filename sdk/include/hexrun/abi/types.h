@@ -34,7 +34,7 @@ typedef int32_t hxr_status;
 #define HXR_ERROR_UNSUPPORTED 4 /* Valid, but not implemented. */
 #define HXR_ERROR_DEVICE 5      /* A device is missing or failed. */
 #define HXR_ERROR_MEMORY 6      /* An allocation failed. */
-#define HXR_ERROR_CANCELLED 7   /* The caller stopped the run. */
+#define HXR_ERROR_CANCELLED 7   /* The caller stopped it, or its time ran out. */
 #define HXR_ERROR_INTERNAL 8    /* A fault in Hexrun or in a plugin. */
 
 /* Later versions may add types, so accept those that you know, and decline the rest. */

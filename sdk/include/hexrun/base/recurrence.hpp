@@ -95,6 +95,7 @@ class Recurrence {
       longest = std::max(longest, batch.spans[2 * i + 1]);
     }
     for (int64_t step = 0; step < longest; ++step) {
+      sdk::stop_if_cancelled();
       math.product(batch.states, hidden, count, false, batch.sums);
       if (num_gates() == 3) {
         for_each_row(batch, step, [&](const Row<T>& row) { open_gru(math, row); });

@@ -63,9 +63,8 @@ class Call {
   template <class Work>
   void run_unit(const char* kernel, std::span<const hxr_node* const> nodes,
                 const Work& work) const {
-    if (call_->cancelled != nullptr && call_->cancelled(call_) != 0) {
-      fail(HXR_ERROR_CANCELLED, "the run was cancelled");
-    }
+    const Cancellable cancellable(call_);
+    stop_if_cancelled();
     if (call_->record_unit == nullptr) {
       work();
       return;

@@ -1,8 +1,10 @@
 // A plugin's side of the C boundary: the host's table, the error guard, threads and memory.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "hexrun/plugin.h"
 #include "hexrun/tensor.hpp"
@@ -29,6 +31,8 @@ hxr_status guard(const Action& action, const hxr_host* sink = host) noexcept {
     return sink->fail(error.status(), error.what());
   } catch (const std::bad_alloc&) {
     return sink->fail(HXR_ERROR_MEMORY, "there is not enough memory");
+  } catch (const std::length_error&) {
+    return sink->fail(HXR_ERROR_MEMORY, "it needs more memory than there can be");
   } catch (const std::exception& error) {
     return sink->fail(HXR_ERROR_INTERNAL, error.what());
   } catch (...) {
@@ -41,13 +45,51 @@ void notice(const Parts&... parts) {
   host->notice(text(parts...).c_str());
 }
 
-/// Calls `task(index, worker)` for each index below `count`. The task must not throw.
+/// While it lives, this thread's `stop_if_cancelled` and `parallel_for` heed the call, or none.
+class Cancellable {
+ public:
+  explicit Cancellable(const hxr_call* call)
+      : outer_(std::exchange(current,
+                             call != nullptr && call->cancelled != nullptr ? call : nullptr)) {}
+  ~Cancellable() { current = outer_; }
+  Cancellable(const Cancellable&) = delete;
+  Cancellable& operator=(const Cancellable&) = delete;
+
+  [[gnu::visibility("hidden")]] static inline thread_local const hxr_call* current = nullptr;
+
+ private:
+  const hxr_call* outer_;
+};
+
+/// For a kernel's outer loop, where the work may be far larger than the tensors.
+inline void stop_if_cancelled() {
+  if (const hxr_call* call = Cancellable::current; call != nullptr && call->cancelled(call) != 0) {
+    fail(HXR_ERROR_CANCELLED, "it was stopped");
+  }
+}
+
+/// Calls `task(index, worker)` for each index below `count`. The task must not throw. If the run is
+/// cancelled, this leaves the remaining tasks out, and throws.
 template <class Task>
 void parallel_for(int64_t count, const Task& task) {
-  const hxr_task call = [](void* context, size_t index, size_t worker) noexcept {
-    (*static_cast<const Task*>(context))(static_cast<int64_t>(index), worker);
+  struct Loop {
+    const Task& task;
+    const hxr_call* call = Cancellable::current;
+    std::atomic<bool> is_stopped = false;
+  } loop{task};
+  const hxr_task run = [](void* context, size_t index, size_t worker) noexcept {
+    Loop& own = *static_cast<Loop*>(context);
+    if (own.call != nullptr && (own.is_stopped || own.call->cancelled(own.call) != 0)) {
+      own.is_stopped = true;
+    } else {
+      own.task(static_cast<int64_t>(index), worker);
+    }
   };
-  host->parallel_for(static_cast<size_t>(count), call, const_cast<Task*>(&task));
+  const Cancellable so_that_no_task_throws(nullptr);
+  host->parallel_for(static_cast<size_t>(count), run, &loop);
+  if (loop.is_stopped) {
+    fail(HXR_ERROR_CANCELLED, "it was stopped");
+  }
 }
 
 struct HostDeleter {

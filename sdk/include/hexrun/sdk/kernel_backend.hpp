@@ -144,6 +144,11 @@ class KernelInstance {
     return self.outer->allocate_output(self.outer, slot.output.value_or(SIZE_MAX), type, output);
   }
 
+  static int32_t is_cancelled(const hxr_call* call) {
+    const hxr_call* outer = static_cast<const NodeCall*>(call)->outer;
+    return outer->cancelled(outer);
+  }
+
   void run_step(const KernelProgram::Step& step, Call call) {
     const Node node = step.node;
     if (is_view(node)) {
@@ -163,7 +168,8 @@ class KernelInstance {
                           .inputs = inputs.data(),
                           .num_outputs = outputs.size(),
                           .outputs = outputs.data(),
-                          .allocate_output = allocate_output},
+                          .allocate_output = allocate_output,
+                          .cancelled = call.get()->cancelled != nullptr ? is_cancelled : nullptr},
                          this,
                          node,
                          call.get()};

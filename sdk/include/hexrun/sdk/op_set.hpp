@@ -141,6 +141,7 @@ class OpSet {
   }
 
   static hxr_status run(const void* /*state*/, const hxr_node* node, const hxr_call* call) {
+    const Cancellable cancellable(call);
     return guard([&] { row(node).run(node, Call(call)); });
   }
 

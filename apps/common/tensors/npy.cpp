@@ -6,7 +6,7 @@
 #include "text/files.hpp"
 #include "text/parsing.hpp"
 
-namespace hexrun::cli {
+namespace hexrun {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -98,4 +98,4 @@ void write_npy(const std::filesystem::path& path, const TensorView& tensor) {
                     {static_cast<const char*>(tensor.data), tensor.bytes()}});
 }
 
-}  // namespace hexrun::cli
+}  // namespace hexrun

@@ -5,7 +5,7 @@
 
 #include "tensors/array.hpp"
 
-namespace hexrun::cli {
+namespace hexrun {
 
 bool is_npy(std::string_view file);
 
@@ -14,4 +14,4 @@ Array parse_npy(std::string_view file);
 
 void write_npy(const std::filesystem::path& path, const TensorView& tensor);
 
-}  // namespace hexrun::cli
+}  // namespace hexrun

@@ -1,0 +1,52 @@
+#include "heap.hpp"
+
+#include <malloc.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+namespace hexrun::testing {
+namespace {
+
+std::atomic<int64_t> bytes_in_use = 0;
+std::atomic<int64_t> most_bytes = INT64_MAX;
+std::atomic<int64_t> successes_left = INT64_MAX;
+
+void* allocate(size_t bytes) noexcept {
+  if (successes_left-- == 0 || std::cmp_greater(bytes, most_bytes - bytes_in_use)) {
+    return nullptr;
+  }
+  void* memory = std::malloc(bytes);
+  bytes_in_use += static_cast<int64_t>(malloc_usable_size(memory));
+  return memory;
+}
+
+void release(void* memory) noexcept {
+  bytes_in_use -= static_cast<int64_t>(malloc_usable_size(memory));
+  std::free(memory);
+}
+
+}  // namespace
+
+HeapCap::HeapCap(int64_t bytes) { most_bytes = bytes_in_use + bytes; }
+HeapCap::~HeapCap() { most_bytes = INT64_MAX; }
+
+HeapFault::HeapFault(int64_t successes) { successes_left = successes; }
+HeapFault::~HeapFault() { successes_left = INT64_MAX; }
+bool HeapFault::has_struck() { return successes_left < 0; }
+
+}  // namespace hexrun::testing
+
+using hexrun::testing::allocate;
+using hexrun::testing::release;
+
+void* operator new(size_t bytes) {
+  void* memory = allocate(bytes);
+  return memory != nullptr ? memory : throw std::bad_alloc();
+}
+
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return allocate(bytes); }
+void operator delete(void* memory) noexcept { release(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { release(memory); }
