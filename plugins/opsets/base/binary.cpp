@@ -60,7 +60,8 @@ T divide(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     require(b != 0, "it divides an integer by zero");
     if (std::is_signed_v<T> && b == static_cast<T>(-1)) {
-      return static_cast<T>(-a);  // The least integer wraps, where the division would trap.
+      return static_cast<T>(
+          -wrapping(a));  // The least integer wraps, where the division would trap.
     }
   }
   return a / b;
@@ -71,7 +72,7 @@ template <class T>
 T modulo(T a, T b) {
   T rest{};
   if constexpr (std::is_integral_v<T>) {
-    rest = static_cast<T>(a - divide(a, b) * b);
+    rest = static_cast<T>(wrapping(a) - wrapping(divide(a, b)) * wrapping(b));
   } else {
     rest = std::fmod(a, b);
   }
@@ -131,9 +132,9 @@ void run_where(Node /*node*/, Call call) {
 Ops binary_ops() {
   using enum Kind;
   return {
-      binary<kNumber>("add", std::plus()),
-      binary<kNumber>("sub", std::minus()),
-      binary<kNumber>("mul", std::multiplies()),
+      binary<kNumber>("add", [](auto a, auto b) { return wrapping(a) + wrapping(b); }),
+      binary<kNumber>("sub", [](auto a, auto b) { return wrapping(a) - wrapping(b); }),
+      binary<kNumber>("mul", [](auto a, auto b) { return wrapping(a) * wrapping(b); }),
       binary<kNumber>("div", [](auto a, auto b) { return divide(a, b); }),
       binary<kNumber>("mod", [](auto a, auto b) { return modulo(a, b); }),
       binary<kNumber>("pow", [](auto a, auto b) { return power(a, b); }),

@@ -27,6 +27,13 @@ To convert(From value) {
   return static_cast<To>(value);
 }
 
+/// A number in a type whose sums and products wrap, where those of a signed or a promoted integer
+/// would be undefined. Cast the result back.
+template <class T>
+auto wrapping(T value) {
+  return static_cast<std::conditional_t<std::is_integral_v<T>, uint64_t, T>>(value);
+}
+
 /// Between tensors of one size, and of any types.
 void convert_elements(const TensorView& from, const TensorView& to);
 

@@ -52,18 +52,24 @@ class Convolution {
 
   template <class T>
   void run(const TensorView& output) const {
-    const std::vector<std::vector<Link>> taps = links(spatial_axes(output));
-    const int64_t area = count_elements(spatial_axes(output));
-    std::vector<std::vector<double>> sums_by_worker(sdk::host->num_workers(),
-                                                    std::vector<double>(area));
+    const Dims from = spatial_axes(x_);
+    const Dims to = spatial_axes(output);
+    const int64_t area = count_elements(to);
+    const Worker fresh{{window_, transposed_ ? from : to, transposed_ ? to : from},
+                       std::vector<double>(area)};
+    std::vector<Worker> workers(sdk::host->num_workers(), fresh);
     sdk::parallel_for(output.dims[0] * output.dims[1], [&](int64_t plane, size_t worker) {
-      std::vector<double>& sums = sums_by_worker[worker];
-      sum_plane<T>(plane / output.dims[1], plane % output.dims[1], taps, sums);
-      std::ranges::copy(sums, static_cast<T*>(output.data) + plane * area);
+      sum_plane<T>(plane / output.dims[1], plane % output.dims[1], workers[worker]);
+      std::ranges::copy(workers[worker].sums, static_cast<T*>(output.data) + plane * area);
     });
   }
 
  private:
+  struct alignas(64) Worker {
+    Taps taps;
+    std::vector<double> sums;
+  };
+
   int64_t channels(bool of_input) const {
     if (of_input == transposed_) {
       return weights_.dims[0];
@@ -71,37 +77,25 @@ class Convolution {
     return count_elements(Shape{weights_.dims[1], groups_});
   }
 
-  /// In the result, `position` is always in the output and `cell` in the input.
-  std::vector<std::vector<Link>> links(Dims output_area) const {
-    if (!transposed_) {
-      return link_taps(window_, output_area, spatial_axes(x_));
-    }
-    auto taps = link_taps(window_, spatial_axes(x_), output_area);
-    for (std::vector<Link>& tap : taps) {
-      std::ranges::for_each(tap, [](Link& link) { std::swap(link.position, link.cell); });
-    }
-    return taps;
-  }
-
   template <class T>
-  void sum_plane(int64_t image, int64_t channel, const std::vector<std::vector<Link>>& taps,
-                 std::vector<double>& sums) const {
+  void sum_plane(int64_t image, int64_t channel, Worker& worker) const {
+    const int64_t taps = count_elements(spatial_axes(weights_));
     const int64_t inputs = channels(true) / groups_;
     const int64_t outputs = channels(false) / groups_;
     const int64_t area = count_elements(spatial_axes(x_));
-    std::ranges::fill(sums, bias_.has_rank() ? static_cast<const T*>(bias_.data)[channel] : 0);
+    std::ranges::fill(worker.sums,
+                      bias_.has_rank() ? static_cast<const T*>(bias_.data)[channel] : 0);
     for (int64_t i = 0; i < inputs; ++i) {
       const int64_t source = channel / outputs * inputs + i;
       const int64_t filter =
           transposed_ ? source * outputs + channel % outputs : channel * inputs + i;
       const T* in = static_cast<const T*>(x_.data) + (image * x_.dims[1] + source) * area;
-      const T* weight = static_cast<const T*>(weights_.data) + filter * taps.size();
-      for (const std::vector<Link>& tap : taps) {
-        const double factor = *weight++;
-        for (const Link& link : tap) {
-          sums[link.position] += factor * in[link.cell];
-        }
-      }
+      const T* weights = static_cast<const T*>(weights_.data) + filter * taps;
+      worker.taps.for_each([=, sums = worker.sums.data(), back = transposed_](
+                               int64_t tap, int64_t position, int64_t cell) {
+        sums[back ? cell : position] +=
+            static_cast<double>(weights[tap]) * in[back ? position : cell];
+      });
     }
   }
 

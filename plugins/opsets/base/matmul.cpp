@@ -19,7 +19,7 @@ void run_matmul(Node /*node*/, Call call) {
                                   {sdk::broadcast_strides(stack_of(call.input(0)), stack.size()),
                                    sdk::broadcast_strides(stack_of(call.input(1)), stack.size())});
   dispatch<Kind::kNumber>(out.dtype, [&]<class T>(T) {
-    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+    using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
     const T* left = call.input(0).elements<const T>().data();
     const T* right = call.input(1).elements<const T>().data();
     std::vector<std::vector<Sum>> sums_by_worker(sdk::host->num_workers(),
@@ -32,7 +32,7 @@ void run_matmul(Node /*node*/, Call call) {
       std::ranges::fill(sums, 0);
       for (int64_t k = 0; k < depth; ++k) {
         for (int64_t column = 0; column < columns; ++column) {
-          sums[column] += static_cast<Sum>(a[k]) * b[k * columns + column];
+          sums[column] += static_cast<Sum>(a[k]) * static_cast<Sum>(b[k * columns + column]);
         }
       }
       std::ranges::copy(sums, static_cast<T*>(out.data) + row * columns);

@@ -1,7 +1,6 @@
 // The largest and the mean of a sliding window.
 #include <cmath>
 #include <limits>
-#include <ranges>
 
 #include "checks.hpp"
 #include "taps.hpp"
@@ -55,16 +54,13 @@ void pool(Node node, Call call, T initial, const Combine& combine) {
   }
   const Dims cells = spatial_axes(call.input(0));
   const Dims positions = spatial_axes(call.output());
-  const auto taps = link_taps(pooling_window(node, call.inputs()), positions, cells);
+  Taps taps(pooling_window(node, call.inputs()), positions, cells);
   std::vector<std::conditional_t<std::is_floating_point_v<T>, double, T>> results;
   const T* in = call.input(0).elements<const T>().data();
   for (auto next = out.begin(); next != out.end(); in += count_elements(cells)) {
     results.assign(count_elements(positions), initial);
-    for (const std::vector<Link>& tap : taps) {
-      for (const Link& link : tap) {
-        combine(results[link.position], in[link.cell]);
-      }
-    }
+    taps.for_each(
+        [&](int64_t, int64_t position, int64_t cell) { combine(results[position], in[cell]); });
     next = std::ranges::copy(results, next).out;
   }
 }
@@ -90,18 +86,18 @@ void run_arg_max_pool(Node node, Call call) {
   }
   const Dims cells = spatial_axes(call.input(0));
   const Dims positions = spatial_axes(call.output());
-  const auto taps = link_taps(pooling_window(node, call.inputs()), positions, cells);
+  Taps taps(pooling_window(node, call.inputs()), positions, cells);
   const std::vector<double> in = call.input(0).to_vector<double>();
   const int64_t area = count_elements(positions);
   std::ranges::fill(out, -1);
   for (int64_t plane = 0; plane < std::ssize(out) / area; ++plane) {
     const int64_t first = plane * count_elements(cells);
-    for (const Link& link : taps | std::views::join) {
-      int64_t& best = out[plane * area + link.position];
-      if (best < 0 || in[first + link.cell] > in[best] || std::isnan(in[best])) {
-        best = first + link.cell;
+    taps.for_each([&](int64_t, int64_t position, int64_t cell) {
+      int64_t& best = out[plane * area + position];
+      if (best < 0 || in[first + cell] > in[best] || std::isnan(in[best])) {
+        best = first + cell;
       }
-    }
+    });
   }
 }
 

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "checks.hpp"
+#include "convert.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 
 namespace hexrun::base {
@@ -32,7 +33,7 @@ using Wide = std::conditional_t<std::is_floating_point_v<T>, double,
 
 template <class T>
 struct Sum {
-  void add(T x) { total += x; }
+  void add(T x) { total = wrapping(total) + wrapping(x); }
   T result(int64_t /*count*/) const { return static_cast<T>(total); }
 
   Wide<T> total = 0;
@@ -48,7 +49,7 @@ struct Mean : Sum<T> {
 
 template <class T>
 struct Product {
-  void add(T x) { total *= x; }
+  void add(T x) { total = wrapping(total) * wrapping(x); }
   T result(int64_t /*count*/) const { return static_cast<T>(total); }
   Wide<T> total = 1;
 };

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "checks.hpp"
+#include "pacer.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -30,12 +31,13 @@ struct Taps {
     require(samples <= kMaxSamples, "a box is too large, or is not finite");
     const auto last = static_cast<float>(span.extent - 1);
     for (int64_t i = 0; i < span.bins && span.extent > 0; ++i) {
+      sdk::stop_if_cancelled();
       for (int64_t sample = 0; static_cast<float>(sample) < samples; ++sample) {
         const float at = span.start + bin * (static_cast<float>(i) +
                                              (static_cast<float>(sample) + 0.5F) / samples);
         if (at >= -1 && at <= last + 1) {
           const float inside = std::clamp(at, 0.0F, last);
-          const auto low = static_cast<int64_t>(inside);
+          const int64_t low = std::min(static_cast<int64_t>(inside), span.extent - 1);
           const float fraction = inside - static_cast<float>(low);
           bins[i].push_back({low, 1 - fraction});
           bins[i].push_back({std::min(low + 1, span.extent - 1), fraction});
@@ -50,10 +52,14 @@ struct Taps {
 
 /// With `largest`, the result is the largest weighted cell, as ONNX has it.
 template <bool Largest, class T>
-void pool_plane(const T* plane, int64_t width, const Taps& rows, const Taps& columns, T* out) {
+void pool_plane(const T* plane, int64_t width, const Taps& rows, const Taps& columns, T* out,
+                Pacer pacer) {
   const float count = std::max(rows.samples, 1.0F) * std::max(columns.samples, 1.0F);
   for (const std::vector<Tap>& down : rows.bins) {
     for (const std::vector<Tap>& across : columns.bins) {
+      if (pacer.is_stopped_before(std::ssize(down) * std::ssize(across))) {
+        return;
+      }
       const bool is_whole = static_cast<float>(down.size() * across.size()) == 4 * count;
       T total = Largest && is_whole ? -INFINITY : 0;
       for (const Tap& row : down) {
@@ -94,6 +100,7 @@ void run_roi_align(Node node, Call call) {
                  shape[axis], x.dims[axis]},
                 node.integer("sampling_ratio"));
   };
+  const Pacer pacer;
   for (int64_t box = 0; box < shape[0]; ++box) {
     require(images[box] >= 0 && images[box] < x.dims[0], "a box is of image ", images[box],
             ", and there are ", x.dims[0]);
@@ -105,7 +112,7 @@ void run_roi_align(Node node, Call call) {
       T* out = call.output().elements<T>().data();
       sdk::parallel_for(shape[1], [&](int64_t channel, size_t) {
         pool(planes + (images[box] * shape[1] + channel) * x.dims[2] * x.dims[3], x.dims[3], rows,
-             columns, out + (box * shape[1] + channel) * shape[2] * shape[3]);
+             columns, out + (box * shape[1] + channel) * shape[2] * shape[3], pacer);
       });
     });
   }

@@ -2,7 +2,7 @@
 #include "checks.hpp"
 #include "convert.hpp"
 #include "hexrun/base/resampling.hpp"
-#include "hexrun/sdk/loop_nest.hpp"
+#include "hexrun/sdk/view.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -50,6 +50,7 @@ std::vector<T> resample(const std::vector<T>& in, const Resampling& resampling,
   const int64_t blocks = std::ssize(in) / (axis.input * inner);
   std::vector<T> out(count_elements(Shape{blocks, axis.output, inner}));
   for (int64_t position = 0; position < axis.output; ++position) {
+    sdk::stop_if_cancelled();
     const std::vector<Resampling::Tap> taps = resampling.taps(axis, position);
     for (int64_t block = 0; block < blocks; ++block) {
       for (int64_t i = 0; i < inner; ++i) {
@@ -77,10 +78,14 @@ void run_resize(Node node, Call call) {
   const std::vector<ResizeAxis> resized =
       resize_axes(node, call.input(0).shape(), call.input(1),
                   call.inputs().has(2) ? call.input(2) : TensorView());
+  // The axes that shrink go first, so that no step is larger than both the input and the output.
+  sdk::Order order = sdk::row_major(axes.size());
+  std::ranges::stable_partition(order,
+                                [&](size_t i) { return resized[i].output < resized[i].input; });
   dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
     std::vector<T> values = call.input(0).to_vector<T>();
     Shape shape = call.input(0).copy_shape();
-    for (size_t i = 0; i < axes.size(); ++i) {
+    for (const size_t i : order) {
       values = resample(values, resampling, resized[i],
                         count_elements(Dims(shape).subspan(axes[i] + 1)), node.real("fill", 0));
       shape[axes[i]] = resized[i].output;

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "checks.hpp"
+#include "convert.hpp"
 #include "hexrun/base/slice.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 
@@ -18,9 +19,9 @@ template <class T>
 T combine(Reduction reduction, T old, T update) {
   switch (reduction) {
     case Reduction::kAdd:
-      return old + update;
+      return static_cast<T>(wrapping(old) + wrapping(update));
     case Reduction::kMul:
-      return std::multiplies<T>()(old, update);
+      return static_cast<T>(std::multiplies()(wrapping(old), wrapping(update)));
     case Reduction::kMax:
       return update != update || update > old ? update : old;  // NOLINT: it tests for NaN.
     case Reduction::kMin:

@@ -12,27 +12,18 @@ std::string join_unless_equal(const std::vector<std::string>& parts) {
 
 }  // namespace
 
-std::vector<std::vector<Link>> link_taps(const Window& window, Dims positions, Dims cells) {
-  std::vector<std::vector<Link>> taps{{{0, 0}}};
-  for (size_t axis = 0; axis < window.size(); ++axis) {
-    std::vector<std::vector<Link>> extended;
-    for (const std::vector<Link>& outer_links : taps) {
-      for (int64_t tap = 0; tap < window[axis].size; ++tap) {
-        std::vector<Link>& links = extended.emplace_back();
-        for (const Link& outer : outer_links) {
-          for (int64_t position = 0; position < positions[axis]; ++position) {
-            const int64_t cell = window[axis].index(position, tap);
-            if (cell >= 0 && cell < cells[axis]) {
-              links.push_back(
-                  {outer.position * positions[axis] + position, outer.cell * cells[axis] + cell});
-            }
-          }
-        }
+Taps::Taps(const Window& window, Dims positions, Dims cells) {
+  for (size_t i = 0; i < window.size(); ++i) {
+    Axis& axis = axes_.emplace_back(Axis{window[i], positions[i], cells[i]});
+    int64_t tap = 0;
+    for (int64_t position = positions[i]; position-- > 0;) {  // The last meets the first taps.
+      const Range taps = window[i].taps_within(position, {0, cells[i]});
+      for (tap = std::max(tap, taps.begin); tap < taps.end; ++tap) {
+        const int64_t first = divide_up(-window[i].index(0, tap), window[i].stride);
+        axis.reaches.emplace_back(tap, Range{std::max<int64_t>(first, 0), position + 1});
       }
     }
-    taps = std::move(extended);
   }
-  return taps;
 }
 
 Dims spatial_axes(const TensorView& tensor) {
@@ -45,7 +36,9 @@ Window padded_window(Node node, Dims sizes, Inputs inputs, size_t index) {
   require(may_equal(inputs[index].size(), 2 * std::ssize(sizes)), "its pads are ", pads,
           ", but it has ", sizes.size(), " spatial axes");
   pads.resize(2 * sizes.size(), HXR_UNKNOWN);
-  return window_of(node, sizes, pads);
+  Window window = window_of(node, sizes, pads);
+  count_elements(sizes);  // So that no count of taps overflows.
+  return window;
 }
 
 std::string per_axis_remark(const Window& window, int64_t WindowAxis::*field) {

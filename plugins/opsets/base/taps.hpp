@@ -3,17 +3,59 @@
 
 #include "families.hpp"
 #include "hexrun/base/window.hpp"
+#include "pacer.hpp"
 
 namespace hexrun::base {
 
-/// Offsets within one channel: of a position of the window, and of the cell that a tap reads there.
-struct Link {
-  int64_t position;
-  int64_t cell;
-};
+/// Walks the pairs of a window's position and a cell that it covers, within one channel.
+class Taps {
+ public:
+  Taps(const Window& window, Dims positions, Dims cells);
 
-/// For each tap, in row-major order, the positions at which it falls on a cell and not on padding.
-std::vector<std::vector<Link>> link_taps(const Window& window, Dims positions, Dims cells);
+  /// Calls `visit(tap, position, cell)`, with row-major offsets, for each tap that falls on a cell
+  /// and not on padding. A position meets its taps in order. A cancelled run ends it early.
+  template <class Visit>
+  void for_each(const Visit& visit) {
+    walk(0, {}, visit);
+  }
+
+ private:
+  struct Offsets {
+    int64_t tap;
+    int64_t position;
+    int64_t cell;
+  };
+
+  struct Axis {
+    WindowAxis window;
+    int64_t positions;
+    int64_t cells;
+    std::vector<std::pair<int64_t, Range>> reaches;  ///< Each tap's positions, if it has any.
+  };
+
+  template <class Visit>
+  void walk(size_t index, Offsets outer, const Visit& visit) {
+    const Axis& axis = axes_[index];
+    const int64_t stride = axis.window.stride;
+    for (const auto& [tap, reach] : axis.reaches) {
+      if (pacer_.is_stopped_before(reach.size())) {
+        return;
+      }
+      Offsets at{outer.tap * axis.window.size + tap, outer.position * axis.positions + reach.begin,
+                 outer.cell * axis.cells + axis.window.index(reach.begin, tap)};
+      const int64_t end = at.position + reach.size();
+      for (; index + 1 < axes_.size() && at.position < end; ++at.position, at.cell += stride) {
+        walk(index + 1, at, visit);
+      }
+      for (; at.position < end; ++at.position, at.cell += stride) {
+        visit(at.tap, at.position, at.cell);
+      }
+    }
+  }
+
+  std::vector<Axis> axes_;
+  Pacer pacer_;
+};
 
 /// The axes after the batch and the channels. Throws if there are none.
 Dims spatial_axes(const TensorView& tensor);

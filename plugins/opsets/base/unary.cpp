@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "checks.hpp"
+#include "convert.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -42,8 +43,8 @@ Cost clamp_cost(Node node, Inputs /*inputs*/, const TensorView& /*output*/) {
 Ops unary_ops() {
   using enum Kind;
   return {
-      unary<kNumber>("neg", [](auto x) { return -x; }),
-      unary<kNumber>("abs", [](auto x) { return x > 0 ? x : 0 - x; }),
+      unary<kNumber>("neg", [](auto x) { return -wrapping(x); }),
+      unary<kNumber>("abs", [](auto x) { return x > 0 ? wrapping(x) : 0 - wrapping(x); }),
       unary<kNumber>("relu", [](auto x) { return std::max<decltype(x)>(x, 0); }),
       unary<kFloat>("floor", [](double x) { return std::floor(x); }),
       unary<kFloat>("ceil", [](double x) { return std::ceil(x); }),
@@ -65,7 +66,6 @@ Ops unary_ops() {
        .infer = infer_clamp,
        .cost = clamp_cost,
        .run = run_clamp},
-
   };
 }
 
