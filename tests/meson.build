@@ -17,6 +17,8 @@ test_support = declare_dependency(
   ),
 )
 
+test_heap = files('support/heap.cpp')
+
 programs = {
   'sdk_test': {
     'sources': files('sdk/arena_test.cpp', 'sdk/geometry_test.cpp', 'sdk/view_test.cpp'),
@@ -30,6 +32,9 @@ programs = {
   'isolation_test': {
     'sources': files('isolation/session_test.cpp'),
   },
+  'limits_test': {
+    'sources': files('core/limits_test.cpp', 'core/soak_test.cpp') + test_heap,
+  },
   'core_test': {
     'sources': files(
       'core/api_test.cpp',
@@ -39,7 +44,7 @@ programs = {
       'core/shapes_test.cpp',
     ),
     'dependencies': [core_internals],
-    'objects': libhexrun.extract_objects('host/cpu_quota.cpp', 'host/memory.cpp', 'host/threads.cpp'),
+    'objects': core_objects,
   },
 }
 if is_variable('cpu_kernels')
@@ -62,6 +67,7 @@ endif
 test_programs = []
 subdir('plugins/doubles')
 subdir('sdk')
+subdir('fuzz')
 foreach name, program : programs
   test_programs += executable(
     name,
