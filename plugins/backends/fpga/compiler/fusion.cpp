@@ -1,7 +1,6 @@
 #include "fpga/compiler/fusion.hpp"
 
-#include <map>
-#include <set>
+#include "hexrun/sdk/fusion.hpp"
 
 namespace hexrun::fpga {
 namespace {
@@ -58,9 +57,8 @@ Bounds bounds_of(Node clamp) {
 
 class Fuser {
  public:
-  Fuser(Driver& driver, bool enabled) : driver_(driver), enabled_(enabled) {}
-
-  bool is_taken(Node node) const { return taken_.contains(node.get()); }
+  Fuser(Driver& driver, const sdk::NodeSet& taken, bool enabled)
+      : driver_(driver), taken_(taken), enabled_(enabled) {}
 
   Layer layer_from(Node head) {
     Layer layer{.kind = *kind_of(head), .nodes = {head.get()}};
@@ -74,7 +72,7 @@ class Fuser {
       layer.bounds = bounds_of(head);
     } else if (const Node last = next(layer, Kind::kClamp); last && layer.kind < Kind::kClamp) {
       layer.bounds = bounds_of(last);
-      take(last, layer);
+      layer.nodes.push_back(last.get());
     }
     if (layer.kind != Kind::kQuantize) {
       layer.stored = storage_of(layer.output());
@@ -89,11 +87,11 @@ class Fuser {
     Value bias;
     if (const Value term = next_term(layer); term && is_dense_bias(term, layer.head())) {
       bias = term;
-      take(next(layer, Kind::kAdd), layer);
+      layer.nodes.push_back(next(layer, Kind::kAdd).get());
     }
     if (const Value term = next_term(layer); term && layer.kind != Kind::kTransposed) {
       layer.residual = term;
-      take(next(layer, Kind::kAdd), layer);
+      layer.nodes.push_back(next(layer, Kind::kAdd).get());
     }
     layer.unfolds = should_unfold(layer.head());
     layer.filter.emplace(driver_, layer.head(), bias, layer.unfolds);
@@ -101,7 +99,7 @@ class Fuser {
 
   Node next(const Layer& layer, Kind kind) const {
     const Node user = enabled_ ? layer.output().only_user() : Node();
-    return kind_of(user) == kind && !is_taken(user) ? user : Node();
+    return kind_of(user) == kind && !taken_.contains(user.get()) ? user : Node();
   }
 
   /// What is added to the layer's result, if that is all that reads it.
@@ -110,14 +108,9 @@ class Fuser {
     return sum ? sum.input(sum.input(0) == layer.output() ? 1 : 0) : Value();
   }
 
-  void take(Node node, Layer& layer) {
-    taken_.insert(node.get());
-    layer.nodes.push_back(node.get());
-  }
-
   Driver& driver_;
+  const sdk::NodeSet& taken_;
   bool enabled_;
-  std::set<const hxr_node*> taken_;
 };
 
 }  // namespace
@@ -131,22 +124,11 @@ std::optional<Quantization> calibrated(Value value) {
   return kind_of(producer) == Kind::kReshape ? calibrated(producer.input(0)) : std::nullopt;
 }
 
-// A layer runs in the place of its last node, when all that its nodes read has been made.
 std::vector<Layer> fuse(Driver& driver, const sdk::Graph& graph, bool enabled) {
-  Fuser fuser(driver, enabled);
-  std::map<const hxr_node*, Layer> by_last_node;
-  std::vector<Layer> layers;
-  for (const Node node : graph.nodes) {
-    if (!fuser.is_taken(node)) {
-      Layer layer = in_context([&] { return fuser.layer_from(node); }, "node '", node.name(), "'");
-      const hxr_node* last = layer.nodes.back();
-      by_last_node.emplace(last, std::move(layer));
-    }
-    if (auto ended = by_last_node.extract(node.get())) {
-      layers.push_back(std::move(ended.mapped()));
-    }
-  }
-  return layers;
+  return sdk::fuse_nodes<Layer>(graph, [&](Node head, const sdk::NodeSet& taken) {
+    Fuser fuser(driver, taken, enabled);
+    return in_context([&] { return fuser.layer_from(head); }, "node '", head.name(), "'");
+  });
 }
 
 }  // namespace hexrun::fpga

@@ -1,8 +1,7 @@
 #include "gpu/plan/fusion.hpp"
 
-#include <set>
-
 #include "gpu/ops/operators.hpp"
+#include "hexrun/sdk/fusion.hpp"
 
 namespace hexrun::gpu {
 namespace {
@@ -41,35 +40,30 @@ bool fits(const Unit& unit, const Chain& chain) {
          chain.operands.size() + own_operands <= SLOTS - SLOT_CHAIN;
 }
 
+Unit longest_unit(Node head, const sdk::NodeSet& taken) {
+  Unit unit = start_unit(head);
+  while (unit.kind == nullptr || unit.kind->takes_chain) {
+    const Node next = sole_reader(unit.result);
+    if (!next || !is_elementwise(next.op()) || taken.contains(next.get())) {
+      break;
+    }
+    const std::optional<Chain> longer = extended(unit.chain, next, unit.result, false);
+    if (!longer || !fits(unit, *longer)) {
+      break;
+    }
+    unit.chain = *longer;
+    unit.result = next.output();
+    unit.nodes.push_back(next.get());
+  }
+  return unit;
+}
+
 }  // namespace
 
-// A unit runs where its last node stood, by when all its operands have been made.
 std::vector<Unit> fuse(const sdk::Graph& graph, bool enabled) {
-  std::set<const hxr_node*> taken;
-  std::map<const hxr_node*, Unit> by_last_node;
-  std::vector<Unit> units;
-  for (const Node node : graph.nodes) {
-    if (taken.insert(node.get()).second) {
-      Unit unit = start_unit(node);
-      while (enabled && (unit.kind == nullptr || unit.kind->takes_chain)) {
-        const Node next = sole_reader(unit.result);
-        const bool is_free = next && is_elementwise(next.op()) && !taken.contains(next.get());
-        const std::optional<Chain> longer =
-            is_free ? extended(unit.chain, next, unit.result, false) : std::nullopt;
-        if (!longer || !fits(unit, *longer)) {
-          break;
-        }
-        unit.chain = *longer;
-        unit.result = next.output();
-        taken.insert(unit.nodes.emplace_back(next.get()));
-      }
-      by_last_node[unit.nodes.back()] = unit;
-    }
-    if (const auto ending = by_last_node.find(node.get()); ending != by_last_node.end()) {
-      units.push_back(std::move(ending->second));
-    }
-  }
-  return units;
+  return sdk::fuse_nodes<Unit>(graph, [&](Node head, const sdk::NodeSet& taken) {
+    return enabled ? longest_unit(head, taken) : start_unit(head);
+  });
 }
 
 }  // namespace hexrun::gpu
