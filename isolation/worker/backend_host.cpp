@@ -132,7 +132,8 @@ void BackendHost::instantiate(Reader& request) {
   core::Tensors values(graph.values().size());
   std::vector<const hxr_tensor*> pointers;
   for (core::Tensor& value : values) {
-    pointers.push_back(&(value = read_tensor(request)));
+    value = read_tensor(request);
+    pointers.push_back(&value);
   }
   for (const core::Value* input : graph.inputs()) {
     instance->inputs.push_back(values[input->id()].type());

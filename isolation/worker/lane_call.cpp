@@ -72,8 +72,8 @@ hxr_status LaneCall::allocate(const hxr_call* call, size_t index, const hxr_tens
     const core::Tensor asked = core::Tensor::borrow(type);
     const bool is_there = index < self.num_outputs && self.outputs[index] != nullptr &&
                           fits(asked, self.outputs_[index]);
-    *output =
-        &self.made_.emplace_back(index, is_there ? self.outputs_[index] : asked.allocated()).second;
+    self.made_.emplace_back(index, is_there ? self.outputs_[index] : asked.allocated());
+    *output = &self.made_.back().second;
   });
 }
 

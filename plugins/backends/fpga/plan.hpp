@@ -34,8 +34,8 @@ class Plan {
   /// Work for the host. It ends the job before it.
   struct Step {
     const char* name;
-    std::vector<Place> places;  ///< All that it touches, as is the next.
-    std::optional<size_t> buffer;
+    std::vector<Place> places;     ///< All that it touches on the host.
+    std::optional<size_t> buffer;  ///< What it touches on the device.
     std::function<void(const Run&)> work;
     std::span<const hxr_node* const> nodes;
   };

@@ -17,11 +17,12 @@ Limits limits_for(const Engine& engine, const sdk::DeviceConfig& config) {
       kAlignment;
   if (const auto option = config.options.find("busy_groups"); option != config.options.end()) {
     const std::string_view given = option->second;
-    int64_t& groups = limits.busy_groups = 0;
-    if (std::from_chars(given.begin(), given.end(), groups).ptr != given.end() || groups < 1 ||
-        groups > kMostGroups) {
+    int64_t groups = 0;
+    const char* end = std::from_chars(given.begin(), given.end(), groups).ptr;
+    if (end != given.end() || groups < 1 || groups > kMostGroups) {
       fail(HXR_ERROR_USAGE, "busy_groups is '", given, "', but must be from 1 to ", kMostGroups);
     }
+    limits.busy_groups = groups;
   }
   return limits;
 }

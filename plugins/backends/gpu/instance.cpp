@@ -99,7 +99,8 @@ void Instance::run(sdk::Call call) {
   for (const auto& [index, transfer] : plan_.outputs) {
     Region target = in_staging(transfer, staging);
     if (plain->may_keep != nullptr && plain->may_keep(plain, index) != 0) {
-      target = (kept[index] = device.residents->make(transfer.bytes))->region();
+      kept[index] = device.residents->make(transfer.bytes);
+      target = kept[index]->region();
     }
     after.push_back({on_device(plan_, transfer, *workspace.arena()), target});
   }

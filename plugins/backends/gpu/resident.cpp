@@ -47,7 +47,9 @@ std::unique_ptr<Resident> Residents::make(size_t bytes) {
       spare_.erase(fitting);
     }
   }
-  memory = memory ? std::move(memory) : engine_->allocate(aligned(bytes), Memory::kDevice);
+  if (!memory) {
+    memory = engine_->allocate(aligned(bytes), Memory::kDevice);
+  }
   return std::make_unique<Resident>(shared_from_this(), std::move(memory), bytes);
 }
 

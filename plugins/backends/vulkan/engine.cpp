@@ -67,7 +67,7 @@ uint32_t memory_type(const VkPhysicalDeviceMemoryProperties& memories, uint32_t 
 
 Engine::Engine(Adapter chosen)
     : adapter(std::move(chosen)),
-      device_(open_device(adapter)),
+      owned_device(open_device(adapter)),
       set_layout(make_set_layout(device())),
       pipeline_layout(make_pipeline_layout(device(), set_layout.get())) {
   const VkPhysicalDeviceProperties& properties = adapter.properties;

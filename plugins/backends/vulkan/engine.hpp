@@ -35,14 +35,10 @@ class Engine : public gpu::Engine {
   /// One submission. It returns when the device has done it.
   void execute(std::span<const VkCommandBuffer> commands, VkFence fence);
 
-  VkDevice device() const { return device_.get(); }
+  VkDevice device() const { return owned_device.get(); }
 
   const Adapter adapter;
-
- private:
-  Owned<VkDevice> device_;
-
- public:
+  const Owned<VkDevice> owned_device;
   const Owned<VkDescriptorSetLayout> set_layout;
   const Owned<VkPipelineLayout> pipeline_layout;
 

@@ -35,8 +35,8 @@ HEXRUN_WIDE_LOOPS void quantize(std::span<const float> values, float largest, in
   for (const float value : values) {
     const int32_t sign = std::bit_cast<int32_t>(value) & INT32_MIN;
     const float scaled = std::bit_cast<float>(magnitude_of(value) | sign) * factor;
-    const float below =
-        scaled < kFullScale ? scaled : kFullScale;  // As is a NaN, from 0 x infinity.
+    // A NaN, from 0 x infinity, saturates too.
+    const float below = scaled < kFullScale ? scaled : kFullScale;
     const float within = below > -kFullScale ? below : -kFullScale;
     *to++ = static_cast<int16_t>(std::bit_cast<int32_t>(within + kRounder));
   }

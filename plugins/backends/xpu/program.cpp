@@ -51,7 +51,7 @@ void Instance::run(sdk::Call call) const {
 void Instance::run_in(std::byte* arena, sdk::Call call) const {
   Engine& engine = *program_.device.engine;
   const auto bytes_of = [](const TensorView& tensor) {
-    return tensor.dtype == HXR_F32 ? count_bytes(HXR_F32, tensor.shape()) : 0;
+    return tensor.dtype == HXR_F32 ? tensor.bytes() : 0;
   };
   call.run_unit("upload", {}, [&] {
     if (const std::vector<float> zeros(plan_.max_floats); !zeros.empty()) {

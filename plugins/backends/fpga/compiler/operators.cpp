@@ -174,7 +174,7 @@ bool knows(std::string_view domain, const hxr_op& op) {
 }
 
 std::optional<Kind> kind_of(Node node) {
-  const bool is_ours = node && node.is(node.op()) && kKinds.contains(node.op());
+  const bool is_ours = node && node.is(node.op(), "base") && kKinds.contains(node.op());
   return is_ours ? std::optional(kKinds.at(node.op())) : std::nullopt;
 }
 

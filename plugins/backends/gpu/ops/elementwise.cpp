@@ -8,8 +8,8 @@ namespace {
 
 struct Function {
   int op;
-  float alpha =
-      0;  ///< Is also the other operand, where a node of one input is done by an OP of two.
+  /// Is also the other operand, where a node of one input is done by an OP of two.
+  float alpha = 0;
   float beta = 0;
   const char* alpha_attribute = nullptr;
   const char* beta_attribute = nullptr;

@@ -48,8 +48,7 @@ Plan Planner::plan() && {
   return std::move(plan_);
 }
 
-// Only the shapes tell whether an operand of the chain broadcasts the head's result to a larger
-// one.
+// Only the shapes tell whether the chain broadcasts the head's result to a larger one.
 void Planner::plan_unit(const Unit& unit) {
   if (unit.kind == nullptr) {
     plan_chain(unit);

@@ -20,12 +20,14 @@ View with_split_axis(View view, size_t axis, int64_t parts) {
 
 void Work::prepend(Instruction instruction, const std::optional<View>& operand) {
   if (operand) {
-    for (instruction.source = SLOT_CHAIN; input(instruction.source);) {
+    instruction.source = SLOT_CHAIN;
+    while (input(instruction.source)) {
       ++instruction.source;
     }
     input(instruction.source) = operand;
   }
-  std::shift_right(task.chain, task.chain + ++task.chain_length, 1);
+  ++task.chain_length;
+  std::shift_right(task.chain, task.chain + task.chain_length, 1);
   task.chain[0] = instruction;
 }
 

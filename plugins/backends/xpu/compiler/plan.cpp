@@ -29,7 +29,7 @@ class Plan::Planner {
     const Tensor x = tensors_.at(layer.input);
     const Shape shape = result_shape(layer, x.shape);
     if (layer.kind == Layer::kReshape) {
-      (tensors_[layer.output] = x).shape = shape;
+      tensors_[layer.output] = {shape, x.place, x.handle, x.max};
       return;
     }
     Tensor& y = tensors_[layer.output] = fresh(shape);
@@ -70,9 +70,7 @@ class Plan::Planner {
 
   using Operands = std::function<Product(std::byte* arena)>;
 
-  Shape shape_of(Value value) const {
-    return {shapes_[value].shape().begin(), shapes_[value].shape().end()};
-  }
+  Shape shape_of(Value value) const { return shapes_[value].copy_shape(); }
 
   Tensor fresh(const Shape& shape) {
     return {
@@ -124,15 +122,21 @@ class Plan::Planner {
   Operands operands_of(const Filter& filter, Activation activation, const Tensor& x, Tensor& y,
                        const Tensor* branch = nullptr) {
     y.max = std::exchange(plan_.max_floats, plan_.max_floats + kMaxSlots);
-    return
-        [&filter, activation, from = use(x), x_max = x.max, to = use(y), y_max = *y.max,
-         added = branch != nullptr ? std::optional(use(*branch)) : std::nullopt](std::byte* arena) {
-          auto* maxima = reinterpret_cast<float*>(arena);
-          return Product{
-              from.in(arena), x_max ? maxima + *x_max : nullptr,  filter.weights, filter.max,
-              filter.bias,    added ? added->in(arena) : nullptr, activation,     to.in(arena),
-              maxima + y_max};
-        };
+    const Place from = use(x);
+    const Place to = use(y);
+    const auto added = branch != nullptr ? std::optional(use(*branch)) : std::nullopt;
+    return [=, &filter, x_max = x.max, y_max = *y.max](std::byte* arena) {
+      auto* maxima = reinterpret_cast<float*>(arena);
+      return Product{.x = from.in(arena),
+                     .x_max = x_max ? maxima + *x_max : nullptr,
+                     .weights = filter.weights,
+                     .weights_max = filter.max,
+                     .bias = filter.bias,
+                     .branch = added ? added->in(arena) : nullptr,
+                     .activation = activation,
+                     .y = to.in(arena),
+                     .y_max = maxima + y_max};
+    };
   }
 
   void convolve(const Convolution& shape, const Operands& operands) {
@@ -179,17 +183,16 @@ class Plan::Planner {
   void add_dense(const Layer& layer, const Tensor& x, Tensor& y) {
     const Filter& filter = layer.filters[0];
     const Dense shape{count_elements(y.shape) / filter.shape[0], filter.shape[0], filter.shape[1]};
-    step([=, operands = operands_of(filter, layer.activation, x, y)](
-             Engine& engine, std::byte* arena) { engine.multiply(shape, operands(arena)); });
+    const Operands operands = operands_of(filter, layer.activation, x, y);
+    step([=](Engine& engine, std::byte* arena) { engine.multiply(shape, operands(arena)); });
   }
 
-  /// The device has activations only at the end of products, so this is the branch of one that is
-  /// 0.
+  /// The device has activations only at the end of products, so x is the branch of a product of 0.
   void add_activation(Activation activation, const Tensor& x, Tensor& y) {
     const int64_t width = x.shape.empty() ? 1 : x.shape.back();
     const Convolution shape{{1, 1, count_elements(x.shape) / width, width}, 1, 1};
-    convolve(shape, [operands =
-                         operands_of(constants_.nothing, activation, x, y, &x)](std::byte* arena) {
+    const Operands operands = operands_of(constants_.nothing, activation, x, y, &x);
+    convolve(shape, [operands](std::byte* arena) {
       Product product = operands(arena);
       product.x_max = product.weights_max;  // A true one might be infinite, and make the 0 a NaN.
       return product;

@@ -92,7 +92,8 @@ class Emulator : public Engine {
       }
       double sum = 0;
       for (int64_t i = first; i < end; i += step) {
-        sum += y[i] = std::exp(x.data[i] - largest);
+        y[i] = std::exp(x.data[i] - largest);
+        sum += y[i];
       }
       for (int64_t i = first; i < end; i += step) {
         y[i] = static_cast<float>(y[i] / sum);
