@@ -103,7 +103,9 @@ Nodes nearest_to(Node centre) {
       meet(input ? input.producer() : Node());
     }
     for (const Value output : node.outputs()) {
-      std::ranges::for_each(output.users(), meet);
+      for (size_t i = 0; i < output.users().size() && nodes.size() <= kNeighbours; ++i) {
+        meet(output.users()[i]);
+      }
     }
   }
   return nodes;

@@ -78,8 +78,11 @@ bool is_activation(Value value, int reach, bool is_clamped = false) {
 
 /// A pooling that finds peaks or normalises must be exact, and its readers tell it apart.
 void check_rounding_is_free(Node pool) {
-  const bool stays = std::ranges::all_of(pool.output().users(),
-                                         [](Node user) { return kind_of(user).has_value(); });
+  constexpr size_t kMostReaders = 256;  // Each of them has the pooling checked again.
+  const auto readers = pool.output().users();
+  const bool stays = readers.size() <= kMostReaders && std::ranges::all_of(readers, [](Node user) {
+                       return kind_of(user).has_value();
+                     });
   supported_if(kind_of(pool.input(0).producer()) == Kind::kDequantize ||
                    (stays && is_activation(pool.input(0), kLongestTail)),
                "it pools only between its own layers, since it would round this to 8 bits");

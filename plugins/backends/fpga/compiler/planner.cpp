@@ -11,7 +11,11 @@ using Run = Plan::Run;
 class Planner {
  public:
   Planner(const sdk::Graph& graph, const Constants& constants, sdk::Shapes shapes)
-      : graph_(graph), constants_(constants), shapes_(shapes) {}
+      : graph_(graph), constants_(constants), shapes_(shapes) {
+    for (size_t index = 0; const Value input : graph.inputs) {
+      input_indices_.emplace(input.id(), index++);
+    }
+  }
 
   void add(const Layer& layer) {
     Tensor result = result_of(layer);
@@ -39,10 +43,9 @@ class Planner {
     if (tensors_.contains(value.id())) {
       return tensors_.at(value.id());
     }
-    const size_t index = std::ranges::find(graph_.inputs, value) - graph_.inputs.begin();
     const Place place = value.is_constant()
                             ? Place{Place::kConstant, 0, constants_.at(value.id()).data()}
-                            : Place{Place::kInput, index};
+                            : Place{Place::kInput, input_indices_.at(value.id())};
     return keep(value, forms_.read(place, shapes_[value]));
   }
 
@@ -198,6 +201,7 @@ class Planner {
   sdk::Shapes shapes_;
   Plan plan_;
   Forms forms_{plan_};
+  std::map<size_t, size_t> input_indices_;  ///< By their values' ids, as are the tensors.
   std::map<size_t, Tensor> tensors_;
 };
 

@@ -10,6 +10,10 @@ namespace {
 constexpr size_t kBeforeAll = 0;
 constexpr size_t kAfterAll = SIZE_MAX - 1;
 
+/// Beyond these a concatenation copies its parts, which bounds the stack and the time to plan.
+constexpr int kDeepestConcatenation = 256;
+constexpr size_t kWidestConcatenation = 4096;
+
 Index index_of(const Axes& list) {
   const auto at = [&](Axis axis) { return static_cast<int>(list[axis]); };
   return {at(kOuter), at(kGroup), at(kImage), at(kY), at(kX), at(kChannel)};
@@ -24,7 +28,11 @@ int64_t count_quads(const View& view) {
 }
 
 Planner::Planner(const Program& program, sdk::Shapes shapes)
-    : program_(program), shapes_(shapes), views_(program.graph.num_values) {}
+    : program_(program), shapes_(shapes), views_(program.graph.num_values) {
+  for (size_t index = 0; const Value input : program.graph.inputs) {
+    input_indices_.emplace(input.id(), index++);
+  }
+}
 
 const Limits& Planner::limits() const { return program_.device.limits; }
 
@@ -101,17 +109,16 @@ View Planner::view(Value value) {
   }
   known = temporary(shape(value), sdk::row_major(value.rank()), storage_of(value.dtype()));
   if (known->size() > 0) {
-    const std::vector<Value>& inputs = program_.graph.inputs;
-    plan_.inputs.push_back({static_cast<size_t>(std::ranges::find(inputs, value) - inputs.begin()),
-                            transfer(*known, kBeforeAll)});
+    plan_.inputs.push_back({input_indices_.at(value.id()), transfer(*known, kBeforeAll)});
   }
   return *known;
 }
 
-View Planner::place(Value value, const Order& order) {
+View Planner::place(Value value, const Order& order, int depth) {
   std::optional<View>& known = views_[value.id()];
-  if (!known && program_.device.config.fuse && !value.is_output()) {
-    known = part_of_concatenation(value, order);
+  if (!known && program_.device.config.fuse && !value.is_output() &&
+      depth < kDeepestConcatenation) {
+    known = part_of_concatenation(value, order, depth);
   }
   if (!known) {
     known = temporary(shape(value), order,
@@ -120,10 +127,10 @@ View Planner::place(Value value, const Order& order) {
   return *known;
 }
 
-std::optional<View> Planner::part_of_concatenation(Value value, const Order& order) {
+std::optional<View> Planner::part_of_concatenation(Value value, const Order& order, int depth) {
   const auto users = value.users();
   const auto found = std::ranges::find_if(users, [](Node user) { return user.is("concat"); });
-  if (found == users.end()) {
+  if (found == users.end() || Node(*found).num_inputs() > kWidestConcatenation) {
     return std::nullopt;
   }
   const Node concat = *found;
@@ -132,7 +139,8 @@ std::optional<View> Planner::part_of_concatenation(Value value, const Order& ord
   for (size_t i = 0; concat.input(i) != value; ++i) {
     first += shape(concat.input(i))[axis];
   }
-  const View part = place(concat.output(), order).sliced(axis, first, shape(value)[axis]);
+  const View part =
+      place(concat.output(), order, depth + 1).sliced(axis, first, shape(value)[axis]);
   return part.follows(order) ? std::optional(part) : std::nullopt;
 }
 

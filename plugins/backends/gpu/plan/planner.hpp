@@ -28,7 +28,8 @@ class Planner {
   void define(Value value, const View& view) { views_[value.id()] = view; }
 
   /// Room for a node's result, which may be a part of the concatenation that it goes into.
-  View place(Value value, const Order& order);
+  /// `depth` counts the concatenations that have been followed to it.
+  View place(Value value, const Order& order, int depth = 0);
 
   View temporary(Dims shape, const Order& order, int storage);
   View table(std::span<const int32_t> words);
@@ -57,7 +58,7 @@ class Planner {
   void plan_unit(const Unit& unit);
   void plan_chain(const Unit& unit);
   void plan_output(size_t index, Value value);
-  std::optional<View> part_of_concatenation(Value value, const Order& order);
+  std::optional<View> part_of_concatenation(Value value, const Order& order, int depth);
   Transfer transfer(const View& dense, size_t step);
   View add_table(std::span<const std::byte> bytes);
   Operand operand(const View& view, int64_t extra_step) const;
@@ -67,6 +68,7 @@ class Planner {
   Plan plan_;
   sdk::ArenaPlanner arena_;  ///< Its handles are the stores' numbers.
   std::vector<std::optional<View>> views_;
+  std::map<size_t, size_t> input_indices_;  ///< By their values' ids.
   std::vector<std::byte> tasks_;
   const Unit* unit_ = nullptr;
 };
