@@ -21,10 +21,9 @@ void Job::run(Driver& driver, Workspace workspace, sdk::Call call, const Progres
   const auto start = std::chrono::steady_clock::now();
   driver.write(workspace.bytes, image_.bytes.size(),
                [&](int8_t* target) { std::ranges::copy(image_.bytes, target); });
+  const sdk::Cancellable cancellable(call.get());
   const Counters totals = driver.run(workspace.bytes + image_.commands, [&](uint32_t convs) {
-    if (call.get()->cancelled != nullptr && call.get()->cancelled(call.get()) != 0) {
-      fail(HXR_ERROR_CANCELLED, "it was stopped");
-    }
+    sdk::stop_if_cancelled();
     const size_t current = std::ranges::upper_bound(image_.convs, convs) - image_.convs.begin();
     progress(tasks_[std::min(current, tasks_.size() - 1)].layer->head());
   });
