@@ -3,7 +3,6 @@
 #include "xpu/card/card.hpp"
 #include "xpu/card/runtime.hpp"
 #include "xpu/card/self_test.hpp"
-#include "xpu/compiler/operators.hpp"
 #include "xpu/emulator/emulator.hpp"
 
 namespace hexrun::xpu {
@@ -73,10 +72,6 @@ std::vector<sdk::DeviceInfo> Device::enumerate() {
                      kFlags | HXR_DEVICE_EMULATED});
   return devices;
 }
-
-bool Device::knows(std::string_view domain, const hxr_op& op) { return xpu::knows(domain, op); }
-
-void Device::supports(Node node) const { check(*engine, node); }
 
 // After a failure the arena is freed, which also waits for whatever was queued.
 void Device::with_arena(size_t bytes, const std::function<void(std::byte*)>& work) const {

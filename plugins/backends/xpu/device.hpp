@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "xpu/compiler/operators.hpp"
 #include "xpu/compiler/plan.hpp"
 
 namespace hexrun::xpu {
@@ -20,8 +21,8 @@ class Device {
   explicit Device(const sdk::DeviceConfig& config);
 
   static std::vector<sdk::DeviceInfo> enumerate();
-  static bool knows(std::string_view domain, const hxr_op& op);
-  void supports(Node node) const;
+  static bool knows(std::string_view domain, const hxr_op& op) { return xpu::knows(domain, op); }
+  void supports(Node node) const { check(*engine, node); }
 
   /// Calls `work` with memory that no other run is using, and that is kept for the next.
   void with_arena(size_t bytes, const std::function<void(std::byte*)>& work) const;

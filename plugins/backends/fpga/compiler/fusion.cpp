@@ -55,11 +55,7 @@ Bounds bounds_of(Node clamp) {
   return {std::min(static_cast<float>(clamp.real("min")), greatest), greatest};
 }
 
-class Fuser {
- public:
-  Fuser(Driver& driver, const sdk::NodeSet& taken, bool enabled)
-      : driver_(driver), taken_(taken), enabled_(enabled) {}
-
+struct Fuser {
   Layer layer_from(Node head) {
     Layer layer{.kind = *kind_of(head), .nodes = {head.get()}};
     layer.given = fixed_quantization(head);
@@ -82,7 +78,6 @@ class Fuser {
     return layer;
   }
 
- private:
   void add_product(Layer& layer) {
     Value bias;
     if (const Value term = next_term(layer); term && is_dense_bias(term, layer.head())) {
@@ -94,12 +89,12 @@ class Fuser {
       layer.nodes.push_back(next(layer, Kind::kAdd).get());
     }
     layer.unfolds = should_unfold(layer.head());
-    layer.filter.emplace(driver_, layer.head(), bias, layer.unfolds);
+    layer.filter.emplace(driver, layer.head(), bias, layer.unfolds);
   }
 
   Node next(const Layer& layer, Kind kind) const {
-    const Node user = enabled_ ? layer.output().only_user() : Node();
-    return kind_of(user) == kind && !taken_.contains(user.get()) ? user : Node();
+    const Node user = enabled ? layer.output().only_user() : Node();
+    return kind_of(user) == kind && !taken.contains(user.get()) ? user : Node();
   }
 
   /// What is added to the layer's result, if that is all that reads it.
@@ -108,9 +103,9 @@ class Fuser {
     return sum ? sum.input(sum.input(0) == layer.output() ? 1 : 0) : Value();
   }
 
-  Driver& driver_;
-  const sdk::NodeSet& taken_;
-  bool enabled_;
+  Driver& driver;
+  const sdk::NodeSet& taken;
+  bool enabled;
 };
 
 }  // namespace
@@ -126,7 +121,7 @@ std::optional<Quantization> calibrated(Value value) {
 
 std::vector<Layer> fuse(Driver& driver, const sdk::Graph& graph, bool enabled) {
   return sdk::fuse_nodes<Layer>(graph, [&](Node head, const sdk::NodeSet& taken) {
-    Fuser fuser(driver, taken, enabled);
+    Fuser fuser{driver, taken, enabled};
     return in_context([&] { return fuser.layer_from(head); }, "node '", head.name(), "'");
   });
 }

@@ -80,9 +80,8 @@ bool is_activation(Value value, int reach, bool is_clamped = false) {
 void check_rounding_is_free(Node pool) {
   constexpr size_t kMostReaders = 256;  // Each of them has the pooling checked again.
   const auto readers = pool.output().users();
-  const bool stays = readers.size() <= kMostReaders && std::ranges::all_of(readers, [](Node user) {
-                       return kind_of(user).has_value();
-                     });
+  const auto is_ours = [](Node reader) { return kind_of(reader).has_value(); };
+  const bool stays = readers.size() <= kMostReaders && std::ranges::all_of(readers, is_ours);
   supported_if(kind_of(pool.input(0).producer()) == Kind::kDequantize ||
                    (stays && is_activation(pool.input(0), kLongestTail)),
                "it pools only between its own layers, since it would round this to 8 bits");

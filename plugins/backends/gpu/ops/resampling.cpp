@@ -48,7 +48,8 @@ void launch_pass(Planner& planner, Work& work, const Resampled* along_y, const R
   work.task.along_y.table =
       append_table(words, along_y != nullptr ? along_y->positions : std::vector<Taps>(1, {{0, 1}}));
   work.task.along_x.table = append_table(words, along_x.positions);
-  const View table = arranged(planner.table(words), {kNew, kNew, kNew, kNew, kNew, 0});
+  const View table =
+      arranged(planner.table(std::as_bytes(std::span(words))), {kNew, kNew, kNew, kNew, kNew, 0});
   const int64_t turns = (along_y != nullptr ? along_y->most_taps() : 1) * (along_x.most_taps() + 2);
   const auto launch = [&](Work& one) {
     one.input(SLOT_B) = table;

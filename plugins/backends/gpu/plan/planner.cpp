@@ -46,7 +46,7 @@ Plan Planner::plan() && {
     plan_output(index, program_.graph.outputs[index]);
   }
   if (!tasks_.empty()) {
-    plan_.tasks = add_table(tasks_).buffer;
+    plan_.tasks = table(tasks_).buffer;
     arena_.use(plan_.tasks, kAfterAll);
   }
   plan_.arena_bytes = arena_.plan();
@@ -155,9 +155,7 @@ View Planner::temporary(Dims shape, const Order& order, int storage) {
   return View::dense(arena_.add(bytes), shape, order);
 }
 
-View Planner::table(std::span<const int32_t> words) { return add_table(std::as_bytes(words)); }
-
-View Planner::add_table(std::span<const std::byte> bytes) {
+View Planner::table(std::span<const std::byte> bytes) {
   const View words = temporary(Shape{std::ssize(bytes) / 4}, {0}, STORED_I32);
   plan_.tables.push_back({transfer(words, kBeforeAll), {bytes.begin(), bytes.end()}});
   return words;

@@ -32,7 +32,7 @@ class Planner {
   View place(Value value, const Order& order, int depth = 0);
 
   View temporary(Dims shape, const Order& order, int storage);
-  View table(std::span<const int32_t> words);
+  View table(std::span<const std::byte> bytes);  ///< Of 32-bit words.
 
   /// The unit's result and its chain.
   Work begin(const Unit& unit, const Order& order);
@@ -60,7 +60,6 @@ class Planner {
   void plan_output(size_t index, Value value);
   std::optional<View> part_of_concatenation(Value value, const Order& order, int depth);
   Transfer transfer(const View& dense, size_t step);
-  View add_table(std::span<const std::byte> bytes);
   Operand operand(const View& view, int64_t extra_step) const;
 
   const Program& program_;
