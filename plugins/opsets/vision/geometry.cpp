@@ -44,7 +44,7 @@ Sizes sizes_of(Node node, int64_t height, int64_t width) {
   const int64_t longer = std::max(height, width);
   const int64_t limit = node.integer("limit", 0);
   const int64_t multiple = node.integer("multiple_of", 1);
-  require(limit >= 0 && limit <= kMaxPictureSide && multiple > 0 && multiple <= kLongestSide,
+  require(limit >= 0 && limit <= kMaxPictureSide && multiple > 0 && multiple <= kMaxPictureSide,
           "its limit or its multiple is out of range");
   std::pair<int64_t, int64_t> size(given.height, given.width);
   if (mode == Mode::kShortSide || mode == Mode::kLongSide) {
@@ -149,7 +149,7 @@ Types infer_cut_out(Node /*node*/, Inputs inputs) {
 void cut_out(Node node, Call call) {
   constexpr double kTallestLine = 1.5;
   const cv::Mat given(4, 2, CV_32F, call.input(1).data);
-  require(cv::checkRange(given, true, nullptr, -kMaxPictureSide, kLongestSide + 1),
+  require(cv::checkRange(given, true, nullptr, -kMaxPictureSide, kMaxPictureSide + 1),
           "its corners are out of range");
   std::vector<cv::Point2f> corners = given.reshape(2);
   const auto side = [&](int a, int b, int c, int d) {
