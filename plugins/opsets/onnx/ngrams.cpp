@@ -42,6 +42,7 @@ void count_grams(Node node, const std::map<Shape, int64_t>& pool, Dims words,
   const int64_t most_skipped = std::min(node.integer("max_skip_count"), std::ssize(words));
   for (int64_t length = node.integer("min_gram_length"); length <= longest; ++length) {
     for (int64_t step = 1; step <= (length > 1 ? most_skipped + 1 : 1); ++step) {
+      sdk::stop_if_cancelled();
       for (int64_t start = 0; start + (length - 1) * step < std::ssize(words); ++start) {
         Shape gram(length);
         std::ranges::generate(gram, [&, at = start - step]() mutable { return words[at += step]; });

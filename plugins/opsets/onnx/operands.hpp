@@ -33,6 +33,12 @@ bool may_match(Dims a, Dims b);
 std::string_view choice_of(Node node, std::string_view attribute,
                            std::initializer_list<std::string_view> names);
 
+/// For a long task of `parallel_for`, which must not throw. It returns early instead, and the
+/// kernel calls `stop_if_cancelled` after the loop.
+inline bool is_cancelled(sdk::Call call) {
+  return call.get()->cancelled != nullptr && call.get()->cancelled(call.get()) != 0;
+}
+
 /// From [batch, sequence, heads x width] to [batch, sequence, heads, width].
 Term split_heads(const Term& x, int64_t heads);
 

@@ -69,6 +69,7 @@ void run_roi_pool(Node node, sdk::Call call) {
   const auto scale = static_cast<float>(node.real("spatial_scale", 1));
   float* out = call.output().elements<float>().data();
   for (const float* box = boxes.data(); box != boxes.data() + boxes.size(); box += 5) {
+    sdk::stop_if_cancelled();
     require(box[0] >= 0 && box[0] < static_cast<float>(x.dims[0]), "a box is of no image");
     const auto cells_of = [&](int64_t bin, size_t axis) {
       const float first = std::round(box[4 - axis] * scale);

@@ -125,6 +125,7 @@ void run_split(Node node, Call call) {
   TensorList items;
   int64_t start = 0;
   for (const int64_t size : part_sizes(x.dims[axis], operand(call, 1))) {
+    sdk::stop_if_cancelled();
     auto& [shape, bytes] = parts.emplace_back(x.copy_shape(), 0);
     shape[axis] = size;
     for (int64_t at = start * row; at < static_cast<int64_t>(x.bytes()); at += x.dims[axis] * row) {

@@ -16,8 +16,9 @@ constexpr double kTurn = 2 * std::numbers::pi;
 constexpr int64_t kLongestProduct = 2048;
 
 /// By the least prime factor of the length, recursively. `roots` holds a whole turn.
-void transform(const Complex* in, size_t stride, std::span<Complex> out,
+void transform(sdk::Call call, const Complex* in, size_t stride, std::span<Complex> out,
                std::span<const Complex> roots, Complex* scratch) {
+  constexpr size_t kSlowFactor = 256;
   const size_t length = out.size();
   if (length == 1) {
     out[0] = in[0];
@@ -29,9 +30,13 @@ void transform(const Complex* in, size_t stride, std::span<Complex> out,
   }
   const size_t each = length / parts;
   for (size_t part = 0; part < parts; ++part) {
-    transform(in + part * stride, stride * parts, out.subspan(part * each, each), roots, scratch);
+    transform(call, in + part * stride, stride * parts, out.subspan(part * each, each), roots,
+              scratch);
   }
   for (size_t k = 0; k < length; ++k) {
+    if (parts > kSlowFactor && is_cancelled(call)) {
+      return;
+    }
     scratch[k] = 0;
     for (size_t part = 0; part < parts; ++part) {
       scratch[k] += out[part * each + k % each] * roots[part * k % length * stride];
@@ -59,9 +64,10 @@ void run_fourier(Node node, sdk::Call call) {
   std::vector<Complex> scratch(length * sdk::host->num_workers());
   sdk::parallel_for(length > 0 ? call.output().size() / (2 * length) : 0,
                     [&](int64_t line, size_t worker) {
-                      transform(in + line * length, 1, {out + line * length, length}, roots,
+                      transform(call, in + line * length, 1, {out + line * length, length}, roots,
                                 &scratch[worker * length]);
                     });
+  sdk::stop_if_cancelled();
 }
 
 /// Of [..., length, 1 or 2], the first `bins` bins, as [..., bins, 2]. It does not divide.

@@ -60,10 +60,14 @@ Shape select_boxes(const std::vector<Box>& boxes, const float* scores, const Lim
   std::ranges::stable_sort(candidates, std::greater(), [&](int64_t i) { return scores[i]; });
   Shape kept;
   for (const int64_t i : candidates) {
+    if (std::ssize(kept) >= limits.count) {
+      break;
+    }
+    sdk::stop_if_cancelled();
     const auto covers = [&](int64_t better) {
       return boxes[better].overlap(boxes[i]) > limits.overlap;
     };
-    if (std::ssize(kept) < limits.count && std::ranges::none_of(kept, covers)) {
+    if (std::ranges::none_of(kept, covers)) {
       kept.push_back(i);
     }
   }

@@ -96,10 +96,14 @@ void boxes(Node node, Call call) {
   const int64_t limit = node.integer("limit");
   std::vector<Box> kept;
   for (const Box& box : likely) {
+    if (std::ssize(kept) >= limit) {
+      break;
+    }
+    sdk::stop_if_cancelled();
     const auto hides = [&](const Box& better) {
       return candidates.has_classes() && better.kind == box.kind && better.overlaps(box, overlap);
     };
-    if (std::ssize(kept) < limit && std::ranges::none_of(kept, hides)) {
+    if (std::ranges::none_of(kept, hides)) {
       kept.push_back(box);
     }
   }

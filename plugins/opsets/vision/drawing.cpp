@@ -63,6 +63,7 @@ void draw(Node /*node*/, Call call) {
   const auto bytes = call.input(2).elements<const uint8_t>();
   std::istringstream captions({bytes.begin(), bytes.end()});
   for (auto rows = call.input(1).elements<const float>(); !rows.empty(); rows = rows.subspan(9)) {
+    sdk::stop_if_cancelled();
     require(
         std::ranges::all_of(rows.first(8), [](float x) { return std::abs(x) <= kMaxPictureSide; }),
         "an outline is out of range");

@@ -134,6 +134,7 @@ void regions(Node node, Call call) {
                    cv::CHAIN_APPROX_SIMPLE);
   std::vector<Region> found;
   for (const auto& outline : outlines) {
+    sdk::stop_if_cancelled();
     cv::RotatedRect box = cv::minAreaRect(outline);
     if (std::min(box.size.width, box.size.height) < kThinnestCore) {
       continue;

@@ -109,6 +109,7 @@ struct Sentence {
 std::vector<Sentence> trace_back(std::span<const Step> steps, size_t source, int64_t end_id) {
   std::vector<Sentence> sentences;
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    sdk::stop_if_cancelled();
     require(step->lod[0].size() == steps[0].lod[0].size(), "its steps differ in their sources");
     const Shape& candidates = step->lod[1];
     if (sentences.empty()) {

@@ -74,10 +74,14 @@ struct Suppression {
     std::vector<Candidate> kept;
     float current = threshold;
     for (const Candidate& candidate : in_order) {
+      if (std::ssize(kept) == limit) {
+        break;
+      }
+      sdk::stop_if_cancelled();
       const auto is_clear = [&](const Candidate& better) {
         return candidate.box.overlap(better.box, offset) <= current;
       };
-      if (std::ssize(kept) != limit && std::ranges::all_of(kept, is_clear)) {
+      if (std::ranges::all_of(kept, is_clear)) {
         kept.push_back(candidate);
         current *= eta < 1 && current > 0.5F ? eta : 1;
       }

@@ -85,6 +85,7 @@ void run_adaptive_pool(Node node, Call call) {
   const int64_t outputs = count_elements(sizes);
   require(area > 0 || out.empty(), "it cannot pool an empty image");
   for (int64_t output = 0; output < outputs && !out.empty(); ++output) {
+    sdk::stop_if_cancelled();
     const Shape cells = cells_of(output, sizes, extents);
     for (int64_t at = output; at < std::ssize(out); at += outputs) {
       const auto value = [plane = &x[at / outputs * area]](int64_t cell) { return plane[cell]; };

@@ -19,6 +19,7 @@ void run_inverse(const Run& run) {
   const size_t size = x.shape().back();
   std::vector<double> all = x.to_vector<double>();
   for (double* matrix = all.data(); matrix != all.data() + all.size(); matrix += size * size) {
+    sdk::stop_if_cancelled();
     std::vector<double> both(2 * size * size);
     for (size_t row = 0; row < size; ++row) {
       std::copy_n(matrix + row * size, size, &both[2 * row * size]);
@@ -68,6 +69,7 @@ void run_cells(const Run& run) {
   const bool is_reverse = run.flag("is_reverse");
   std::vector<float> cells(count_elements(shape));
   for (size_t sequence = 0; 2 * sequence < spans.size(); ++sequence) {
+    sdk::stop_if_cancelled();
     const int64_t length = spans[2 * sequence + 1];
     const float* before = run.floats("First").data() + sequence * hidden;
     for (int64_t step = 0; step < length; ++step) {

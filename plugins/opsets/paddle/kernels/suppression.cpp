@@ -22,6 +22,7 @@ Signature infer_nms(const Operands& in) {
 /// group is the class.
 std::vector<Candidate> candidates_of(const Run& run, int64_t label, int64_t image, int64_t first,
                                      int64_t end) {
+  sdk::stop_if_cancelled();
   const TensorView tensor = run.tensor("Scores");
   const bool ragged = tensor.rank == 2;
   const int64_t classes = tensor.dims[1];
@@ -123,6 +124,7 @@ void decay_scores(const Run& run, std::vector<Candidate>& in_order) {
   const auto sigma = static_cast<float>(run.real("gaussian_sigma", 2));
   std::vector<float> most(in_order.size());
   for (size_t i = 0; i < in_order.size(); ++i) {
+    sdk::stop_if_cancelled();
     float decay = 1;
     for (size_t j = 0; j < i; ++j) {
       const float overlap = in_order[i].box.overlap(in_order[j].box, offset);
@@ -186,6 +188,7 @@ Signature infer_retinanet(const Operands& in) {
 /// One level's best, in the original picture. The last level has no threshold. Classes count
 /// from 1.
 std::vector<Candidate> decode_level(const Run& run, size_t level, int64_t image) {
+  sdk::stop_if_cancelled();
   const Dims shape = run.tensor("Scores", level).shape();
   const auto scores =
       run.floats("Scores", level).subspan(image * shape[1] * shape[2], shape[1] * shape[2]);

@@ -20,6 +20,7 @@ float viterbi(const float* emissions, std::span<const float> transitions, int64_
   std::vector<float> next(tags);
   Shape came_from(path.size() * tags);
   for (int64_t step = 0; step < std::ssize(path); ++step) {
+    sdk::stop_if_cancelled();
     for (int64_t tag = 0; tag < tags; ++tag) {
       const auto score = [&](int64_t from) {
         return best[from] + transitions[(from + 2) * tags + tag];
