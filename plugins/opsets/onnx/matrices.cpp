@@ -63,7 +63,7 @@ void multiply_chosen(Call call, const Shape& groups) {
 }
 
 void run_grouped(Node /*node*/, Call call) {
-  Shape groups = call.input(2).to_vector<int64_t>();
+  Shape groups = integers_of(call.input(2), "indices");
   for (int64_t& group : groups) {
     group = base::checked_index(group, call.input(1).dims[0], true);
   }

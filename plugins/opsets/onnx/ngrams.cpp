@@ -15,7 +15,8 @@ std::map<Shape, int64_t> pool_of(Node node) {
   size_t next = 0;
   for (int64_t length = 1; length <= std::ssize(starts); ++length) {
     const int64_t end = length < std::ssize(starts) ? starts[length] : std::ssize(pool);
-    require(starts[length - 1] >= 0 && end <= std::ssize(pool), "its ngram_counts leave its pool");
+    require(starts[length - 1] >= 0 && starts[length - 1] <= end && end <= std::ssize(pool),
+            "its ngram_counts decrease, or leave its pool");
     for (int64_t start = starts[length - 1]; start + length <= end; start += length) {
       require(next < places.size() && places[next] >= 0, "its ngram_indexes do not suit its pool");
       grams[{pool.begin() + start, pool.begin() + start + length}] = places[next++];
@@ -57,7 +58,7 @@ void count_grams(Node node, const std::map<Shape, int64_t>& pool, Dims words,
 void run_counts(Node node, sdk::Call call) {
   const std::string_view mode = choice_of(node, "mode", {"TF", "IDF", "TFIDF"});
   const std::map<Shape, int64_t> pool = pool_of(node);
-  const Shape words = call.input(0).to_vector<int64_t>();
+  const Shape words = integers_of(call.input(0), "input");
   const size_t length = call.input(0).shape().back();
   const size_t width = call.output().shape().back();
   const std::span<float> out = call.output().elements<float>();

@@ -2,10 +2,21 @@
 
 namespace hexrun::onnx {
 
+Shape integers_of(const TensorView& operand, std::string_view what) {
+  require(!is_float(operand.dtype), "its ", what, " must hold integers, not ", operand);
+  return operand.to_vector<int64_t>();
+}
+
+Shape per_axis(Value constant, std::string_view what) {
+  require(constant.type().size() <= HXR_MAX_RANK, "its ", what, " must have at most ", HXR_MAX_RANK,
+          " entries, not ", constant.type());
+  return integers_of(constant.load(), what);
+}
+
 std::optional<Shape> given_axes(Node node, size_t index) {
   if (const Value axes = node.input(index)) {
     require(axes.dtype() == HXR_I64 || axes.dtype() == HXR_I32, "its axes are ", axes.type());
-    return axes.load().to_vector<int64_t>();
+    return per_axis(axes, "axes");
   }
   return node.has("axes") ? std::optional(node.ints("axes", {})) : std::nullopt;
 }

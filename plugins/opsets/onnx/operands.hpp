@@ -16,6 +16,12 @@ using base::slice;
 using base::Term;
 using std::string_view_literals::operator""sv;
 
+/// The elements of an operand that holds indices or sizes. Throws if they are floats.
+Shape integers_of(const TensorView& operand, std::string_view what);
+
+/// The same, for a constant with an entry for each of some axes.
+Shape per_axis(Value constant, std::string_view what);
+
 /// The axes, which ONNX's older versions give as an attribute and its newer ones as input `index`.
 /// That input must be among the row's `constant_inputs`.
 std::optional<Shape> given_axes(Node node, size_t index);

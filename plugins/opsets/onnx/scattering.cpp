@@ -58,7 +58,7 @@ Values lower_max_unpool(Node node, Builder builder) {
 Values lower_col2im(Node node, Builder builder) {
   const Term columns(builder, node.input(0));
   require(columns.rank() == 3, "its input must have rank 3, but is ", columns.type());
-  const Shape window = node.input(2).load().to_vector<int64_t>();
+  const Shape window = per_axis(node.input(2), "block_shape");
   const int64_t rank = std::ssize(window);
   const Term pads = columns.list(node.ints("pads", Shape(2 * rank)));
   const Term before = pads.sliced(0, 0, rank);

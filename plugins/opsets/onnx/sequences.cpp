@@ -5,6 +5,7 @@
 // Where its items are known at load, the lowerings take them directly, and no sequence is ever
 // made.
 #include "hexrun/base/tensor_list.hpp"
+#include "hexrun/limits.hpp"
 #include "hexrun/onnx_dtype.hpp"
 #include "operands.hpp"
 
@@ -48,7 +49,7 @@ void emit_list(Node node, Call call, const TensorList& items) {
 int64_t position_in(int64_t count, bool may_be_end, const std::optional<TensorView>& given) {
   require(!given || given->size() == 1, "its position must be one number");
   const int64_t last = count - (may_be_end ? 0 : 1);
-  const int64_t position = given ? given->to_vector<int64_t>()[0] : last;
+  const int64_t position = given ? integers_of(*given, "position")[0] : last;
   require(position >= -count && position <= last, "the position ", position,
           " is out of range for a sequence of ", count);
   return position < 0 ? position + count : position;
@@ -102,10 +103,16 @@ void run_concat(Node node, Call call) {
 
 /// A scalar is the size of every part but perhaps the last, and a list has each part's.
 Shape part_sizes(int64_t extent, const std::optional<TensorView>& split) {
-  Shape sizes = split ? split->to_vector<int64_t>() : Shape{1};
+  const auto check_count = [](int64_t parts) {
+    require(parts <= static_cast<int64_t>(kMaxTensors), "it makes more than ", kMaxTensors,
+            " parts, which is the limit");
+  };
+  check_count(split ? split->size() : 1);
+  Shape sizes = split ? integers_of(*split, "split") : Shape{1};
   if (!split || split->rank == 0) {
     const int64_t size = sizes[0];
     require(size > 0, "its split must be positive");
+    check_count(extent / size);
     sizes.assign(extent / size, size);
     sizes.insert(sizes.end(), extent % size > 0 ? 1 : 0, extent % size);
   }

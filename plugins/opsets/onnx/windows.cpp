@@ -53,8 +53,8 @@ Geometry convolution_geometry(Node node, Dims weights) {
   require(weights.size() >= 3, "its weights ", weights, " have no spatial axis");
   const Shape sizes(weights.begin() + 2, weights.end());
   const Shape declared = node.ints("kernel_shape", sizes);
-  require(declared == sizes || !all_known(sizes), "its kernel_shape ", declared,
-          " is not that of its weights ", weights);
+  require(declared == sizes || (declared.size() == sizes.size() && !all_known(sizes)),
+          "its kernel_shape ", declared, " is not that of its weights ", weights);
   return {node, declared};
 }
 

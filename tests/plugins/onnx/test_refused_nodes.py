@@ -10,6 +10,13 @@ from support.onnx_graph import Graph
 M, CUBE, IMAGE = normal(2, 3), normal(2, 4, 6), normal(1, 2, 4, 4)
 ROWS, ONE = np.int64([[0, 1, 0]]), np.int64(1)
 HEADS = {"q_num_heads": 2, "kv_num_heads": 2}
+GRAMS = {
+    "min_gram_length": 1,
+    "max_gram_length": 1,
+    "max_skip_count": 0,
+    "ngram_indexes": [0],
+    "pool_int64s": [1],
+}
 
 
 def words_only(value):
@@ -94,6 +101,10 @@ def test_what_is_not_implemented(hexrun, op, operands, attributes, words):
         ("Unpack", [np.uint8([1]), np.int64(9)], {"bits": 4}, "out of range"),
         ("Multinomial", [CUBE], {}, "needs a matrix"),
         ("RandomUniform", [], {"shape": [-2]}, "negative extent"),
+        ("GroupedMatMul", [M, normal(2, 3, 4), M * np.nan], {}, "must hold integers"),
+        ("ReduceSum", [M, np.zeros(13, np.int64)], {}, "at most 12 entries"),
+        ("ConvTranspose", [IMAGE, IMAGE], {"kernel_shape": [4]}, "not that of its weights"),
+        ("TfIdfVectorizer", [ROWS], {**GRAMS, "ngram_counts": [2**63 - 1]}, "leave its pool"),
         ("SequenceLength", [M], {}, "needs a sequence"),
         ("SequenceLength", [np.full((2, 1, 1, 1, 1, 1, 1, 1), 99)], {}, "needs a sequence"),
     ],
@@ -111,6 +122,7 @@ def test_what_cannot_work(hexrun, fixed, op, operands, attributes, words):
         ("SequenceErase", [np.int64(-3)], "position -3 is out of range"),
         ("SequenceInsert", [M, np.int64(3)], "position 3 is out of range"),
         ("SequenceAt", [np.int64([0, 1])], "must be one number"),
+        ("SequenceAt", [np.float32("nan")], "must hold integers"),
     ],
     ids=words_only,
 )
@@ -122,6 +134,12 @@ def test_a_position_outside_a_sequence(hexrun, known, op, operands, words):
     message = hexrun.fails(3, *g.save(hexrun, result), "--device", "cpu,ref")
     assert f"'{y}'" in message
     assert words in message
+
+
+def test_a_split_makes_a_million_parts_at_most(hexrun):
+    g = Graph()
+    parts = g.op("SplitToSequence", g.input(np.zeros((2**24, 0), np.float32)))
+    assert "1000000 parts" in hexrun.fails(3, *g.save(hexrun, g.op("SequenceLength", parts)))
 
 
 def test_nothing_comes_out_of_what_is_empty(hexrun):
