@@ -77,9 +77,8 @@ Shape select_boxes(const std::vector<Box>& boxes, const float* scores, const Lim
 sdk::Types infer_suppression(Node /*node*/, sdk::Inputs inputs) {
   const TensorView boxes = inputs[kBoxes];
   const TensorView scores = inputs[kScores];
-  const auto agree = [](int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); };
   require(boxes.dtype == HXR_F32 && scores.dtype == HXR_F32 && scores.rank == 3 &&
-              std::ranges::equal(boxes.shape(), Shape{scores.dims[0], scores.dims[2], 4}, agree),
+              may_match(boxes.shape(), Shape{scores.dims[0], scores.dims[2], 4}),
           "its boxes ", boxes, " do not suit its scores ", scores);
   return {{HXR_I64, {HXR_UNKNOWN, 3}}};
 }

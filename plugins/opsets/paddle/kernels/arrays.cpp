@@ -1,5 +1,4 @@
-// Tensor arrays. An array is a packed list, in which an item that has not been written has the type
-// 0.
+// Tensor arrays. An array is a packed list, in which an item has no type until it is written.
 #include "hexrun/base/tensor_list.hpp"
 #include "hexrun/paddle_conventions.hpp"
 #include "kernels/kernel.hpp"

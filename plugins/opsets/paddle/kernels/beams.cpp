@@ -32,12 +32,14 @@ std::vector<Choice> choose(const Run& run, int64_t first, int64_t end) {
   const int64_t width = count_elements(run.tensor("scores").shape().subspan(1));
   const bool is_accumulated = run.flag("is_accumulated", true);
   std::vector<Choice> choices;
-  for (int64_t prefix = end - 1; prefix >= first;
-       --prefix) {  // Of equal scores, the last prefix wins.
+  // Of equal scores, the last prefix wins.
+  for (int64_t prefix = end - 1; prefix >= first; --prefix) {
     const float so_far = run.floats("pre_scores")[prefix];
-    choices.insert(choices.end(), last_ids[prefix] == end_id ? 1 : 0, {prefix, end_id, so_far});
-    for (int64_t at = prefix * width; at < (prefix + 1) * width && last_ids[prefix] != end_id;
-         ++at) {
+    if (last_ids[prefix] == end_id) {
+      choices.push_back({prefix, end_id, so_far});
+      continue;
+    }
+    for (int64_t at = prefix * width; at < (prefix + 1) * width; ++at) {
       choices.push_back({prefix, ids.empty() ? at % width : ids[at],
                          is_accumulated ? scores[at] : so_far + std::log(scores[at])});
     }

@@ -72,6 +72,40 @@ void run_concat(const Run& run) {
   rows.emit_ragged(run, "Out");
 }
 
+void run_expand(const Run& run) {
+  const TensorView x = run.tensor("X");
+  const Lod own = run.lod("X");
+  const Lod other = run.lod("Y");
+  require(!other.empty(), "its Y has no LoD; give the offsets of the model's input, as with --lod");
+  require(own.size() <= 1, "its X has ", own.size(), " LoD levels, and may have one");
+  const int64_t level = run.integer("ref_level", -1);
+  require(level >= -1 && level < std::ssize(other), "its ref_level is ", level, ", but Y has ",
+          other.size(), " LoD levels");
+  const Shape& repeats = level < 0 ? other.back() : other[level];
+  if (repeats.size() <= 1) {
+    run.emit("Out", x);
+    run.emit_lod("Out", own);
+    return;
+  }
+  Shape units = own.empty() ? Shape(x.dims[0] + 1) : own[0];
+  if (own.empty()) {
+    std::iota(units.begin(), units.end(), 0);
+  }
+  require(units.size() == repeats.size(), "its X has ", units.size() - 1,
+          own.empty() ? " rows" : " sequences", ", but the LoD of Y has ", repeats.size() - 1,
+          " sequences");
+
+  Rows rows(x);
+  for (size_t i = 1; i < units.size(); ++i) {
+    for (int64_t copy = repeats[i - 1]; copy < repeats[i]; ++copy) {
+      rows.add(x, units[i - 1], units[i] - units[i - 1]);
+      rows.end_sequence();
+    }
+  }
+  rows.emit(run, "Out");
+  run.emit_lod("Out", own.empty() ? Lod() : Lod{rows.offsets()});
+}
+
 void run_expand_as(const Run& run) {
   const TensorView x = run.tensor("X");
   const Shape repeats = run.sequences("Y");
@@ -263,6 +297,7 @@ void run_context(const Run& run) {
 Ops ragged_ops() {
   return {
       kernel<infer_rows, run_concat>("sequence_concat"),
+      kernel<infer_rows, run_expand>("sequence_expand"),
       kernel<infer_rows, run_expand_as>("sequence_expand_as"),
       kernel<infer_reverse, run_reverse>("sequence_reverse", 0),
       kernel<infer_reshape, run_reshape>("sequence_reshape"),

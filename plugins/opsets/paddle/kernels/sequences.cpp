@@ -1,4 +1,4 @@
-// Operators on ragged tensors.
+// Operators that compute on each sequence of a ragged tensor, or that set its offsets.
 #include <cmath>
 #include <numeric>
 
@@ -6,47 +6,6 @@
 
 namespace hexrun::paddle {
 namespace {
-
-Signature infer_expand(const Operands& in) { return {{"Out", with_open_rows(in.tensor("X"))}}; }
-
-void run_expand(const Run& run) {
-  const TensorView x = run.tensor("X");
-  const Lod own = run.lod("X");
-  const Lod other = run.lod("Y");
-  require(!other.empty(), "its Y has no LoD; give the offsets of the model's input, as with --lod");
-  require(own.size() <= 1, "its X has ", own.size(), " LoD levels, and may have one");
-  const int64_t level = run.integer("ref_level", -1);
-  require(level >= -1 && level < std::ssize(other), "its ref_level is ", level, ", but Y has ",
-          other.size(), " LoD levels");
-  const Shape& repeats = level < 0 ? other.back() : other[level];
-  if (repeats.size() <= 1) {
-    run.emit("Out", x);
-    run.emit_lod("Out", own);
-    return;
-  }
-  Shape units = own.empty() ? Shape(x.dims[0] + 1) : own[0];
-  if (own.empty()) {
-    std::iota(units.begin(), units.end(), 0);
-  }
-  require(units.size() == repeats.size(), "its X has ", units.size() - 1,
-          own.empty() ? " rows" : " sequences", ", but the LoD of Y has ", repeats.size() - 1,
-          " sequences");
-
-  const auto row = static_cast<int64_t>(count_bytes(x.dtype, x.shape().subspan(1)));
-  const auto* rows = static_cast<const std::byte*>(x.data);
-  std::vector<std::byte> bytes;
-  Shape offsets{0};
-  for (size_t i = 1; i < units.size(); ++i) {
-    for (int64_t copy = repeats[i - 1]; copy < repeats[i]; ++copy) {
-      bytes.insert(bytes.end(), rows + units[i - 1] * row, rows + units[i] * row);
-      offsets.push_back(offsets.back() + units[i] - units[i - 1]);
-    }
-  }
-  Shape shape = x.copy_shape();
-  shape[0] = offsets.back();
-  run.emit("Out", {x.dtype, shape, bytes.data()});
-  run.emit_lod("Out", own.empty() ? Lod() : Lod{offsets});
-}
 
 Signature infer_pool(const Operands& in) {
   const Type pooled = with_open_rows(in.tensor("X"));
@@ -128,7 +87,6 @@ void run_lod_reset(const Run& run) {
 
 Ops sequence_ops() {
   return {
-      kernel<infer_expand, run_expand>("sequence_expand"),
       kernel<infer_pool, run_pool>("sequence_pool"),
       kernel<infer_same, run_softmax>("sequence_softmax", 0),
       kernel<infer_same, run_lod_reset>("lod_reset"),
