@@ -8,8 +8,11 @@ namespace {
 /// Half a box's width and height.
 using HalfSizes = std::vector<std::pair<float, float>>;
 
+/// The lists multiply into a cell's boxes, so each must be short.
 std::vector<float> floats_of(const Slots& slots, std::string_view name) {
+  constexpr size_t kLongest = 256;
   const std::vector<double> values = slots.reals(name);
+  require(values.size() <= kLongest, "its ", name, " have more than ", kLongest, " values");
   return {values.begin(), values.end()};
 }
 
@@ -148,13 +151,15 @@ Signature infer_dense_priors(const Operands& in) {
   const Shape densities = in.ints("densities");
   require(map.rank == 4 && in.tensor("Image").rank == 4,
           "its Input and its Image must have rank 4");
-  require(in.reals("variances").size() == 4 && densities.size() == in.reals("fixed_sizes").size(),
-          "it needs 4 variances, and a density for each size");
+  require(
+      in.reals("variances").size() == 4 && densities.size() == floats_of(in, "fixed_sizes").size(),
+      "it needs 4 variances, and a density for each size");
   Shape shape{map.dims[2], map.dims[3], 0};
   for (const int64_t density : densities) {
     require(density > 0 && density <= kDensest, "the density ", density, " is out of range");
-    shape[2] += density * density * std::ssize(in.reals("fixed_ratios"));
+    shape[2] += density * density * std::ssize(floats_of(in, "fixed_ratios"));
   }
+  check_result_size(HXR_F32, {shape[2], 4});  // An empty map would hide it, once flattened.
   shape = in.flag("flatten_to_2d") ? Shape{count_elements(shape)} : shape;
   shape.push_back(4);
   return {{"Boxes", {HXR_F32, shape}}, {"Variances", {HXR_F32, shape}}};

@@ -14,7 +14,7 @@ base::TensorList items_of(const TensorView& array) {
 
 int64_t index_of(const Run& run, int64_t end) {
   require(run.tensor("I").size() == 1, "its index must have one element, but is ", run.tensor("I"));
-  const int64_t index = run.tensor("I").to_vector<int64_t>()[0];
+  const int64_t index = run.integers("I")[0];
   require(index >= 0 && index < end, "the index ", index, " is out of range for an array of ", end);
   return index;
 }

@@ -119,6 +119,7 @@ std::vector<Sentence> trace_back(std::span<const Step> steps, size_t source, int
            row < candidates[step->lod[0][source + 1]]; ++row) {
         sentences.push_back({row});
       }
+      check_result_size(HXR_I64, {std::ssize(sentences), steps.rend() - step});
     }
     for (Sentence& sentence : sentences) {
       require(sentence.row < std::ssize(step->ids),
@@ -173,7 +174,7 @@ Signature infer_tree(const Operands& in) {
 /// For each step of each final beam, the beam that it was then.
 void run_tree(const Run& run) {
   const Shape shape = run.tensor("Parents").copy_shape();
-  const Shape parents = run.tensor("Parents").to_vector<int64_t>();
+  const Shape parents = run.integers("Parents");
   const int64_t width = shape[1] * shape[2];
   Shape beams(parents.size());
   for (int64_t at = std::ssize(beams) - 1; at >= 0; --at) {

@@ -26,7 +26,10 @@ void run_transposed_pads(Node node, Call call) {
           " must have 0 or 2 values each");
   require(std::ranges::min(pads) >= 0 && std::ranges::max(pads) <= INT32_MAX,
           "its paddings are out of range");
-  const base::Window window = base::window_of(node, call.inputs().extents(2));
+  const Shape sizes = call.inputs().extents(2);
+  require(all_known(inputs) && all_known(sizes), "its extents are out of range");
+  check_result_size(HXR_U8, inputs);
+  const base::Window window = base::window_of(node, sizes);
   for (size_t i = 0; i < 2; ++i) {
     const base::WindowAxis& axis = window[i];
 
@@ -107,7 +110,14 @@ void run_adaptive_pool(Node node, Call call) {
 std::optional<Shape> offsets_of(Call call) {
   const Lod lod = unpack_lod(call.input(0).elements<const int64_t>());
   const Shape rows = call.inputs().extents(1);
-  return lod_fits(lod, {HXR_F32, rows}) ? std::optional(lod.back()) : std::nullopt;
+  require(rows.size() == 1 && rows[0] >= 0 && rows[0] <= kMaxElements,
+          "it needs a tensor with rows");
+  const TensorView tensor(HXR_F32, rows);
+  if (!lod_fits(lod, tensor)) {
+    return std::nullopt;
+  }
+  check_lod(lod, tensor);
+  return lod.back();
 }
 
 /// The first row and the length of each sequence.
@@ -130,7 +140,7 @@ void run_lod_spans(Node /*node*/, Call call) {
 void run_batch_size(Node /*node*/, Call call) {
   const std::optional<Shape> offsets = offsets_of(call);
   call.output().elements<int64_t>()[0] =
-      offsets ? std::ssize(*offsets) - 1 : call.inputs().extents(1).at(0);
+      offsets ? std::ssize(*offsets) - 1 : call.inputs().extents(1)[0];
 }
 
 void run_none_empty(Node node, Call call) {

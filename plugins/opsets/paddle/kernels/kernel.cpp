@@ -1,5 +1,7 @@
 #include "kernels/kernel.hpp"
 
+#include "hexrun/limits.hpp"
+
 namespace hexrun::paddle {
 
 TensorView Operands::tensor(std::string_view slot, size_t index) const {
@@ -17,6 +19,12 @@ TensorView Operands::expect(std::string_view slot, hxr_dtype dtype, const Shape&
   supported_if(found.dtype == dtype, "its ", slot, " is implemented for ", name_of(dtype),
                ", but is ", found);
   return found;
+}
+
+Shape Operands::integers(std::string_view slot, size_t index) const {
+  const TensorView found = tensor(slot, index);
+  require(!is_float(found.dtype), "its ", slot, " must hold integers, but is ", found);
+  return found.to_vector<int64_t>();
 }
 
 Lod Operands::lod(std::string_view slot, size_t index) const {
@@ -38,7 +46,7 @@ Shape Operands::sequences(std::string_view slot, std::string_view counts_slot, s
   }
   const int64_t rows = tensor(slot, index).dims[0];
   Shape offsets{0};
-  for (const int64_t count : tensor(counts_slot, index).to_vector<int64_t>()) {
+  for (const int64_t count : integers(counts_slot, index)) {
     require(count >= 0 && count <= rows - offsets.back(), "its ", counts_slot,
             " count more than the ", rows, " rows of ", slot);
     offsets.push_back(offsets.back() + count);
@@ -73,6 +81,12 @@ void Run::emit_counts(std::string_view slot, const Shape& offsets, size_t index)
     counts.push_back(static_cast<int32_t>(offsets[i] - offsets[i - 1]));
   }
   emit(slot, {std::ssize(counts)}, counts, index);
+}
+
+void check_result_size(hxr_dtype dtype, Shape shape) {
+  std::ranges::replace(shape, 0, 1);
+  require(count_bytes(dtype, shape) <= kMaxTensorBytes, "its result takes more than ",
+          kMaxTensorBytes >> 30, " GiB, which is the limit");
 }
 
 Type with_open_rows(const TensorView& tensor) {

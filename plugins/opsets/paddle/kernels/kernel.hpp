@@ -25,6 +25,9 @@ class Operands : public Slots {
     return tensor(slot, index).elements<const float>();
   }
 
+  /// Throws if they are floats.
+  Shape integers(std::string_view slot, size_t index = 0) const;
+
   /// Checked. Empty if the tensor has none.
   Lod lod(std::string_view slot, size_t index = 0) const;
 
@@ -65,6 +68,10 @@ inline bool is_better(float a, float b) { return a > b || (std::isnan(b) && !std
 using Signature = std::map<std::string_view, Type>;
 
 inline constexpr int64_t kAny = HXR_UNKNOWN;
+
+/// Holds a result to the limit on tensors before it is built, where its type does not state its
+/// size.
+void check_result_size(hxr_dtype dtype, Shape shape);
 
 /// The tensor's type, with any number of rows.
 Type with_open_rows(const TensorView& tensor);

@@ -70,11 +70,12 @@ void run_cells(const Run& run) {
   std::vector<float> cells(count_elements(shape));
   for (size_t sequence = 0; 2 * sequence < spans.size(); ++sequence) {
     sdk::stop_if_cancelled();
+    const int64_t first = spans[2 * sequence];
     const int64_t length = spans[2 * sequence + 1];
+    require(first >= 0 && length <= shape[0] - first, "a sequence leaves its rows");
     const float* before = run.floats("First").data() + sequence * hidden;
     for (int64_t step = 0; step < length; ++step) {
-      const int64_t row = spans[2 * sequence] + (is_reverse ? length - 1 - step : step);
-      require(row >= 0 && row < shape[0], "a sequence leaves its rows");
+      const int64_t row = first + (is_reverse ? length - 1 - step : step);
       const float* sums = run.floats("Sums").data() + 4 * row * hidden;
       for (int64_t i = 0; i < hidden; ++i) {
         cells[row * hidden + i] =

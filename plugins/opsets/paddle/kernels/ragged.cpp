@@ -13,9 +13,16 @@ class Rows {
   explicit Rows(const TensorView& like, size_t first_axis = 1)
       : dtype_(like.dtype), row_(like.shape().begin() + first_axis, like.shape().end()) {}
 
+  /// For a result that may be far larger than the inputs. `leading` replaces the first axis.
+  void check_size(Shape leading) const {
+    leading.insert(leading.end(), row_.begin(), row_.end());
+    check_result_size(dtype_, leading);
+  }
+
   void add(const TensorView& from, int64_t first, int64_t count = 1) {
     const auto size = static_cast<int64_t>(count_bytes(dtype_, row_));
-    require(from.dtype == dtype_ && static_cast<size_t>((first + count) * size) <= from.bytes(),
+    require(from.dtype == dtype_ &&
+                (size == 0 || first + count <= static_cast<int64_t>(from.bytes()) / size),
             "the rows of ", from, " do not suit those of its other inputs");
     const auto* start = static_cast<const std::byte*>(from.data) + first * size;
     bytes_.insert(bytes_.end(), start, start + count * size);
@@ -96,7 +103,10 @@ void run_expand(const Run& run) {
           " sequences");
 
   Rows rows(x);
+  int64_t total = 0;
   for (size_t i = 1; i < units.size(); ++i) {
+    total += count_elements(Shape{repeats[i] - repeats[i - 1], units[i] - units[i - 1]});
+    rows.check_size({total});
     for (int64_t copy = repeats[i - 1]; copy < repeats[i]; ++copy) {
       rows.add(x, units[i - 1], units[i] - units[i - 1]);
       rows.end_sequence();
@@ -112,6 +122,7 @@ void run_expand_as(const Run& run) {
   require(x.dims[0] == std::ssize(repeats) - 1, "its X has ", x.dims[0], " rows, but its Y has ",
           repeats.size() - 1, " sequences");
   Rows rows(x);
+  rows.check_size({repeats.back()});
   for (int64_t row = 0; row < x.dims[0]; ++row) {
     for (int64_t copy = repeats[row]; copy < repeats[row + 1]; ++copy) {
       rows.add(x, row);
@@ -178,6 +189,7 @@ void run_pad(const Run& run) {
     fill[i] = static_cast<const std::byte*>(given.data)[i % given.bytes()];
   }
   Rows rows(x);
+  rows.check_size({std::ssize(lengths), length});
   for (size_t i = 0; i < lengths.size(); ++i) {
     rows.add(x, offsets[i], lengths[i]);
     for (int64_t step = lengths[i]; step < length; ++step) {
@@ -199,7 +211,7 @@ Signature infer_unpad(const Operands& in) {
 
 void run_unpad(const Run& run) {
   const TensorView x = run.tensor("X");
-  const Shape lengths = run.tensor("Length").to_vector<int64_t>();
+  const Shape lengths = run.integers("Length");
   require(std::ssize(lengths) == x.dims[0], "its Length does not suit ", x);
   Rows rows(x, 2);
   for (int64_t i = 0; i < x.dims[0]; ++i) {
@@ -272,6 +284,7 @@ void run_merge(const Run& run) {
 
 Signature infer_context(const Operands& in) {
   require(in.tensor("X").rank == 2, "its X must be a matrix");
+  require(in.integer("contextLength") > 0, "its contextLength must be positive");
   return {{"Out", {HXR_I64, {in.tensor("X").dims[0], in.integer("contextLength")}}}};
 }
 

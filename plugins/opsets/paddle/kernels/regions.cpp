@@ -20,6 +20,7 @@ Shape images_of(const Run& run, int64_t images) {
 }
 
 Signature infer_images(const Operands& in) {
+  require(in.tensor("Images").size() != 0, "its X has no images");
   return {{"Out", {HXR_I64, {in.expect("ROIs", in.tensor("ROIs").dtype, {kAny, 4}).dims[0]}}}};
 }
 
@@ -104,6 +105,7 @@ Signature infer_perspective(const Operands& in) {
   const int64_t count = in.expect("ROIs", HXR_F32, {kAny, 8}).dims[0];
   const int64_t height = in.integer("transformed_height", 1);
   const int64_t width = in.integer("transformed_width", 1);
+  require(height > 0 && width > 0, "its transformed_height and transformed_width must be positive");
   return {{"Out", {HXR_F32, {count, channels, height, width}}},
           {"Mask", {HXR_I32, {count, 1, height, width}}},
           {"TransformMatrix", {HXR_F32, {count, 9}}}};

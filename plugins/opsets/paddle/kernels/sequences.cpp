@@ -32,6 +32,7 @@ void run_pool(const Run& run) {
   const auto x = run.floats("X");
   Shape shape = run.tensor("X").copy_shape();
   shape[0] = std::ssize(offsets) - 1;
+  check_result_size(HXR_F32, shape);
   const int64_t width = count_elements(Dims(shape).subspan(1));
   std::vector<float> pooled(count_elements(shape), static_cast<float>(run.real("pad_value", 0)));
   std::vector<int32_t> places(pooled.size(), -1);
@@ -75,7 +76,7 @@ void run_lod_reset(const Run& run) {
   Lod lod = run.has("Y") ? run.lod("Y") : Lod();
   if (lod.empty()) {
     lod = run.flag("append") ? run.lod("X") : Lod();
-    lod.push_back(run.has("Y") ? run.tensor("Y").to_vector<int64_t>() : run.ints("target_lod"));
+    lod.push_back(run.has("Y") ? run.integers("Y") : run.ints("target_lod"));
     require(!lod.back().empty(), "it has no offsets to set");
   }
   check_lod(lod, run.tensor("X"));

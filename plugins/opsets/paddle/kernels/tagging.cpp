@@ -48,9 +48,8 @@ void run_crf(const Run& run) {
   const Shape shape = infer_crf(run).at("ViterbiPath").shape;
   const int64_t tags = run.tensor("Emission").shape().back();
   const bool padded = run.has("Length");
-  const Shape marks =
-      padded ? run.tensor("Length").to_vector<int64_t>() : run.sequences("Emission");
-  const Shape labels = run.has("Label") ? run.tensor("Label").to_vector<int64_t>() : Shape();
+  const Shape marks = padded ? run.integers("Length") : run.sequences("Emission");
+  const Shape labels = run.has("Label") ? run.integers("Label") : Shape();
   Shape path(count_elements(shape));
   require((!padded || std::ssize(marks) == shape[0]) &&
               (!run.has("Label") || labels.size() == path.size()),
@@ -134,7 +133,7 @@ void keep_tags(const Run& run, Dims tags, Shape& kept) {
 
 void align_padded(const Run& run, Dims tags) {
   const Shape shape = run.tensor("Input").copy_shape();
-  Shape lengths = run.tensor("InputLength").to_vector<int64_t>();
+  Shape lengths = run.integers("InputLength");
   require(std::ssize(lengths) == shape[0], "its InputLength does not suit its Input");
   Shape kept;
   for (int64_t i = 0; i < shape[0]; ++i) {
@@ -151,7 +150,7 @@ void align_padded(const Run& run, Dims tags) {
 
 /// The ragged form says that nothing is left with a single -1.
 void run_align(const Run& run) {
-  const Shape tags = run.tensor("Input").to_vector<int64_t>();
+  const Shape tags = run.integers("Input");
   if (run.has("InputLength")) {
     align_padded(run, tags);
     return;

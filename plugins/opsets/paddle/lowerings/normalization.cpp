@@ -8,6 +8,7 @@ Value batch_norm(Site& site) {
   supported_if(!site.flag("trainable_statistics") || site.flag("use_global_stats"),
                "its trainable_statistics are not implemented");
   const Value x = site.in("X");
+  require(x.rank() > 0, "it needs channels, but gets ", x.type());
   const Value mean = site.in("Mean");
   const auto or_all = [&](std::string_view slot, double number) {
     return site.optional(slot) ? site.in(slot)

@@ -9,6 +9,8 @@ namespace {
 /// The shorter of the tensor's axes and the counts gets 1s in front.
 Value tiled(const Site& site, const Term& x, Value counts) {
   supported_if(counts.type().has_shape(), "counts of an unknown number are not implemented");
+  require(counts.type().size() <= HXR_MAX_RANK, "it has counts for more than ", HXR_MAX_RANK,
+          " axes");
   const int64_t surplus = counts.type().size() - x.rank();
   return x.unsqueezed(range_of_axes(0, surplus))
       .with("tile", site.joined({x.list(Shape(std::max<int64_t>(-surplus, 0), 1)), counts}));
@@ -194,7 +196,8 @@ Term real_windows(const Site& site, const Term& columns) {
   const Shape pads = site.ints("paddings", {0, 0});
   const Term shrink = columns.list(site.ints("out_stride", {1, 1}));
   const Term sizes = (site.term("Y").as(HXR_I64) + shrink - 1) / shrink;
-  const Term padded = sizes + columns.list({pads[0] + pads.end()[-2], pads[1] + pads.back()});
+  const Term padded =
+      sizes + columns.list({pads[0], pads[1]}) + columns.list({pads.end()[-2], pads.back()});
   const Term counts =
       (padded - columns.list(site.ints("kernels"))) / columns.list(site.ints("strides", {1, 1})) +
       1;

@@ -83,7 +83,10 @@ Value Site::int_list(std::string_view attribute, SlotNames slots) const {
 }
 
 Shape Site::fixed_ints(std::string_view attribute, SlotNames slots) const {
-  return int_list(attribute, slots).load().to_vector<int64_t>();
+  const Value values = int_list(attribute, slots);
+  require(values.type().size() <= HXR_MAX_RANK, "its ", attribute, " must have at most ",
+          HXR_MAX_RANK, " entries");
+  return values.load().to_vector<int64_t>();
 }
 
 int64_t Site::fixed_int(std::string_view attribute, SlotNames slots, int64_t fallback) const {
