@@ -66,7 +66,8 @@ struct Frame {
   static Frame of(const TensorView& tensor) {
     const Frame frame = *static_cast<const Frame*>(tensor.data);
     require(cv::checkRange(cv::Mat(1, 8, CV_32F, tensor.data), true, nullptr, -1e9, 1e9) &&
-                std::min(frame.scale.x, frame.scale.y) > 0,
+                std::min(frame.scale.x, frame.scale.y) > 0 &&
+                std::min(frame.original.width, frame.original.height) >= 0,
             "its frame is not one that 'resize' makes");
     return frame;
   }
