@@ -15,7 +15,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 def devices() -> list[dict[str, Any]]:
     """What `hexrun devices --json` lists."""
-    found: list[dict[str, Any]] = json.loads(_native.devices())["devices"]
+    found: list[dict[str, Any]] = json.loads(_native.devices())
     return found
 
 
