@@ -94,8 +94,7 @@ void Stage::warm_up(const Model& model, const Json& shapes, const Cancelled& can
   std::vector<TensorView> tensors;
   arrays.reserve(inputs_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const std::vector<double> ones(count_elements(extents[i]), 1);
-    tensors.push_back(arrays.emplace_back(from_doubles(inputs_[i].dtype, extents[i], ones)).view());
+    tensors.push_back(arrays.emplace_back(ones(inputs_[i].dtype, extents[i])).view());
   }
   session_->run(tensors, {.cancelled = cancelled});
 }

@@ -4,12 +4,18 @@
 #include <random>
 
 #include "hexrun/base/halves.hpp"
+#include "hexrun/limits.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun {
 namespace {
 
-bool is_half(hxr_dtype dtype) { return dtype == HXR_F16 || dtype == HXR_BF16; }
+/// A few letters can ask for a vast array, which a session would refuse only once it is filled.
+Array zeros_within_limit(hxr_dtype dtype, Shape shape) {
+  require(count_bytes(dtype, shape) <= kMaxTensorBytes, "a tensor of ", TensorView(dtype, shape),
+          " takes more than ", kMaxTensorBytes >> 30, " GiB, which is the limit");
+  return {dtype, std::move(shape)};
+}
 
 template <class T>
 T narrow(double value) {
@@ -19,6 +25,25 @@ T narrow(double value) {
     return whole < static_cast<double>(Limits::max()) ? static_cast<T>(whole) : Limits::max();
   }
   return static_cast<T>(value);
+}
+
+/// `value_at` is called for each element's index in turn, and gives a double.
+template <class ValueAt>
+Array generated(hxr_dtype dtype, Shape shape, const ValueAt& value_at) {
+  Array array = zeros_within_limit(dtype, std::move(shape));
+  if (is_half(dtype)) {
+    auto* bits = reinterpret_cast<uint16_t*>(array.bytes.data());
+    for (size_t i = 0; i < array.bytes.size() / sizeof *bits; ++i) {
+      bits[i] = base::HalfFormat(dtype).encode(value_at(i));
+    }
+  } else {
+    visit_dtype(dtype, [&]<class T>(T) {
+      for (size_t i = 0; T & element : array.view().elements<T>()) {
+        element = narrow<T>(value_at(i++));
+      }
+    });
+  }
+  return array;
 }
 
 template <class T>
@@ -55,16 +80,11 @@ std::vector<double> to_doubles(const TensorView& tensor) {
 }
 
 Array from_doubles(hxr_dtype dtype, Shape shape, std::span<const double> values) {
-  Array array(dtype, std::move(shape));
-  if (is_half(dtype)) {
-    std::ranges::transform(values, reinterpret_cast<uint16_t*>(array.bytes.data()),
-                           [&](double value) { return base::HalfFormat(dtype).encode(value); });
-  } else {
-    visit_dtype(dtype, [&]<class T>(T) {
-      std::ranges::transform(values, array.view().elements<T>().begin(), narrow<T>);
-    });
-  }
-  return array;
+  return generated(dtype, std::move(shape), [&](size_t i) { return values[i]; });
+}
+
+Array ones(hxr_dtype dtype, Shape shape) {
+  return generated(dtype, std::move(shape), [](size_t) { return 1.0; });
 }
 
 bool is_literal(std::string_view given) { return literal_dtype(given) != nullptr; }
@@ -76,29 +96,30 @@ Array parse_literal(std::string_view given) {
   Shape shape(extents.size() - 1);
   std::transform(extents.begin(), extents.end() - 1, shape.begin(), parse_number<uint32_t>);
 
-  auto words = split(given.substr(colon + 1), ',');
+  const auto words = split(given.substr(colon + 1), ',');
   const int64_t count = count_elements(shape);
   usage_if(words.size() != 1 && std::ssize(words) != count, "it has ", words.size(),
            " values, but the shape ", shape, " takes ", count);
-  Array array(is_half(dtype) ? HXR_F64 : dtype, shape);
-  visit_dtype(array.dtype, [&]<class T>(T) {
-    const auto elements = array.view().elements<T>();
-    for (size_t i = 0; i < elements.size(); ++i) {
-      elements[i] = parse_element<T>(words[i % words.size()]);
+  const auto word_at = [&](size_t i) { return words[i % words.size()]; };
+  if (is_half(dtype)) {
+    return generated(dtype, shape, [&](size_t i) { return parse_number<double>(word_at(i)); });
+  }
+  Array array = zeros_within_limit(dtype, shape);
+  visit_dtype(dtype, [&]<class T>(T) {
+    for (size_t i = 0; T & element : array.view().elements<T>()) {
+      element = parse_element<T>(word_at(i++));
     }
   });
-  return is_half(dtype) ? from_doubles(dtype, shape, to_doubles(array.view())) : array;
+  return array;
 }
 
 Array seeded(hxr_dtype dtype, Shape shape, uint64_t seed) {
   // The engine's sequence is fixed by the standard, and a distribution's is not.
   std::mt19937_64 engine(seed);
-  std::vector<double> values(count_elements(shape));
-  for (double& value : values) {
+  return generated(dtype, std::move(shape), [&](size_t) {
     const auto unit = static_cast<double>(engine() >> 11) * 0x1p-53;
-    value = is_float(dtype) ? 2 * unit - 1 : unit;
-  }
-  return from_doubles(dtype, std::move(shape), values);
+    return is_float(dtype) ? 2 * unit - 1 : unit;
+  });
 }
 
 }  // namespace hexrun

@@ -23,13 +23,17 @@ struct Array {
   std::vector<std::byte> bytes;
 };
 
+constexpr bool is_half(hxr_dtype dtype) { return dtype == HXR_F16 || dtype == HXR_BF16; }
+
 /// The elements of a tensor of any type, the 16-bit floats included.
 std::vector<double> to_doubles(const TensorView& tensor);
 
-/// An array of any type. Integers are rounded, and clamped to their type's range.
+/// `values` has one for each element. Integers are rounded, and clamped to their type's range.
 Array from_doubles(hxr_dtype dtype, Shape shape, std::span<const double> values);
 
-/// Parses a literal such as "2x2xf32:1,2,3,4". One value fills the whole tensor.
+Array ones(hxr_dtype dtype, Shape shape);
+
+/// A literal is such as "2x2xf32:1,2,3,4". One value fills the whole tensor.
 bool is_literal(std::string_view given);
 Array parse_literal(std::string_view given);
 

@@ -63,8 +63,7 @@ Array elements_from_json(const Json& list, hxr_dtype dtype, const Shape& shape) 
   const std::vector<const Json*> leaves = leaves_of(list);
   require(std::ssize(leaves) == count_elements(shape), "it has ", leaves.size(),
           " elements, but the shape ", shape, " takes ", count_elements(shape));
-  const bool is_half = is_float(dtype) && size_of(dtype) == 2;
-  Array array(is_half ? HXR_F64 : dtype, shape);
+  Array array(is_half(dtype) ? HXR_F64 : dtype, shape);
   visit_dtype(array.dtype, [&]<class T>(T) {
     const auto elements = array.view().elements<T>();
     for (size_t i = 0; i < leaves.size(); ++i) {
@@ -72,7 +71,7 @@ Array elements_from_json(const Json& list, hxr_dtype dtype, const Shape& shape) 
       elements[i] = leaves[i]->get<T>();
     }
   });
-  return is_half ? from_doubles(dtype, shape, to_doubles(array.view())) : array;
+  return is_half(dtype) ? from_doubles(dtype, shape, to_doubles(array.view())) : array;
 }
 
 }  // namespace hexrun

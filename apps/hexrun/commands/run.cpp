@@ -53,7 +53,7 @@ Json summarise(const Port& output) {
            {"dtype", name_of(tensor.dtype)},
            {"shape", tensor.copy_shape()},
            {"lod", unpack_lod(tensor.packed_lod())}};
-  if (is_float(tensor.dtype) && size_of(tensor.dtype) == 2) {
+  if (is_half(tensor.dtype)) {
     add_summary<double>(row, to_doubles(tensor));
   } else {
     visit_dtype(tensor.dtype, [&]<class T>(T) { add_summary(row, tensor.elements<const T>()); });
