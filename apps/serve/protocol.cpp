@@ -30,14 +30,21 @@ auto reading(const Action& action, const Parts&... parts) {
   }
 }
 
-/// The limits keep a body from exhausting the stack, or from taking quadratic time.
+/// The limits keep a body from exhausting the stack, or from taking quadratic time: the library
+/// looks through an object's keys at each new one, and through its siblings at its end.
 Json parse(std::string_view json) {
+  using Event = Json::parse_event_t;
   constexpr int kDeepest = 32;
   constexpr size_t kMostKeys = 10'000;
   size_t named = 0;
-  return Json::parse(json, [&](int depth, Json::parse_event_t event, const Json&) {
-    named += event == Json::parse_event_t::key || event == Json::parse_event_t::object_start;
+  std::array<size_t, kDeepest + 2> siblings{};  // By depth.
+  return Json::parse(json, [&](int depth, Event event, const Json&) {
+    named += event == Event::key || event == Event::object_start;
     require(depth <= kDeepest && named <= kMostKeys, "it is too deep, or has too many keys");
+    siblings[depth] += event == Event::value || event == Event::array_start;
+    siblings[depth + 1] = 0;
+    require(event != Event::object_start || siblings[depth] <= kMostKeys,
+            "it has an object within a long list");
     return true;
   });
 }
