@@ -113,4 +113,18 @@ std::string Sketch::to_onnx() const {
   return model;
 }
 
+std::string model_of_saved_tensor(std::string tensor) {
+  constexpr const char* kSaved = "saved";
+  pbf_writer(tensor).add_string(kTensorName, kSaved);  // Of two names, the last counts.
+  std::string model;
+  {
+    pbf_writer top(model);
+    top.add_int64(kIrVersion, 4);
+    pbf_writer graph(top, kGraph);
+    graph.add_message(kInitializer, tensor);
+    pbf_writer(graph, kOutput).add_string(kName, kSaved);
+  }
+  return model;
+}
+
 }  // namespace hexrun

@@ -44,4 +44,7 @@ struct Sketch {
   int64_t opset = 18;  ///< ONNX's.
 };
 
+/// A model whose only output is this TensorProto, such as the input_0.pb of ONNX's test data.
+std::string model_of_saved_tensor(std::string tensor);
+
 }  // namespace hexrun

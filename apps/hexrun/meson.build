@@ -43,7 +43,6 @@ hexrun_command = executable(
   'options.cpp',
   'overrides.cpp',
   'tensors/arguments.cpp',
-  'tensors/tensor_proto.cpp',
   'text/display.cpp',
   'text/drawings.cpp',
   'text/progress.cpp',

@@ -2,8 +2,8 @@
 
 #include "deploy/preparation.hpp"
 #include "deploy/schema.hpp"
+#include "onnx_writer.hpp"
 #include "tensors/npy.hpp"
-#include "tensors/tensor_proto.hpp"
 #include "text/display.hpp"
 #include "text/files.hpp"
 
@@ -18,6 +18,13 @@ bool exists(const std::string& path) {
 const deploy::Vision& vision() {
   static const deploy::Vision loaded;
   return loaded;
+}
+
+/// The ONNX plugin already reads every form of tensor.
+Array parse_tensor_proto(const Runtime& runtime, std::string file) {
+  const std::string bytes = model_of_saved_tensor(std::move(file));
+  const Model model(runtime, std::as_bytes(std::span(bytes)));
+  return Array(Session(model, {.devices = ""}).run({})[0].tensor);
 }
 
 }  // namespace
