@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <set>
 #include <string>
-#include <vector>
 
 namespace hexrun {
 
@@ -13,6 +12,9 @@ std::string read_file(const std::filesystem::path& path);
 
 /// In order, and without the hidden files that desktops leave.
 std::set<std::filesystem::path> entries_of(const std::filesystem::path& folder);
+
+/// False if either is missing.
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
 /// Makes the folder and those above it, if need be.
 void make_folder(const std::filesystem::path& folder);

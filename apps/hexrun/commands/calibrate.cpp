@@ -29,11 +29,6 @@ bool is_folder(const fs::path& path) {
   return result;
 }
 
-bool is_same_file(const fs::path& a, const fs::path& b) {
-  std::error_code missing;
-  return fs::equivalent(a, b, missing);
-}
-
 /// A model or a sample that is named by mistake must not be lost.
 void check_destination(const fs::path& path) {
   std::error_code missing;

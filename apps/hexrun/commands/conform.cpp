@@ -18,14 +18,10 @@ namespace {
 
 using namespace conform;
 
-std::string line_of(const Json& message) {
-  return message.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 /// The rows of `hexrun devices`.
 std::vector<Json> list_devices(const Runtime& runtime, const Options& options) {
   Child child(
-      [&](const Child::Send& send) { send(line_of(Json::parse(runtime.report("devices")))); });
+      [&](const Child::Send& send) { send(dump_line(Json::parse(runtime.report("devices")))); });
   const std::optional<std::string> line = child.receive(std::chrono::seconds(options.timeout));
   if (!line) {
     fail(HXR_ERROR_DEVICE, "cannot list the devices: ", child.fate());
@@ -145,7 +141,7 @@ Json run_cases(std::span<const Case> cases, const Options& options, bool has_cpu
       if (!verdict.speed.is_null()) {
         message["speed"] = verdict.speed;
       }
-      send(line_of(message));
+      send(dump_line(message));
     }
   };
   for (const Case& one : cases) {

@@ -31,11 +31,6 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, missing);
 }
 
-bool is_same(const fs::path& a, const fs::path& b) {
-  std::error_code missing;
-  return fs::equivalent(a, b, missing);
-}
-
 /// Links to folders are not followed, since they may form a loop.
 void collect(const Item& folder, const Options& options, std::vector<Item>& items) {
   for (const fs::path& entry : entries_of(folder.file)) {
@@ -44,7 +39,7 @@ void collect(const Item& folder, const Options& options, std::vector<Item>& item
     if (!is_folder(entry) && !fs::is_other(entry, missing)) {
       items.push_back(item);
     } else if (is_folder(entry) && !fs::is_symlink(entry) &&
-               !is_same(entry, options.draw.value_or(""))) {
+               !is_same_file(entry, options.draw.value_or(""))) {
       collect(item, options, items);
     }
   }

@@ -47,12 +47,16 @@ void add_summary(Json& row, std::span<const T> values) {
   }
 }
 
+Json with_type(Json row, const TensorView& tensor) {
+  row["dtype"] = name_of(tensor.dtype);
+  row["shape"] = tensor.copy_shape();
+  row["lod"] = unpack_lod(tensor.packed_lod());
+  return row;
+}
+
 Json summarise(const Port& output) {
   const TensorView& tensor = output.tensor;
-  Json row{{"name", output.name},
-           {"dtype", name_of(tensor.dtype)},
-           {"shape", tensor.copy_shape()},
-           {"lod", unpack_lod(tensor.packed_lod())}};
+  Json row = with_type({{"name", output.name}}, tensor);
   if (is_half(tensor.dtype)) {
     add_summary<double>(row, to_doubles(tensor));
   } else {
@@ -70,11 +74,7 @@ void write_outputs(const std::filesystem::path& folder, const std::vector<Port>&
   for (const auto& [name, tensor] : outputs) {
     const std::string file = text(index.size(), ".npy");
     write_npy(folder / file, tensor);
-    index.push_back({{"name", name},
-                     {"file", file},
-                     {"dtype", name_of(tensor.dtype)},
-                     {"shape", tensor.copy_shape()},
-                     {"lod", unpack_lod(tensor.packed_lod())}});
+    index.push_back(with_type({{"name", name}, {"file", file}}, tensor));
   }
   write_file(folder / "outputs.json", {dump(index), "\n"});
 }

@@ -31,6 +31,9 @@ Generators window_generators();
 /// Mostly f32, and otherwise integers or booleans.
 Fill any_fill(Draft& draft);
 
+/// Weights that keep a sum of this many terms near 1.
+Fill weights_for(int64_t terms);
+
 /// A 3 by 3 or a pointwise convolution with a bias, which keeps its input's size.
 Name same_size_conv(Draft& draft, const Name& x, int64_t from, int64_t to, int64_t groups = 1);
 

@@ -1,6 +1,4 @@
 // Single layers at the sizes that real networks have, which are timed as well as checked.
-#include <cmath>
-
 #include "conform/generators/generators.hpp"
 
 namespace hexrun::cli::conform {
@@ -26,11 +24,6 @@ Generator simple(const std::string& op, const Shape& shape, size_t count = 1,
   });
 }
 
-Name weights(Draft& d, const Shape& shape, int64_t terms) {
-  const double reach = 2 / std::sqrt(static_cast<double>(terms));
-  return d.constant(shape, {HXR_F32, -reach, reach});
-}
-
 struct Convolution {
   Shape input;
   int64_t channels;
@@ -42,7 +35,7 @@ struct Convolution {
     const int64_t from = input[1] / groups;
     return d.op(
         "conv",
-        {d.input(input), weights(d, {channels, from, size, size}, from * size * size),
+        {d.input(input), d.constant({channels, from, size, size}, weights_for(from * size * size)),
          d.ints(Shape(4, size / 2)), d.constant({channels})},
         {{"strides", Shape{stride, stride}}, {"dilations", Shape{1, 1}}, {"groups", groups}});
   }
@@ -50,13 +43,14 @@ struct Convolution {
 
 Name upsampling(Draft& d) {
   return d.op("conv_transpose",
-              {d.input(image()), weights(d, {64, 32, 2, 2}, 64), d.ints(Shape(4, 0))},
+              {d.input(image()), d.constant({64, 32, 2, 2}, weights_for(64)), d.ints(Shape(4, 0))},
               {{"strides", Shape{2, 2}}, {"dilations", Shape{1, 1}}, {"groups", 1}});
 }
 
 Generator dense(const std::string& kind, const Shape& input, int64_t columns) {
   return layer("matmul", kind, [=](Draft& d) {
-    return d.op("matmul", {d.input(input), weights(d, {input.back(), columns}, input.back())});
+    return d.op("matmul",
+                {d.input(input), d.constant({input.back(), columns}, weights_for(input.back()))});
   });
 }
 

@@ -37,12 +37,6 @@ Shape joined(Shape first, const Shape& rest) {
   return first;
 }
 
-/// Weights that keep results near 1.
-Fill weights_for(int64_t terms) {
-  const double reach = 2 / std::sqrt(static_cast<double>(terms));
-  return {HXR_F32, -reach, reach};
-}
-
 Generator convolution(const std::string& op, int weight) {
   const auto write = [=](Draft& d) {
     const Geometry g = geometry(d);
@@ -92,6 +86,11 @@ Generator pooling(const std::string& op, int weight) {
 }
 
 }  // namespace
+
+Fill weights_for(int64_t terms) {
+  const double reach = 2 / std::sqrt(static_cast<double>(terms));
+  return {HXR_F32, -reach, reach};
+}
 
 Name same_size_conv(Draft& draft, const Name& x, int64_t from, int64_t to, int64_t groups) {
   const int64_t size = draft.one_of({1, 3});
