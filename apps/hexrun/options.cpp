@@ -1,11 +1,10 @@
 #include "options.hpp"
 
 #include <boost/program_options.hpp>
-#include <cmath>
 #include <sstream>
 
 #include "deploy/calibration.hpp"
-#include "hexrun/limits.hpp"
+#include "option_values.hpp"
 #include "overrides.hpp"
 #include "text/parsing.hpp"
 
@@ -15,15 +14,6 @@ namespace {
 namespace po = boost::program_options;
 
 constexpr unsigned kHelpColumns = 100;
-
-/// An option whose text `store` parses. A failure is reported under the option's name.
-template <class Store>
-po::value_semantic* parsed(const char* option, const char* placeholder, Store store) {
-  const auto notifier = [=](const std::string& given) {
-    in_context([&] { store(given); }, "--", option, " '", given, "'");
-  };
-  return po::value<std::string>()->value_name(placeholder)->notifier(notifier);
-}
 
 class Group {
  public:
@@ -39,63 +29,19 @@ class Group {
     description.add_options()(name, po::value(&target)->value_name(placeholder), help);
   }
 
+  /// A failure of `parse` is reported under the option's name.
   template <class Target, class Parse>
   void value(const char* name, const char* placeholder, Target& target, Parse parse,
              const char* help) {
-    const auto store = [&target, parse](const std::string& given) { target = parse(given); };
-    description.add_options()(name, parsed(name, placeholder, store), help);
+    const auto store = [&target, name, parse](const std::string& given) {
+      in_context([&] { target = parse(given); }, "--", name, " '", given, "'");
+    };
+    description.add_options()(
+        name, po::value<std::string>()->value_name(placeholder)->notifier(store), help);
   }
 
   po::options_description description;
 };
-
-std::string not_empty(const std::string& given) {
-  usage_if(given.empty(), "it is empty");
-  return given;
-}
-
-auto count_from(int64_t least, int64_t most = INT32_MAX) {
-  return [=](const std::string& given) {
-    const auto count = parse_number<int64_t>(given);
-    usage_if(count < least || count > most, "it must be from ", least, " to ", most);
-    return count;
-  };
-}
-
-double tolerance(const std::string& given) {
-  const auto value = parse_number<double>(given);
-  usage_if(!(value >= 0), "it must not be negative");
-  return value;
-}
-
-uint64_t milliseconds(const std::string& given) {
-  const auto seconds = parse_number<double>(given);
-  usage_if(!(seconds >= 0.001 && seconds <= 1e6), "it must be from 0.001 to 1000000");
-  return std::llround(seconds * 1000);
-}
-
-size_t bytes_of_megabytes(const std::string& given) {
-  return count_from(1, 1'000'000'000)(given) * 1'000'000;
-}
-
-std::vector<double> per_channel(const std::string& given) {
-  std::vector<double> values;
-  for (const std::string_view part : split(given, ',')) {
-    values.push_back(parse_number<double>(part));
-    usage_if(!std::isfinite(values.back()), "it must be finite");
-  }
-  usage_if(values.size() != 1 && values.size() != 3, "it needs one number, or three");
-  return values;
-}
-
-Shape picture_size(const std::string& given) {
-  Shape size;
-  for (const std::string_view part : split(given, 'x')) {
-    size.push_back(count_from(1, kMaxPictureSide)(std::string(part)));
-  }
-  usage_if(size.size() > 2, "it must be a number or HEIGHTxWIDTH");
-  return size;
-}
 
 po::options_description general_options(Options& options) {
   Group group("General");
@@ -167,7 +113,8 @@ po::options_description picture_options(PictureOptions& picture) {
   group.value("resize", "N|HxW", picture.resize, picture_size,
               "Scale the shorter side to N, or stretch to HxW (the model's size, if it has one)");
   group.value("crop", "N|HxW", picture.crop, picture_size, "Then keep the centre");
-  group.value("white", "X", picture.white, tolerance, "The value of white: 1, or 255 for integers");
+  group.value("white", "X", picture.white, not_negative,
+              "The value of white: 1, or 255 for integers");
   group.value("mean", "R,G,B", picture.mean, per_channel, "Subtract this from each pixel (0)");
   group.value("std", "R,G,B", picture.deviation, per_channel, "Then divide by this deviation (1)");
   group.flag("bgr", picture.bgr, true, "Put blue first");
@@ -227,7 +174,7 @@ po::options_description report_options(Options& options, unsigned groups) {
     group.value("trace", "FILE", options.trace, not_empty, "Write a run's timeline, for Perfetto");
   }
   if ((groups & kToleranceOption) != 0) {
-    group.value("tolerance", "X", options.tolerance, tolerance,
+    group.value("tolerance", "X", options.tolerance, not_negative,
                 "Of errors (1e-4 of each value; for int16, fp16 and int8, 0.01, 0.03 and 0.12 of "
                 "the norm)");
   }
@@ -243,8 +190,8 @@ po::options_description output_options(Options& options) {
               "Write 0.npy, 1.npy... and outputs.json");
   group.list("expect", "[NAME=]X", options.expected,
              "Compare an output. Unnamed ones bind in order");
-  group.value("rtol", "X", options.rtol, tolerance, "Relative tolerance (1e-4)");
-  group.value("atol", "X", options.atol, tolerance, "Absolute tolerance (1e-4)");
+  group.value("rtol", "X", options.rtol, not_negative, "Relative tolerance (1e-4)");
+  group.value("atol", "X", options.atol, not_negative, "Absolute tolerance (1e-4)");
   group.value("top", "K", options.top, count_from(1), "Print the first output's best classes");
   group.value("labels", "FILE", options.labels, not_empty, "Their names, one to a line, in UTF-8");
   const auto store = [&](const std::string& given) { options.draw = not_empty(given); };
@@ -302,11 +249,9 @@ po::options_description all_options(Options& options, unsigned groups) {
   return all.add(general_options(options));
 }
 
-}  // namespace
-
-Options parse_options(const std::vector<std::string>& arguments, unsigned groups) {
-  Options options;
-  const po::options_description description = all_options(options, groups);
+/// Stores each option's value where `description` says.
+Given store_options(const std::vector<std::string>& arguments,
+                    const po::options_description& description) {
   Given typed;
   try {
     // No abbreviations: a script that used one would break when an option is added.
@@ -325,11 +270,19 @@ Options parse_options(const std::vector<std::string>& arguments, unsigned groups
   } catch (const po::error& error) {
     fail(HXR_ERROR_USAGE, error.what(), "; see --help");
   }
-  usage_if(options.model.empty() &&
-               ((groups & kInitOptions) != 0 || ((groups & kModelOptions) != 0 && !options.config)),
-           "--model is missing; see --help");
+  return typed;
+}
+
+}  // namespace
+
+Options parse_options(const std::vector<std::string>& arguments, unsigned groups) {
+  const auto takes = [&](OptionGroup group) { return (groups & group) != 0; };
+  Options options;
+  Given typed = store_options(arguments, all_options(options, groups));
+  const bool needs_model = takes(kInitOptions) || (takes(kModelOptions) && !options.config);
+  usage_if(needs_model && options.model.empty(), "--model is missing; see --help");
   usage_if(std::ranges::count(options.picture.deviation, 0.0) > 0, "--std cannot be 0");
-  if (!options.calibration.empty() && (groups & kSampleOptions) == 0) {
+  if (!options.calibration.empty() && !takes(kSampleOptions)) {
     usage_if(typed.contains("precision") && options.session.precision != "int8",
              "--calibration needs --precision int8");
     options.session.precision = "int8";
@@ -339,11 +292,9 @@ Options parse_options(const std::vector<std::string>& arguments, unsigned groups
   usage_if(typed.contains("isolate-timeout") && !options.session.isolate && !options.config,
            "--isolate-timeout needs --isolate");
   options.before = before_from(options.picture);
-  if ((groups & kModelOptions) != 0 &&
-      (options.config || options.print_config || (groups & kServerOptions) != 0)) {
-    if ((groups & kSampleOptions) !=
-        0) {  // It measures in fp32, and its --calibration is to write.
-      typed.insert("precision");
+  if (takes(kModelOptions) && (options.config || options.print_config || takes(kServerOptions))) {
+    if (takes(kSampleOptions)) {
+      typed.insert("precision");  // `calibrate` measures in fp32, whatever the file says.
     }
     apply_deployment(options, typed);
   }
