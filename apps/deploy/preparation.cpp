@@ -157,7 +157,8 @@ size_t picture_input(const Json& before, const std::vector<Port>& inputs) {
     const auto could_be = [](const Port& port) {
       return port.tensor.rank > 2 || !port.tensor.has_rank();
     };
-    return (std::ranges::find_if(inputs, could_be) - inputs.begin()) % inputs.size();
+    const auto found = std::ranges::find_if(inputs, could_be);
+    return found != inputs.end() ? found - inputs.begin() : 0;
   }
   const std::string name = before["input"];
   std::vector<std::string> names;

@@ -18,8 +18,8 @@ std::vector<Signature> signatures_of(const Json& rows) {
   for (const Json& row : rows) {
     const auto* type = std::ranges::find_if(
         kDTypes, [&](const DTypeInfo& info) { return row["dtype"] == std::string(info.name); });
-    Signature& added =
-        signatures.emplace_back(row["name"], (type - kDTypes.data()) % kDTypes.size());
+    const auto dtype = static_cast<hxr_dtype>(type != kDTypes.end() ? type - kDTypes.data() : 0);
+    Signature& added = signatures.emplace_back(row["name"], dtype);
     if (row["shape"].is_array()) {
       added.shape.emplace();
       for (const Json& extent : row["shape"]) {

@@ -153,7 +153,7 @@ void apply_deployment(Options& options, const Given& given) {
   }
   options.deployment = deploy::checked_config(config, fs::current_path());
 
-  const Json& model = options.deployment["models"][selected % count];
+  const Json& model = options.deployment["models"][selected < count ? selected : 0];
   std::vector<std::string> fetches = std::move(options.session.fetches);
   options.runtime = deploy::runtime_options(options.deployment);
   options.model = model["path"];

@@ -1,4 +1,4 @@
-// A compiled model with all its inputs: what `run` and `bench` start from.
+// A compiled model with all its inputs: what `run`, `bench` and `verify` start from.
 #pragma once
 
 #include <chrono>

@@ -25,7 +25,7 @@ std::vector<fs::path> folders_from_environment() {
   return folders;
 }
 
-/// What a plugin offers under a name that must be unique: a format or a backend.
+/// The names that must be unique: the plugin's own, its formats' and its backends'.
 std::multiset<std::string> names_in(const Plugin& plugin) {
   std::multiset<std::string> names{text("the name '", plugin.abi.name, "'")};
   for (const hxr_format& format : plugin.formats) {

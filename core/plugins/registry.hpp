@@ -28,8 +28,8 @@ class Registry {
     int32_t last_version = 0;
     std::vector<hxr_replace> rewrites;
     std::vector<hxr_replace> quantizers;
-    std::map<std::string, std::map<int32_t, const hxr_op*>, std::less<>>
-        ops;  ///< By first version.
+    /// By name, and then by first version.
+    std::map<std::string, std::map<int32_t, const hxr_op*>, std::less<>> ops;
   };
 
   /// `hxr_runtime_options` gives the order of the search.

@@ -59,10 +59,10 @@ Array parse_npy(std::string_view file) {
           " is not a boolean, an integer or a float");
   const auto dtype = static_cast<hxr_dtype>(code - kCodes.begin());
   const Shape shape = parse_shape(field(header, "shape", ")"));
-  require(file.size() == count_bytes(dtype, shape), "it has ", file.size(),
-          " bytes of elements, but ", TensorView(dtype, shape), " takes ",
-          count_bytes(dtype, shape),
-          file.size() < count_bytes(dtype, shape) ? ", so it is truncated" : "");
+  const size_t bytes = count_bytes(dtype, shape);
+  require(file.size() == bytes, "it has ", file.size(), " bytes of elements, but ",
+          TensorView(dtype, shape), " takes ", bytes,
+          file.size() < bytes ? ", so it is truncated" : "");
 
   Shape strides = sdk::row_major_strides(shape);
   if (field(header, "fortran_order", ",}") == "True") {

@@ -1,4 +1,4 @@
-// Reads the pieces of an option's value.
+// Reads lists and numbers from text, and reports wrong usage.
 #pragma once
 
 #include <charconv>

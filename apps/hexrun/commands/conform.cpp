@@ -80,11 +80,12 @@ std::vector<Case> choose_cases(const Generators& generators, const Claims& claim
                                const Options& options) {
   std::vector<Case> cases;
   for (const Generator& generator : generators) {
-    const bool is_claimed =
-        claims.whole.contains(generator.op) || claims.composites.contains(generator.op);
+    if (!claims.whole.contains(generator.op) && !claims.composites.contains(generator.op)) {
+      continue;
+    }
     const int64_t count = generator.is_timed ? 1 : generator.weight * options.count;
     const bool is_usual = !generator.is_timed || options.report;
-    for (Case one{&generator, 0}; is_claimed && one.number < count; ++one.number) {
+    for (Case one{&generator, 0}; one.number < count; ++one.number) {
       const auto matches = [&](const std::string& pattern) {
         return fnmatch(pattern.c_str(), one.name().c_str(), 0) == 0;
       };

@@ -123,12 +123,13 @@ Outcome process_many(const std::vector<Item>& items, const Answer& answer_of) {
   Progress progress("Running", items.size());
   std::deque<std::future<Json>> in_flight;
   std::vector<std::string> failures;
-  for (auto next = items.begin(); next != items.end() || !in_flight.empty();
-       in_flight.pop_front()) {
+  auto next = items.begin();
+  while (next != items.end() || !in_flight.empty()) {
     while (next != items.end() && in_flight.size() < kFilesInFlight) {
       in_flight.push_back(std::async(std::launch::async, attempt, *next++));
     }
     const Json answer = in_flight.front().get();
+    in_flight.pop_front();
     fmt::print("{}\n", dump_line(answer));
     usage_if(std::fflush(stdout) != 0, "cannot write the result");
     if (answer.contains("error")) {

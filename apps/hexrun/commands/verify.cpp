@@ -46,12 +46,13 @@ class Search {
     Json first;
     for (size_t low = 0, high = tensors_.size(); low < high;) {
       const size_t middle = (low + high) / 2;
-      if (const std::string found =
-              difference_at(middle, run(options_.session, middle, middle + 1)[outputs]);
-          found.empty()) {
+      const std::string found =
+          difference_at(middle, run(options_.session, middle, middle + 1)[outputs]);
+      if (found.empty()) {
         low = middle + 1;
       } else {
-        first = describe(high = middle, found, true);
+        high = middle;
+        first = describe(middle, found, true);
       }
     }
     return first;
