@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "hexrun/suggestion.hpp"
-#include "text/parsing.hpp"
 
 namespace hexrun::deploy {
 namespace {

@@ -1,7 +1,6 @@
 #include "plugins/devices.hpp"
 
 #include "hexrun/suggestion.hpp"
-#include "host/boundary.hpp"
 #include "host/log.hpp"
 
 namespace hexrun::core {

@@ -38,7 +38,7 @@ Array generated(hxr_dtype dtype, Shape shape, const ValueAt& value_at) {
     }
   } else {
     visit_dtype(dtype, [&]<class T>(T) {
-      for (size_t i = 0; T & element : array.view().elements<T>()) {
+      for (size_t i = 0; auto& element : array.view().elements<T>()) {
         element = narrow<T>(value_at(i++));
       }
     });
@@ -106,7 +106,7 @@ Array parse_literal(std::string_view given) {
   }
   Array array = zeros_within_limit(dtype, shape);
   visit_dtype(dtype, [&]<class T>(T) {
-    for (size_t i = 0; T & element : array.view().elements<T>()) {
+    for (size_t i = 0; auto& element : array.view().elements<T>()) {
       element = parse_element<T>(word_at(i++));
     }
   });

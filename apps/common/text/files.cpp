@@ -11,7 +11,7 @@ namespace hexrun {
 std::string read_file(const std::filesystem::path& path) {
   std::error_code ignored;
   require(!std::filesystem::is_directory(path, ignored), "it is a folder");
-  require(!std::filesystem::is_character_file(path, ignored), "it is a device");  // It may not end.
+  require(!std::filesystem::is_character_file(path, ignored), "it is a device, and may never end");
   const std::ifstream file(path, std::ios::binary);
   require(file.is_open(), std::generic_category().message(errno));
   std::ostringstream contents;

@@ -29,16 +29,6 @@ class TimeLimitError(Error, TimeoutError):
     """A run has taken longer than its `timeout`."""
 
 
-# By hxr_status.
-KINDS: dict[int, type[Error]] = {
-    2: UsageError,
-    3: InvalidError,
-    4: UnsupportedError,
-    5: DeviceError,
-    6: OutOfMemoryError,
-    7: TimeLimitError,
-}
-
-
 def kind_of(status: int) -> type[Error]:
-    return KINDS.get(status, Error)
+    kinds = {2: UsageError, 3: InvalidError, 4: UnsupportedError, 5: DeviceError}
+    return {**kinds, 6: OutOfMemoryError, 7: TimeLimitError}.get(status, Error)
