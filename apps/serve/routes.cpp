@@ -123,8 +123,7 @@ std::optional<Routes::Target> Routes::target_of(std::string_view path) const {
 }
 
 template <class Work>
-auto Routes::in_turn(const Served& served, const Work& work) {
-  const Queue::Claim turn = queue_.wait_for_turn();
+auto Routes::timed(const Served& served, const Work& work) {
   const auto start = std::chrono::steady_clock::now();
   auto result = work();
   metrics_.count_run(served.name, start);
@@ -142,11 +141,11 @@ Json Routes::answer_for(const std::vector<Input>& inputs) const {
 Response Routes::infer(const Request& request, const Served& served) {
   const Inference inference(request, served.inputs, served.outputs);
   if (served.stage == nullptr) {
-    const Json answer = in_turn(served, [&] { return answer_for(inference.inputs()); });
+    const Json answer = timed(served, [&] { return answer_for(inference.inputs()); });
     return inference.respond(served.name, dump_line(answer));
   }
   const auto run = [&] { return served.stage->session().run(views_of(inference.inputs())); };
-  return inference.respond(served.name, in_turn(served, run));
+  return inference.respond(served.name, timed(served, run));
 }
 
 Response Routes::of_model(const Request& request, const Target& target) {
@@ -161,11 +160,14 @@ Response Routes::of_model(const Request& request, const Target& target) {
     return *refusal;
   }
   if (target.action == "/infer") {
+    // Parsed JSON takes many times the memory of its text, so parsing too waits for a turn.
+    const Queue::Claim turn = queue_.wait_for_turn();
     return infer(request, served);
   }
   if (target.action == "/answer") {
+    const Queue::Claim turn = queue_.wait_for_turn();
     const auto run = [&] { return deployment_.run(deployment_.decode(request.body)[0].tensor); };
-    return ok(in_turn(served, run));
+    return ok(timed(served, run));
   }
   if (target.action == "/ready") {
     return ok({{"name", served.name}, {"ready", true}});

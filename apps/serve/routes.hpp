@@ -38,7 +38,7 @@ class Routes : public Service {
   Json answer_for(const std::vector<Input>& inputs) const;
 
   template <class Work>
-  auto in_turn(const Served& served, const Work& work);
+  auto timed(const Served& served, const Work& work);
 
   const deploy::Deployment& deployment_;
   Queue& queue_;

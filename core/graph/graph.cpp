@@ -1,5 +1,7 @@
 #include "graph/graph.hpp"
 
+#include <utility>
+
 #include "hexrun/limits.hpp"
 
 namespace hexrun::core {

@@ -85,10 +85,8 @@ Tensor Tensor::cloned() const {
 }
 
 bool fits(const TensorView& actual, const TensorView& declared) {
-  const auto same = [](int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); };
   const bool ranked = actual.has_rank() && declared.has_rank();
-  return actual.dtype == declared.dtype &&
-         (!ranked || std::ranges::equal(actual.shape(), declared.shape(), same));
+  return actual.dtype == declared.dtype && (!ranked || may_match(actual.shape(), declared.shape()));
 }
 
 void check_booleans(const TensorView& tensor) {

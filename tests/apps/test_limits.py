@@ -214,9 +214,9 @@ def test_ctrl_c_stops_a_run(hexrun):
     for _ in range(30):
         wide = g.op("MatMul", wide, wide)
     model = save_model(hexrun.folder, "m.onnx", g, wide)
-    command = [*EMULATOR, hexrun.program, "--model", model, "--output-dir", "out"]
-    with subprocess.Popen(command, cwd=hexrun.folder, stderr=subprocess.PIPE, text=True) as run:
-        assert "seeded values" in run.stderr.readline()
+    command = ["env", "--default-signal=INT", *EMULATOR, hexrun.program, "--model", model]
+    with subprocess.Popen([*command, "--output-dir", "out"], cwd=hexrun.folder, stderr=subprocess.PIPE) as run:
+        assert b"seeded values" in run.stderr.readline()
         run.send_signal(signal.SIGINT)
         assert run.wait(60) == -signal.SIGINT
     assert not (hexrun.folder / "out").exists()

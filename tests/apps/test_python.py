@@ -1,5 +1,6 @@
 """The Python package, as the build folder holds it."""
 
+import contextlib
 import gc
 import io
 import json
@@ -170,6 +171,10 @@ def test_a_deployment_of_tensors_from_a_dict(tmp_path):
     assert deployment.run({"x": [[1, 3, 2]], "n": N})["results"]["model"][0]["class"] == 1
 
 
+def test_the_devices_are_those_of_the_command(hexrun):
+    assert package.devices() == hexrun.json("devices")
+
+
 def counting_loop(folder, **options):
     """Its output is its input, the count of its iterations."""
     g, inner = Graph(), Graph(prefix="inner_")
@@ -185,20 +190,28 @@ def test_a_late_run_raises_a_timeout(tmp_path):
     assert session.run({"n": np.array(3)})[0] == 3
 
 
-def test_ctrl_c_stops_a_run_unless_its_handler_raises_nothing(tmp_path):
+@contextlib.contextmanager
+def interrupted(handler):
+    earlier = signal.signal(signal.SIGINT, handler)
+    timer = threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.join()
+        signal.signal(signal.SIGINT, earlier)
+
+
+def test_ctrl_c_stops_a_run(tmp_path):
     session = counting_loop(tmp_path)
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt) as raised:
+    with interrupted(signal.default_int_handler), pytest.raises(KeyboardInterrupt) as raised:
         session.run({"n": np.array(10**9)})
     assert raised.value.__context__ is None  # It did not wait for the limit on iterations.
+    assert session.run({"n": np.array(3)})[0] == 3
 
-    heard = []
-    earlier = signal.signal(signal.SIGINT, lambda *_: heard.append(True))
-    try:
-        timer = threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT])
-        timer.start()
+
+def test_a_run_ends_well_if_the_handler_of_ctrl_c_raises_nothing(tmp_path):
+    session, heard = counting_loop(tmp_path), []
+    with interrupted(lambda *_: heard.append(True)):
         assert session.run({"n": np.array(100_000)})[0] == 100_000
-        timer.join()
-    finally:
-        signal.signal(signal.SIGINT, earlier)
     assert heard == [True]

@@ -99,7 +99,8 @@ def keep_seeds(pytestconfig, monkeypatch):
 
     def ask_and_keep(self, path, body=None, headers=None, **options):
         length = str((headers or {}).get("Inference-Header-Content-Length"))
-        save(corpus, "request", request_seed(path, body, int(length) if length.isdigit() else None))
+        if isinstance(body, dict | bytes | None):
+            save(corpus, "request", request_seed(path, body, int(length) if length.isdigit() else None))
         return ask(self, path, body, headers, **options)
 
     save(corpus, "cache", cache_seed())

@@ -5,6 +5,7 @@
 
 #include "cpu/cores.hpp"
 #include "cpu/instruction_set.hpp"
+#include "hexrun/sdk/fusion.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -83,21 +84,12 @@ void Device::supports(Node node) {
 Program::Program(const Device& device, sdk::Graph graph)
     : machine_(device.machine()), graph_(std::move(graph)) {
   Compiler compiler(machine_, graph_);
-  // An operation runs in the place of its last node, when all that its nodes read has been made.
-  std::unordered_map<const hxr_node*, Unit> by_last_node;
-  for (const Node node : graph_.nodes) {
-    if (!compiler.is_taken(node)) {
-      compiler.take(node);
-      Operation operation =
-          in_context([&] { return find_kind(node.op())->compile(compiler, node); }, "node '",
-                     node.name(), "'");
-      const std::vector<const hxr_node*> nodes = compiler.finish_operation();
-      by_last_node[nodes.back()] = {nodes, std::move(operation)};
-    }
-    if (auto ended = by_last_node.extract(node.get())) {
-      units_.push_back(std::move(ended.mapped()));
-    }
-  }
+  units_ = sdk::fuse_nodes<Unit>(graph_, [&](Node node, const sdk::NodeSet& /*taken*/) {
+    compiler.take(node);
+    Operation operation = in_context([&] { return find_kind(node.op())->compile(compiler, node); },
+                                     "node '", node.name(), "'");
+    return Unit{compiler.finish_operation(), std::move(operation)};
+  });
   constants_ = compiler.finish();
 }
 
@@ -110,10 +102,7 @@ Plan Program::plan(sdk::Shapes shapes) const {
 }
 
 Instance::Instance(const Program& program, sdk::Shapes shapes)
-    : program_(program),
-      plan_(program.plan(shapes)),
-
-      addresses_(plan_.buffers.size()) {}
+    : program_(program), plan_(program.plan(shapes)), addresses_(plan_.buffers.size()) {}
 
 std::byte* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
   switch (buffer.kind) {

@@ -250,8 +250,12 @@ Values add_sequence_map(const NodeProto& node, Builder builder, sdk::NodeSpec sp
     return sequences;
   };
   const Values empty(spec.num_outputs, out.onnx("SequenceEmpty", {}));
-  return named(builder, spec,
-               repeat(out, out.onnx("SequenceLength", {spec.inputs[0]}), empty, {}, step));
+  // It goes as far as the longest sequence, so one that is shorter fails and nothing is left out.
+  Values counts{out.onnx("SequenceLength", {spec.inputs[0]})};
+  for (const Value other : std::span(spec.inputs).subspan(1)) {
+    counts.push_back(out.onnx("items_to_map", {other}));
+  }
+  return named(builder, spec, repeat(out, out.onnx("Max", counts), empty, {}, step));
 }
 
 Values add_optional(const NodeProto& /*node*/, Builder builder, sdk::NodeSpec spec,

@@ -1,4 +1,6 @@
 // Functions of two or three elements, whose operands are broadcast together.
+#include <cmath>
+
 #include "checks.hpp"
 #include "convert.hpp"
 #include "hexrun/sdk/loop_nest.hpp"

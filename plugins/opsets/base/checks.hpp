@@ -39,8 +39,6 @@ Types same_type(Node /*node*/, Inputs inputs) {
   return {inputs[0]};
 }
 
-constexpr bool may_equal(int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); }
-
 /// NumPy's rule. Throws if the shapes do not fit each other.
 Shape broadcast(Dims a, Dims b);
 

@@ -69,8 +69,8 @@ Types infer_gather_nd(Node node, Inputs inputs) {
   const int64_t batch = node.integer("batch_axes");
   const int64_t tuple = shape.empty() ? 0 : shape.back();
   require(batch >= 0 && batch < std::min(inputs[0].rank, inputs[1].rank) &&
-              std::ranges::equal(table.first(batch), Dims(shape).first(batch), may_equal) &&
-              tuple != 0 && tuple <= std::ssize(table) - batch,
+              may_match(table.first(batch), Dims(shape).first(batch)) && tuple != 0 &&
+              tuple <= std::ssize(table) - batch,
           "its indices ", shape, " do not suit ", table, " with ", batch, " batch axes");
   if (!is_known(tuple)) {
     return {Type::of_unknown_rank(inputs[0].dtype)};

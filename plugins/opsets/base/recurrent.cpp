@@ -18,8 +18,7 @@ Types infer_recurrent(Node node, Inputs inputs) {
   const int64_t sequences = inputs[kSpans].dims[0];
   const auto expect = [&](Recurrence::Operand operand, std::string_view name, const Shape& shape) {
     const TensorView expected(operand == kSpans ? HXR_I64 : inputs[kTerms].dtype, shape);
-    require(inputs[operand].dtype == expected.dtype &&
-                std::ranges::equal(inputs[operand].shape(), shape, may_equal),
+    require(inputs[operand].dtype == expected.dtype && may_match(inputs[operand].shape(), shape),
             "it needs ", expected, " as its ", name, ", but gets ", inputs[operand]);
   };
   expect(kTerms, "input", {HXR_UNKNOWN, width});

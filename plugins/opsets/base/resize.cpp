@@ -1,6 +1,5 @@
 // Resampling to other extents, an axis at a time.
 #include "checks.hpp"
-#include "convert.hpp"
 #include "hexrun/base/resampling.hpp"
 #include "hexrun/sdk/view.hpp"
 

@@ -50,8 +50,8 @@ void check_operands(Node node, Inputs inputs, const Shape& of_updates) {
   reduction_of(node);
   require_indices(inputs[1]);
   require_same_dtype(inputs[0], inputs[2]);
-  require(std::ranges::equal(inputs[2].shape(), of_updates, may_equal), "its updates must be ",
-          of_updates, ", but are ", inputs[2].shape());
+  require(may_match(inputs[2].shape(), of_updates), "its updates must be ", of_updates,
+          ", but are ", inputs[2].shape());
 }
 
 Types infer_scatter_elements(Node node, Inputs inputs) {

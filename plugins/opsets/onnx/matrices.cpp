@@ -22,7 +22,6 @@ void run_determinant(Node /*node*/, Call call) {
   const size_t size = call.input(0).shape().back();
   double* next = matrices.data();
   for (double& determinant : call.output().elements<double>()) {
-    sdk::stop_if_cancelled();
     determinant = base::eliminate({next, size * size}, size).value_or(0);
     next += size * size;
   }

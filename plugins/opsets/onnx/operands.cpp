@@ -34,12 +34,6 @@ void require_spreads(Value operand, Value whole) {
           "it cannot broadcast ", operand.shape(), " to ", whole.shape());
 }
 
-bool may_match(Dims a, Dims b) {
-  return std::ranges::equal(a, b, [](int64_t one, int64_t other) {
-    return one == other || !is_known(one) || !is_known(other);
-  });
-}
-
 std::string_view choice_of(Node node, std::string_view attribute,
                            std::initializer_list<std::string_view> names) {
   const std::string_view given = node.string(attribute, *names.begin());

@@ -32,18 +32,9 @@ int64_t axis_of(Node node, int64_t fallback);
 /// Throws unless `operand` can be broadcast to `whole`, as far as their shapes are known.
 void require_spreads(Value operand, Value whole);
 
-/// Whether two shapes are equal, as far as they are known.
-bool may_match(Dims a, Dims b);
-
 /// A text attribute, which must be one of `names`. The first is its default.
 std::string_view choice_of(Node node, std::string_view attribute,
                            std::initializer_list<std::string_view> names);
-
-/// For a long task of `parallel_for`, which must not throw. It returns early instead, and the
-/// kernel calls `stop_if_cancelled` after the loop.
-inline bool is_cancelled(sdk::Call call) {
-  return call.get()->cancelled != nullptr && call.get()->cancelled(call.get()) != 0;
-}
 
 /// From [batch, sequence, heads x width] to [batch, sequence, heads, width].
 Term split_heads(const Term& x, int64_t heads);

@@ -28,6 +28,7 @@ bool is_sequence(const TensorView& tensor) { return tensor.rank == HXR_MAX_RANK;
 
 TensorList items_of(const TensorView& sequence) {
   require(is_sequence(sequence), "it needs a sequence, but gets ", sequence);
+  require(reinterpret_cast<uintptr_t>(sequence.data) % 8 == 0, "its sequence is damaged");
   return base::unpack_list({static_cast<const int64_t*>(sequence.data), sequence.bytes() / 8});
 }
 
@@ -262,6 +263,12 @@ Values lower_item_or_whole(Node node, Builder builder) {
              : Values{node.input(0)};
 }
 
+Values lower_items_to_map(Node node, Builder builder) {
+  return is_sequence(node.input(0).type())
+             ? builder.node({"SequenceLength", node.inputs(), {}, 1, kDomain, 11})
+             : Values{builder.scalar(0, HXR_I64)};
+}
+
 /// An empty optional is the absent value.
 bool has_element(Node node) { return node.input(0) && node.input(0).dtype() != HXR_NO_DTYPE; }
 
@@ -291,6 +298,7 @@ Ops sequence_ops() {
        .attributes = "dtype",
        .lower = lower_empty},
       {.name = "item_or_whole", .inputs = 2, .lower = lower_item_or_whole},
+      {.name = "items_to_map", .lower = lower_items_to_map},
       {.name = "OptionalHasElement", .since = 15, .inputs = {0, 1}, .lower = lower_has_element},
       {.name = "OptionalGetElement", .since = 15, .inputs = {0, 1}, .lower = lower_get_element},
   };

@@ -34,7 +34,7 @@ void transform(sdk::Call call, const Complex* in, size_t stride, std::span<Compl
               scratch);
   }
   for (size_t k = 0; k < length; ++k) {
-    if (parts > kSlowFactor && is_cancelled(call)) {
+    if (parts > kSlowFactor && call.is_cancelled()) {
       return;
     }
     scratch[k] = 0;

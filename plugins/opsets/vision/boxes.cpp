@@ -85,7 +85,7 @@ void boxes(Node node, Call call) {
   std::vector<Box> likely;
   for (int64_t index = 0; index < candidates.count; ++index) {
     const Box box = candidates[index];
-    if (box.score >= threshold && box.kind >= 0 && box.kind < INT32_MAX &&
+    if (box.score >= threshold && box.kind >= 0 && box.kind < 0x1p31F &&
         std::isfinite(box.first.dot(box.last))) {
       likely.push_back(box);
     }

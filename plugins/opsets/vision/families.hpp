@@ -35,9 +35,8 @@ inline Type picture_type(int64_t height = HXR_UNKNOWN, int64_t width = HXR_UNKNO
 
 inline void require_type(const TensorView& tensor, hxr_dtype dtype, const Shape& shape,
                          const char* what) {
-  const auto fits = [](int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); };
-  require(tensor.dtype == dtype && std::ranges::equal(tensor.shape(), shape, fits), what,
-          " must be ", TensorView(dtype, shape), ", not ", tensor);
+  require(tensor.dtype == dtype && may_match(tensor.shape(), shape), what, " must be ",
+          TensorView(dtype, shape), ", not ", tensor);
 }
 
 inline Type checked_picture(const TensorView& tensor) {

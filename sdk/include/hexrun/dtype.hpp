@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <type_traits>
 
 #include "hexrun/error.hpp"
@@ -46,6 +47,25 @@ constexpr hxr_dtype dtype_of() {
     constexpr std::array<int, 9> kStepOfSize{0, 0, 1, 0, 2, 0, 0, 0, 3};
     return (std::is_signed_v<T> ? HXR_I8 : HXR_U8) + kStepOfSize[sizeof(T)];
   }
+}
+
+/// Floats become integers by truncation, saturating, with NaN as 0. Integers wrap.
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                !std::is_same_v<To, bool>) {
+    using Limits = std::numeric_limits<To>;
+    if (__builtin_isnan(value)) {
+      return 0;
+    }
+    if (value >= static_cast<From>(Limits::max())) {
+      return Limits::max();
+    }
+    if (value <= static_cast<From>(Limits::min())) {
+      return Limits::min();
+    }
+  }
+  return static_cast<To>(value);
 }
 
 /// Calls `visitor` with a zero of the C++ type of `dtype`. The 16-bit floats have none.

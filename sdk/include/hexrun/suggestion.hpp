@@ -30,7 +30,10 @@ inline size_t edit_distance(std::string_view from, std::string_view to) {
 
 /// "; did you mean 'NEAREST'?" if one of `names` is close to `typed`, and otherwise ".".
 inline std::string suggestion(std::string_view typed, const std::vector<std::string>& names) {
-  const auto distance = [&](const std::string& name) { return edit_distance(typed, name); };
+  const auto distance = [&](const std::string& name) {
+    constexpr size_t kLongest = 256;  // Nobody types more, and the distance takes quadratic time.
+    return std::max(typed.size(), name.size()) > kLongest ? SIZE_MAX : edit_distance(typed, name);
+  };
   const auto nearest = std::ranges::min_element(names, {}, distance);
   if (nearest == names.end() || distance(*nearest) > (typed.size() + 2) / 3) {
     return ".";

@@ -18,6 +18,10 @@ constexpr bool is_known(int64_t extent) { return extent != HXR_UNKNOWN; }
 
 inline bool all_known(Dims dims) { return std::ranges::all_of(dims, is_known); }
 
+constexpr bool may_equal(int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); }
+
+inline bool may_match(Dims a, Dims b) { return std::ranges::equal(a, b, may_equal); }
+
 /// HXR_UNKNOWN if any extent is. Throws if one is negative, or if there are too many.
 inline int64_t count_elements(Dims dims) {
   int64_t bound = 1;
@@ -86,7 +90,13 @@ class TensorView : public hxr_tensor {
   std::vector<T> to_vector() const {
     return visit_dtype(dtype, [&]<class Source>(Source) {
       const auto source = elements<const Source>();
-      return std::vector<T>(source.begin(), source.end());
+      if constexpr (std::is_floating_point_v<Source> && std::is_integral_v<T>) {
+        std::vector<T> whole(source.size());
+        std::transform(source.begin(), source.end(), whole.begin(), convert<T, Source>);
+        return whole;
+      } else {
+        return std::vector<T>(source.begin(), source.end());
+      }
     });
   }
 };

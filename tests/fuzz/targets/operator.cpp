@@ -98,7 +98,8 @@ class Spoiler {
 
  private:
   void start_with(const Json& row) {
-    opset_ = std::max<int64_t>(row["first_version"], 26 - static_cast<int64_t>(choose_.below(26)));
+    opset_ =
+        std::max(row["first_version"].get<int64_t>(), 26 - static_cast<int64_t>(choose_.below(26)));
     Names operands(row["inputs"][0].get<size_t>());
     const Shape shape = any_shape();
     std::ranges::generate(operands, [&] { return draft_.input(shape); });

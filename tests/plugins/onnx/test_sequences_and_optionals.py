@@ -101,6 +101,14 @@ def test_a_map_takes_sequences_and_tensors(hexrun):
     check(hexrun, g, expected, tuned=False)
 
 
+@pytest.mark.parametrize("lengths", [(1, 2), (2, 1)])
+def test_a_map_refuses_sequences_of_unlike_lengths(hexrun, lengths):
+    g, inner = Graph(), Graph(prefix="inner_")
+    sequences = [g.op("SplitToSequence", g.input(A[:length])) for length in lengths]
+    mapped = g.op("SequenceMap", *sequences, body=inner.body(["a", "b"], inner.op("Add", "a", "b")))
+    assert "position 1" in hexrun.fails(3, *g.save(hexrun, joined(g, mapped)), "--device", "ref")
+
+
 def test_a_map_of_nothing_is_empty(hexrun):
     g, inner = Graph(), Graph(prefix="inner_")
     nothing = g.op("SplitToSequence", g.input(A[:0]))

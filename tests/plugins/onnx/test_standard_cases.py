@@ -29,6 +29,7 @@ INNER = {
     "fourier": "DFT",
     "grouped_product": "GroupedMatMul",
     "item_or_whole": "SequenceMap",
+    "items_to_map": "SequenceMap",
     "linear_recurrence": "LinearAttention",
     "scan_output": "Scan",
     "sequence": "SequenceConstruct",

@@ -16,10 +16,6 @@ std::vector<Block> own_blocks(int64_t channels) {
 
 Grid one_row(int64_t positions) { return {1, 1, positions}; }
 
-bool is_pointwise(const WindowAxis& axis) {
-  return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
-}
-
 PassAxis phase_axis(const WindowAxis& axis, const Shape& taps, int64_t phase, int64_t extent) {
   base::PhaseAxis own(axis, taps, phase, extent);
   own.window.size = std::max<int64_t>(own.window.size, 1);
@@ -45,7 +41,7 @@ void plan_product(Task& task, Window window) {
                          task.output_layout.inner};
     window = {};
   }
-  if (is_pointwise(window.y) && is_pointwise(window.x)) {
+  if (window.y.is_pointwise() && window.x.is_pointwise()) {
     task.input_grid = task.output_grid = one_row(task.output_layout.positions());
   }
   const Grid& grid = task.output_grid;

@@ -295,10 +295,7 @@ void emulate_convolution(const cpu::Kernels& kernels, const Convolution& shape,
   Convolution flat = shape;
   Sliding& image = flat.sliding;
   const int64_t pixels = image.output_height() * image.output_width();
-  const auto keeps = [](const WindowAxis& axis) {
-    return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
-  };
-  if (keeps(image.y) && keeps(image.x)) {
+  if (image.y.is_pointwise() && image.x.is_pointwise()) {
     image.height = 1;  // Longer rows are gathered faster.
     image.width = pixels;
   }

@@ -13,9 +13,8 @@ TensorView Operands::tensor(std::string_view slot, size_t index) const {
 TensorView Operands::expect(std::string_view slot, hxr_dtype dtype, const Shape& shape,
                             size_t index) const {
   const TensorView found = tensor(slot, index);
-  const auto same = [](int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); };
-  require(std::ranges::equal(found.shape(), shape, same), "its ", slot, " must have rank ",
-          shape.size(), " and the shape ", shape, ", but is ", found);
+  require(may_match(found.shape(), shape), "its ", slot, " must have rank ", shape.size(),
+          " and the shape ", shape, ", but is ", found);
   supported_if(found.dtype == dtype, "its ", slot, " is implemented for ", name_of(dtype),
                ", but is ", found);
   return found;

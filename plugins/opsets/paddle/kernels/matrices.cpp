@@ -19,7 +19,6 @@ void run_inverse(const Run& run) {
   const size_t size = x.shape().back();
   std::vector<double> all = x.to_vector<double>();
   for (double* matrix = all.data(); matrix != all.data() + all.size(); matrix += size * size) {
-    sdk::stop_if_cancelled();
     std::vector<double> both(2 * size * size);
     for (size_t row = 0; row < size; ++row) {
       std::copy_n(matrix + row * size, size, &both[2 * row * size]);

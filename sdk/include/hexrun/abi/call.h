@@ -41,7 +41,8 @@ struct hxr_call {
   /* As many bytes as `instantiate` asked for, aligned to 64. Nothing in it outlasts the call. */
   void* scratch;
 
-  /* May be NULL. Poll it between long steps, and fail with HXR_ERROR_CANCELLED if it is not 0. */
+  /* May be NULL. Poll it between long steps, and fail with HXR_ERROR_CANCELLED if it is not 0.
+   * It then stays so, and the host discards the outputs. */
   int32_t (*cancelled)(const hxr_call* call);
 
   /* NULL unless the run is profiled. A backend that records nothing gets a row per partition. */

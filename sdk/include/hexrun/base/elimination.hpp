@@ -6,6 +6,8 @@
 #include <optional>
 #include <span>
 
+#include "hexrun/sdk/host.hpp"
+
 namespace hexrun::base {
 
 /// The matrix has `size` rows, and may have more columns. Turns its leading square into the
@@ -15,6 +17,7 @@ inline std::optional<double> eliminate(std::span<double> matrix, size_t size) {
   const auto row = [&](size_t index) { return matrix.subspan(index * width, width); };
   double determinant = 1;
   for (size_t column = 0; column < size; ++column) {
+    sdk::stop_if_cancelled();
     size_t best = column;
     for (size_t other = column + 1; other < size; ++other) {
       best = std::abs(row(other)[column]) > std::abs(row(best)[column]) ? other : best;

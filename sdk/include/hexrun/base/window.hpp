@@ -28,6 +28,8 @@ struct WindowAxis {
 
   int64_t span() const { return (size - 1) * dilation + 1; }
 
+  bool is_pointwise() const { return size == 1 && stride == 1 && before == 0 && after == 0; }
+
   /// The index that a tap reads, at a position of the window.
   int64_t index(int64_t position, int64_t tap) const {
     return position * stride + tap * dilation - before;
