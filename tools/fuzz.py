@@ -23,6 +23,7 @@ def fuzz(build: Path, corpus: Path, seconds: int, target: str) -> bool:
         f"-max_total_time={seconds}",
         f"-max_len={128 if target == 'operator' else 32_768}",
         "-len_control=0",
+        "-entropic=0",  # With so many edges, its bookkeeping takes a quarter of the time.
         "-timeout=30",
         "-rss_limit_mb=4096",
         "-print_final_stats=1",

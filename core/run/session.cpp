@@ -64,7 +64,8 @@ Tensor check_input(const hxr_tensor* given, const Tensor& declared) {
   require(reinterpret_cast<uintptr_t>(input.data) % size_of(input.dtype) == 0,
           "its elements are not aligned");
   check_booleans(input);
-  return input;
+  // No kernel then meets a null pointer, to which even adding an offset is undefined.
+  return input.data == nullptr && input.buffer == nullptr ? input.allocated() : input;
 }
 
 }  // namespace

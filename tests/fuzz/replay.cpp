@@ -55,5 +55,6 @@ void replay(const Target& target, uint64_t mutations, std::span<char*> files) {
 int main(int argc, char** argv) {
   using namespace hexrun::fuzz;
   expect(argc > 3, "the arguments are TARGET MUTATIONS FILE...");
+  milliseconds = 5000;  // Its files may be whole networks.
   replay(prepare(argv[1]), std::stoull(argv[2]), std::span(argv, argc).subspan(3));
 }

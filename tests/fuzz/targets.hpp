@@ -37,7 +37,7 @@ void expect(bool holds, std::string_view claim);
 
 /// What tensors and time a case may take. Beyond them, it must end with an error.
 inline constexpr size_t kMegabytes = 64;
-inline constexpr uint64_t kMilliseconds = 1000;
+inline uint64_t milliseconds = 100;
 
 struct Feed {
   Array array;

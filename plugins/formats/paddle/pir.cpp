@@ -67,7 +67,9 @@ Json::array_t scalars_of(const Json& attribute) {
   Json::array_t scalars;
   for (const Json& item : data) {  // A scalar iterates as a list of itself.
     const bool wrapped = kind == "0.a_array" && !item.value("D", Json()).is_structured();
-    scalars.push_back(wrapped ? scalars_of(item).at(0) : item);
+    const Json::array_t own = wrapped ? scalars_of(item) : Json::array_t{item};
+    require(!own.empty(), "an item of an attribute's list has no value");
+    scalars.push_back(own[0]);
   }
   return scalars;
 }

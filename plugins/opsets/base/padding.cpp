@@ -41,15 +41,15 @@ void run_pad(Node node, Call call) {
   const Shape strides = sdk::row_major_strides(x.shape());
   const auto size = static_cast<int64_t>(size_of(x.dtype));
   const auto element_for = [&](int64_t position) {
-    const auto* element = static_cast<const std::byte*>(x.data);
+    int64_t offset = 0;
     for (size_t i = axes.size(); i-- > 0; position /= axes[i].output) {
       const int64_t source = axes[i].source(mode, position % axes[i].output);
       if (source < 0) {
         return static_cast<const std::byte*>(call.input(2).data);
       }
-      element += (axes[i].first + source) * strides[i] * size;
+      offset += (axes[i].first + source) * strides[i];
     }
-    return element;
+    return static_cast<const std::byte*>(x.data) + offset * size;
   };
   auto* out = static_cast<std::byte*>(call.output().data);
   for (int64_t position = 0, count = call.output().size(); position < count; ++position) {

@@ -47,8 +47,9 @@ Values lower_center_crop_pad(Node node, Builder builder) {
 /// A loop stacks its results along the first axis, and in its own order.
 Values lower_scan_output(Node node, Builder builder) {
   const Term x(builder, node.input(0));
+  const int64_t axis = axis_of(node, 0);
   Shape order = range_of_axes(0, x.rank());
-  std::rotate(order.begin(), order.begin() + 1, order.begin() + axis_of(node, 0) + 1);
+  std::rotate(order.begin(), order.begin() + 1, order.begin() + axis + 1);
   return {(node.flag("reverse") ? x.apply("flip", {{"axes", 0}}) : x).transposed(order)};
 }
 

@@ -27,7 +27,7 @@ Json tamed(Json config, const fs::path& folder) {
                  {"threads", 1},
                  {"cache", ""},
                  {"memory_limit_mb", kMegabytes},
-                 {"timeout", kMilliseconds / 1000}});
+                 {"timeout", static_cast<double>(milliseconds) / 1000}});
   for (Json& model : config["models"]) {
     model.update({{"devices", {"cpu"}}, {"isolate", false}, {"device_options", Json::object()}});
     for (Json& pins : model["pins"]) {

@@ -36,7 +36,7 @@ void read_all(const Result& result) {
 
 void exercise(const Model& model, const std::vector<Feed>& feeds, unsigned way) {
   using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + std::chrono::milliseconds(kMilliseconds);
+  const auto deadline = Clock::now() + std::chrono::milliseconds(milliseconds);
   const char* device = std::getenv("HEXRUN_FUZZ_DEVICE");
   const SessionOptions options{
       .devices = device != nullptr ? device : (way % 4 == 0 ? "ref" : "cpu"),
@@ -45,7 +45,7 @@ void exercise(const Model& model, const std::vector<Feed>& feeds, unsigned way) 
       .precision = way / 16 % 8 == 0 ? "int8" : "fp32",
       .cache_folder = "",
       .memory_limit = kMegabytes << 20,
-      .timeout_ms = kMilliseconds,
+      .timeout_ms = milliseconds,
       .cancelled = [&] { return Clock::now() > deadline; },
   };
   const Session session(model, options);
