@@ -2,8 +2,8 @@
 #pragma once
 
 #include <optional>
-#include <variant>
 
+#include "hexrun/variant.hpp"
 #include "tensors/array.hpp"
 
 namespace hexrun {
@@ -13,7 +13,7 @@ using Names = std::vector<Name>;
 
 struct Attribute {
   std::string name;
-  std::variant<Shape, int64_t, double, std::string, std::vector<double>> value;
+  Variant<Shape, int64_t, double, std::string, std::vector<double>> value;
 };
 
 struct Sketch {

@@ -53,8 +53,8 @@ Operation Builder::describe(const hxr_node_spec& spec, Values& inputs) {
     operation.source_op = context_.replaced->operation().source_op;
   }
   for (const hxr_attribute& attribute : adopt_all(spec.attributes, spec.num_attributes)) {
-    const auto body = std::ranges::find(bodies_, attribute.data, &Body::sealed);
-    const bool is_body = attribute.kind == HXR_ATTRIBUTE_GRAPH && body != bodies_.end();
+    const bool is_body = attribute.kind == HXR_ATTRIBUTE_GRAPH && ended_.contains(attribute.data);
+    const Body* body = is_body ? ended_.at(attribute.data) : nullptr;
     operation.attributes.push_back(
         std::make_shared<Attribute>(attribute, is_body ? body->graph : nullptr));
     if (is_body) {
@@ -117,14 +117,15 @@ void Builder::begin(hxr_builder** body) {
   added.builder = std::make_unique<Builder>(
       *added.graph, Context{context_.registry, context_.source, context_.replaced, nullptr});
   added.builder->parent_ = this;
+  added.builder->as_body_ = &added;
   added.builder->depth_ = depth_ + 1;
   *body = added.builder.get();
 }
 
 void Builder::end(const hxr_graph** graph) {
   require(parent_ != nullptr, "only a body's builder can be ended");
-  const auto is_this = [&](const Body& body) { return body.builder.get() == this; };
-  *graph = std::ranges::find_if(parent_->bodies_, is_this)->sealed = graph_.seal(captured_.size());
+  *graph = graph_.seal(captured_.size());
+  parent_->ended_[*graph] = as_body_;
 }
 
 /// This graph's value for one that may belong to a graph around it.

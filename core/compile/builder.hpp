@@ -30,7 +30,6 @@ class Builder : public hxr_builder {
   struct Body {
     std::shared_ptr<Graph> graph;
     std::unique_ptr<Builder> builder;
-    const hxr_graph* sealed = nullptr;
   };
 
   template <auto Method, class... Arguments>
@@ -54,6 +53,8 @@ class Builder : public hxr_builder {
   size_t depth_ = 0;
   size_t num_nodes_ = 0;  ///< With those of its bodies.
   std::list<Body> bodies_;
+  std::unordered_map<const void*, const Body*> ended_;  ///< By the graphs that plugins see.
+  const Body* as_body_ = nullptr;                       ///< Among the parent's.
   Values captured_;  ///< The parent's values that this body's last inputs stand for.
   std::unordered_map<const Value*, Value*> captures_;
 };

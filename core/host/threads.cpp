@@ -8,7 +8,6 @@
 
 #include <atomic>
 #include <optional>
-#include <vector>
 
 #include "hexrun/error.hpp"
 #include "host/budget.hpp"
@@ -104,13 +103,14 @@ size_t num_workers() { return workers_here; }
 // before, and then helps with the others', so that a slow or late core holds nobody up.
 void parallel_for(size_t count, hxr_task task, void* context) {
   const size_t workers = std::min(count, num_workers());
-  if (workers <= 1) {
+  // It cannot fail, so without memory for the shares or for oneTBB's tasks, the caller does all.
+  const std::unique_ptr<Share[]> shares(workers > 1 ? new (std::nothrow) Share[workers] : nullptr);
+  if (!shares) {
     for (size_t index = 0; index < count; ++index) {
       task(context, index, 0);
     }
     return;
   }
-  std::vector<Share> shares(workers);
   for (size_t worker = 0; worker < workers; ++worker) {
     shares[worker].assign(worker * count / workers, (worker + 1) * count / workers);
   }
@@ -124,8 +124,12 @@ void parallel_for(size_t count, hxr_task task, void* context) {
   };
   // Without isolation, the waiting caller could take up another request's partition, and this loop
   // would not return until that was done.
-  tbb::this_task_arena::isolate(
-      [&] { tbb::parallel_for(size_t{0}, workers, work, tbb::static_partitioner()); });
+  try {
+    tbb::this_task_arena::isolate(
+        [&] { tbb::parallel_for(size_t{0}, workers, work, tbb::static_partitioner()); });
+  } catch (const std::bad_alloc&) {
+    work(0);
+  }
 }
 
 }  // namespace hexrun::core

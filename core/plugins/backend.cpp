@@ -1,6 +1,7 @@
 #include "plugins/backend.hpp"
 
 #include "host/boundary.hpp"
+#include "host/postponed.hpp"
 
 namespace hexrun::core {
 
@@ -35,17 +36,21 @@ void Backend::isolate(const Registry& registry, uint64_t timeout_ms) {
 }
 
 void Backend::find_devices() {
-  const hxr_device_sink collect = [](void* context, const hxr_device_info* foreign) noexcept {
+  auto sink = sink_of<hxr_device_info>([&](const hxr_device_info* foreign) {
     const hxr_device_info info = adopt(foreign);
-    static_cast<std::vector<DeviceInfo>*>(context)->push_back({
+    devices_.push_back({
         .name = std::string(or_empty(info.name)),
         .description = std::string(or_empty(info.description)),
         .flags = info.flags,
         .unavailable = std::string(or_empty(info.unavailable)),
     });
-  };
-  const hxr_status status = is_isolated() ? proxy_->enumerate(&target_, collect, &devices_)
-                                          : enumerate(collect, &devices_);
+  });
+  const hxr_status status =
+      is_isolated() ? proxy_->enumerate(&target_, sink.call, &sink) : enumerate(sink.call, &sink);
+  sink.rethrow();
+  if (status == HXR_ERROR_MEMORY) {  // That says nothing of the device.
+    check(status);
+  }
   if (status != HXR_OK) {
     devices_ = {{.name = name, .unavailable = take_error()}};
   } else if (devices_.empty()) {

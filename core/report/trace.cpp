@@ -2,6 +2,7 @@
 
 #include "compile/inference.hpp"
 #include "host/boundary.hpp"
+#include "host/postponed.hpp"
 #include "report/json.hpp"
 
 namespace hexrun::core {
@@ -95,7 +96,8 @@ Json unit_row(const Unit& unit, const Tensors& facts) {
 
 /// The groups of nodes that the partition's backend has a name for.
 Json named_units(const Partition& partition) {
-  const hxr_unit_sink collect = [](void* context, const hxr_unit* foreign) noexcept {
+  Json units = Json::array();
+  auto sink = sink_of<hxr_unit>([&](const hxr_unit* foreign) {
     const hxr_unit unit = adopt(foreign);
     Json names = Json::array();
     for (const hxr_node* node : std::span(unit.nodes, unit.num_nodes)) {
@@ -103,12 +105,12 @@ Json named_units(const Partition& partition) {
         names.push_back(node->name);
       }
     }
-    static_cast<Json*>(context)->push_back({{"name", or_empty(unit.kernel)}, {"nodes", names}});
-  };
-  Json units = Json::array();
+    units.push_back({{"name", or_empty(unit.kernel)}, {"nodes", names}});
+  });
   if (const auto list = partition.device->backend->list_units) {
-    check(list(partition.program.get(), collect, &units));
+    check(list(partition.program.get(), sink.call, &sink));
   }
+  sink.rethrow();
   return units;
 }
 

@@ -19,18 +19,21 @@ PartitionCall::PartitionCall(const Partition& partition,
 
 void PartitionCall::record(const hxr_call* call, const hxr_unit* foreign) noexcept {
   const auto& self = *static_cast<const PartitionCall*>(call);
-  const hxr_unit given = adopt(foreign);
-  Unit unit{&self.partition_,
+  self.postponed_.attempt([&] { self.add_unit(adopt(foreign)); });
+}
+
+void PartitionCall::add_unit(const hxr_unit& given) const {
+  Unit unit{&partition_,
             std::string(or_empty(given.kernel)),
             {},
-            self.next_start_,
+            next_start_,
             std::chrono::nanoseconds(given.nanoseconds),
             given.cycles != nullptr ? adopt(given.cycles) : hxr_cycles{}};
-  self.next_start_ += unit.duration;
+  next_start_ += unit.duration;
   for (const hxr_node* node : std::span(given.nodes, given.num_nodes)) {
-    unit.nodes.push_back(self.partition_.originals[node->outputs[0]->id]->producer());
+    unit.nodes.push_back(partition_.originals[node->outputs[0]->id]->producer());
   }
-  self.units_.push_back(std::move(unit));
+  units_.push_back(std::move(unit));
 }
 
 int32_t PartitionCall::is_keepable(const hxr_call* call, size_t output) {
@@ -40,8 +43,9 @@ int32_t PartitionCall::is_keepable(const hxr_call* call, size_t output) {
 
 void PartitionCall::take_buffer(const hxr_call* call, size_t output,
                                 const hxr_buffer* buffer) noexcept {
-  guard([&] {
-    Tensor& tensor = static_cast<const PartitionCall*>(call)->complete(output);
+  const auto& self = *static_cast<const PartitionCall*>(call);
+  self.postponed_.attempt([&] {
+    Tensor& tensor = self.complete(output);
     tensor = tensor.with_buffer(buffer);
   });
 }
@@ -64,6 +68,7 @@ Tensors PartitionCall::run(hxr_instance* instance, void* scratch_memory, size_t 
   const auto start = next_start_ = std::chrono::steady_clock::now();
   Tensors results = device.work([&] {
     check(device.backend->run(instance, this));
+    postponed_.rethrow();
     return take_outputs(partition_.outputs);
   });
   if (record_unit != nullptr && units_.empty()) {

@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "host/postponed.hpp"
 #include "run/call.hpp"
 #include "run/request.hpp"
 
@@ -34,12 +35,14 @@ class PartitionCall : private Call {
   static int32_t is_keepable(const hxr_call* call, size_t output);
   static void take_buffer(const hxr_call* call, size_t output, const hxr_buffer* buffer) noexcept;
 
+  void add_unit(const hxr_unit& given) const;
   void guard_inputs_and_scratch(size_t scratch_bytes);
 
   const Partition& partition_;
   const std::vector<bool>& keepable_;
   mutable std::chrono::steady_clock::time_point next_start_;
   mutable std::vector<Unit> units_;
+  mutable Postponed postponed_;
 };
 
 }  // namespace hexrun::core

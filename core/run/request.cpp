@@ -62,9 +62,12 @@ class Request::Flow {
   Tensors run(const Tensors& inputs, const RunContext& context) {
     start(inputs, context);
     for (Beginning* root : roots_) {
-      root->try_put({});
+      drive([&] { root->try_put({}); });
     }
-    graph_.wait_for_all();
+    drive([&] { graph_.wait_for_all(); });
+    if (has_lost_messages_.exchange(false)) {
+      graph_.reset();
+    }
 
     Tensors outputs;
     for (const Graph::Output& output : schedule_.graph->outputs()) {
@@ -123,18 +126,21 @@ class Request::Flow {
       Step& step = steps_.emplace_back(graph_, [work](Message) { work(); });
       return {step, step};
     }
-    const auto hand_over = [waiter, work](Message, AsyncStep::gateway_type& gateway) noexcept {
+    const auto job = waiter->add();
+    const auto hand_over = [waiter, job](Message, AsyncStep::gateway_type& gateway) noexcept {
       gateway.reserve_wait();
-      waiter->submit([work, &gateway, budget = Budget::current()] {
-        Budget::current() = budget;
-        work();
-        gateway.try_put({});
-        gateway.release_wait();
-      });
+      waiter->submit(job);
+    };
+    AsyncStep& step = async_steps_.emplace_back(graph_, flow::unlimited, hand_over);
+    *job = [this, work, &gateway = step.gateway(), budget = Budget::current()] {
+      Budget::current() = budget;
+      work();
+      drive([&] { gateway.try_put({}); });
+      gateway.release_wait();
     };
     Gate& gate = gates_.emplace_back(graph_, [](Message) {});
-    flow::make_edge(gate, async_steps_.emplace_back(graph_, flow::unlimited, hand_over));
-    return {gate, flow::output_port<0>(async_steps_.back())};
+    flow::make_edge(gate, step);
+    return {gate, flow::output_port<0>(step)};
   }
 
   Ending& add_step(const Values& reads, const Values& makes, Ending* after, Waiter* waiter,
@@ -189,9 +195,24 @@ class Request::Flow {
         work();
       }
     } catch (...) {
-      if (!failed_.exchange(true)) {
-        failure_ = std::current_exception();
-      }
+      keep_failure();
+    }
+  }
+
+  /// The flow graph itself fails if it has no memory for a task, and its counts are then wrong.
+  template <class Action>
+  void drive(const Action& action) noexcept {
+    try {
+      action();
+    } catch (...) {
+      has_lost_messages_ = true;
+      keep_failure();
+    }
+  }
+
+  void keep_failure() noexcept {
+    if (!failed_.exchange(true)) {
+      failure_ = std::current_exception();
     }
   }
 
@@ -245,6 +266,7 @@ class Request::Flow {
   std::vector<Unit> units_;
   std::mutex mutex_;  ///< For `facts_` and `units_`.
   std::atomic<bool> failed_ = false;
+  std::atomic<bool> has_lost_messages_ = false;
   std::exception_ptr failure_;
 
   flow::graph graph_;

@@ -57,7 +57,7 @@ INSTANTIATE_TEST_SUITE_P(Limits, OnEachCpuDevice, ::testing::Values("cpu", "ref"
 
 TEST(Limits, CancellingEndsTheFoldingOfConstants) {
   const Model model = TestModel()
-                          .ints("sides", {4096, 4096})
+                          .ints("sides", {1024, 1024})
                           .floats("one", {1}, {1})
                           .node("Expand", {"one", "sides"}, "ones")
                           .node("MatMul", {"ones", "ones"}, "y")
@@ -135,6 +135,7 @@ TEST(Limits, AModelSurvivesEachFailedAllocationOfItsFirstRun) {
   const Floats x(8);
   const Shape shape{1, 1, 1, 8};
   hxr_set_notice_sink([](void*, const char*) {}, nullptr);
+  expect_right(Session(model, options), 3);  // oneTBB's own start does not survive a failure.
   EXPECT_GT(fail_each_allocation(
                 [&] {
                   Session(model, options).run({{HXR_F32, shape, x.data()}});

@@ -44,8 +44,10 @@ struct Feed {
   Shape lod;
 };
 
-/// Does all that a user can do with a model. The bits of `way` choose among the options.
-void exercise(const Model& model, const std::vector<Feed>& feeds, unsigned way);
+/// Does all that a user can do with a model. The bits of `way` choose among the options. With
+/// `doomed`, there is first a run in which the allocation of that number fails.
+void exercise(const Model& model, const std::vector<Feed>& feeds, unsigned way,
+              std::optional<int64_t> doomed = {});
 
 /// The fields of a protobuf message that hold bytes, by their numbers. A target whose input has
 /// several parts takes them so, because the mutator keeps that form whole.

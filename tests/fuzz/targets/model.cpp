@@ -1,4 +1,5 @@
 // A model in any format: read, inspected, compiled and run.
+#include "support/heap.hpp"
 #include "targets.hpp"
 #include "tensors/npy.hpp"
 #include "text/files.hpp"
@@ -32,9 +33,22 @@ void read_all(const Result& result) {
   }
 }
 
+void run_out_of_memory(const Session& session, const std::vector<TensorView>& inputs,
+                       int64_t doomed) {
+  try {
+    const testing::HeapFault fault(doomed);
+    session.run(inputs);
+  } catch (const Error& error) {
+    if (error.status() != HXR_ERROR_MEMORY) {
+      throw;
+    }
+  }
+}
+
 }  // namespace
 
-void exercise(const Model& model, const std::vector<Feed>& feeds, unsigned way) {
+void exercise(const Model& model, const std::vector<Feed>& feeds, unsigned way,
+              std::optional<int64_t> doomed) {
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::milliseconds(milliseconds);
   const char* device = std::getenv("HEXRUN_FUZZ_DEVICE");
@@ -52,6 +66,9 @@ void exercise(const Model& model, const std::vector<Feed>& feeds, unsigned way) 
   std::vector<TensorView> inputs;
   for (const Feed& feed : feeds) {
     inputs.push_back(feed.array.view().with_lod(feed.lod));
+  }
+  if (doomed) {
+    run_out_of_memory(session, inputs, *doomed);
   }
   const bool reports = way / 128 == 1;
   read_all(session.run(inputs, {.profile = reports}));

@@ -93,7 +93,8 @@ class Spoiler {
       feeds.push_back({array});
     }
     const std::string file = sketch.to_onnx();
-    exercise(Model(runtime(), std::as_bytes(std::span(file))), feeds, way);
+    exercise(Model(runtime(), std::as_bytes(std::span(file))), feeds, way,
+             std::hash<std::string>()(file) % 256);
   }
 
  private:

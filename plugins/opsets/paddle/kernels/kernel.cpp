@@ -66,6 +66,13 @@ void Run::emit(std::string_view slot, const TensorView& result, size_t index) co
             result, ", not ", target);
     std::copy_n(static_cast<const std::byte*>(result.data), result.bytes(),
                 static_cast<std::byte*>(target.data));
+    missing_[place] = nullptr;
+  }
+}
+
+void Run::check_complete() const {
+  for (const char* slot : missing_) {
+    require(slot == nullptr, "it has an output '", slot, "' too many");
   }
 }
 

@@ -41,7 +41,10 @@ class Operands : public Slots {
 
 class Run : public Operands {
  public:
-  Run(Node node, sdk::Call call) : Operands(node, call.inputs()), call_(call) {}
+  Run(Node node, sdk::Call call)
+      : Operands(node, call.inputs()),
+        call_(call),
+        missing_(node.strings("@outputs").begin(), node.strings("@outputs").end()) {}
 
   /// Each copies a result to its output, if the model asks for that.
   void emit(std::string_view slot, const TensorView& result, size_t index = 0) const;
@@ -57,8 +60,12 @@ class Run : public Operands {
   /// The length of each sequence, as int32.
   void emit_counts(std::string_view slot, const Shape& offsets, size_t index = 0) const;
 
+  /// Throws if the model names an output, or offsets, that the kernel has not given.
+  void check_complete() const;
+
  private:
   sdk::Call call_;
+  mutable std::vector<const char*> missing_;  ///< Each output's slot, until it is emitted.
 };
 
 /// Orders scores from the best, with NaN last.
@@ -85,7 +92,11 @@ Op kernel(const char* name, uint32_t flags = HXR_OP_DATA_SIZED) {
   op.infer = [](Node node, sdk::Inputs inputs) {
     return types_by_slot(node, Infer({node, inputs}));
   };
-  op.run = [](Node node, sdk::Call call) { Compute({node, call}); };
+  op.run = [](Node node, sdk::Call call) {
+    const Run run(node, call);
+    Compute(run);
+    run.check_complete();
+  };
   return op;
 }
 

@@ -1,17 +1,16 @@
 // Adds constants and nodes to the host's graph.
 #pragma once
 
-#include <variant>
-
 #include "hexrun/sdk/graph.hpp"
+#include "hexrun/variant.hpp"
 
 namespace hexrun::sdk {
 
 /// An attribute for a new node. A tensor's or a graph's contents are borrowed.
 class Attribute {
  public:
-  using Content = std::variant<Shape, std::vector<double>, std::vector<std::string>, TensorView,
-                               const hxr_graph*>;
+  using Content =
+      Variant<Shape, std::vector<double>, std::vector<std::string>, TensorView, const hxr_graph*>;
 
   Attribute(std::string name, Content content)
       : name_(std::move(name)), content_(std::move(content)) {}
