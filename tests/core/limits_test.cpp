@@ -26,14 +26,15 @@ Floats square(const Session& session, int64_t side, const RunOptions& options = 
 
 class OnEachCpuDevice : public ::testing::TestWithParam<const char*> {};
 
-// A run polls a few times before its kernels, so the fiftieth poll is within the product.
+// A run polls a few times before its kernels, so the fiftieth poll is within one, which is then
+// named.
 TEST_P(OnEachCpuDevice, CancellingEndsAKernelThatHasBegun) {
   const Session session(squaring().load(), {.devices = GetParam(), .threads = 2});
   std::atomic<int> polls = 0;
   const RunOptions stopping{.cancelled = [&] { return ++polls >= 50; }};
   const Error error = error_from([&] { square(session, 2048, stopping); });
   EXPECT_EQ(error.status(), HXR_ERROR_CANCELLED);
-  EXPECT_THAT(error.what(), HasSubstr("node 'y': it was stopped"));
+  EXPECT_THAT(error.what(), ::testing::ContainsRegex("(node|step) '.+': it was stopped"));
   EXPECT_THAT(square(session, 3), Each(3));
 }
 

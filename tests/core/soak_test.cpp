@@ -1,5 +1,6 @@
 // Many threads send one session requests of changing shapes, some of them bad.
 #include <gtest/gtest.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <barrier>
@@ -108,7 +109,11 @@ TEST(Soak, MixedRequestsFromEightThreadsAreRightAndMemoryStaysFlat) {
   const int requests = is_slow ? 4000 : 100'000;
   const Session session(network(), {.devices = "cpu,ref", .threads = kThreads});
   std::vector<int64_t> kilobytes;
-  std::barrier round_ends(kThreads, [&]() noexcept { kilobytes.push_back(resident_kilobytes()); });
+  std::vector<int64_t> in_use;
+  std::barrier round_ends(kThreads, [&]() noexcept {
+    kilobytes.push_back(resident_kilobytes());
+    in_use.push_back(static_cast<int64_t>(mallinfo2().uordblks / 1024));
+  });
   const auto client = [&](unsigned seed) {
     std::mt19937 random(seed);
     int wrong = 0;
@@ -127,9 +132,11 @@ TEST(Soak, MixedRequestsFromEightThreadsAreRightAndMemoryStaysFlat) {
   for (std::future<int>& wrong : clients) {
     EXPECT_EQ(wrong.get(), 0);
   }
-  std::cout << "Resident kB after each tenth: " << join(kilobytes) << '\n';
+  std::cout << "Resident kB after each tenth: " << join(kilobytes)
+            << "\nOf the heap in use: " << join(in_use) << '\n';
   if (!is_slow) {  // A sanitizer holds on to what is freed.
-    EXPECT_LT(kilobytes.back() - kilobytes[1], 2000);
+    EXPECT_LT(in_use.back() - in_use[1], 2000);
+    EXPECT_LT(kilobytes.back(), kilobytes[1] * 5 / 4);  // The heap's holes come and go.
   }
 }
 

@@ -18,6 +18,20 @@ TEST(Arena, AChainNeedsOnlyTwoBuffers) {
   EXPECT_EQ(arena.plan(), 2 * 1024);
 }
 
+TEST(Arena, StepsMayBeFarApart) {
+  ArenaPlanner arena;
+  const size_t lasting = arena.add(64);
+  const size_t early = arena.add(64);
+  const size_t late = arena.add(64);
+  arena.use(lasting, 0);
+  arena.use(lasting, SIZE_MAX - 1);
+  arena.use(early, 1);
+  arena.use(late, SIZE_MAX - 1);
+  EXPECT_EQ(arena.plan(), 2 * 64);
+  EXPECT_EQ(arena.offset(early), 64);
+  EXPECT_EQ(arena.offset(late), 64);
+}
+
 TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
   struct Life {
     size_t bytes;

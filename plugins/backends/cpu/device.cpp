@@ -124,9 +124,11 @@ void Instance::run(sdk::Call call) {
   const Frame frame(addresses_, {reinterpret_cast<float*>(call.scratch() + plan_.arena_bytes),
                                  plan_.worker_floats});
   for (const Step& step : plan_.steps) {
-    const char* name = step.nodes.empty() ? "" : step.nodes.front()->name;
-    call.run_unit(step.kernel, step.nodes,
-                  [&] { in_context([&] { step.work(frame); }, "node '", name, "'"); });
+    const bool is_nodes = !step.nodes.empty();
+    call.run_unit(step.kernel, step.nodes, [&] {
+      in_context([&] { step.work(frame); }, is_nodes ? "node '" : "step '",
+                 is_nodes ? step.nodes.front()->name : step.kernel, "'");
+    });
   }
 }
 

@@ -74,7 +74,7 @@ class Convolution {
     if (of_input == transposed_) {
       return weights_.dims[0];
     }
-    return count_elements(Shape{weights_.dims[1], groups_});
+    return count_elements(std::array{weights_.dims[1], groups_});
   }
 
   template <class T>

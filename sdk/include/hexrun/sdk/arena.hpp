@@ -21,12 +21,11 @@ class ArenaPlanner {
     return buffers_.size() - 1;
   }
 
-  /// A buffer lives from the first step that uses it to the last.
+  /// A buffer lives from the first step that uses it to the last. Steps may be any numbers.
   void use(size_t handle, size_t step) {
     Buffer& buffer = buffers_[handle];
     buffer.first = std::min(buffer.first, step);
     buffer.last = std::max(buffer.last, step);
-    steps_ = std::max(steps_, step + 1);
   }
 
   /// Gives each buffer, the largest first, the lowest gap that fits. Returns the block's size.
@@ -35,7 +34,7 @@ class ArenaPlanner {
     std::iota(by_size.begin(), by_size.end(), 0);
     std::ranges::stable_sort(by_size, std::greater(), [&](size_t i) { return buffers_[i].bytes; });
 
-    Timeline timeline(steps_);
+    Timeline timeline(buffers_);
     size_t total = 0;
     for (const size_t handle : by_size) {
       Buffer& buffer = buffers_[handle];
@@ -90,11 +89,16 @@ class ArenaPlanner {
   /// other buffers, so the time to plan grows almost linearly, for deep graphs and for wide ones.
   class Timeline {
    public:
-    explicit Timeline(size_t steps) : steps_(std::bit_ceil(steps)), periods_(2 * steps_) {}
+    explicit Timeline(const std::vector<Buffer>& buffers) : starts_(buffers.size()) {
+      std::ranges::transform(buffers, starts_.begin(), &Buffer::first);
+      std::ranges::sort(starts_);
+      starts_.erase(std::unique(starts_.begin(), starts_.end()), starts_.end());
+      periods_.resize(2 * std::bit_ceil(starts_.size()));
+    }
 
     size_t place(const Buffer& buffer) {
       met_.clear();
-      meet(buffer, 1, 0, steps_);
+      meet(buffer, 1, 0, starts_.size());
       size_t offset = 0;
       for (size_t before = SIZE_MAX; offset != before;) {
         before = offset;
@@ -120,10 +124,10 @@ class ArenaPlanner {
     };
 
     void meet(const Buffer& buffer, size_t index, size_t begin, size_t end) {
-      if (buffer.last < begin || end <= buffer.first) {
+      if (buffer.last < starts_[begin] || starts_[end - 1] < buffer.first) {
         return;
       }
-      const bool is_covered = buffer.first <= begin && end - 1 <= buffer.last;
+      const bool is_covered = buffer.first <= starts_[begin] && starts_[end - 1] <= buffer.last;
       met_.emplace_back(&periods_[index], is_covered);
       if (!is_covered) {
         meet(buffer, 2 * index, begin, std::midpoint(begin, end));
@@ -131,13 +135,13 @@ class ArenaPlanner {
       }
     }
 
-    size_t steps_;
+    /// The steps at which buffers start, in order. Two that live together share one of these.
+    std::vector<size_t> starts_;
     std::vector<Period> periods_;
     std::vector<std::pair<Period*, bool>> met_;
   };
 
   std::vector<Buffer> buffers_;
-  size_t steps_ = 0;
 };
 
 }  // namespace hexrun::sdk
