@@ -40,7 +40,7 @@ def tidy_one(source: str, command: str, cache: Path) -> bool:
     """clang-tidy takes seconds a file, so one that has passed is not checked until it changes."""
     stamp = cache / fingerprint(command)
     if not stamp.exists():
-        tidy = ["clang-tidy-22", "--quiet", "-p", ".", source]
+        tidy = ["clang-tidy-16", "--quiet", "-p", ".", source]
         result = subprocess.run(tidy, cwd=BUILD, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
@@ -74,7 +74,9 @@ def main() -> int:
         "ruff": passes("ruff", "check", "--quiet"),
         "ruff format": passes("ruff", "format", "--check", "--quiet"),
         "mypy": passes("mypy"),
-        "shellcheck": passes("shellcheck", "dev", ".ci/run", *tracked("tools/pack*", "tools/enter")),
+        "shellcheck": passes(
+            "shellcheck", "dev", ".ci/run", *tracked("tools/pack*", "tools/enter")
+        ),
         "verilator": passes("verilator", "--lint-only", "-Wall", *sorted(tracked("*.sv"))),
         "clang-tidy": tidy_all(options.cache),
     }

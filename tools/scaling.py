@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
@@ -16,7 +17,7 @@ MOST_GROWTH = 2.0  # Of the cost of one node. Anything quadratic has 10.
 Graph = tuple[list[NodeProto], list[str]]
 
 
-def node(kind: str, inputs: list[str], output: str, **attributes: int) -> NodeProto:
+def node(kind: str, inputs: list[str], output: str, **attributes: Any) -> NodeProto:
     return helper.make_node(kind, inputs, [output], **attributes)
 
 
@@ -93,10 +94,14 @@ def main() -> int:
     parser.add_argument("--graph", choices=GRAPHS, action="append")
     options = parser.parse_args()
     command = [options.hexrun, "bench", "--device", options.device]
-    print("| Graph | ms, 5,000 nodes | ms, 50,000 | MB, 5,000 | MB, 50,000 |\n|---|---|---|---|---|")
+    print(
+        "| Graph | ms, 5,000 nodes | ms, 50,000 | MB, 5,000 | MB, 50,000 |\n|---|---|---|---|---|"
+    )
     is_linear = True
     for name in options.graph or GRAPHS:
-        times, sizes = zip(*(measure(command, model_of(*GRAPHS[name](n))) for n in SIZES), strict=True)
+        times, sizes = zip(
+            *(measure(command, model_of(*GRAPHS[name](n))) for n in SIZES), strict=True
+        )
         print(f"| {name} |", *(f"{figure:,.0f} |" for figure in (*times, *sizes)), flush=True)
         growth = max(times[1] / times[0], sizes[1] / sizes[0]) * SIZES[0] / SIZES[1]
         is_linear &= growth <= MOST_GROWTH

@@ -115,7 +115,9 @@ def test_lists_of_lists_that_double(capped):
     p = Pir()
     value = p.input(X)
     for _ in range(40):
-        p.entry.append({"#": "0.combine", "I": [{"%": value}] * 2, "O": [{"%": (value := value + 1)}]})
+        p.entry.append(
+            {"#": "0.combine", "I": [{"%": value}] * 2, "O": [{"%": (value := value + 1)}]}
+        )
     assert "more than 1000000 operands" in capped.fails(3, *p.save(capped, value))
 
 
@@ -136,7 +138,9 @@ def test_flat_buffer_tables_that_share_their_parts(capped):
         offsets = [4 * (1000 - i) + len(vtable) for i in range(1000)]
         return vtable + struct.pack("<iII1000I", len(vtable), 4, 1000, *offsets)
 
-    program = struct.pack("<I", 16) + table_and_list() * 2 + struct.pack("<6Hi", 4, 4, 0, 0, 0, 0, 12)
+    program = (
+        struct.pack("<I", 16) + table_and_list() * 2 + struct.pack("<6Hi", 4, 4, 0, 0, 0, 0, 12)
+    )
     header = struct.pack("<H16sQ", 2, b"v2.10", len(program))
     (capped.folder / "m.nb").write_bytes(header + program)
     assert "same bytes too often" in capped.fails(3, "--model", "m.nb")
@@ -153,7 +157,9 @@ def test_the_iterations_of_all_loops_together(capped):
 
 def test_the_size_of_a_picture(capped):
     def chunk(kind, data):
-        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
 
     head = chunk(b"IHDR", struct.pack(">IIBBBBB", 16385, 100_000, 8, 2, 0, 0, 0))
     picture = b"\x89PNG\r\n\x1a\n" + head + chunk(b"IDAT", b"") + chunk(b"IEND", b"")
@@ -215,7 +221,9 @@ def test_ctrl_c_stops_a_run(hexrun):
         wide = g.op("MatMul", wide, wide)
     model = save_model(hexrun.folder, "m.onnx", g, wide)
     command = ["env", "--default-signal=INT", *EMULATOR, hexrun.program, "--model", model]
-    with subprocess.Popen([*command, "--output-dir", "out"], cwd=hexrun.folder, stderr=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        [*command, "--output-dir", "out"], cwd=hexrun.folder, stderr=subprocess.PIPE
+    ) as run:
         assert b"seeded values" in run.stderr.readline()
         run.send_signal(signal.SIGINT)
         assert run.wait(60) == -signal.SIGINT

@@ -67,7 +67,9 @@ def seeds_of(folder, arguments):
             weights = read(model.with_suffix(".pdiparams")) if model.suffix != ".nb" else b""
             yield FORMATS[model.suffix], model_seed(read(model), weights, [*inputs.values()], lods)
     for config in map(read, given("--config")):
-        others = [path.name for path in folder.iterdir() if json.dumps(path.name).encode() in config]
+        others = [
+            path.name for path in folder.iterdir() if json.dumps(path.name).encode() in config
+        ]
         pairs = [field(1, name) + field(2, read(name)) for name in sorted(others)]
         yield "deployment", field(1, config) + field(2, pairs)
 
@@ -100,7 +102,11 @@ def keep_seeds(pytestconfig, monkeypatch):
     def ask_and_keep(self, path, body=None, headers=None, **options):
         length = str((headers or {}).get("Inference-Header-Content-Length"))
         if isinstance(body, dict | bytes | None):
-            save(corpus, "request", request_seed(path, body, int(length) if length.isdigit() else None))
+            save(
+                corpus,
+                "request",
+                request_seed(path, body, int(length) if length.isdigit() else None),
+            )
         return ask(self, path, body, headers, **options)
 
     save(corpus, "cache", cache_seed())

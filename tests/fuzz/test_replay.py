@@ -100,14 +100,21 @@ def test_seeds_and_their_mutations_end_in_a_result_or_an_error(hexrun, target):
 
 @pytest.mark.parametrize("target", sorted(path.name for path in FINDINGS.iterdir()))
 def test_what_the_fuzzers_found(tmp_path, target):
-    replay(tmp_path, target, {path.name: path.read_bytes() for path in (FINDINGS / target).iterdir()}, 0)
+    replay(
+        tmp_path,
+        target,
+        {path.name: path.read_bytes() for path in (FINDINGS / target).iterdir()},
+        0,
+    )
 
 
 def shared_models():
     """Each published model that has its weights, with the smallest case that runs it."""
     cases = {}
     for path in sorted(CASES.glob("*-models/*/data.npz"), key=lambda path: -path.stat().st_size):
-        model = (path.parent / json.loads(path.with_name("case.json").read_bytes())["model"]).resolve()
+        model = (
+            path.parent / json.loads(path.with_name("case.json").read_bytes())["model"]
+        ).resolve()
         if model.exists():
             cases[model] = path.parent
     return cases
@@ -115,7 +122,9 @@ def shared_models():
 
 def shared_seed(model, folder):
     """Weights that have a file each are joined, in the order of their names."""
-    files = {path: path.read_bytes() for path in (sorted(model.iterdir()) if model.is_dir() else [model])}
+    files = {
+        path: path.read_bytes() for path in (sorted(model.iterdir()) if model.is_dir() else [model])
+    }
     program = next(path for path in files if path.suffix in FORMATS or path.name == "__model__")
     weights = b"".join(file for file in files.values() if file.startswith(bytes(16)))
     case = json.loads((folder / "case.json").read_bytes())

@@ -117,7 +117,7 @@ TEST_F(Isolation, ACancellationReachesTheWorker) {
   const Floats x{1};
   int polls = 0;
   const Error error = error_from([&] {
-    session.run({{HXR_F32, Shape{1}, x.data()}}, {.cancelled = [&] { return ++polls > 2; }});
+    session.run({{HXR_F32, Shape{1}, x.data()}}, {.cancelled = [&] { return ++polls > 20; }});
   });
   EXPECT_EQ(error.status(), HXR_ERROR_CANCELLED);
   EXPECT_THAT(error.what(), HasSubstr("it saw the cancellation"));

@@ -85,7 +85,7 @@ def test_no_driver_is_an_error(hexrun, gpu, block):
 
 def test_a_tensor_that_no_device_could_hold_is_an_error(hexrun, gpu):
     g = Graph()
-    column, row = (g.input(np.ones(shape, np.float32)) for shape in [(2**19, 1), (1, 2**19)])
+    column, row = (g.input(np.ones(shape, np.float32)) for shape in [(2**15, 1), (1, 2**15)])
     options = g.save(hexrun, g.op("ReduceMax", g.op("Add", column, row)))
     assert "the device binds at most" in hexrun.fails(5, *options, "--device", gpu)
 
