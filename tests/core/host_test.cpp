@@ -64,6 +64,58 @@ TEST(ParallelFor, VisitsEachIndexOnceAndNeverSharesAWorker) {
   EXPECT_EQ(record.clashes, 0);
 }
 
+/// The SDK's loop, as a plugin calls it.
+class PluginLoop : public ::testing::Test {
+ protected:
+  void SetUp() override { sdk::host = &host_table(); }
+
+  /// The status of a loop of two tasks, which run at once.
+  template <class Task>
+  static hxr_status on_two_threads(const hxr_call* call, const Task& task) {
+    hxr_status status = HXR_OK;
+    std::latch both(2);
+    Threads(2).execute([&] {
+      const sdk::Cancellable cancellable(call);
+      status = guard([&] {
+        sdk::parallel_for(2, [&](int64_t index, size_t) {
+          both.arrive_and_wait();
+          task(index);
+        });
+      });
+    });
+    return status;
+  }
+};
+
+TEST_F(PluginLoop, PassesOnWhatAnotherThreadsTaskThrows) {
+  const auto task = [](int64_t index) { require(index == 0, "task ", index, " objects"); };
+  EXPECT_NE(on_two_threads(nullptr, task), HXR_OK);
+  EXPECT_EQ(take_error(), "task 1 objects");
+}
+
+TEST_F(PluginLoop, LetsAnotherThreadsTaskSeeACancellation) {
+  static std::atomic<bool> is_cancelled;
+  is_cancelled = false;
+  const hxr_call call{.cancelled = [](const hxr_call*) -> int32_t { return is_cancelled; }};
+  const auto task = [](int64_t index) {
+    if (index == 1) {
+      is_cancelled = true;
+      sdk::stop_if_cancelled();
+    }
+  };
+  EXPECT_EQ(on_two_threads(&call, task), HXR_ERROR_CANCELLED);
+}
+
+TEST_F(PluginLoop, LeavesOutTheTasksAfterAFailure) {
+  int started = 0;
+  const auto task = [&](int64_t, size_t) {
+    ++started;
+    throw std::bad_alloc();
+  };
+  Threads(1).execute([&] { EXPECT_THROW(sdk::parallel_for(10, task), std::bad_alloc); });
+  EXPECT_EQ(started, 1);
+}
+
 // The first task ends only when all the others have, which an even split would never allow.
 TEST(Threads, AFastWorkerTakesOverASlowOnesShare) {
   static constexpr size_t kTasks = 20;

@@ -1,26 +1,24 @@
-// Looks for cancellation within one task of a kernel, where the work may be far larger than the
-// tensors. A task must not throw, so it leaves the rest undone, and the host then fails the run.
+// Looks for cancellation now and then, in a loop whose steps may be tiny or huge.
 #pragma once
 
 #include "hexrun/sdk/host.hpp"
 
 namespace hexrun::base {
 
-/// Make it on the kernel's own thread, and give each task or worker a copy.
+/// Each task or worker needs its own.
 class Pacer {
  public:
-  bool is_stopped_before(int64_t work) {
+  void stop_if_cancelled_before(int64_t work) {
     work_ += work;
-    if (work_ > kBetweenPolls && (call_ == nullptr || call_->cancelled(call_) == 0)) {
+    if (work_ > kBetweenPolls) {
       work_ = 0;
+      sdk::stop_if_cancelled();
     }
-    return work_ > kBetweenPolls;
   }
 
  private:
   static constexpr int64_t kBetweenPolls = 1 << 20;
 
-  const hxr_call* call_ = sdk::Cancellable::current;
   int64_t work_ = 0;
 };
 

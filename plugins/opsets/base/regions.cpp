@@ -52,14 +52,12 @@ struct Taps {
 
 /// With `largest`, the result is the largest weighted cell, as ONNX has it.
 template <bool Largest, class T>
-void pool_plane(const T* plane, int64_t width, const Taps& rows, const Taps& columns, T* out,
-                Pacer pacer) {
+void pool_plane(const T* plane, int64_t width, const Taps& rows, const Taps& columns, T* out) {
+  Pacer pacer;
   const float count = std::max(rows.samples, 1.0F) * std::max(columns.samples, 1.0F);
   for (const std::vector<Tap>& down : rows.bins) {
     for (const std::vector<Tap>& across : columns.bins) {
-      if (pacer.is_stopped_before(std::ssize(down) * std::ssize(across))) {
-        return;
-      }
+      pacer.stop_if_cancelled_before(std::ssize(down) * std::ssize(across));
       const bool is_whole = static_cast<float>(down.size() * across.size()) == 4 * count;
       T total = Largest && is_whole ? -INFINITY : 0;
       for (const Tap& row : down) {
@@ -100,7 +98,6 @@ void run_roi_align(Node node, Call call) {
                  shape[axis], x.dims[axis]},
                 node.integer("sampling_ratio"));
   };
-  const Pacer pacer;
   for (int64_t box = 0; box < shape[0]; ++box) {
     require(images[box] >= 0 && images[box] < x.dims[0], "a box is of image ", images[box],
             ", and there are ", x.dims[0]);
@@ -112,7 +109,7 @@ void run_roi_align(Node node, Call call) {
       T* out = call.output().elements<T>().data();
       sdk::parallel_for(shape[1], [&](int64_t channel, size_t) {
         pool(planes + (images[box] * shape[1] + channel) * x.dims[2] * x.dims[3], x.dims[3], rows,
-             columns, out + (box * shape[1] + channel) * shape[2] * shape[3], pacer);
+             columns, out + (box * shape[1] + channel) * shape[2] * shape[3]);
       });
     });
   }

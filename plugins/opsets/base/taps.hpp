@@ -13,7 +13,7 @@ class Taps {
   Taps(const Window& window, Dims positions, Dims cells);
 
   /// Calls `visit(tap, position, cell)`, with row-major offsets, for each tap that falls on a cell
-  /// and not on padding. A position meets its taps in order. A cancelled run ends it early.
+  /// and not on padding. A position meets its taps in order. Throws if the run is cancelled.
   template <class Visit>
   void for_each(const Visit& visit) {
     walk(0, {}, visit);
@@ -38,9 +38,7 @@ class Taps {
     const Axis& axis = axes_[index];
     const int64_t stride = axis.window.stride;
     for (const auto& [tap, reach] : axis.reaches) {
-      if (pacer_.is_stopped_before(reach.size())) {
-        return;
-      }
+      pacer_.stop_if_cancelled_before(reach.size());
       Offsets at{outer.tap * axis.window.size + tap, outer.position * axis.positions + reach.begin,
                  outer.cell * axis.cells + axis.window.index(reach.begin, tap)};
       const int64_t end = at.position + reach.size();

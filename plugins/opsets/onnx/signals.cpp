@@ -16,7 +16,7 @@ constexpr double kTurn = 2 * std::numbers::pi;
 constexpr int64_t kLongestProduct = 2048;
 
 /// By the least prime factor of the length, recursively. `roots` holds a whole turn.
-void transform(sdk::Call call, const Complex* in, size_t stride, std::span<Complex> out,
+void transform(const Complex* in, size_t stride, std::span<Complex> out,
                std::span<const Complex> roots, Complex* scratch) {
   constexpr size_t kSlowFactor = 256;
   const size_t length = out.size();
@@ -30,12 +30,11 @@ void transform(sdk::Call call, const Complex* in, size_t stride, std::span<Compl
   }
   const size_t each = length / parts;
   for (size_t part = 0; part < parts; ++part) {
-    transform(call, in + part * stride, stride * parts, out.subspan(part * each, each), roots,
-              scratch);
+    transform(in + part * stride, stride * parts, out.subspan(part * each, each), roots, scratch);
   }
   for (size_t k = 0; k < length; ++k) {
-    if (parts > kSlowFactor && call.is_cancelled()) {
-      return;
+    if (parts > kSlowFactor) {
+      sdk::stop_if_cancelled();
     }
     scratch[k] = 0;
     for (size_t part = 0; part < parts; ++part) {
@@ -64,10 +63,9 @@ void run_fourier(Node node, sdk::Call call) {
   std::vector<Complex> scratch(length * sdk::host->num_workers());
   sdk::parallel_for(length > 0 ? call.output().size() / (2 * length) : 0,
                     [&](int64_t line, size_t worker) {
-                      transform(call, in + line * length, 1, {out + line * length, length}, roots,
+                      transform(in + line * length, 1, {out + line * length, length}, roots,
                                 &scratch[worker * length]);
                     });
-  sdk::stop_if_cancelled();
 }
 
 /// Of [..., length, 1 or 2], the first `bins` bins, as [..., bins, 2]. It does not divide.

@@ -101,7 +101,8 @@ void run_recurrence(Node /*node*/, sdk::Call call) {
   sdk::parallel_for(shape[0] * heads, [&](int64_t task, size_t worker) {
     const State state{states.data() + task * rows * width, rows, width};
     float* update = scratch.data() + worker * width;
-    for (int64_t time = 0; time < shape[1] && !call.is_cancelled(); ++time) {
+    for (int64_t time = 0; time < shape[1]; ++time) {
+      sdk::stop_if_cancelled();
       const int64_t at = (task / heads * shape[1] + time) * heads + task % heads;
       const float* value = operands[kValues] + at * width;
       if (operands[kDecays] != nullptr) {
@@ -123,7 +124,6 @@ void run_recurrence(Node /*node*/, sdk::Call call) {
       }
     }
   });
-  sdk::stop_if_cancelled();
 }
 
 Values lower_linear_attention(Node node, Builder builder) {

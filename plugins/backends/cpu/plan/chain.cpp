@@ -173,9 +173,6 @@ void Chain::run(const Frame& frame, size_t windows) const {
   for (Worker& worker : workers_) {
     worker.next_task = -1;
     worker.addresses.assign(frame.buffers().begin(), frame.buffers().end());
-    for (Rows* rows : {&worker.before, &worker.now}) {
-      find_rows({0, 1}, {}, *rows);  // So that no task allocates.
-    }
   }
   sdk::parallel_for(images_ * bands_, [&](int64_t task, size_t worker) {
     run_band(frame, frame.buffers()[windows] + worker * worker_bytes_, task, worker);

@@ -52,9 +52,6 @@ class Call {
   std::byte* scratch() const { return static_cast<std::byte*>(call_->scratch); }
   const hxr_call* get() const { return call_; }
 
-  /// For a long task of `parallel_for`, which must not throw. It may then leave its work undone.
-  bool is_cancelled() const { return call_->cancelled != nullptr && call_->cancelled(call_) != 0; }
-
   /// For an output whose size depends on data.
   TensorView allocate_output(size_t index, const TensorView& type) const {
     const hxr_tensor* output = nullptr;

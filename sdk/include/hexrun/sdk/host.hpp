@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 #include <memory>
 #include <new>
 #include <utility>
@@ -68,27 +69,34 @@ inline void stop_if_cancelled() {
   }
 }
 
-/// Calls `task(index, worker)` for each index below `count`. The task must not throw. If the run is
+/// Calls `task(index, worker)` for each index below `count`. Once a task throws, or the run is
 /// cancelled, this leaves the remaining tasks out, and throws.
 template <class Task>
 void parallel_for(int64_t count, const Task& task) {
   struct Loop {
     const Task& task;
     const hxr_call* call = Cancellable::current;
-    std::atomic<bool> is_stopped = false;
+    std::atomic<bool> has_failed = false;
+    std::exception_ptr first_failure;
   } loop{task};
   const hxr_task run = [](void* context, size_t index, size_t worker) noexcept {
     Loop& own = *static_cast<Loop*>(context);
-    if (own.call != nullptr && (own.is_stopped || own.call->cancelled(own.call) != 0)) {
-      own.is_stopped = true;
-    } else {
+    if (own.has_failed) {
+      return;
+    }
+    try {
+      const Cancellable on_this_thread_too(own.call);
+      stop_if_cancelled();
       own.task(static_cast<int64_t>(index), worker);
+    } catch (...) {
+      if (!own.has_failed.exchange(true)) {
+        own.first_failure = std::current_exception();
+      }
     }
   };
-  const Cancellable so_that_no_task_throws(nullptr);
   host->parallel_for(static_cast<size_t>(count), run, &loop);
-  if (loop.is_stopped) {
-    fail(HXR_ERROR_CANCELLED, "it was stopped");
+  if (loop.has_failed) {
+    std::rethrow_exception(loop.first_failure);
   }
 }
 
