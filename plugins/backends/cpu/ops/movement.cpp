@@ -1,5 +1,4 @@
 // Operators that only rearrange elements. Most are new views of their input, and take no time.
-
 #include "cpu/plan/compiler.hpp"
 #include "hexrun/base/slice.hpp"
 

@@ -54,8 +54,7 @@ Work plan_slabs(const Kernels& kernels, Reduction kind, float scale, const View&
     const int64_t strips = divide_up(inner, kReducedColumns);
     const int64_t per_task =
         divide_up(kTaskElements, std::max<int64_t>(length, 1) * std::min(inner, kReducedColumns));
-    sdk::parallel_for(divide_up(outer * strips, per_task), [&](int64_t task, size_t) {
-      const base::Range items{task * per_task, std::min((task + 1) * per_task, outer * strips)};
+    parallel_for_ranges(outer * strips, per_task, [&](Range items, size_t) {
       if (inner == 1) {
         kernels.reduce_rows(kind, {items.size(), length},
                             {frame[in] + items.begin * in.strides[0], in.strides[0]}, scale,

@@ -25,10 +25,9 @@ class ResizePass {
 
   void operator()(const Frame& frame) const {
     const int64_t positions = std::ssize(taps_);
-    const int64_t slices = outer_.count() * positions;
     const int64_t per_task = divide_up(kTaskElements, rows_.count * columns_.count);
-    sdk::parallel_for(divide_up(slices, per_task), [&](int64_t task, size_t) {
-      for (int64_t i = task * per_task; i < std::min((task + 1) * per_task, slices); ++i) {
+    parallel_for_ranges(outer_.count() * positions, per_task, [&](Range slices, size_t) {
+      for (int64_t i = slices.begin; i < slices.end; ++i) {
         const auto at = outer_.offsets(i / positions);
         blend(taps_[i % positions], frame[input_] + at[0],
               frame[output_] + at[1] + i % positions * output_.strides[axis_]);
@@ -59,8 +58,7 @@ class ResizePass {
     for (int64_t row = 0; row < rows_.count; ++row) {
       float* sums = to + row * rows_.steps[1];
       for (int64_t i = 0; i < columns_.count; ++i) {
-        sums[i * columns_.steps[1]] =
-            -0.0F;  // Adding to this changes nothing, not even a 0's sign.
+        sums[i * columns_.steps[1]] = -0.0F;  // Adding it changes nothing, not even a 0's sign.
       }
       for (const auto& tap : taps) {
         const float* terms = from + row * rows_.steps[0] + tap.index * stride;

@@ -65,8 +65,8 @@ class Compiler {
 
  private:
   const Machine& machine_;
+  size_t block_floats_;
   std::shared_ptr<float> block_;
-  size_t block_floats_ = 0;
   size_t used_floats_ = 0;
   std::vector<bool> taken_;
   std::vector<sdk::Constant> constants_;

@@ -64,8 +64,7 @@ struct Step {
 struct Buffer {
   enum Kind : uint8_t { kScratch, kInput, kOutput, kConstant };
   Kind kind;
-  size_t
-      index;  ///< An offset in the scratch memory, a place in the call's list, or a constant's id.
+  size_t index;  ///< An offset in the scratch, a place in the call's list, or a constant's id.
   hxr_dtype dtype;
   size_t bytes = 0;  ///< For kScratch.
 };
