@@ -5,16 +5,16 @@
 namespace hexrun::testing {
 namespace {
 
-// Each of the two kernels waits inside its partition until the other has started.
-TEST(Concurrency, IndependentPartitionsRunAtTheSameTime) {
+/// Each of the two kernels waits inside its partition until the other has started.
+void expect_branches_to_meet(const std::string& plugin, uint32_t threads) {
   const Model model = TestModel()
                           .input("x", Shape{2})
                           .node("probes.Meet", {"x"}, "left")
                           .node("probes.Greet", {"x"}, "right")
                           .node("Add", {"left", "right"}, "y")
                           .output("y")
-                          .load(runtime_with({"probes"}));
-  const Session session(model, {.devices = "probe,cpu,ref", .threads = 2});
+                          .load(runtime_with({plugin}));
+  const Session session(model, {.devices = "probe,cpu,ref", .threads = threads});
   const Floats x{1, 2};
   for (int run = 0; run < 20; ++run) {
     ASSERT_THAT(values_of(session.run({{HXR_F32, Shape{2}, x.data()}})),
@@ -22,20 +22,10 @@ TEST(Concurrency, IndependentPartitionsRunAtTheSameTime) {
   }
 }
 
+TEST(Concurrency, IndependentPartitionsRunAtTheSameTime) { expect_branches_to_meet("probes", 2); }
+
 TEST(Concurrency, TheOnlyWorkerGoesOnWhileAnAcceleratorIsAwaited) {
-  const Model model = TestModel()
-                          .input("x", Shape{2})
-                          .node("probes.Meet", {"x"}, "left")
-                          .node("probes.Greet", {"x"}, "right")
-                          .node("Add", {"left", "right"}, "y")
-                          .output("y")
-                          .load(runtime_with({"probes-waiting"}));
-  const Session session(model, {.devices = "probe,cpu,ref", .threads = 1});
-  const Floats x{1, 2};
-  for (int run = 0; run < 20; ++run) {
-    ASSERT_THAT(values_of(session.run({{HXR_F32, Shape{2}, x.data()}})),
-                ::testing::ElementsAre(2, 4));
-  }
+  expect_branches_to_meet("probes-waiting", 1);
 }
 
 TEST(Concurrency, RequestsOverlapOnAnAcceleratorWithOneWorker) {

@@ -103,33 +103,6 @@ def test_integers_are_defined_at_their_limits(hexrun):
     check(hexrun, g, expected, tuned=False)
 
 
-@pytest.mark.parametrize(
-    ("op", "operands", "attributes", "words"),
-    [
-        ("Add", [normal(5)], {}, "[2,3,4] and [5] cannot be broadcast"),
-        ("Add", [np.int64(1)], {}, "differ in type"),
-        ("Relu", [normal(1)], {}, "2 inputs, and takes at most 1"),
-        ("Conv", [normal(2, 4, 1)], {}, "weights need 4 channels"),
-        ("Conv", [normal(2, 3, 1)], {"strides": [0]}, "strides [0] are out of range"),
-        ("Conv", [normal(2, 3, 5)], {}, "window spans 5"),
-        ("Conv", [normal(2, 3, 1), normal(3)], {}, "2 output channels"),
-        ("MatMul", [normal(3, 2)], {}, "cannot multiply"),
-        ("Reshape", [[5, -1]], {}, "cannot reshape [2,3,4] to [5,-1]"),
-        ("Transpose", [], {"perm": [0, 0, 1]}, "twice"),
-        ("Concat", [normal(2, 3, 5)], {"axis": 0}, "cannot join"),
-        ("Gather", [[2]], {}, "index 2 is out of range"),
-        ("Expand", [[2**40, 2**40, 1, 1, 1]], {}, "too many elements"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_node_that_cannot_work_is_named(hexrun, op, operands, attributes, words):
-    g = Graph()
-    y = g.op(op, g.input(X), *operands, **attributes)
-    message = hexrun.fails(3, *g.save(hexrun, y), "--device", "cpu,ref")
-    assert f"node '{y}'" in message
-    assert words in message
-
-
 def test_all_that_is_unsupported_is_listed_at_once(hexrun):
     g = Graph()
     x = g.input(X)

@@ -250,31 +250,3 @@ def test_suppression(hexrun):
         g.op("NonMaxSuppression", *operands): np.zeros((0, 3)),
     }
     check(hexrun, g, expected, tuned=False)
-
-
-@pytest.mark.parametrize(
-    ("op", "operands", "attributes", "words"),
-    [
-        ("GatherElements", [np.full((1, 1, 1, 1), 2)], {}, "index 2 is out of range"),
-        ("GatherElements", [np.zeros((1, 7, 1, 1), np.int64)], {}, "do not suit"),
-        ("GatherND", [[[0, -7]]], {}, "index -7 is out of range"),
-        ("Pad", [[0, 0, 0, -6, 0, 0, 0, 0]], {}, "cannot pad 5 by -6"),
-        ("Pad", [[1, 1]], {}, "do not suit"),
-        ("Tile", [[1, 1, 1, -1]], {}, "cannot pad"),
-        ("DepthToSpace", [], {"blocksize": 2}, "cannot reshape"),
-        ("Slice", [[0], [1], [0], [0]], {}, "step is 0"),
-        ("Tile", [[1, 1, 2**62 + 1, 1]], {}, "cannot pad"),
-        ("Clip", [normal(5)], {}, "cannot reshape [5] to []"),
-        ("OneHot", [np.int64(2), normal(3)], {}, "cannot reshape [3] to [2]"),
-        ("ConvTranspose", [normal(6, 1, 2, 2)], {"pads": [-1, 0, 0, 0]}, "pads"),
-        ("PRelu", [normal(3)], {}, "cannot broadcast"),
-        ("GroupNormalization", [normal(4), normal(4)], {"num_groups": 0}, "must be positive"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_node_that_cannot_work_is_named(hexrun, op, operands, attributes, words):
-    g = Graph()
-    y = g.op(op, g.input(X), *operands, **attributes)
-    message = hexrun.fails(3, *g.save(hexrun, y), "--device", "cpu,ref")
-    assert f"node '{y}'" in message
-    assert words in message

@@ -1,4 +1,4 @@
-"""Nodes of the rarer operators that are not implemented, or cannot work, are refused by name."""
+"""Nodes that are not implemented, or cannot work, are refused by name."""
 
 import numpy as np
 import pytest
@@ -133,6 +133,53 @@ def test_a_position_outside_a_sequence(hexrun, known, op, operands, words):
     result = y if op == "SequenceAt" else g.op("SequenceLength", y)
     message = hexrun.fails(3, *g.save(hexrun, result), "--device", "cpu,ref")
     assert f"'{y}'" in message
+    assert words in message
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "constants", "attributes", "words"),
+    [
+        ("Add", (2, 3, 4), [normal(5)], {}, "[2,3,4] and [5] cannot be broadcast"),
+        ("Add", (2, 3, 4), [np.int64(1)], {}, "differ in type"),
+        ("Relu", (2, 3, 4), [normal(1)], {}, "2 inputs, and takes at most 1"),
+        ("Conv", (2, 3, 4), [normal(2, 4, 1)], {}, "weights need 4 channels"),
+        ("Conv", (2, 3, 4), [normal(2, 3, 1)], {"strides": [0]}, "strides [0] are out of range"),
+        ("Conv", (2, 3, 4), [normal(2, 3, 5)], {}, "window spans 5"),
+        ("Conv", (2, 3, 4), [normal(2, 3, 1), normal(3)], {}, "2 output channels"),
+        ("MatMul", (2, 3, 4), [normal(3, 2)], {}, "cannot multiply"),
+        ("Reshape", (2, 3, 4), [[5, -1]], {}, "cannot reshape [2,3,4] to [5,-1]"),
+        ("Transpose", (2, 3, 4), [], {"perm": [0, 0, 1]}, "twice"),
+        ("Concat", (2, 3, 4), [normal(2, 3, 5)], {"axis": 0}, "cannot join"),
+        ("Gather", (2, 3, 4), [[2]], {}, "index 2 is out of range"),
+        ("Expand", (2, 3, 4), [[2**40, 2**40, 1, 1, 1]], {}, "too many elements"),
+        ("GatherElements", (2, 6, 4, 5), [np.full((1, 1, 1, 1), 2)], {}, "index 2 is out of range"),
+        ("GatherElements", (2, 6, 4, 5), [np.zeros((1, 7, 1, 1), np.int64)], {}, "do not suit"),
+        ("GatherND", (2, 6, 4, 5), [[[0, -7]]], {}, "index -7 is out of range"),
+        ("Pad", (2, 6, 4, 5), [[0, 0, 0, -6, 0, 0, 0, 0]], {}, "cannot pad 5 by -6"),
+        ("Pad", (2, 6, 4, 5), [[1, 1]], {}, "do not suit"),
+        ("Tile", (2, 6, 4, 5), [[1, 1, 1, -1]], {}, "cannot pad"),
+        ("DepthToSpace", (2, 6, 4, 5), [], {"blocksize": 2}, "cannot reshape"),
+        ("Slice", (2, 6, 4, 5), [[0], [1], [0], [0]], {}, "step is 0"),
+        ("Tile", (2, 6, 4, 5), [[1, 1, 2**62 + 1, 1]], {}, "cannot pad"),
+        ("Clip", (2, 6, 4, 5), [normal(5)], {}, "cannot reshape [5] to []"),
+        ("OneHot", (2, 6, 4, 5), [np.int64(2), normal(3)], {}, "cannot reshape [3] to [2]"),
+        ("ConvTranspose", (2, 6, 4, 5), [normal(6, 1, 2, 2)], {"pads": [-1, 0, 0, 0]}, "pads"),
+        ("PRelu", (2, 6, 4, 5), [normal(3)], {}, "cannot broadcast"),
+        (
+            "GroupNormalization",
+            (2, 6, 4, 5),
+            [normal(4), normal(4)],
+            {"num_groups": 0},
+            "must be positive",
+        ),
+    ],
+    ids=words_only,
+)
+def test_constants_that_do_not_suit_the_input(hexrun, op, shape, constants, attributes, words):
+    g = Graph()
+    y = g.op(op, g.input(normal(*shape)), *constants, **attributes)
+    message = refusal(hexrun, g, y)
+    assert f"node '{y}'" in message
     assert words in message
 
 
