@@ -40,7 +40,7 @@ def tidy_one(source: str, command: str, cache: Path) -> bool:
     """clang-tidy takes seconds a file, so one that has passed is not checked until it changes."""
     stamp = cache / fingerprint(command)
     if not stamp.exists():
-        tidy = ["clang-tidy-16", "--quiet", "-p", ".", source]
+        tidy = ["clang-tidy-22", "--quiet", "-p", ".", source]
         result = subprocess.run(tidy, cwd=BUILD, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
