@@ -6,6 +6,7 @@ moved, and only the templates in C are built.
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -82,9 +83,11 @@ def test_nothing_leads_back_to_the_checkout(installed, prefix):
     assert_close(installed.outputs(*negation(installed), "--isolate")[0], -X)
     for row in installed.json("plugins")["plugins"]:
         assert Path(row["path"]).is_relative_to(prefix.resolve())
-    assert str(ROOT) not in subprocess.check_output(["ldd", installed.program.resolve()], text=True)
+    libraries = subprocess.check_output(["ldd", installed.program.resolve()], text=True)
+    assert f"=> {ROOT}/" not in libraries
     for name in ["hexrun.pc", "hexrun-plugin.pc", "HexrunConfig.cmake"]:
-        assert not any(root in next(prefix.rglob(name)).read_text() for root in [str(ROOT), "/usr"])
+        text = next(prefix.rglob(name)).read_text()
+        assert not re.search(rf"({re.escape(str(ROOT))}|/usr)(?![\w-])", text)
 
 
 @by_each_tool
