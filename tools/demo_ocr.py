@@ -32,7 +32,7 @@ def main() -> int:
     words = ["--labels", options.dictionary] if options.dictionary else []
     with tempfile.TemporaryDirectory() as folder:
         config = ["--config", f"{folder}/ocr.json"]
-        init = [options.hexrun, "init", "--task", "regions", *models, *words, *config]
+        init = [options.hexrun, "init", "--task", "regions,text", *models, *words, *config]
         run = [options.hexrun, *config, "--input", options.picture, *others]
         return subprocess.call(init, stdout=subprocess.DEVNULL) or subprocess.call(run)
 

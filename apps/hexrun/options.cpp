@@ -74,8 +74,8 @@ po::options_description init_options(Options& options) {
   add_model(group, options);
   group.value("then", "PATH", options.then, not_empty,
               "A second model, for each box or region that the first finds");
-  group.value("task", "KIND", options.task, not_empty,
-              "Of the first: classes, boxes, mask, regions or text (from its settings or shapes)");
+  group.value("task", "LIST", options.task, not_empty,
+              "Of each model: classes, boxes, mask, regions or text (from its settings or shapes)");
   group.value("labels", "FILE", options.labels, not_empty, "The last model's labels or dictionary");
   group.value("device", "LIST", options.session.devices, not_empty, "(cpu)");
   group.value("config", "FILE", options.config, not_empty, "The file to write (deployment.json)");

@@ -206,6 +206,19 @@ def test_init_turns_paddles_blue_first_means_around(hexrun):
     assert (regions["threshold"], regions["unclip"]) == (0.2, 2)
 
 
+@pytest.mark.parametrize(
+    ("tasks", "kinds"),
+    [("regions", [["regions"], []]), ("boxes, text", [["boxes"], ["text"]])],
+)
+def test_init_takes_a_task_for_each_model(hexrun, tasks, kinds):
+    """These models declare no shapes to guess from."""
+    bar_reader(hexrun.folder)
+    init = ["init", "--model", "find.onnx", "--labels", "letters.txt", "--task"]
+    models = hexrun.json(*init, tasks, "--then", "read.onnx")["deployment"]["models"]
+    assert [[*model.get("after", {})] for model in models] == kinds
+    assert "more kinds than models" in hexrun.fails(2, *init, "regions,text")
+
+
 @pytest.mark.parametrize("name", ["classify", "detect", "ocr"])
 def test_the_examples_are_valid(hexrun, name):
     printed = hexrun("--config", ROOT / "examples" / f"{name}.json", "--print-config").stdout

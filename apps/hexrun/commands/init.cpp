@@ -25,7 +25,7 @@ class Writer {
   explicit Writer(const Options& options)
       : options_(options), file_(options.config.value_or("deployment.json")) {}
 
-  void add(const std::string& path, const ModelOptions& loading) {
+  void add(const std::string& path, const ModelOptions& loading, std::string_view task) {
     const bool is_first = models_.empty();
     const bool is_last = !is_first || options_.then.empty();
     const ModelFacts facts(Model(runtime_, path, loading));
@@ -37,7 +37,7 @@ class Writer {
     if (!is_first) {
       model["each"] = models_[0]["name"];
     }
-    model.update(settings_for(facts, is_first ? options_.task : "", !is_last));
+    model.update(settings_for(facts, std::string(task), !is_last));
     if (model.contains("after")) {
       const std::string name = kNamesOfTasks.at(model["after"].begin().key());
       model["name"] = is_first || models_[0]["name"] != Json(name) ? name : name + " within";
@@ -80,7 +80,7 @@ class Writer {
     task = task.empty() ? facts.likely_task(has_follower) : task;
     if (task.empty()) {
       notice(text("'", facts.file.string(), "' is of no kind that Hexrun knows, so it gets no ",
-                  "processing; --task names one"));
+                  "processing; --task names one for each model, as in regions,text"));
       return Json::object();
     }
     usage_if(!kNamesOfTasks.contains(task), "--task must be classes, boxes, mask, regions or text");
@@ -127,10 +127,13 @@ class Writer {
 };
 
 Outcome init(const Options& options) {
+  std::vector<std::string_view> tasks = split(options.task, ',');
+  usage_if(tasks.size() > (options.then.empty() ? 1 : 2), "--task names more kinds than models");
+  tasks.resize(2);
   Writer writer(options);
-  writer.add(options.model, options.loading);
+  writer.add(options.model, options.loading, trim(tasks[0]));
   if (!options.then.empty()) {
-    writer.add(options.then, {});
+    writer.add(options.then, {}, trim(tasks[1]));
   }
   return {writer.write()};
 }
