@@ -78,7 +78,7 @@ class Request::Flow {
       tensors_[id] = {};
     }
     if (failed_) {
-      std::rethrow_exception(failure_);
+      std::rethrow_exception(std::exchange(failure_, nullptr));
     }
     if (context.trace != nullptr) {
       context.trace->add(schedule_, facts_, units_);

@@ -14,17 +14,21 @@ std::atomic<int64_t> bytes_in_use = 0;
 std::atomic<int64_t> most_bytes = INT64_MAX;
 std::atomic<int64_t> successes_left = INT64_MAX;
 
+/// Any stronger order would put the threads' allocations in sequence, and hide their races.
+constexpr std::memory_order kRelaxed = std::memory_order_relaxed;
+
 void* allocate(size_t bytes) noexcept {
-  if (successes_left-- == 0 || std::cmp_greater(bytes, most_bytes - bytes_in_use)) {
+  const int64_t room = most_bytes.load(kRelaxed) - bytes_in_use.load(kRelaxed);
+  if (successes_left.fetch_sub(1, kRelaxed) == 0 || std::cmp_greater(bytes, room)) {
     return nullptr;
   }
   void* memory = std::malloc(bytes);
-  bytes_in_use += static_cast<int64_t>(malloc_usable_size(memory));
+  bytes_in_use.fetch_add(static_cast<int64_t>(malloc_usable_size(memory)), kRelaxed);
   return memory;
 }
 
 void release(void* memory) noexcept {
-  bytes_in_use -= static_cast<int64_t>(malloc_usable_size(memory));
+  bytes_in_use.fetch_sub(static_cast<int64_t>(malloc_usable_size(memory)), kRelaxed);
   std::free(memory);
 }
 
