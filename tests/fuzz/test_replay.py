@@ -1,9 +1,11 @@
 """Replays a small corpus, and seeded mutations of it, through each fuzzer's target."""
 
 import json
+import math
 import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +32,7 @@ def replay(folder, target, seeds, mutations):
     command = [*EMULATOR, REPLAY, target, str(mutations), *(f"seed-{name}" for name in seeds)]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, f"{folder / 'last-input'}: {result.stderr}"
-    print(result.stdout, end="")
+    print(f"{folder.name}: {result.stdout}", end="")
     return [int(count) for count in re.findall(r"(\d+) of", result.stdout)]
 
 
@@ -134,11 +136,25 @@ def shared_seed(model, folder):
     return model_seed(files[program], weights, inputs, lods)
 
 
+def share_of(folder):
+    """A run on a large picture takes seconds under the sanitizers, so its model gets fewer."""
+    with np.load(folder / "data.npz") as data:
+        elements = sum(data[name].size for name in data if name.startswith("in"))
+    return max(elements, 2**15) ** -0.5
+
+
 @pytest.mark.skipif(not CASES.exists(), reason="there is no ../shared")
 def test_mutations_of_the_shared_models(tmp_path):
     """HEXRUN_MUTATIONS says how many in all."""
-    seeds = {folder.name: shared_seed(model, folder) for model, folder in shared_models().items()}
-    each = -(-int(os.environ.get("HEXRUN_MUTATIONS", 100)) // len(seeds))
-    taken, mutations_taken = replay(tmp_path, "onnx", seeds, each)
-    assert taken > len(seeds) / 2
+    cases = shared_models()
+    unit = int(os.environ.get("HEXRUN_MUTATIONS", 100)) / sum(map(share_of, cases.values()))
+
+    def mutate(model, case):
+        (folder := tmp_path / case.name).mkdir()
+        seeds = {case.name: shared_seed(model, case)}
+        return replay(folder, "onnx", seeds, math.ceil(unit * share_of(case)))
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        taken, mutations_taken = np.sum([*pool.map(mutate, cases, cases.values())], axis=0)
+    assert taken > len(cases) / 2
     assert mutations_taken > 0
