@@ -85,11 +85,12 @@ Shape naturals(const Json& list) {
 
 std::string from_base64(std::string_view digits) {
   namespace iterators = boost::archive::iterators;
-  using Bytes = iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6>;
+  using Sextets = iterators::binary_from_base64<std::string_view::iterator>;
+  using Bytes = iterators::transform_width<Sextets, 8, 6>;
   digits = digits.substr(0, digits.find_last_not_of('=') + 1);
   std::string bytes(digits.size() * 3 / 4, '\0');
   try {
-    std::copy_n(Bytes(digits.data()), bytes.size(), bytes.begin());
+    std::copy_n(Bytes(digits.begin()), bytes.size(), bytes.begin());
   } catch (const iterators::dataflow_exception&) {
     fail(HXR_ERROR_INVALID, "in JSON, a file must be in base64");
   }

@@ -79,7 +79,7 @@ class Reader {
   template <Scalar T>
   T get() {
     T value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);  // NOLINT: bytes, not text.
     return value;
   }
 

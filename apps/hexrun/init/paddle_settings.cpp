@@ -22,7 +22,7 @@ YAML::Node member(Yaml map, const char* key) {
 
 template <class T>
 T value_of(Yaml map, const char* key, T fallback) {
-  return member(map, key).IsNull() ? fallback : map[key].as<T>();
+  return member(map, key).IsNull() ? std::move(fallback) : map[key].as<T>();
 }
 
 Shape sizes_of(Yaml sizes) {

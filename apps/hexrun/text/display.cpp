@@ -125,7 +125,8 @@ std::string count_text(const Json& count) {
   }
   double value = count.get<double>() / 1000;
   std::string_view prefixes = "kMGTPE";
-  for (; value >= 999.5; value /= 1000) {
+  while (value >= 999.5) {
+    value /= 1000;
     prefixes.remove_prefix(1);
   }
   return fmt::format("{:.3g} {}", value, prefixes[0]);

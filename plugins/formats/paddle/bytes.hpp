@@ -21,7 +21,7 @@ class Bytes {
   template <class T>
   T at(size_t position) const {
     T value;
-    std::memcpy(&value, range(position, sizeof value).data(), sizeof value);
+    std::memcpy(&value, range(position, sizeof value).data(), sizeof value);  // NOLINT: not text.
     return value;
   }
 

@@ -157,7 +157,8 @@ void add_weight(Program& program, const Table& parameter) {
   if (data.empty() && shape.empty()) {
     return;  // An output that was marked as a weight.
   }
-  const Weight weight{from_paddle_dtype(tensor.scalar<int32_t>(3)), shape, data.data()};
+  const void* elements = data.data();
+  const Weight weight{from_paddle_dtype(tensor.scalar<int32_t>(3)), shape, elements};
   require(data.size() >= weight.view().bytes(), "the weight '", name, "' holds ", data.size(),
           " bytes, but ", weight.view(), " takes ", weight.view().bytes());
   program.weights.emplace(name, weight);

@@ -170,7 +170,8 @@ Value fused_activation(const Site& site, Value x, std::string_view name) {
 Ops activation_ops() {
   Ops ops{lowered("prelu", prelu), lowered("clip", clip), lowered("dropout", dropout)};
   for (const auto& [name, function] : activations()) {
-    ops.push_back(lowered(name.data(), [&apply = function](Site& site) {
+    const char* literal = name.data();
+    ops.push_back(lowered(literal, [&apply = function](Site& site) {
       return apply({site, site.in("X"), false});
     }));
   }

@@ -84,7 +84,7 @@ struct Scaled {
 
 /// Queues `result(i)` for each element of y. `prepare` makes that function when the work is done.
 template <class Prepare>
-int submit(const char* name, float* y, int64_t count, float* y_max, Prepare prepare) {
+int submit(const char* name, float* y, int64_t count, float* y_max, const Prepare& prepare) {
   const int fault = card::fault_of(name);
   if (fault != 0 && fault != kWrong) {
     return fault;
