@@ -78,4 +78,12 @@ foreach name, program : programs
     build_by_default: false,
   )
 endforeach
-alias_target('test-programs', test_programs)
+
+# One program that lacks a library would disable the whole alias.
+buildable = []
+foreach program : test_programs
+  if not is_disabler(program)
+    buildable += program
+  endif
+endforeach
+alias_target('test-programs', buildable)
