@@ -42,7 +42,7 @@ def cut_short(hexrun, options, size, is_killed):
 def test_an_output_keeps_its_old_contents_and_the_list_goes(hexrun, is_killed):
     out = hexrun.folder / "out"
     hexrun(*negations(hexrun, SMALL, SMALL))
-    result = cut_short(hexrun, negations(hexrun, 2 * SMALL, LARGE), 10_000, is_killed)
+    result = cut_short(hexrun, negations(hexrun, 2 * SMALL, LARGE), LARGE.nbytes // 2, is_killed)
     assert result.returncode == (-signal.SIGXFSZ if is_killed else 2)
     assert is_killed or "cannot write 'out/1.npy': File too large" in result.stderr
     assert np.array_equal(np.load(out / "0.npy"), -2 * SMALL)
