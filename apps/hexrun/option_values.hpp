@@ -28,10 +28,14 @@ inline double not_negative(const std::string& given) {
   return value;
 }
 
+inline double seconds(const std::string& given) {
+  const auto value = parse_number<double>(given);
+  usage_if(!(value >= 0.001 && value <= 1e6), "it must be from 0.001 to 1000000");
+  return value;
+}
+
 inline uint64_t milliseconds(const std::string& given) {
-  const auto seconds = parse_number<double>(given);
-  usage_if(!(seconds >= 0.001 && seconds <= 1e6), "it must be from 0.001 to 1000000");
-  return std::llround(seconds * 1000);
+  return std::llround(seconds(given) * 1000);
 }
 
 inline size_t bytes_of_megabytes(const std::string& given) {

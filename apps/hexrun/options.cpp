@@ -91,6 +91,8 @@ po::options_description server_options(serve::Options& server) {
               "How many more may wait. Beyond that, the answer is 429 (128)");
   group.value("max-body-mb", "N", server.body_megabytes, count_from(1, 4096),
               "Of a request. Beyond that, the answer is 413 (64)");
+  group.value("upload-timeout", "SECONDS", server.upload_timeout, seconds,
+              "For a whole request's upload (30)");
   return group.description;
 }
 

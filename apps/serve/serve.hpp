@@ -11,6 +11,7 @@ struct Options {
   size_t running = 2;
   size_t waiting = 128;
   size_t body_megabytes = 64;
+  double upload_timeout = 30;  ///< Seconds, for a whole request's upload.
 };
 
 }  // namespace hexrun::serve
