@@ -137,12 +137,18 @@ SessionOptions processing_options(const Json& config) {
           .timeout_ms = milliseconds_at(config, "timeout")};
 }
 
+std::string precision_of(const Json& model) {
+  return model.value("precision", model.contains("calibration") ? "int8" : "");
+}
+
 SessionOptions session_options(const Json& config, const Json& model) {
   SessionOptions options = processing_options(config);
   options.devices = join(model["devices"].get<std::vector<std::string>>(), ",");
   options.optimize = model["optimize"];
   options.fallback = model["fallback"];
-  options.precision = model.value("precision", model.contains("calibration") ? "int8" : "fp32");
+  if (const std::string precision = precision_of(model); !precision.empty()) {
+    options.precision = precision;
+  }
   options.node_pins = model["pins"]["nodes"];
   options.operator_pins = model["pins"]["operators"];
   if (model["isolate"].is_array()) {

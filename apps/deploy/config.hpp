@@ -18,6 +18,9 @@ Json checked_config(const Json& given, const std::filesystem::path& folder);
 /// Whether it turns pictures into answers, and not only tensors into tensors.
 bool has_processing(const Json& config);
 
+/// Empty if the model chooses none, and so takes each device's own arithmetic.
+std::string precision_of(const Json& model);
+
 RuntimeOptions runtime_options(const Json& config);
 ModelOptions model_options(const Json& model);
 SessionOptions session_options(const Json& config, const Json& model);

@@ -108,6 +108,17 @@ void complete(Json& value, const Json& rule, const fs::path& folder) {
   }
 }
 
+void collect_paths(const Json& value, const Json& rule, std::vector<std::string>& paths) {
+  if (value.is_string() && rule.value("isPath", false)) {
+    paths.push_back(value);
+  }
+  if (value.is_structured()) {
+    for (const auto& [key, member] : value.items()) {
+      collect_paths(member, rule_of_member(rule, key), paths);
+    }
+  }
+}
+
 }  // namespace
 
 void validate(const Json& deployment) {
@@ -136,6 +147,14 @@ void validate(const Json& deployment) {
 Json completed(Json settings, const fs::path& folder, const std::string& part) {
   complete(settings, whole_schema().at(Json::json_pointer(part)), folder);
   return settings;
+}
+
+std::vector<std::string> paths_in(const Json& deployment) {
+  std::vector<std::string> paths;
+  if (!deployment.is_null()) {
+    collect_paths(deployment, whole_schema(), paths);
+  }
+  return paths;
 }
 
 }  // namespace hexrun::deploy

@@ -14,4 +14,7 @@ void validate(const Json& deployment);
 /// given, such as "/definitions/before".
 Json completed(Json settings, const std::filesystem::path& folder, const std::string& part = "");
 
+/// Every file and folder that a valid deployment names. Null names none.
+std::vector<std::string> paths_in(const Json& deployment);
+
 }  // namespace hexrun::deploy

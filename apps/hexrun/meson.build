@@ -20,6 +20,7 @@ conform_cases = declare_dependency(
 
 hexrun_command = executable(
   'hexrun',
+  'applicability.cpp',
   'commands/bench.cpp',
   'commands/calibrate.cpp',
   'commands/comparison.cpp',
@@ -37,11 +38,14 @@ hexrun_command = executable(
   'conform/markdown.cpp',
   'conform/trial.cpp',
   'feeds.cpp',
+  'file_guard.cpp',
+  'folders.cpp',
   'init/guesses.cpp',
   'init/paddle_settings.cpp',
   'main.cpp',
   'options.cpp',
   'overrides.cpp',
+  'samples.cpp',
   'tensors/arguments.cpp',
   'text/display.cpp',
   'text/drawings.cpp',

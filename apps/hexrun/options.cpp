@@ -3,9 +3,12 @@
 #include <boost/program_options.hpp>
 #include <sstream>
 
+#include "applicability.hpp"
 #include "deploy/calibration.hpp"
+#include "deploy/config.hpp"
 #include "option_values.hpp"
 #include "overrides.hpp"
+#include "text/files.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun::cli {
@@ -99,7 +102,7 @@ po::options_description server_options(serve::Options& server) {
 po::options_description input_options(Options& options) {
   Group group("Inputs");
   group.list("input", "[NAME=]X", options.inputs,
-             "A .npy file, an ONNX .pb file, a PNG or JPEG picture, or a literal such as "
+             "A .npy file, an ONNX .pb file, a picture, or a literal such as "
              "2x2xf32:1,2,3,4. Unnamed ones bind in order. A deployment also takes a folder");
   group.list("shape", "NAME=1x3x48x320", options.shapes,
              "Fill an input with seeded values. For bench, repeat it to cycle through shapes, or "
@@ -123,16 +126,18 @@ po::options_description picture_options(PictureOptions& picture) {
   return group.description;
 }
 
-po::options_description session_options(Options& options, bool has_model) {
+po::options_description session_options(Options& options, unsigned groups) {
+  const bool has_model = (groups & kModelOptions) != 0;
+  const bool calibrates = (groups & kSampleOptions) != 0;
   SessionOptions& session = options.session;
   Group group("Devices");
   group.value("device", has_model ? "LIST" : "D", session.devices, not_empty,
               has_model ? "In order of preference, with commas; or auto (cpu)" : "(cpu)");
   group.list("device-option", "BACKEND.KEY=VALUE", session.device_options, "Such as x86.isa=avx2");
   group.value(
-      "precision", "P", session.precision, not_empty,
-      "fp32; fp16 to use halves on a GPU or ARM; or int8 to quantise convolutions and matrix "
-      "products (fp32)");
+      "precision", "P", options.precision, not_empty,
+      "fp32 to keep products off devices that round to integers; fp16 to use halves on a "
+      "GPU or ARM; or int8 to quantise convolutions and matrix products (each device's own)");
   group.value("threads", "N", session.threads, count_from(1),
               "(the CPUs that the process may use)");
   group.value("cache-dir", "DIR", session.cache_folder, std::identity(),
@@ -144,12 +149,16 @@ po::options_description session_options(Options& options, bool has_model) {
   if (has_model) {
     group.flag("no-fallback", session.fallback, false, "Fail if a node would leave those devices");
     group.flag("no-optimize", session.optimize, false, "Turn off graph rewrites and fusion");
-    group.value("calibration", "FILE", options.calibration, not_empty,
-                "Use int8, with these ranges from 'hexrun calibrate' (measured on each run)");
     group.value("timeout", "SECONDS", session.timeout_ms, milliseconds,
                 "Stop a run that takes longer");
     group.value("memory-limit-mb", "N", session.memory_limit, bytes_of_megabytes,
                 "For packed weights, scratch and tensors");
+  }
+  if (has_model && !calibrates) {
+    group.value("calibration", "FILE", options.calibration, not_empty,
+                "Use int8, with these ranges from 'hexrun calibrate' (measured on each run)");
+  }
+  if (has_model && !calibrates && (groups & kServerOptions) == 0) {
     group.list("fetch", "TENSOR", session.fetches, "Add an inner tensor to the outputs");
   }
   return group.description;
@@ -227,7 +236,7 @@ po::options_description all_options(Options& options, unsigned groups) {
     all.add(server_options(options.server));
   }
   if ((groups & kSessionOptions) != 0) {
-    all.add(session_options(options, (groups & kModelOptions) != 0));
+    all.add(session_options(options, groups));
   }
   if ((groups & kConformOptions) != 0) {
     all.add(conform_options(options));
@@ -243,6 +252,7 @@ po::options_description all_options(Options& options, unsigned groups) {
     group.list("samples", "PATH", options.samples,
                "A file for the input, or a folder of such files. For several inputs, a sample is a "
                "folder of files named after them");
+    group.value("calibration", "FILE", options.new_calibration, not_empty, "The file to write");
     all.add(group.description);
   }
   if ((groups & (kProfileOption | kToleranceOption | kDotOption)) != 0) {
@@ -251,10 +261,10 @@ po::options_description all_options(Options& options, unsigned groups) {
   return all.add(general_options(options));
 }
 
-/// Stores each option's value where `description` says.
-Given store_options(const std::vector<std::string>& arguments,
-                    const po::options_description& description) {
-  Given typed;
+/// Stores each option's value where `description` says, and returns their names.
+std::set<std::string> store_options(const std::vector<std::string>& arguments,
+                                    const po::options_description& description) {
+  std::set<std::string> typed;
   try {
     // No abbreviations: a script that used one would break when an option is added.
     const auto style = po::command_line_style::unix_style ^ po::command_line_style::allow_guessing;
@@ -275,31 +285,43 @@ Given store_options(const std::vector<std::string>& arguments,
   return typed;
 }
 
+/// A session's precision is left alone unless one was chosen, since choosing fp32 restricts
+/// devices.
+void apply_precision(Options& options) {
+  if (!options.calibration.empty()) {
+    usage_if(!options.precision.empty() && options.precision != "int8",
+             "--calibration needs --precision int8");
+    options.precision = "int8";
+    options.session.ranges = deploy::read_calibration(options.calibration);
+  }
+  if (!options.precision.empty()) {
+    options.session.precision = options.precision;
+  }
+}
+
 }  // namespace
 
 Options parse_options(const std::vector<std::string>& arguments, unsigned groups) {
   const auto takes = [&](OptionGroup group) { return (groups & group) != 0; };
   Options options;
-  Given typed = store_options(arguments, all_options(options, groups));
+  options.given = store_options(arguments, all_options(options, groups));
   const bool needs_model = takes(kInitOptions) || (takes(kModelOptions) && !options.config);
   usage_if(needs_model && options.model.empty(), "--model is missing; see --help");
   usage_if(std::ranges::count(options.picture.deviation, 0.0) > 0, "--std cannot be 0");
-  if (!options.calibration.empty() && !takes(kSampleOptions)) {
-    usage_if(typed.contains("precision") && options.session.precision != "int8",
-             "--calibration needs --precision int8");
-    options.session.precision = "int8";
-    options.session.ranges = deploy::read_calibration(options.calibration);
-  }
-  usage_if(options.draw && !options.config, "--draw needs --config; 'hexrun init' writes one");
-  usage_if(typed.contains("isolate-timeout") && !options.session.isolate && !options.config,
-           "--isolate-timeout needs --isolate");
+  usage_if(takes(kSampleOptions) && !options.precision.empty() && options.precision != "fp32",
+           "ranges are measured before any quantising; drop --precision");
+  apply_precision(options);
   options.before = before_from(options.picture);
   if (takes(kModelOptions) && (options.config || options.print_config || takes(kServerOptions))) {
-    if (takes(kSampleOptions)) {
-      typed.insert("precision");  // `calibrate` measures in fp32, whatever the file says.
+    apply_deployment(options, takes(kSampleOptions));
+    options.gives_answers = takes(kOutputOptions) && options.config &&
+                            (deploy::has_processing(options.deployment) ||
+                             std::ranges::any_of(options.inputs, is_folder));
+    if (!options.gives_answers && !options.print_config && !takes(kServerOptions)) {
+      require_one_model(options);
     }
-    apply_deployment(options, typed);
   }
+  refuse_idle_options(options, groups);
   return options;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "hexrun/hexrun.hpp"
 #include "serve/serve.hpp"
@@ -38,12 +39,20 @@ struct PictureOptions {
 };
 
 struct Options {
+  /// The deployment's entry for the one model of a command that takes one. Empty with no --config.
+  Json model_settings() const {
+    return config ? deployment["models"][selected.at(0)] : Json::object();
+  }
+
+  std::set<std::string> given;  ///< The names of the options that were typed.
   bool json = false;
   RuntimeOptions runtime;
 
   std::optional<std::string> config;
   bool print_config = false;
   Json deployment;  ///< With the other options applied. Null unless a command needs one.
+  std::vector<size_t> selected;  ///< The places of its models that the options are for.
+  bool gives_answers = false;    ///< `run` gives its answers, and not one model's tensors.
 
   std::string model;
   ModelOptions loading;
@@ -55,7 +64,9 @@ struct Options {
   Json before;  ///< What those and the deployment say.
 
   SessionOptions session;
+  std::string precision;  ///< Empty unless an option or the deployment chose one.
   std::string calibration;
+  std::optional<std::string> new_calibration;  ///< The file that `calibrate` writes.
   std::vector<std::string> samples;
   bool profile = false;
   std::optional<std::string> trace;
@@ -85,7 +96,8 @@ struct Options {
   std::optional<std::string> report;
 };
 
-/// Throws HXR_ERROR_USAGE, also for an option of a group that is not in `groups`.
+/// Throws HXR_ERROR_USAGE, also for an option of a group that is not in `groups`, or that would
+/// have no effect.
 Options parse_options(const std::vector<std::string>& arguments, unsigned groups);
 
 std::string describe_options(unsigned groups);

@@ -19,7 +19,8 @@ std::string name_of_model(const std::string& given) {
   return fs::is_directory(path, missing) ? path.filename() : path.stem();
 }
 
-void override_session(Json& model, const Options& options, const Given& given) {
+void override_session(Json& model, const Options& options) {
+  const std::set<std::string>& given = options.given;
   if (given.contains("device")) {
     model["devices"] = Json::array();
     for (const std::string_view name : split(options.session.devices, ',')) {
@@ -35,12 +36,12 @@ void override_session(Json& model, const Options& options, const Given& given) {
     model["device_options"][option.substr(0, dot)][option.substr(dot + 1, equals - dot - 1)] =
         option.substr(equals + 1);
   }
-  if (given.contains("precision") || given.contains("calibration")) {
-    model["precision"] = options.session.precision;
+  if (!options.precision.empty()) {
+    model["precision"] = options.precision;
   }
   if (model.value("precision", "int8") != "int8") {
     model.erase("calibration");
-  } else if (given.contains("calibration")) {
+  } else if (!options.calibration.empty()) {
     model["calibration"] = options.calibration;
   }
   model["fallback"] = model.value("fallback", true) && options.session.fallback;
@@ -60,7 +61,7 @@ void override_processing(Json& model, const Options& options) {
   if (const Json before = before_from(options.picture); !before.empty()) {
     model["before"].update(before);
   }
-  if ((options.top || options.labels) && !model.contains("after") && options.config) {
+  if ((options.top || options.labels) && !model.contains("after")) {
     model["after"]["classes"] = Json::object();
   }
   if (!model.contains("after")) {
@@ -97,13 +98,19 @@ void override_whole(Json& config, const Options& options) {
   }
 }
 
-/// The count of models, if the options are for them all.
-size_t select_model(Json& models, const std::string& given) {
+std::vector<std::string> names_of(const Json& models) {
   std::vector<std::string> names;
   for (const Json& model : models) {
-    if (names.emplace_back(model["name"]) == given) {
-      return names.size() - 1;
-    }
+    names.push_back(model["name"]);
+  }
+  return names;
+}
+
+/// The count of models, if the options are for them all.
+size_t select_model(Json& models, const std::string& given) {
+  const std::vector<std::string> names = names_of(models);
+  if (const auto found = std::ranges::find(names, given); found != names.end()) {
+    return found - names.begin();
   }
   if (!given.empty()) {
     usage_if(names.size() > 1, "the deployment has no model '", given, "'",
@@ -134,7 +141,7 @@ Json before_from(const PictureOptions& picture) {
   return before;
 }
 
-void apply_deployment(Options& options, const Given& given) {
+void apply_deployment(Options& options, bool is_unquantised) {
   const auto of_model = [&] {
     const std::string name = name_of_model(options.model);
     Json made = deploy::new_config(Json::array({{{"name", name}, {"path", options.model}}}));
@@ -146,21 +153,35 @@ void apply_deployment(Options& options, const Given& given) {
   const size_t selected = options.config ? select_model(config["models"], options.model) : count;
   override_whole(config, options);
   for (size_t i = 0; i < count; ++i) {
-    if (selected == count || selected == i) {
-      override_session(config["models"][i], options, given);
-      override_processing(config["models"][i], options);
+    if (selected != count && selected != i) {
+      continue;
     }
+    options.selected.push_back(i);
+    Json& model = config["models"][i];
+    if (is_unquantised) {
+      model.erase("precision");
+      model.erase("calibration");
+    }
+    override_session(model, options);
+    override_processing(model, options);
   }
   options.deployment = deploy::checked_config(config, fs::current_path());
 
-  const Json& model = options.deployment["models"][selected < count ? selected : 0];
+  const Json& model = options.deployment["models"][options.selected[0]];
   std::vector<std::string> fetches = std::move(options.session.fetches);
   options.runtime = deploy::runtime_options(options.deployment);
   options.model = model["path"];
   options.loading = deploy::model_options(model);
   options.session = deploy::session_options(options.deployment, model);
   options.session.fetches = std::move(fetches);
+  options.precision = deploy::precision_of(model);
   options.before = model.value("before", Json::object());
+}
+
+void require_one_model(const Options& options) {
+  usage_if(options.selected.size() > 1,
+           "this command takes one model, and the deployment has several; pick one with --model: ",
+           join(names_of(options.deployment["models"])));
 }
 
 }  // namespace hexrun::cli

@@ -29,6 +29,9 @@ struct Workload {
 /// With no --input at all, inputs of known shape are filled with seeded values, after a notice.
 Workload load_workload(const Options& options);
 
+/// For the commands that do not cycle through shapes.
+void require_one_shape(const Feeds& feeds);
+
 /// How many of the session's requests an isolated device has lost, and the next devices have run.
 size_t failovers_of(const Session& session);
 

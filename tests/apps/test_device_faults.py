@@ -70,6 +70,21 @@ def test_a_hang_is_a_failure(hexrun):
 def test_conform_refuses_what_it_cannot_test(hexrun):
     assert "no device 'toy'" in hexrun.fails(5, "conform", "--device", "toy")
     assert "no such case" in hexrun.fails(2, "conform", *TOY, "--case", "conv-0")
+    assert "'ngg-*'" in hexrun.fails(2, "conform", *TOY, "--case", "neg-0", "--case", "ngg-*")
+
+
+def test_a_device_that_took_no_case_does_not_conform(hexrun):
+    rows = hexrun.json("conform", "--count", 2, "--case", "[a-c]*")["cases"]
+    declined = next(row["name"] for row in rows if row["result"] == "declined")
+    result = hexrun("conform", "--count", 2, "--case", declined, code=4)
+    assert "0 passed, 1 declined" in result.stdout
+    assert "nothing was tested" in result.stderr
+
+
+def test_a_device_that_ran_no_node_is_not_verified(hexrun, model):
+    hexrun.environment["FAULT"] = "compile"
+    assert "no node ran on toy" in hexrun("verify", *model, *TOY, code=4).stderr
+    assert "no node ran on toy" in hexrun("verify", *model, *FAULTY, "--device", "toy,cpu").stderr
 
 
 @pytest.mark.parametrize(("fault", "node"), [("wrong", "neg1"), ("fused", "neg2")])

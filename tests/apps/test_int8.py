@@ -1,11 +1,14 @@
 """--precision int8, and the calibration of its ranges."""
 
 import json
+import os
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from support.command import assert_close, normal, validate
+from support.deployments import ANY_PICTURE, save_config, save_model
 from support.onnx_graph import Graph
 
 X, W = normal(5, 40), normal(40, 6) * np.float32([1, 10, 0.1, 1, 0, 1])
@@ -75,9 +78,57 @@ def test_a_bad_sample_is_named_and_no_file_is_lost(hexrun, options, tmp_path):
     assert "sample 'bad.npy'" in hexrun.fails(3, *arguments, "--samples", "bad.npy")
     assert "no samples" in hexrun.fails(2, *arguments)
     assert (tmp_path / "c.json").read_text() == '{"ranges": {}}'
-    (tmp_path / "loop").mkdir()
-    (tmp_path / "loop" / "again").symlink_to(".")
-    assert "cannot read" in hexrun.fails(3, *arguments, "--samples", "loop")
+
+
+def test_calibrate_goes_on_past_bad_samples(hexrun, tmp_path):
+    g = Graph()
+    x = g.input(X)
+    products = [g.op("MatMul", g.op(op, x), W) for op in ["Neg", "Sqrt"]]
+    model = g.save(hexrun, *products)[:2]
+    for folder, value in [("all", 1), ("apart", 4)]:
+        (tmp_path / folder).mkdir()
+        np.save(tmp_path / folder / "good.npy", np.full_like(X, value))
+    # Its root is NaN, and its negation must then not count either.
+    np.save(tmp_path / "all" / "bad.npy", np.full_like(X, -9))
+    (tmp_path / "all" / "notes.txt").write_text("no tensor")
+    os.mkfifo(tmp_path / "all" / "pipe")
+    (tmp_path / "all" / "again").symlink_to(".")
+    (tmp_path / "all" / "linked").symlink_to("../apart")
+    result = hexrun("calibrate", *model, "--samples", "all", "--calibration", "c.json", code=3)
+    for words in ["all/bad.npy", "all/notes.txt", "all/pipe", "all/again", "3 of 5 samples"]:
+        assert words in result.stderr
+    stored = json.loads((tmp_path / "c.json").read_bytes())
+    assert (stored["samples"], sorted(stored["ranges"].values())) == (2, [[-4, -1], [1, 2]])
+
+
+def follower(folder):
+    """'find' finds one box, whose pixels in p.png are from 51 to 102. The others are 0 or 255."""
+    g = Graph()
+    g.input(ANY_PICTURE)
+    save_model(folder, "find.onnx", g, g.op("Identity", np.float32([[4, 4, 12, 12, 0.9, 0]])))
+    g = Graph()
+    rows = g.op("Reshape", g.op("Neg", g.input(normal(1, 3, 8, 8), fixed=True)), [1, 192])
+    save_model(folder, "name.onnx", g, g.op("MatMul", rows, normal(192, 2)))
+    pixels = np.zeros((16, 16, 3), np.uint8)
+    pixels[0] = 255
+    pixels[2:14, 2:14] = [51, 60, 102]
+    Image.fromarray(pixels).save(folder / "p.png")
+    np.save(folder / "p.npy", pixels)
+    return {"name": "name", "path": "name.onnx", "each": "find", "calibration": "c.json"}
+
+
+@pytest.mark.parametrize("sample", [["--samples", "p.png"], ["--input", "p.npy"]])
+def test_a_model_that_follows_another_is_calibrated_on_what_that_finds(hexrun, tmp_path, sample):
+    finder = {"name": "find", "path": "find.onnx", "after": {"boxes": {"layout": "corners"}}}
+    config = save_config(tmp_path, finder, follower(tmp_path))
+    arguments = ["calibrate", "--config", config, "--model", "name", "--calibration", "c.json"]
+    (found,) = hexrun.json(*arguments, *sample)["ranges"].values()
+    assert found == pytest.approx([-102 / 255, -51 / 255])
+    hexrun("--config", config, "--input", "p.png")
+
+    finder["after"]["boxes"]["threshold"] = 0.95
+    save_config(tmp_path, finder, follower(tmp_path))
+    assert "'find' found nothing" in hexrun(*arguments, *sample, code=3).stderr
 
 
 def test_calibrate_replaces_only_a_calibration(hexrun, options, tmp_path):

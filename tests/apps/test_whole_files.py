@@ -67,6 +67,51 @@ def test_a_link_or_a_pipe_is_written_through(hexrun):
     assert pipe.is_fifo()
 
 
+def test_a_link_to_a_file_that_is_yet_to_be_made_stays_a_link(hexrun, tmp_path):
+    (tmp_path / "out").mkdir()
+    for name in ["0.npy", "outputs.json"]:
+        (tmp_path / "out" / name).symlink_to(f"../kept-{name}")
+    for _ in range(2):
+        hexrun(*negations(hexrun, SMALL))
+        assert all(path.is_symlink() for path in (tmp_path / "out").iterdir())
+        assert np.array_equal(np.load(tmp_path / "kept-0.npy"), -SMALL)
+        assert json.loads((tmp_path / "kept-outputs.json").read_bytes())[0]["file"] == "0.npy"
+
+
+def test_stdout_is_written_where_it_stands(hexrun, tmp_path):
+    options = negations(hexrun, SMALL)[:-2]
+    command = [*EMULATOR, hexrun.program, "explain", *options, "--dot"]
+    (tmp_path / "log").write_text("earlier\n")
+    for output, code in [("/dev/stdout", 0), ("log", 2)]:
+        with (tmp_path / "log").open("a") as log:
+            assert subprocess.run([*command, output], cwd=tmp_path, stdout=log).returncode == code
+    written = (tmp_path / "log").read_text()
+    assert written.startswith("earlier\ndigraph")
+    assert "Partition" in written
+
+
+def test_a_replaced_file_keeps_its_mode_and_its_owner(hexrun, tmp_path):
+    options = [*negations(hexrun, SMALL), "--trace", "t.json"]
+    hexrun(*options)
+    modes = {"out/0.npy": 0o600, "out/outputs.json": 0o640, "t.json": 0o777}
+    owner = (1234, 5678) if os.getuid() == 0 else (os.getuid(), os.getgid())
+    for name, mode in modes.items():
+        os.chown(tmp_path / name, *owner)
+        (tmp_path / name).chmod(mode)
+    hexrun(*options)
+    for name, mode in modes.items():
+        facts = (tmp_path / name).stat()
+        assert (facts.st_mode & 0o777, facts.st_uid, facts.st_gid) == (mode, *owner)
+
+
+def test_a_read_only_file_is_not_replaced(hexrun, tmp_path):
+    hexrun.obey_permissions()
+    hexrun(*negations(hexrun, SMALL))
+    (tmp_path / "out" / "0.npy").chmod(0o444)
+    assert "Permission denied" in hexrun.fails(2, *negations(hexrun, 2 * SMALL))
+    assert np.array_equal(np.load(tmp_path / "out" / "0.npy"), -SMALL)
+
+
 def test_a_full_device_is_an_error(hexrun):
     message = hexrun.fails(2, *negations(hexrun, SMALL), "--trace", "/dev/full")
     assert "No space left on device" in message

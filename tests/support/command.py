@@ -1,5 +1,6 @@
 """Runs the built `hexrun`, and checks every JSON document that it gives against its schema."""
 
+import ctypes
 import json
 import os
 import resource
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import jsonschema
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HEXRUN_BUILD", ROOT / "build"))
@@ -33,6 +35,7 @@ class Hexrun:
         self.program = BUILD / "apps" / "hexrun" / "hexrun"
         self.environment = {k: v for k, v in os.environ.items() if k != "HEXRUN_PLUGIN_PATH"}
         self.limits = {}  # By `resource`'s numbers.
+        self.is_unprivileged = False
 
     def __call__(self, *arguments, code=0):
         result = subprocess.run(
@@ -43,7 +46,7 @@ class Hexrun:
             text=True,
             errors="replace",
             timeout=900,
-            preexec_fn=self.set_limits if self.limits else None,
+            preexec_fn=self.set_limits if self.limits or self.is_unprivileged else None,
         )
         assert result.returncode == code, result.stderr
         return result
@@ -51,6 +54,17 @@ class Hexrun:
     def set_limits(self):
         for kind, limit in self.limits.items():
             resource.setrlimit(kind, (limit, limit))
+        if self.is_unprivileged:
+            drop_capability, dac_override, dac_read_search = 24, 1, 2  # Of prctl(2).
+            for capability in [dac_override, dac_read_search]:
+                ctypes.CDLL(None).prctl(drop_capability, ctypes.c_ulong(capability), 0, 0, 0)
+
+    def obey_permissions(self):
+        """From now on, files' modes bind the command even if the tests run as root."""
+        self.is_unprivileged = True
+        (closed := self.folder / ".closed").touch(mode=0)
+        if subprocess.run(["test", "-r", closed], preexec_fn=self.set_limits).returncode == 0:
+            pytest.skip("root cannot give up its right to read every file here")
 
     def fails(self, code, *arguments):
         """Returns the message."""

@@ -7,7 +7,8 @@
 
 #include "commands/commands.hpp"
 #include "deploy/calibration.hpp"
-#include "feeds.hpp"
+#include "file_guard.hpp"
+#include "samples.hpp"
 #include "text/files.hpp"
 #include "text/parsing.hpp"
 #include "text/progress.hpp"
@@ -17,50 +18,29 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Sample {
-  std::string name;
-  std::vector<std::string> inputs;  ///< As for --input.
-};
-
-bool is_folder(const fs::path& path) {
-  std::error_code failure;
-  const bool result = fs::is_directory(path, failure);
-  require(!failure, "cannot read '", path.string(), "': ", failure.message());
-  return result;
-}
-
-/// A model or a sample that is named by mistake must not be lost.
+/// Any file that is named by mistake must not be lost, even one that this command does not read.
 void check_destination(const fs::path& path) {
   std::error_code missing;
-  usage_if(!fs::is_directory(fs::absolute(path).parent_path(), missing), "cannot write '",
-           path.string(), "': its folder does not exist");
-  if (fs::file_size(path, missing) > 0 && !missing) {
-    const Json earlier = Json::parse(read_file(path), nullptr, false);
+  if (!is_stream(path) && fs::file_size(path, missing) > 0 && !missing) {
+    const auto could_be = [](std::string_view start) { return start.find('\0') == start.npos; };
+    const Json earlier = Json::parse(read_file(path, could_be), nullptr, false, true);
     usage_if(!earlier.is_object() || !earlier.contains("ranges"), "'", path.string(),
              "' is not a calibration file, so it is not replaced");
   }
 }
 
-/// For a model of several inputs, a folder whose files are all named after them is one sample.
-void collect(const fs::path& path, const std::vector<Port>& ports, std::vector<Sample>& samples) {
-  if (!is_folder(path)) {
-    samples.push_back({path, {path}});
-    return;
+/// An earlier calibration may lie among them.
+std::vector<Sample> guarded_samples(const Options& options, const Model& model) {
+  const std::vector<Item> items = find_items(options.samples, *options.new_calibration);
+  FoundFiles found;
+  std::ranges::transform(items, std::back_inserter(found.inputs), &Item::file);
+  guard_files(options, &model, found);
+  std::vector<Sample> samples = samples_of(items, model.inputs());
+  if (options.samples.empty() && !options.inputs.empty()) {
+    samples.push_back({join(options.inputs)});
   }
-  const std::set<fs::path> entries = entries_of(path);
-  Sample whole{path};
-  for (const fs::path& entry : entries) {
-    if (std::ranges::count(ports, entry.stem().string(), &Port::name) > 0 && !is_folder(entry)) {
-      whole.inputs.push_back(text(entry.stem().string(), "=", entry.string()));
-    }
-  }
-  if (!entries.empty() && whole.inputs.size() == entries.size()) {
-    samples.push_back(whole);
-    return;
-  }
-  for (const fs::path& entry : entries) {
-    collect(entry, ports, samples);
-  }
+  usage_if(samples.empty(), "there are no samples; give files or folders with --samples");
+  return samples;
 }
 
 /// By name, whether a product reads the tensor. If not, a sum, a clamp or a pooling does, and its
@@ -107,51 +87,81 @@ void widen(Ranges& ranges, const Port& port, bool is_multiplied) {
   high = std::max<double>(high, greatest);
 }
 
-Outcome calibrate(const Options& options) {
-  usage_if(options.calibration.empty(), "--calibration is missing: it names the file to write");
-  usage_if(options.session.precision != "fp32", "ranges are measured in fp32; drop --precision");
-  check_destination(options.calibration);
-  const Runtime runtime(options.runtime);
-  const Model model(runtime, options.model, options.loading);
-  std::vector<Sample> samples;
-  for (const std::string& path : options.samples) {
-    collect(path, model.inputs(), samples);
+class Meter {
+ public:
+  Meter(const Model& model, SessionOptions settings)
+      : candidates_(quantizable_tensors(Session(model, settings))) {
+    for (const auto& [name, is_multiplied] : candidates_) {
+      settings.fetches.push_back(name);
+    }
+    session_.emplace(model, settings);
   }
-  std::erase_if(samples, [&](const Sample& sample) {
-    return is_same_file(sample.name, options.calibration);
-  });
-  if (options.samples.empty() && !options.inputs.empty()) {
-    samples.push_back({join(options.inputs)});
-  }
-  usage_if(samples.empty(), "there are no samples; give files or folders with --samples");
 
-  SessionOptions measuring = options.session;
-  const Candidates candidates = quantizable_tensors(Session(model, options.session));
-  measuring.fetches.clear();
-  for (const auto& [name, is_multiplied] : candidates) {
-    measuring.fetches.push_back(name);
-  }
-  const Session session(model, measuring);
-  Ranges ranges;
-  Progress progress("Calibrating", samples.size());
-  for (const Sample& sample : samples) {
-    const auto measure = [&] {
-      Options given = options;
-      given.inputs.insert(given.inputs.end(), sample.inputs.begin(), sample.inputs.end());
-      const Feeds feeds(given, runtime, model);
-      feeds.require_complete();
-      const Result result = session.run(feeds.variant(0));
-      for (size_t i = result.size() - measuring.fetches.size(); i < result.size(); ++i) {
-        widen(ranges, result[i], candidates.at(std::string(result[i].name)));
+  /// A sample that fails leaves no trace in the ranges.
+  void measure(const SampleFeeder& feeder, const Sample& sample) {
+    Ranges widened = ranges_;
+    size_t runs = 0;
+    feeder.feed(sample, [&](const std::vector<TensorView>& inputs) {
+      const Result result = session_->run(inputs);
+      for (size_t i = result.size() - candidates_.size(); i < result.size(); ++i) {
+        widen(widened, result[i], candidates_.at(std::string(result[i].name)));
       }
-    };
-    in_context(measure, "sample '", sample.name, "'");
+      ++runs;
+    });
+    ranges_ = std::move(widened);
+    has_run_ = has_run_ || runs > 0;
+  }
+
+  bool has_run() const { return has_run_; }
+
+  Ranges finite_ranges() const {
+    Ranges finite = ranges_;
+    std::erase_if(finite, [](const auto& entry) { return std::isinf(entry.second[0]); });
+    return finite;
+  }
+
+ private:
+  Candidates candidates_;
+  std::optional<Session> session_;
+  Ranges ranges_;
+  bool has_run_ = false;
+};
+
+/// Goes on past a bad sample, and returns how many there were. If all are bad, the last one throws.
+size_t measure_all(Meter& meter, const SampleFeeder& feeder, const std::vector<Sample>& samples) {
+  Progress progress("Calibrating", samples.size());
+  size_t failures = 0;
+  for (const Sample& sample : samples) {
+    try {
+      in_context([&] { meter.measure(feeder, sample); }, "sample '", sample.name, "'");
+    } catch (const Error& error) {
+      if (++failures == samples.size() || error.status() == HXR_ERROR_DEVICE) {
+        throw;
+      }
+      notice(error.what());
+    }
     progress.advance();
   }
-  std::erase_if(ranges, [](const auto& entry) { return std::isinf(entry.second[0]); });
-  const Json document = deploy::calibration_document(ranges, samples.size());
-  write_file(options.calibration, {dump(document), "\n"});
-  return {document};
+  return failures;
+}
+
+Outcome calibrate(const Options& options) {
+  usage_if(!options.new_calibration, "--calibration is missing: it names the file to write");
+  check_destination(*options.new_calibration);
+  const Runtime runtime(options.runtime);
+  const Model model(runtime, options.model, options.loading);
+  const std::vector<Sample> samples = guarded_samples(options, model);
+  const SampleFeeder feeder(options, runtime, model);
+  Meter meter(model, options.session);
+  const size_t failures = measure_all(meter, feeder, samples);
+  require(meter.has_run(), "'", plain(options.model_settings().value("each", Json())),
+          "' found nothing in the samples, so the model never ran");
+
+  const Json document =
+      deploy::calibration_document(meter.finite_ranges(), samples.size() - failures);
+  write_file(*options.new_calibration, {dump(document), "\n"});
+  return {document, failures == 0 ? kDone : kBadModelOrInput,
+          text(failures, " of ", samples.size(), " samples failed; the ranges are the others'")};
 }
 
 void print(const Json& document) {

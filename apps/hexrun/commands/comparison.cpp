@@ -85,7 +85,7 @@ size_t find_output(const std::vector<Port>& outputs, const std::string& name) {
 Standard::Standard(const Options& options, const Json& placement) {
   static const std::map<std::string, double> tolerances{
       {"fp32", 1e-4}, {"int16", 0.01}, {"fp16", 0.03}, {"int8", 0.12}};
-  double loosest = tolerances.at(options.session.precision);
+  double loosest = tolerances.at(options.precision.empty() ? "fp32" : options.precision);
   for (const Json& row : placement) {
     loosest = std::max(loosest, tolerances.at(row["best_precision"]));
   }
@@ -121,7 +121,7 @@ Json compare_outputs(const std::vector<Port>& outputs, const Runtime& runtime,
              " outputs, so none is left for '", source, "'");
     taken[index] = true;
     const Port& output = outputs[index];
-    const Source given(source, runtime);
+    const Source given(source, runtime, options.session);
     const Array wanted =
         given.is_picture ? given.prepared(Json::object(), {output})[0] : given.array;
     const std::string found =

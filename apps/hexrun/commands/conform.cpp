@@ -8,6 +8,7 @@
 #include "conform/junit.hpp"
 #include "conform/markdown.hpp"
 #include "conform/trial.hpp"
+#include "file_guard.hpp"
 #include "text/files.hpp"
 #include "text/parsing.hpp"
 #include "text/progress.hpp"
@@ -79,6 +80,7 @@ Claims claims_of(const Runtime& runtime, const Json& backend) {
 std::vector<Case> choose_cases(const Generators& generators, const Claims& claims,
                                const Options& options) {
   std::vector<Case> cases;
+  std::vector<std::string> unmatched = options.cases;
   for (const Generator& generator : generators) {
     if (!claims.whole.contains(generator.op) && !claims.composites.contains(generator.op)) {
       continue;
@@ -91,12 +93,13 @@ std::vector<Case> choose_cases(const Generators& generators, const Claims& claim
       };
       if (options.cases.empty() ? is_usual : std::ranges::any_of(options.cases, matches)) {
         cases.push_back(one);
+        std::erase_if(unmatched, matches);
       }
     }
   }
-  usage_if(
-      cases.empty(),
-      "there is no such case for the operators that the device claims; names are like 'conv-0'");
+  usage_if(!unmatched.empty(), "--case '", join(unmatched, "', '"),
+           "': there is no such case for the operators that the device claims; names are like "
+           "'conv-0'");
   return cases;
 }
 
@@ -111,7 +114,9 @@ std::string repeating(const Case& one, const Options& options) {
   };
   add("--count", {text(options.count)});
   add("--seed", {text(options.seed)});
-  add("--precision", {options.session.precision});
+  if (!options.precision.empty()) {
+    add("--precision", {options.precision});
+  }
   add("--device-option", options.session.device_options);
   add("--plugin", options.runtime.plugin_files);
   add("--plugin-dir", options.runtime.plugin_folders);
@@ -174,9 +179,21 @@ void drop_unclaimed(Json& rows, const Claims& claims) {
                 [&](const Json& row) { return !taken.contains(row["op"]); });
 }
 
+Outcome judge(const Json& report) {
+  const std::string device = report["device"];
+  if (report["failed"] > 0) {
+    return {report, kMismatch, text(device, " failed ", plain(report["failed"]), " of the cases")};
+  }
+  if (report["passed"] == 0) {
+    return {report, kUnsupported, text(device, " took none of the cases, so nothing was tested")};
+  }
+  return {report};
+}
+
 Outcome run_conformance(const Options& given) {
   usage_if(given.session.isolate && given.report,
            "--isolate hides stray writes from the guards, so it cannot go with --report");
+  guard_files(given);
   const Runtime runtime(given.runtime);
   const std::vector<Json> devices = list_devices(runtime, given);
   const Json device = find_device(devices, given.session.devices);
@@ -197,7 +214,7 @@ Outcome run_conformance(const Options& given) {
               {"plugin", plugin},
               {"hexrun", hxr_version()},
               {"cpu", cpu != devices.end() ? (*cpu)["description"] : Json()},
-              {"precision", options.session.precision},
+              {"precision", options.precision.empty() ? "default" : options.precision},
               {"options", options.session.device_options},
               {"selection", options.cases},
               {"count", options.count},
@@ -217,8 +234,7 @@ Outcome run_conformance(const Options& given) {
   if (options.report) {
     write_file(*options.report, {to_markdown(report)});
   }
-  return {report, report["failed"] == 0 ? kDone : kMismatch,
-          text(options.session.devices, " failed ", plain(report["failed"]), " of the cases")};
+  return judge(report);
 }
 
 void print(const Json& report) {

@@ -1,8 +1,9 @@
 // Shows where a model's nodes would run, and why.
 #include "commands/commands.hpp"
-#include "feeds.hpp"
+#include "file_guard.hpp"
 #include "text/drawings.hpp"
 #include "text/files.hpp"
+#include "workload.hpp"
 
 namespace hexrun::cli {
 namespace {
@@ -10,8 +11,14 @@ namespace {
 Outcome explain(const Options& options) {
   const Runtime runtime(options.runtime);
   const Model model(runtime, options.model, options.loading);
+  guard_files(options, &model);
   const Session session(model, options.session);
   const auto describe = [&](const Feeds& feeds) {
+    require_one_shape(feeds);
+    // Shapes are worked out from all the inputs or from none, so some alone would do nothing.
+    if (!options.inputs.empty() || !options.shapes.empty() || !options.lods.empty()) {
+      feeds.require_complete();
+    }
     return session.explain(feeds.is_complete() ? feeds.variant(0) : std::vector<TensorView>());
   };
   const Json document = Json::parse(Feeds(options, runtime, model).describe_with_guesses(describe));

@@ -1,6 +1,6 @@
 // Describes a model without running it.
 #include "commands/commands.hpp"
-#include "feeds.hpp"
+#include "workload.hpp"
 
 namespace hexrun::cli {
 namespace {
@@ -8,7 +8,10 @@ namespace {
 Outcome inspect(const Options& options) {
   const Runtime runtime(options.runtime);
   const Model model(runtime, options.model, options.loading);
-  const auto describe = [&](const Feeds& feeds) { return model.inspect(feeds.variant(0)); };
+  const auto describe = [&](const Feeds& feeds) {
+    require_one_shape(feeds);
+    return model.inspect(feeds.variant(0));
+  };
   Outcome outcome{Json::parse(Feeds(options, runtime, model).describe_with_guesses(describe))};
 
   std::vector<std::string> unsupported;

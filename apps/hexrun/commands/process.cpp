@@ -4,9 +4,10 @@
 
 #include <deque>
 
-#include "deploy/config.hpp"
 #include "deploy/deployment.hpp"
 #include "deploy/marks.hpp"
+#include "file_guard.hpp"
+#include "folders.hpp"
 #include "tensors/arguments.hpp"
 #include "tensors/npy.hpp"
 #include "text/files.hpp"
@@ -21,108 +22,80 @@ namespace fs = std::filesystem;
 /// So that one file is decoded, or waits for a device, while another computes.
 constexpr size_t kFilesInFlight = 2;
 
-struct Item {
-  fs::path file;
-  fs::path name;  ///< Within the --input that it came from.
-};
-
-bool is_folder(const fs::path& path) {
-  std::error_code missing;
-  return fs::is_directory(path, missing);
-}
-
-/// Links to folders are not followed, since they may form a loop.
-void collect(const Item& folder, const Options& options, std::vector<Item>& items) {
-  for (const fs::path& entry : entries_of(folder.file)) {
-    const Item item{entry, folder.name / entry.filename()};
-    std::error_code missing;
-    if (!is_folder(entry) && !fs::is_other(entry, missing)) {
-      items.push_back(item);
-    } else if (is_folder(entry) && !fs::is_symlink(entry) &&
-               !is_same_file(entry, options.draw.value_or(""))) {
-      collect(item, options, items);
-    }
-  }
-}
-
-std::vector<Item> items_of(const Options& options) {
-  std::vector<Item> items;
-  for (const fs::path input : options.inputs) {
-    if (is_folder(input)) {
-      collect({input}, options, items);
-    } else {
-      items.push_back({input, input.filename()});
-    }
-  }
-  return items;
-}
-
 /// A name that is not a PNG's keeps its ending, so that `a.jpg` and `a.png` stay apart.
 fs::path drawing_of(const Item& item, const Options& options, bool is_alone) {
   fs::path given = *options.draw;
-  if (is_alone && given.extension() == ".png") {
+  if (is_alone && (given.extension() == ".png" || is_stream(given))) {
     return given;
   }
   return (given / item.name).concat(item.name.extension() == ".png" ? "" : ".png");
 }
 
-void check_drawings(const std::vector<Item>& items, const Options& options, bool is_alone) {
-  std::set<fs::path> taken;
-  std::error_code ignored;
-  for (const Item& item : items) {
-    taken.insert(fs::weakly_canonical(fs::absolute(item.file), ignored));
-  }
-  for (const Item& item : items) {
-    const fs::path drawing = drawing_of(item, options, is_alone);
-    usage_if(!taken.insert(fs::weakly_canonical(fs::absolute(drawing), ignored)).second,
-             "--draw: '", drawing.string(), "' would replace an input or another drawing");
-  }
-}
+struct Answer {
+  Json document;
+  std::string drawing;  ///< A PNG, if --draw asks for one.
+};
 
-Json answer_for(const deploy::Deployment& deployment, const Item& item,
-                const std::optional<fs::path>& drawing) {
+Answer answer_for(const deploy::Deployment& deployment, const Item& item, const Options& options) {
+  Answer answer{{{"input", item.file.string()}}};
   const auto of_pixels = [&](const TensorView& pixels) {
-    Json answer = deployment.run(pixels);
-    if (drawing) {
-      make_folder(fs::absolute(*drawing).parent_path());
-      write_file(*drawing, {deployment.draw(pixels, answer)});
-    }
-    return answer;
+    const Json results = deployment.run(pixels);
+    answer.document.update(results);
+    answer.drawing = options.draw ? deployment.draw(pixels, results) : "";
+    return std::move(answer);
   };
-  const std::string file = read_file(item.file);
-  Json answer{{"input", item.file.string()}};
+  require(item.fault.empty(), item.fault);
+  const std::string file = read_input(item.file, options.session.memory_limit);
   if (!is_npy(file)) {
-    answer.update(of_pixels(deployment.decode(file)[0].tensor));
-    return answer;
+    return of_pixels(deployment.decode(file)[0].tensor);
   }
   const Array array = parse_npy(file);
   const deploy::Stage& first = deployment.stages()[0];
-  if (array.dtype == HXR_U8 && array.shape.size() == 3 && first.settings().contains("before")) {
-    answer.update(of_pixels(array.view()));
-  } else {
-    require(!drawing, "it holds no picture to draw on");
-    const hxr_dtype wanted = first.inputs().empty() ? array.dtype : first.inputs()[0].dtype;
-    answer.update(deployment.run_on_tensors({narrowed(array, wanted, item.file).view()}));
+  if (holds_pixels(array) && first.settings().contains("before")) {
+    return of_pixels(array.view());
   }
+  require(!options.draw, "it holds no picture to draw on");
+  usage_if(options.picture != PictureOptions(),
+           "--resize, --crop, --white, --mean, --std and --bgr apply to pictures, and it is none");
+  const hxr_dtype wanted = first.inputs().empty() ? array.dtype : first.inputs()[0].dtype;
+  answer.document.update(deployment.run_on_tensors({narrowed(array, wanted, item.file).view()}));
   return answer;
 }
 
-/// A failed device or a full disk would fail every file, and so ends the work.
-template <class Answer>
-Outcome process_many(const std::vector<Item>& items, const Answer& answer_of) {
-  const auto attempt = [&](const Item& item) -> Json {
-    try {
-      return answer_of(item);
-    } catch (const Error& error) {
-      if (error.status() == HXR_ERROR_DEVICE || error.status() == HXR_ERROR_USAGE) {
-        throw;
-      }
-      return {{"input", item.file.string()}, {"error", error.what()}};
+void save_drawing(const fs::path& path, const std::string& drawing) {
+  make_folder(fs::absolute(path).parent_path());
+  write_file(path, {drawing});
+}
+
+/// An answer that was found stays in its line, even if its drawing cannot be written.
+Json line_for(const deploy::Deployment& deployment, const Item& item, const Options& options) {
+  Answer answer{{{"input", item.file.string()}}};
+  try {
+    answer = answer_for(deployment, item, options);
+    if (options.draw) {
+      const fs::path path = drawing_of(item, options, false);
+      std::error_code missing;
+      require(!fs::is_fifo(path, missing), "cannot write '", path.string(), "': it is a pipe");
+      save_drawing(path, answer.drawing);
     }
-  };
+  } catch (const Error& error) {
+    if (error.status() == HXR_ERROR_DEVICE) {
+      throw;  // It would fail every file.
+    }
+    answer.document["error"] = error.what();
+  } catch (const std::bad_alloc&) {
+    answer.document["error"] = "there is not enough memory";
+  }
+  return std::move(answer.document);
+}
+
+Outcome process_many(const deploy::Deployment& deployment, const std::vector<Item>& items,
+                     const Options& options) {
+  const auto attempt = [&](const Item& item) { return line_for(deployment, item, options); };
   Progress progress("Running", items.size());
   std::deque<std::future<Json>> in_flight;
   std::vector<std::string> failures;
+  ExitCode code = kBadModelOrInput;
   auto next = items.begin();
   while (next != items.end() || !in_flight.empty()) {
     while (next != items.end() && in_flight.size() < kFilesInFlight) {
@@ -134,6 +107,7 @@ Outcome process_many(const std::vector<Item>& items, const Answer& answer_of) {
     usage_if(std::fflush(stdout) != 0, "cannot write the result");
     if (answer.contains("error")) {
       failures.push_back(text("'", plain(answer["input"]), "': ", plain(answer["error"])));
+      code = answer.contains("results") ? kWrongUsage : code;  // An output was not written.
     }
     progress.advance();
   }
@@ -141,7 +115,7 @@ Outcome process_many(const std::vector<Item>& items, const Answer& answer_of) {
     return {};
   }
   return {{},
-          kBadModelOrInput,
+          code,
           text(failures.size(), " of ", items.size(), " files failed; the first is ", failures[0])};
 }
 
@@ -174,35 +148,35 @@ void print_result(const Json& result) {
 
 }  // namespace
 
-bool should_process(const Options& options) {
-  return options.config && (deploy::has_processing(options.deployment) ||
-                            std::ranges::any_of(options.inputs, is_folder));
-}
-
 Outcome process(const Options& options) {
   usage_if(options.inputs.empty(), "--input is missing: give a picture, or a folder of them");
-  usage_if(
-      options.profile || options.trace || options.output_dir || !options.expected.empty() ||
-          !options.shapes.empty() || !options.lods.empty() || !options.session.fetches.empty(),
-      "--profile, --trace, --output-dir, --expect, --shape, --lod and --fetch are for a "
-      "model's tensors, and this deployment gives answers; try 'hexrun bench' or --model alone");
-  const std::vector<Item> items = items_of(options);
+  const std::vector<Item> items = find_items(options.inputs, options.draw.value_or(""));
   const bool is_alone = options.inputs.size() == 1 && !is_folder(options.inputs[0]);
   require(!items.empty(), "there are no files in '", join(options.inputs, "' or '"), "'");
   if (options.draw) {
-    check_drawings(items, options, is_alone);
+    FoundFiles found;
+    for (const Item& item : items) {
+      found.inputs.push_back(item.file);
+      if (item.fault.empty()) {
+        found.drawings.push_back(drawing_of(item, options, is_alone));
+      }
+    }
+    guard_files(options, nullptr, found);
   }
   const auto load = [&] { return deploy::Deployment(options.deployment); };
   const deploy::Deployment deployment = in_context(load, "the deployment '", *options.config, "'");
-  const auto answer_of = [&](const Item& item) {
-    return answer_for(
-        deployment, item,
-        options.draw ? std::optional(drawing_of(item, options, is_alone)) : std::nullopt);
-  };
   if (!is_alone) {
-    return process_many(items, answer_of);
+    if (options.draw) {
+      make_folder(*options.draw);
+    }
+    return process_many(deployment, items, options);
   }
-  return {in_context([&] { return answer_of(items[0]); }, "input '", options.inputs[0], "'")};
+  const Answer answer = in_context([&] { return answer_for(deployment, items[0], options); },
+                                   "input '", options.inputs[0], "'");
+  if (options.draw) {
+    save_drawing(drawing_of(items[0], options, true), answer.drawing);
+  }
+  return {answer.document};
 }
 
 void print_answer(const Json& answer) {

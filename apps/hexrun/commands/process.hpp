@@ -5,9 +5,6 @@
 
 namespace hexrun::cli {
 
-/// Whether `run` should give a deployment's answers, and not describe one model's tensors.
-bool should_process(const Options& options);
-
 /// For many inputs it prints JSON Lines as it goes, and gives no document.
 Outcome process(const Options& options);
 

@@ -9,7 +9,6 @@
 #include "deploy/reading.hpp"
 #include "tensors/npy.hpp"
 #include "text/files.hpp"
-#include "text/parsing.hpp"
 #include "workload.hpp"
 
 namespace hexrun::cli {
@@ -66,17 +65,18 @@ Json summarise(const Port& output) {
 }
 
 void write_outputs(const std::filesystem::path& folder, const std::vector<Port>& outputs) {
-  make_folder(folder);
-  // An earlier run's list must not outlive the files that it names, should this one stop halfway.
-  std::error_code ignored;
-  std::filesystem::remove(folder / "outputs.json", ignored);
+  const auto file_of = [](size_t place) { return text(place, ".npy"); };
   Json index = Json::array();
-  for (const auto& [name, tensor] : outputs) {
-    const std::string file = text(index.size(), ".npy");
-    write_npy(folder / file, tensor);
-    index.push_back(with_type({{"name", name}, {"file", file}}, tensor));
+  for (const Port& output : outputs) {
+    index.push_back(
+        with_type({{"name", output.name}, {"file", file_of(index.size())}}, output.tensor));
   }
-  write_file(folder / "outputs.json", {dump(index), "\n"});
+  make_folder(folder);
+  write_list(folder / "outputs.json", dump(index) + "\n", [&] {
+    for (size_t place = 0; place < outputs.size(); ++place) {
+      write_npy(folder / file_of(place), outputs[place].tensor);
+    }
+  });
 }
 
 Outcome judge(Json document) {
@@ -97,30 +97,33 @@ Json best_classes(const Port& output, const Options& options) {
 }
 
 Outcome run(const Options& options) {
-  if (should_process(options)) {
+  if (options.gives_answers) {
     return process(options);
   }
-  usage_if(options.draw.has_value(), "--draw needs a deployment that has processing");
   const Workload workload = load_workload(options);
-  usage_if(workload.feeds.num_variants() > 1,
-           "only 'hexrun bench' takes several shapes for an input");
+  require_one_shape(workload.feeds);
   const Stopwatch stopwatch;
   const Result result = workload.session.run(workload.feeds.variant(0), reporting(options));
   Json document{{"load_ms", workload.load_ms}, {"run_ms", stopwatch.elapsed_ms()}};
-  document.update(finish_report(Json::parse(result.report()), options));
 
-  std::vector<Port> outputs;
+  std::vector<Port> outputs(result.size());
   for (size_t i = 0; i < result.size(); ++i) {
-    document["outputs"].push_back(summarise(outputs.emplace_back(result[i])));
+    outputs[i] = result[i];
   }
+  // An expected file that is missing must not be found among what this run has just written.
+  const Json comparisons = compare_outputs(outputs, workload.runtime, options);
   if (options.output_dir) {
     write_outputs(*options.output_dir, outputs);
+  }
+  document.update(finish_report(Json::parse(result.report()), options));
+  for (const Port& output : outputs) {
+    document["outputs"].push_back(summarise(output));
   }
   if (options.top || options.labels) {
     document["top"] = best_classes(outputs[0], options);
   }
-  if (!options.expected.empty()) {
-    document["comparisons"] = compare_outputs(outputs, workload.runtime, options);
+  if (!comparisons.empty()) {
+    document["comparisons"] = comparisons;
   }
   return judge(std::move(document));
 }

@@ -71,10 +71,52 @@ class Search {
   Json tensors_;
 };
 
+/// Whether a name of --device stands for the device of a row of a placement.
+bool stands_for(std::string_view name, const std::string& device, const Runtime& runtime) {
+  if (device == name || device.starts_with(text(name, ":"))) {
+    return true;
+  }
+  if (name == "cpu" || name == "auto") {
+    return device != "ref";  // Whatever else runs was named too.
+  }
+  // Listing the devices opens them all, so it is left for a name that is no backend's.
+  const Json plugins = Json::parse(runtime.report("plugins"));
+  for (const Json& plugin : plugins["plugins"]) {
+    const Json backend = name.substr(0, name.find(':'));
+    if (std::count(plugin["backends"].begin(), plugin["backends"].end(), backend) > 0) {
+      return false;
+    }
+  }
+  const Json devices = Json::parse(runtime.report("devices"));
+  return std::any_of(devices.begin(), devices.end(), [&](const Json& row) {
+    return row["name"] == device && row["alias"] == name.substr(0, name.find(':'));
+  });
+}
+
+/// Outputs that match say nothing of a device that left all the nodes to others.
+Outcome judge_agreement(const Json& document, const Runtime& runtime, std::string_view devices) {
+  const Json& placement = document["placement"];
+  const std::vector<std::string_view> names = split(devices, ',');
+  std::vector<std::string_view> idle;
+  std::ranges::copy_if(names, std::back_inserter(idle), [&](std::string_view name) {
+    return std::none_of(placement.begin(), placement.end(), [&](const Json& row) {
+      return stands_for(trim(name), row["device"], runtime);
+    });
+  });
+  const std::string complaint = text("no node ran on ", join(idle, " or "),
+                                     ", so it is not verified; 'hexrun explain' says why");
+  if (idle.size() == names.size()) {
+    return {document, kUnsupported, complaint};
+  }
+  if (!idle.empty()) {
+    notice(complaint);
+  }
+  return {document};
+}
+
 Outcome verify(const Options& options) {
   const Workload workload = load_workload(options);
-  usage_if(workload.feeds.num_variants() > 1,
-           "only 'hexrun bench' takes several shapes for an input");
+  require_one_shape(workload.feeds);
   const Result got = workload.session.run(workload.feeds.variant(0), {.report = true});
   if (failovers_of(workload.session) > 0) {
     fail(HXR_ERROR_DEVICE, "the run fell back, so there is no result of the device to verify");
@@ -93,7 +135,7 @@ Outcome verify(const Options& options) {
     all_match = all_match && found.empty();
   }
   if (all_match) {
-    return {document};
+    return judge_agreement(document, workload.runtime, options.session.devices);
   }
   const Json& first = document["first_diverging"] = search.first_diverging(got.size(), standard);
   return {document, kMismatch,

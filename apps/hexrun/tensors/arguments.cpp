@@ -3,6 +3,7 @@
 #include "deploy/preparation.hpp"
 #include "deploy/schema.hpp"
 #include "onnx_writer.hpp"
+#include "picture_signature.hpp"
 #include "tensors/npy.hpp"
 #include "text/display.hpp"
 #include "text/files.hpp"
@@ -15,9 +16,13 @@ bool exists(const std::string& path) {
   return std::filesystem::exists(path, ignored);
 }
 
-const deploy::Vision& vision() {
+deploy::Vision vision_within(const SessionOptions& limits) {
   static const deploy::Vision loaded;
-  return loaded;
+  deploy::Vision vision = loaded;
+  vision.options.threads = limits.threads;
+  vision.options.memory_limit = limits.memory_limit;
+  vision.options.timeout_ms = limits.timeout_ms;
+  return vision;
 }
 
 /// The ONNX plugin already reads every form of tensor.
@@ -52,31 +57,50 @@ std::vector<NamedArgument> named_first(const std::vector<std::string>& arguments
   return split;
 }
 
-Source::Source(const std::string& argument, const Runtime& runtime) {
+std::string read_input(const std::filesystem::path& path, size_t memory_limit) {
+  static_assert(kPictureSignatureBytes <= kFileStartBytes);
+  return read_file(path, [&](std::string_view start) {
+    std::error_code unknown;
+    const uintmax_t size = std::filesystem::file_size(path, unknown);
+    if (is_picture(start) && !unknown && memory_limit > 0 && size > memory_limit) {
+      fail(HXR_ERROR_MEMORY, "it has ", size, " bytes, and the memory limit is ", memory_limit);
+    }
+    return is_picture(start) || is_npy(start);
+  });
+}
+
+bool holds_pixels(const Array& array) {
+  return array.dtype == HXR_U8 && array.shape.size() == 3 && array.shape[2] == 3;
+}
+
+Source::Source(const std::string& argument, const Runtime& runtime, const SessionOptions& limits) {
   if (is_literal(argument) && !exists(argument)) {
     array = in_context([&] { return parse_literal(argument); }, "the literal '", argument, "'");
     return;
   }
   try {
-    std::string file = read_file(argument);
+    std::string file =
+        argument.ends_with(".pb") ? read_file(argument) : read_input(argument, limits.memory_limit);
     require(!file.empty(), "it is empty");
-    is_picture = file.starts_with("\x89PNG") || file.starts_with("\xff\xd8\xff");
+    is_picture = hexrun::is_picture(file);
     if (is_picture) {
-      array = Array(deploy::Decoder(vision())(file)[0].tensor);
+      array = Array(deploy::Decoder(vision.emplace(vision_within(limits)))(file)[0].tensor);
     } else if (is_npy(file)) {
       array = parse_npy(file);
     } else {
-      require(argument.ends_with(".pb"),
-              "it is not a .npy file, an ONNX .pb file, a PNG or a JPEG");
+      require(argument.ends_with(".pb"), "it is not a .npy file, an ONNX .pb file or a picture");
       array = parse_tensor_proto(runtime, std::move(file));
     }
   } catch (const Error& error) {
-    fail(HXR_ERROR_INVALID, "cannot read '", argument, "': ", error.what());
+    const bool is_limit =
+        error.status() == HXR_ERROR_MEMORY || error.status() == HXR_ERROR_CANCELLED;
+    fail(is_limit ? error.status() : HXR_ERROR_INVALID, "cannot read '", argument,
+         "': ", error.what());
   }
 }
 
 std::map<size_t, Array> Source::prepared(const Json& before, const std::vector<Port>& ports) const {
-  const deploy::Preparation prepare(vision(), deploy::completed(before, "", "/definitions/before"),
+  const deploy::Preparation prepare(*vision, deploy::completed(before, "", "/definitions/before"),
                                     ports);
   const Result result = prepare(array.view());
   std::map<size_t, Array> arrays;
