@@ -6,6 +6,7 @@ common = declare_dependency(
     'common',
     'onnx_writer.cpp',
     'tensors/array.cpp',
+    'tensors/json_answer.cpp',
     'tensors/json_elements.cpp',
     'tensors/npy.cpp',
     'text/files.cpp',

@@ -7,29 +7,29 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include "serve/http.hpp"
+#include "serve/queue.hpp"
 
 namespace hexrun::serve {
 
 class Metrics {
  public:
   /// Labels are kept for ever, so `model` must be one of the deployment's.
-  void count_request(const std::string& model, const Request& request, unsigned status) {
+  void count_request(const std::string& model, unsigned status, Clock::duration taken) {
     requests_.Add({{"model", model}, {"code", std::to_string(status)}}).Increment();
     if (status == 200) {
-      observe(request_seconds_, model, request.arrival);
+      observe(request_seconds_, model, taken);
     }
   }
 
-  void count_run(const std::string& model, std::chrono::steady_clock::time_point start) {
-    observe(run_seconds_, model, start);
+  void count_run(const std::string& model, Clock::duration taken) {
+    observe(run_seconds_, model, taken);
   }
 
   Response report(Queue::Load load) {
     in_flight_.Add({{"state", "running"}}).Set(load.running);
     in_flight_.Add({{"state", "waiting"}}).Set(load.waiting);
-    Response response;
-    response.body = prometheus::TextSerializer().Serialize(registry_.Collect());
+    Response response =
+        text_response(200, prometheus::TextSerializer().Serialize(registry_.Collect()));
     response.headers["Content-Type"] = "text/plain; version=0.0.4; charset=utf-8";
     return response;
   }
@@ -38,10 +38,9 @@ class Metrics {
   using Histograms = prometheus::Family<prometheus::Histogram>;
 
   static void observe(Histograms& family, const std::string& model,
-                      std::chrono::steady_clock::time_point start) {
+                      std::chrono::duration<double> taken) {
     static const prometheus::Histogram::BucketBoundaries bounds{
         0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30};
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     family.Add({{"model", model}}, bounds).Observe(taken.count());
   }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "deploy/stage.hpp"
-#include "serve/http.hpp"
-#include "tensors/array.hpp"
+#include "serve/message.hpp"
+#include "serve/request_json.hpp"
 
 namespace hexrun::serve {
 
@@ -14,24 +14,28 @@ inline constexpr hxr_dtype kBytes = HXR_NO_DTYPE;
 std::string_view datatype_of(hxr_dtype dtype);
 
 struct Input {
-  TensorView view() const { return array.view().with_lod(lod); }
+  TensorView view() const { return TensorView(dtype, shape, bytes.data()).with_lod(lod); }
 
-  Array array;
+  hxr_dtype dtype = kBytes;
+  Shape shape;
+  std::string_view bytes;  ///< The elements, or the string. They lie in the body or in `storage`.
+  Buffer storage;
   Shape lod;
-  std::optional<std::string> string;  ///< In place of the array.
 };
 
 /// A request to infer. Throws HXR_ERROR_INVALID if it does not suit the signatures.
 class Inference {
  public:
-  Inference(const Request& request, const std::vector<deploy::Signature>& inputs,
+  /// Borrows the request, which pays for the inputs and the response.
+  Inference(Request& request, const std::vector<deploy::Signature>& inputs,
             const std::vector<deploy::Signature>& outputs);
 
   /// In the signatures' order.
   const std::vector<Input>& inputs() const { return inputs_; }
 
-  Response respond(const std::string& model, const Result& outputs) const;
-  Response respond(const std::string& model, const std::string& only_output) const;
+  /// Each first frees the inputs, and the request's body.
+  Response respond(const std::string& model, const Result& outputs);
+  Response respond(const std::string& model, std::string_view only_output);
 
  private:
   struct Wanted {
@@ -40,12 +44,16 @@ class Inference {
     bool is_binary;
   };
 
-  void read_inputs(const Json& list, std::string_view binary,
+  Input read_input(const RequestJson& json, const Json& given, std::string_view& binary);
+  void read_inputs(const RequestJson& json, std::string_view binary,
                    const std::vector<deploy::Signature>& signatures);
   void choose_outputs(const Json& document, const std::vector<deploy::Signature>& signatures);
-  Response assemble(const std::string& model, Json outputs, const std::string& binary) const;
+  Response begin_response(const std::string& model);
+  void end_json(Response& response) const;
 
-  Json id_;
+  Request& request_;
+  Charge trees_;    ///< For parsed JSON, and what is copied from it.
+  std::string id_;  ///< As JSON.
   std::vector<Input> inputs_;
   std::vector<Wanted> wanted_;
 };

@@ -1,60 +1,62 @@
-// Bounds how many requests run and how many wait, and lets them run in the order of their arrival.
+// Bounds how many requests are in flight, and hands them to workers in the order of their arrival.
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <memory>
 #include <mutex>
 
+#include "serve/message.hpp"
+
 namespace hexrun::serve {
+
+/// A whole request that waits for its response.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  virtual Request& request() = 0;
+
+  /// Is called by the worker, which must not touch the job again once this has returned.
+  virtual void deliver(Response response) = 0;
+};
 
 class Queue {
  public:
-  /// Gives back what it stands for when it is destroyed.
-  using Claim = std::unique_ptr<Queue, void (*)(Queue*)>;
+  /// Is given back when it is destroyed.
+  using Place = std::unique_ptr<Queue, void (*)(Queue*)>;
 
   struct Load {
     size_t running;
     size_t waiting;  ///< With those that are still being received, or sent.
   };
 
-  Queue(size_t running, size_t waiting) : most_running_(running), places_(running + waiting) {}
+  explicit Queue(size_t places) : places_(places) {}
 
-  /// Null if the queue is full. Take it before the body arrives, and memory is bounded too.
-  Claim try_to_enter() {
-    const std::lock_guard lock(mutex_);
-    const bool has_room = entered_ < places_;
-    entered_ += has_room ? 1 : 0;
-    return {has_room ? this : nullptr, [](Queue* queue) {
-              const std::lock_guard leaving(queue->mutex_);
-              --queue->entered_;
-            }};
-  }
+  /// Null if the queue is full. A request holds a place from its headers to its response's end.
+  Place try_to_enter();
 
-  Claim wait_for_turn() {
-    std::unique_lock lock(mutex_);
-    const size_t ticket = tickets_++;
-    has_finished_.wait(lock, [&] { return ticket < finished_ + most_running_; });
-    return {this, [](Queue* queue) {
-              const std::lock_guard finishing(queue->mutex_);
-              ++queue->finished_;
-              queue->has_finished_.notify_all();
-            }};
-  }
+  /// The job must last until it is delivered or withdrawn.
+  void push(Job& job);
 
-  Load load() {
-    const std::lock_guard lock(mutex_);
-    const size_t running = std::min(tickets_ - finished_, most_running_);
-    return {running, entered_ - running};
-  }
+  /// False if a worker has taken it.
+  bool withdraw(Job& job);
+
+  /// Waits for the oldest job, which is running until `finish`. Null once the queue is closed.
+  Job* take();
+  void finish();
+
+  void close();
+  Load load();
 
  private:
-  const size_t most_running_;
   const size_t places_;
   std::mutex mutex_;
-  std::condition_variable has_finished_;
+  std::condition_variable has_changed_;
+  std::deque<Job*> jobs_;
   size_t entered_ = 0;
-  size_t tickets_ = 0;
-  size_t finished_ = 0;
+  size_t running_ = 0;
+  bool is_closed_ = false;
 };
 
 }  // namespace hexrun::serve

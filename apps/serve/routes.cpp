@@ -1,13 +1,14 @@
 #include "serve/routes.hpp"
 
 #include "hexrun/suggestion.hpp"
+#include "tensors/json_answer.hpp"
 
 namespace hexrun::serve {
 namespace {
 
 using deploy::Signature;
 
-Response ok(const Json& document) { return {200, dump_line(document)}; }
+Response ok(const Json& document) { return text_response(200, dump_line(document)); }
 
 /// Nothing if the method is right.
 std::optional<Response> refuse_method(const Request& request, bool is_post) {
@@ -61,19 +62,18 @@ std::vector<TensorView> views_of(const std::vector<Input>& inputs) {
   return views;
 }
 
-unsigned status_of(const Error& error) {
-  switch (error.status()) {
-    case HXR_ERROR_USAGE:
-    case HXR_ERROR_INVALID:
-    case HXR_ERROR_UNSUPPORTED:
-      return 400;
-    case HXR_ERROR_MEMORY:
-      return 503;
-    case HXR_ERROR_CANCELLED:
-      return 504;
-    default:
-      return 500;
-  }
+bool runs_model(std::string_view action) { return action == "/infer" || action == "/answer"; }
+
+Cancelled when_abandoned(const Request& request) {
+  return [&] { return request.is_abandoned.load(std::memory_order_relaxed); };
+}
+
+Buffer text_of(const Json& answer, Request& request) {
+  Charge tree(&request.memory);
+  tree.add(bytes_of_tree(answer));
+  Buffer written(&request.memory);
+  write_answer(answer, sink_of(request, written));
+  return written;
 }
 
 }  // namespace
@@ -124,50 +124,54 @@ std::optional<Routes::Target> Routes::target_of(std::string_view path) const {
 
 template <class Work>
 auto Routes::timed(const Served& served, const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = Clock::now();
   auto result = work();
-  metrics_.count_run(served.name, start);
+  metrics_.count_run(served.name, Clock::now() - start);
   return result;
 }
 
-Json Routes::answer_for(const std::vector<Input>& inputs) const {
-  if (!deployment_.stages()[0].takes_pictures()) {
-    return deployment_.run_on_tensors(views_of(inputs));
-  }
-  return inputs[0].string ? deployment_.run(deployment_.decode(*inputs[0].string)[0].tensor)
-                          : deployment_.run(inputs[0].view());
+Json Routes::answer_for(std::string_view file, const Cancelled& cancelled) const {
+  return deployment_.run(deployment_.decode(file)[0].tensor, cancelled);
 }
 
-Response Routes::infer(const Request& request, const Served& served) {
-  const Inference inference(request, served.inputs, served.outputs);
-  if (served.stage == nullptr) {
-    const Json answer = timed(served, [&] { return answer_for(inference.inputs()); });
-    return inference.respond(served.name, dump_line(answer));
+Json Routes::answer_for(const std::vector<Input>& inputs, const Cancelled& cancelled) const {
+  if (!deployment_.stages()[0].takes_pictures()) {
+    return deployment_.run_on_tensors(views_of(inputs), cancelled);
   }
-  const auto run = [&] { return served.stage->session().run(views_of(inference.inputs())); };
+  return inputs[0].dtype == kBytes ? answer_for(inputs[0].bytes, cancelled)
+                                   : deployment_.run(inputs[0].view(), cancelled);
+}
+
+Response Routes::infer(Request& request, const Served& served) {
+  Inference inference(request, served.inputs, served.outputs);
+  const Cancelled cancelled = when_abandoned(request);
+  if (served.stage == nullptr) {
+    const auto run = [&] { return answer_for(inference.inputs(), cancelled); };
+    const Buffer answer = text_of(timed(served, run), request);
+    return inference.respond(served.name, answer.view());
+  }
+  const auto run = [&] {
+    return served.stage->session().run(views_of(inference.inputs()), {.cancelled = cancelled});
+  };
   return inference.respond(served.name, timed(served, run));
 }
 
-Response Routes::of_model(const Request& request, const Target& target) {
+Response Routes::of_model(Request& request, const Target& target) {
   if (target.served == nullptr) {
     const std::string name(target.name);
     return error_response(404, text("there is no model '", name, "'", suggestion(name, names()),
                                     " There are: ", join(names()), "."));
   }
   const Served& served = *target.served;
-  if (auto refusal =
-          refuse_method(request, target.action == "/infer" || target.action == "/answer")) {
-    return *refusal;
+  if (auto refusal = refuse_method(request, runs_model(target.action))) {
+    return std::move(*refusal);
   }
   if (target.action == "/infer") {
-    // Parsed JSON takes many times the memory of its text, so parsing too waits for a turn.
-    const Queue::Claim turn = queue_.wait_for_turn();
     return infer(request, served);
   }
   if (target.action == "/answer") {
-    const Queue::Claim turn = queue_.wait_for_turn();
-    const auto run = [&] { return deployment_.run(deployment_.decode(request.body)[0].tensor); };
-    return ok(timed(served, run));
+    const auto run = [&] { return answer_for(request.body.view(), when_abandoned(request)); };
+    return {200, text_of(timed(served, run), request)};
   }
   if (target.action == "/ready") {
     return ok({{"name", served.name}, {"ready", true}});
@@ -187,8 +191,8 @@ Response Routes::of_model(const Request& request, const Target& target) {
 }
 
 Response Routes::of_server(const Request& request) {
-  const auto with = [&](bool is_post, const Response& response) {
-    return refuse_method(request, is_post).value_or(response);
+  const auto with = [&](bool is_post, Response response) {
+    return refuse_method(request, is_post).value_or(std::move(response));
   };
   if (request.path == "/v2" || request.path == "/v2/") {
     const Json extensions{"binary_tensor_data", "model_configuration"};
@@ -212,23 +216,21 @@ Response Routes::of_server(const Request& request) {
       404, text("there is no route '", request.path, "'; try /v2/models/", served_[0].name));
 }
 
-Response Routes::answer(const Request& request) {
-  try {
-    const std::optional<Target> target = target_of(request.path);
-    return target ? of_model(request, *target) : of_server(request);
-  } catch (const Error& error) {
-    return error_response(status_of(error), error.what());
-  } catch (const std::bad_alloc&) {
-    return error_response(503, "there is not enough memory");
-  } catch (const std::exception& error) {
-    return error_response(500, error.what());
-  }
+bool Routes::is_work(const Request& request) const {
+  const std::optional<Target> target = target_of(request.path);
+  return target && target->served != nullptr && runs_model(target->action) &&
+         request.method == "POST";
 }
 
-void Routes::record(const Request& request, unsigned status) {
+Response Routes::answer(Request& request) {
+  const std::optional<Target> target = target_of(request.path);
+  return target ? of_model(request, *target) : of_server(request);
+}
+
+void Routes::record(const Request& request, unsigned status, Clock::duration taken) {
   const std::optional<Target> target = target_of(request.path);
   if (target && target->served != nullptr && request.method == "POST") {
-    metrics_.count_request(target->served->name, request, status);
+    metrics_.count_request(target->served->name, status, taken);
   }
 }
 

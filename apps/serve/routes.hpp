@@ -13,8 +13,9 @@ class Routes : public Service {
 
   std::vector<std::string> names() const;
 
-  Response answer(const Request& request) override;
-  void record(const Request& request, unsigned status) override;
+  bool is_work(const Request& request) const override;
+  Response answer(Request& request) override;
+  void record(const Request& request, unsigned status, Clock::duration taken) override;
 
  private:
   /// What the protocol calls a model: one of the deployment's, or the whole with its processing.
@@ -33,9 +34,10 @@ class Routes : public Service {
 
   std::optional<Target> target_of(std::string_view path) const;
   Response of_server(const Request& request);
-  Response of_model(const Request& request, const Target& target);
-  Response infer(const Request& request, const Served& served);
-  Json answer_for(const std::vector<Input>& inputs) const;
+  Response of_model(Request& request, const Target& target);
+  Response infer(Request& request, const Served& served);
+  Json answer_for(const std::vector<Input>& inputs, const Cancelled& cancelled) const;
+  Json answer_for(std::string_view file, const Cancelled& cancelled) const;
 
   template <class Work>
   auto timed(const Served& served, const Work& work);

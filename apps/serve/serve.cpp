@@ -1,9 +1,15 @@
 #include "serve/serve.hpp"
 
+#include <malloc.h>
 #include <semaphore.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 
+#include "deploy/config.hpp"
+#include "serve/http.hpp"
 #include "serve/routes.hpp"
 
 namespace hexrun::serve {
@@ -35,17 +41,49 @@ class StopSignal {
   static inline sem_t arrived;
 };
 
+/// That of `ulimit -v`.
+std::optional<size_t> address_space_limit() {
+  rlimit space{};
+  getrlimit(RLIMIT_AS, &space);
+  return space.rlim_cur != RLIM_INFINITY ? std::optional(space.rlim_cur) : std::nullopt;
+}
+
+/// Each thread would get an arena of malloc's, which reserves 64 MB of addresses however little it
+/// holds. Call it before threads start.
+void limit_arenas() {
+  if (const std::optional<size_t> limit = address_space_limit()) {
+    mallopt(M_ARENA_MAX, static_cast<int>(std::clamp<size_t>(*limit >> 30, 1, 1024)));
+  }
+}
+
+/// Under `ulimit -v`, requests get half of what is still free, so that the runs have the rest.
+Budget budget_for(const Json& config) {
+  const size_t given = deploy::processing_options(config).memory_limit;
+  const size_t wanted = given > 0 ? given : SIZE_MAX;
+  if (const std::optional<size_t> limit = address_space_limit()) {
+    size_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const size_t half = (*limit - std::min<size_t>(*limit, pages * getpagesize())) / 2;
+    if (half < wanted) {
+      return {half, "ulimit -v"};
+    }
+  }
+  return {wanted, "the memory limit"};
+}
+
 }  // namespace
 }  // namespace hexrun::serve
 
 void hexrun_serve(const hexrun::Json& config, const hexrun::serve::Options& options,
                   void (*notice)(std::string_view)) {
   using namespace hexrun;
+  serve::limit_arenas();
   const deploy::Deployment deployment(config);
-  serve::Queue queue(options.running, options.waiting);
+  serve::Budget budget = serve::budget_for(config);
+  serve::Queue queue(options.running + options.waiting);
   serve::Routes routes(deployment, queue);
   const serve::StopSignal signal;
-  const serve::HttpServer server(options, queue, routes);
+  const serve::HttpServer server(options, budget, queue, routes);
   notice(text("serving '", join(routes.names(), "', '"), "' at ", server.url()));
   serve::StopSignal::wait();
   notice("finishing the requests in flight");

@@ -1,32 +1,93 @@
 #include "tensors/json_elements.hpp"
 
 #include <charconv>
+#include <cmath>
 #include <utility>
+
+#include "hexrun/base/halves.hpp"
 
 namespace hexrun {
 namespace {
 
-void collect(const Json& value, int depth, std::vector<const Json*>& leaves) {
-  if (!value.is_array()) {
-    leaves.push_back(&value);
+std::span<uint16_t> bits_of(const TensorView& halves) {
+  return TensorView(HXR_U16, halves.shape(), halves.data).elements<uint16_t>();
+}
+
+/// Calls `visit` with each element: a bool, an integer, or the double that a float prints as.
+template <class Visit>
+void for_each_element(const TensorView& tensor, const Visit& visit) {
+  if (is_half(tensor.dtype)) {
+    for (const uint16_t bits : bits_of(tensor)) {
+      visit(base::HalfFormat(tensor.dtype).decode(bits));
+    }
     return;
   }
-  require(depth < HXR_MAX_RANK, "its data are nested too deeply");
-  for (const Json& item : value) {
-    collect(item, depth + 1, leaves);
+  visit_dtype(tensor.dtype, [&]<class T>(T) {
+    for (const T element : tensor.elements<const T>()) {
+      if constexpr (std::is_same_v<T, float>) {
+        visit(shortest(element));
+      } else {
+        visit(element);
+      }
+    }
+  });
+}
+
+bool is_blank(char letter) {
+  return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
+}
+
+/// Calls `visit` with the text of each element, and checks the brackets and commas between them.
+template <class Visit>
+void for_each_word(std::string_view list, const Visit& visit) {
+  int depth = 0;
+  char last = ',';  // A bracket, a comma, or the first letter of an element.
+  for (const auto* at = list.begin(); at != list.end();) {
+    const char letter = *at;
+    const auto* const start = at++;
+    if (is_blank(letter)) {
+      continue;
+    }
+    const bool follows_value = last != ',' && last != '[';
+    if (letter == ',' || letter == ']') {
+      require(depth > 0 && (follows_value || (letter == ']' && last == '[')),
+              "its data have a comma or a bracket too many");
+      depth -= letter == ']' ? 1 : 0;
+    } else if (follows_value) {
+      fail(HXR_ERROR_INVALID, "its data lack a comma");
+    } else if (letter == '[') {
+      require(++depth <= HXR_MAX_RANK, "its data are nested too deeply");
+    } else {
+      at = std::find_if(at, list.end(),
+                        [](char next) { return next == ',' || next == ']' || is_blank(next); });
+      visit(std::string_view(start, at));
+    }
+    last = letter;
   }
+  require(depth == 0 && last != ',', "its data end too soon");
 }
 
 template <class T>
-bool fits(const Json& value) {
+std::errc parse_whole(std::string_view word, T& value) {
+  const auto [end, failure] = std::from_chars(word.begin(), word.end(), value);
+  return end == word.end() ? failure : std::errc::invalid_argument;
+}
+
+/// Whether `word` is a T. The grammar of `from_chars` has NaN, Inf and Infinity.
+template <class T>
+bool parse_element(std::string_view word, T& value) {
   if constexpr (std::is_same_v<T, bool>) {
-    return value.is_boolean();
+    value = word == "true";
+    return value || word == "false";
   } else if constexpr (std::is_floating_point_v<T>) {
-    return value.is_number();
+    const std::errc failure = parse_whole(word, value);
+    if (failure == std::errc::result_out_of_range) {  // The nearest is a zero or an infinity.
+      const double wide = std::strtod(std::string(word).c_str(), nullptr);
+      value = std::copysign(std::abs(wide) < 1 ? 0 : std::numeric_limits<T>::infinity(), wide);
+    }
+    return failure != std::errc::invalid_argument;
   } else {
-    return value.is_number_unsigned()
-               ? std::in_range<T>(value.get<uint64_t>())
-               : value.is_number_integer() && std::in_range<T>(value.get<int64_t>());
+    return parse_whole(word == "-0" ? "0" : word, value) == std::errc();
   }
 }
 
@@ -36,42 +97,80 @@ double shortest(float value) {
   std::array<char, 32> digits{};
   double wide = value;
   std::from_chars(digits.begin(), std::to_chars(digits.begin(), digits.end(), value).ptr, wide);
-  return wide;
+  // A reader rounds twice, to a double and then to a float, which spoils 7.038531e-26.
+  return static_cast<float>(wide) == value ? wide : value;
+}
+
+void write_float(double value, const TextSink& sink) {
+  if (!std::isfinite(value)) {
+    sink(std::isnan(value) ? "NaN" : (value > 0 ? "Infinity" : "-Infinity"));
+    return;
+  }
+  const bool is_fixed = value == 0 || (std::abs(value) >= 1e-4 && std::abs(value) < 1e15);
+  std::array<char, 32> digits{};
+  const auto format = is_fixed ? std::chars_format::fixed : std::chars_format::scientific;
+  sink({digits.data(), std::to_chars(digits.begin(), digits.end(), value, format).ptr});
+  if (is_fixed && value == std::trunc(value)) {
+    sink(".0");
+  }
 }
 
 Json elements_to_json(const TensorView& tensor) {
-  if (is_float(tensor.dtype)) {
-    std::vector<double> values = to_doubles(tensor);
-    if (tensor.dtype == HXR_F32) {
-      std::ranges::transform(values, values.begin(), shortest);
+  Json::array_t list;
+  list.reserve(tensor.size());
+  for_each_element(tensor, [&](auto element) { list.emplace_back(element); });
+  return list;
+}
+
+void write_elements(const TensorView& tensor, const TextSink& sink) {
+  sink("[");
+  bool is_first = true;
+  for_each_element(tensor, [&]<class T>(T element) {
+    if (!std::exchange(is_first, false)) {
+      sink(",");
     }
-    return values;
+    if constexpr (std::is_same_v<T, bool>) {
+      sink(element ? "true" : "false");
+    } else if constexpr (std::is_integral_v<T>) {
+      sink(std::to_string(element));
+    } else {
+      write_float(element, sink);
+    }
+  });
+  sink("]");
+}
+
+void check_element_count(std::string_view list, const Shape& shape) {
+  int64_t count = 0;
+  for_each_word(list, [&](std::string_view) { ++count; });
+  require(count == count_elements(shape), "it has ", count, " elements, but the shape ", shape,
+          " takes ", count_elements(shape));
+}
+
+void read_elements(std::string_view list, const TensorView& tensor) {
+  size_t index = 0;
+  const auto parse = [&]<class T>(std::string_view word, T value) {
+    if (!parse_element(word, value)) {
+      fail(HXR_ERROR_INVALID, "its element ", index, " is no ", name_of(tensor.dtype));
+    }
+    return value;
+  };
+  if (is_half(tensor.dtype)) {
+    const base::HalfFormat format(tensor.dtype);
+    const std::span<uint16_t> bits = bits_of(tensor);
+    for_each_word(list, [&](std::string_view word) {
+      bits[index] = format.encode(parse(word, 0.0));
+      ++index;
+    });
+    return;
   }
-  return visit_dtype(tensor.dtype, [&]<class T>(T) -> Json {
-    const auto elements = tensor.elements<const T>();
-    return Json::array_t(elements.begin(), elements.end());
+  visit_dtype(tensor.dtype, [&]<class T>(T zero) {
+    const std::span<T> elements = tensor.elements<T>();
+    for_each_word(list, [&](std::string_view word) {
+      elements[index] = parse(word, zero);
+      ++index;
+    });
   });
-}
-
-std::vector<const Json*> leaves_of(const Json& list) {
-  std::vector<const Json*> leaves;
-  collect(list, 0, leaves);
-  return leaves;
-}
-
-Array elements_from_json(const Json& list, hxr_dtype dtype, const Shape& shape) {
-  const std::vector<const Json*> leaves = leaves_of(list);
-  require(std::ssize(leaves) == count_elements(shape), "it has ", leaves.size(),
-          " elements, but the shape ", shape, " takes ", count_elements(shape));
-  Array array(is_half(dtype) ? HXR_F64 : dtype, shape);
-  visit_dtype(array.dtype, [&]<class T>(T) {
-    const auto elements = array.view().elements<T>();
-    for (size_t i = 0; i < leaves.size(); ++i) {
-      require(fits<T>(*leaves[i]), "its element ", i, " is no ", name_of(dtype));
-      elements[i] = leaves[i]->get<T>();
-    }
-  });
-  return is_half(dtype) ? from_doubles(dtype, shape, to_doubles(array.view())) : array;
 }
 
 }  // namespace hexrun

@@ -1,6 +1,8 @@
 // A deployment file with the files that it names, and a request to a server of a deployment.
 #include "deploy/config.hpp"
 #include "onnx_writer.hpp"
+#include "serve/content_coding.hpp"
+#include "serve/request_parser.hpp"
 #include "serve/routes.hpp"
 #include "targets.hpp"
 #include "text/files.hpp"
@@ -53,6 +55,15 @@ Json served_models() {
                                        {"add0", "neg1"}})};
 }
 
+/// In two pieces, as a socket might give it.
+void receive(std::string_view message, serve::Request& request) {
+  serve::RequestParser parser(
+      request, {[](const serve::Framing&) {}, [&](auto piece) { request.body.append(piece); }});
+  const size_t used = parser.feed(message.substr(0, message.size() / 2));
+  parser.feed(message.substr(used));
+  require(parser.is_done(), "the request is not whole");
+}
+
 }  // namespace
 
 /// The parts are the deployment, and then pairs of another file's name and its contents.
@@ -75,25 +86,41 @@ void try_deployment(std::string_view input) {
   deployment.draw(pixels.view(), deployment.run(pixels.view()));
 }
 
-/// The parts are the path, the body's JSON, and the binary tensors after that.
+/// The parts are the path, the body's JSON, the binary tensors after that, and more headers.
 void try_request(std::string_view input) {
   static const deploy::Deployment deployment(
       tamed(deploy::checked_config(deploy::new_config(served_models()), scratch_folder()),
             scratch_folder()));
-  static serve::Queue queue(1, 0);
+  static serve::Queue queue(1);
   static serve::Routes routes(deployment, queue);
 
   std::map<uint32_t, std::string_view> parts;
   parts.merge(parts_of(input));
-  serve::Request request{parts.size() > 1 ? "POST" : "GET", std::string(parts[1])};
+  const bool is_post = parts.size() > 1;
+  std::string head = text(is_post ? "POST " : "GET ", parts[1], " HTTP/1.1\r\n", parts[4]);
   if (parts.contains(3)) {
-    request.json_length = text(parts[2].size());
+    head += text(serve::kJsonLengthHeader, ": ", parts[2].size(), "\r\n");
   }
-  request.body = text(parts[2], parts[3]);
-  const serve::Response response = routes.answer(request);
-  routes.record(request, response.status);
-  expect(response.status != 500, text("the server is not at fault: ", response.body));
-  require(response.status == 200, response.body);
+  if (head.find("chunked") == std::string::npos) {
+    head += text("Content-Length: ", parts[2].size() + parts[3].size(), "\r\n");
+  }
+  serve::Budget budget{kMegabytes * 1'000'000};
+  {
+    serve::Request request(budget);
+    const serve::Response response = [&] {
+      try {
+        receive(text(head, "\r\n", parts[2], parts[3]), request);
+        serve::decode_content(request, budget.limit);
+        return routes.answer(request);
+      } catch (const std::exception&) {
+        return serve::failure_response();
+      }
+    }();
+    routes.record(request, response.status, {});
+    expect(response.status != 500, text("the server is not at fault: ", response.body.view()));
+    require(response.status == 200, response.body.view());
+  }
+  expect(budget.used == 0, "a request gives back all that it took");
 }
 
 }  // namespace hexrun::fuzz
