@@ -29,6 +29,12 @@ assert client.get_model_config("twice")["max_batch_size"] == 0
 for binary in [True, False]:
     wanted = [triton.InferRequestedOutput(name, binary) for name in ["neg1", "add0"]]
     check(client.infer("twice", inputs(3, binary), outputs=wanted, request_id="a"), 3)
+odd = np.float32([[np.nan, np.inf, -np.inf]])
+x = triton.InferInput("x", [1, 3], "FP32").set_data_from_numpy(odd, False)
+result = client.infer(
+    "twice", [x, inputs(0)[1]], outputs=[triton.InferRequestedOutput("add0", False)]
+)
+assert np.array_equal(result.as_numpy("add0"), odd, equal_nan=True)
 for way in ["gzip", "deflate"]:
     compressed = {"request_compression_algorithm": way, "response_compression_algorithm": way}
     check(client.infer("twice", inputs(4), **compressed), 4)
