@@ -33,16 +33,19 @@ void run_binary(Node /*node*/, Call call) {
   const void* left = call.input(0).data;
   const void* right = call.input(1).data;
   void* result = call.output().data;
-  for (int64_t index = 0; index < outer.count(); ++index) {
+  Pacer pacer;
+  for (int64_t index = 0; index < outer.count() && row.count > 0; ++index) {
     const auto at = outer.offsets(index);
-    dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
-      using Result = std::conditional_t<Compares, bool, T>;
-      const T* a = static_cast<const T*>(left) + at[1];
-      const T* b = static_cast<const T*>(right) + at[2];
-      Result* out = static_cast<Result*>(result) + at[0];
-      for (int64_t i = 0; i < row.count; ++i) {
-        out[i] = static_cast<Result>(Function()(a[i * row.steps[1]], b[i * row.steps[2]]));
-      }
+    pacer.for_each_stretch(row.count, [&](int64_t begin, int64_t end) {
+      dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
+        using Result = std::conditional_t<Compares, bool, T>;
+        const T* a = static_cast<const T*>(left) + at[1];
+        const T* b = static_cast<const T*>(right) + at[2];
+        Result* out = static_cast<Result*>(result) + at[0];
+        for (int64_t i = begin; i < end; ++i) {
+          out[i] = static_cast<Result>(Function()(a[i * row.steps[1]], b[i * row.steps[2]]));
+        }
+      });
     });
   }
 }
@@ -123,7 +126,7 @@ void run_where(Node /*node*/, Call call) {
   const auto* if_true = static_cast<const std::byte*>(call.input(1).data);
   const auto* if_false = static_cast<const std::byte*>(call.input(2).data);
   auto* out = static_cast<std::byte*>(call.output().data);
-  broadcast_loops<3>(call).for_each([&](const auto& at) {
+  Pacer().for_each(broadcast_loops<3>(call), [&](const auto& at) {
     const std::byte* chosen = condition[at[1]] ? if_true + at[2] * size : if_false + at[3] * size;
     std::copy_n(chosen, size, out + at[0] * size);
   });

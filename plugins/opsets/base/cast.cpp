@@ -21,8 +21,7 @@ Types infer_bit_cast(Node node, Inputs inputs) {
 }
 
 void run_bit_cast(Node /*node*/, Call call) {
-  std::copy_n(static_cast<const std::byte*>(call.input(0).data), call.output().bytes(),
-              static_cast<std::byte*>(call.output().data));
+  Pacer().copy(call.input(0).data, call.output().bytes(), call.output().data);
 }
 
 std::span<uint16_t> bits_of(const TensorView& halves) {
@@ -44,11 +43,7 @@ void convert_all(const TensorView& from, const TensorView& to) {
   });
 }
 
-void run_cast(Node /*node*/, Call call) { convert_elements(call.input(0), call.output()); }
-
-}  // namespace
-
-void convert_elements(const TensorView& from, const TensorView& to) {
+void convert_stretch(const TensorView& from, const TensorView& to) {
   if (!is_half(from.dtype)) {
     convert_all(from, to);
     return;
@@ -58,6 +53,26 @@ void convert_elements(const TensorView& from, const TensorView& to) {
   std::ranges::transform(bits_of(from), exact.begin(),
                          [&](uint16_t bits) { return format.decode(bits); });
   convert_all({HXR_F32, from.shape(), exact.data()}, to);
+}
+
+void run_cast(Node /*node*/, Call call) { convert_elements(call.input(0), call.output()); }
+
+}  // namespace
+
+void map_stretches(const TensorView& from, const TensorView& to,
+                   const std::function<void(const TensorView&, const TensorView&)>& kernel) {
+  Pacer().for_each_stretch(from.size(), [&](int64_t begin, int64_t end) {
+    const std::array shape{end - begin};
+    const auto stretch = [&](const TensorView& whole) {
+      return TensorView(whole.dtype, shape,
+                        static_cast<std::byte*>(whole.data) + begin * size_of(whole.dtype));
+    };
+    kernel(stretch(from), stretch(to));
+  });
+}
+
+void convert_elements(const TensorView& from, const TensorView& to) {
+  map_stretches(from, to, convert_stretch);
 }
 
 Ops cast_ops() {

@@ -1,6 +1,8 @@
 // Arithmetic and conversion that are defined for every value.
 #pragma once
 
+#include <functional>
+
 #include "hexrun/tensor.hpp"
 
 namespace hexrun::base {
@@ -11,6 +13,11 @@ template <class T>
 auto wrapping(T value) {
   return static_cast<std::conditional_t<std::is_integral_v<T>, uint64_t, T>>(value);
 }
+
+/// Calls `kernel(from, to)` with flat views of each stretch of two tensors of one size. Throws if
+/// the run is cancelled.
+void map_stretches(const TensorView& from, const TensorView& to,
+                   const std::function<void(const TensorView&, const TensorView&)>& kernel);
 
 /// Between tensors of one size, and of any types.
 void convert_elements(const TensorView& from, const TensorView& to);

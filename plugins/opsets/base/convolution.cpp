@@ -55,10 +55,14 @@ class Convolution {
     const Dims from = spatial_axes(x_);
     const Dims to = spatial_axes(output);
     const int64_t area = count_elements(to);
-    const Worker fresh{{window_, transposed_ ? from : to, transposed_ ? to : from},
-                       std::vector<double>(area)};
-    std::vector<Worker> workers(sdk::host->num_workers(), fresh);
+    std::vector<Worker> workers;
+    while (workers.size() < sdk::host->num_workers()) {
+      workers.push_back({{window_, transposed_ ? from : to, transposed_ ? to : from}});
+    }
     sdk::parallel_for(output.dims[0] * output.dims[1], [&](int64_t plane, size_t worker) {
+      if (workers[worker].sums.empty()) {
+        workers[worker].sums = filled<double>(area);
+      }
       sum_plane<T>(plane / output.dims[1], plane % output.dims[1], workers[worker]);
       std::ranges::copy(workers[worker].sums, static_cast<T*>(output.data) + plane * area);
     });
@@ -67,7 +71,7 @@ class Convolution {
  private:
   struct alignas(64) Worker {
     Taps taps;
-    std::vector<double> sums;
+    Table<double> sums;
   };
 
   int64_t channels(bool of_input) const {

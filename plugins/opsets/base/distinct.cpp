@@ -1,9 +1,8 @@
 // Operators that find some of a tensor's elements, and so are sized by data.
 #include <cmath>
-#include <numeric>
 
 #include "checks.hpp"
-#include "hexrun/sdk/loop_nest.hpp"
+#include "convert.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -14,16 +13,20 @@ Types infer_non_zero(Node /*node*/, Inputs inputs) {
 
 void run_non_zero(Node /*node*/, Call call) {
   const TensorView x = call.input(0);
-  const std::vector<bool> set = x.to_vector<bool>();
-  const Shape shape{x.rank, std::ranges::count(set, true)};
+  const auto flags = sdk::allocate<bool>(x.size());
+  const std::span<const bool> set(flags.get(), x.size());
+  convert_elements(x, {HXR_BOOL, x.shape(), set.data()});
+  Pacer pacer;
+  Shape shape{x.rank, 0};
+  pacer.for_each(std::ssize(set), [&](int64_t i) { shape[1] += set[i] ? 1 : 0; });
   int64_t* out = call.allocate_output(0, {HXR_I64, shape}).elements<int64_t>().data();
   const Shape strides = sdk::row_major_strides(x.shape());
   for (int64_t axis = 0; axis < x.rank; ++axis) {
-    for (int64_t i = 0; i < std::ssize(set); ++i) {
+    pacer.for_each(std::ssize(set), [&](int64_t i) {
       if (set[i]) {
         *out++ = i / strides[axis] % x.dims[axis];
       }
-    }
+    });
   }
 }
 
@@ -34,28 +37,39 @@ Types infer_unique(Node /*node*/, Inputs inputs) {
 }
 
 /// Compares two rows. NaN equals itself, and is the largest.
-std::function<bool(int64_t, int64_t)> order_of_rows(const TensorView& x) {
+std::function<std::weak_ordering(int64_t, int64_t)> order_of_rows(const TensorView& x,
+                                                                  Pacer& pacer) {
   const int64_t width = count_elements(x.shape().subspan(1));
-  return visit_dtype(x.dtype, [&]<class T>(T) -> std::function<bool(int64_t, int64_t)> {
-    return [all = x.elements<const T>(), width](int64_t i, int64_t j) {
-      return std::ranges::lexicographical_compare(
-          all.subspan(i * width, width), all.subspan(j * width, width),
-          [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); });
+  return visit_dtype(x.dtype, [&]<class T>(T) -> decltype(order_of_rows(x, pacer)) {
+    return [all = x.elements<const T>().data(), width, &pacer](int64_t i, int64_t j) {
+      pacer.stop_if_cancelled_before(width + 1);
+      return std::lexicographical_compare_three_way(
+          all + i * width, all + (i + 1) * width, all + j * width, all + (j + 1) * width,
+          [](T a, T b) {
+            return std::pair(std::isnan(a), a > b) <=> std::pair(std::isnan(b), b > a);
+          });
     };
   });
 }
 
 void run_unique(Node node, Call call) {
-  const auto is_below = order_of_rows(call.input(0));
-  Shape rows(call.input(0).dims[0]);
-  std::iota(rows.begin(), rows.end(), 0);
-  std::ranges::stable_sort(rows, is_below);
-  std::vector<Dims> groups;
+  Pacer pacer;
+  const auto compare = order_of_rows(call.input(0), pacer);
+  Table<int64_t> rows = tabulate(call.input(0).dims[0], [](int64_t row) { return row; });
+  std::ranges::sort(rows, [&](int64_t i, int64_t j) {
+    const std::weak_ordering order = compare(i, j);
+    return std::is_eq(order) ? i < j : std::is_lt(order);
+  });
+  Table<Dims> groups;
   for (auto first = rows.begin(); first != rows.end(); first += std::ssize(groups.back())) {
-    groups.emplace_back(first, std::upper_bound(first, rows.end(), *first, is_below));
+    const auto differs = [&](int64_t row) { return std::is_neq(compare(*first, row)); };
+    groups.emplace_back(first, std::find_if(first + 1, rows.end(), differs));
   }
   if (!node.flag("sorted")) {
-    std::ranges::sort(groups, {}, [](Dims group) { return group[0]; });
+    std::ranges::sort(groups, {}, [&](Dims group) {
+      pacer.stop_if_cancelled_before(1);
+      return group[0];
+    });
   }
   const auto output = [&](size_t index, int64_t length) {
     return call.allocate_output(index, {HXR_I64, Shape{length}}).elements<int64_t>();
@@ -64,6 +78,7 @@ void run_unique(Node node, Call call) {
   const std::span<int64_t> inverse = output(1, std::ssize(rows));
   const std::span<int64_t> counts = output(2, std::ssize(groups));
   for (int64_t i = 0; i < std::ssize(groups); ++i) {
+    pacer.stop_if_cancelled_before(std::ssize(groups[i]));
     firsts[i] = groups[i][0];
     counts[i] = std::ssize(groups[i]);
     std::ranges::for_each(groups[i], [&](int64_t row) { inverse[row] = i; });

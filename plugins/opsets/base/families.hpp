@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hexrun/base/lowering.hpp"
+#include "hexrun/base/table.hpp"
 #include "hexrun/base/term.hpp"
 #include "hexrun/sdk/op_set.hpp"
 
@@ -47,6 +48,9 @@ Ops formula_ops();
 Ops norm_ops();
 Ops pattern_ops();
 Ops sampling_ops();
+
+/// In f32, unless it is in f64.
+inline Term in_floats(const Term& x) { return x.as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32); }
 
 // What the composites share with the products that they are made of.
 Type product_type(const TensorView& a, const TensorView& b);

@@ -14,7 +14,7 @@ class Widened {
     for (const hxr_tensor*& tensor : tensors) {
       if (tensor != nullptr && is_half(tensor->dtype)) {
         const TensorView halves = *tensor;
-        const float* room = elements_.emplace_back(halves.size()).data();
+        const float* room = elements_.emplace_back(sdk::allocate<float>(halves.size())).get();
         tensor = &pairs.emplace_back(halves, TensorView(HXR_F32, halves.shape(), room)).second;
       }
     }
@@ -24,7 +24,7 @@ class Widened {
   std::deque<std::pair<TensorView, TensorView>> pairs;  ///< The halves, and their stand-in.
 
  private:
-  std::deque<std::vector<float>> elements_;
+  std::vector<sdk::HostMemory<float>> elements_;
 };
 
 struct WideCall : hxr_call {

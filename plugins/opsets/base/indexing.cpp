@@ -1,6 +1,5 @@
 // Operators that take indices from data, and one that makes indices.
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "checks.hpp"
@@ -25,16 +24,22 @@ void run_gather(Node node, Call call) {
   const int64_t extent = table.dims[axis];
   const auto row = static_cast<int64_t>(count_bytes(table.dtype, table.shape().subspan(axis + 1)));
   const bool from_start_only = node.flag("from_start_only");
-  Shape indices = call.input(1).to_vector<int64_t>();
-  for (int64_t& index : indices) {
-    index = checked_index(index, extent, from_start_only);
+  const Indices indices(call.input(1));
+  const int64_t count = call.input(1).size();
+  const auto checked = [&](int64_t i) {
+    return checked_index(indices[i], extent, from_start_only);
+  };
+  Pacer pacer;
+  if (call.output().size() == 0) {
+    pacer.for_each(count, checked);
+    return;
   }
   const auto* in = static_cast<const std::byte*>(table.data);
   auto* out = static_cast<std::byte*>(call.output().data);
-  const int64_t blocks = call.output().size() > 0 ? count_elements(table.shape().first(axis)) : 0;
+  const int64_t blocks = count_elements(table.shape().first(axis));
   for (int64_t block = 0; block < blocks; ++block) {
-    for (const int64_t index : indices) {
-      out = std::copy_n(in + (block * extent + index) * row, row, out);
+    for (int64_t i = 0; i < count; ++i, out += row) {
+      pacer.copy(in + (block * extent + checked(i)) * row, row, out);
     }
   }
 }
@@ -50,12 +55,13 @@ void run_gather_elements(Node node, Call call) {
   const TensorView table = call.input(0);
   const Dims shape = call.output().shape();
   const size_t axis = node.integer("axis");
-  const Shape indices = call.input(1).to_vector<int64_t>();
+  const Indices indices(call.input(1));
   Shape strides = sdk::row_major_strides(table.shape());
   const int64_t step = std::exchange(strides[axis], 0);
   const auto size = static_cast<int64_t>(size_of(table.dtype));
   auto* out = static_cast<std::byte*>(call.output().data);
-  sdk::LoopNest<2>(shape, {sdk::row_major_strides(shape), strides}).for_each([&](const auto& at) {
+  const sdk::LoopNest<2> loops(shape, {sdk::row_major_strides(shape), strides});
+  Pacer().for_each(loops, [&](const auto& at) {
     const int64_t element = at[1] + checked_index(indices[at[0]], table.dims[axis]) * step;
     out = std::copy_n(static_cast<const std::byte*>(table.data) + element * size, size, out);
   });
@@ -84,17 +90,20 @@ void run_gather_nd(Node node, Call call) {
   const TensorView table = call.input(0);
   const size_t batch = node.integer("batch_axes");
   const size_t tuple = call.input(1).shape().back();
-  const Shape indices = call.input(1).to_vector<int64_t>();
+  const Indices indices(call.input(1));
+  const size_t count = call.input(1).size();
   const size_t per_batch = count_elements(call.input(1).shape().subspan(batch));
   const size_t bytes = count_bytes(table.dtype, table.shape().subspan(batch + tuple));
   auto* out = static_cast<std::byte*>(call.output().data);
-  for (size_t first = 0; first < indices.size(); first += tuple) {
+  Pacer pacer;
+  for (size_t first = 0; first < count; first += tuple, out += bytes) {
+    pacer.stop_if_cancelled_before(1);
     size_t slice = first / per_batch;
     for (size_t i = 0; i < tuple; ++i) {
       const int64_t extent = table.dims[batch + i];
       slice = slice * extent + checked_index(indices[first + i], extent);
     }
-    out = std::copy_n(static_cast<const std::byte*>(table.data) + slice * bytes, bytes, out);
+    pacer.copy(static_cast<const std::byte*>(table.data) + slice * bytes, bytes, out);
   }
 }
 
@@ -106,7 +115,7 @@ Types infer_iota(Node /*node*/, Inputs inputs) {
 
 void run_iota(Node /*node*/, Call call) {
   const auto out = call.output().elements<int64_t>();
-  std::iota(out.begin(), out.end(), 0);
+  Pacer().for_each(std::ssize(out), [&](int64_t i) { out[i] = i; });
 }
 
 }  // namespace

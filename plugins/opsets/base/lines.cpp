@@ -1,6 +1,5 @@
 // Operators that work on each line along one axis: rankings and running totals.
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "checks.hpp"
@@ -41,16 +40,18 @@ void run_arg_max(Node node, Call call) {
   const bool smallest = node.flag("smallest");
   const int64_t step = node.flag("last") ? -1 : 1;
   const auto out = call.output().elements<int64_t>();
+  Pacer pacer;
   dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
     const auto x = call.input(0).elements<const T>();
     for (int64_t line = 0; line < lines.count; ++line) {
       const T* first = &x[lines.at(line, 0)];
       int64_t best = step > 0 ? 0 : lines.length - 1;
-      for (int64_t i = best; i >= 0 && i < lines.length; i += step) {
+      pacer.for_each(lines.length, [&, start = best](int64_t count) {
+        const int64_t i = start + count * step;
         const T held = first[best * lines.step];
         const T next = first[i * lines.step];
         best = std::isnan(held) || (smallest ? next >= held : next <= held) ? best : i;
-      }
+      });
       out[line] = best;
     }
   });
@@ -74,7 +75,8 @@ void run_top_k(Node node, Call call) {
   const Lines to(node, call.output());
   const bool smallest = node.flag("smallest");
   const auto indices = call.output(1).elements<int64_t>();
-  Shape order(to.count > 0 ? from.length : 0);
+  Table<int64_t> order = filled<int64_t>(to.count > 0 ? from.length : 0);
+  Pacer pacer;
   dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
     const auto x = call.input(0).elements<const T>();
     const auto values = call.output().elements<T>();
@@ -82,16 +84,17 @@ void run_top_k(Node node, Call call) {
     for (int64_t line = 0; line < to.count; ++line) {
       const T* first = &x[from.at(line, 0)];
       const auto precedes = [&](int64_t i, int64_t j) {
+        pacer.stop_if_cancelled_before(1);
         const T low = first[(smallest ? i : j) * from.step];
         const T high = first[(smallest ? j : i) * from.step];
         return is_below(low, high) || (i < j && !is_below(high, low));
       };
-      std::iota(order.begin(), order.end(), 0);
+      pacer.for_each(from.length, [&](int64_t i) { order[i] = i; });
       std::partial_sort(order.begin(), order.begin() + to.length, order.end(), precedes);
-      for (int64_t i = 0; i < to.length; ++i) {
+      pacer.for_each(to.length, [&](int64_t i) {
         values[to.at(line, i)] = first[order[i] * from.step];
         indices[to.at(line, i)] = order[i];
-      }
+      });
     }
   });
 }
@@ -126,17 +129,18 @@ void run_running(Node node, Call call) {
   const Lines lines(node, call.input(0));
   const bool exclusive = node.flag("exclusive");
   const bool reverse = node.flag("reverse");
+  Pacer pacer;
   dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
     using Total = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
     const auto x = call.input(0).elements<const T>();
     const auto out = call.output().elements<T>();
     for (int64_t line = 0; line < lines.count; ++line) {
       auto total = static_cast<Total>(Combine::kStart);
-      for (int64_t i = 0; i < lines.length; ++i) {
+      pacer.for_each(lines.length, [&](int64_t i) {
         const int64_t at = lines.at(line, reverse ? lines.length - 1 - i : i);
         const Total before = std::exchange(total, Combine()(total, static_cast<Total>(x[at])));
         out[at] = static_cast<T>(exclusive ? before : total);
-      }
+      });
     }
   });
 }

@@ -22,18 +22,18 @@ void run_matmul(Node /*node*/, Call call) {
     using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
     const T* left = call.input(0).elements<const T>().data();
     const T* right = call.input(1).elements<const T>().data();
-    std::vector<std::vector<Sum>> sums_by_worker(sdk::host->num_workers(),
-                                                 std::vector<Sum>(columns));
+    std::vector<Table<Sum>> sums_by_worker(sdk::host->num_workers());
     sdk::parallel_for(columns > 0 ? matrices.count() * rows : 0, [&](int64_t row, size_t worker) {
       const auto matrix = matrices.offsets(row / rows);
       const T* a = left + (matrix[0] * rows + row % rows) * depth;
       const T* b = right + matrix[1] * depth * columns;
-      std::vector<Sum>& sums = sums_by_worker[worker];
-      std::ranges::fill(sums, 0);
+      Table<Sum>& sums = sums_by_worker[worker];
+      sums.assign(columns, 0);
+      Pacer pacer;
       for (int64_t k = 0; k < depth; ++k) {
-        for (int64_t column = 0; column < columns; ++column) {
+        pacer.for_each(columns, [&](int64_t column) {
           sums[column] += static_cast<Sum>(a[k]) * static_cast<Sum>(b[k * columns + column]);
-        }
+        });
       }
       std::ranges::copy(sums, static_cast<T*>(out.data) + row * columns);
     });

@@ -20,8 +20,9 @@ struct Region {
 };
 
 void copy(Dims shape, const Region& from, const Region& to) {
+  sdk::stop_if_cancelled();
   const auto size = static_cast<int64_t>(size_of(from.dtype));
-  sdk::LoopNest<2>(shape, {from.strides, to.strides}).for_each([&](const auto& at) {
+  Pacer().for_each(sdk::LoopNest<2>(shape, {from.strides, to.strides}), [&](const auto& at) {
     std::copy_n(static_cast<const std::byte*>(from.data) + (from.offset + at[0]) * size, size,
                 static_cast<std::byte*>(to.data) + (to.offset + at[1]) * size);
   });
@@ -54,21 +55,32 @@ void run_expand(Node /*node*/, Call call) {
        call.output());
 }
 
+/// A part that adds nothing along the axis is passed over, whatever its other extents.
 Types infer_concat(Node node, Inputs inputs) {
-  Shape shape = inputs[0].copy_shape();
   const size_t axis = axis_of(node, inputs[0].rank);
-  for (size_t i = 1; i < inputs.size(); ++i) {
+  // What was inferred at load must stay true, even if it came from a part that is now empty.
+  const TensorView at_load = node.output().type();
+  Shape shape =
+      at_load.rank == inputs[0].rank ? at_load.copy_shape() : Shape(inputs[0].rank, HXR_UNKNOWN);
+  shape[axis] = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
     require_same_dtype(inputs[0], inputs[i]);
     const Dims part = inputs[i].shape();
-    for (size_t other = 0; other < shape.size(); ++other) {
-      require(
-          part.size() == shape.size() && (other == axis || may_equal(shape[other], part[other])),
-          "it cannot join ", inputs[0].shape(), " and ", part, " along axis ", axis);
+    const auto require_fit = [&](bool fits) {
+      require(fits, "it cannot join ", inputs[i > 0 ? 0 : inputs.size() - 1].shape(), " and ", part,
+              " along axis ", axis);
+    };
+    require_fit(part.size() == shape.size());
+    for (size_t other = 0; other < shape.size() && part[axis] != 0; ++other) {
+      require_fit(other == axis || may_equal(shape[other], part[other]));
       shape[other] = other == axis ? shape[other] : std::max(shape[other], part[other]);
     }
     const bool known = is_known(shape[axis]) && is_known(part[axis]);
     shape[axis] = known ? shape[axis] + part[axis] : HXR_UNKNOWN;
     count_elements(shape);
+  }
+  for (size_t other = 0; other < shape.size() && shape[axis] == 0; ++other) {
+    shape[other] = is_known(shape[other]) ? shape[other] : inputs[0].dims[other];
   }
   return {{inputs[0].dtype, shape}};
 }
@@ -165,8 +177,7 @@ void run_update_slice(Node node, Call call) {
   const Shape shape = infer_slice(node, call.inputs())[0].shape;
   require(broadcast(shape, update.shape()) == shape, "it cannot put ", update.shape(),
           " into a slice of ", shape);
-  std::copy_n(static_cast<const std::byte*>(call.input(0).data), call.output().bytes(),
-              static_cast<std::byte*>(call.output().data));
+  Pacer().copy(call.input(0).data, call.output().bytes(), call.output().data);
   Region target(call.output());
   target.offset = apply_slice(call.output().shape(), target.strides, node.ints("axes"),
                               {call.input(1), call.input(2), call.input(3)});

@@ -52,9 +52,8 @@ void run_pad(Node node, Call call) {
     return static_cast<const std::byte*>(x.data) + offset * size;
   };
   auto* out = static_cast<std::byte*>(call.output().data);
-  for (int64_t position = 0, count = call.output().size(); position < count; ++position) {
-    out = std::copy_n(element_for(position), size, out);
-  }
+  Pacer().for_each(call.output().size(),
+                   [&](int64_t position) { out = std::copy_n(element_for(position), size, out); });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "checks.hpp"
+#include "convert.hpp"
 #include "taps.hpp"
 
 namespace hexrun::base {
@@ -16,15 +17,20 @@ Window pooling_window(Node node, Inputs inputs) {
 }
 
 /// With `keep_partial`, the quotient is rounded toward zero or up, and no window is left out, even
-/// one that is larger than the padded input or that starts beyond it.
+/// one that is larger than the padded input or that starts beyond it. An input that is one stride
+/// too short for any window gives an empty result.
 int64_t count_positions(Node node, const WindowAxis& window, int64_t extent) {
-  if (!node.flag("keep_partial") || !all_known(Shape{extent, window.before, window.after})) {
-    return window.positions(extent, node.flag("ceil_mode"));
+  if (!all_known(Shape{extent, window.before, window.after})) {
+    return HXR_UNKNOWN;
   }
   const int64_t room = extent + window.before + window.after - window.span();
-  const int64_t count =
-      (room + (node.flag("ceil_mode") ? window.stride - 1 : 0)) / window.stride + 1;
-  require(count > 0, "its window spans ", window.span(), ", but the padded input only ",
+  const bool keeps_partial = node.flag("keep_partial");
+  if (!keeps_partial && room / window.stride != -1) {
+    return window.positions(extent, node.flag("ceil_mode"));
+  }
+  const bool rounds_up = keeps_partial && node.flag("ceil_mode");
+  const int64_t count = (room + (rounds_up ? window.stride - 1 : 0)) / window.stride + 1;
+  require(count >= 0, "its window spans ", window.span(), ", but the padded input only ",
           room + window.span());
   return count;
 }
@@ -45,23 +51,26 @@ Cost pool_cost(Node node, Inputs inputs, const TensorView& output) {
   return {0, named_cost(node, inputs, output).remark + window_remark(pooling_window(node, inputs))};
 }
 
-/// Combines each window's cells into its output, which starts as `initial`.
-template <class T, class Combine>
-void pool(Node node, Call call, T initial, const Combine& combine) {
+/// Combines each window's cells, starting from `initial`. Its output is `finish(result, position)`.
+template <class T, class Combine, class Finish>
+void pool(Node node, Call call, T initial, const Combine& combine, const Finish& finish) {
   const auto out = call.output().elements<T>();
   if (out.empty()) {
     return;
   }
   const Dims cells = spatial_axes(call.input(0));
   const Dims positions = spatial_axes(call.output());
+  const int64_t area = count_elements(positions);
   Taps taps(pooling_window(node, call.inputs()), positions, cells);
-  std::vector<std::conditional_t<std::is_floating_point_v<T>, double, T>> results;
+  auto results = filled<std::conditional_t<std::is_floating_point_v<T>, double, T>>(area, initial);
   const T* in = call.input(0).elements<const T>().data();
+  Pacer pacer;
   for (auto next = out.begin(); next != out.end(); in += count_elements(cells)) {
-    results.assign(count_elements(positions), initial);
     taps.for_each(
         [&](int64_t, int64_t position, int64_t cell) { combine(results[position], in[cell]); });
-    next = std::ranges::copy(results, next).out;
+    pacer.for_each(area, [&](int64_t position) {
+      *next++ = static_cast<T>(finish(std::exchange(results[position], initial), position));
+    });
   }
 }
 
@@ -69,8 +78,10 @@ void pool(Node node, Call call, T initial, const Combine& combine) {
 void run_max_pool(Node node, Call call) {
   dispatch<Kind::kNumber>(call.output().dtype, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
-    pool<T>(node, call, Limits::has_infinity ? -Limits::infinity() : Limits::lowest(),
-            [](auto& largest, T x) { largest = x > largest ? x : largest; });
+    pool<T>(
+        node, call, Limits::has_infinity ? -Limits::infinity() : Limits::lowest(),
+        [](auto& largest, T x) { largest = x > largest ? x : largest; },
+        [](auto largest, int64_t) { return largest; });
   });
 }
 
@@ -87,9 +98,10 @@ void run_arg_max_pool(Node node, Call call) {
   const Dims cells = spatial_axes(call.input(0));
   const Dims positions = spatial_axes(call.output());
   Taps taps(pooling_window(node, call.inputs()), positions, cells);
-  const std::vector<double> in = call.input(0).to_vector<double>();
+  Table<double> in = filled<double>(call.input(0).size());
+  convert_elements(call.input(0), {HXR_F64, call.input(0).shape(), in.data()});
   const int64_t area = count_elements(positions);
-  std::ranges::fill(out, -1);
+  Pacer().for_each(std::ssize(out), [&](int64_t i) { out[i] = -1; });
   for (int64_t plane = 0; plane < std::ssize(out) / area; ++plane) {
     const int64_t first = plane * count_elements(cells);
     taps.for_each([&](int64_t, int64_t position, int64_t cell) {
@@ -102,34 +114,29 @@ void run_arg_max_pool(Node node, Call call) {
 }
 
 /// For each position, the taps that count. Those beyond the padding, in `ceil_mode`, never do.
-std::vector<double> divisors(Node node, Call call) {
+Table<double> divisors(Node node, Call call) {
   const Window window = pooling_window(node, call.inputs());
-  std::vector<double> counts{1};
+  Table<double> counts{1};
   for (size_t i = 0; i < window.size(); ++i) {
     const int64_t extent = call.input(0).dims[i + 2];
     const Range counted = node.flag("count_pads")
                               ? Range{-window[i].before, extent + window[i].after}
                               : Range{0, extent};
-    std::vector<double> extended;
-    for (const double outer : counts) {
-      for (int64_t position = 0; position < call.output().dims[i + 2]; ++position) {
-        extended.push_back(outer *
-                           static_cast<double>(window[i].taps_within(position, counted).size()));
-      }
-    }
-    counts = std::move(extended);
+    const int64_t positions = call.output().dims[i + 2];
+    counts = tabulate(std::ssize(counts) * positions, [&](int64_t at) {
+      const Range taps = window[i].taps_within(at % positions, counted);
+      return counts[at / positions] * static_cast<double>(taps.size());
+    });
   }
   return counts;
 }
 
 void run_average_pool(Node node, Call call) {
+  const Table<double> counts = call.output().size() > 0 ? divisors(node, call) : Table<double>();
   dispatch<Kind::kFloat>(call.output().dtype, [&]<class T>(T) {
-    pool<T>(node, call, 0, [](double& sum, T x) { sum += x; });
-    const auto out = call.output().elements<T>();
-    const std::vector<double> counts = out.empty() ? std::vector<double>() : divisors(node, call);
-    for (size_t i = 0; i < out.size(); ++i) {
-      out[i] /= counts[i % counts.size()];
-    }
+    pool<T>(
+        node, call, 0, [](double& sum, T x) { sum += x; },
+        [&](double sum, int64_t position) { return sum / counts[position]; });
   });
 }
 

@@ -80,11 +80,11 @@ void run_reduction(Node node, Call call) {
   dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
     const auto in = call.input(0).elements<const T>();
     const auto out = call.output().elements<T>();
-    std::vector<Accumulator<T>> partial(out.size());
-    loops.for_each([&](const auto& at) { partial[at[1]].add(in[at[0]]); });
-    for (size_t i = 0; i < out.size(); ++i) {
-      out[i] = partial[i].result(in.size() / out.size());
-    }
+    auto partial = filled<Accumulator<T>>(std::ssize(out));
+    Pacer pacer;
+    pacer.for_each(loops, [&](const auto& at) { partial[at[1]].add(in[at[0]]); });
+    pacer.for_each(std::ssize(out),
+                   [&](int64_t i) { out[i] = partial[i].result(in.size() / out.size()); });
   });
 }
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "checks.hpp"
-#include "pacer.hpp"
+#include "convert.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -46,7 +46,7 @@ struct Taps {
     }
   }
 
-  std::vector<std::vector<Tap>> bins;
+  Table<Table<Tap>> bins;
   float samples;  ///< In each bin. One that lies outside the map is 0, and has no taps.
 };
 
@@ -55,18 +55,18 @@ template <bool Largest, class T>
 void pool_plane(const T* plane, int64_t width, const Taps& rows, const Taps& columns, T* out) {
   Pacer pacer;
   const float count = std::max(rows.samples, 1.0F) * std::max(columns.samples, 1.0F);
-  for (const std::vector<Tap>& down : rows.bins) {
-    for (const std::vector<Tap>& across : columns.bins) {
-      pacer.stop_if_cancelled_before(std::ssize(down) * std::ssize(across));
+  for (const Table<Tap>& down : rows.bins) {
+    for (const Table<Tap>& across : columns.bins) {
+      pacer.stop_if_cancelled_before(1 + std::ssize(down) * std::ssize(across));
       const bool is_whole = static_cast<float>(down.size() * across.size()) == 4 * count;
-      T total = Largest && is_whole ? -INFINITY : 0;
+      double total = Largest && is_whole ? -INFINITY : 0;
       for (const Tap& row : down) {
         for (const Tap& column : across) {
-          const T term = row.weight * column.weight * plane[row.cell * width + column.cell];
+          const double term = row.weight * column.weight * plane[row.cell * width + column.cell];
           total = Largest ? std::max(total, term) : total + term;
         }
       }
-      *out++ = Largest ? total : total / count;
+      *out++ = static_cast<T>(Largest ? total : total / count);
     }
   }
 }
@@ -88,8 +88,9 @@ Types infer_roi_align(Node node, Inputs inputs) {
 void run_roi_align(Node node, Call call) {
   const TensorView x = call.input(0);
   const Dims shape = call.output().shape();
-  const std::vector<float> corners = call.input(1).to_vector<float>();
-  const Shape images = call.input(2).to_vector<int64_t>();
+  Table<float> corners = filled<float>(call.input(1).size());
+  convert_elements(call.input(1), {HXR_F32, call.input(1).shape(), corners.data()});
+  const Indices images(call.input(2));
   const auto scale = static_cast<float>(node.real("scale"));
   const bool aligned = node.flag("aligned");
   const auto taps = [&](float from, float to, size_t axis) {
@@ -99,6 +100,7 @@ void run_roi_align(Node node, Call call) {
                 node.integer("sampling_ratio"));
   };
   for (int64_t box = 0; box < shape[0]; ++box) {
+    sdk::stop_if_cancelled();
     require(images[box] >= 0 && images[box] < x.dims[0], "a box is of image ", images[box],
             ", and there are ", x.dims[0]);
     const Taps rows = taps(corners[4 * box + 1], corners[4 * box + 3], 2);

@@ -44,15 +44,15 @@ Types infer_resize(Node node, Inputs inputs) {
 
 /// `inner` is the number of elements between neighbours along the axis.
 template <class T>
-std::vector<T> resample(const std::vector<T>& in, const Resampling& resampling,
-                        const ResizeAxis& axis, int64_t inner, double fill) {
+void resample(std::span<const T> in, const Resampling& resampling, const ResizeAxis& axis,
+              int64_t inner, double fill, T* out) {
   const int64_t blocks = std::ssize(in) / (axis.input * inner);
-  std::vector<T> out(count_elements(Shape{blocks, axis.output, inner}));
+  Pacer pacer;
   for (int64_t position = 0; position < axis.output; ++position) {
-    sdk::stop_if_cancelled();
-    const std::vector<Resampling::Tap> taps = resampling.taps(axis, position);
+    const auto taps = resampling.taps<Table<Resampling::Tap>>(axis, position);
     for (int64_t block = 0; block < blocks; ++block) {
       for (int64_t i = 0; i < inner; ++i) {
+        pacer.stop_if_cancelled_before(1 + std::ssize(taps));
         const auto cell = [&](int64_t index) {
           return in[(block * axis.input + index) * inner + i];
         };
@@ -65,7 +65,6 @@ std::vector<T> resample(const std::vector<T>& in, const Resampling& resampling,
       }
     }
   }
-  return out;
 }
 
 void run_resize(Node node, Call call) {
@@ -82,14 +81,18 @@ void run_resize(Node node, Call call) {
   std::ranges::stable_partition(order,
                                 [&](size_t i) { return resized[i].output < resized[i].input; });
   dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
-    std::vector<T> values = call.input(0).to_vector<T>();
+    std::span<const T> values = call.input(0).elements<const T>();
+    sdk::HostMemory<T> held;
     Shape shape = call.input(0).copy_shape();
     for (const size_t i : order) {
-      values = resample(values, resampling, resized[i],
-                        count_elements(Dims(shape).subspan(axes[i] + 1)), node.real("fill", 0));
       shape[axes[i]] = resized[i].output;
+      sdk::HostMemory<T> next = sdk::allocate<T>(count_elements(shape));
+      resample(values, resampling, resized[i], count_elements(Dims(shape).subspan(axes[i] + 1)),
+               node.real("fill", 0), next.get());
+      held = std::move(next);
+      values = std::span(held.get(), count_elements(shape));
     }
-    std::ranges::copy(values, call.output().elements<T>().begin());
+    Pacer().copy(values.data(), values.size_bytes(), call.output().data);
   });
 }
 

@@ -32,16 +32,17 @@ T combine(Reduction reduction, T old, T update) {
 }
 
 /// The updates are runs of `length` elements, and `starts` says where each goes. They go in order.
-void scatter(Node node, Call call, const Shape& starts, int64_t length) {
+void scatter(Node node, Call call, Dims starts, int64_t length) {
   const Reduction reduction = reduction_of(node);
+  Pacer pacer;
+  pacer.copy(call.input(0).data, call.output().bytes(), call.output().data);
   dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
     const std::span<T> out = call.output().elements<T>();
-    std::ranges::copy(call.input(0).elements<const T>(), out.begin());
     const T* update = call.input(2).elements<const T>().data();
     for (const int64_t start : starts) {
-      for (T& element : out.subspan(start, length)) {
-        element = combine(reduction, element, *update++);
-      }
+      pacer.for_each(length, [&](int64_t i) {
+        out[start + i] = combine(reduction, out[start + i], *update++);
+      });
     }
   });
 }
@@ -64,11 +65,13 @@ void run_scatter_elements(Node node, Call call) {
   const Dims whole = call.input(0).shape();
   const Dims shape = call.input(1).shape();
   const size_t axis = node.integer("axis");
-  Shape starts = call.input(1).to_vector<int64_t>();
+  const Indices indices(call.input(1));
+  Table<int64_t> starts = filled<int64_t>(call.input(1).size());
   Shape strides = sdk::row_major_strides(whole);
   const int64_t step = std::exchange(strides[axis], 0);
-  sdk::LoopNest<2>(shape, {sdk::row_major_strides(shape), strides}).for_each([&](const auto& at) {
-    starts[at[0]] = at[1] + checked_index(starts[at[0]], whole[axis]) * step;
+  const sdk::LoopNest<2> loops(shape, {sdk::row_major_strides(shape), strides});
+  Pacer().for_each(loops, [&](const auto& at) {
+    starts[at[0]] = at[1] + checked_index(indices[at[0]], whole[axis]) * step;
   });
   scatter(node, call, starts, 1);
 }
@@ -90,13 +93,13 @@ Types infer_scatter_nd(Node node, Inputs inputs) {
 void run_scatter_nd(Node node, Call call) {
   const Dims whole = call.input(0).shape();
   const Dims shape = call.input(1).shape();
-  const Shape indices = call.input(1).to_vector<int64_t>();
+  const Indices indices(call.input(1));
   const Shape strides = sdk::row_major_strides(whole);
   const size_t tuple = shape.back();
-  Shape starts(count_elements(shape.first(shape.size() - 1)));
-  for (size_t i = 0; i < indices.size(); ++i) {
+  Table<int64_t> starts = filled<int64_t>(count_elements(shape.first(shape.size() - 1)));
+  Pacer().for_each(call.input(1).size(), [&](int64_t i) {
     starts[i / tuple] += checked_index(indices[i], whole[i % tuple]) * strides[i % tuple];
-  }
+  });
   scatter(node, call, starts, count_elements(whole.subspan(tuple)));
 }
 

@@ -87,8 +87,7 @@ Types infer_unsqueeze(Node node, Inputs inputs) {
 }
 
 void run_copy(Node /*node*/, Call call) {
-  std::copy_n(static_cast<const std::byte*>(call.input(0).data), call.output().bytes(),
-              static_cast<std::byte*>(call.output().data));
+  Pacer().copy(call.input(0).data, call.output().bytes(), call.output().data);
 }
 
 Op view(const char* name, const char* attributes, Types (*infer)(Node, Inputs)) {

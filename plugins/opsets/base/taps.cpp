@@ -17,8 +17,10 @@ Taps::Taps(const Window& window, Dims positions, Dims cells) {
     Axis& axis = axes_.emplace_back(Axis{window[i], positions[i], cells[i]});
     int64_t tap = 0;
     for (int64_t position = positions[i]; position-- > 0;) {  // The last meets the first taps.
+      pacer_.stop_if_cancelled_before(1);
       const Range taps = window[i].taps_within(position, {0, cells[i]});
       for (tap = std::max(tap, taps.begin); tap < taps.end; ++tap) {
+        pacer_.stop_if_cancelled_before(1);
         const int64_t first = divide_up(-window[i].index(0, tap), window[i].stride);
         axis.reaches.emplace_back(tap, Range{std::max<int64_t>(first, 0), position + 1});
       }

@@ -3,7 +3,6 @@
 
 #include "families.hpp"
 #include "hexrun/base/window.hpp"
-#include "pacer.hpp"
 
 namespace hexrun::base {
 
@@ -30,7 +29,7 @@ class Taps {
     WindowAxis window;
     int64_t positions;
     int64_t cells;
-    std::vector<std::pair<int64_t, Range>> reaches;  ///< Each tap's positions, if it has any.
+    Table<std::pair<int64_t, Range>> reaches;  ///< Each tap's positions, if it has any.
   };
 
   template <class Visit>
@@ -38,16 +37,17 @@ class Taps {
     const Axis& axis = axes_[index];
     const int64_t stride = axis.window.stride;
     for (const auto& [tap, reach] : axis.reaches) {
-      pacer_.stop_if_cancelled_before(reach.size());
       Offsets at{outer.tap * axis.window.size + tap, outer.position * axis.positions + reach.begin,
                  outer.cell * axis.cells + axis.window.index(reach.begin, tap)};
-      const int64_t end = at.position + reach.size();
-      for (; index + 1 < axes_.size() && at.position < end; ++at.position, at.cell += stride) {
-        walk(index + 1, at, visit);
-      }
-      for (; at.position < end; ++at.position, at.cell += stride) {
-        visit(at.tap, at.position, at.cell);
-      }
+      pacer_.for_each_stretch(reach.size(), [&](int64_t first, int64_t last) {
+        const int64_t end = at.position + last - first;
+        for (; index + 1 < axes_.size() && at.position < end; ++at.position, at.cell += stride) {
+          walk(index + 1, at, visit);
+        }
+        for (; at.position < end; ++at.position, at.cell += stride) {
+          visit(at.tap, at.position, at.cell);
+        }
+      });
     }
   }
 

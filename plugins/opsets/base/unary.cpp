@@ -9,9 +9,11 @@ namespace {
 
 template <Kind K, class Function>
 void map_elements(Call call, const Function& function) {
-  dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
-    std::ranges::transform(call.input(0).elements<const T>(), call.output().elements<T>().begin(),
-                           [&](T x) { return static_cast<T>(function(x)); });
+  map_stretches(call.input(0), call.output(), [&](const TensorView& from, const TensorView& to) {
+    dispatch<K>(from.dtype, [&]<class T>(T) {
+      std::ranges::transform(from.elements<const T>(), to.elements<T>().begin(),
+                             [&](T x) { return static_cast<T>(function(x)); });
+    });
   });
 }
 

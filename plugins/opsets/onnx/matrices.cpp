@@ -1,6 +1,7 @@
 // Operators on matrices that `base` cannot express, or only at a great cost.
 #include "hexrun/base/elimination.hpp"
 #include "hexrun/base/slice.hpp"
+#include "hexrun/base/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -18,12 +19,13 @@ Types infer_determinant(Node /*node*/, Inputs inputs) {
 }
 
 void run_determinant(Node /*node*/, Call call) {
-  std::vector<double> matrices = call.input(0).to_vector<double>();
-  const size_t size = call.input(0).shape().back();
-  double* next = matrices.data();
+  const int64_t size = call.input(0).shape().back();
+  const double* next = call.input(0).elements<const double>().data();
+  base::Table<double> matrix = base::filled<double>(call.output().size() > 0 ? size * size : 0);
   for (double& determinant : call.output().elements<double>()) {
-    determinant = base::eliminate({next, size * size}, size).value_or(0);
-    next += size * size;
+    base::Pacer().copy(next, matrix.size() * sizeof(double), matrix.data());
+    determinant = base::eliminate(matrix, size).value_or(0);
+    next += matrix.size();
   }
 }
 
@@ -43,7 +45,7 @@ Types infer_grouped(Node /*node*/, Inputs inputs) {
 
 /// Each product reads only the matrix that it has chosen.
 template <class T>
-void multiply_chosen(Call call, const Shape& groups) {
+void multiply_chosen(Call call, Dims groups) {
   const int64_t choices = call.input(2).dims[1];
   const int64_t depth = call.input(1).dims[1];
   const int64_t width = call.input(1).dims[2];
@@ -53,7 +55,9 @@ void multiply_chosen(Call call, const Shape& groups) {
   sdk::parallel_for(std::ssize(groups), [&](int64_t product, size_t) {
     T* sums = out + product * width;
     std::fill_n(sums, width, 0);
+    base::Pacer pacer;
     for (int64_t k = 0; k < depth; ++k) {
+      pacer.stop_if_cancelled_before(width);
       const T factor = rows[product / choices * depth + k];
       std::transform(sums, sums + width, weights + (groups[product] * depth + k) * width, sums,
                      [factor](T sum, T weight) { return sum + factor * weight; });
@@ -62,10 +66,11 @@ void multiply_chosen(Call call, const Shape& groups) {
 }
 
 void run_grouped(Node /*node*/, Call call) {
-  Shape groups = integers_of(call.input(2), "indices");
-  for (int64_t& group : groups) {
-    group = base::checked_index(group, call.input(1).dims[0], true);
-  }
+  require(!is_float(call.input(2).dtype), "its indices must hold integers, not ", call.input(2));
+  const base::Indices indices(call.input(2));
+  const base::Table<int64_t> groups = base::tabulate(call.input(2).size(), [&](int64_t i) {
+    return base::checked_index(indices[i], call.input(1).dims[0], true);
+  });
   (call.output().dtype == HXR_F64 ? multiply_chosen<double> : multiply_chosen<float>)(call, groups);
 }
 

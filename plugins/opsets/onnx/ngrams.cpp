@@ -1,17 +1,25 @@
 // Counts the n-grams of lists of integers.
 #include <map>
 
+#include "hexrun/base/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {
 namespace {
 
+struct Lexicographic {
+  bool operator()(Dims a, Dims b) const { return std::ranges::lexicographical_compare(a, b); }
+};
+
+using Pool =
+    std::map<Dims, int64_t, Lexicographic, base::HostAllocator<std::pair<const Dims, int64_t>>>;
+
 /// Each n-gram's place in the output. The pool has the 1-grams, then the 2-grams, and so on.
-std::map<Shape, int64_t> pool_of(Node node) {
+Pool pool_of(Node node, base::Pacer& pacer) {
   const Dims pool = node.ints("pool_int64s");
   const Dims starts = node.ints("ngram_counts");
   const Dims places = node.ints("ngram_indexes");
-  std::map<Shape, int64_t> grams;
+  Pool grams;
   size_t next = 0;
   for (int64_t length = 1; length <= std::ssize(starts); ++length) {
     const int64_t end = length < std::ssize(starts) ? starts[length] : std::ssize(pool);
@@ -19,7 +27,8 @@ std::map<Shape, int64_t> pool_of(Node node) {
             "its ngram_counts decrease, or leave its pool");
     for (int64_t start = starts[length - 1]; start + length <= end; start += length) {
       require(next < places.size() && places[next] >= 0, "its ngram_indexes do not suit its pool");
-      grams[{pool.begin() + start, pool.begin() + start + length}] = places[next++];
+      pacer.stop_if_cancelled_before(length);
+      grams[pool.subspan(start, length)] = places[next++];
     }
   }
   return grams;
@@ -36,16 +45,17 @@ sdk::Types infer_counts(Node node, sdk::Inputs inputs) {
   return {{HXR_F32, shape}};
 }
 
-void count_grams(Node node, const std::map<Shape, int64_t>& pool, Dims words,
-                 std::span<float> counts) {
+void count_grams(Node node, const Pool& pool, Dims words, std::span<float> counts,
+                 base::Pacer& pacer) {
   const int64_t longest =
       std::min(node.integer("max_gram_length"), std::ssize(node.ints("ngram_counts")));
   const int64_t most_skipped = std::min(node.integer("max_skip_count"), std::ssize(words));
   for (int64_t length = node.integer("min_gram_length"); length <= longest; ++length) {
+    Shape gram(length);
     for (int64_t step = 1; step <= (length > 1 ? most_skipped + 1 : 1); ++step) {
-      sdk::stop_if_cancelled();
+      pacer.stop_if_cancelled_before(1);
       for (int64_t start = 0; start + (length - 1) * step < std::ssize(words); ++start) {
-        Shape gram(length);
+        pacer.stop_if_cancelled_before(length);
         std::ranges::generate(gram, [&, at = start - step]() mutable { return words[at += step]; });
         if (const auto found = pool.find(gram); found != pool.end()) {
           ++counts[found->second];
@@ -57,22 +67,25 @@ void count_grams(Node node, const std::map<Shape, int64_t>& pool, Dims words,
 
 void run_counts(Node node, sdk::Call call) {
   const std::string_view mode = choice_of(node, "mode", {"TF", "IDF", "TFIDF"});
-  const std::map<Shape, int64_t> pool = pool_of(node);
-  const Shape words = integers_of(call.input(0), "input");
+  base::Pacer pacer;
+  const Pool pool = pool_of(node, pacer);
+  const base::Indices given(call.input(0));
+  const auto words = base::tabulate(call.input(0).size(), [&](int64_t i) { return given[i]; });
   const size_t length = call.input(0).shape().back();
   const size_t width = call.output().shape().back();
   const std::span<float> out = call.output().elements<float>();
-  std::ranges::fill(out, 0);
+  pacer.for_each(std::ssize(out), [&](int64_t i) { out[i] = 0; });
   for (size_t row = 0; row * width < out.size(); ++row) {
+    pacer.stop_if_cancelled_before(1);
     count_grams(node, pool, Dims(words).subspan(row * length, length),
-                out.subspan(row * width, width));
+                out.subspan(row * width, width), pacer);
   }
   const std::span<const double> weights =
       node.has("weights") ? node.floats("weights") : std::span<const double>();
-  for (size_t i = 0; i < out.size() && mode != "TF"; ++i) {
+  pacer.for_each(mode != "TF" ? std::ssize(out) : 0, [&](size_t i) {
     const double weight = i % width < weights.size() ? weights[i % width] : 1;
     out[i] = static_cast<float>(weight * (mode == "IDF" ? std::min(out[i], 1.0F) : out[i]));
-  }
+  });
 }
 
 }  // namespace

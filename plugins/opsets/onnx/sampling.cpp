@@ -1,6 +1,7 @@
 // Operators that read an image at places that come from data.
 #include <cmath>
 
+#include "hexrun/base/pacer.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -57,19 +58,20 @@ sdk::Types infer_roi_pool(Node node, sdk::Inputs inputs) {
   require(inputs[0].rank == 4 && may_match(inputs[1].shape(), Shape{HXR_UNKNOWN, 5}) &&
               sizes.size() == 2 && std::ranges::min(sizes) > 0,
           "it needs images, rows of an index and four corners, and two sizes");
-  supported_if(inputs[0].dtype == HXR_F32, "it is implemented for f32, not for ", inputs[0]);
+  supported_if(inputs[0].dtype == HXR_F32 && inputs[1].dtype == HXR_F32,
+               "it is implemented for f32, not for ", inputs[0], " and ", inputs[1]);
   return {{HXR_F32, {inputs[1].dims[0], inputs[0].dims[1], sizes[0], sizes[1]}}};
 }
 
 /// A box's corners are rounded to pixels, and include the last. An empty bin gives 0.
 void run_roi_pool(Node node, sdk::Call call) {
   const TensorView x = call.input(0);
-  const std::vector<float> boxes = call.input(1).to_vector<float>();
+  const std::span<const float> boxes = call.input(1).elements<const float>();
   const Dims shape = call.output().shape();
   const auto scale = static_cast<float>(node.real("spatial_scale", 1));
   float* out = call.output().elements<float>().data();
+  base::Pacer pacer;
   for (const float* box = boxes.data(); box != boxes.data() + boxes.size(); box += 5) {
-    sdk::stop_if_cancelled();
     require(box[0] >= 0 && box[0] < static_cast<float>(x.dims[0]), "a box is of no image");
     const auto cells_of = [&](int64_t bin, size_t axis) {
       const float first = std::round(box[4 - axis] * scale);
@@ -83,6 +85,7 @@ void run_roi_pool(Node node, sdk::Call call) {
       const auto [top, bottom] = cells_of(bin / shape[3] % shape[2], 2);
       const auto [left, right] = cells_of(bin % shape[3], 3);
       const int64_t plane = static_cast<int64_t>(box[0]) * shape[1] + bin / shape[3] / shape[2];
+      pacer.stop_if_cancelled_before(1 + (bottom - top) * (right - left));
       float largest = top < bottom && left < right ? -INFINITY : 0;
       for (int64_t row = top; row < bottom && left < right; ++row) {
         const auto line = x.elements<const float>().subspan((plane * x.dims[2] + row) * x.dims[3]);

@@ -2,6 +2,7 @@
 #include <complex>
 #include <numbers>
 
+#include "hexrun/base/table.hpp"
 #include "hexrun/onnx_dtype.hpp"
 #include "operands.hpp"
 
@@ -17,8 +18,7 @@ constexpr int64_t kLongestProduct = 2048;
 
 /// By the least prime factor of the length, recursively. `roots` holds a whole turn.
 void transform(const Complex* in, size_t stride, std::span<Complex> out,
-               std::span<const Complex> roots, Complex* scratch) {
-  constexpr size_t kSlowFactor = 256;
+               std::span<const Complex> roots, Complex* scratch, base::Pacer& pacer) {
   const size_t length = out.size();
   if (length == 1) {
     out[0] = in[0];
@@ -30,12 +30,11 @@ void transform(const Complex* in, size_t stride, std::span<Complex> out,
   }
   const size_t each = length / parts;
   for (size_t part = 0; part < parts; ++part) {
-    transform(in + part * stride, stride * parts, out.subspan(part * each, each), roots, scratch);
+    transform(in + part * stride, stride * parts, out.subspan(part * each, each), roots, scratch,
+              pacer);
   }
   for (size_t k = 0; k < length; ++k) {
-    if (parts > kSlowFactor) {
-      sdk::stop_if_cancelled();
-    }
+    pacer.stop_if_cancelled_before(static_cast<int64_t>(parts));
     scratch[k] = 0;
     for (size_t part = 0; part < parts; ++part) {
       scratch[k] += out[part * each + k % each] * roots[part * k % length * stride];
@@ -52,20 +51,24 @@ sdk::Types infer_fourier(Node /*node*/, sdk::Inputs inputs) {
 }
 
 void run_fourier(Node node, sdk::Call call) {
-  const size_t length = call.input(0).shape().last(2)[0];
-  std::vector<Complex> roots(length);
-  for (size_t k = 0; k < length; ++k) {
-    roots[k] =
-        std::polar(1.0, node.real("turn") * static_cast<double>(k) / static_cast<double>(length));
+  if (call.output().size() == 0) {
+    return;
   }
+  const int64_t length = call.input(0).shape().last(2)[0];
+  const double step = node.real("turn") / static_cast<double>(length);
+  const base::Table<Complex> roots = base::tabulate(
+      length, [&](int64_t k) { return std::polar(1.0, step * static_cast<double>(k)); });
   const auto* in = static_cast<const Complex*>(call.input(0).data);
-  auto* out = static_cast<Complex*>(call.output().data);
-  std::vector<Complex> scratch(length * sdk::host->num_workers());
-  sdk::parallel_for(length > 0 ? call.output().size() / (2 * length) : 0,
-                    [&](int64_t line, size_t worker) {
-                      transform(in + line * length, 1, {out + line * length, length}, roots,
-                                &scratch[worker * length]);
-                    });
+  const std::span out(static_cast<Complex*>(call.output().data), call.output().size() / 2);
+  std::vector<base::Table<Complex>> scratch(sdk::host->num_workers());
+  sdk::parallel_for(std::ssize(out) / length, [&](int64_t line, size_t worker) {
+    if (scratch[worker].empty()) {
+      scratch[worker] = base::filled<Complex>(length);
+    }
+    base::Pacer pacer;
+    transform(in + line * length, 1, out.subspan(line * length, length), roots,
+              scratch[worker].data(), pacer);
+  });
 }
 
 /// Of [..., length, 1 or 2], the first `bins` bins, as [..., bins, 2]. It does not divide.
@@ -108,8 +111,8 @@ Term inverse_of_half(Builder builder, const Term& half, const Term& length) {
   const Term counts = doubled.with("less_equal", length).as(half.dtype()) +
                       doubled.with("less", length).as(half.dtype()) -
                       doubled.with("equal", 0).as(half.dtype());
-  return fourier(builder, with_length(half, axis, length) * counts.unsqueezed({1}), length, true)
-      .sliced(axis + 1, 0, 1);
+  const Term bins = with_length(half.sliced(axis, half.count(0), length / 2 + 1), axis, length);
+  return fourier(builder, bins * counts.unsqueezed({1}), length, true).sliced(axis + 1, 0, 1);
 }
 
 Values lower_dft(Node node, Builder builder) {

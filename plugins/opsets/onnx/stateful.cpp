@@ -1,4 +1,5 @@
 // Layers of language models that carry a state from one call to the next.
+#include "hexrun/base/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -97,10 +98,11 @@ void run_recurrence(Node /*node*/, sdk::Call call) {
   const std::span<float> history = call.output(2).elements<float>();
   std::ranges::fill(outputs, 0);
   std::copy_n(operands[kState], states.size(), states.begin());
-  std::vector<float> scratch(sdk::host->num_workers() * width);
+  base::Table<float> scratch(sdk::host->num_workers() * width);
   sdk::parallel_for(shape[0] * heads, [&](int64_t task, size_t worker) {
     const State state{states.data() + task * rows * width, rows, width};
     float* update = scratch.data() + worker * width;
+    base::Pacer pacer;
     for (int64_t time = 0; time < shape[1]; ++time) {
       sdk::stop_if_cancelled();
       const int64_t at = (task / heads * shape[1] + time) * heads + task % heads;
@@ -117,6 +119,7 @@ void run_recurrence(Node /*node*/, sdk::Call call) {
       }
       state.write(operands[kKeys] + at * rows, operands[kRates] != nullptr ? update : value);
       for (int64_t reader = at * readers; reader < (at + 1) * readers; ++reader) {
+        pacer.stop_if_cancelled_before(rows * width);
         state.read(operands[kQueries] + reader * rows, outputs.data() + reader * width);
       }
       if (!history.empty()) {

@@ -1,10 +1,13 @@
 // NonMaxSuppression. It ranks and compares, which no backend would speed up, so it has a kernel.
 #include <cmath>
 
+#include "hexrun/base/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {
 namespace {
+
+using base::Table;
 
 enum Operand : uint8_t { kBoxes, kScores, kMostPerClass, kOverlapLimit, kScoreLimit };
 
@@ -50,20 +53,24 @@ std::optional<T> setting(sdk::Inputs inputs, Operand index) {
 }
 
 /// The best first, and of equal scores the first.
-Shape select_boxes(const std::vector<Box>& boxes, const float* scores, const Limits& limits) {
-  Shape candidates;
-  for (int64_t i = 0; i < std::ssize(boxes); ++i) {
+Table<int64_t> select_boxes(const Table<Box>& boxes, const float* scores, const Limits& limits,
+                            base::Pacer& pacer) {
+  Table<int64_t> candidates;
+  pacer.for_each(std::ssize(boxes), [&](int64_t i) {
     if (limits.score ? scores[i] > *limits.score : !std::isnan(scores[i])) {
       candidates.push_back(i);
     }
-  }
-  std::ranges::stable_sort(candidates, std::greater(), [&](int64_t i) { return scores[i]; });
-  Shape kept;
+  });
+  std::ranges::sort(candidates, [&](int64_t i, int64_t j) {
+    pacer.stop_if_cancelled_before(1);
+    return scores[i] != scores[j] ? scores[i] > scores[j] : i < j;
+  });
+  Table<int64_t> kept;
   for (const int64_t i : candidates) {
     if (std::ssize(kept) >= limits.count) {
       break;
     }
-    sdk::stop_if_cancelled();
+    pacer.stop_if_cancelled_before(std::ssize(kept));
     const auto covers = [&](int64_t better) {
       return boxes[better].overlap(boxes[i]) > limits.overlap;
     };
@@ -92,14 +99,13 @@ void run_suppression(Node node, sdk::Call call) {
   const float* corners = call.input(kBoxes).elements<const float>().data();
   const float* scores = call.input(kScores).elements<const float>().data();
   const bool centred = node.flag("center_point_box");
-  Shape selected;
+  Table<int64_t> selected;
+  base::Pacer pacer;
   for (int64_t image = 0; image < shape[0] && call.input(kScores).size() > 0; ++image) {
-    std::vector<Box> boxes;
-    for (int64_t i = 0; i < shape[2]; ++i, corners += 4) {
-      boxes.emplace_back(corners, centred);
-    }
+    const Table<Box> boxes = base::tabulate(
+        shape[2], [&](int64_t i) { return Box(corners + 4 * (image * shape[2] + i), centred); });
     for (int64_t label = 0; label < shape[1]; ++label, scores += shape[2]) {
-      for (const int64_t box : select_boxes(boxes, scores, limits)) {
+      for (const int64_t box : select_boxes(boxes, scores, limits, pacer)) {
         selected.insert(selected.end(), {image, label, box});
       }
     }

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "hexrun/sdk/host.hpp"
+#include "hexrun/base/pacer.hpp"
 
 namespace hexrun::base {
 
@@ -16,6 +16,7 @@ inline std::optional<double> eliminate(std::span<double> matrix, size_t size) {
   const size_t width = size > 0 ? matrix.size() / size : 0;
   const auto row = [&](size_t index) { return matrix.subspan(index * width, width); };
   double determinant = 1;
+  Pacer pacer;
   for (size_t column = 0; column < size; ++column) {
     sdk::stop_if_cancelled();
     size_t best = column;
@@ -30,9 +31,12 @@ inline std::optional<double> eliminate(std::span<double> matrix, size_t size) {
     std::ranges::swap_ranges(row(best), row(column));
     std::ranges::for_each(row(column), [&](double& x) { x /= pivot; });
     for (size_t other = 0; other < size; ++other) {
-      const double factor = other != column ? row(other)[column] : 0;
-      std::ranges::transform(row(other), row(column), row(other).begin(),
-                             [&](double x, double y) { return x - factor * y; });
+      // A row that has its 0 already must not take a NaN from an infinity in the pivot's row.
+      if (const double factor = row(other)[column]; other != column && factor != 0) {
+        pacer.stop_if_cancelled_before(static_cast<int64_t>(width));
+        std::ranges::transform(row(other), row(column), row(other).begin(),
+                               [&](double x, double y) { return x - factor * y; });
+      }
     }
   }
   return determinant;

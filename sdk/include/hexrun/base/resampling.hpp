@@ -97,8 +97,10 @@ class Resampling {
   bool is_nearest() const { return radius_ == 0; }
 
   /// The weights sum to 1, and none is 0, so an infinity does not spread to where it has no weight.
-  /// There are none where a region reaches beyond the input.
-  std::vector<Tap> taps(const ResizeAxis& axis, int64_t output) const {
+  /// There are none where a region reaches beyond the input. With antialiasing, there may be
+  /// several for each element of the input.
+  template <class List = std::vector<Tap>>
+  List taps(const ResizeAxis& axis, int64_t output) const {
     const double centre = locate(axis, output);
     const auto limit = static_cast<double>(axis.input - 1);
     if (coordinates_ == within_region && !(centre >= 0 && centre <= limit)) {
@@ -109,7 +111,7 @@ class Resampling {
     }
     const double stretch = antialias_ ? std::max(1 / axis.scale, 1.0) : 1;
     const auto last = static_cast<int64_t>(std::floor(centre + radius_ * stretch));
-    std::vector<Tap> taps;
+    List taps;
     double sum = 0;
     for (auto i = static_cast<int64_t>(std::ceil(centre - radius_ * stretch)); i <= last; ++i) {
       const double weight = filter(std::abs(static_cast<double>(i) - centre) / stretch);
