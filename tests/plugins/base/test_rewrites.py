@@ -105,12 +105,19 @@ def test_attention_is_one_kernel(hexrun, queries, keys, mask):
 
 @pytest.mark.parametrize(("pads", "steps"), [([0, 0], 1), ([1, 1], 2)])
 def test_a_shift_is_folded_into_a_convolution_only_if_it_is_not_padded(hexrun, pads, steps):
-    x, w = formula_of(X) * 3 + 2, normal(5, 7, 3)
+    g = Graph()
+    x, w = Formula(g, g.op("Relu", g.input(X)), np.maximum(X, 0)) * 3 + 2, normal(5, 7, 3)
     y = Formula(
         x.graph, x.graph.op("Conv", x.name, w, pads=pads), arithmetic.conv(x.value, w, pads=pads)
     )
     check(hexrun, y.graph, {y.name: y.value})
-    assert (len(remarks(hexrun, y)) == 1) == (steps == 1)
+    assert any("Add" in remark for remark in remarks(hexrun, y)) == (steps > 1)
+
+
+def test_a_shift_that_cancels_its_input_stays_before_the_convolution(hexrun):
+    g = Graph()
+    holes = g.op("Sub", np.float32(1), g.input(np.ones_like(X)))
+    check(hexrun, g, {g.op("Conv", holes, normal(5, 7, 3)): np.zeros((3, 5, 35))})
 
 
 @pytest.mark.parametrize("fill", [0, 1])
@@ -136,6 +143,13 @@ def test_a_huge_term_that_rounds_stays_where_it_is(hexrun):
     one, magic = np.ones((1, 1, 1), np.float32), np.float32(1.5 * 2**23)
     rounded = g.op("Sub", g.op("Add", g.op("Conv", g.input(X[:, :1]), one), magic), magic)
     check(hexrun, g, {g.op("Conv", rounded, one): np.rint(X[:, :1])})
+
+
+def test_a_gate_that_rounds_its_argument_is_no_activation(hexrun):
+    g = Graph()
+    x, magic = g.input(X), np.float32(1.5 * 2**23)
+    gate = g.op("Sigmoid", g.op("Add", g.op("Add", x, magic), -magic))
+    check(hexrun, g, {g.op("Mul", x, gate): X * arithmetic.sigmoid(np.rint(X))})
 
 
 def test_equal_nodes_are_computed_once(hexrun):

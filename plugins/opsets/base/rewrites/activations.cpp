@@ -33,7 +33,7 @@ std::optional<Cubic> cubic_of(Value value, Value x, int depth = 6) {
     return Cubic{0, 1};
   }
   if (const std::optional<double> number = scalar_for(value, x)) {
-    return Cubic{*number};
+    return *number == 0 || is_moderate(*number) ? std::optional(Cubic{*number}) : std::nullopt;
   }
   const Node node = value.producer();
   if (depth == 0 || !(node.is("add") || node.is("mul") || node.is("div"))) {

@@ -89,6 +89,14 @@ bool has_no_pads(Node convolution) {
                                                    [](int64_t pad) { return pad == 0; });
 }
 
+/// A shift of anything else may be there to cancel it, as in centring an input or in 1 - mask. Such
+/// a difference is exact, and would not be if it were taken after the sums.
+bool is_rectified(Value value) {
+  return std::ranges::any_of(
+      std::array{"relu", "leaky_relu", "prelu", "hard_swish", "silu", "gelu", "gelu_tanh"},
+      [&](const char* op) { return value.producer().is(op); });
+}
+
 /// The scale and the shift of a convolution's input. A shift would also have to reach the padding.
 Values fold_input_affine(Node node, Builder builder) {
   const Affine x = inner_affine_of(node.input(0));
@@ -100,10 +108,10 @@ Values fold_input_affine(Node node, Builder builder) {
   const Value pads = node.input(2);
   Value bias = node.input(3);
   if (x.shift != 0) {
-    // A large shift is there to centre the input, and would cost precision if it came later.
+    // A larger one would cost precision if it came later.
     constexpr double kLargestShift = 16;
 
-    if (std::abs(x.shift) > kLargestShift || !has_no_pads(node)) {
+    if (std::abs(x.shift) > kLargestShift || !is_rectified(x.base) || !has_no_pads(node)) {
       return {};
     }
     const Term added =

@@ -22,8 +22,8 @@ std::optional<Affine> one_step(Node node) {
   const Value x = node.input(constant_first ? 1 : 0);
   const std::optional<double> number = scalar_for(node.input(constant_first ? 0 : 1), x);
   const bool scales = node.is("mul") || node.is("div");
-  if (!number || !is_float(x.dtype()) || !(std::abs(*number) <= kLargest) ||
-      (scales && std::abs(*number) < 1 / kLargest)) {
+  if (!number || !is_float(x.dtype()) ||
+      !(scales ? is_moderate(*number) : std::abs(*number) <= kLargest)) {
     return std::nullopt;
   }
   if (node.is("div")) {
@@ -36,6 +36,10 @@ std::optional<Affine> one_step(Node node) {
 }
 
 }  // namespace
+
+bool is_moderate(double factor) {
+  return std::abs(factor) <= kLargest && std::abs(factor) >= 1 / kLargest;
+}
 
 std::optional<double> scalar_for(Value constant, Value other) {
   return constant.rank() <= other.rank() ? constant.scalar() : std::nullopt;

@@ -26,6 +26,9 @@ Rules movement_rules();
 /// The element of a constant that can be applied to `other` without changing its shape.
 std::optional<double> scalar_for(Value constant, Value other);
 
+/// Whether a factor is near enough to 1 that it cannot be there to round or to saturate.
+bool is_moderate(double factor);
+
 /// A value as `scale` times another, plus `shift`.
 struct Affine {
   Value base;
