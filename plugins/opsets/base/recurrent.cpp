@@ -1,6 +1,4 @@
 // The part of a recurrent layer that must go a step at a time. The rest is a matrix product.
-#include <cmath>
-
 #include "checks.hpp"
 #include "hexrun/base/recurrence.hpp"
 
@@ -43,8 +41,10 @@ template <class T>
 struct PlainMath {
   void product(const T* states, int64_t stride, int64_t count, bool second, T* sums) const {
     const int64_t first = second ? leading : 0;
+    Pacer pacer;
     for (int64_t row = 0; row < count; ++row) {
       for (int64_t column = first; column < (second ? width : leading); ++column) {
+        pacer.stop_if_cancelled_before(hidden);
         double sum = bias[column];
         for (int64_t k = 0; k < hidden; ++k) {
           sum += static_cast<double>(states[row * stride + k]) * weights[k * width + column];
@@ -55,14 +55,7 @@ struct PlainMath {
   }
 
   static void activate(Gate gate, T* values, int64_t count) {
-    for (T& value : std::span(values, count)) {
-      const double x = value;
-      const std::array by_kind{
-          1 / (1 + std::exp(-x)),     std::tanh(x),
-          std::max(x, 0.0),           x,
-          x < 0 ? gate.alpha * x : x, std::clamp(gate.alpha * x + gate.beta, 0.0, 1.0)};
-      value = static_cast<T>(by_kind[gate.kind]);
-    }
+    std::transform(values, values + count, values, gate);
   }
 
   const T* weights;
@@ -87,25 +80,28 @@ void run_recurrent(Node node, Call call) {
     std::ranges::copy(in(kMemory), out(2).begin());
     const PlainMath<T> math{in(kWeights).data(), in(kBias).data(), hidden, width,
                             recurrence.leading_gates() * hidden};
-    std::vector<T> sums(spans.size() / 2 * width);
+    Table<T> sums = filled<T>(std::ssize(spans) / 2 * width);
     const T* peepholes = call.inputs().has(kPeepholes) ? in(kPeepholes).data() : nullptr;
     recurrence.run<T>(math, {spans, hidden, in(kTerms).data(), out(0).data(), out(1).data(),
                              out(2).data(), peepholes, sums.data()});
   });
 }
 
+Op recurrent(const char* name) {
+  return {.name = name,
+          .inputs = {6, 7},
+          .outputs = 3,
+          .attributes =
+              "cell gate_activation activation output_activation alphas betas clip "
+              "reverse update_takes_new couple_gates",
+          .flags = HXR_OP_HAS_MACS,
+          .infer = infer_recurrent,
+          .cost = recurrent_cost,
+          .run = run_recurrent};
+}
+
 }  // namespace
 
-Ops recurrent_ops() {
-  return {{.name = "recurrent",
-           .inputs = {6, 7},
-           .outputs = 3,
-           .attributes = "cell gate_activation activation output_activation alphas betas clip "
-                         "reverse update_takes_new couple_gates",
-           .flags = HXR_OP_HAS_MACS,
-           .infer = infer_recurrent,
-           .cost = recurrent_cost,
-           .run = run_recurrent}};
-}
+Ops recurrent_ops() { return {recurrent("recurrent"), recurrent("general_recurrent")}; }
 
 }  // namespace hexrun::base

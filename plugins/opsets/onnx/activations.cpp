@@ -6,17 +6,6 @@
 namespace hexrun::onnx {
 namespace {
 
-using Formula = Term (*)(Node, const Term&);
-
-Op formula(const char* name, int32_t since, const char* attributes, Formula function) {
-  return {.name = name,
-          .since = since,
-          .attributes = attributes,
-          .lower = [=](Node node, Builder builder) {
-            return Values{function(node, {builder, node.input(0)})};
-          }};
-}
-
 /// The function of the first input, times the second.
 Op gated(const char* name, int32_t since, const char* attributes, Formula function) {
   const auto lower = [=](Node node, Builder builder) {
@@ -65,11 +54,13 @@ Term thresholded_relu(Node node, const Term& x) {
   return x.apply("thresholded_relu", {{"threshold", node.real("alpha", 1)}, {"fill", 0.0}});
 }
 
+/// With a negative `lambd` the two sides overlap, and the lower one wins.
 Term shrink(Node node, const Term& x) {
   const Term real = x.as(is_float(x.dtype()) ? x.dtype() : HXR_F64);
-  const Term is_kept = real.number(node.real("lambd", 0.5)).with("less", real.apply("abs"));
-  return is_kept.select(real - real.apply("sign") * node.real("bias", 0), real.number(0))
-      .as(x.dtype());
+  const double lambd = node.real("lambd", 0.5);
+  const double bias = node.real("bias", 0);
+  const Term upper = real.number(lambd).with("less", real).select(real - bias, real.number(0));
+  return real.with("less", -lambd).select(real + bias, upper).as(x.dtype());
 }
 
 Term reciprocal(Node /*node*/, const Term& x) { return x.number(1) / x; }
@@ -95,16 +86,6 @@ Values lower_prelu(Node node, Builder builder) {
   return {x.with("prelu", slope)};
 }
 
-/// Nothing is dropped at inference. Before version 10, the mask has the data's type.
-Values lower_dropout(Node node, Builder builder) {
-  const Term x(builder, node.input(0));
-  const bool trains = node.input(2) && node.input(2).scalar() != 0;
-  supported_if(!trains || (node.input(1) && node.input(1).scalar() == 0),
-               "training_mode is not implemented");
-  const Term kept(builder, builder.scalar(1, node.version() < 10 ? x.dtype() : HXR_BOOL));
-  return {x, kept.with("expand", x.apply("shape"))};
-}
-
 }  // namespace
 
 Ops activation_ops() {
@@ -118,7 +99,7 @@ Ops activation_ops() {
       formula("Celu", 12, "alpha", celu),
       formula("Selu", 6, "alpha gamma", selu),
       formula("Mish", 18, "", mish),
-      formula("ThresholdedRelu", 10, "alpha", thresholded_relu),
+      formula("ThresholdedRelu", 1, "alpha", thresholded_relu),
       formula("Reciprocal", 6, "", reciprocal),
       formula("Shrink", 9, "bias lambd", shrink),
       gated("GeGLU", 29, "approximate", gelu),
@@ -126,18 +107,6 @@ Ops activation_ops() {
       formula("IsNaN", 9, "", is_nan),
       formula("IsInf", 10, "detect_positive detect_negative", is_inf),
       {.name = "PRelu", .since = 7, .inputs = 2, .lower = lower_prelu},
-      {.name = "Dropout",
-       .since = 7,
-       .outputs = {1, 2},
-       .attributes = "ratio",
-       .lower = lower_dropout},
-      {.name = "Dropout",
-       .since = 12,
-       .inputs = {1, 3},
-       .outputs = {1, 2},
-       .attributes = "seed",
-       .constant_inputs = input_mask(1, 2),
-       .lower = lower_dropout},
   };
 }
 

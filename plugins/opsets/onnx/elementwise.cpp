@@ -1,4 +1,5 @@
 // Arithmetic, comparisons and casts.
+#include <cfloat>
 #include <cmath>
 
 #include "hexrun/onnx_dtype.hpp"
@@ -57,8 +58,9 @@ Values lower_clip(Node node, Builder builder) {
     return bound && !std::isnan(*bound) ? bound : std::nullopt;
   };
   if (is_float(x.dtype())) {
-    const auto low = fixed(1, node.real("min", -INFINITY));
-    const auto high = fixed(2, node.real("max", INFINITY));
+    const double open = node.version() < 11 && x.dtype() == HXR_F32 ? FLT_MAX : INFINITY;
+    const auto low = fixed(1, node.real("min", -open));
+    const auto high = fixed(2, node.real("max", open));
     if (low && high) {
       return {builder.op("clamp", {x}, {{"min", *low}, {"max", *high}})};
     }
@@ -79,8 +81,7 @@ Values lower_mod(Node node, Builder builder) {
   if (!is_float(a.dtype())) {
     return {a - a / b * b};
   }
-  const Term size = a.apply("abs").with("mod", b.apply("abs"));
-  return {a.with("less", 0).select(size.apply("neg"), size)};
+  return {a.apply("abs").with("mod", b.apply("abs")) * a.apply("sign")};
 }
 
 Values lower_mean(Node node, Builder builder) {

@@ -43,6 +43,8 @@ Ops packing_ops();
 Ops ngram_ops();
 Ops sequence_ops();
 Ops matrix_ops();
+Ops experimental_ops();
+Ops early_ops();
 
 /// Of the domain `com.microsoft`.
 Ops microsoft_ops();

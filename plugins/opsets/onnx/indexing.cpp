@@ -25,14 +25,14 @@ Values lower_non_zero(Node node, Builder builder) {
   return {builder.op("non_zero", node.inputs())};
 }
 
+/// A condition that is longer than its axis is cut.
 Values lower_compress(Node node, Builder builder) {
-  const Term x(builder, node.input(0));
+  const Term given(builder, node.input(0));
   require(node.input(1).rank() == 1, "its condition must be a list");
-  const Term kept = Term(builder, node.input(1)).apply("non_zero").apply("squeeze", {{"axes", 0}});
-  if (node.has("axis")) {
-    return {x.with("gather", kept, {{"axis", axis_of(node, 0)}})};
-  }
-  return {x.with("reshape", builder.ints({-1})).with("gather", kept, {{"axis", 0}})};
+  const Term x = node.has("axis") ? given : given.flat();
+  const int64_t axis = node.has("axis") ? axis_of(node, 0) : 0;
+  const Term condition = Term(builder, node.input(1)).sliced(0, x.count(0), x.extent(axis));
+  return {x.gathered(axis, condition.apply("non_zero").squeezed({0}))};
 }
 
 Values lower_range(Node node, Builder builder) {

@@ -4,26 +4,82 @@
 namespace hexrun::onnx {
 namespace {
 
-/// With `spatial=0`, the statistics have an entry for each element of an image.
+/// `stash_type` asks for statistics in at least single precision, which they always have.
+Term standardized(Node node, const Term& x, const Shape& axes, bool keep_mean = false) {
+  return x.apply(
+      "layer_norm",
+      {{"axes", axes}, {"epsilon", node.real("epsilon", 1e-5F)}, {"keep_mean", keep_mean}});
+}
+
+Term standardized(Node node, const Term& x, int64_t first_axis, bool keep_mean = false) {
+  return standardized(node, x, range_of_axes(first_axis, x.rank()), keep_mean);
+}
+
+struct Moments {
+  Moments(const Term& x, const Shape& axes)
+      : mean(x.reduced("reduce_mean", axes)),
+        centred(x - mean),
+        variance((centred * centred).reduced("reduce_mean", axes)) {}
+
+  Term inverse_deviation(Node node) const {
+    return variance.number(1) / (variance + node.real("epsilon", 1e-5F)).apply("sqrt");
+  }
+
+  Term mean;
+  Term centred;
+  Term variance;
+};
+
+/// Before version 14, a node trains if it names more than its first output.
+bool is_training(Node node) {
+  const Values outputs = node.outputs();
+  const auto is_named = [](Value output) { return output && !output.name().empty(); };
+  return node.flag("training_mode", node.version() < 14 &&
+                                        std::any_of(outputs.begin() + 1, outputs.end(), is_named));
+}
+
+/// By the batch's own statistics. The other outputs are the running mean and variance, moved toward
+/// those, and then the batch's mean and its inverse deviation.
+Values train_batch_norm(Node node, Builder builder, const Term& x, const base::Statistics& given) {
+  Shape axes = range_of_axes(0, x.rank());
+  std::erase(axes, 1);
+  const Term channels = x.rank() > 1 ? x.extent(1) : x.count(1);
+  const auto spread = [&](Value list) {
+    return Term(builder, list)
+        .as(x.dtype())
+        .reshaped({channels})
+        .unsqueezed(range_of_axes(1, x.rank() - 1));
+  };
+  const Moments own(x, axes);
+  const auto like = [&](const Term& statistic, size_t input) {
+    return statistic.reshaped({Term(builder, node.input(input)).apply("shape")})
+        .as(node.input(input).dtype());
+  };
+  const double momentum = node.real("momentum", 0.9F);
+  return {standardized(node, x, axes) * spread(given.scale) + spread(given.shift),
+          like(spread(given.mean) * momentum + own.mean * (1 - momentum), 3),
+          like(spread(given.variance) * momentum + own.variance * (1 - momentum), 4),
+          like(own.mean, 3), like(own.inverse_deviation(node), 4)};
+}
+
+/// With `spatial=0`, the statistics have an entry for each element of an image. Halves are widened
+/// to their statistics' type, since those may not fit them.
 Values lower_batch_norm(Node node, Builder builder) {
-  supported_if(!node.flag("training_mode"), "training_mode is not implemented");
-  const Term x(builder, node.input(0));
+  const Term given(builder, node.input(0));
   const bool is_flat = !node.flag("spatial", true) && node.input(1).rank() > 1;
   const auto list = [&](size_t index) {
     const Term statistic(builder, node.input(index));
-    return is_flat ? statistic.with("reshape", builder.ints({-1})) : statistic;
+    return is_flat ? statistic.flat() : statistic;
   };
-  const Term result(
-      builder, base::batch_norm(builder, is_flat ? x.apply("flatten", {{"axis", 1}}) : x, 1,
-                                {list(1), list(2), list(3), list(4), node.real("epsilon", 1e-5F)}));
-  return {is_flat ? result.reshaped({x.apply("shape")}) : result};
-}
-
-/// `stash_type` asks for statistics in at least single precision, which they always have.
-Term standardized(Node node, const Term& x, int64_t first_axis, bool keep_mean = false) {
-  return x.apply("layer_norm", {{"axes", range_of_axes(first_axis, x.rank())},
-                                {"epsilon", node.real("epsilon", 1e-5F)},
-                                {"keep_mean", keep_mean}});
+  const base::Statistics stored{list(1), list(2), list(3), list(4), node.real("epsilon", 1e-5F)};
+  const bool widens = size_of(given.dtype()) == 2 && size_of(stored.variance.dtype()) > 2;
+  const Term x = (is_flat ? given.apply("flatten", {{"axis", 1}}) : given)
+                     .as(widens ? HXR_F32 : given.dtype());
+  Values results = is_training(node) ? train_batch_norm(node, builder, x, stored)
+                                     : Values{base::batch_norm(builder, x, 1, stored)};
+  const Term y = Term(builder, results[0]).as(given.dtype());
+  results[0] = is_flat ? y.reshaped({given.apply("shape")}) : y;
+  return results;
 }
 
 Term scaled_and_shifted(const Term& x, Value scale, Value shift) {
@@ -43,17 +99,22 @@ Values lower_layer_norm(Node node, Builder builder) {
     return {y};
   }
   supported_if(node.integer("stash_type", 1) == 1, "statistics other than f32 are not implemented");
-  const Shape axes = range_of_axes(axis, x.rank());
-  const Term mean = x.reduced("reduce_mean", axes);
-  const Term centred = x - mean;
-  const Term variance = (centred * centred).reduced("reduce_mean", axes);
-  const Term deviation = (variance + node.real("epsilon", 1e-5F)).apply("sqrt");
-  return {y, mean.as(HXR_F32), (x.number(1) / deviation).as(HXR_F32)};
+  const Moments own(x.as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32), range_of_axes(axis, x.rank()));
+  return {y, own.mean.as(HXR_F32), own.inverse_deviation(node).as(HXR_F32)};
 }
 
+/// ONNX Runtime's form of it also gives the inverse of the root mean square.
 Values lower_rms_norm(Node node, Builder builder) {
-  const Term unit = standardized(node, {builder, node.input(0)}, axis_of(node, -1), true);
-  return {scaled_and_shifted(unit.as(node.input(1).dtype()), node.input(1), {})};
+  const Term x(builder, node.input(0));
+  const int64_t axis = axis_of(node, -1);
+  const Term unit = standardized(node, x, axis, true);
+  const Term y = scaled_and_shifted(unit.as(node.input(1).dtype()), node.input(1), {});
+  if (node.num_outputs() == 1) {
+    return {y};
+  }
+  const Term wide = x.as(HXR_F32);
+  const Term energy = (wide * wide).reduced("reduce_mean", range_of_axes(axis, x.rank()));
+  return {y, wide.number(1) / (energy + node.real("epsilon", 1e-5F)).apply("sqrt")};
 }
 
 /// With the node's scale and bias, which lie along axis 1.
@@ -87,13 +148,9 @@ Values lower_group_norm(Node node, Builder builder) {
 
 /// A vector of zeros stays as it is.
 Values lower_lp_norm(Node node, Builder builder) {
-  const Term x(builder, node.input(0));
-  const Shape axes{axis_of(node, -1)};
   const int64_t power = node.integer("p", 2);
   require(power == 1 || power == 2, "its p must be 1 or 2");
-  const Term norm = power == 1 ? x.apply("abs").reduced("reduce_sum", axes)
-                               : (x * x).reduced("reduce_sum", axes).apply("sqrt");
-  return {x / (norm + norm.with("equal", 0).as(x.dtype()))};
+  return {p_norm(builder, node.input(0), {axis_of(node, -1)}, static_cast<double>(power)).second};
 }
 
 Values lower_lrn(Node node, Builder builder) {
@@ -105,11 +162,13 @@ Values lower_lrn(Node node, Builder builder) {
 
 /// Its epsilon is added to the deviation, and not to the variance.
 Values lower_mean_variance_norm(Node node, Builder builder) {
-  const Term x(builder, node.input(0));
-  const Shape axes = normalize_axes(node.ints("axes", {0, 2, 3}), x.rank());
-  const Term centred = x - x.reduced("reduce_mean", axes);
-  return {centred / ((centred * centred).reduced("reduce_mean", axes).apply("sqrt") +
-                     node.real("epsilon", 1e-9F))};
+  const hxr_dtype dtype = node.input(0).dtype();
+  const Term x = Term(builder, node.input(0)).as(size_of(dtype) == 2 ? HXR_F32 : dtype);
+  const Shape usual = node.flag("across_channels") ? Shape{0, 1, 2, 3} : Shape{0, 2, 3};
+  const Moments own(x, distinct_axes(node.ints("axes", usual), x.rank()));
+  const Term deviation = own.variance.apply("sqrt") + node.real("epsilon", 1e-9F);
+  return {
+      (node.flag("normalize_variance", true) ? own.centred / deviation : own.centred).as(dtype)};
 }
 
 Term log_softmax(const Term& x, int64_t axis) { return x.apply("log_softmax", {{"axis", axis}}); }
@@ -157,6 +216,11 @@ Ops normalization_ops() {
        .inputs = 2,
        .attributes = "axis epsilon stash_type",
        .lower = lower_rms_norm},
+      {.name = "SimplifiedLayerNormalization",
+       .inputs = 2,
+       .outputs = {1, 2},
+       .attributes = "axis epsilon stash_type",
+       .lower = lower_rms_norm},
       {.name = "InstanceNormalization",
        .since = 6,
        .inputs = 3,
@@ -169,6 +233,9 @@ Ops normalization_ops() {
        .lower = lower_group_norm},
       {.name = "LpNormalization", .attributes = "axis p", .lower = lower_lp_norm},
       {.name = "LRN", .attributes = "alpha beta bias size", .lower = lower_lrn},
+      {.name = "MeanVarianceNormalization",
+       .attributes = "across_channels normalize_variance",
+       .lower = lower_mean_variance_norm},
       {.name = "MeanVarianceNormalization",
        .since = 9,
        .attributes = "axes epsilon",

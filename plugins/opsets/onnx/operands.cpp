@@ -21,6 +21,16 @@ std::optional<Shape> given_axes(Node node, size_t index) {
   return node.has("axes") ? std::optional(node.ints("axes", {})) : std::nullopt;
 }
 
+Shape distinct_axes(const Shape& axes, int64_t rank) {
+  Shape distinct;
+  for (const int64_t axis : normalize_axes(axes, rank)) {
+    if (std::ranges::count(distinct, axis) == 0) {
+      distinct.push_back(axis);
+    }
+  }
+  return distinct;
+}
+
 int64_t axis_of(Node node, int64_t fallback) {
   return sdk::normalize_axis(node.integer("axis", fallback), node.input(0).rank());
 }
@@ -40,6 +50,20 @@ std::string_view choice_of(Node node, std::string_view attribute,
   supported_if(std::ranges::count(names, given) > 0, "its ", attribute, " '", given,
                "' is none of ", join(names));
   return given;
+}
+
+Op formula(const char* name, int32_t since, const char* attributes, Formula function) {
+  return {.name = name,
+          .since = since,
+          .attributes = attributes,
+          .lower = [=](Node node, Builder builder) {
+            return Values{function(node, {builder, node.input(0)})};
+          }};
+}
+
+std::pair<Term, Term> p_norm(Builder builder, Value x, const Shape& axes, double power) {
+  const Values both = builder.node({"p_norm", {x}, {{"axes", axes}, {"power", power}}, 2});
+  return {{builder, both[0]}, {builder, both[1]}};
 }
 
 }  // namespace hexrun::onnx

@@ -26,6 +26,9 @@ Shape per_axis(Value constant, std::string_view what);
 /// That input must be among the row's `constant_inputs`.
 std::optional<Shape> given_axes(Node node, size_t index);
 
+/// Counted from 0, and each once, however often it is listed.
+Shape distinct_axes(const Shape& axes, int64_t rank);
+
 /// The attribute `axis`, of the first input.
 int64_t axis_of(Node node, int64_t fallback);
 
@@ -35,6 +38,14 @@ void require_spreads(Value operand, Value whole);
 /// A text attribute, which must be one of `names`. The first is its default.
 std::string_view choice_of(Node node, std::string_view attribute,
                            std::initializer_list<std::string_view> names);
+
+using Formula = Term (*)(Node, const Term&);
+
+/// The row of an operator that is a function of its one input.
+Op formula(const char* name, int32_t since, const char* attributes, Formula function);
+
+/// The p-norm along some axes, which are kept, and x over that norm.
+std::pair<Term, Term> p_norm(Builder builder, Value x, const Shape& axes, double power);
 
 /// From [batch, sequence, heads x width] to [batch, sequence, heads, width].
 Term split_heads(const Term& x, int64_t heads);

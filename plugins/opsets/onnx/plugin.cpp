@@ -14,13 +14,13 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
   return hexrun::sdk::describe_plugin(host, [] {
     static const hexrun::sdk::OpSet ops(
         kDomain, kNewestOpset,
-        {elementwise_ops(),  activation_ops(), tensor_ops(),        pattern_ops(),
-         indexing_ops(),     reduction_ops(),  normalization_ops(), dense_ops(),
-         window_ops(),       resize_ops(),     recurrent_ops(),     suppression_ops(),
-         quantization_ops(), attention_ops(),  stateful_ops(),      einsum_ops(),
-         signal_ops(),       loss_ops(),       random_ops(),        sampling_ops(),
-         scattering_ops(),   packing_ops(),    ngram_ops(),         sequence_ops(),
-         matrix_ops()});
+        {elementwise_ops(),  activation_ops(),   tensor_ops(),        pattern_ops(),
+         indexing_ops(),     reduction_ops(),    normalization_ops(), dense_ops(),
+         window_ops(),       resize_ops(),       recurrent_ops(),     suppression_ops(),
+         quantization_ops(), attention_ops(),    stateful_ops(),      einsum_ops(),
+         signal_ops(),       loss_ops(),         random_ops(),        sampling_ops(),
+         scattering_ops(),   packing_ops(),      ngram_ops(),         sequence_ops(),
+         matrix_ops(),       experimental_ops(), early_ops()});
     static const hexrun::sdk::OpSet microsoft("com.microsoft", 1, {microsoft_ops()});
     return hexrun::sdk::PluginContents{.name = "opset-onnx",
                                        .description = "Lowers ONNX's operators",

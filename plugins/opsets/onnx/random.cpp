@@ -55,6 +55,27 @@ Values lower_multinomial(Node node, Builder builder) {
               .reduced("reduce_sum", Shape{2}, false)};
 }
 
+/// Only training drops anything. Before version 10, the mask has the data's type.
+Values lower_dropout(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const auto setting = [&](size_t index, double absent) {
+    const Value given = node.input(index);
+    require(!given || given.type().size() == 1, "its ratio and training_mode must be scalars");
+    return given ? *Term(builder, given).as(HXR_F64).scalar() : absent;
+  };
+  const Term shape = x.apply("shape");
+  const double ratio = setting(2, 0) != 0 ? setting(1, 0.5) : 0;
+  if (ratio == 0) {
+    const Term kept(builder, builder.scalar(1, node.version() < 10 ? x.dtype() : HXR_BOOL));
+    return {x, kept.with("expand", shape)};
+  }
+  require(ratio > 0 && ratio < 1, "its ratio must be at least 0, and below 1");
+  const Term draws = node.has("seed") ? shape.apply("random", {{"seed", node.integer("seed")}})
+                                      : shape.apply("random");
+  const Term kept = draws.number(ratio).with("less_equal", draws);
+  return {kept.select(x * (1 / (1 - ratio)), x.number(0)), kept};
+}
+
 }  // namespace
 
 Ops random_ops() {
@@ -74,6 +95,18 @@ Ops random_ops() {
        .since = 7,
        .attributes = "dtype sample_size seed",
        .lower = lower_multinomial},
+      {.name = "Dropout",
+       .since = 7,
+       .outputs = {1, 2},
+       .attributes = "ratio",
+       .lower = lower_dropout},
+      {.name = "Dropout",
+       .since = 12,
+       .inputs = {1, 3},
+       .outputs = {1, 2},
+       .attributes = "seed",
+       .constant_inputs = input_mask(1, 2),
+       .lower = lower_dropout},
   };
 }
 

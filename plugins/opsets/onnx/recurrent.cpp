@@ -29,13 +29,24 @@ struct Activation {
   std::string_view name;
   std::optional<double> alpha;  ///< Defaults, of the parameters that it takes.
   std::optional<double> beta;
+  bool is_general = false;  ///< `recurrent` does not take it, and `general_recurrent` does.
 };
 
-constexpr std::array<Activation, 5> kActivations{{{"sigmoid", "sigmoid"},
-                                                  {"tanh", "tanh"},
-                                                  {"relu", "relu"},
-                                                  {"leakyrelu", "leaky_relu", 0.01},
-                                                  {"hardsigmoid", "hard_sigmoid", 0.2, 0.5}}};
+constexpr double kNoDefault = NAN;
+
+constexpr std::array<Activation, 11> kActivations{{
+    {"sigmoid", "sigmoid"},
+    {"tanh", "tanh"},
+    {"relu", "relu"},
+    {"leakyrelu", "leaky_relu", 0.01},
+    {"hardsigmoid", "hard_sigmoid", 0.2, 0.5},
+    {"affine", "affine", 1, 0, true},
+    {"thresholdedrelu", "thresholded_relu", 1, {}, true},
+    {"scaledtanh", "scaled_tanh", kNoDefault, kNoDefault, true},
+    {"elu", "elu", 1, {}, true},
+    {"softsign", "softsign", {}, {}, true},
+    {"softplus", "softplus", {}, {}, true},
+}};
 
 /// Those of all directions. Each that has a parameter takes the next from the node's list.
 std::vector<Activation> activations_of(Node node, const Cell& cell, int64_t directions) {
@@ -47,6 +58,7 @@ std::vector<Activation> activations_of(Node node, const Cell& cell, int64_t dire
     if (parameter && node.has(list) && next < node.floats(list).size()) {
       parameter = node.floats(list)[next++];
     }
+    require(!std::isnan(parameter.value_or(0)), "its ", list, " lacks a number");
   };
   std::vector<Activation> all;
   for (size_t i = 0; i < count; ++i) {
@@ -153,9 +165,13 @@ class Layer {
     return {reordered(one_of(2, both, 0), cell_.gates), reordered(one_of(2, both, 1), cell_.gates)};
   }
 
+  /// A sequence of length 0 ends with states of 0, as in ONNX Runtime.
+  Term is_empty() const { return operand(kLengths, 1).with("equal", 0).unsqueezed({1}); }
+
   Term first_state(Operand index, int64_t direction) const {
     if (node_.input(index)) {
-      return part(operand(index, 3), direction, state_axis());
+      const Term given = part(operand(index, 3), direction, state_axis());
+      return node_.input(kLengths) ? is_empty().select(x_.number(0), given) : given;
     }
     return x_.number(0).with("expand", x_.extent(0).with("concat", hidden_, {{"axis", 0}}));
   }
@@ -186,8 +202,10 @@ class Layer {
         node_.input(kPeepholes)
             ? Value(reordered(part(operand(kPeepholes, 2), direction), {0, 2, 1}))
             : Value();
+    const bool is_general =
+        std::ranges::any_of(activations_of(node_, cell_, directions_), &Activation::is_general);
     return builder_.node(
-        {"recurrent",
+        {is_general ? "general_recurrent" : "recurrent",
          {rows.with("matmul", weights(kInputWeights, direction)) + input_bias,
           weights(kWeights, direction), bias, lengths, first_state(kState, direction),
           first_state(kMemory, direction), peepholes},

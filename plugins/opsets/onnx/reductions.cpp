@@ -9,6 +9,10 @@ namespace {
 struct Along {
   Term operator()(const char* op, const Term& x) const { return x.reduced(op, axes, keep_dims); }
 
+  /// For a result that has kept the axes.
+  Term finished(const Term& kept) const { return keep_dims ? kept : kept.squeezed(axes); }
+
+  Builder builder;
   Shape axes;
   bool keep_dims;
 };
@@ -30,7 +34,9 @@ Term sum_of_squares(const Term& x, const Along& along) { return along("reduce_su
 
 Term l1_norm(const Term& x, const Along& along) { return along("reduce_sum", x.apply("abs")); }
 
-Term l2_norm(const Term& x, const Along& along) { return sum_of_squares(x, along).apply("sqrt"); }
+Term l2_norm(const Term& x, const Along& along) {
+  return along.finished(p_norm(along.builder, x, along.axes, 2).first);
+}
 
 Term log_sum(const Term& x, const Along& along) { return along("reduce_sum", x).apply("log"); }
 
@@ -40,7 +46,7 @@ Term log_sum_exp(const Term& x, const Along& along) {
   const Term shift =
       x.reduced("reduce_max", along.axes).apply("clamp", {{"min", -most}, {"max", most}});
   const Term kept = (x - shift).apply("exp").reduced("reduce_sum", along.axes).apply("log") + shift;
-  return along.keep_dims ? kept : kept.apply("squeeze", {{"axes", along.axes}});
+  return along.finished(kept);
 }
 
 /// The two rows of a reduction, whose axes became an input in the version `axes_as_input`.
@@ -51,7 +57,7 @@ void add_reduction(Ops& ops, const char* name, int32_t axes_as_input, const Redu
     if (axes.empty() && !node.flag("noop_with_empty_axes")) {
       axes = range_of_axes(0, x.rank());
     }
-    return Values{reduce(x, {normalize_axes(axes, x.rank()), node.flag("keepdims", true)})};
+    return Values{reduce(x, {builder, distinct_axes(axes, x.rank()), node.flag("keepdims", true)})};
   };
   ops.push_back({.name = name, .attributes = "axes keepdims", .lower = lower});
   ops.push_back({.name = name,
@@ -137,7 +143,7 @@ Ops reduction_ops() {
   add_reduction(ops, "ReduceProd", 18, plain("reduce_prod"));
   add_reduction(ops, "ReduceSumSquare", 18, sum_of_squares);
   add_reduction(ops, "ReduceL1", 18, l1_norm);
-  add_reduction(ops, "ReduceL2", 18, in_floats(l2_norm));
+  add_reduction(ops, "ReduceL2", 18, l2_norm);
   add_reduction(ops, "ReduceLogSum", 18, in_floats(log_sum));
   add_reduction(ops, "ReduceLogSumExp", 18, in_floats(log_sum_exp));
   return ops;

@@ -55,6 +55,12 @@ Values lower_resize(Node node, Builder builder) {
   return resized(node, builder, target, placing);
 }
 
+/// If it has both scales and sizes, only their lengths say which are meant.
+bool hides_choice(Node node, size_t input) {
+  return input == 3 && is_given(node.input(2)) && is_given(node.input(3)) &&
+         !node.input(3).type().has_shape();
+}
+
 /// These versions do not say where their pixels lie. This is what ONNX Runtime does with them.
 Values lower_upsample(Node node, Builder builder) {
   Value scales = node.input(1);
@@ -79,7 +85,8 @@ Ops resize_ops() {
        .attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a "
                      "exclude_outside extrapolation_value keep_aspect_ratio_policy mode "
                      "nearest_mode",
-       .lower = lower_resize},
+       .lower = lower_resize,
+       .needs_constant = hides_choice},
   };
 }
 

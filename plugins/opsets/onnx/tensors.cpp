@@ -53,11 +53,11 @@ Values lower_flatten(Node node, Builder builder) {
   return {builder.op("flatten", node.inputs(), {{"axis", axis}})};
 }
 
+/// An empty list of axes is as good as none, as in ONNX Runtime.
 Values lower_squeeze(Node node, Builder builder) {
-  const Value x = node.input(0);
-  const std::optional<Shape> axes = given_axes(node, 1);
-  return {axes ? builder.op("squeeze", {x}, {{"axes", normalize_axes(*axes, x.rank())}})
-               : builder.op("squeeze", {x})};
+  const Term x(builder, node.input(0));
+  const Shape axes = distinct_axes(given_axes(node, 1).value_or(Shape()), x.rank());
+  return {axes.empty() ? x.apply("squeeze") : x.squeezed(axes)};
 }
 
 Values lower_unsqueeze(Node node, Builder builder) {
@@ -76,8 +76,13 @@ Values lower_transpose(Node node, Builder builder) {
   return {builder.op("transpose", node.inputs(), {{"axes", node.ints("perm", reversed)}})};
 }
 
+/// PyTorch joins an empty list to tensors of any rank.
 Values lower_concat(Node node, Builder builder) {
-  return {builder.op("concat", node.inputs(), {{"axis", axis_of(node, node.integer("axis"))}})};
+  Values parts = node.inputs();
+  const int64_t rank = std::ranges::max(parts, {}, &Value::rank).rank();
+  std::erase_if(parts,
+                [&](Value part) { return rank > 1 && part.rank() == 1 && part.shape()[0] == 0; });
+  return {builder.op("concat", parts, {{"axis", sdk::normalize_axis(node.integer("axis"), rank)}})};
 }
 
 Values lower_split(Node node, Builder builder) {
@@ -85,6 +90,7 @@ Values lower_split(Node node, Builder builder) {
   require(node.integer("num_outputs", parts) == parts, "it has ", parts, " outputs, not ",
           node.integer("num_outputs", parts));
   Value sizes = node.has("split") ? builder.ints(node.ints("split", {})) : node.input(1);
+  sizes = sizes && sizes.type().size() == 0 ? Value() : sizes;
   if (!sizes && node.version() < 18) {  // The parts must be equal.
     sizes =
         Term(builder, node.input(0)).extent(axis_of(node, 0)) / builder.ints(Shape(parts, parts));
@@ -105,13 +111,26 @@ Values lower_slice(Node node, Builder builder) {
   const Value starts = bounds(1, "starts");
   std::optional<Shape> axes = given_axes(node, 3);
   if (!axes) {
-    supported_if(starts.type().has_shape(), "starts of an unknown length need the axes too");
     require(starts.type().size() <= x.rank(), "it has more starts than ", x.type(), " has axes");
     axes = range_of_axes(0, starts.type().size());
   }
   const Value steps = node.input(4) ? bounds(4, "steps") : builder.ints(Shape(axes->size(), 1));
   return {builder.op("slice", {x, starts, bounds(2, "ends"), steps},
                      {{"axes", normalize_axes(*axes, x.rank())}})};
+}
+
+/// With no axes, the length of the starts says how many are sliced.
+bool hides_axes(Node node, size_t input) {
+  return input == 1 && !node.input(3) && !node.input(1).type().has_shape();
+}
+
+Op slice_by_inputs(const char* name, int32_t since, uint32_t most_inputs) {
+  return {.name = name,
+          .since = since,
+          .inputs = {3, most_inputs},
+          .constant_inputs = input_mask(3),
+          .lower = lower_slice,
+          .needs_constant = hides_axes};
 }
 
 Values lower_size(Node node, Builder builder) {
@@ -169,11 +188,8 @@ Ops tensor_ops() {
        .attributes = "axis num_outputs",
        .lower = lower_split},
       {.name = "Slice", .attributes = "starts ends axes", .lower = lower_slice},
-      {.name = "Slice",
-       .since = 10,
-       .inputs = {3, 5},
-       .constant_inputs = input_mask(3),
-       .lower = lower_slice},
+      slice_by_inputs("Slice", 10, 5),
+      slice_by_inputs("DynamicSlice", 1, 4),
       {.name = "Size", .lower = lower_size},
   };
 }

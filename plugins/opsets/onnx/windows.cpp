@@ -21,7 +21,8 @@ struct Geometry {
         dilations(node.ints("dilations", Shape(window.size(), 1))),
         auto_pad(auto_pad_of(node)),
         pads(auto_pad == AutoPad::kExplicit ? node.ints("pads", Shape(2 * window.size()))
-                                            : Shape(2 * window.size())) {}
+                                            : Shape(2 * window.size())),
+        rounds_up(node.flag("ceil_mode") && auto_pad == AutoPad::kExplicit) {}
 
   bool is_same() const {
     return auto_pad == AutoPad::kSameUpper || auto_pad == AutoPad::kSameLower;
@@ -42,11 +43,39 @@ struct Geometry {
         attributes({{"window", window}, {"odd_first", auto_pad == AutoPad::kSameLower}}));
   }
 
+  /// Whether the first window may hang over the padded input's end by less than a stride. ONNX
+  /// Runtime and Paddle keep such a window, since they round the count toward zero.
+  bool may_overhang(Value x) const {
+    const size_t rank = window.size();
+    const bool is_whole = x.shape().size() == rank + 2 && strides.size() == rank &&
+                          dilations.size() == rank && pads.size() == 2 * rank;
+    for (size_t i = 0; i < rank && is_whole && !is_same() && !rounds_up; ++i) {
+      const auto real = [i](const Shape& list, size_t from = 0) {
+        return static_cast<double>(list[from + i]);
+      };
+      const double least = (real(window) - 1) * real(dilations) + 1 - real(pads) - real(pads, rank);
+      const int64_t extent = x.shape()[i + 2];
+      if (strides[i] > 1 && static_cast<double>(is_known(extent) ? extent : 1) < least) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /// With more at the ends, where the first window hangs over.
+  Value covering_pads(Builder builder, Value x) const {
+    const Value given = pads_for(builder, x);
+    return may_overhang(x)
+               ? builder.op("covering_pads", {x, given}, attributes({{"window", window}}))
+               : given;
+  }
+
   Shape window;
   Shape strides;
   Shape dilations;
   AutoPad auto_pad;
   Shape pads;
+  bool rounds_up;  ///< With auto_pad, ONNX's formulas give the same extents in either mode.
 };
 
 Geometry convolution_geometry(Node node, Dims weights) {
@@ -56,6 +85,18 @@ Geometry convolution_geometry(Node node, Dims weights) {
   require(declared == sizes || (declared.size() == sizes.size() && !all_known(sizes)),
           "its kernel_shape ", declared, " is not that of its weights ", weights);
   return {node, declared};
+}
+
+/// What `same_pads` gives, for weights whose sizes are not known at load.
+Value same_pads_for(const Geometry& geometry, const Term& x, const Term& weights) {
+  require(x.rank() == weights.rank(), "its input ", x.shape(), " and its weights ", weights.shape(),
+          " differ in rank");
+  const Term extents = x.extents(2, x.rank());
+  const Term strides = x.list(geometry.strides);
+  const Term span = (weights.extents(2, x.rank()) - 1) * x.list(geometry.dilations) + 1;
+  const Term total = (span - 1 - (extents - 1).with("mod", strides)).with("max", 0);
+  const Term before = (geometry.auto_pad == AutoPad::kSameLower ? total + 1 : total) / 2;
+  return before.joined({total - before});
 }
 
 Values lower_conv(Node node, Builder builder) {
@@ -107,15 +148,19 @@ Values lower_conv_transpose(Node node, Builder builder) {
       geometry.attributes({{"groups", node.integer("group", 1)}}))};
 }
 
-Term pool(Node node, Builder builder, Value x, const char* target, sdk::Attributes attributes) {
+/// A window that hangs over the input is kept by `keep_partial`, or with `pads_overhang` by pads.
+Term pool(Node node, Builder builder, Value x, const char* target, sdk::Attributes attributes,
+          bool pads_overhang) {
   const Dims sizes = node.ints("kernel_shape");
   const Geometry geometry(node, {sizes.begin(), sizes.end()});
   attributes.emplace_back("window", sizes);
-  // With auto_pad, ONNX's formulas give the same extents in either mode.
-  attributes.emplace_back("ceil_mode",
-                          node.flag("ceil_mode") && geometry.auto_pad == AutoPad::kExplicit);
-  return Term(builder, x)
-      .with(target, geometry.pads_for(builder, x), geometry.attributes(attributes));
+  attributes.emplace_back("ceil_mode", geometry.rounds_up);
+  if (!pads_overhang && geometry.may_overhang(x)) {
+    attributes.emplace_back("keep_partial", true);
+  }
+  const Value pads =
+      pads_overhang ? geometry.covering_pads(builder, x) : geometry.pads_for(builder, x);
+  return Term(builder, x).with(target, pads, geometry.attributes(attributes));
 }
 
 /// Renumbers the cells of each channel, so that the first spatial axis is the fastest.
@@ -134,11 +179,11 @@ Term in_column_order(const Term& indices, const Term& x) {
 
 Values lower_max_pool(Node node, Builder builder) {
   const Term x(builder, node.input(0));
-  const Term largest = pool(node, builder, x, "max_pool", {});
+  const Term largest = pool(node, builder, x, "max_pool", {}, false);
   if (node.num_outputs() == 1) {
     return {largest};
   }
-  const Term indices = pool(node, builder, x, "arg_max_pool", {});
+  const Term indices = pool(node, builder, x, "arg_max_pool", {}, true);
   return {largest, node.flag("storage_order") ? in_column_order(indices, x) : indices};
 }
 
@@ -146,12 +191,9 @@ Values lower_average_pool(Node node, Builder builder) {
   return {average_pool(node, builder, node.input(0))};
 }
 
-/// The norm of the elements that `sum` adds up.
-template <class Sum>
-Term p_norm(Node node, const Term& x, const Sum& sum) {
-  const auto power = static_cast<double>(node.integer("p", 2));
-  require(power > 0, "its p must be positive");
-  return sum(x.apply("abs").with("pow", power)).with("pow", 1 / power);
+double power_of(Node node) {
+  require(node.integer("p", 2) > 0, "its p must be positive");
+  return static_cast<double>(node.integer("p", 2));
 }
 
 /// An average does not count the cells that `ceil_mode` adds, so here they are zeros like the pads.
@@ -159,17 +201,16 @@ Term window_sums(Node node, Builder builder, const Term& x) {
   const Dims sizes = node.ints("kernel_shape");
   const int64_t rank = std::ssize(sizes);
   const Geometry geometry(node, {sizes.begin(), sizes.end()});
-  const Term pads(builder, geometry.pads_for(builder, x));
+  const Term pads(builder, geometry.covering_pads(builder, x));
   const Term before = pads.sliced(0, 0, rank);
   const Term strides = x.list(geometry.strides);
-  const bool rounds_up = node.flag("ceil_mode") && geometry.auto_pad == AutoPad::kExplicit;
-  const Term after = pads.sliced(0, rank, INT64_MAX) + (strides - 1) * (rounds_up ? 1 : 0);
+  const Term after = pads.sliced(0, rank, INT64_MAX) + (strides - 1) * (geometry.rounds_up ? 1 : 0);
   const Term none = x.list({0, 0});
   const Term means =
       x.padded(none.joined({before, none, after}), x.number(0))
           .with("average_pool", x.list(Shape(2 * rank)), geometry.attributes({{"window", sizes}}));
   const Term sums = means * static_cast<double>(count_elements(sizes));
-  if (!rounds_up) {
+  if (!geometry.rounds_up) {
     return sums;
   }
   const Term starting_inside = (x.extents(2, x.rank()) + before + strides - 1) / strides;
@@ -178,27 +219,34 @@ Term window_sums(Node node, Builder builder, const Term& x) {
                      {{"axes", range_of_axes(2, x.rank())}})};
 }
 
+/// In doubles, since a power of a float can overflow where the norm does not.
 Values lower_lp_pool(Node node, Builder builder) {
-  return {p_norm(node, {builder, node.input(0)},
-                 [&](const Term& x) { return window_sums(node, builder, x); })};
+  const Term x(builder, node.input(0));
+  const Term powers = x.as(HXR_F64).apply("abs").with("pow", power_of(node));
+  return {window_sums(node, builder, powers).with("pow", 1 / power_of(node)).as(x.dtype())};
 }
 
 Values lower_global_lp_pool(Node node, Builder builder) {
-  return {p_norm(node, {builder, node.input(0)}, [](const Term& x) {
-    return x.reduced("reduce_sum", range_of_axes(2, x.rank()));
-  })};
+  const Value x = node.input(0);
+  return {p_norm(builder, x, range_of_axes(2, x.rank()), power_of(node)).first};
 }
 
 }  // namespace
 
 Term convolve(Node node, Builder builder, Value x, Value weights, Value bias) {
   const Geometry geometry = convolution_geometry(node, weights.shape());
-  return {builder, builder.op("conv", {x, weights, geometry.pads_for(builder, x), bias},
+  const Value pads = geometry.is_same() && !all_known(weights.shape().subspan(2))
+                         ? same_pads_for(geometry, {builder, x}, {builder, weights})
+                         : geometry.pads_for(builder, x);
+  return {builder, builder.op("conv", {x, weights, pads, bias},
                               geometry.attributes({{"groups", node.integer("group", 1)}}))};
 }
 
+/// Before version 19, ONNX Runtime counts what hangs over as it counts the pads.
 Term average_pool(Node node, Builder builder, Value x) {
-  return pool(node, builder, x, "average_pool", {{"count_pads", node.flag("count_include_pad")}});
+  const bool counts_pads = node.flag("count_include_pad");
+  return pool(node, builder, x, "average_pool", {{"count_pads", counts_pads}},
+              counts_pads && node.version() < 19);
 }
 
 Ops window_ops() {

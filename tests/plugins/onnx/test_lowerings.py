@@ -133,7 +133,7 @@ def test_all_that_is_unsupported_is_listed_at_once(hexrun):
 )
 def test_an_opset_that_is_not_known_is_refused(hexrun, opset, words):
     g = Graph(opset)
-    assert words in hexrun.fails(4, *g.save(hexrun, g.op("Add", g.input(X), X)))
+    assert words in hexrun.fails(4, *g.save(hexrun, g.op("Sin", g.input(X))))
 
 
 @pytest.mark.parametrize(

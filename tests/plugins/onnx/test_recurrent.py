@@ -91,6 +91,36 @@ def test_both_directions_of_ragged_sequences(hexrun, op, gates, step, attributes
     check(hexrun, g, dict(zip(outputs, wanted, strict=False)), tuned=False)
 
 
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("Affine", lambda x: 0.5 * x - 2),
+        ("ThresholdedRelu", lambda x: np.where(x > 0.5, x, 0)),
+        ("ScaledTanh", lambda x: 0.5 * np.tanh(-2 * x)),
+        ("Elu", lambda x: np.where(x < 0, 0.5 * np.expm1(x), x)),
+        ("Softsign", lambda x: x / (1 + abs(x))),
+        ("Softplus", lambda x: np.logaddexp(0, x)),
+    ],
+)
+def test_the_rarer_activations(hexrun, name, function):
+    w, r = normal(1, HIDDEN, FEATURES), normal(1, HIDDEN, HIDDEN) / 2
+    states = [np.zeros((len(LENGTHS), HIDDEN))]
+    for x in X:
+        states.append(function(x @ w[0].T + states[-1] @ r[0].T))
+    g = Graph()
+    parameters = {"activation_alpha": [0.5], "activation_beta": [-2.0]}
+    y = g.op("RNN", g.input(X), w, r, activations=[name], **parameters)
+    check(hexrun, g, {y: np.array(states[1:])[:, None]}, tuned=False)
+
+
+def test_an_empty_sequence_ends_with_a_state_of_zeros(hexrun):
+    """So it does in ONNX Runtime."""
+    g = Graph()
+    weights, lengths = (normal(1, 5, FEATURES), normal(1, 5, 5)), g.input(np.int32([0]))
+    _, last = g.op("RNN", g.input(X[:, :1]), *weights, "", lengths, normal(1, 1, 5), outputs=2)
+    check(hexrun, g, {last: np.zeros((1, 1, 5))}, tuned=False)
+
+
 def test_every_product_runs_on_the_tuned_backend(hexrun):
     g = Graph()
     y = g.op("LSTM", g.input(X), normal(1, 20, FEATURES), normal(1, 20, HIDDEN), hidden_size=HIDDEN)

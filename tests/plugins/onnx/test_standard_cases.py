@@ -14,9 +14,9 @@ from onnx.backend.test.case import node
 from support.command import assert_close
 
 LEFT_OUT = {
-    "adagrad|adam|momentum|training_mode|training_dropout(?!_zero)": "Hexrun does not train",
+    "adagrad|adam|momentum": "Hexrun does not train",
     "_expanded": "It repeats another case, in other operators",
-    "bernoulli": "It expects NumPy's own random numbers",
+    "bernoulli|training_dropout(?!_zero)": "It expects NumPy's own random numbers",
     "window": "It takes 3.1415 for pi",
     "maxunpool_export_with_output_shape": "It pads the result, but indices count the whole output",
     "resize_downsample_scales_.*_align_corners": "It aligns to a length that is no whole number",

@@ -36,6 +36,10 @@ class PackedMath {
   }
 
   void activate(base::Gate gate, float* values, int64_t count) const {
+    if (gate.kind >= base::Gate::kAffine) {
+      std::transform(values, values + count, values, gate);
+      return;
+    }
     const auto alpha = static_cast<float>(gate.alpha);
     const std::array<Unary, 6> by_kind{
         {{Unary::kSigmoid},
@@ -121,7 +125,8 @@ void check_recurrent(Node node) {
 }  // namespace
 
 OperationKinds recurrent_operations() {
-  return {{"recurrent", compile_recurrent, check_recurrent}};
+  return {{"recurrent", compile_recurrent, check_recurrent},
+          {"general_recurrent", compile_recurrent, check_recurrent}};
 }
 
 }  // namespace hexrun::cpu

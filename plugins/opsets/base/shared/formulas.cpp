@@ -1,4 +1,6 @@
 // Functions of one element that several frontends have. No backend sees them.
+#include <numbers>
+
 #include "checks.hpp"
 
 namespace hexrun::base {
@@ -20,21 +22,37 @@ Term asin(Node /*node*/, const Term& x) { return x.with("atan2", other_leg(x)); 
 Term acos(Node /*node*/, const Term& x) { return other_leg(x).with("atan2", x); }
 Term atan(Node /*node*/, const Term& x) { return x.with("atan2", 1); }
 
-Term sinh(Node /*node*/, const Term& x) { return (x.apply("expm1") - (-x).apply("expm1")) * 0.5; }
-Term cosh(Node /*node*/, const Term& x) { return (x.apply("exp") + (-x).apply("exp")) * 0.5; }
+/// 2 sinh(x / 2) cosh(x / 2), since exp(x) overflows before the result does.
+Term sinh(Node /*node*/, const Term& x) {
+  const Term up = (x * 0.5).apply("expm1");
+  const Term down = (x * -0.5).apply("expm1");
+  return (up - down) * ((up + down) * 0.5 + 1);
+}
+
+/// From the root of exp(|x|), for the same reason.
+Term cosh(Node /*node*/, const Term& x) {
+  const Term root = (x.apply("abs") * 0.5).apply("exp");
+  return root * 0.5 * root + x.number(0.5) / root / root;
+}
+
 Term atanh(Node /*node*/, const Term& x) { return (x.apply("log1p") - (-x).apply("log1p")) * 0.5; }
 
-/// The square, which could overflow, is taken only of what is small enough to matter.
+/// Where x is so large that the 1 under the root is lost, and `near` may overflow, both inverse
+/// hyperbolic functions are log(x) + log(2).
+Term unless_huge(const Term& x, const Term& near) {
+  return exceeds(x, 1e9).select(x.apply("log") + std::numbers::ln2, near);
+}
+
 Term asinh(Node /*node*/, const Term& x) {
-  const Term size = x.apply("abs").as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32);
-  const Term capped = size.with("min", 1e18);
-  const Term share = capped / ((capped * capped + 1).apply("sqrt") + 1);
-  const Term result = (size + size * share).apply("log1p").as(x.dtype());
-  return x.with("less", 0).select(-result, result);
+  const Term size = in_floats(x).apply("abs");
+  const Term share = size / ((size * size + 1).apply("sqrt") + 1);
+  return unless_huge(size, (size + size * share).apply("log1p")).as(x.dtype()) * x.apply("sign");
 }
 
 Term acosh(Node /*node*/, const Term& x) {
-  return (x - 1 + (x - 1).apply("sqrt") * (x + 1).apply("sqrt")).apply("log1p");
+  const Term wide = in_floats(x);
+  const Term root = (wide - 1).apply("sqrt") * (wide + 1).apply("sqrt");
+  return unless_huge(wide, (wide - 1 + root).apply("log1p")).as(x.dtype());
 }
 
 Term elu(Node node, const Term& x) {

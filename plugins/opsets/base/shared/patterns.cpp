@@ -76,6 +76,20 @@ Values lower_window_cells(Node node, Builder builder) {
   return {taps.unsqueezed(range_of_axes(1, rank + 1)) + starts};
 }
 
+/// A pooling's pads, with more at the ends where its first window would hang over by less than a
+/// stride. It then has the windows of `keep_partial`, which `arg_max_pool` does not take.
+Values lower_covering_pads(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const Term pads(builder, node.input(1));
+  const int64_t rank = x.rank() - 2;
+  const auto list = [&](const char* name) { return x.list(node.ints(name, {})); };
+  const Term before = pads.sliced(0, 0, rank);
+  const Term after = pads.sliced(0, rank, INT64_MAX);
+  const Term span = (list("window") - 1) * list("dilations") + 1;
+  const Term lacking = (span - before - x.extents(2, x.rank()) - after).with("max", 0);
+  return {before.joined({lacking.with("less", list("strides")).select(after + lacking, after)})};
+}
+
 }  // namespace
 
 Ops pattern_ops() {
@@ -84,6 +98,10 @@ Ops pattern_ops() {
       {.name = "flip", .attributes = "axes", .lower = lower_flip},
       {.name = "triangle", .inputs = 2, .attributes = "upper", .lower = lower_triangle},
       {.name = "depth_to_space", .attributes = "side depth_first", .lower = lower_depth_to_space},
+      {.name = "covering_pads",
+       .inputs = 2,
+       .attributes = "window strides dilations",
+       .lower = lower_covering_pads},
       {.name = "window_cells",
        .attributes = "window strides dilations",
        .lower = lower_window_cells},

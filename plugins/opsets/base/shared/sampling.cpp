@@ -14,9 +14,6 @@ struct Sampling {
   bool align_corners = false;
 };
 
-/// Halves cannot count pixels.
-Term in_floats(const Term& x) { return x.as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32); }
-
 /// The mirrors stand on the outer pixels' centres with `align_corners`, and else on their edges.
 Term reflected(const Term& place, const Term& extent, const Sampling& how) {
   if (how.outside != Outside::kReflection) {
@@ -41,42 +38,54 @@ struct Taps {
   Term weights;
 };
 
+/// With zeros outside, each tap that falls there reads the cell `count`, which `sample` adds. A
+/// weight of 0 alone would make NaN of an infinite pixel.
 Taps taps_along(const Term& places, const Term& count, const Sampling& how) {
-  const Term place = places.unsqueezed({2});
+  constexpr double kFarthest = 0x1p60;  // So that an infinite place has a fraction too.
+  const Term place =
+      places.apply("clamp", {{"min", -kFarthest}, {"max", kFarthest}}).unsqueezed({2});
   const Term extent = count.as(place.dtype());
   Taps taps{place, place};
   if (how.filter == Filter::kLinear || how.filter == Filter::kCubic) {
-    const Shape steps = how.filter == Filter::kLinear ? Shape{0, 1} : Shape{-1, 0, 1, 2};
-    taps.cells = place.apply("floor") + place.list(steps).as(place.dtype());
-    const Term distance = (place - taps.cells).apply("abs");
-    taps.weights = how.filter == Filter::kLinear ? -distance + 1 : cubic_weight(distance);
+    const Term steps = place.list(how.filter == Filter::kLinear ? Shape{0, 1} : Shape{-1, 0, 1, 2})
+                           .as(place.dtype());
+    const Term whole = place.apply("floor");
+    const Term distance = (place - whole - steps).apply("abs");
+    taps = {whole + steps, how.filter == Filter::kLinear ? -distance + 1 : cubic_weight(distance)};
   } else {
     const char* rounding = how.filter == Filter::kNearest ? "round" : "round_away";
     taps = {reflected(place, extent, how).apply(rounding), place * 0 + 1};
   }
   const Term inside = reflected(taps.cells, extent, how).with("min", extent - 1).with("max", 0);
-  if (how.outside == Outside::kZeros) {
-    taps.weights = inside.with("equal", taps.cells).select(taps.weights, place.number(0));
+  if (how.outside != Outside::kZeros) {
+    return {inside.as(HXR_I64), taps.weights};
   }
-  return {inside.as(HXR_I64), taps.weights};
+  const Term is_inside = inside.with("equal", taps.cells);
+  return {is_inside.select(inside.as(HXR_I64), count),
+          is_inside.select(taps.weights, place.number(0))};
 }
 
 /// `places` has [batch, points] for each spatial axis, in pixels. Gives [batch, points, channels].
 Term sample(const Term& images, const std::vector<Term>& places, const Sampling& how) {
+  const int64_t rank = images.rank();
+  Shape order = range_of_axes(0, rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  Term pixels = in_floats(images).transposed(order);
+  if (how.outside == Outside::kZeros) {
+    Shape pads(2 * rank);
+    std::fill(pads.begin() + rank + 1, pads.end() - 1, 1);
+    pixels = pixels.padded(pixels.list(pads), pixels.number(0));
+  }
   Taps all{images.positions(0).unsqueezed({1, 2}), places[0].number(1).unsqueezed({0, 1, 2})};
-  Shape order{0};
-  for (const Term& place : places) {
-    order.push_back(std::ssize(order) + 1);
-    const Term extent = images.extent(order.back());
-    const Taps own = taps_along(place, extent, how);
-    const Values merged{place.apply("shape"), all.cells.extent(2) * own.cells.extent(2)};
-    all = {((all.cells * extent).unsqueezed({3}) + own.cells.unsqueezed({2})).reshaped(merged),
+  for (int64_t axis = 0; axis < rank - 2; ++axis) {
+    const Taps own = taps_along(places[axis], images.extent(axis + 2), how);
+    const Values merged{places[axis].apply("shape"), all.cells.extent(2) * own.cells.extent(2)};
+    const Term starts = all.cells * pixels.extent(axis + 1);
+    all = {(starts.unsqueezed({3}) + own.cells.unsqueezed({2})).reshaped(merged),
            (all.weights.unsqueezed({3}) * own.weights.unsqueezed({2})).reshaped(merged)};
   }
-  order.push_back(1);
-  const Term pixels =
-      in_floats(images).transposed(order).apply("flatten", {{"axis", images.rank() - 1}});
-  return (pixels.gathered(0, all.cells) * all.weights.as(pixels.dtype()).unsqueezed({3}))
+  const Term read = pixels.apply("flatten", {{"axis", rank - 1}}).gathered(0, all.cells);
+  return (read * all.weights.as(pixels.dtype()).unsqueezed({3}))
       .reduced("reduce_sum", Shape{2}, false)
       .as(images.dtype());
 }

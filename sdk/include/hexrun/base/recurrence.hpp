@@ -5,6 +5,8 @@
 // its length if all have an equal share of the rows; the first hidden and cell states [sequences,
 // hidden]; and optionally an LSTM's peepholes [3 x hidden], for the input, forget and output gates.
 // Its outputs: each row's hidden state, which is 0 outside every sequence, and the last states.
+//
+// `general_recurrent` is the same operator with more activations: those from `Gate::kAffine` on.
 #pragma once
 
 #include <cmath>
@@ -15,7 +17,51 @@
 namespace hexrun::base {
 
 struct Gate {
-  enum Kind : uint8_t { kSigmoid, kTanh, kRelu, kIdentity, kLeakyRelu, kHardSigmoid };
+  enum Kind : uint8_t {
+    kSigmoid,
+    kTanh,
+    kRelu,
+    kIdentity,
+    kLeakyRelu,
+    kHardSigmoid,
+    kAffine,
+    kThresholdedRelu,
+    kScaledTanh,
+    kElu,
+    kSoftsign,
+    kSoftplus,
+  };
+
+  double operator()(double x) const {
+    switch (kind) {
+      case kSigmoid:
+        return 1 / (1 + std::exp(-x));
+      case kTanh:
+        return std::tanh(x);
+      case kRelu:
+        return std::max(x, 0.0);
+      case kIdentity:
+        break;
+      case kLeakyRelu:
+        return x < 0 ? alpha * x : x;
+      case kHardSigmoid:
+        return std::clamp(alpha * x + beta, 0.0, 1.0);
+      case kAffine:
+        return alpha * x + beta;
+      case kThresholdedRelu:
+        return x > alpha ? x : 0;
+      case kScaledTanh:
+        return alpha * std::tanh(beta * x);
+      case kElu:
+        return x < 0 ? alpha * std::expm1(x) : x;
+      case kSoftsign:
+        return x / (1 + std::abs(x));
+      case kSoftplus:
+        return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+    }
+    return x;
+  }
+
   Kind kind;
   double alpha = 0;
   double beta = 0;
@@ -129,9 +175,12 @@ class Recurrence {
       require(!node.has(name) || node.floats(name).size() == 3, "it needs three ", name);
       return node.has(name) ? node.floats(name)[index] : 0;
     };
-    return {node.choice<Gate::Kind>(
-                attribute, {"sigmoid", "tanh", "relu", "identity", "leaky_relu", "hard_sigmoid"}),
-            parameter("alphas"), parameter("betas")};
+    const auto kind = node.choice<Gate::Kind>(
+        attribute, {"sigmoid", "tanh", "relu", "identity", "leaky_relu", "hard_sigmoid", "affine",
+                    "thresholded_relu", "scaled_tanh", "elu", "softsign", "softplus"});
+    supported_if(kind < Gate::kAffine || node.is("general_recurrent"), "the ", attribute, " '",
+                 node.string(attribute), "' is not implemented");
+    return {kind, parameter("alphas"), parameter("betas")};
   }
 
   template <class T, class Visit>
