@@ -12,29 +12,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool leads_upwards(const fs::path& link) {
-  const fs::path target = resolved(link);
-  const fs::path holder = resolved(link.parent_path());
-  return std::mismatch(target.begin(), target.end(), holder.begin(), holder.end()).first ==
-         target.end();
-}
-
 class Walk {
  public:
-  explicit Walk(const fs::path& left_out) {
-    for (const fs::path& path : {left_out, fs::path("/dev/stdout"), fs::path("/dev/stderr")}) {
-      if (const std::optional<FileId> id = id_of(path); id && !fs::is_other(path)) {
-        left_out_.insert(*id);
-      }
-    }
-  }
+  explicit Walk(const IsOwnOutput& is_own_output) : is_own_output_(is_own_output) {}
 
   // Links wait, so that a folder that lies under the root is read by its own name.
   std::vector<Item> items_under(const fs::path& root) && {
     enter({root});
     for (; !links_.empty(); links_.pop_front()) {
       const Item& link = links_.front();
-      if (leads_upwards(link.file)) {
+      if (is_within(link.file.parent_path(), link.file)) {
         notice(text("'", link.file.string(), "' leads to a folder that holds it, and is left out"));
       } else {
         enter(link);
@@ -63,17 +50,19 @@ class Walk {
     }
   }
 
+  bool is_own(const fs::path& file) const {
+    const std::optional<FileId> id = id_of(file);
+    return id && (id == stdout_ || id == stderr_ || is_own_output_(file));
+  }
+
   void add(Item item) {
-    if (const std::optional<FileId> id = id_of(item.file); id && left_out_.contains(*id)) {
-      if (is_folder(item.file)) {
-        notice(text("'", item.file.string(), "' is where the outputs go, and is left out"));
-      }
-      return;
-    }
     std::error_code unknown;  // Opening the file will tell the reason.
-    if (!is_folder(item.file)) {
-      item.fault = fs::is_other(item.file, unknown) ? "it is a pipe, a socket or a device" : "";
-      items_.push_back(std::move(item));
+    if (fs::is_other(item.file, unknown)) {
+      items_.push_back({item.file, item.name, "it is a pipe, a socket or a device"});
+    } else if (!is_folder(item.file)) {
+      if (!is_own(item.file)) {
+        items_.push_back(std::move(item));
+      }
     } else if (fs::is_symlink(item.file, unknown)) {
       links_.push_back(std::move(item));
     } else {
@@ -81,7 +70,9 @@ class Walk {
     }
   }
 
-  std::set<FileId> left_out_;
+  const IsOwnOutput& is_own_output_;
+  std::optional<FileId> stdout_ = id_of("/dev/stdout");
+  std::optional<FileId> stderr_ = id_of("/dev/stderr");
   std::map<std::optional<FileId>, fs::path> entered_;
   std::deque<Item> links_;
   std::vector<Item> items_;
@@ -89,11 +80,12 @@ class Walk {
 
 }  // namespace
 
-std::vector<Item> find_items(const std::vector<std::string>& arguments, const fs::path& left_out) {
+std::vector<Item> find_items(const std::vector<std::string>& arguments,
+                             const IsOwnOutput& is_own_output) {
   std::vector<Item> items;
   for (const fs::path argument : arguments) {
     if (is_folder(argument)) {
-      std::ranges::move(Walk(left_out).items_under(argument), std::back_inserter(items));
+      std::ranges::move(Walk(is_own_output).items_under(argument), std::back_inserter(items));
     } else {
       items.push_back({argument, argument.filename(), "", true});
     }

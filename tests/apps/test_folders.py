@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from support.command import EMULATOR, validate
 from support.deployments import LINES, bar_reader
@@ -111,3 +112,10 @@ def test_a_job_does_not_read_its_own_outputs(hexrun, tmp_path, job):
             subprocess.run(command, cwd=tmp_path, stdout=answers, check=True)
         printed = (tmp_path / "in" / "answers.jsonl").read_text()
         assert list(outcomes(printed)) == ["in/a.png", "in/z.png"]
+    with Image.open(tmp_path / "in" / "drawn" / "a.png") as drawing:
+        assert drawing.text == {"Software": "Hexrun"}
+
+
+def test_drawings_do_not_replace_the_pictures_of_a_subfolder(hexrun, tmp_path, job):
+    add_pages(tmp_path, "in/sub/a.png")
+    assert "would replace an input, 'in/sub/a.png'" in hexrun.fails(2, *job, "--draw", "in/sub")

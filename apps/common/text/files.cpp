@@ -131,6 +131,12 @@ fs::path resolved(const fs::path& path) {
   return done;
 }
 
+bool is_within(const fs::path& path, const fs::path& folder) {
+  const fs::path inner = resolved(path);
+  const fs::path outer = resolved(folder);
+  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
+}
+
 bool is_stream(const fs::path& path) {
   std::error_code missing;
   return fs::is_other(path, missing) || names_descriptor(resolved(path));

@@ -36,6 +36,9 @@ bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b
 /// made. A name of an open descriptor, such as /dev/stdout, ends at /proc/PID/fd/N.
 std::filesystem::path resolved(const std::filesystem::path& path);
 
+/// Whether the path is the folder or lies under it, once both are resolved.
+bool is_within(const std::filesystem::path& path, const std::filesystem::path& folder);
+
 /// Whether it is a pipe, a device or an open descriptor, which writing does not replace.
 bool is_stream(const std::filesystem::path& path);
 

@@ -31,7 +31,9 @@ void check_destination(const fs::path& path) {
 
 /// An earlier calibration may lie among them.
 std::vector<Sample> guarded_samples(const Options& options, const Model& model) {
-  const std::vector<Item> items = find_items(options.samples, *options.new_calibration);
+  const std::vector<Item> items = find_items(options.samples, [&](const fs::path& file) {
+    return is_same_file(file, *options.new_calibration);
+  });
   FoundFiles found;
   std::ranges::transform(items, std::back_inserter(found.inputs), &Item::file);
   guard_files(options, &model, found);

@@ -6,6 +6,7 @@
 
 #include "deploy/deployment.hpp"
 #include "deploy/marks.hpp"
+#include "drawing_mark.hpp"
 #include "file_guard.hpp"
 #include "folders.hpp"
 #include "tensors/arguments.hpp"
@@ -41,7 +42,7 @@ Answer answer_for(const deploy::Deployment& deployment, const Item& item, const 
   const auto of_pixels = [&](const TensorView& pixels) {
     const Json results = deployment.run(pixels);
     answer.document.update(results);
-    answer.drawing = options.draw ? deployment.draw(pixels, results) : "";
+    answer.drawing = options.draw ? marked_as_drawing(deployment.draw(pixels, results)) : "";
     return std::move(answer);
   };
   require(item.fault.empty(), item.fault);
@@ -150,7 +151,9 @@ void print_result(const Json& result) {
 
 Outcome process(const Options& options) {
   usage_if(options.inputs.empty(), "--input is missing: give a picture, or a folder of them");
-  const std::vector<Item> items = find_items(options.inputs, options.draw.value_or(""));
+  const std::vector<Item> items = find_items(options.inputs, [&](const fs::path& file) {
+    return options.draw && is_within(file, *options.draw) && is_drawing(file);
+  });
   const bool is_alone = options.inputs.size() == 1 && !is_folder(options.inputs[0]);
   require(!items.empty(), "there are no files in '", join(options.inputs, "' or '"), "'");
   if (options.draw) {
