@@ -1,5 +1,6 @@
 core_sources = files(
   'api/c_api.cpp',
+  'compile/body_types.cpp',
   'compile/builder.cpp',
   'compile/control_ops.cpp',
   'compile/folding.cpp',
@@ -20,6 +21,7 @@ core_sources = files(
   'host/boundary.cpp',
   'host/cpu_quota.cpp',
   'host/disk_cache.cpp',
+  'host/fork.cpp',
   'host/log.cpp',
   'host/memory.cpp',
   'host/threads.cpp',
@@ -35,16 +37,19 @@ core_sources = files(
   'report/inventory.cpp',
   'report/trace.cpp',
   'run/call.cpp',
+  'run/collection.cpp',
   'run/control_flow.cpp',
   'run/deferred.cpp',
   'run/device_choice.cpp',
   'run/executable.cpp',
   'run/failover.cpp',
+  'run/flow_graph.cpp',
   'run/guards.cpp',
   'run/partition_call.cpp',
   'run/request.cpp',
   'run/session.cpp',
   'run/stage_plan.cpp',
+  'run/variants.cpp',
 )
 xxhash_headers = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
 core_libraries = [sdk, boost_dll, json, tbb, threads, xxhash_headers]
@@ -76,6 +81,7 @@ core_objects = libhexrun.extract_objects(
   'host/boundary.cpp',
   'host/cpu_quota.cpp',
   'host/disk_cache.cpp',
+  'host/fork.cpp',
   'host/log.cpp',
   'host/memory.cpp',
   'host/threads.cpp',

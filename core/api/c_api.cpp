@@ -22,18 +22,34 @@ struct hxr_model {
     for (size_t port = 0; port < model.ports.size(); ++port) {
       inputs.push_back({sizeof(hxr_port), model.input(port).name().c_str(), &model.declared(port)});
     }
+    for (const Value* constant : model.defaults) {
+      optional_inputs.push_back(
+          {sizeof(hxr_port), constant->name().c_str(), constant->offered.get()});
+    }
   }
 
   Model model;
   std::vector<hxr_port> inputs;
+  std::vector<hxr_port> optional_inputs;
 };
 
 struct hxr_session {
   std::shared_ptr<const Registry> registry;
   Session session;
+  Origin origin;
 };
 
 struct hxr_result {
+  hxr_result(std::shared_ptr<const Registry> plugins, std::vector<NamedTensor> made)
+      : registry(std::move(plugins)), tensors(std::move(made)) {
+    for (NamedTensor& output : tensors) {
+      output.tensor.lod = output.lod.data();
+      output.tensor.lod_size = output.lod.size();
+      outputs.push_back({sizeof(hxr_port), output.name.c_str(), &output.tensor,
+                         output.tensor.holds_probabilities ? HXR_PORT_PROBABILITIES : 0});
+    }
+  }
+
   std::shared_ptr<const Registry> registry;  ///< Keeps loaded the plugins that hold its buffers.
   std::vector<NamedTensor> tensors;
   std::vector<hxr_port> outputs;
@@ -116,9 +132,9 @@ DeviceRequest device_request(const hxr_session_options& plain) {
       .options =
           strings_of<std::string>(plain.device_options, plain.num_device_options, "device_options"),
       .fuse = (plain.flags & HXR_SESSION_NO_OPTIMIZE) == 0,
-      .f16 = or_empty(plain.precision) == "fp16",
-      .cache = std::make_shared<DiskCache>(
-          plain.cache_folder != nullptr ? plain.cache_folder : DiskCache::default_folder()),
+      .precision = std::string(or_empty(plain.precision)),
+      .cache_folder =
+          plain.cache_folder != nullptr ? plain.cache_folder : DiskCache::default_folder(),
       .isolates_named = (plain.flags & HXR_SESSION_ISOLATE) != 0,
       .isolated = device_names(plain.isolated),
       .isolation_timeout_ms = plain.isolation_timeout_ms,
@@ -215,6 +231,14 @@ const hxr_port* hxr_model_input(const hxr_model* model, size_t index) {
   return model != nullptr ? port_at(model->inputs, index) : nullptr;
 }
 
+size_t hxr_model_num_optional_inputs(const hxr_model* model) {
+  return model != nullptr ? model->optional_inputs.size() : 0;
+}
+
+const hxr_port* hxr_model_optional_input(const hxr_model* model, size_t index) {
+  return model != nullptr ? port_at(model->optional_inputs, index) : nullptr;
+}
+
 hxr_status hxr_model_find_input(const hxr_model* model, const char* name, size_t* index) {
   return guard(
       [&] { given(index, "index") = find_input(given(model, "model").model, or_empty(name)); });
@@ -241,7 +265,12 @@ hxr_status hxr_session_create(const hxr_model* model, const hxr_session_options*
   });
 }
 
-void hxr_session_release(hxr_session* session) { delete session; }
+// A child must not end its parent's threads, drivers and workers, so it leaves the session be.
+void hxr_session_release(hxr_session* session) {
+  if (session != nullptr && !session->origin.is_inherited()) {
+    delete session;
+  }
+}
 
 hxr_status hxr_session_explain(const hxr_session* session, const hxr_tensor* const* inputs,
                                size_t num_inputs, char** report) {
@@ -261,15 +290,9 @@ hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* 
     if ((plain.flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
       trace.emplace(compiled.threads());
     }
-    auto made = std::make_unique<hxr_result>();
-    made->registry = session->registry;
-    made->tensors =
-        compiled.run(list_of(inputs, num_inputs, "inputs"), plain, trace ? &*trace : nullptr);
-    for (NamedTensor& output : made->tensors) {
-      output.tensor.lod = output.lod.data();
-      output.tensor.lod_size = output.lod.size();
-      made->outputs.push_back({sizeof(hxr_port), output.name.c_str(), &output.tensor});
-    }
+    auto made = std::make_unique<hxr_result>(
+        session->registry,
+        compiled.run(list_of(inputs, num_inputs, "inputs"), plain, trace ? &*trace : nullptr));
     if (trace) {
       made->report = trace->run_report((plain.flags & HXR_RUN_PROFILE) != 0);
     }
@@ -283,6 +306,15 @@ size_t hxr_result_num_outputs(const hxr_result* result) {
 
 const hxr_port* hxr_result_output(const hxr_result* result, size_t index) {
   return result != nullptr ? port_at(result->outputs, index) : nullptr;
+}
+
+hxr_status hxr_result_select(const hxr_result* result, size_t index, hxr_result** selected) {
+  return produce(selected, [&] {
+    if (index >= given(result, "result").tensors.size()) {
+      fail(HXR_ERROR_USAGE, "there is no output ", index, " among ", result->tensors.size());
+    }
+    return new hxr_result(result->registry, {result->tensors[index]});
+  });
 }
 
 hxr_status hxr_result_report(const hxr_result* result, char** report) {

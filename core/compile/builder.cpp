@@ -20,7 +20,8 @@ Builder::Builder(Graph& graph, Context context)
                   .begin_body = forward<&Builder::begin>,
                   .end_body = forward<&Builder::end>,
                   .attach_lod = forward<&Builder::lod>,
-                  .suggest_shape = forward<&Builder::suggest>},
+                  .suggest_shape = forward<&Builder::suggest>,
+                  .offer_input = forward<&Builder::offer>},
       graph_(graph),
       context_(std::move(context)) {}
 
@@ -83,6 +84,7 @@ void Builder::node(const hxr_node_spec* foreign, const hxr_value** outputs) {
   Operation operation = describe(spec, inputs);
   const Node* before = context_.settle ? context_.replaced : nullptr;
   Node& added = graph_.add_node(std::move(operation), std::move(inputs), names, before);
+  added.pin = context_.replaced != nullptr ? context_.replaced->pin : "";
   for (const Value* result : context_.settle ? context_.settle(added) : added.outputs()) {
     *outputs++ = result != nullptr ? result->abi() : nullptr;
   }
@@ -108,6 +110,14 @@ void Builder::lod(const hxr_value* value, const hxr_value* offsets) {
 
 void Builder::suggest(const hxr_value* input, const hxr_tensor* type) {
   reach(Value::from(input))->suggested = std::make_shared<Tensor>(Tensor::borrow(type).type());
+}
+
+void Builder::offer(const hxr_value* constant, const hxr_tensor* type) {
+  Value& value = Value::from(constant);
+  require(context_.source != nullptr && parent_ == nullptr && &value.graph() == &graph_ &&
+              value.is_constant() && !value.name().empty(),
+          "only a named constant of the outermost graph can be an input's default");
+  value.offered = std::make_shared<Tensor>(Tensor::borrow(type).type());
 }
 
 void Builder::begin(hxr_builder** body) {

@@ -41,6 +41,7 @@ class Builder : public hxr_builder {
   void output(const char* name, const hxr_value* value);
   void lod(const hxr_value* value, const hxr_value* offsets);
   void suggest(const hxr_value* input, const hxr_tensor* type);
+  void offer(const hxr_value* constant, const hxr_tensor* type);
   void begin(hxr_builder** body);
   void end(const hxr_graph** graph);
 

@@ -74,14 +74,17 @@ Values fold(Graph& graph, const Node& node) {
   require(node.has_flag(HXR_OP_DATA_SIZED) ||
               std::ranges::all_of(output_types(node), &Tensor::has_shape),
           "its inputs give its output no shape");
-  int depth = 1;
+  Constant::Sources sources;
   for (const Value* input : node.inputs()) {
-    depth = std::max(depth, input != nullptr ? input->constant()->depth() + 1 : 0);
+    if (input != nullptr) {
+      sources.push_back(input->constant());
+    }
   }
   const auto is_large = [](const Value* output) {
     return output->known.has_shape() && output->known.bytes() > kEagerBytes;
   };
-  if (depth > kMaxRecipeDepth || !std::ranges::all_of(node.outputs(), is_large)) {
+  if (Constant::depth_after(sources) > kMaxRecipeDepth ||
+      !std::ranges::all_of(node.outputs(), is_large)) {
     return constants_of(graph, compute(node));
   }
   Extraction extraction;
@@ -94,7 +97,7 @@ Values fold(Graph& graph, const Node& node) {
       return in_context([&] { return compute(step)[index]; }, step.label());
     };
     values.push_back(
-        graph.add_constant("", std::make_shared<Constant>(output->known, make, depth)));
+        graph.add_constant("", std::make_shared<Constant>(output->known, make, sources)));
   }
   return values;
 }

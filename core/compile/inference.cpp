@@ -77,7 +77,7 @@ Tensors evaluate(const Node& node, const Operands& inputs, Tensors types) {
   }
   const std::unique_ptr<void, void (*)(void*)> owner(kernel.destroy != nullptr ? state : nullptr,
                                                      kernel.destroy);
-  Call call(inputs, std::move(types), Stop::of_compiling());
+  Call call(inputs, std::move(types), Stop::current());
   check(kernel.run(state, node.abi(), &call));
   return call.take_outputs(node.outputs());
 }

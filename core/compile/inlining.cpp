@@ -65,6 +65,7 @@ std::optional<std::vector<Node*>> inline_decided_branch(Graph& graph, Node& node
     std::vector<std::string> names(inner.outputs().size());
     std::ranges::transform(inner.outputs(), names.begin(), &Value::name);
     added.push_back(&graph.add_node(inner.operation(), std::move(inputs), names, &node));
+    added.back()->pin = node.pin;
     for (size_t i = 0; i < names.size(); ++i) {
       copies[inner.outputs()[i]] = added.back()->outputs()[i];
     }

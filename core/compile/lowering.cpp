@@ -71,7 +71,7 @@ Values Lowering::call(hxr_replace replace, Node& node, int depth) {
     fail(HXR_ERROR_INTERNAL, "the lowering of '", node.operation().op, "' is more than ",
          kMaxLoweringDepth, " deep, which is the limit");
   }
-  Stop::of_compiling().check();
+  Stop::current().check();
   const auto settle_new = [&](Node& added) {
     Values results = settle(added, depth + 1);
     if (results != added.outputs()) {
@@ -145,6 +145,9 @@ Unsupported Lowering::lower_all(bool before_rewrites) {
     if (node->operation().definition == nullptr) {
       continue;
     }
+    if (pins_ != nullptr) {
+      pins_->apply(*node);
+    }
     try {
       if (const auto inlined = inline_decided_branch(graph_, *node)) {
         left.insert(left.end(), inlined->rbegin(), inlined->rend());
@@ -163,15 +166,53 @@ Unsupported Lowering::lower_all(bool before_rewrites) {
   return unsupported;
 }
 
+void Lowering::find_probabilities() {
+  const auto ask = [&](Value* value) {
+    const Node* producer = value != nullptr ? value->producer() : nullptr;
+    if (producer != nullptr && producer->role != Role::kPending) {
+      for (const auto holds : registry_.domains().at(producer->operation().domain).range_tests) {
+        value->mark_probabilities(holds(value->abi()) != 0);
+      }
+    }
+  };
+  std::ranges::for_each(graph_.outputs(), ask, &Graph::Output::value);
+  for (const Node& node : graph_.nodes()) {
+    if (node.role == Role::kPending) {
+      std::ranges::for_each(node.inputs(), ask);
+    }
+  }
+}
+
+/// Those whose outputs have that id or a later one, in order.
+std::vector<Node*> Lowering::nodes_since(size_t first_id) const {
+  std::vector<Node*> nodes;
+  for (size_t id = first_id; id < graph_.values().size(); ++id) {
+    Node* producer = graph_.values()[id].producer();
+    if (producer != nullptr && producer->outputs()[0]->id() == id) {
+      nodes.push_back(producer);
+    }
+  }
+  return nodes;
+}
+
 bool Lowering::rewrite(Node& node, Hooks hooks) {
   for (const hxr_replace replace : registry_.domains().at(node.operation().domain).*hooks) {
+    const size_t first_new_id = graph_.values().size();
     const Values results = call(replace, node, 0);
-    if (std::ranges::any_of(results, std::identity())) {
-      Values inputs = node.inputs();
-      commit(node, results);
-      graph_.remove_unused(std::move(inputs));  // Later rewrites count each value's users.
-      return true;
+    if (std::ranges::none_of(results, std::identity())) {
+      continue;
     }
+    const bool has_pins = pins_ != nullptr && !pins_->empty();
+    const std::optional<std::string> pin = has_pins ? pin_after_rewrite(node, results) : "";
+    if (!pin) {
+      discard({results, nodes_since(first_new_id)});
+      continue;
+    }
+    std::ranges::for_each(nodes_since(first_new_id), [&](Node* added) { added->pin = *pin; });
+    Values inputs = node.inputs();
+    commit(node, results);
+    graph_.remove_unused(std::move(inputs));  // Later rewrites count each value's users.
+    return true;
   }
   return false;
 }
@@ -231,14 +272,8 @@ void Lowering::rewrite_all() {
 
 Lowering::Expansion Lowering::expand(Node& node) {
   const size_t first_new_id = graph_.values().size();
-  Expansion expansion{call(node.definition().lower, node, 0), {}};
-  for (size_t id = first_new_id; id < graph_.values().size(); ++id) {
-    Node* producer = graph_.values()[id].producer();
-    if (producer != nullptr && producer->outputs()[0]->id() == id) {
-      expansion.nodes.push_back(producer);
-    }
-  }
-  return expansion;
+  Values results = call(node.definition().lower, node, 0);
+  return {std::move(results), nodes_since(first_new_id)};
 }
 
 void Lowering::discard(const Expansion& expansion) {

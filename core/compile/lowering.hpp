@@ -2,6 +2,7 @@
 // Every new node is inferred, and folded if it can be, as it is added.
 #pragma once
 
+#include "compile/pins.hpp"
 #include "compile/unsupported.hpp"
 #include "plugins/registry.hpp"
 
@@ -18,12 +19,17 @@ class Lowering {
     std::vector<Node*> nodes;
   };
 
-  Lowering(Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {}
+  /// The nodes that it makes have the pins of those that they replace.
+  Lowering(Graph& graph, const Registry& registry, const Pins* pins = nullptr)
+      : graph_(graph), registry_(registry), pins_(pins) {}
 
   /// Leaves only primitives, composites, and pending nodes: branches and loops, those that are
   /// unsupported, those that need a rank or a constant which only a run gives, and all that follow.
   /// If `rewrite_all` is to follow, it leaves that to fold what HXR_OP_FOLDS_LATE marks.
   Unsupported lower_all(bool before_rewrites = false);
+
+  /// Asks the op sets which outputs, and which inputs of pending nodes, hold probabilities.
+  void find_probabilities();
 
   /// Applies the op sets' rewrites until none changes anything.
   void rewrite_all();
@@ -42,6 +48,7 @@ class Lowering {
   Values settle(Node& node, int depth);
   void settle_in_place(Node& node);
   Values call(hxr_replace replace, Node& node, int depth);
+  std::vector<Node*> nodes_since(size_t first_id) const;
   bool rewrite(Node& node, Hooks hooks);
   bool rewrite_each(Hooks hooks);
   void rewrite_until_stable();
@@ -50,6 +57,7 @@ class Lowering {
 
   Graph& graph_;
   const Registry& registry_;
+  const Pins* pins_;
   bool before_rewrites_ = false;
 };
 

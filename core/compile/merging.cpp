@@ -18,7 +18,7 @@ bool add_attribute(Key& key, const hxr_attribute& attribute) {
   key.add_plain(attribute.count);
   for (size_t i = 0; i < attribute.count; ++i) {
     if (attribute.kind == HXR_ATTRIBUTE_STRINGS) {
-      key.add_text(static_cast<const char* const*>(attribute.data)[i]);
+      key.add_text({static_cast<const char* const*>(attribute.data)[i], attribute.lengths[i]});
     } else if (attribute.kind == HXR_ATTRIBUTE_INTS) {
       key.add_plain(static_cast<const int64_t*>(attribute.data)[i]);
     } else if (attribute.kind == HXR_ATTRIBUTE_FLOATS) {
@@ -37,6 +37,7 @@ std::optional<Key> key_of(const Node& node) {
   Key key;
   key.add_text(node.operation().domain);
   key.add_text(node.operation().op);
+  key.add_text(node.pin);
   key.add_plain(std::array{static_cast<size_t>(node.operation().version), node.inputs().size(),
                            node.outputs().size()});
   for (const Value* input : node.inputs()) {

@@ -5,7 +5,8 @@
 
 namespace hexrun::core {
 
-/// Replaces each inferred node by an earlier one with the same operator, attributes and inputs.
+/// Replaces each inferred node by an earlier one with the same operator, attributes, inputs and
+/// pin.
 void merge_duplicates(Graph& graph);
 
 }  // namespace hexrun::core

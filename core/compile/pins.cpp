@@ -1,5 +1,7 @@
 #include "compile/pins.hpp"
 
+#include <set>
+
 #include "hexrun/suggestion.hpp"
 
 namespace hexrun::core {
@@ -16,14 +18,45 @@ void collect(const Graph& graph, std::string Operation::*field, std::vector<std:
   }
 }
 
+std::set<const Node*> absorbed_by(const Node& last, const Values& results) {
+  std::set<const Node*> absorbed{&last};
+  const auto survives = [&](const Value* value) {
+    const auto remains = [&](const Node* user) { return !absorbed.contains(user); };
+    return value->is_output() || std::ranges::count(results, value) > 0 ||
+           std::ranges::any_of(value->users(), remains);
+  };
+  for (Values unread = last.inputs(); !unread.empty();) {
+    const Node* node = unread.back() != nullptr ? unread.back()->producer() : nullptr;
+    unread.pop_back();
+    if (node != nullptr && std::ranges::none_of(node->outputs(), survives) &&
+        absorbed.insert(node).second) {
+      unread.insert(unread.end(), node->inputs().begin(), node->inputs().end());
+    }
+  }
+  return absorbed;
+}
+
 }  // namespace
 
-const std::string* Pins::device_of(const Node& node) const {
-  if (const auto found = nodes.find(node.operation().name); found != nodes.end()) {
-    return &found->second;
+void Pins::apply(Node& node) const {
+  if (const auto own = nodes.find(node.operation().name); own != nodes.end()) {
+    node.pin = own->second;
+  } else if (operators.contains(node.operation().source_op)) {
+    node.pin = operators.at(node.operation().source_op);
   }
-  const auto found = operators.find(node.operation().source_op);
-  return found != operators.end() ? &found->second : nullptr;
+}
+
+std::optional<std::string> pin_after_rewrite(const Node& node, const Values& results) {
+  std::set<std::string> pins;
+  for (const Node* one : absorbed_by(node, results)) {
+    if (!one->pin.empty() || one->has_flag(HXR_OP_HAS_MACS)) {
+      pins.insert(one->pin);
+    }
+  }
+  if (pins.size() > 1) {
+    return std::nullopt;
+  }
+  return pins.empty() ? "" : *pins.begin();
 }
 
 void Pins::check(const Graph& source) const {

@@ -16,6 +16,9 @@ bool knows(const Device& device, const Node& node) {
 
 /// Why the device will not take the node; nothing if it will.
 std::optional<std::string> objection(const Device& device, const Node& node) {
+  if (device.is_too_coarse) {
+    return text("it computes in ", device.info.arithmetic(), ", and the precision is fp32");
+  }
   if (!knows(device, node)) {
     return text("it has no ", node.operation().op);
   }
@@ -31,12 +34,11 @@ std::optional<std::string> objection(const Device& device, const Node& node) {
 
 class Placer {
  public:
-  Placer(Graph& graph, const PlacementRules& rules)
-      : lowering_(graph, rules.registry), pins_(rules.pins) {}
+  Placer(Graph& graph, const PlacementRules& rules) : lowering_(graph, rules.registry) {}
 
   /// Returns the devices' objections if none of them takes the node.
   std::optional<std::string> place(Node& node, std::span<const Device> devices) {
-    const bool is_pinned = pins_.device_of(node) != nullptr;
+    const bool is_pinned = !node.pin.empty();
     const char* best_reason = is_pinned ? "pinned" : "first choice";
     std::vector<std::string> objections;
     for (const Device& device : devices) {
@@ -44,8 +46,7 @@ class Placer {
       const auto refusal = offer(node, device, taken);
       if (!refusal) {
         for (const Node* one : taken) {
-          placement[one] = {&device, objections.empty() ? best_reason : join(objections, "; "),
-                            is_pinned};
+          placement[one] = {&device, objections.empty() ? best_reason : join(objections, "; ")};
         }
         return std::nullopt;
       }
@@ -82,7 +83,6 @@ class Placer {
   }
 
   Lowering lowering_;
-  const Pins& pins_;
 };
 
 /// Connected nodes of one device, and the devices of the nodes around them.
@@ -136,8 +136,7 @@ void hand_back_islands(const Graph& graph, Placement& placement) {
     }
     const Device* other = *island.feeders.begin();
     const auto can_move = [&](const Node* node) {
-      return !node->has_flag(HXR_OP_HAS_MACS) && !placement.at(node).is_pinned &&
-             !objection(*other, *node);
+      return !node->has_flag(HXR_OP_HAS_MACS) && node->pin.empty() && !objection(*other, *node);
     };
     if (std::ranges::all_of(island.nodes, can_move)) {
       for (const Node* node : island.nodes) {
@@ -152,7 +151,7 @@ void announce_fallbacks(const Placement& placement, const std::vector<Device>& d
     std::set<std::string> ops;
     size_t count = 0;
     for (const auto& [node, place] : placement) {
-      if (place.device == &device && !device.listed && !place.is_pinned) {
+      if (place.device == &device && !device.listed && node->pin.empty()) {
         ops.insert(node->operation().source_op);
         ++count;
       }
@@ -167,8 +166,8 @@ void announce_fallbacks(const Placement& placement, const std::vector<Device>& d
 }  // namespace
 
 std::span<const Device> PlacementRules::allowed_for(const Node& node) const {
-  if (const std::string* name = pins.device_of(node)) {
-    const auto is_meant = [&](const Device& device) { return device.pinned_as.contains(*name); };
+  if (!node.pin.empty()) {
+    const auto is_meant = [&](const Device& device) { return device.pinned_as.contains(node.pin); };
     return {std::ranges::find_if(devices, is_meant), 1};
   }
   const auto is_allowed = [&](const Device& device) {

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "compile/pins.hpp"
+#include "graph/graph.hpp"
 #include "plugins/devices.hpp"
 
 namespace hexrun::core {
@@ -11,7 +11,6 @@ namespace hexrun::core {
 struct Place {
   const Device* device;
   std::string reason;
-  bool is_pinned = false;
   bool is_after_failure = false;  ///< Another device accepted the node, and could not compile it.
 };
 
@@ -21,7 +20,6 @@ struct PlacementRules {
   const Registry& registry;
   const std::vector<Device>& devices;
   bool allow_fallback;
-  const Pins& pins;
 
   /// In order of preference.
   std::span<const Device> allowed_for(const Node& node) const;

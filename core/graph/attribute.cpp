@@ -20,6 +20,19 @@ Attribute::Attribute(const hxr_attribute& foreign, std::shared_ptr<const Graph> 
   require(count == 0 || data != nullptr, "the attribute '", name_, "' has no data");
   name = name_.c_str();
   data = copy_content(foreign.data);
+  lengths = string_lengths_.data();
+}
+
+const void* Attribute::copy_strings(const char* const* given) {
+  for (size_t i = 0; i < count; ++i) {
+    require(given[i] != nullptr, "the attribute '", name_, "' has a null string");
+    strings_.emplace_back(given[i], lengths != nullptr ? lengths[i] : std::strlen(given[i]));
+  }
+  for (const std::string& string : strings_) {
+    string_pointers_.push_back(string.c_str());
+    string_lengths_.push_back(string.size());
+  }
+  return string_pointers_.data();
 }
 
 const void* Attribute::copy_content(const void* content) {
@@ -29,11 +42,7 @@ const void* Attribute::copy_content(const void* content) {
     case HXR_ATTRIBUTE_FLOATS:
       return copy_list<double>(content, count, floats_);
     case HXR_ATTRIBUTE_STRINGS:
-      copy_list<const char*>(content, count, strings_);
-      for (const std::string& string : strings_) {
-        string_pointers_.push_back(string.c_str());
-      }
-      return string_pointers_.data();
+      return copy_strings(static_cast<const char* const*>(content));
     case HXR_ATTRIBUTE_TENSOR:
       tensor_ = Tensor::borrow(static_cast<const hxr_tensor*>(content));
       require(count == 1 && tensor_.has_elements(), "the attribute '", name_, "' is no tensor");

@@ -21,12 +21,14 @@ class Attribute : public hxr_attribute {
 
  private:
   const void* copy_content(const void* content);
+  const void* copy_strings(const char* const* given);
 
   std::string name_;
   std::vector<int64_t> ints_;
   std::vector<double> floats_;
   std::vector<std::string> strings_;
   std::vector<const char*> string_pointers_;
+  std::vector<size_t> string_lengths_;
   Tensor tensor_;
   std::shared_ptr<const Graph> body_;
 };

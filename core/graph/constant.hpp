@@ -5,31 +5,42 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 
 #include "graph/tensor.hpp"
+#include "host/fork.hpp"
 
 namespace hexrun::core {
 
+/// While this lives, some constants can be loaded without their files.
+using HeldElements = std::vector<std::shared_ptr<void>>;
+
 class Constant {
  public:
+  using Sources = std::vector<std::shared_ptr<const Constant>>;
+
   /// Keeps elements that are at hand.
   explicit Constant(const Tensor& tensor);
 
-  /// `make` reads or computes the elements. `depth` counts the computations that it nests.
-  Constant(const Tensor& type, std::function<Tensor()> make, int depth = 0);
+  /// `make` reads the elements, or computes them from `sources`.
+  Constant(const Tensor& type, std::function<Tensor()> make, Sources sources = {});
+
+  /// How many computations a load nests.
+  static int depth_after(const Sources& sources);
 
   const Tensor& type() const { return type_; }
-  int depth() const { return depth_; }
 
   /// Holders at the same time share one copy.
   Tensor load() const;
 
+  /// Reads what a later load would read. A recipe is not computed.
+  void hold(HeldElements& held) const;
+
  private:
   Tensor type_;
   std::function<Tensor()> make_;
+  Sources sources_;
   int depth_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::weak_ptr<void> loaded_;
 };
 

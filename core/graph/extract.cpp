@@ -5,6 +5,7 @@ namespace hexrun::core {
 void Extraction::bind(const Value& value, Value* stand_in) {
   copies_[&value] = stand_in;
   stand_in->set_range(value.abi()->range);
+  stand_in->mark_probabilities(value.holds_probabilities());
   originals.resize(graph->values().size());
   originals[stand_in->id()] = &value;
 }
@@ -28,6 +29,7 @@ void Extraction::copy(const Node& node) {
   }
   Node& added = graph->add_node(node.operation(), std::move(inputs), names);
   added.role = node.role;
+  added.pin = node.pin;
   for (size_t i = 0; i < names.size(); ++i) {
     added.outputs()[i]->known = node.outputs()[i]->known;
     bind(*node.outputs()[i], added.outputs()[i]);
@@ -65,9 +67,28 @@ std::unique_ptr<Graph> clone(const Graph& graph, const Tensors& inputs) {
     if (given.data != nullptr) {
       stand_in = copy.add_constant(input.name(), std::make_shared<Constant>(given));
     }
+    stand_in->mark_probabilities(given.holds_probabilities);
     extraction.bind(input, stand_in);
   }
   extraction.copy_nodes_and_outputs(graph);
+  return std::move(extraction.graph);
+}
+
+std::unique_ptr<Graph> close_over(const Graph& body, std::span<Value* const> captured) {
+  Extraction extraction;
+  Graph& copy = *extraction.graph;
+  const size_t own = body.inputs().size() - captured.size();
+  for (size_t i = 0; i < body.inputs().size(); ++i) {
+    const Value& input = *body.inputs()[i];
+    const Value* outer = i < own ? nullptr : captured[i - own];
+    Value* stand_in =
+        outer != nullptr && outer->is_constant()
+            ? copy.add_constant(input.name(), outer->constant())
+            : copy.add_input(input.name(), outer != nullptr ? outer->known : Tensor());
+    stand_in->mark_probabilities(outer != nullptr && outer->holds_probabilities());
+    extraction.bind(input, stand_in);
+  }
+  extraction.copy_nodes_and_outputs(body);
   return std::move(extraction.graph);
 }
 

@@ -34,4 +34,8 @@ class Extraction {
 /// elements turns the input into a constant, though it keeps its place among the inputs.
 std::unique_ptr<Graph> clone(const Graph& graph, const Tensors& inputs = {});
 
+/// A copy of `body` whose captures are as well known as the outer values, `captured`. Those that
+/// are constants are no longer among its inputs.
+std::unique_ptr<Graph> close_over(const Graph& body, std::span<Value* const> captured);
+
 }  // namespace hexrun::core

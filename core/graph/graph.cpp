@@ -47,8 +47,7 @@ Tensor Value::load() const {
 
 void Value::pin() {
   if (is_constant() && known.data == nullptr) {
-    // A copy, since the loaded elements may lie in the model's file.
-    known = load().cloned();
+    known = load();
   }
 }
 
@@ -178,6 +177,7 @@ void Graph::replace(Value& old, Value& replacement) {
     replacement.flags |= HXR_VALUE_OUTPUT;
   }
   replacement.range = replacement.range != nullptr ? replacement.range : old.range;
+  replacement.mark_probabilities(old.holds_probabilities());
   if (replacement.name().empty()) {
     replacement.rename(old.name());
   }
@@ -216,6 +216,23 @@ void Graph::release_constants() {
   for (Value& value : values_) {
     value.constant_.reset();
   }
+}
+
+HeldElements Graph::hold_constants() const {
+  HeldElements held;
+  for (const Value& value : values_) {
+    if (value.constant_) {
+      value.constant_->hold(held);
+    }
+  }
+  for (const Node& node : nodes_) {
+    for (const auto& attribute : node.operation().attributes) {
+      if (attribute->body() != nullptr) {
+        std::ranges::move(attribute->body()->hold_constants(), std::back_inserter(held));
+      }
+    }
+  }
+  return held;
 }
 
 const hxr_graph* Graph::seal(size_t num_captures) {

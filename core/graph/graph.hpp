@@ -31,6 +31,9 @@ class Value : private hxr_value {
   bool is_output() const { return (flags & HXR_VALUE_OUTPUT) != 0; }
   bool is_used() const { return is_output() || num_users > 0; }
 
+  bool holds_probabilities() const { return (flags & HXR_VALUE_PROBABILITIES) != 0; }
+  void mark_probabilities(bool holds) { flags |= holds ? HXR_VALUE_PROBABILITIES : 0; }
+
   const std::shared_ptr<const Constant>& constant() const { return constant_; }
   Tensor load() const;
 
@@ -47,6 +50,7 @@ class Value : private hxr_value {
   // From the format, for the session's ports. Lowering does not keep them.
   Value* lod = nullptr;
   std::shared_ptr<const Tensor> suggested;
+  std::shared_ptr<const Tensor> offered;  ///< The type of the optional input whose default this is.
 
  private:
   friend class Graph;
@@ -107,6 +111,7 @@ class Node : private hxr_node {
   const std::string& label() const { return label_; }
 
   Role role = Role::kPending;
+  std::string pin;  ///< The name of the one device that may take it. Empty if it is free.
 
  private:
   friend class Graph;
@@ -171,6 +176,9 @@ class Graph {
 
   /// Lets go of the constants, which backends now hold in their own form. Pinned ones stay known.
   void release_constants();
+
+  /// For a graph that outlasts the making of its session. It covers the bodies too.
+  HeldElements hold_constants() const;
 
   /// The view for plugins, as the graph is now. Its last `num_captures` inputs are captures.
   const hxr_graph* seal(size_t num_captures = 0);

@@ -1,10 +1,37 @@
 #include "graph/tensor.hpp"
 
+#include <atomic>
+
 #include "hexrun/limits.hpp"
 #include "host/boundary.hpp"
+#include "host/fork.hpp"
 #include "host/memory.hpp"
 
 namespace hexrun::core {
+namespace {
+
+/// The deleter of memory that tensors of several lengths share, each from its start.
+struct Growable {
+  void operator()(void* memory) const { deallocate(memory); }
+
+  /// Only the longest tensor may grow, and only once.
+  bool claim(size_t from, size_t to) {
+    return to <= capacity && std::atomic_ref(used).compare_exchange_strong(from, to);
+  }
+
+  size_t capacity;
+  size_t used;
+};
+
+void* allocate_for(const Tensor& tensor, size_t bytes) {
+  void* memory = allocate(bytes);
+  if (memory == nullptr) {
+    fail(HXR_ERROR_MEMORY, "there is not enough memory for a tensor of ", tensor);
+  }
+  return memory;
+}
+
+}  // namespace
 
 Tensor& Tensor::operator=(const Tensor& other) {
   if (this != &other) {
@@ -14,6 +41,7 @@ Tensor& Tensor::operator=(const Tensor& other) {
     buffer = other.buffer;
     extents_ = other.extents_;
     owner_ = other.owner_;
+    holds_probabilities = other.holds_probabilities;
   }
   return *this;
 }
@@ -55,7 +83,12 @@ Tensor Tensor::with(std::shared_ptr<void> elements) const {
 }
 
 Tensor Tensor::with_buffer(const hxr_buffer* taken) const {
-  Tensor tensor = with({const_cast<hxr_buffer*>(taken), taken->release});
+  const auto release = [origin = Origin()](const hxr_buffer* own) {
+    if (!origin.is_inherited()) {
+      own->release(own);
+    }
+  };
+  Tensor tensor = with({const_cast<hxr_buffer*>(taken), release});
   tensor.data = nullptr;
   tensor.buffer = taken;
   return tensor;
@@ -70,12 +103,17 @@ Tensor Tensor::on_host() const {
   return copy;
 }
 
-Tensor Tensor::allocated() const {
-  void* memory = allocate(bytes());
-  if (memory == nullptr) {
-    fail(HXR_ERROR_MEMORY, "there is not enough memory for a tensor of ", *this);
+Tensor Tensor::allocated() const { return with({allocate_for(*this, bytes()), deallocate}); }
+
+Tensor Tensor::extended(const Tensor& longer) const {
+  auto* growable = std::get_deleter<Growable>(owner_);
+  if (growable != nullptr && growable->claim(bytes(), longer.bytes())) {
+    return longer.with(owner_);
   }
-  return with({memory, deallocate});
+  const size_t capacity = longer.bytes() + bytes() / 2;
+  Tensor copy = longer.with({allocate_for(longer, capacity), Growable{capacity, longer.bytes()}});
+  std::copy_n(static_cast<const std::byte*>(data), bytes(), static_cast<std::byte*>(copy.data));
+  return copy;
 }
 
 Tensor Tensor::cloned() const {

@@ -35,6 +35,11 @@ class Tensor : public TensorView {
   /// The same, in memory of its own.
   Tensor cloned() const;
 
+  /// A tensor of `longer`'s type that starts with this one's bytes. It has room to grow, so that
+  /// the next to extend it copies nothing. Those bytes never change, so the shorter one stays
+  /// valid.
+  Tensor extended(const Tensor& longer) const;
+
   /// At run time, the value of a variable that a skipped branch would have set.
   bool is_absent() const { return dtype == HXR_NO_DTYPE; }
 
@@ -42,6 +47,8 @@ class Tensor : public TensorView {
   size_t bytes_at_least() const;
 
   const std::shared_ptr<void>& owner() const { return owner_; }
+
+  bool holds_probabilities = false;  ///< As the graph that made it shows.
 
  private:
   std::array<int64_t, HXR_MAX_RANK> extents_{};

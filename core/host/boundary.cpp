@@ -5,6 +5,7 @@
 #include "graph/graph.hpp"
 #include "host/log.hpp"
 #include "host/memory.hpp"
+#include "host/stop.hpp"
 #include "host/threads.hpp"
 
 namespace hexrun::core {
@@ -40,6 +41,7 @@ constexpr hxr_host kHost{
     .parallel_for = parallel_for,
     .load_constant = load_constant,
     .release_constant = release_constant,
+    .cancelled = []() -> int32_t { return Stop::current().is_due() ? 1 : 0; },
 };
 
 }  // namespace

@@ -3,13 +3,16 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 
 namespace hexrun::core {
 
 class Budget {
  public:
-  explicit Budget(size_t limit) : limit_(limit) {}
+  /// `release_idle` frees what the session holds only in order to use it again.
+  Budget(size_t limit, std::function<void()> release_idle)
+      : limit_(limit), release_idle_(std::move(release_idle)) {}
 
   /// What this thread's allocations are charged to. Null for no limit.
   static std::shared_ptr<Budget>& current() {
@@ -28,10 +31,12 @@ class Budget {
   }
 
   void give_back(size_t bytes) { used_ -= bytes; }
+  void release_idle() const { release_idle_(); }
   size_t limit() const { return limit_; }
 
  private:
   size_t limit_;
+  std::function<void()> release_idle_;
   std::atomic<size_t> used_ = 0;
 };
 

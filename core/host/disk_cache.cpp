@@ -1,5 +1,5 @@
-// An entry's file is named by the hash of its key. It holds a checksum of that name and the entry,
-// and then the entry.
+// An entry's file is named by the hash of its owner and its key. It holds a checksum of that name
+// and the entry, and then the entry.
 #include "host/disk_cache.hpp"
 
 #define XXH_INLINE_ALL
@@ -49,8 +49,14 @@ void store_entry(const hxr_cache* cache, const void* key, size_t key_size, const
 
 }  // namespace
 
-DiskCache::DiskCache(fs::path folder)
-    : hxr_cache{sizeof(hxr_cache), load_entry, store_entry}, folder_(std::move(folder)) {}
+DiskCache::DiskCache(fs::path folder, std::string owner)
+    : hxr_cache{sizeof(hxr_cache), load_entry, store_entry},
+      folder_(std::move(folder)),
+      owner_(std::move(owner)) {}
+
+std::string DiskCache::name_of(std::string_view key) const {
+  return hash_of(hash_of(owner_) + hash_of(key));
+}
 
 fs::path DiskCache::default_folder() {
   const fs::path named = or_empty(std::getenv("XDG_CACHE_HOME"));
@@ -63,7 +69,7 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
   if (folder_.empty()) {
     return std::nullopt;
   }
-  const std::string name = hash_of(key);
+  const std::string name = name_of(key);
   std::ostringstream file;
   file << std::ifstream(folder_ / name, std::ios::binary).rdbuf();
   const std::string_view stored = file.view();
@@ -75,15 +81,13 @@ void DiskCache::keep(std::string_view key, std::string_view entry) const {
   if (folder_.empty()) {
     return;
   }
-  const std::string name = hash_of(key);
+  const std::string name = name_of(key);
   std::error_code failure;
   fs::create_directories(folder_, failure);
   failure =
       failure ? failure : write_whole_file(folder_ / name, {hash_of(text(name, entry)), entry});
-  if (failure) {
-    std::call_once(complained_, [&] {
-      notice("cannot write to the cache '", folder_.string(), "': ", failure.message());
-    });
+  if (failure && !has_complained_.exchange(true)) {
+    notice("cannot write to the cache '", folder_.string(), "': ", failure.message());
   }
 }
 

@@ -1,8 +1,8 @@
 // A folder of entries that outlast the process. Several processes may share it.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
-#include <mutex>
 #include <optional>
 
 #include "hexrun/abi/device.h"
@@ -11,8 +11,9 @@ namespace hexrun::core {
 
 class DiskCache : public hxr_cache {
  public:
-  /// With an empty path, it keeps nothing.
-  explicit DiskCache(std::filesystem::path folder);
+  /// With an empty path, it keeps nothing. Owners of different names never see each other's
+  /// entries.
+  explicit DiskCache(std::filesystem::path folder, std::string owner = "");
 
   /// Empty if the user has no home.
   static std::filesystem::path default_folder();
@@ -23,8 +24,11 @@ class DiskCache : public hxr_cache {
   void keep(std::string_view key, std::string_view entry) const;
 
  private:
+  std::string name_of(std::string_view key) const;
+
   std::filesystem::path folder_;
-  mutable std::once_flag complained_;
+  std::string owner_;
+  mutable std::atomic<bool> has_complained_ = false;
 };
 
 }  // namespace hexrun::core

@@ -1,12 +1,13 @@
 #include "host/log.hpp"
 
 #include <cstdio>
-#include <mutex>
+
+#include "host/fork.hpp"
 
 namespace hexrun::core {
 namespace {
 
-std::mutex log_mutex;
+Mutex log_mutex;
 hxr_notice_sink log_sink = nullptr;
 void* log_context = nullptr;
 

@@ -7,11 +7,11 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
-#include <mutex>
 #include <new>
 #include <utility>
 
 #include "host/budget.hpp"
+#include "host/fork.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -30,9 +30,14 @@ struct alignas(kCacheLine) Header {
   size_t capacity;
   bool is_lasting;
   size_t charged;
-  std::shared_ptr<Budget>
-      budget;  ///< Null once the block is freed, so a header needs no destructor.
+  std::shared_ptr<Budget> budget;  ///< `discharge` resets it, so a header needs no destructor.
 };
+
+void discharge(Header& block) {
+  if (block.budget) {
+    std::exchange(block.budget, nullptr)->give_back(block.charged);
+  }
+}
 
 size_t mapped_bytes(size_t capacity) { return capacity + sizeof(Header) + kHugePage; }
 
@@ -48,67 +53,80 @@ Header* map_block(size_t capacity, bool is_lasting) {
   return new (start) Header{mapping, capacity, is_lasting};
 }
 
-void unmap_block(const Header* block) {
-  if (block != nullptr) {
+void free_block(Header* block) {
+  if (block == nullptr) {
+    return;
+  }
+  discharge(*block);
+  if (block->mapping != nullptr) {
     munmap(block->mapping, mapped_bytes(block->capacity));
+  } else {
+    std::free(block);
   }
 }
 
-/// A few freed blocks, so that each run's outputs do not cost page faults again.
+/// A few freed blocks, so that each run's outputs do not cost page faults again. They are still
+/// memory that the process holds, so they stay charged to their budgets.
 class Spares {
  public:
-  /// The smallest that holds `bytes`. If none does, the largest is outgrown, and is let go.
+  /// The smallest that holds `bytes`, unless it is so large that a tensor which is kept would keep
+  /// much more than itself. If none holds them, the largest is outgrown, and is let go.
   Header* take(size_t bytes) {
     const std::lock_guard lock(mutex_);
-    std::ranges::sort(blocks_, {}, capacity_of);
-    auto* fitting = std::ranges::lower_bound(blocks_, bytes, {}, capacity_of);
-    if (fitting == blocks_.end()) {
-      unmap_block(std::exchange(blocks_.back(), nullptr));
+    Header*& largest = *std::ranges::max_element(blocks_, {}, capacity_of);
+    if (capacity_of(largest) < bytes) {
+      free_block(std::exchange(largest, nullptr));
       return nullptr;
     }
-    return std::exchange(*fitting, nullptr);
+    const auto excess = [&](const Header* block) {
+      return capacity_of(block) >= bytes ? capacity_of(block) - bytes : SIZE_MAX;
+    };
+    Header*& best = *std::ranges::min_element(blocks_, {}, excess);
+    return excess(best) <= bytes / 4 ? std::exchange(best, nullptr) : nullptr;
   }
 
-  /// In place of the smallest, if they are too many.
+  /// In place of the oldest, if they are too many.
   void give(Header* block) {
     const std::lock_guard lock(mutex_);
-    unmap_block(std::exchange(*std::ranges::min_element(blocks_, {}, capacity_of), block));
+    auto* place = std::find(blocks_.begin(), blocks_.end() - 1, nullptr);
+    free_block(std::exchange(*place, block));
+    std::rotate(blocks_.begin(), place, place + 1);
   }
 
   void release() {
     const std::lock_guard lock(mutex_);
-    std::ranges::for_each(std::exchange(blocks_, {}), unmap_block);
+    std::ranges::for_each(std::exchange(blocks_, {}), free_block);
   }
 
  private:
   static size_t capacity_of(const Header* block) { return block != nullptr ? block->capacity : 0; }
 
-  std::mutex mutex_;
-  std::array<Header*, 8> blocks_{};
+  Mutex mutex_;
+  std::array<Header*, 8> blocks_{};  ///< The newest first.
 };
 
 constinit Spares spares;
 
-Header* find_block(size_t bytes, bool is_lasting) {
-  Header* block = nullptr;
-  if (bytes < kSmallestMapped) {
-    void* memory = nullptr;
-    if (posix_memalign(&memory, kCacheLine, sizeof(Header) + bytes) == 0) {
-      block = new (memory) Header{};
-    }
-  } else if (bytes < PTRDIFF_MAX) {
-    block = is_lasting ? nullptr : spares.take(bytes);
-    block = block != nullptr ? block : map_block(bytes, is_lasting);
+Header* new_block(size_t bytes, bool is_lasting) {
+  if (bytes >= kSmallestMapped) {
+    return bytes < PTRDIFF_MAX ? map_block(bytes, is_lasting) : nullptr;
   }
-  return block;
+  void* memory = nullptr;
+  return posix_memalign(&memory, kCacheLine, sizeof(Header) + bytes) == 0 ? new (memory) Header{}
+                                                                          : nullptr;
 }
 
-void* allocate_block(size_t bytes, bool is_lasting) {
+void* try_to_allocate(size_t bytes, bool is_lasting) {
+  Header* block = bytes >= kSmallestMapped && !is_lasting ? spares.take(bytes) : nullptr;
+  if (block != nullptr) {
+    discharge(*block);
+  }
   const std::shared_ptr<Budget>& budget = Budget::current();
   if (budget && !budget->take(bytes)) {
+    free_block(block);
     return nullptr;
   }
-  Header* block = find_block(bytes, is_lasting);
+  block = block != nullptr ? block : new_block(bytes, is_lasting);
   if (block == nullptr) {
     if (budget) {
       budget->give_back(bytes);
@@ -120,6 +138,18 @@ void* allocate_block(size_t bytes, bool is_lasting) {
   return block + 1;
 }
 
+/// What is only kept for later is given back before anything is refused.
+void* allocate_block(size_t bytes, bool is_lasting) {
+  if (void* memory = try_to_allocate(bytes, is_lasting)) {
+    return memory;
+  }
+  if (const std::shared_ptr<Budget>& budget = Budget::current()) {
+    budget->release_idle();
+  }
+  spares.release();
+  return try_to_allocate(bytes, is_lasting);
+}
+
 }  // namespace
 
 void* allocate(size_t bytes) { return allocate_block(bytes, false); }
@@ -128,13 +158,9 @@ void* allocate_lasting(size_t bytes) { return allocate_block(bytes, true); }
 
 void deallocate(void* memory) {
   Header* block = memory != nullptr ? static_cast<Header*>(memory) - 1 : nullptr;
-  if (block != nullptr && block->budget) {
-    std::exchange(block->budget, nullptr)->give_back(block->charged);
-  }
-  if (block == nullptr || block->mapping == nullptr) {
-    std::free(block);
-  } else if (block->is_lasting || block->capacity > kLargestSpare) {
-    unmap_block(block);
+  if (block == nullptr || block->mapping == nullptr || block->is_lasting ||
+      block->capacity > kLargestSpare) {
+    free_block(block);
   } else {
     spares.give(block);
   }

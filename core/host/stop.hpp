@@ -34,21 +34,21 @@ class Stop {
     }
   }
 
-  /// That of whatever this thread is compiling for. Plugins lie between the two ends, so it cannot
-  /// be an argument.
-  static Stop& of_compiling() {
+  /// That of the load or the run that this thread is working for. Plugins lie between the two ends,
+  /// so it cannot be an argument.
+  static Stop& current() {
     thread_local Stop stop;
     return stop;
   }
 
-  /// Calls `compile` with this as `of_compiling`.
-  template <class Compile>
-  auto while_compiling(const Compile& compile) const {
+  /// Calls `work` with this as `current`.
+  template <class Work>
+  auto heed(const Work& work) const {
     struct Restore {
-      ~Restore() { of_compiling() = outer; }
+      ~Restore() { current() = outer; }
       Stop outer;
-    } const restore{std::exchange(of_compiling(), *this)};
-    return compile();
+    } const restore{std::exchange(current(), *this)};
+    return work();
   }
 
  private:

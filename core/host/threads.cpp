@@ -8,10 +8,11 @@
 
 #include <atomic>
 #include <optional>
+#include <utility>
 
-#include "hexrun/error.hpp"
-#include "host/budget.hpp"
 #include "host/cpu_quota.hpp"
+#include "host/fork.hpp"
+#include "host/log.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -23,6 +24,29 @@ size_t visible_cpus() { return static_cast<size_t>(tbb::info::default_concurrenc
 
 /// oneTBB's own count will not do: for an arena of one thread, it says 2 while work is queued.
 thread_local size_t workers_here = 1;
+
+constexpr uint32_t kNever = UINT32_MAX;
+
+/// The `fork_depth` of the process that started the pool.
+std::atomic<uint32_t> pool_depth = kNever;
+
+void work_alone(size_t count, const std::shared_ptr<Budget>& budget,
+                const std::function<void()>& work) {
+  static std::atomic<uint32_t> told_at = kNever;
+  if (count > 1 && told_at.exchange(fork_depth()) != fork_depth()) {
+    notice("this process was forked after Hexrun had started its threads, so each run uses one ",
+           "thread; fork before the first session is made, or spawn the process, to use ", count);
+  }
+  struct Restore {
+    ~Restore() {
+      workers_here = workers;
+      Budget::current() = std::move(budget);
+    }
+    size_t workers;
+    std::shared_ptr<Budget> budget;
+  } const restore{std::exchange(workers_here, count), std::exchange(Budget::current(), budget)};
+  work();
+}
 
 /// Tells each thread that enters an arena whose work it does.
 class Doorkeeper : public tbb::task_scheduler_observer {
@@ -79,30 +103,43 @@ struct Threads::Arena {
   std::optional<Doorkeeper> doorkeeper;
 };
 
-Threads::Threads(size_t count, size_t memory_limit)
+Threads::Threads(size_t count, std::shared_ptr<Budget> budget)
     : count_(count > 0 ? count : std::min(visible_cpus(), cpu_quota("/").value_or(SIZE_MAX))),
-      arena_(std::make_unique<Arena>()) {
+      budget_(std::move(budget)) {
+  if (count_ > std::max(visible_cpus(), kMaxThreads)) {
+    fail(HXR_ERROR_USAGE, count_, " threads are too many for ", visible_cpus(), " CPUs");
+  }
+  if (!has_thread_pool()) {
+    return;
+  }
+  pool_depth = fork_depth();
+  arena_ = std::make_unique<Arena>();
   if (count_ > visible_cpus()) {
-    if (count_ > kMaxThreads) {
-      fail(HXR_ERROR_USAGE, count_, " threads are too many for ", visible_cpus(), " CPUs");
-    }
     arena_->oversubscription.emplace(tbb::global_control::max_allowed_parallelism, count_);
   }
   arena_->arena.initialize(static_cast<int>(count_));
-  arena_->doorkeeper.emplace(arena_->arena, count_,
-                             memory_limit > 0 ? std::make_shared<Budget>(memory_limit) : nullptr);
+  arena_->doorkeeper.emplace(arena_->arena, count_, budget_);
 }
 
 Threads::~Threads() = default;
 
-void Threads::execute(const std::function<void()>& work) const { arena_->arena.execute(work); }
+void Threads::execute(const std::function<void()>& work) const {
+  if (has_thread_pool()) {
+    arena_->arena.execute(work);
+  } else {
+    work_alone(count_, budget_, work);
+  }
+}
+
+bool has_thread_pool() { return pool_depth == kNever || pool_depth == fork_depth(); }
 
 size_t num_workers() { return workers_here; }
 
 // Each worker takes a contiguous share, so that it meets the data which it wrote in the loop
 // before, and then helps with the others', so that a slow or late core holds nobody up.
 void parallel_for(size_t count, hxr_task task, void* context) {
-  const size_t workers = std::min(count, num_workers());
+  const size_t workers =
+      num_workers() > 1 && has_thread_pool() ? std::min(count, num_workers()) : 1;
   // It cannot fail, so without memory for the shares or for oneTBB's tasks, the caller does all.
   const std::unique_ptr<Share[]> shares(workers > 1 ? new (std::nothrow) Share[workers] : nullptr);
   if (!shares) {

@@ -5,14 +5,15 @@
 #include <memory>
 
 #include "hexrun/abi/host.h"
+#include "host/budget.hpp"
 
 namespace hexrun::core {
 
 class Threads {
  public:
   /// A count of 0 takes the CPUs that the process may use.
-  /// What they allocate is held to the limit, unless that is 0.
-  explicit Threads(size_t count, size_t memory_limit = 0);
+  /// What they allocate is charged to the budget, if there is one.
+  explicit Threads(size_t count, std::shared_ptr<Budget> budget = nullptr);
   ~Threads();
 
   size_t count() const { return count_; }
@@ -24,8 +25,13 @@ class Threads {
   struct Arena;
 
   size_t count_;
-  std::unique_ptr<Arena> arena_;
+  std::shared_ptr<Budget> budget_;
+  std::unique_ptr<Arena> arena_;  ///< Null if there is no pool.
 };
+
+/// False in a process that was forked after the pool had started. oneTBB's threads are then gone,
+/// and may have left its locks held, so nothing of it may be used: each caller does its own work.
+bool has_thread_pool();
 
 /// `hxr_host` describes these two.
 size_t num_workers();

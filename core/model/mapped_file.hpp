@@ -1,7 +1,9 @@
 // A file mapped for reading.
 #pragma once
 
+#include <array>
 #include <filesystem>
+#include <optional>
 #include <span>
 
 namespace hexrun::core {
@@ -18,10 +20,21 @@ class MappedFile {
   std::span<const std::byte> bytes() const { return bytes_; }
   bool holds(const void* first, size_t size) const;
 
-  /// Drops these bytes' pages from the process's memory. They are read again if they are touched.
-  static void evict(const void* first, size_t size);
+  /// Copies some of its bytes, whose pages then leave the process's memory. Throws if the file has
+  /// been written to since it was mapped.
+  void read(const void* first, std::span<std::byte> target) const;
 
  private:
+  struct Version {
+    std::pair<uint64_t, uint64_t> identity;  ///< Its device and its inode.
+    std::array<int64_t, 3> contents;         ///< Its size, and when it was last written.
+  };
+
+  static std::optional<Version> version_of(const std::filesystem::path& path);
+  void check_unchanged() const;
+
+  std::filesystem::path path_;
+  std::optional<Version> version_;
   std::span<const std::byte> bytes_;
 };
 

@@ -85,8 +85,19 @@ Model read(const std::shared_ptr<const Registry>& registry, Source&& source,
   require(!graph->outputs().empty(), "it has no outputs");
   verify(*graph);
   std::vector<size_t> ports = ports_of(*graph);
-  return {registry, std::string(or_empty(source.path)), format->name, std::move(graph),
-          std::move(ports)};
+  std::vector<const Value*> defaults;
+  for (const Value& value : graph->values()) {
+    if (value.offered) {
+      defaults.push_back(&value);
+    }
+  }
+  return {.registry = registry,
+          .path = std::string(or_empty(source.path)),
+          .format = format->name,
+          .graph = std::move(graph),
+          .ports = std::move(ports),
+          .defaults = std::move(defaults),
+          .files = source.file_names()};
 }
 
 }  // namespace

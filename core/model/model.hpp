@@ -14,6 +14,8 @@ struct Model {
   std::string format;
   std::unique_ptr<const Graph> graph;
   std::vector<size_t> ports;  ///< The graph's inputs that users see. The others hold their offsets.
+  std::vector<const Value*> defaults;  ///< The constants that optional inputs may replace.
+  std::vector<std::string> files;      ///< All that it was read from.
 
   const Value& input(size_t port) const { return *graph->inputs()[ports[port]]; }
   const Tensor& declared(size_t port) const {

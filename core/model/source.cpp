@@ -23,12 +23,11 @@ void check_not_placeholder(std::span<const std::byte> bytes) {
           "it is a web page, not the file itself; download the raw file");
 }
 
-Tensor load_mapped(const Tensor& tensor, const std::shared_ptr<const MappedFile>& file) {
-  const size_t size = tensor.bytes();
-  const Tensor mapped =
-      tensor.with({tensor.data, [file, size](void* first) { MappedFile::evict(first, size); }});
-  const bool aligned = reinterpret_cast<uintptr_t>(tensor.data) % size_of(tensor.dtype) == 0;
-  return aligned ? mapped : mapped.cloned();
+/// A copy, since a backend may keep it for longer than the file stays as it is.
+Tensor load_mapped(const Tensor& tensor, const MappedFile& file) {
+  Tensor copy = tensor.allocated();
+  file.read(tensor.data, {static_cast<std::byte*>(copy.data), copy.bytes()});
+  return copy;
 }
 
 }  // namespace
@@ -97,6 +96,14 @@ hxr_status Source::map_named(const hxr_source* source, const char* name, const v
   return guard([&] { in_context(open, "cannot read '", or_empty(name), "'"); });
 }
 
+std::vector<std::string> Source::file_names() const {
+  std::vector<std::string> names = params_ ? params_->file_names() : std::vector<std::string>();
+  for (const auto& [name, file] : files_) {
+    names.push_back(name);
+  }
+  return names;
+}
+
 std::shared_ptr<const Constant> Source::map_constant(const Tensor& tensor) const {
   if (tensor.bytes() < kSmallestMapped) {
     return nullptr;
@@ -104,7 +111,7 @@ std::shared_ptr<const Constant> Source::map_constant(const Tensor& tensor) const
   for (const auto& [name, file] : files_) {
     if (file->holds(tensor.data, tensor.bytes())) {
       return std::make_shared<Constant>(
-          tensor, [tensor, file = file] { return load_mapped(tensor, file); });
+          tensor, [tensor, file = file] { return load_mapped(tensor, *file); });
     }
   }
   return params_ ? params_->map_constant(tensor) : nullptr;

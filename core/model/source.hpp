@@ -24,6 +24,9 @@ class Source : public hxr_source {
   /// Throws if the bytes are one of the things that a failed download leaves in a model's place.
   void check_downloaded() const;
 
+  /// Those that have been mapped so far.
+  std::vector<std::string> file_names() const;
+
   /// A constant that stays in its file, or null if the elements lie in none of the mapped ones.
   std::shared_ptr<const Constant> map_constant(const Tensor& tensor) const;
 

@@ -1,17 +1,42 @@
 #include "plugins/backend.hpp"
 
 #include "host/boundary.hpp"
+#include "host/fork.hpp"
 #include "host/postponed.hpp"
 
 namespace hexrun::core {
+
+std::string_view DeviceInfo::arithmetic() const {
+  if (!rounds_to_integers()) {
+    return "fp32";
+  }
+  return (flags & HXR_DEVICE_INT8) != 0 ? "int8" : "int16";
+}
 
 Backend::Backend(const Registry& registry, const hxr_backend& own,
                  std::optional<uint64_t> timeout_ms)
     : hxr_backend(own), file_(registry.plugin_of(own).path) {
   if (timeout_ms) {
     isolate(registry, *timeout_ms);
+    find_devices();
+  } else {
+    find_devices_unless_forked();
+  }
+}
+
+// The lock also keeps a fork from coming while a driver starts.
+void Backend::find_devices_unless_forked() {
+  static Mutex mutex;
+  static std::map<std::string, Origin> drivers;
+  const std::lock_guard lock(mutex);
+  if (drivers.contains(name) && drivers.at(name).is_inherited()) {
+    devices_ = {{.name = name, .unavailable = std::string(kDriverWasForked)}};
+    return;
   }
   find_devices();
+  if (std::ranges::any_of(devices_, &DeviceInfo::has_driver)) {
+    drivers.try_emplace(name);
+  }
 }
 
 void Backend::isolate(const Registry& registry, uint64_t timeout_ms) {

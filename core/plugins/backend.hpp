@@ -14,7 +14,17 @@ struct DeviceInfo {
   std::string unavailable;  ///< Empty if it can be opened.
 
   bool emulated() const { return (flags & HXR_DEVICE_EMULATED) != 0; }
+  bool has_driver() const { return (flags & HXR_DEVICE_HAS_DRIVER) != 0; }
+  bool rounds_to_integers() const { return (flags & (HXR_DEVICE_INT8 | HXR_DEVICE_INT16)) != 0; }
+
+  /// The best that it has for products: "fp32", "int16" or "int8".
+  std::string_view arithmetic() const;
 };
+
+/// Why a device with a driver cannot be used in a child process, and what to do instead.
+inline constexpr std::string_view kDriverWasForked =
+    "this process was forked after the device's driver had started, and a driver does not survive "
+    "that; fork first, spawn the process, or make a session here that isolates the device";
 
 /// Its functions from `close` on are the proxy's, if it is isolated.
 class Backend : public hxr_backend {
@@ -37,6 +47,7 @@ class Backend : public hxr_backend {
  private:
   void isolate(const Registry& registry, uint64_t timeout_ms);
   void find_devices();
+  void find_devices_unless_forked();
 
   const std::filesystem::path& file_;
   const hxr_proxy* proxy_ = nullptr;

@@ -1,6 +1,7 @@
 #include "plugins/devices.hpp"
 
 #include "hexrun/suggestion.hpp"
+#include "host/boundary.hpp"
 #include "host/log.hpp"
 
 namespace hexrun::core {
@@ -105,11 +106,29 @@ Option parse_option(const std::string& option, const std::vector<const hxr_backe
   fail(HXR_ERROR_USAGE, "the device option '", option, "' is for none of this session's devices");
 }
 
-void open(Device& device, const std::vector<Option>& options, const DeviceRequest& request) {
-  const bool has_f16 = (device.info.flags & HXR_DEVICE_HAS_F16) != 0;
-  if (request.f16 && !has_f16 && device.listed) {
-    notice(device.info.name, " has no fp16, so it computes in fp32");
+/// Says so if the device will not compute as the user expects. Returns whether it is to use fp16.
+bool settle_precision(Device& device, std::string_view precision) {
+  const DeviceInfo& info = device.info;
+  const bool uses_f16 = precision == "fp16" && (info.flags & HXR_DEVICE_HAS_F16) != 0;
+  device.is_too_coarse = precision == "fp32" && info.rounds_to_integers();
+  if (device.is_too_coarse) {
+    notice(info.name, " computes in ", info.arithmetic(),
+           ", so at the precision fp32 it gets no work");
+  } else if (info.rounds_to_integers() && precision != info.arithmetic()) {
+    notice(info.name, " computes in ", info.arithmetic(),
+           ", which rounds the operands of products");
+  } else if (precision == "fp16" && !uses_f16 && device.listed) {
+    notice(info.name, " has no fp16, so it computes in fp32");
   }
+  return uses_f16;
+}
+
+void open(Device& device, const Plugin& plugin, const std::vector<Option>& options,
+          const DeviceRequest& request) {
+  const bool uses_f16 = settle_precision(device, request.precision);
+  device.cache = std::make_shared<DiskCache>(
+      request.cache_folder,
+      text(plugin.abi.name, "\n", or_empty(plugin.abi.version), "\n", device.backend->name));
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const Option& option : options) {
@@ -120,13 +139,12 @@ void open(Device& device, const std::vector<Option>& options, const DeviceReques
   }
   const hxr_device_config config{
       .struct_size = sizeof config,
-      .flags =
-          (request.fuse ? 0 : HXR_CONFIG_NO_FUSION) | (request.f16 && has_f16 ? HXR_CONFIG_F16 : 0),
+      .flags = (request.fuse ? 0 : HXR_CONFIG_NO_FUSION) | (uses_f16 ? HXR_CONFIG_F16 : 0),
       .name = device.info.name.c_str(),
       .num_options = keys.size(),
       .option_keys = keys.data(),
       .option_values = values.data(),
-      .cache = request.cache.get(),
+      .cache = device.cache.get(),
   };
   try {
     device.handle = device.backend->open_device(config);
@@ -158,9 +176,12 @@ std::vector<DeviceInfo> real_devices(const Registry& registry, const DeviceReque
   std::vector<DeviceInfo> devices;
   const auto add = [&](const hxr_backend* backend) {
     backends.mark_named(*backend);
-    std::ranges::copy_if(
-        backends.reach(*backend)->devices(), std::back_inserter(devices),
-        [](const DeviceInfo& device) { return device.unavailable.empty() && !device.emulated(); });
+    const auto may_serve = [&](const DeviceInfo& device) {
+      return device.unavailable.empty() && !device.emulated() &&
+             !(request.precision == "fp32" && device.rounds_to_integers());
+    };
+    std::ranges::copy_if(backends.reach(*backend)->devices(), std::back_inserter(devices),
+                         may_serve);
   };
   for (const hxr_backend* backend : registry.backends()) {
     if (backend->fallback_order == 0) {
@@ -225,7 +246,7 @@ std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& 
         parse_option(option, request.has_others_options ? registry.backends() : opened));
   }
   for (Device& device : devices) {
-    open(device, options, request);
+    open(device, registry.plugin_of(*device.backend), options, request);
   }
   return devices;
 }

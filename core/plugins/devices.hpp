@@ -38,7 +38,9 @@ struct Device {
   DeviceInfo info;
   std::shared_ptr<const Backend> backend;
   bool listed;  ///< The user asked for it; the others are fallbacks.
+  std::shared_ptr<const DiskCache> cache;
   std::shared_ptr<hxr_device> handle;
+  bool is_too_coarse = false;  ///< It cannot keep the precision that the user asked for.
   bool only_for_pins = false;
   std::set<std::string> pinned_as;  ///< The names by which pins mean it.
 };
@@ -49,9 +51,9 @@ struct DeviceRequest {
   std::set<std::string> pinned;
   bool has_others_options = false;  ///< Some may be for backends that are not opened.
   bool fuse = true;
-  bool f16 = false;
-  std::shared_ptr<const DiskCache> cache;  ///< Must outlive the devices.
-  bool isolates_named = false;             ///< The listed and the pinned.
+  std::string precision;  ///< Empty unless the user gave one.
+  std::filesystem::path cache_folder;
+  bool isolates_named = false;  ///< The listed and the pinned.
   std::vector<std::string> isolated;
   uint64_t isolation_timeout_ms = 0;
 };

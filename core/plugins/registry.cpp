@@ -140,6 +140,9 @@ void Registry::index(const OpSet& set) {
   if (set.abi.quantize != nullptr) {
     domain.quantizers.push_back(set.abi.quantize);
   }
+  if (set.abi.holds_probabilities != nullptr) {
+    domain.range_tests.push_back(set.abi.holds_probabilities);
+  }
   for (const hxr_op& op : set.ops) {
     domain.ops[op.name].emplace(op.first_version, &op);  // The first that is found stays.
   }

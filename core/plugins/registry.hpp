@@ -28,6 +28,7 @@ class Registry {
     int32_t last_version = 0;
     std::vector<hxr_replace> rewrites;
     std::vector<hxr_replace> quantizers;
+    std::vector<int32_t (*)(const hxr_value*)> range_tests;  ///< Each a `holds_probabilities`.
     /// By name, and then by first version.
     std::map<std::string, std::map<int32_t, const hxr_op*>, std::less<>> ops;
   };

@@ -74,6 +74,12 @@ std::string inspect(const Model& model, const Tensors& types) {
     report["inputs"].back()["assumed_shape"] = describe("", type)["shape"];
   }
 
+  report["optional_inputs"] = Json::array();
+  for (const Value* constant : model.defaults) {
+    report["optional_inputs"].push_back(describe(constant->name(), *constant->offered));
+  }
+  report["files"] = model.files;
+
   const std::unique_ptr<Graph> lowered = clone(*model.graph, assumed);
   const Unsupported unsupported = Lowering(*lowered, *model.registry).lower_all();
   for (const Graph::Output& output : lowered->outputs()) {

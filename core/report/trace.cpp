@@ -63,13 +63,6 @@ void add_cycles(Json& row, const hxr_cycles& cycles) {
   row["macs_per_cycle"] = cycles.macs_per_cycle;
 }
 
-std::string_view precision_of(const DeviceInfo& device) {
-  if ((device.flags & HXR_DEVICE_INT8) != 0) {
-    return "int8";
-  }
-  return (device.flags & HXR_DEVICE_INT16) != 0 ? "int16" : "fp32";
-}
-
 Json unit_row(const Unit& unit, const Tensors& facts) {
   Json row{{"device", unit.partition->device->info.name},
            {"kernel", unit.kernel},
@@ -215,7 +208,7 @@ class Trace::Rows {
     placement.push_back({{"device", device.name},
                          {"emulated", device.emulated()},
                          {"isolated", used.backend->is_isolated()},
-                         {"best_precision", precision_of(device)},
+                         {"best_precision", device.arithmetic()},
                          {"partitions", 0},
                          {"nodes", 0},
                          {"macs", 0}});

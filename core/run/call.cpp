@@ -11,7 +11,8 @@ Call::Call(const std::vector<const hxr_tensor*>& operands, Tensors types, const 
                .inputs = operands.data(),
                .num_outputs = types.size(),
                .allocate_output = allocate,
-               .cancelled = stop.is_possible() ? is_cancelled : nullptr},
+               .cancelled = stop.is_possible() ? is_cancelled : nullptr,
+               .extend_input = guarded ? nullptr : extend},
       tensors_(std::move(types)),
       stop_(stop) {
   stop.check();
@@ -49,19 +50,38 @@ Tensor& Call::complete(size_t index) const {
   return tensors_[index];
 }
 
+/// `prefix` may be null.
+const Tensor& Call::make_output(size_t index, const hxr_tensor* type,
+                                const hxr_tensor* prefix) const {
+  Tensor& tensor = complete(index);
+  const Tensor asked = Tensor::borrow(type);
+  if (!asked.has_shape() || !fits(asked, tensor)) {
+    fail(HXR_ERROR_INTERNAL, "output ", index, " is ", tensor, ", but was asked for as ", asked);
+  }
+  if (prefix == nullptr) {
+    return tensor = tensor.data != nullptr ? tensor : new_output(asked, index);
+  }
+  Tensor start = Tensor::borrow(prefix);
+  if (tensor.data != nullptr || !start.has_elements() || start.bytes() > asked.bytes()) {
+    fail(HXR_ERROR_INTERNAL, "output ", index, ", of ", asked, ", cannot extend ", start);
+  }
+  for (const hxr_tensor* input : std::span(inputs, num_inputs)) {
+    if (input != nullptr && input->data == start.data) {
+      start = start.with({static_cast<const Tensor*>(input)->owner(), start.data});
+    }
+  }
+  return tensor = start.extended(asked);
+}
+
 hxr_status Call::allocate(const hxr_call* call, size_t index, const hxr_tensor* type,
                           const hxr_tensor** output) {
-  return guard([&] {
-    Tensor& tensor = static_cast<const Call*>(call)->complete(index);
-    const Tensor asked = Tensor::borrow(type);
-    if (!asked.has_shape() || !fits(asked, tensor)) {
-      fail(HXR_ERROR_INTERNAL, "output ", index, " is ", tensor, ", but was asked for as ", asked);
-    }
-    if (tensor.data == nullptr) {
-      tensor = static_cast<const Call*>(call)->new_output(asked, index);
-    }
-    *output = &tensor;
-  });
+  return extend(call, nullptr, index, type, output);
+}
+
+hxr_status Call::extend(const hxr_call* call, const hxr_tensor* prefix, size_t index,
+                        const hxr_tensor* type, const hxr_tensor** output) {
+  return guard(
+      [&] { *output = &static_cast<const Call*>(call)->make_output(index, type, prefix); });
 }
 
 Tensors Call::take_outputs(const Values& values) {

@@ -13,7 +13,8 @@ namespace hexrun::core {
 
 class Call : public hxr_call {
  public:
-  /// Allocates each output whose shape is known. `operands` and `stop` must outlive the call.
+  /// Allocates each output whose shape is known. `operands`, which are Tensors, and `stop` must
+  /// outlive the call.
   Call(const std::vector<const hxr_tensor*>& operands, Tensors types, const Stop& stop,
        bool guarded = false);
 
@@ -32,10 +33,13 @@ class Call : public hxr_call {
   mutable std::optional<Guards> guards_;
 
  private:
+  const Tensor& make_output(size_t index, const hxr_tensor* type, const hxr_tensor* prefix) const;
   Tensor new_output(const Tensor& type, size_t index) const;
   static int32_t is_cancelled(const hxr_call* call);
   static hxr_status allocate(const hxr_call* call, size_t index, const hxr_tensor* type,
                              const hxr_tensor** output);
+  static hxr_status extend(const hxr_call* call, const hxr_tensor* prefix, size_t index,
+                           const hxr_tensor* type, const hxr_tensor** output);
 
   const Stop& stop_;
   mutable std::atomic<bool> is_stopped_ = false;  ///< The callee may then have left work undone.

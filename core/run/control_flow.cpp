@@ -1,41 +1,30 @@
 #include "run/control_flow.hpp"
 
+#include <utility>
+
+#include "compile/body_types.hpp"
 #include "compile/control_ops.hpp"
 #include "graph/extract.hpp"
 #include "hexrun/limits.hpp"
 #include "report/trace.hpp"
+#include "run/collection.hpp"
 
 namespace hexrun::core {
 namespace {
 
-/// A copy of `body` whose captures are as well known as the outer values, `captured`.
-std::unique_ptr<Graph> close_over(const Graph& body, std::span<Value* const> captured) {
-  Extraction extraction;
-  Graph& copy = *extraction.graph;
-  const size_t own = body.inputs().size() - captured.size();
-  for (size_t i = 0; i < body.inputs().size(); ++i) {
-    const Value& input = *body.inputs()[i];
-    const Value* outer = i < own ? nullptr : captured[i - own];
-    extraction.bind(input,
-                    outer != nullptr && outer->is_constant()
-                        ? copy.add_constant(input.name(), outer->constant())
-                        : copy.add_input(input.name(), outer != nullptr ? outer->known : Tensor()));
+/// No items of the type `item`. Extents that it leaves open are those of `given`, or else 0.
+Tensor empty_stack(const Tensor& item, const Tensor& given) {
+  if (item.dtype == HXR_NO_DTYPE || (!item.has_rank() && item.dtype == given.dtype)) {
+    return given;
   }
-  extraction.copy_nodes_and_outputs(body);
-  return std::move(extraction.graph);
-}
-
-Tensor stack(const Tensors& parts) {
-  Shape shape = parts[0].copy_shape();
-  shape.insert(shape.begin(), std::ssize(parts));
-  const TensorView type(parts[0].dtype, shape);
-  Tensor whole = Tensor::borrow(&type).allocated();
-  auto* next = static_cast<std::byte*>(whole.data);
-  for (const Tensor& part : parts) {
-    require(fits(part, parts[0]), "it cannot stack ", part, " on ", parts[0]);
-    next = std::copy_n(static_cast<const std::byte*>(part.data), part.bytes(), next);
+  Shape shape = item.has_rank() ? stacked_type(item, 0).copy_shape() : given.copy_shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!is_known(shape[axis])) {
+      shape[axis] = given.rank == std::ssize(shape) ? given.dims[axis] : 0;
+    }
   }
-  return whole;
+  const TensorView type(item.dtype, shape);
+  return type.size() == 0 ? Tensor::borrow(&type).allocated() : given;
 }
 
 }  // namespace
@@ -58,8 +47,12 @@ ControlFlow::ControlFlow(const Node& node, const CompileOptions& options)
     captures = captures.subspan(captured.size());
     const size_t first = operands_.size();
     std::ranges::remove_copy_if(captured, std::back_inserter(operands_), &Value::is_constant);
-    bodies_.push_back({std::make_unique<Deferred>(close_over(*body, captured), options), first,
-                       operands_.size() - first});
+    std::unique_ptr<Graph> closed = close_over(*body, captured);
+    for (Node& inner : closed->nodes()) {
+      inner.pin = node.pin;
+    }
+    bodies_.push_back(
+        {std::make_unique<Deferred>(std::move(closed), options), first, operands_.size() - first});
   }
   require(!is_loop_ || (bodies_.size() == 1 && carried == num_outputs_), label_,
           ": a loop has one body, and an output for each value that it carries");
@@ -71,30 +64,54 @@ int64_t ControlFlow::choice(const Tensor& selector) const {
   return selector.to_vector<int64_t>()[0];
 }
 
-Tensors ControlFlow::run_body(const Body& body, Tensors inputs, const Tensors& operands,
-                              const RunContext& context) const {
+Tensors ControlFlow::with_captures(const Body& body, Tensors inputs, const Tensors& operands) {
   const auto captures = std::span(operands).subspan(body.first_capture, body.num_captures);
   inputs.insert(inputs.end(), captures.begin(), captures.end());
+  return inputs;
+}
+
+Tensors ControlFlow::run_body(const Body& body, Tensors inputs, const Tensors& operands,
+                              const RunContext& context) const {
+  inputs = with_captures(body, std::move(inputs), operands);
   return in_context([&] { return body.graph->run(inputs, context); }, "in ", label_);
 }
 
+Tensors ControlFlow::without_iterations(const Tensors& operands) const {
+  const auto initial = std::span(operands).subspan(1, num_outputs_);
+  Tensors outputs(initial.begin(), initial.end());
+  if (num_carried_ < num_outputs_) {
+    const auto carried = initial.first(num_carried_);
+    const Tensors types = bodies_[0].graph->output_types(
+        with_captures(bodies_[0], {carried.begin(), carried.end()}, operands));
+    for (size_t i = num_carried_; i < num_outputs_; ++i) {
+      outputs[i] = empty_stack(types[i + 1], outputs[i]);
+    }
+  }
+  return outputs;
+}
+
 Tensors ControlFlow::run_loop(const Tensors& operands, const RunContext& context) const {
+  if (choice(operands[0]) == 0) {
+    return context.stop.heed([&] { return without_iterations(operands); });
+  }
   const auto initial = std::span(operands).first(num_outputs_ + 1);
   Tensors state(initial.begin(), initial.end());  // The condition, and then the values.
   const auto num_carried = static_cast<ptrdiff_t>(num_carried_);
-  std::vector<Tensors> collected(num_outputs_);
+  std::vector<Collection> collected(num_outputs_);
+  RunContext inner = context;
   while (choice(state[0]) != 0) {
     context.stop.check();
-    require(++*context.iterations <= kMaxLoopIterations, label_, ": the run's loops have made ",
+    inner.iteration = (*context.iterations)++;
+    require(inner.iteration < kMaxLoopIterations, label_, ": the run's loops have made ",
             kMaxLoopIterations, " iterations, which is the limit");
-    state = run_body(bodies_[0], {state.begin() + 1, state.begin() + 1 + num_carried}, operands,
-                     context);
+    state =
+        run_body(bodies_[0], {state.begin() + 1, state.begin() + 1 + num_carried}, operands, inner);
     for (size_t i = num_carried_; i < num_outputs_; ++i) {
-      collected[i].push_back(state[i + 1]);
+      in_context([&] { collected[i].add(std::exchange(state[i + 1], {})); }, label_);
     }
   }
-  for (size_t i = num_carried_; i < num_outputs_ && !collected[i].empty(); ++i) {
-    state[i + 1] = in_context([&] { return stack(collected[i]); }, label_);
+  for (size_t i = num_carried_; i < num_outputs_; ++i) {
+    state[i + 1] = in_context([&] { return std::exchange(collected[i], {}).stack(); }, label_);
   }
   return {state.begin() + 1, state.end()};
 }

@@ -24,8 +24,10 @@ class ControlFlow {
     size_t num_captures;
   };
 
+  static Tensors with_captures(const Body& body, Tensors inputs, const Tensors& operands);
   Tensors run_body(const Body& body, Tensors inputs, const Tensors& operands,
                    const RunContext& context) const;
+  Tensors without_iterations(const Tensors& operands) const;
   Tensors run_loop(const Tensors& operands, const RunContext& context) const;
   int64_t choice(const Tensor& selector) const;
 

@@ -1,5 +1,6 @@
 #include "run/deferred.hpp"
 
+#include "compile/body_types.hpp"
 #include "graph/extract.hpp"
 #include "run/executable.hpp"
 
@@ -30,19 +31,50 @@ Tensor general_type(const Tensor& tensor, const Value& input) {
 }  // namespace
 
 Deferred::Deferred(std::unique_ptr<const Graph> graph, const CompileOptions& options, size_t depth)
-    : graph_(std::move(graph)), options_(options), depth_(depth), compiled_(options.cached_shapes) {
+    : graph_(std::move(graph)),
+      constants_(graph_->hold_constants()),
+      options_(options),
+      depth_(depth),
+      compiled_(options.cached_shapes),
+      output_types_(options.cached_shapes) {
   std::ranges::transform(graph_->inputs(), std::back_inserter(needed_as_constant_),
                          is_needed_as_constant);
 }
 
 Tensors Deferred::run(const Tensors& inputs, const RunContext& context) const {
-  return context.stop.while_compiling([&] { return compiled_for(inputs); })->run(inputs, context);
+  return context.stop.heed([&] { return compiled_for(inputs); })->run(inputs, context);
+}
+
+// A body that never runs may well not suit its inputs, which is then no fault.
+Tensors Deferred::output_types(const Tensors& inputs) const {
+  Key key;
+  Tensors types;
+  for (const Tensor& input : inputs) {
+    key.add_shape(types.emplace_back(input.type()));
+  }
+  const auto infer = [&] {
+    try {
+      return std::make_shared<Tensors>(infer_body(*graph_, types, *options_.registry));
+    } catch (const Error& error) {
+      if (error.status() != HXR_ERROR_INVALID && error.status() != HXR_ERROR_UNSUPPORTED) {
+        throw;
+      }
+      return std::make_shared<Tensors>(graph_->outputs().size());
+    }
+  };
+  const std::lock_guard lock(mutex_);
+  return *output_types_.get(std::move(key), infer);
 }
 
 std::shared_ptr<const Executable> Deferred::compiled_for(const Tensors& inputs) const {
+  // Only a tail heeds this, since a loop's body would be compiled twice for it.
+  const auto holds_probabilities = [&](size_t i) {
+    return depth_ > 0 && inputs[i].holds_probabilities;
+  };
   Key key;
   for (size_t i = 0; i < inputs.size(); ++i) {
     key.add_type(inputs[i]);
+    key.add_plain(holds_probabilities(i));
     if (needed_as_constant_[i]) {
       key.add_shape(inputs[i]);
       key.add_elements(inputs[i]);
@@ -54,6 +86,7 @@ std::shared_ptr<const Executable> Deferred::compiled_for(const Tensors& inputs) 
       const bool constant = needed_as_constant_[i] || inputs[i].is_absent();
       facts.push_back(constant ? inputs[i].cloned()
                                : general_type(inputs[i], *graph_->inputs()[i]));
+      facts.back().holds_probabilities = holds_probabilities(i);
     }
     return std::make_shared<Executable>(clone(*graph_, facts), options_, depth_);
   };

@@ -2,8 +2,6 @@
 // body of a branch or a loop, or the tail of a graph.
 #pragma once
 
-#include <mutex>
-
 #include "run/lru_cache.hpp"
 #include "run/request.hpp"
 
@@ -21,15 +19,20 @@ class Deferred {
   /// An input with no type is absent.
   Tensors run(const Tensors& inputs, const RunContext& context) const;
 
+  /// The types that `run` would give, as far as they can be told without one.
+  Tensors output_types(const Tensors& inputs) const;
+
  private:
   std::shared_ptr<const Executable> compiled_for(const Tensors& inputs) const;
 
   std::unique_ptr<const Graph> graph_;
+  HeldElements constants_;
   const CompileOptions& options_;
   size_t depth_;                          ///< As `Executable` counts it.
   std::vector<bool> needed_as_constant_;  ///< For each input.
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable LruCache<Executable> compiled_;
+  mutable LruCache<Tensors> output_types_;
 };
 
 }  // namespace hexrun::core

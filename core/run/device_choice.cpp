@@ -60,7 +60,7 @@ void unless_it_fails(const std::string& name, bool is_last_hope, const Action& a
 
 DeviceChoice::DeviceChoice(std::unique_ptr<Graph> graph, const DeviceRequest& request,
                            const CompileOptions& options, const Threads& threads, const Stop& stop)
-    : threads_(threads), cache_(request.cache) {
+    : threads_(threads), cache_(request.cache_folder, "auto") {
   const auto compile = [&] {
     if (std::ranges::count(request.names, "auto") == 0) {
       add(std::move(graph), request, options);
@@ -70,7 +70,7 @@ DeviceChoice::DeviceChoice(std::unique_ptr<Graph> graph, const DeviceRequest& re
       fail(HXR_ERROR_USAGE, "'auto' cannot be listed with other devices");
     }
   };
-  threads_.execute([&] { stop.while_compiling(compile); });
+  threads_.execute([&] { stop.heed(compile); });
 }
 
 void DeviceChoice::add(std::unique_ptr<Graph> graph, DeviceRequest request,
@@ -86,14 +86,14 @@ void DeviceChoice::add(std::unique_ptr<Graph> graph, DeviceRequest request,
 
 void DeviceChoice::add_real_devices(const Graph& graph, DeviceRequest request,
                                     const CompileOptions& options) {
-  key_ = text("auto ", HEXRUN_VERSION, outline_of(graph), threads_.count(), request.fuse,
-              request.f16, options.allow_fallback, options.int8.has_value(), join(request.options),
-              request.isolates_named, join(request.isolated));
+  key_ = text(HEXRUN_VERSION, outline_of(graph), threads_.count(), request.fuse, request.precision,
+              options.allow_fallback, join(request.options), request.isolates_named,
+              join(request.isolated));
   std::vector<std::string> names;
   for (const DeviceInfo& device : real_devices(*options.registry, request)) {
     key_ += text(names.emplace_back(device.name), device.description);
   }
-  if (const auto winner = cache_->find(key_); winner && std::ranges::count(names, *winner) > 0) {
+  if (const auto winner = cache_.find(key_); winner && std::ranges::count(names, *winner) > 0) {
     notice("auto takes ", *winner, ", which was the fastest when this model was timed");
     names = {*winner};
   }
@@ -121,7 +121,7 @@ void DeviceChoice::hold_contest(const Tensors& inputs, const Stop& stop) const {
   candidates_ = {by_time.begin()->second};
   notice("auto takes ", candidates_[0]->first_device(), " (", join(times), ")");
   if (by_time.size() == entrants_) {  // One that failed may do better next time.
-    cache_->keep(key_, candidates_[0]->first_device());
+    cache_.keep(key_, candidates_[0]->first_device());
   }
 }
 
@@ -132,6 +132,11 @@ std::shared_ptr<const Failover> DeviceChoice::for_run(const Tensors& inputs,
     threads_.execute([&] { hold_contest(inputs, stop); });
   }
   return candidates_[0];
+}
+
+void DeviceChoice::check_not_forked() const {
+  const std::lock_guard lock(mutex_);
+  std::ranges::for_each(candidates_, &Failover::check_not_forked);
 }
 
 std::shared_ptr<const Failover> DeviceChoice::so_far() const {

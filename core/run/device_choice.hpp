@@ -15,6 +15,9 @@ class DeviceChoice {
 
   std::shared_ptr<const Failover> for_run(const Tensors& inputs, const Stop& stop) const;
 
+  /// As `Failover`'s, for each candidate.
+  void check_not_forked() const;
+
   /// Until a run has decided, the first candidate.
   std::shared_ptr<const Failover> so_far() const;
 
@@ -24,11 +27,11 @@ class DeviceChoice {
   void hold_contest(const Tensors& inputs, const Stop& stop) const;
 
   const Threads& threads_;
-  std::shared_ptr<const DiskCache> cache_;
+  DiskCache cache_;
   std::string key_;  ///< Of the winner, in the cache.
   size_t entrants_ = 0;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::vector<std::shared_ptr<const Failover>> candidates_;
 };
 

@@ -27,8 +27,9 @@ Tensors pick(const Tensors& results, const std::vector<size_t>& places) {
 
 Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth)
     : options_(options) {
-  Lowering lowering(*graph, *options.registry);
+  Lowering lowering(*graph, *options.registry, &options.pins);
   lowering.lower_all(options.optimize).refuse("the model has unsupported operators:");
+  lowering.find_probabilities();
   if (options.optimize) {
     lowering.rewrite_all();
   }
@@ -37,8 +38,7 @@ Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& optio
   }
   split_tail(*graph, depth);
   graph = clone(*graph);  // Leaves out the values that died, which would size every table.
-  const PlacementRules rules{*options.registry, options.devices, options.allow_fallback,
-                             options.pins};
+  const PlacementRules rules{*options.registry, options.devices, options.allow_fallback};
   head_ = std::make_unique<Schedule>(std::move(graph), rules);
 }
 
@@ -129,7 +129,8 @@ Tensors Executable::run_head(const Tensors& inputs, const RunContext& context) c
     const std::lock_guard lock(requests_mutex_);
     if (idle_requests_.empty()) {
       idle_requests_.reserve(idle_requests_.capacity() + 1);
-      idle_requests_.push_back(std::make_unique<Request>(*head_, options_.cached_shapes));
+      idle_requests_.push_back(
+          std::make_unique<Request>(*head_, options_.cached_shapes, *options_.scratch));
     }
     request.reset(idle_requests_.back().release());
     idle_requests_.pop_back();

@@ -20,6 +20,7 @@ struct CompileOptions {
   size_t cached_shapes = 0;
   std::optional<Ranges> int8;  ///< Set if products are to be quantised.
   Pins pins;
+  ScratchPool* scratch = nullptr;
 };
 
 class Executable {
@@ -53,7 +54,7 @@ class Executable {
   Part tail_;
   size_t num_later_results_ = 0;
 
-  mutable std::mutex requests_mutex_;
+  mutable Mutex requests_mutex_;
   mutable std::vector<std::unique_ptr<Request>> idle_requests_;
 };
 

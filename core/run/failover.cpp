@@ -23,13 +23,22 @@ CompileOptions without(CompileOptions options, const std::string& name) {
 Failover::Failover(std::unique_ptr<Graph> graph, CompileOptions options)
     : options_(std::move(options)),
       source_(std::ranges::any_of(options_.devices, &Device::restarts) ? clone(*graph) : nullptr),
+      constants_(source_ ? source_->hold_constants() : HeldElements()),
       executable_(std::move(graph), options_) {}
+
+void Failover::check_not_forked() const {
+  for (const Device& device : options_.devices) {
+    if (origin_.is_inherited() && device.info.has_driver()) {
+      fail(HXR_ERROR_DEVICE, "device '", device.info.name, "': ", kDriverWasForked);
+    }
+  }
+}
 
 Tensors Failover::run(const Tensors& inputs, const RunContext& context) const {
   try {
     return executable_.run(inputs, context);
   } catch (const DeviceLost& lost) {
-    const Failover& standby = standby_for(lost);
+    const Failover& standby = *context.stop.heed([&] { return &standby_for(lost); });
     ++count_;
     notice(lost.what(), "; this request falls back to ", standby.first_device());
     if (context.trace != nullptr) {
@@ -53,6 +62,7 @@ const Failover& Failover::standby_for(const DeviceLost& lost) const {
     try {
       standby = std::make_unique<Failover>(clone(*source_), std::move(options));
     } catch (const Error& error) {
+      Stop::current().check();
       fail(HXR_ERROR_DEVICE, lost.what(), "; no other device can take over: ", error.what());
     }
   }

@@ -16,6 +16,9 @@ class Failover {
   const Executable& first_choice() const { return executable_; }
   const std::string& first_device() const { return options_.devices.front().info.name; }
 
+  /// Throws if one of its devices has a driver that a fork has left behind.
+  void check_not_forked() const;
+
   /// How many requests have gone to a standby.
   size_t count() const { return count_; }
 
@@ -26,10 +29,12 @@ class Failover {
 
   CompileOptions options_;
   std::unique_ptr<const Graph> source_;  ///< Kept only if a device may restart.
+  HeldElements constants_;               ///< The source's.
   Executable executable_;
+  Origin origin_;
 
   mutable std::atomic<size_t> count_ = 0;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::map<std::string, std::unique_ptr<const Failover>> standbys_;  ///< By what they lack.
 };
 

@@ -15,6 +15,7 @@ PartitionCall::PartitionCall(const Partition& partition,
     keep = take_buffer;
   }
   record_unit = (context.flags & HXR_RUN_PROFILE) != 0 ? record : nullptr;
+  iteration = context.iteration;
 }
 
 void PartitionCall::record(const hxr_call* call, const hxr_unit* foreign) noexcept {

@@ -1,21 +1,16 @@
 #include "run/request.hpp"
 
-#include <tbb/flow_graph.h>
+#include <atomic>
+#include <utility>
 
 #include "compile/inference.hpp"
-#include "host/boundary.hpp"
-#include "host/budget.hpp"
 #include "host/threads.hpp"
 #include "report/trace.hpp"
+#include "run/flow_graph.hpp"
 #include "run/partition_call.hpp"
-#include "run/scratch_pool.hpp"
 #include "run/stage_plan.hpp"
-#include "run/waiter.hpp"
 
 namespace hexrun::core {
-
-namespace flow = tbb::flow;
-
 namespace {
 
 /// Whether nothing but the partitions of the buffer's own device needs the input's elements.
@@ -36,10 +31,11 @@ bool can_stay(const Schedule& schedule, const Value& input, const hxr_buffer& bu
 
 /// Has a step that plans each stage, and one that runs each partition. A step starts when those
 /// that make its inputs have ended, and a tensor is freed when its last reader has.
-class Request::Flow {
+class Request::Steps {
  public:
-  Flow(const Schedule& schedule, size_t cached_shapes)
+  Steps(const Schedule& schedule, size_t cached_shapes, ScratchPool& scratch)
       : schedule_(schedule),
+        scratch_(scratch),
         facts_(initial_facts(*schedule.graph)),
         tensors_(facts_.size()),
         readers_(facts_.size()),
@@ -57,22 +53,28 @@ class Request::Flow {
     for (const Graph::Output& output : schedule.graph->outputs()) {
       ++readers_[output.value->id()];
     }
+    // A lone partition runs on the caller's thread, and so wakes no worker that would only take a
+    // core from an isolated backend.
+    const bool overlaps =
+        schedule.partitions.size() > 1 || std::ranges::any_of(steps_, &Step::waits_for);
+    if (overlaps && has_thread_pool()) {
+      flow_graph_.emplace(steps_, [this] { keep_failure(); });
+    }
   }
 
   Tensors run(const Tensors& inputs, const RunContext& context) {
     start(inputs, context);
-    for (Beginning* root : roots_) {
-      drive([&] { root->try_put({}); });
-    }
-    drive([&] { graph_.wait_for_all(); });
-    if (has_lost_messages_.exchange(false)) {
-      graph_.reset();
+    if (flow_graph_ && has_thread_pool()) {
+      flow_graph_->run();
+    } else {
+      std::ranges::for_each(steps_, [](const Step& step) { step.work(); });
     }
 
     Tensors outputs;
     for (const Graph::Output& output : schedule_.graph->outputs()) {
       const Value& value = *output.value;
       outputs.push_back(value.is_constant() ? value.known : tensors_[value.id()]);
+      outputs.back().holds_probabilities |= value.holds_probabilities();
     }
     for (const size_t id : shared_ids_) {
       tensors_[id] = {};
@@ -87,90 +89,51 @@ class Request::Flow {
   }
 
  private:
-  using Message = flow::continue_msg;
-  using Step = flow::continue_node<Message>;
-  using Gate = flow::continue_node<Message, flow::lightweight>;
-  using AsyncStep = flow::async_node<Message, Message>;
-  using Beginning = flow::receiver<Message>;
-  using Ending = flow::sender<Message>;
-
   void add_stage(size_t index) {
     const Stage& stage = schedule_.stages[index];
     Values reads(stage.inputs.size());
     std::ranges::transform(stage.inputs, reads.begin(), &Stage::Input::value);
-    Ending& planning =
-        add_step(reads, stage.shape_results, nullptr, nullptr, [=, this] { plan(index); });
+    const size_t planning = steps_.size();
+    add_step(reads, stage.shape_results, [=, this] { plan(index); });
     for (size_t slot = 0; slot < stage.partitions.size(); ++slot) {
       const Partition& partition = schedule_.partitions[stage.partitions[slot]];
-      add_step(partition.inputs, partition.outputs, &planning, waiter_for(*partition.device),
-               [=, this, &partition] { run_partition(partition, plans_[index]->instances[slot]); });
+      Step& step = add_step(partition.inputs, partition.outputs, [=, this, &partition] {
+        run_partition(partition, plans_[index]->instances[slot]);
+      });
+      step.after.insert(planning);
+      step.waits_for = needs_waiter(*partition.device) ? partition.device : nullptr;
     }
   }
 
   /// A lone partition spares the two changes of thread, if another worker is left for other
   /// requests.
-  Waiter* waiter_for(const Device& device) {
+  bool needs_waiter(const Device& device) const {
     const bool is_alone = schedule_.partitions.size() == 1 && num_workers() > 1;
-    return (device.info.flags & HXR_DEVICE_WAITS) != 0 && !is_alone ? &waiters_[&device] : nullptr;
+    return (device.info.flags & HXR_DEVICE_WAITS) != 0 && !is_alone;
   }
 
-  /// With a waiter, the work is handed over as soon as it is ready, with no task that could queue
-  /// behind the CPU's own work. A lone partition runs on the caller's thread, and so wakes no
-  /// worker that would only take a core from an isolated backend.
-  std::pair<Beginning&, Ending&> add_nodes(Waiter* waiter, const std::function<void()>& work) {
-    if (waiter == nullptr && schedule_.partitions.size() == 1) {
-      Gate& step = gates_.emplace_back(graph_, [work](Message) { work(); });
-      return {step, step};
-    }
-    if (waiter == nullptr) {
-      Step& step = steps_.emplace_back(graph_, [work](Message) { work(); });
-      return {step, step};
-    }
-    const auto job = waiter->add();
-    const auto hand_over = [waiter, job](Message, AsyncStep::gateway_type& gateway) noexcept {
-      gateway.reserve_wait();
-      waiter->submit(job);
-    };
-    AsyncStep& step = async_steps_.emplace_back(graph_, flow::unlimited, hand_over);
-    *job = [this, work, &gateway = step.gateway(), budget = Budget::current()] {
-      Budget::current() = budget;
-      work();
-      drive([&] { gateway.try_put({}); });
-      gateway.release_wait();
-    };
-    Gate& gate = gates_.emplace_back(graph_, [](Message) {});
-    flow::make_edge(gate, step);
-    return {gate, flow::output_port<0>(step)};
-  }
-
-  Ending& add_step(const Values& reads, const Values& makes, Ending* after, Waiter* waiter,
-                   std::function<void()> work) {
-    const auto [step, ending] = add_nodes(waiter, [this, reads, work = std::move(work)] {
+  Step& add_step(const Values& reads, const Values& makes, std::function<void()> work) {
+    Step& step = steps_.emplace_back();
+    step.work = [this, reads, work = std::move(work)] {
       attempt(work);
       for (const Value* value : reads) {
         if (--unread_[value->id()] == 0) {
           tensors_[value->id()] = {};
         }
       }
-    });
-    std::set<Ending*> predecessors{after};
+    };
     for (const Value* value : reads) {
       ++readers_[value->id()];
-      predecessors.insert(makers_[value->id()]);
       shared_ids_.insert(value->id());
-    }
-    predecessors.erase(nullptr);
-    for (Ending* predecessor : predecessors) {
-      flow::make_edge(*predecessor, step);
-    }
-    if (predecessors.empty()) {
-      roots_.push_back(&step);
+      if (const std::optional<size_t> maker = makers_[value->id()]) {
+        step.after.insert(*maker);
+      }
     }
     for (const Value* value : makes) {
-      makers_[value->id()] = &ending;
+      makers_[value->id()] = steps_.size() - 1;
       shared_ids_.insert(value->id());
     }
-    return ending;
+    return step;
   }
 
   void start(const Tensors& inputs, const RunContext& context) {
@@ -192,20 +155,9 @@ class Request::Flow {
   void attempt(const std::function<void()>& work) {
     try {
       if (!failed_) {
-        work();
+        context_->stop.heed(work);
       }
     } catch (...) {
-      keep_failure();
-    }
-  }
-
-  /// The flow graph itself fails if it has no memory for a task, and its counts are then wrong.
-  template <class Action>
-  void drive(const Action& action) noexcept {
-    try {
-      action();
-    } catch (...) {
-      has_lost_messages_ = true;
       keep_failure();
     }
   }
@@ -247,6 +199,7 @@ class Request::Flow {
   }
 
   const Schedule& schedule_;
+  ScratchPool& scratch_;
   const RunContext* context_ = nullptr;
 
   // By value id.
@@ -254,7 +207,7 @@ class Request::Flow {
   Tensors tensors_;
   std::vector<int> readers_;
   std::vector<std::atomic<int>> unread_;
-  std::vector<Ending*> makers_;
+  std::vector<std::optional<size_t>> makers_;  ///< Places among the steps.
   std::vector<bool> keepable_;
   std::set<size_t> shared_ids_;  ///< The values that pass between steps.
 
@@ -262,28 +215,22 @@ class Request::Flow {
   std::vector<std::shared_ptr<const StagePlan>> plans_;
   std::vector<LruCache<StagePlan>> caches_;
 
-  ScratchPool scratch_;
   std::vector<Unit> units_;
   std::mutex mutex_;  ///< For `facts_` and `units_`.
   std::atomic<bool> failed_ = false;
-  std::atomic<bool> has_lost_messages_ = false;
   std::exception_ptr failure_;
 
-  flow::graph graph_;
-  std::deque<Step> steps_;
-  std::deque<Gate> gates_;
-  std::deque<AsyncStep> async_steps_;
-  std::vector<Beginning*> roots_;
-  std::map<const Device*, Waiter> waiters_;  ///< Last, so that their threads end first.
+  std::vector<Step> steps_;  ///< In an order in which they can run.
+  std::optional<FlowGraph> flow_graph_;
 };
 
-Request::Request(const Schedule& schedule, size_t cached_shapes)
-    : flow_(std::make_unique<Flow>(schedule, cached_shapes)) {}
+Request::Request(const Schedule& schedule, size_t cached_shapes, ScratchPool& scratch)
+    : steps_(std::make_unique<Steps>(schedule, cached_shapes, scratch)) {}
 
 Request::~Request() = default;
 
 Tensors Request::run(const Tensors& inputs, const RunContext& context) {
-  return flow_->run(inputs, context);
+  return steps_->run(inputs, context);
 }
 
 }  // namespace hexrun::core

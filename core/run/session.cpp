@@ -68,12 +68,16 @@ Tensor check_input(const hxr_tensor* given, const Tensor& declared) {
   return input.data == nullptr && input.buffer == nullptr ? input.allocated() : input;
 }
 
+std::shared_ptr<Budget> budget_for(size_t limit, ScratchPool& scratch) {
+  return limit > 0 ? std::make_shared<Budget>(limit, [&] { scratch.release_idle(); }) : nullptr;
+}
+
 }  // namespace
 
 Session::Session(const Model& model, const SessionOptions& options)
     : memory_limit_(options.memory_limit),
       timeout_ms_(options.timeout_ms),
-      threads_(options.threads, memory_limit_) {
+      threads_(options.threads, budget_for(memory_limit_, scratch_)) {
   options.pins.check(*model.graph);
   std::unique_ptr<Graph> graph = clone(*model.graph);
   for (const std::string& name : options.fetches) {
@@ -88,9 +92,11 @@ Session::Session(const Model& model, const SessionOptions& options)
       .int8 =
           options.int8 ? std::optional(usable_ranges(*model.graph, *options.int8)) : std::nullopt,
       .pins = options.pins,
+      .scratch = &scratch_,
   };
   try {
-    choice_.emplace(std::move(graph), options.devices, compiling, threads_, options.stop);
+    variants_.emplace(std::move(graph), model.defaults, options.devices, compiling, threads_,
+                      options.stop);
   } catch (const Error& error) {
     fail(error.status(), error.what(), hint_for(error, {}));
   }
@@ -118,11 +124,13 @@ void Session::find_ports(const Model& model, Graph& graph) {
   }
 }
 
-Tensors Session::check_inputs(std::span<const hxr_tensor* const> given) const {
-  require(given.size() == inputs_.size(), "the model has ", inputs_.size(), " inputs, but ",
-          given.size(), " were given");
-  Tensors inputs(num_graph_inputs_);
-  for (size_t i = 0; i < given.size(); ++i) {
+Session::Feed Session::check_inputs(std::span<const hxr_tensor* const> given) const {
+  const std::vector<Variants::Offer>& offers = variants_->offers();
+  require(given.size() >= inputs_.size() && given.size() <= inputs_.size() + offers.size(),
+          "the model has ", inputs_.size(), " inputs, but ", given.size(), " were given");
+  Feed feed{Tensors(num_graph_inputs_), {}};
+  Tensors& inputs = feed.inputs;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
     const Port& port = inputs_[i];
     const auto check_port = [&] {
       inputs[port.place] = check_input(given[i], port.type);
@@ -133,7 +141,18 @@ Tensors Session::check_inputs(std::span<const hxr_tensor* const> given) const {
     };
     in_context(check_port, "input '", port.name, "'");
   }
-  return inputs;
+  given = given.subspan(inputs_.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    const auto check_offer = [&] {
+      inputs.push_back(check_input(given[i], offers[i].type));
+      check_offsets(adopt(given[i]), false);
+      feed.optional.push_back(i);
+    };
+    if (adopt(given[i]).dtype != HXR_NO_DTYPE) {
+      in_context(check_offer, "input '", offers[i].name, "'");
+    }
+  }
+  return feed;
 }
 
 // A node far from the inputs may be the first to see that their shapes are wrong.
@@ -161,19 +180,45 @@ NamedTensor Session::collect(const Port& port, const Tensors& results) {
           lod_fits(unpack_lod(packed), tensor) ? packed : Shape()};
 }
 
+// Scratch that an earlier run left may be larger than this run needs, and cannot be given back
+// while it is in use. So a run that fails for memory starts once more, with none.
+Tensors Session::compute(const Feed& feed, const RunContext& context) const {
+  const auto choice = variants_->with(feed.optional, context.stop);
+  const auto compiled = choice->for_run(feed.inputs, context.stop);
+  Tensors outputs;
+  const auto run = [&] { outputs = compiled->run(feed.inputs, context); };
+  const bool may_hold_too_much = memory_limit_ > 0 && scratch_.has_idle();
+  try {
+    threads_.execute(run);
+  } catch (const Error& error) {
+    if (error.status() != HXR_ERROR_MEMORY || !may_hold_too_much) {
+      throw;
+    }
+    scratch_.release_idle();
+    if (context.trace != nullptr) {
+      context.trace->clear();
+    }
+    threads_.execute(run);
+  }
+  return outputs;
+}
+
 std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
                                       const hxr_run_options& options, Trace* trace) const {
   const RunContext context{options.flags, Stop(options.cancelled, options.context, timeout_ms_),
                            trace};
-  const Tensors checked = check_inputs(inputs);
+  const Feed feed = check_inputs(inputs);
   Tensors outputs;
   try {
-    const auto compiled = choice_->for_run(checked, context.stop);
-    threads_.execute([&] { outputs = compiled->run(checked, context); });
+    outputs = compute(feed, context);
+    if (context.stop.is_late()) {
+      fail(HXR_ERROR_CANCELLED, "it finished too late");
+    }
   } catch (const Error& error) {
     const bool is_late = error.status() == HXR_ERROR_CANCELLED && context.stop.is_late();
-    fail(error.status(), error.what(),
-         is_late ? text(" (the time limit is ", timeout_ms_, " ms)") : hint_for(error, checked));
+    fail(
+        error.status(), error.what(),
+        is_late ? text(" (the time limit is ", timeout_ms_, " ms)") : hint_for(error, feed.inputs));
   }
   std::vector<NamedTensor> named;
   for (const Port& port : outputs_) {
@@ -183,9 +228,10 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
 }
 
 void Session::explain(std::span<const hxr_tensor* const> inputs, Trace& trace) const {
-  const Tensors checked = inputs.empty() ? Tensors() : check_inputs(inputs);
-  const auto compiled = choice_->so_far();
-  threads_.execute([&] { compiled->first_choice().explain(checked, trace); });
+  const Feed feed = inputs.empty() ? Feed() : check_inputs(inputs);
+  const auto choice = variants_->with(feed.optional, Stop());
+  const auto compiled = choice->so_far();
+  threads_.execute([&] { compiled->first_choice().explain(feed.inputs, trace); });
   trace.failovers = compiled->count();
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/model.hpp"
-#include "run/device_choice.hpp"
+#include "run/variants.hpp"
 
 namespace hexrun::core {
 
@@ -53,8 +53,13 @@ class Session {
 
   void find_ports(const Model& model, Graph& graph);
 
-  /// Returns the graph's inputs.
-  Tensors check_inputs(std::span<const hxr_tensor* const> given) const;
+  struct Feed {
+    Tensors inputs;                ///< The graph's, and then the optional ones.
+    std::vector<size_t> optional;  ///< The places of those among the offers.
+  };
+
+  Feed check_inputs(std::span<const hxr_tensor* const> given) const;
+  Tensors compute(const Feed& feed, const RunContext& context) const;
   static NamedTensor collect(const Port& port, const Tensors& results);
 
   /// What a failure's message should add.
@@ -62,12 +67,13 @@ class Session {
 
   size_t memory_limit_;
   uint64_t timeout_ms_;
+  mutable ScratchPool scratch_;
   Threads threads_;
 
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   size_t num_graph_inputs_ = 0;
-  std::optional<DeviceChoice> choice_;
+  std::optional<Variants> variants_;
 };
 
 }  // namespace hexrun::core

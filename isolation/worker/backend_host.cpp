@@ -1,7 +1,7 @@
 #include "worker/backend_host.hpp"
 
 #include "host/boundary.hpp"
-#include "run/scratch_pool.hpp"
+#include "host/scratch_pool.hpp"
 #include "worker/lane_call.hpp"
 
 namespace hexrun::isolation {

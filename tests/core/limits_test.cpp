@@ -1,5 +1,8 @@
 // Deadlines, cancellation and failed allocations: each ends one call, and the session goes on.
 #include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <fstream>
 
 #include "support/heap.hpp"
 #include "support/test_model.hpp"
@@ -55,6 +58,28 @@ TEST_P(OnEachCpuDevice, ATensorBeyondTheMemoryLimitFailsOnlyItsRun) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Limits, OnEachCpuDevice, ::testing::Values("cpu", "ref"));
+
+// The toy sleeps for a second, and never looks at the deadline.
+TEST(Limits, ARunThatFinishesLateFails) {
+  setenv("FAULT", "slow", 1);
+  const TestModel model = TestModel().input("x", Shape{1}).node("Neg", {"x"}, "y").output("y");
+  const Session session(model.load(runtime_with({"faulty"})),
+                        {.devices = "toy", .timeout_ms = 300});
+  const Floats x{1};
+  const Error error = error_from([&] { session.run({{HXR_F32, Shape{1}, x.data()}}); });
+  EXPECT_EQ(error.status(), HXR_ERROR_CANCELLED);
+}
+
+TEST(Limits, AModelWhoseFileHasChangedMakesNoSession) {
+  const std::string path = text(::testing::TempDir(), "/changed-", getpid(), ".onnx");
+  const std::string bytes = TestModel().floats("y", {2048}, Floats(2048, 1)).output("y").bytes();
+  std::ofstream(path) << bytes;
+  const Model model(Runtime(), path);
+  std::ofstream(path) << "";
+  EXPECT_THAT(error_from([&] { const Session session(model); }).what(),
+              HasSubstr("has been written to since the model was loaded"));
+  std::filesystem::remove(path);
+}
 
 TEST(Limits, CancellingEndsTheFoldingOfConstants) {
   const Model model = TestModel()

@@ -67,7 +67,7 @@ def test_the_report_says_what_is_claimed_what_passed_and_how_fast(hexrun, tmp_pa
     report = hexrun.json("conform", *options, "--report", "r.md")
     page = (tmp_path / "r.md").read_text()
     assert f"**{report['passed']} passed, {report['declined']} declined, 0 failed.**" in page
-    assert "| Plugin | backend-dense 0.1, dense.so, ABI 1.1 |" in page
+    assert "| Plugin | backend-dense 0.1, dense.so, ABI 1.2 |" in page
     assert "| sigmoid | whole | 3 | 0 | 0 |" in page
     assert "| matmul: it multiplies only by a constant matrix |" in page
     speeds = {row["name"]: row["speed"] for row in report["cases"] if "speed" in row}

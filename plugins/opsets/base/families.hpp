@@ -66,4 +66,7 @@ Values rewrite(Node node, Builder builder);
 /// Makes a product with constant weights compute on bytes.
 Values quantize_product(Node node, Builder builder);
 
+/// As `hxr_op_set` describes it.
+int32_t holds_probabilities(const hxr_value* value);
+
 }  // namespace hexrun::base

@@ -15,6 +15,7 @@ plugins += {
       'padding.cpp',
       'plugin.cpp',
       'pooling.cpp',
+      'probabilities.cpp',
       'quantization.cpp',
       'random.cpp',
       'recurrent.cpp',

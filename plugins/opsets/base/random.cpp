@@ -12,10 +12,13 @@ Types infer_random(Node /*node*/, Inputs inputs) {
                                 : Type::of_unknown_rank(HXR_F32)};
 }
 
-/// With a seed, every run gives the same numbers, on every machine.
+/// With a seed, every run gives the same numbers, on every machine. Each iteration of a loop has
+/// its own stream; the odd multiplier keeps those of neighbouring seeds apart.
 void run_random(Node node, Call call) {
   constexpr int kDigits = 24;
-  std::mt19937_64 engine(node.has("seed") ? node.integer("seed") : std::random_device()());
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  std::mt19937_64 engine(node.has("seed") ? node.integer("seed") + call.iteration() * kGoldenRatio
+                                          : std::random_device()());
   std::ranges::generate(call.output().elements<float>(), [&] {
     return static_cast<float>(engine() >> (64 - kDigits)) / (1 << kDigits);
   });

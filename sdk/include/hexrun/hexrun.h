@@ -16,11 +16,16 @@ typedef struct hxr_model hxr_model;
 typedef struct hxr_session hxr_session;
 typedef struct hxr_result hxr_result;
 
+/* The graph shows that each element of this output lies from 0 to 1, as after a softmax or a
+ * sigmoid. Other scores need a softmax before they can be read as probabilities. */
+#define HXR_PORT_PROBABILITIES 0x1u
+
 /* A model's input or output. It lives as long as the object that gave it. */
 typedef struct hxr_port {
   uint32_t struct_size;
   const char* name;
   const hxr_tensor* tensor; /* A model's has no `data`, and may be partly unknown or a mere hint. */
+  uint64_t flags;           /* Since ABI 1.2. */
 } hxr_port;
 
 HXR_EXPORT const char* hxr_version(void);
@@ -69,8 +74,8 @@ typedef struct hxr_model_options {
   const char* params;
 } hxr_model_options;
 
-/* `path` is a file, or a folder that holds one model. The files are mapped: while the model or a
- * session of it lives, replace them by renaming, never by writing into them. */
+/* `path` is a file, or a folder that holds one model. The weights are read when a session is made,
+ * which fails if their file has been written to since. A session then depends on no file. */
 HXR_EXPORT hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path,
                                      const hxr_model_options* options, hxr_model** model);
 
@@ -83,7 +88,11 @@ HXR_EXPORT void hxr_model_release(hxr_model* model);
 HXR_EXPORT size_t hxr_model_num_inputs(const hxr_model* model);
 HXR_EXPORT const hxr_port* hxr_model_input(const hxr_model* model, size_t index);
 
-/* Fails with a message that lists the model's inputs. */
+/* Since ABI 1.2. The inputs that have a default, and so are not among those above. */
+HXR_EXPORT size_t hxr_model_num_optional_inputs(const hxr_model* model);
+HXR_EXPORT const hxr_port* hxr_model_optional_input(const hxr_model* model, size_t index);
+
+/* Finds no optional input. Fails with a message that lists the model's inputs. */
 HXR_EXPORT hxr_status hxr_model_find_input(const hxr_model* model, const char* name, size_t* index);
 
 /* Describes the model, even one with unsupported operators. `types` is NULL, or has an entry for
@@ -122,7 +131,8 @@ typedef struct hxr_session_options {
   size_t num_device_options;
   const char* const* device_options; /* Each "BACKEND.KEY=VALUE". */
 
-  /* NULL or "fp32" computes as the model is written. "fp16" stores halves, on devices that can.
+  /* NULL computes as the model is written, but a device that has only integer arithmetic uses that,
+   * with a notice. "fp32" gives such a device no work. "fp16" stores halves, on devices that can.
    * "int8" quantises the products that gain by it. */
   const char* precision;
 
@@ -186,8 +196,10 @@ typedef struct hxr_run_options {
   void* context;
 } hxr_run_options;
 
-/* Blocks until the outputs are ready. `inputs` are in the model's order, and are only read. Any
- * number of threads may run one session at once, each with shapes of its own. */
+/* Blocks until the outputs are ready. `inputs` are in the model's order, and are only read. Its
+ * optional inputs may follow, with NULL for those that keep their defaults; the first run that
+ * feeds a set of them compiles the model for it. Any number of threads may run one session at once,
+ * each with shapes of its own. */
 HXR_EXPORT hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* inputs,
                                       size_t num_inputs, const hxr_run_options* options,
                                       hxr_result** result);
@@ -198,6 +210,12 @@ HXR_EXPORT size_t hxr_result_num_outputs(const hxr_result* result);
 
 /* NULL if there is no such output. The elements are the result's alone, and may be written. */
 HXR_EXPORT const hxr_port* hxr_result_output(const hxr_result* result, size_t index);
+
+/* Since ABI 1.2. A result with just that output. The two share its elements, and the new one keeps
+ * no other output's memory. */
+HXR_EXPORT hxr_status hxr_result_select(const hxr_result* result, size_t index,
+                                        hxr_result** selected);
+
 HXR_EXPORT hxr_status hxr_result_report(const hxr_result* result, char** report);
 HXR_EXPORT void hxr_result_release(hxr_result* result);
 

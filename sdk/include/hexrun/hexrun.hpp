@@ -120,13 +120,11 @@ class Model {
                            bytes.size(), detail::c_string(options.folder), &plain);
   }
 
-  std::vector<Port> inputs() const {
-    std::vector<Port> ports;
-    for (size_t i = 0; i < hxr_model_num_inputs(get()); ++i) {
-      const hxr_port* port = hxr_model_input(get(), i);
-      ports.push_back({port->name, *port->tensor});
-    }
-    return ports;
+  std::vector<Port> inputs() const { return ports(hxr_model_num_inputs, hxr_model_input); }
+
+  /// Those that have a default. In a run they may follow the others; `TensorView()` leaves one out.
+  std::vector<Port> optional_inputs() const {
+    return ports(hxr_model_num_optional_inputs, hxr_model_optional_input);
   }
 
   size_t find_input(const std::string& name) const {
@@ -145,6 +143,16 @@ class Model {
   const hxr_model* get() const { return handle_.get(); }
 
  private:
+  std::vector<Port> ports(size_t (*count)(const hxr_model*),
+                          const hxr_port* (*at)(const hxr_model*, size_t)) const {
+    std::vector<Port> list;
+    while (list.size() < count(get())) {
+      const hxr_port* port = at(get(), list.size());
+      list.push_back({port->name, *port->tensor});
+    }
+    return list;
+  }
+
   std::shared_ptr<hxr_model> handle_;
 };
 
@@ -154,18 +162,30 @@ class Result {
 
   size_t size() const { return hxr_result_num_outputs(handle_.get()); }
 
-  Port operator[](size_t index) const {
-    const hxr_port* port = hxr_result_output(handle_.get(), index);
-    if (port == nullptr) {
-      fail(HXR_ERROR_USAGE, "there is no output ", index, " among ", size());
-    }
-    return {port->name, *port->tensor};
+  Port operator[](size_t index) const { return {port(index).name, *port(index).tensor}; }
+
+  /// Whether the graph shows that an output needs no softmax: see HXR_PORT_PROBABILITIES.
+  bool holds_probabilities(size_t index) const {
+    return (port(index).flags & HXR_PORT_PROBABILITIES) != 0;
+  }
+
+  /// A result with just that output, which keeps no other's memory.
+  Result select(size_t index) const {
+    return Result(detail::make(hxr_result_release, hxr_result_select, handle_.get(), index));
   }
 
   /// JSON. The run must have asked for it.
   std::string report() const { return detail::report(hxr_result_report, handle_.get()); }
 
  private:
+  const hxr_port& port(size_t index) const {
+    const hxr_port* found = hxr_result_output(handle_.get(), index);
+    if (found == nullptr) {
+      fail(HXR_ERROR_USAGE, "there is no output ", index, " among ", size());
+    }
+    return *found;
+  }
+
   std::shared_ptr<hxr_result> handle_;
 };
 
@@ -191,7 +211,7 @@ struct SessionOptions {
   uint32_t cached_shapes = 0;
   std::vector<std::string> fetches;
   std::vector<std::string> device_options;
-  std::string precision = "fp32";
+  std::string precision;  ///< Empty for the default.
   Ranges ranges;
   std::optional<std::string> cache_folder;
   std::map<std::string, std::string> node_pins;  ///< Devices, by the nodes' names.
@@ -244,7 +264,7 @@ class Session {
         .fetches = fetches.data(),
         .num_device_options = device_options.size(),
         .device_options = device_options.data(),
-        .precision = options.precision.c_str(),
+        .precision = options.precision.empty() ? nullptr : options.precision.c_str(),
         .num_ranges = range_names.size(),
         .range_names = range_names.data(),
         .ranges = ranges.data(),

@@ -12,7 +12,7 @@
 /* The ABI's version, which is not the product's. A host loads plugins of its own major version and
  * any minor one, older or newer. */
 #define HXR_ABI_MAJOR 1
-#define HXR_ABI_MINOR 1
+#define HXR_ABI_MINOR 2
 
 /* The first three fields keep their places in every major version. */
 typedef struct hxr_plugin {

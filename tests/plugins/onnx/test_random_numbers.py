@@ -60,8 +60,12 @@ def test_only_a_seed_repeats(hexrun):
     assert len({draws.tobytes() for draws in first + second}) == 6
 
 
-def test_a_loop_draws_anew_each_time(hexrun):
-    g, inner = Graph(), Graph(prefix="inner_")
-    body = inner.body(["i", "c"], "c", inner.op("RandomUniform", shape=[8]))
-    (draws,) = hexrun.outputs(*g.save(hexrun, g.op("Loop", np.int64(3), "", body=body)))
-    assert len(np.unique(draws, axis=0)) == 3
+@pytest.mark.parametrize("seed", [{}, {"seed": 1.0}])
+def test_each_iteration_of_nested_loops_draws_anew(hexrun, seed):
+    g, outer, inner = Graph(), Graph(prefix="outer_"), Graph(prefix="inner_")
+    body = inner.body(["j", "d"], "d", inner.op("RandomUniform", shape=[8], **seed))
+    body = outer.body(["i", "c"], "c", outer.op("Loop", np.int64(4), "", body=body))
+    options = g.save(hexrun, g.op("Loop", np.int64(3), "", body=body))
+    (draws,), (again,) = hexrun.outputs(*options), hexrun.outputs(*options)
+    assert len(np.unique(draws)) == 3 * 4 * 8
+    assert np.array_equal(draws, again) == bool(seed)

@@ -9,7 +9,8 @@
  *   loop(condition, values) While the condition holds, gives the body the values, and takes from it
  *                           the next condition and values. Its outputs are the last values. Values
  *                           beyond the body's inputs are collected: each is the body's results,
- *                           stacked along a new first axis, or as given if the body never runs.
+ *                           stacked along a new first axis. If the body never runs, each is empty,
+ *                           with the type that the body would give or, failing that, as given.
  */
 #ifndef HEXRUN_ABI_BUILDER_H
 #define HEXRUN_ABI_BUILDER_H
@@ -62,6 +63,11 @@ struct hxr_builder {
 
   /* For formats. Gives an input the shape that its file suggests but does not demand. */
   hxr_status (*suggest_shape)(hxr_builder* builder, const hxr_value* input, const hxr_tensor* type);
+
+  /* Since ABI 1.2, for formats. Makes a named constant of the outermost graph the default of an
+   * optional input: users may feed a tensor of `type` in its place. */
+  hxr_status (*offer_input)(hxr_builder* builder, const hxr_value* constant,
+                            const hxr_tensor* type);
 };
 
 #endif

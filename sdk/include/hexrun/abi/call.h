@@ -53,6 +53,16 @@ struct hxr_call {
    * unwritten. Such a backend must also take its buffers as inputs. */
   int32_t (*may_keep)(const hxr_call* call, size_t output);
   void (*keep)(const hxr_call* call, size_t output, const hxr_buffer* buffer);
+
+  /* Since ABI 1.2; may be NULL. As `allocate_output`, for an output that starts with all the bytes
+   * of the input `prefix`. Those are in place on return, and must not be written. Over a series of
+   * such calls the host seldom copies them, so appending takes amortised constant time. */
+  hxr_status (*extend_input)(const hxr_call* call, const hxr_tensor* prefix, size_t index,
+                             const hxr_tensor* type, const hxr_tensor** output);
+
+  /* Since ABI 1.2. It is 0 outside loops, and differs for each iteration of a run's loops, in the
+   * same way on every run. An operator with a seed mixes it in. */
+  uint64_t iteration;
 };
 
 #endif

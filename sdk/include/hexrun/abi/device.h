@@ -31,6 +31,10 @@ typedef struct hxr_instance hxr_instance;
  * HXR_ERROR_DEVICE, the host runs that request on the next devices, and the next one here again. */
 #define HXR_DEVICE_RESTARTS 0x40u
 
+/* A device with any of these flags is taken to have a driver, which a `fork` breaks. Once such a
+ * device has been found, the host makes no call to its backend in a child process. */
+#define HXR_DEVICE_HAS_DRIVER (HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_WAITS | HXR_DEVICE_RESTARTS)
+
 typedef struct hxr_device_info {
   uint32_t struct_size;
   uint32_t flags;
@@ -47,8 +51,8 @@ typedef void (*hxr_device_sink)(void* context, const hxr_device_info* info);
 typedef void (*hxr_bytes_sink)(void* context, const void* bytes, size_t size);
 
 /* Keeps what is slow to make, such as compiled kernels, from one process to the next. A key is any
- * bytes, and must hold all that the entry depends on. Neither function can fail: an entry that is
- * missing or damaged is a miss. Any thread may call them. */
+ * bytes, and must hold all that the entry depends on. Each backend has entries of its own. Neither
+ * function can fail: an entry that is missing or damaged is a miss. Any thread may call them. */
 typedef struct hxr_cache hxr_cache;
 struct hxr_cache {
   uint32_t struct_size;

@@ -14,6 +14,9 @@ typedef struct hxr_op hxr_op; /* In op.h. */
 #define HXR_VALUE_CONSTANT 0x1u /* `hxr_host.load_constant` gives its elements. */
 #define HXR_VALUE_OUTPUT 0x2u   /* It leaves the graph, so no fusion may swallow it. */
 
+/* Since ABI 1.2. A graph's input that an earlier graph has shown to hold probabilities. */
+#define HXR_VALUE_PROBABILITIES 0x4u
+
 typedef struct hxr_value {
   uint32_t struct_size;
   uint32_t flags;
@@ -40,6 +43,10 @@ typedef struct hxr_attribute {
   const char* name;
   size_t count;
   const void* data;
+
+  /* Since ABI 1.2, for strings, which may be any bytes: the length of each, without the NUL that
+   * follows it. The host always gives these. A plugin may give NULL if none holds a NUL. */
+  const size_t* lengths;
 } hxr_attribute;
 
 struct hxr_node {

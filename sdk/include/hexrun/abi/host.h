@@ -41,6 +41,10 @@ typedef struct hxr_host {
    * have packed: that is what frees the memory. Releasing NULL does nothing. */
   hxr_status (*load_constant)(const hxr_value* value, const hxr_tensor** tensor);
   void (*release_constant)(const hxr_tensor* tensor);
+
+  /* Since ABI 1.2. As `hxr_call.cancelled`, but for whichever function of a backend the host is
+   * calling on this thread, such as `compile` or `instantiate`. */
+  int32_t (*cancelled)(void);
 } hxr_host;
 
 #endif

@@ -106,6 +106,10 @@ typedef struct hxr_op_set {
   /* Optional. If the user asks for int8, it is shown each node once, as `rewrite` is and after it,
    * and makes that node compute on integers. Then the rewrites run again. */
   hxr_replace quantize;
+
+  /* Since ABI 1.2; optional. Whether the graph shows that each element of a value, which one of the
+   * domain's nodes makes, lies from 0 to 1. It is asked about outputs, before any rewrite. */
+  int32_t (*holds_probabilities)(const hxr_value* value);
 } hxr_op_set;
 
 #endif

@@ -24,10 +24,16 @@ class Attribute {
   Attribute(std::string name, std::string_view value)
       : Attribute(std::move(name), Content(std::vector<std::string>{std::string(value)})) {}
 
+  struct StringTable {
+    std::vector<const char*> starts;
+    std::vector<size_t> lengths;
+  };
+
   /// The result borrows from this attribute and from `strings`.
-  hxr_attribute to_abi(std::vector<const char*>& strings) const {
+  hxr_attribute to_abi(StringTable& strings) const {
     const auto make = [&](hxr_attribute_kind kind, size_t count, const void* data) {
-      return hxr_attribute{sizeof(hxr_attribute), kind, name_.c_str(), count, data};
+      return hxr_attribute{sizeof(hxr_attribute), kind, name_.c_str(), count, data,
+                           strings.lengths.data()};
     };
     if (const auto* ints = std::get_if<Shape>(&content_)) {
       return make(HXR_ATTRIBUTE_INTS, ints->size(), ints->data());
@@ -42,9 +48,10 @@ class Attribute {
       return make(HXR_ATTRIBUTE_GRAPH, 1, *graph);
     }
     for (const std::string& string : std::get<std::vector<std::string>>(content_)) {
-      strings.push_back(string.c_str());
+      strings.starts.push_back(string.c_str());
+      strings.lengths.push_back(string.size());
     }
-    return make(HXR_ATTRIBUTE_STRINGS, strings.size(), strings.data());
+    return make(HXR_ATTRIBUTE_STRINGS, strings.starts.size(), strings.starts.data());
   }
 
  private:
@@ -77,7 +84,7 @@ class Builder {
 
   Values node(const NodeSpec& spec) const {
     const size_t count = spec.attributes.size();
-    std::vector<std::vector<const char*>> strings(count);
+    std::vector<Attribute::StringTable> strings(count);
     std::vector<hxr_attribute> attributes(count);
     std::vector<const hxr_attribute*> pointers(count);
     for (size_t i = 0; i < count; ++i) {
@@ -140,6 +147,13 @@ class Builder {
 
   void suggest_shape(Value input, const TensorView& type) const {
     check(builder_->suggest_shape(builder_, input.get(), &type));
+  }
+
+  /// A host that has no optional inputs keeps the constant.
+  void offer_input(Value constant, const TensorView& type) const {
+    if (HXR_HAS(hxr_builder, builder_, offer_input)) {
+      check(builder_->offer_input(builder_, constant.get(), &type));
+    }
   }
 
   /// Calls `fill(Builder)` to make a nested graph, for an attribute of the next node.

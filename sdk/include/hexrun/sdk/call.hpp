@@ -59,6 +59,25 @@ class Call {
     return *output;
   }
 
+  /// The same, for one that starts with the bytes of the input `prefix`. Write only the rest.
+  TensorView extend_input(const TensorView& prefix, size_t index, const TensorView& type) const {
+    if (!can_extend()) {
+      const TensorView output = allocate_output(index, type);
+      std::copy_n(static_cast<const std::byte*>(prefix.data), prefix.bytes(),
+                  static_cast<std::byte*>(output.data));
+      return output;
+    }
+    const hxr_tensor* output = nullptr;
+    check(call_->extend_input(call_, &prefix, index, &type, &output));
+    return *output;
+  }
+
+  bool can_extend() const {
+    return HXR_HAS(hxr_call, call_, extend_input) && call_->extend_input != nullptr;
+  }
+
+  uint64_t iteration() const { return HXR_HAS(hxr_call, call_, iteration) ? call_->iteration : 0; }
+
   /// Runs one of a backend's fused units: unless the run is cancelled, and timed if it is profiled.
   template <class Work>
   void run_unit(const char* kernel, std::span<const hxr_node* const> nodes,

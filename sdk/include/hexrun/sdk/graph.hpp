@@ -137,11 +137,24 @@ class Node {
     return has(name) ? real(name) : fallback;
   }
 
+  /// For names and other text. A string that may hold a NUL is read with `string` or `string_at`.
   std::span<const char* const> strings(std::string_view name) const {
     return list<const char*>(name, HXR_ATTRIBUTE_STRINGS, "text");
   }
 
-  std::string_view string(std::string_view name) const { return single(name, strings(name)); }
+  std::string_view string_at(std::string_view name, size_t index) const {
+    const auto all = strings(name);
+    require(index < all.size(), "the attribute '", name, "' has only ", all.size(), " values");
+    const hxr_attribute* attribute = find(name);
+    return HXR_HAS(hxr_attribute, attribute, lengths)
+               ? std::string_view(all[index], attribute->lengths[index])
+               : all[index];
+  }
+
+  std::string_view string(std::string_view name) const {
+    single(name, strings(name));
+    return string_at(name, 0);
+  }
 
   std::string_view string(std::string_view name, std::string_view fallback) const {
     return has(name) ? string(name) : fallback;

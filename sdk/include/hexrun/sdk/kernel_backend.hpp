@@ -95,6 +95,10 @@ class KernelInstance {
 
   /// A kernel's call, which can pass a request for an output on to the partition's.
   struct NodeCall : hxr_call {
+    size_t outer_index(size_t index) const {
+      return instance->slots_[node.output(index).id()].output.value_or(SIZE_MAX);
+    }
+
     const KernelInstance* instance;
     Node node;
     const hxr_call* outer;
@@ -140,8 +144,13 @@ class KernelInstance {
   static hxr_status allocate_output(const hxr_call* call, size_t index, const hxr_tensor* type,
                                     const hxr_tensor** output) {
     const auto& self = *static_cast<const NodeCall*>(call);
-    const Slot& slot = self.instance->slots_[self.node.output(index).id()];
-    return self.outer->allocate_output(self.outer, slot.output.value_or(SIZE_MAX), type, output);
+    return self.outer->allocate_output(self.outer, self.outer_index(index), type, output);
+  }
+
+  static hxr_status extend_input(const hxr_call* call, const hxr_tensor* prefix, size_t index,
+                                 const hxr_tensor* type, const hxr_tensor** output) {
+    const auto& self = *static_cast<const NodeCall*>(call);
+    return self.outer->extend_input(self.outer, prefix, self.outer_index(index), type, output);
   }
 
   static int32_t is_cancelled(const hxr_call* call) {
@@ -169,7 +178,9 @@ class KernelInstance {
                           .num_outputs = outputs.size(),
                           .outputs = outputs.data(),
                           .allocate_output = allocate_output,
-                          .cancelled = call.get()->cancelled != nullptr ? is_cancelled : nullptr},
+                          .cancelled = call.get()->cancelled != nullptr ? is_cancelled : nullptr,
+                          .extend_input = call.can_extend() ? extend_input : nullptr,
+                          .iteration = call.iteration()},
                          this,
                          node,
                          call.get()};

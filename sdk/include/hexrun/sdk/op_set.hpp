@@ -80,14 +80,15 @@ using Ops = std::vector<Op>;
 class OpSet {
  public:
   OpSet(const char* domain, int32_t last_version, std::initializer_list<Ops> families,
-        hxr_replace rewrite = nullptr, hxr_replace quantize = nullptr) {
+        hxr_replace rewrite = nullptr, hxr_replace quantize = nullptr,
+        int32_t (*holds_probabilities)(const hxr_value*) = nullptr) {
     for (const Ops& family : families) {
       for (const Op& op : family) {
         pointers_.push_back(&definitions_.emplace_back(define(rows_.emplace_back(op))));
       }
     }
-    abi_ = {sizeof abi_,      last_version, domain,  pointers_.size(),
-            pointers_.data(), rewrite,      quantize};
+    abi_ = {sizeof abi_,      last_version, domain,   pointers_.size(),
+            pointers_.data(), rewrite,      quantize, holds_probabilities};
   }
 
   OpSet(const OpSet&) = delete;

@@ -1,11 +1,13 @@
-// One request's scratch memory. Partitions that run one after another, at any shape, share a block.
+// A session's scratch memory. Partitions that run one after another share a block, whatever their
+// shapes, and whichever request, branch or loop they belong to.
 #pragma once
 
+#include <algorithm>
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include "hexrun/error.hpp"
+#include "host/fork.hpp"
 #include "host/memory.hpp"
 
 namespace hexrun::core {
@@ -19,7 +21,7 @@ class ScratchPool {
  public:
   class Lease {
    public:
-    Lease(ScratchPool& pool, size_t bytes) : pool_(pool), held_(pool.take()) {
+    Lease(ScratchPool& pool, size_t bytes) : pool_(pool), held_(pool.take(bytes)) {
       Block& block = held_.front();
       if (block.bytes < bytes) {
         block = {};  // First, so that the old block and the new never exist together.
@@ -33,7 +35,7 @@ class ScratchPool {
 
     ~Lease() {
       const std::lock_guard lock(pool_.mutex_);
-      pool_.free_.splice(pool_.free_.begin(), held_);
+      pool_.idle_.splice(pool_.idle_.begin(), held_);
     }
 
     Lease(const Lease&) = delete;
@@ -46,19 +48,34 @@ class ScratchPool {
     std::list<Block> held_;  ///< A list of one, so that giving it back cannot fail.
   };
 
- private:
-  std::list<Block> take() {
+  bool has_idle() const {
     const std::lock_guard lock(mutex_);
-    if (free_.empty()) {
+    return std::ranges::any_of(idle_, &Block::bytes);
+  }
+
+  void release_idle() {
+    const std::lock_guard lock(mutex_);
+    idle_.clear();
+  }
+
+ private:
+  /// The smallest block that is large enough, or else the largest, which its taker replaces.
+  std::list<Block> take(size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty()) {
       return std::list<Block>(1);
     }
+    const auto misfit = [&](const Block& block) {
+      return block.bytes >= bytes ? std::pair(false, block.bytes - bytes)
+                                  : std::pair(true, bytes - block.bytes);
+    };
     std::list<Block> taken;
-    taken.splice(taken.begin(), free_, free_.begin());
+    taken.splice(taken.begin(), idle_, std::ranges::min_element(idle_, {}, misfit));
     return taken;
   }
 
-  std::mutex mutex_;
-  std::list<Block> free_;
+  mutable Mutex mutex_;
+  std::list<Block> idle_;
 };
 
 }  // namespace hexrun::core

@@ -1,0 +1,184 @@
+// Tells probabilities from other scores, by interval arithmetic: each operator maps bounds on its
+// inputs to bounds on its output. Whatever is not understood is unbounded.
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "families.hpp"
+
+namespace hexrun::base {
+namespace {
+
+struct Interval {
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+};
+
+constexpr Interval kUnit{0, 1};
+
+/// Probabilities come from the last few operators, so the search looks at no more than these.
+constexpr int kMaxVisits = 4096;
+constexpr int kMaxDepth = 32;
+constexpr int64_t kLargestConstant = 4096;
+
+Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
+Interval product(Interval a, Interval b) {
+  const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
+  const auto [low, high] = std::minmax(
+      {times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
+  return {low, high};
+}
+
+Interval constant_bounds(Value value) {
+  const int64_t size = value.type().size();
+  if (size <= 0 || size > kLargestConstant || value.dtype() == HXR_F16 ||
+      value.dtype() == HXR_BF16) {
+    return {};
+  }
+  const auto [low, high] = std::ranges::minmax(value.load().to_vector<double>());
+  return {low, high};
+}
+
+/// The x of sum(x), or null.
+Value summed(Value total) {
+  const Node node = total.producer();
+  return node.is("reduce_sum") && node.flag("keep_dims") ? node.input(0) : Value();
+}
+
+/// x - log(sum(exp(x)))
+bool is_log_softmax(Node difference) {
+  const Node log = difference.input(1).producer();
+  const Value powers = log.is("log") ? summed(log.input(0)) : Value();
+  return powers && powers.producer().is("exp") && powers.producer().input(0) == difference.input(0);
+}
+
+/// Whether each element of its first output is one of its first input's, or lies between two.
+bool selects(Node node) {
+  static const std::set<std::string_view> names{
+      "cast",       "transpose",   "expand",   "gather_elements", "gather_nd", "reduce_max",
+      "reduce_min", "reduce_mean", "max_pool", "average_pool",    "split",     "top_k"};
+  return node.get()->definition->moved_inputs == input_mask(0) || names.contains(node.op()) ||
+         (node.is("resize") && node.string("mode") != "cubic");
+}
+
+/// Gives an operand's bounds.
+using Bounds = std::function<Interval(Value)>;
+using Rule = Interval (*)(Node, const Bounds&);
+
+Interval unit(Node /*node*/, const Bounds& /*of*/) { return kUnit; }
+
+Interval of_sum(Node node, const Bounds& of) {
+  const Interval a = of(node.input(0));
+  const Interval b = of(node.input(1));
+  return {a.low + b.low, a.high + b.high};
+}
+
+Interval of_difference(Node node, const Bounds& of) {
+  if (is_log_softmax(node)) {
+    return {.high = 0};
+  }
+  const Interval a = of(node.input(0));
+  const Interval b = of(node.input(1));
+  return {a.low - b.high, a.high - b.low};
+}
+
+Interval of_product(Node node, const Bounds& of) {
+  return product(of(node.input(0)), of(node.input(1)));
+}
+
+Interval of_quotient(Node node, const Bounds& of) {
+  const Interval a = of(node.input(0));
+  if (a.low >= 0 && summed(node.input(1)) == node.input(0)) {
+    return kUnit;
+  }
+  const Interval b = of(node.input(1));
+  return b.low > 0 ? product(a, {1 / b.high, 1 / b.low}) : Interval();
+}
+
+Interval of_exp(Node node, const Bounds& of) {
+  const Interval x = of(node.input(0));
+  return {std::exp(x.low), std::exp(x.high)};
+}
+
+Interval of_negation(Node node, const Bounds& of) { return product(of(node.input(0)), {-1, -1}); }
+
+Interval of_root(Node node, const Bounds& of) {
+  const Interval x = of(node.input(0));
+  return x.low >= 0 ? Interval{std::sqrt(x.low), std::sqrt(x.high)} : Interval();
+}
+
+Interval of_clamp(Node node, const Bounds& of) {
+  const Interval x = of(node.input(0));
+  const auto limit = [&](double end) {
+    return std::min(std::max(end, node.real("min")), node.real("max"));
+  };
+  return {limit(x.low), limit(x.high)};
+}
+
+Interval of_any(Node node, const Bounds& of) {
+  Interval all{HUGE_VAL, -HUGE_VAL};
+  for (size_t i = node.is("where") ? 1 : 0; i < node.num_inputs(); ++i) {
+    all = hull(all, of(node.input(i)));
+  }
+  return all;
+}
+
+/// Quantising and dequantising only rounds a value, whatever moves its bytes in between.
+Interval of_dequantized(Node node, const Bounds& of) {
+  Node maker = node.input(0).producer();
+  while (maker && maker.is(maker.op()) && selects(maker)) {
+    maker = maker.input(0).producer();
+  }
+  const bool undoes = maker.is("quantize") && node.input(1).scalar() &&
+                      node.input(1).scalar() == maker.input(1).scalar();
+  return undoes ? of(maker.input(0)) : Interval();
+}
+
+Interval of_node(Node node, const Bounds& of) {
+  static const std::map<std::string_view, Rule> rules{
+      {"softmax", unit},      {"sigmoid", unit},
+      {"hard_sigmoid", unit}, {"add", of_sum},
+      {"sub", of_difference}, {"mul", of_product},
+      {"div", of_quotient},   {"exp", of_exp},
+      {"neg", of_negation},   {"sqrt", of_root},
+      {"clamp", of_clamp},    {"concat", of_any},
+      {"max", of_any},        {"min", of_any},
+      {"where", of_any},      {"dequantize", of_dequantized}};
+  if (const auto rule = rules.find(node.op()); rule != rules.end()) {
+    return rule->second(node, of);
+  }
+  return selects(node) ? of(node.input(0)) : Interval();
+}
+
+class Search {
+ public:
+  Interval bounds(Value value, int depth = 0) {
+    if ((value.get()->flags & HXR_VALUE_PROBABILITIES) != 0) {
+      return kUnit;
+    }
+    if (value.is_constant()) {
+      return constant_bounds(value);
+    }
+    const Node node = value.producer();
+    if (!node || !node.is(node.op()) || depth > kMaxDepth || ++visits_ > kMaxVisits ||
+        (node.is("top_k") && value != node.output())) {
+      return {};
+    }
+    return of_node(node, [&](Value operand) { return bounds(operand, depth + 1); });
+  }
+
+ private:
+  int visits_ = 0;
+};
+
+}  // namespace
+
+int32_t holds_probabilities(const hxr_value* value) {
+  constexpr double kRounding = 1e-6;  // As of three probabilities times a third.
+  Interval found;
+  sdk::guard([&] { found = Search().bounds(value); });
+  return found.low >= -kRounding && found.high <= 1 + kRounding ? 1 : 0;
+}
+
+}  // namespace hexrun::base
