@@ -75,7 +75,8 @@ class GraphWriter {
         return message.put(std::span(static_cast<const double*>(attribute.data), attribute.count));
       case HXR_ATTRIBUTE_STRINGS:
         for (size_t i = 0; i < attribute.count; ++i) {
-          message.put(static_cast<const char* const*>(attribute.data)[i]);
+          message.put(std::string_view(static_cast<const char* const*>(attribute.data)[i],
+                                       attribute.lengths[i]));
         }
         return;
       case HXR_ATTRIBUTE_TENSOR:

@@ -50,7 +50,12 @@ std::shared_ptr<Worker> Instance::worker() {
   std::shared_ptr<Worker> worker = remote_.home.lock();
   if (!worker || worker->is_lost()) {
     worker = program_.worker();
-    worker->ask(instantiation_);
+    try {
+      worker->ask(instantiation_, kForPlan);
+    } catch (const Error&) {
+      worker->tell(Writer(Request::kRelease, remote_.id));  // An abandoned one is still made.
+      throw;
+    }
     remote_.home = worker;
   }
   return worker;
@@ -60,9 +65,10 @@ void Instance::run(sdk::Call call) {
   const hxr_call& plain = *call.get();
   const Layout layout(plain);
   const std::shared_ptr<Worker> present = worker();
+  present->catch_up();
   Worker::Lease lane(*present);
   std::byte* memory = lane.memory().reserve(layout.size);
-  auto& header = *new (memory) RunHeader{};
+  auto& header = *new (memory) RunHeader{.iteration = call.iteration()};
   for (size_t i = 0; i < plain.num_inputs; ++i) {
     if (const hxr_buffer* buffer = plain.inputs[i]->buffer) {
       sdk::check(buffer->read(buffer, memory + layout.inputs[i]));
@@ -79,7 +85,7 @@ void Instance::run(sdk::Call call) {
 
   const Writer request(Request::kRun, remote_.id, plain.record_unit != nullptr,
                        lane.memory().size(), std::span(layout.inputs), std::span(layout.outputs));
-  Reader reply = lane.ask(request, 1, copy_inputs, [&] {
+  Reader reply = lane.ask(request, kForRun, copy_inputs, [&] {
     header.cancelled = plain.cancelled != nullptr ? plain.cancelled(&plain) : 0;
   });
   program_.device_.note_finished_run();

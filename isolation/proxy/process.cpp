@@ -63,6 +63,11 @@ bool Process::has_ended() const {
   return waitid(P_PID, id_, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid != 0;
 }
 
+bool Process::is_stopped() const {
+  siginfo_t stop{};
+  return waitid(P_PID, id_, &stop, WSTOPPED | WNOHANG | WNOWAIT) == 0 && stop.si_pid != 0;
+}
+
 // A process that is stuck in its driver may never die, so the wait for it is short.
 std::string Process::end() {
   const pid_t id = id_.exchange(0);

@@ -21,6 +21,9 @@ class Process {
   /// Its sockets may stay open even so, in a child that it has forked.
   bool has_ended() const;
 
+  /// As by SIGSTOP.
+  bool is_stopped() const;
+
   /// Kills it and its children, and says how it had ended: "crashed (Aborted)", for one.
   std::string end();
 

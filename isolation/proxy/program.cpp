@@ -35,7 +35,7 @@ std::shared_ptr<Worker> Program::worker() const {
     }
     return present;
   } catch (const Error& error) {
-    fail(HXR_ERROR_DEVICE, error.what());
+    fail(error.status() == HXR_ERROR_CANCELLED ? error.status() : HXR_ERROR_DEVICE, error.what());
   }
 }
 

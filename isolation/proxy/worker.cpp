@@ -3,6 +3,21 @@
 #include <cmath>
 
 namespace hexrun::isolation {
+namespace {
+
+/// A backend that heeds a cancellation has this long to say so itself.
+constexpr std::chrono::milliseconds kGrace(50);
+
+/// Ends a wait whose caller has given up.
+struct GivenUp {};
+
+void give_up_if_cancelled() {
+  if (sdk::host->cancelled() != 0) {
+    throw GivenUp();
+  }
+}
+
+}  // namespace
 
 Target::Target(const hxr_target& target)
     : backend(target.backend),
@@ -30,8 +45,71 @@ std::string Worker::end(const std::string& cause) {
   return fate_;
 }
 
+void Worker::check_alive(const Lane& lane, bool can_abandon) {
+  const std::chrono::duration<double, std::milli> limit = target_.timeout * lane.patience.timeouts;
+  if (is_lost()) {
+    lose();
+  }
+  if (Clock::now() - lane.asked > limit) {
+    lose(text("hung: it gave no answer in ", std::llround(limit.count()), " ms"));
+  }
+  if (!can_abandon && sdk::host->cancelled() != 0 && process_.is_stopped()) {
+    lose("was stopped by a signal");
+  }
+}
+
+// Only the thread that is catching up takes lanes from that list.
+void Worker::finish_abandoned() {
+  std::unique_lock lock(mutex_);
+  while (!abandoned_.empty()) {
+    const Lane& lane = abandoned_.front();
+    lock.unlock();
+    try {
+      lane.channel.await_message([&] {
+        check_alive(lane, true);
+        give_up_if_cancelled();
+      });
+      lane.channel.receive([&] { check_alive(lane, false); });
+    } catch (const std::exception&) {
+      lose();
+    }
+    lock.lock();
+    idle_.splice(idle_.end(), abandoned_, abandoned_.begin());
+  }
+}
+
+void Worker::catch_up() {
+  try {
+    std::unique_lock turn(catching_up_, std::try_to_lock);
+    while (!turn && !turn.try_lock_for(kGrace)) {
+      give_up_if_cancelled();
+    }
+    finish_abandoned();
+    std::unique_lock lock(mutex_);
+    while (!postponed_.empty()) {
+      const Writer request = std::move(postponed_.front());
+      postponed_.pop_front();
+      lock.unlock();
+      Lease(*this).ask(request, kForRun);
+      lock.lock();
+    }
+  } catch (const GivenUp&) {
+    fail(HXR_ERROR_CANCELLED, "it was stopped while its worker was busy with an earlier request");
+  }
+}
+
 void Worker::tell(const Writer& request) noexcept {
-  if (!is_lost() && sdk::guard([&] { Lease(*this).ask(request, 1); }) != HXR_OK) {
+  const auto send = [&] {
+    std::unique_lock lock(mutex_);
+    if (!abandoned_.empty()) {
+      postponed_.push_back(request);
+      return;
+    }
+    lock.unlock();
+    Lease(*this).ask(request, kForRun);
+  };
+  const hxr_status status = is_lost() ? HXR_OK : sdk::guard(send);
+  if (status != HXR_OK && status != HXR_ERROR_CANCELLED) {
     sdk::notice("the backend '", target_.backend,
                 "' could not let go of its work: ", sdk::host->last_error());
   }
@@ -57,19 +135,22 @@ Worker::Lease::~Lease() {
   worker_.idle_.splice(worker_.idle_.begin(), lane_);
 }
 
-Reader Worker::Lease::ask(const Writer& request, int timeouts,
+Reader Worker::Lease::ask(const Writer& request, Patience patience,
                           const std::function<void()>& meanwhile, const Channel::Watch& watch) {
-  const auto start = std::chrono::steady_clock::now();
-  const std::chrono::duration<double, std::milli> patience = worker_.target_.timeout * timeouts;
-  const Channel::Watch with_deadline = [&] {
-    if (worker_.is_lost()) {
-      worker_.lose();
-    }
-    if (std::chrono::steady_clock::now() - start > patience) {
-      worker_.lose(text("hung: it gave no answer in ", std::llround(patience.count()), " ms"));
-    }
+  Lane& lane = lane_.front();
+  lane.asked = Clock::now();
+  lane.patience = patience;
+  const Channel::Watch in_transfer = [&] { worker_.check_alive(lane, false); };
+  Clock::time_point last_wanted = lane.asked;
+  const Channel::Watch in_wait = [&] {
+    worker_.check_alive(lane, patience.may_abandon);
     if (watch) {
       watch();
+    }
+    if (!patience.may_abandon || sdk::host->cancelled() == 0) {
+      last_wanted = Clock::now();
+    } else if (Clock::now() - last_wanted > kGrace) {
+      throw GivenUp();
     }
   };
   std::string reply;
@@ -77,11 +158,16 @@ Reader Worker::Lease::ask(const Writer& request, int timeouts,
     if (worker_.is_lost_) {
       throw Closed();
     }
-    lane_.front().channel.send(request.bytes(), with_deadline);
+    lane.channel.send(request.bytes(), in_transfer);
     if (meanwhile) {
       meanwhile();
     }
-    reply = lane_.front().channel.receive(with_deadline);
+    lane.channel.await_message(in_wait);
+    reply = lane.channel.receive(in_transfer);
+  } catch (const GivenUp&) {
+    const std::lock_guard lock(worker_.mutex_);
+    worker_.abandoned_.splice(worker_.abandoned_.end(), lane_);
+    fail(HXR_ERROR_CANCELLED, "it was stopped, and its worker has not answered");
   } catch (const std::exception&) {  // Whatever the cause, the lane is now out of step.
     worker_.lose();
   }

@@ -1,6 +1,11 @@
 // The proxy's end of one worker: its lanes, and the thread that serves it.
+//
+// A run that is cancelled, or has passed its deadline, does not wait for a backend that ignores
+// that: it abandons its request. Later requests may be about the same objects, so they wait for the
+// abandoned one's reply. If that never comes, the worker has hung, and is replaced.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <thread>
 
@@ -19,11 +24,28 @@ struct Target {
   std::chrono::duration<double> timeout;
 };
 
+/// How to wait for a reply.
+struct Patience {
+  int timeouts;  ///< A wait of more than this many times the target's loses the worker.
+  bool may_abandon;
+};
+
+inline constexpr Patience kForRun{1, true};
+
+/// These may compile kernels. Opening and compiling are not abandoned, or a session whose deadline
+/// is shorter than they are would never get a new worker.
+inline constexpr Patience kForPlan{10, true};
+inline constexpr Patience kForLoad{10, false};
+
 /// Any thread may use it. Once it is lost, every request fails with HXR_ERROR_DEVICE.
 class Worker {
+  using Clock = std::chrono::steady_clock;
+
   struct Lane {
     Channel channel;
     SharedMemory memory;
+    Clock::time_point asked;  ///< When its last request was sent.
+    Patience patience;
   };
 
  public:
@@ -37,22 +59,28 @@ class Worker {
 
     SharedMemory& memory() { return lane_.front().memory; }
 
-    /// A wait of more than `timeouts` times the target's loses the worker. `meanwhile` is called
-    /// once the request has gone, and `watch` every few milliseconds after that. Neither may throw.
-    Reader ask(const Writer& request, int timeouts, const std::function<void()>& meanwhile = {},
-               const Channel::Watch& watch = {});
+    /// `meanwhile` is called once the request has gone, and `watch` every few milliseconds after
+    /// that. Neither may throw. An abandoned request throws HXR_ERROR_CANCELLED.
+    Reader ask(const Writer& request, Patience patience,
+               const std::function<void()>& meanwhile = {}, const Channel::Watch& watch = {});
 
    private:
     Worker& worker_;
-    std::list<Lane> lane_;  ///< One, which moves to and from the idle ones without allocating.
+    std::list<Lane> lane_;  ///< One, which moves to and from the worker's lists without allocating.
   };
 
   /// `services` must outlive it.
   Worker(const Target& target, Services& services);
   ~Worker() { service_channel_.shut_down(); }
 
-  /// For what loads a model. That may compile kernels, so it is given ten times as long as a run.
-  Reader ask(const Writer& request) { return Lease(*this).ask(request, 10); }
+  Reader ask(const Writer& request, Patience patience = kForLoad) {
+    catch_up();
+    return Lease(*this).ask(request, patience);
+  }
+
+  /// Waits for the abandoned requests, and then sends what was told meanwhile. Call it before
+  /// taking a lease.
+  void catch_up();
 
   /// For what releases something, which has nobody to report a failure to but the user.
   void tell(const Writer& request) noexcept;
@@ -67,14 +95,21 @@ class Worker {
   }
 
  private:
+  /// Loses the worker if it has ended or hung, or if it is stopped while a caller gives up.
+  void check_alive(const Lane& lane, bool can_abandon);
+  void finish_abandoned();
+
   const Target target_;
   Channel control_;
   Process process_;
   Channel service_channel_;
   std::jthread service_thread_;
 
+  std::timed_mutex catching_up_;
   std::mutex mutex_;
   std::list<Lane> idle_;
+  std::list<Lane> abandoned_;
+  std::deque<Writer> postponed_;
   std::string fate_;
   std::atomic<bool> is_lost_ = false;
 };

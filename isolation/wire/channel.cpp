@@ -73,16 +73,21 @@ void Channel::send(std::string_view message, const Watch& watch) const {
   }
 }
 
-void Channel::read(std::span<char> bytes, const Watch& watch) const {
+void Channel::read(std::span<char> bytes, const Watch& watch, int flags) const {
   const Clock::time_point bedtime = Clock::now() + kSpin;
   while (!bytes.empty()) {
-    const ssize_t result = recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    const ssize_t result = recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | flags);
     if (result < 0 && Clock::now() < bedtime) {
       sched_yield();
     } else {
       bytes = bytes.subspan(settle(result, POLLIN, watch));
     }
   }
+}
+
+void Channel::await_message(const Watch& watch) const {
+  char first = 0;
+  read({&first, 1}, watch, MSG_PEEK);
 }
 
 std::string Channel::receive(const Watch& watch) const {

@@ -24,6 +24,9 @@ class Channel {
   void send(std::string_view message, const Watch& watch = {}) const;
   std::string receive(const Watch& watch = {}) const;
 
+  /// Waits until `receive` has something to read. If `watch` throws, nothing has been taken.
+  void await_message(const Watch& watch) const;
+
   /// For a message whose size is known.
   void receive_into(std::span<char> message) const;
 
@@ -34,7 +37,7 @@ class Channel {
   void shut_down() const;
 
  private:
-  void read(std::span<char> bytes, const Watch& watch) const;
+  void read(std::span<char> bytes, const Watch& watch, int flags = 0) const;
 
   /// After a transfer that moved `result` bytes, or failed: gives the count, or waits and gives 0.
   size_t settle(ssize_t result, int16_t event, const Watch& watch) const;

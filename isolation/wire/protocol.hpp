@@ -18,7 +18,7 @@ namespace hexrun::isolation {
 inline constexpr const char* kWorkerProgram = "hexrun-worker";
 
 /// Raise it with any change here. A host that outlives an upgrade starts the new worker.
-inline constexpr const char* kVersion = "1";
+inline constexpr const char* kVersion = "2";
 inline constexpr int kControlSocket = 3;
 
 /// The proxy's name for a program or an instance, or for the constants of a graph.
@@ -48,6 +48,7 @@ enum class Service : uint8_t {
 struct alignas(64) RunHeader {
   std::atomic<bool> has_inputs;  ///< The request goes first, so the worker wakes during the copy.
   std::atomic<int32_t> cancelled;
+  uint64_t iteration;
 };
 
 /// In place of the number of an input that is left out.

@@ -32,6 +32,9 @@ std::shared_ptr<const core::Attribute> read_attribute(Reader& message) {
   std::deque<std::string> strings;
   std::vector<const char*> pointers(plain.count);
   std::ranges::generate(pointers, [&] { return strings.emplace_back(message.string()).c_str(); });
+  std::vector<size_t> lengths(plain.count);
+  std::ranges::transform(strings, lengths.begin(), &std::string::size);
+  plain.lengths = lengths.data();
   return with(pointers.data());
 }
 

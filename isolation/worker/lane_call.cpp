@@ -47,6 +47,7 @@ LaneCall::LaneCall(Reader& request, SharedMemory& memory, core::Tensors input_ty
       outputs_(std::move(output_types)) {
   std::byte* start = memory.reserve(request.count());
   header_ = reinterpret_cast<const RunHeader*>(start);
+  iteration = header_->iteration;
   input_pointers_ = place(inputs_, request.list<size_t>(), start);
   output_pointers_ = place(outputs_, request.list<size_t>(), start);
   inputs = input_pointers_.data();

@@ -29,11 +29,12 @@ class Isolation : public ::testing::Test {
 
   void TearDown() override { hxr_set_notice_sink(nullptr, nullptr); }
 
-  static Session session_with(const char* fault) {
+  static Session session_with(const char* fault, uint64_t timeout_ms = 0) {
     setenv("FAULT", fault, 1);
     const TestModel model =
         TestModel().input("x", std::nullopt).node("Neg", {"x"}, "y").output("y");
-    return Session(model.load(runtime_with({"faulty"})), {.devices = "toy", .isolate = true});
+    return Session(model.load(runtime_with({"faulty"})),
+                   {.devices = "toy", .isolate = true, .timeout_ms = timeout_ms});
   }
 
   /// Checks the answer, and says whether the toy gave it.
@@ -43,6 +44,14 @@ class Isolation : public ::testing::Test {
     std::ranges::transform(x, x.begin(), std::negate());
     EXPECT_EQ(values_of(result), x);
     return nlohmann::json::parse(result.report())["placement"][0]["isolated"];
+  }
+
+  static pid_t only_child() {
+    pid_t child = 0;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::ifstream(task.path() / "children") >> child;
+    }
+    return child;
   }
 
   static size_t open_files() {
@@ -90,10 +99,7 @@ TEST_F(Isolation, ANewWorkerTakesTheRequestAfterACrash) {
 
 TEST_F(Isolation, AWorkerThatDiesWhileIdleCostsNoRequest) {
   const Session session = session_with("none");
-  pid_t worker = 0;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    std::ifstream(task.path() / "children") >> worker;
-  }
+  const pid_t worker = only_child();
   ASSERT_GT(worker, 0);
   kill(worker, SIGKILL);
   siginfo_t end{};
@@ -121,6 +127,25 @@ TEST_F(Isolation, ACancellationReachesTheWorker) {
   });
   EXPECT_EQ(error.status(), HXR_ERROR_CANCELLED);
   EXPECT_THAT(error.what(), HasSubstr("it saw the cancellation"));
+}
+
+// Were the run to wait for the worker, that would be lost after 30 seconds, with a notice.
+TEST_F(Isolation, ADeadlineDoesNotWaitForAStoppedWorker) {
+  for (const Shape& late : {Shape{2, 3}, Shape{5}}) {  // It waits for a run, or else for a plan.
+    const Session session = session_with("none", 500);
+    EXPECT_TRUE(ask(session, {2, 3}));
+    const pid_t worker = only_child();
+    ASSERT_GT(worker, 0);
+    kill(worker, SIGSTOP);
+    siginfo_t stop{};
+    waitid(P_PID, worker, &stop, WSTOPPED | WNOWAIT);
+    for (int request = 0; request < 2; ++request) {
+      EXPECT_EQ(error_from([&] { ask(session, late); }).status(), HXR_ERROR_CANCELLED);
+    }
+    kill(worker, SIGCONT);
+    EXPECT_TRUE(ask(session, late, 1));
+  }
+  EXPECT_THAT(notices_, ::testing::IsEmpty());
 }
 
 }  // namespace

@@ -31,13 +31,27 @@ static int32_t knows_badly(const char* domain, const hxr_op* op) {
 
 static hxr_status enumerate_badly(hxr_device_sink sink, void* context) {
   crash_for("enumerate-crash");
+  if (has("renamed-cache")) {
+    const hxr_device_info info = {sizeof info, 0, "npu", "The toy, by another name", NULL};
+    sink(context, &info);
+    return HXR_OK;
+  }
   return enumerate(sink, context);
+}
+
+static void note_entry(void* context, const void* bytes, size_t size) {
+  (void)context, (void)bytes, (void)size;
+  host->notice("it found an entry");
 }
 
 static hxr_status open_badly(const hxr_device_config* config, hxr_device** device) {
   crash_for("open-crash");
   if (has("fork") && fork() == 0) {
     pause();
+  }
+  if (has("cache") || has("renamed-cache")) {
+    config->cache->load(config->cache, "key", 3, note_entry, NULL);
+    config->cache->store(config->cache, "key", 3, "entry", 5);
   }
   if (has("chatter")) {
     puts("The driver says hello");
@@ -137,7 +151,7 @@ HXR_EXPORT const hxr_plugin* hexrun_plugin(const hxr_host* table) {
   described.backends = list;
   faulty = backend;
   faulty.struct_size = has("short-backend") ? offsetof(hxr_backend, run) : sizeof faulty;
-  faulty.name = has("odd-name") ? "toy:x" : has("renamed") ? "npu" : "toy";
+  faulty.name = has("odd-name") ? "toy:x" : has("renamed") || has("renamed-cache") ? "npu" : "toy";
   faulty.knows = knows_badly;
   faulty.enumerate = enumerate_badly;
   faulty.open = open_badly;

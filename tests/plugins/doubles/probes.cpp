@@ -57,6 +57,16 @@ Ops probe_ops() {
              std::ranges::copy(call.input(0).elements<const float>(),
                                call.output().elements<float>().begin());
            }},
+      {.name = "Blob",
+       .attributes = "blob",
+       .infer =
+           [](Node node, Inputs) {
+             return Types{{HXR_U8, {std::ssize(node.string("blob"))}}};
+           },
+       .run =
+           [](Node node, Call call) {
+             std::ranges::copy(node.string("blob"), call.output().elements<uint8_t>().begin());
+           }},
       {.name = "Endless",
        .lower = [](Node node, Builder builder) { return builder.copy(node, node.inputs()); }},
       // A composite of which the toy device can take all, or only a part.
