@@ -4,7 +4,9 @@
 // has its items' element type, which so stays known, and the greatest rank, which tells it apart.
 // Where its items are known at load, the lowerings take them directly, and no sequence is ever
 // made.
-#include "hexrun/base/tensor_list.hpp"
+#include <map>
+
+#include "hexrun/base/joining.hpp"
 #include "hexrun/limits.hpp"
 #include "hexrun/onnx_dtype.hpp"
 #include "operands.hpp"
@@ -12,6 +14,7 @@
 namespace hexrun::onnx {
 namespace {
 
+using base::PackedList;
 using base::TensorList;
 using sdk::Call;
 using sdk::Inputs;
@@ -26,10 +29,10 @@ Type sequence_type(hxr_dtype dtype, int64_t length = HXR_UNKNOWN) {
 
 bool is_sequence(const TensorView& tensor) { return tensor.rank == HXR_MAX_RANK; }
 
-TensorList items_of(const TensorView& sequence) {
+PackedList list_in(const TensorView& sequence) {
   require(is_sequence(sequence), "it needs a sequence, but gets ", sequence);
   require(reinterpret_cast<uintptr_t>(sequence.data) % 8 == 0, "its sequence is damaged");
-  return base::unpack_list({static_cast<const int64_t*>(sequence.data), sequence.bytes() / 8});
+  return PackedList({static_cast<const int64_t*>(sequence.data), sequence.bytes() / 8});
 }
 
 void emit(Call call, const TensorView& result) {
@@ -37,13 +40,16 @@ void emit(Call call, const TensorView& result) {
               static_cast<std::byte*>(call.allocate_output(0, result).data));
 }
 
-void emit_list(Node node, Call call, const TensorList& items) {
+/// Gives `list` with `erased` items from `position` on replaced by `inserted`.
+void emit_list(Node node, Call call, const TensorList& inserted,
+               const PackedList& list = PackedList(), int64_t position = 0, int64_t erased = 0) {
   const hxr_dtype dtype = node.output().dtype();
-  for (const TensorView& item : items) {
+  for (const TensorView& item : inserted) {
     require(item.dtype == dtype, "a sequence of ", name_of(dtype), " cannot hold ", item);
   }
-  const Shape words = base::pack_list(items);
-  emit(call, {dtype, sequence_type(dtype, 8 * words.size() / size_of(dtype)).shape, words.data()});
+  list.splice(position, erased, inserted, call, 0, [&](int64_t words) {
+    return std::pair(dtype, sequence_type(dtype, 8 * words / size_of(dtype)).shape);
+  });
 }
 
 /// A position may count from the end, and is the last one if it is left out.
@@ -76,30 +82,33 @@ void run_construct(Node node, Call call) {
 }
 
 void run_insert(Node node, Call call) {
-  TensorList items = items_of(call.input(0));
-  items.insert(items.begin() + position_in(std::ssize(items), true, operand(call, 2)),
-               call.input(1));
-  emit_list(node, call, items);
+  const PackedList list = list_in(call.input(0));
+  require(list.size() == 0 || call.input(0).dtype == call.input(1).dtype, "a sequence of ",
+          name_of(call.input(0).dtype), " cannot hold ", call.input(1));
+  emit_list(node, call, {call.input(1)}, list, position_in(list.size(), true, operand(call, 2)));
 }
 
 void run_erase(Node node, Call call) {
-  TensorList items = items_of(call.input(0));
-  items.erase(items.begin() + position_in(std::ssize(items), false, operand(call, 1)));
-  emit_list(node, call, items);
+  const PackedList list = list_in(call.input(0));
+  emit_list(node, call, {}, list, position_in(list.size(), false, operand(call, 1)), 1);
 }
 
 void run_at(Node /*node*/, Call call) {
-  const TensorList items = items_of(call.input(0));
-  emit(call, items[position_in(std::ssize(items), false, call.input(1))]);
+  const PackedList list = list_in(call.input(0));
+  const TensorView item = list[position_in(list.size(), false, call.input(1))];
+  require(item.dtype == call.input(0).dtype, "its sequence is damaged");
+  emit(call, item);
 }
 
 void run_length(Node /*node*/, Call call) {
-  call.output().elements<int64_t>()[0] = std::ssize(items_of(call.input(0)));
+  call.output().elements<int64_t>()[0] = list_in(call.input(0)).size();
 }
 
 void run_concat(Node node, Call call) {
-  emit(call,
-       base::Joined(items_of(call.input(0)), node.integer("axis"), node.flag("new_axis")).view());
+  const base::Joined joined(list_in(call.input(0)).items(), node.integer("axis"),
+                            node.flag("new_axis"));
+  require(joined.dtype == call.input(0).dtype, "its sequence is damaged");
+  joined.write(call, 0);
 }
 
 /// A scalar is the size of every part but perhaps the last, and a list has each part's.
@@ -129,19 +138,23 @@ void run_split(Node node, Call call) {
   const TensorView x = call.input(0);
   const int64_t axis = axis_of(node, 0);
   const auto row = static_cast<int64_t>(count_bytes(x.dtype, x.shape().subspan(axis + 1)));
-  std::deque<std::pair<Shape, std::vector<std::byte>>> parts;
+  const auto gathered = sdk::allocate<std::byte>(x.bytes());
+  std::byte* next = gathered.get();
+  std::map<int64_t, Shape> shapes;  // By their sizes.
   TensorList items;
   int64_t start = 0;
   for (const int64_t size : part_sizes(x.dims[axis], operand(call, 1))) {
     sdk::stop_if_cancelled();
-    auto& [shape, bytes] = parts.emplace_back(x.copy_shape(), 0);
-    shape[axis] = size;
-    for (int64_t at = start * row; at < static_cast<int64_t>(x.bytes()); at += x.dims[axis] * row) {
-      const auto* first = static_cast<const std::byte*>(x.data) + at;
-      bytes.insert(bytes.end(), first, first + size * row);
+    if (!shapes.contains(size)) {
+      Shape& shape = shapes[size] = x.copy_shape();
+      shape[axis] = size;
+      shape.erase(shape.begin() + axis, shape.begin() + axis + (drops_axis(node) ? 1 : 0));
     }
-    shape.erase(shape.begin() + axis, shape.begin() + axis + (drops_axis(node) ? 1 : 0));
-    items.emplace_back(x.dtype, shape, bytes.data());
+    items.emplace_back(x.dtype, shapes[size], next);
+    for (int64_t at = start * row; size > 0 && at < static_cast<int64_t>(x.bytes());
+         at += x.dims[axis] * row) {
+      next = std::copy_n(static_cast<const std::byte*>(x.data) + at, size * row, next);
+    }
     start += size;
   }
   emit_list(node, call, items);

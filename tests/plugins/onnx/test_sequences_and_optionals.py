@@ -87,6 +87,46 @@ def test_a_loop_grows_a_sequence(hexrun, count):
     check(hexrun, g, expected, tuned=False)
 
 
+def test_thousands_of_edits_give_what_a_python_list_does(hexrun):
+    """Each iteration inserts two items and erases one. The first sequence must stay as it was."""
+    count, random, wanted, places = 3000, np.random.RandomState(0), [-1], []
+    for i in range(count):
+        places.append([random.randint(len(wanted) + 1 + extra) for extra in (0, 1, 1)])
+        wanted.insert(places[-1][0], i)
+        wanted.insert(places[-1][1], 2 * i)
+        del wanted[places[-1][2]]
+    g, inner = Graph(), Graph(prefix="inner_")
+    row = inner.op("Gather", g.input(np.int64(places)), "i")
+    first, second, erased = (inner.op("Gather", row, np.int64(k)) for k in range(3))
+    items = inner.op("SequenceInsert", "items", "i", first)
+    items = inner.op("SequenceInsert", items, inner.op("Add", "i", "i"), second)
+    body = inner.body(["i", "c", "items"], "c", inner.op("SequenceErase", items, erased))
+    start = g.op(
+        "SequenceInsert", g.op("SequenceEmpty", dtype=7), np.int64(-1), g.input(np.array(0))
+    )
+    loops = [g.op("Loop", np.int64(n), "", start, body=body) for n in (1, count)]
+    outputs = [g.op("ConcatFromSequence", one, axis=0, new_axis=1) for one in (start, *loops)]
+    unchanged, once, edited = hexrun.outputs(*g.save(hexrun, *outputs))
+    assert (unchanged.tolist(), len(once), edited.tolist()) == ([-1], 2, wanted)
+
+
+@pytest.mark.parametrize("position", ["", np.int64(0)], ids=["back", "front"])
+def test_a_long_sequence_is_not_copied_by_each_step(hexrun, position):
+    """Copying it each time would move over a terabyte, and so meet the deadline."""
+    count, item = 10_000, np.ones(8192, np.float32)
+    g, fill, drain = Graph(), Graph(prefix="fill_"), Graph(prefix="drain_")
+    body = fill.body(["i", "c", "items"], "c", fill.op("SequenceInsert", "items", item, position))
+    items = g.op("Loop", g.input(np.array(count)), "", g.op("SequenceEmpty"), body=body)
+    total = drain.op("Add", "sum", drain.op("SequenceAt", "left", np.int64(0)))
+    body = drain.body(
+        ["i", "c", "sum", "left"], "c", total, drain.op("SequenceErase", "left", position)
+    )
+    total, _ = g.op(
+        "Loop", g.op("SequenceLength", items), "", 0 * item, items, body=body, outputs=2
+    )
+    assert np.all(hexrun.outputs(*g.save(hexrun, total), "--timeout", 100)[0] == count)
+
+
 def test_a_map_takes_sequences_and_tensors(hexrun):
     g, inner = Graph(), Graph(prefix="inner_")
     sums = inner.op("Add", inner.op("Mul", "item", "factor"), "whole")

@@ -1,5 +1,5 @@
 // Tensor arrays. An array is a packed list, in which an item has no type until it is written.
-#include "hexrun/base/tensor_list.hpp"
+#include "hexrun/base/joining.hpp"
 #include "hexrun/paddle_conventions.hpp"
 #include "kernels/kernel.hpp"
 
@@ -8,8 +8,8 @@ namespace {
 
 constexpr int64_t kMaxItems = 1 << 24;
 
-base::TensorList items_of(const TensorView& array) {
-  return base::unpack_list(array.elements<const int64_t>());
+base::PackedList list_in(const TensorView& array) {
+  return base::PackedList(array.elements<const int64_t>());
 }
 
 int64_t index_of(const Run& run, int64_t end) {
@@ -22,12 +22,15 @@ int64_t index_of(const Run& run, int64_t end) {
 Signature infer_write(const Operands& /*in*/) { return {{"Out", {HXR_I64, {kAny}}}}; }
 
 void run_write(const Run& run) {
-  std::vector<TensorView> items = items_of(run.tensor("Array"));
-  const auto index = static_cast<size_t>(index_of(run, kMaxItems));
-  items.resize(std::max(items.size(), index + 1));
-  items[index] = run.tensor("X").with_lod(run.tensor("X@lod").elements<const int64_t>());
-  const Shape words = base::pack_list(items);
-  run.emit("Out", {std::ssize(words)}, words);
+  const base::PackedList list = list_in(run.tensor("Array"));
+  const int64_t index = index_of(run, kMaxItems);
+  const int64_t position = std::min(index, list.size());
+  base::TensorList written(index - position);
+  written.push_back(run.tensor("X").with_lod(run.tensor("X@lod").elements<const int64_t>()));
+  run.emit_with("Out", [&](sdk::Call call, size_t output) {
+    list.splice(position, index < list.size() ? 1 : 0, written, call, output,
+                [](int64_t words) { return std::pair(HXR_I64, Shape{words}); });
+  });
 }
 
 Signature infer_read(const Operands& in) {
@@ -42,8 +45,8 @@ void require_item(const Run& run, const TensorView& item) {
 }
 
 void run_read(const Run& run) {
-  const std::vector<TensorView> items = items_of(run.tensor("X"));
-  const TensorView& item = items[index_of(run, std::ssize(items))];
+  const base::PackedList list = list_in(run.tensor("X"));
+  const TensorView item = list[index_of(run, list.size())];
   require_item(run, item);
   run.emit("Out", {item.dtype, item.shape(), item.data});
   run.emit_lod("Out", unpack_lod(item.packed_lod()));
@@ -51,17 +54,15 @@ void run_read(const Run& run) {
 
 Signature infer_length(const Operands& /*in*/) { return {{"Out", {HXR_I64, {1}}}}; }
 
-void run_length(const Run& run) {
-  run.emit("Out", {1}, Shape{std::ssize(items_of(run.tensor("X")))});
-}
+void run_length(const Run& run) { run.emit("Out", {1}, Shape{list_in(run.tensor("X")).size()}); }
 
 void run_to_tensor(const Run& run) {
-  const std::vector<TensorView> items = items_of(run.tensor("X"));
+  const base::TensorList items = list_in(run.tensor("X")).items();
   require(!items.empty(), "its array is empty");
   std::ranges::for_each(items, [&](const TensorView& item) { require_item(run, item); });
   const bool stacks = run.flag("use_stack");
   const base::Joined joined(items, run.integer("axis", 0), stacks);
-  run.emit("Out", joined.view());
+  run.emit_with("Out", [&](sdk::Call call, size_t output) { joined.write(call, output); });
   std::vector<int32_t> extents(joined.extents.begin(), joined.extents.end());
   for (size_t i = 0; stacks && joined.axis < items[0].rank && i < items.size(); ++i) {
     extents[i] = static_cast<int32_t>(items[i].dims[joined.axis]);  // As Paddle has it.

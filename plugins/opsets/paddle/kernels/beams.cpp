@@ -140,9 +140,10 @@ Signature infer_decode(const Operands& /*in*/) {
 }
 
 void run_decode(const Run& run) {
-  const base::TensorList all_ids = base::unpack_list(run.tensor("Ids").elements<const int64_t>());
+  const base::TensorList all_ids =
+      base::PackedList(run.tensor("Ids").elements<const int64_t>()).items();
   const base::TensorList all_scores =
-      base::unpack_list(run.tensor("Scores").elements<const int64_t>());
+      base::PackedList(run.tensor("Scores").elements<const int64_t>()).items();
   require(!all_ids.empty() && all_ids.size() == all_scores.size(),
           "it needs ids and scores for a step or more");
   std::vector<Step> steps;

@@ -55,6 +55,15 @@ class Run : public Operands {
     emit(slot, {dtype_of<T>(), shape, elements.data()}, index);
   }
 
+  /// For a result that `make(call, output's place)` allocates and writes itself.
+  template <class Make>
+  void emit_with(std::string_view slot, const Make& make) const {
+    if (const std::vector<size_t> places = output_places(slot); !places.empty()) {
+      make(call_, places[0]);
+      missing_[places[0]] = nullptr;
+    }
+  }
+
   void emit_lod(std::string_view slot, const Lod& lod, size_t index = 0) const;
 
   /// The length of each sequence, as int32.

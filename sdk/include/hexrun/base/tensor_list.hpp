@@ -1,88 +1,246 @@
-// A list of tensors, packed into 64-bit words so that control flow carries it like any tensor. Each
-// item has its type, its rank, its extents, its packed offsets after their length, and its
-// elements.
+// A list of tensors, packed into 64-bit words so that control flow carries it like any tensor.
+//
+// The words are a log that only grows, so an edit extends the old list's memory in place, and the
+// old list stays valid. The log holds items and the nodes of a persistent search tree over their
+// positions, and ends with the tree's root and the count of words that are still in use. An edit
+// appends its items and a copy of each node on its path, so edits and reads take O(log n). The tree
+// is kept balanced as a randomised binary search tree (Martinez and Roura, 1998): a join takes each
+// side's root with a chance in proportion to that side's size.
 #pragma once
 
-#include <numeric>
+#include <cstring>
+#include <functional>
+#include <random>
 #include <utility>
 
-#include "hexrun/sdk/graph.hpp"
+#include "hexrun/sdk/call.hpp"
 
 namespace hexrun::base {
 
 using TensorList = std::vector<TensorView>;
 
-inline int64_t words_for(const TensorView& item) {
-  return static_cast<int64_t>(item.bytes() + 7) / 8;
-}
+/// Borrows its words, which are untrusted. No words at all are the empty list.
+class PackedList {
+ public:
+  explicit PackedList(Dims words = {}) : log_(words) {
+    check(words.empty() || words.size() >= kTrailerWords);
+    if (!words.empty()) {
+      root_ = words[words.size() - 2];
+      live_words_ = words.back();
+      check(size() <= live_words_ && live_words_ <= std::ssize(words));
+    }
+  }
 
-/// The items point into the words.
-inline TensorList unpack_list(Dims words) {
-  const auto take = [&](int64_t count) {
-    require(count >= 0 && count <= std::ssize(words), "its input is not a list of tensors");
-    return std::exchange(words, words.subspan(count)).first(count);
+  int64_t size() const { return count_of(root_); }
+
+  /// The item points into the words.
+  TensorView operator[](int64_t position) const {
+    for (TreeNode node = node_at(root_);;) {
+      const int64_t before = count_of(node.left);
+      if (position == before) {
+        return item_at(node.item);
+      }
+      node = node_at(position < before ? node.left : node.right);
+      position -= position < before ? 0 : before + 1;
+    }
+  }
+
+  TensorList items() const {
+    TensorList all;
+    std::vector<TreeNode> unread;
+    int64_t words = 0;
+    for (int64_t place = root_; place != kNone || !unread.empty();) {
+      if (place != kNone) {
+        place = unread.emplace_back(node_at(place)).left;
+        continue;
+      }
+      words += footprint(all.emplace_back(item_at(unread.back().item)));
+      check(words <= std::ssize(log_));
+      place = unread.back().right;
+      unread.pop_back();
+    }
+    check(std::ssize(all) == size());
+    return all;
+  }
+
+  /// Gives the type of a tensor of so many words.
+  using TypeOf = std::function<std::pair<hxr_dtype, Shape>(int64_t words)>;
+
+  /// Makes an output of the call: this list, which is one of its inputs, with `erased` items from
+  /// `position` on replaced by `inserted`.
+  void splice(int64_t position, int64_t erased, const TensorList& inserted, sdk::Call call,
+              size_t output, const TypeOf& type_of) const {
+    PackedList edited = *this;
+    if (std::ssize(log_) <= 2 * live_words_ + kSlackWords) {
+      edited.append_edit(position, erased, inserted);
+      edited.write(inserted, call, output, type_of);
+      return;
+    }
+    TensorList all = items();  // Most of the log is dead, so it starts anew.
+    const auto gap = all.erase(all.begin() + position, all.begin() + position + erased);
+    all.insert(gap, inserted.begin(), inserted.end());
+    PackedList().splice(0, 0, all, call, output, type_of);
+  }
+
+ private:
+  /// A node's place is that of the word after it, so 0 is free to mean none. Its children lie
+  /// before it, which bounds every walk.
+  struct TreeNode {
+    int64_t left;
+    int64_t right;
+    int64_t count;  ///< Of the items under it, with its own.
+    int64_t item;
   };
-  TensorList items;
-  while (!words.empty()) {
+
+  static constexpr int64_t kNone = 0;
+  static constexpr int64_t kNodeWords = sizeof(TreeNode) / 8;
+  static constexpr size_t kTrailerWords = 2;
+  static constexpr int64_t kSlackWords = 4096;
+
+  /// A balanced tree of any size is far shallower.
+  static constexpr int kMaxDepth = 256;
+
+  static void check(bool holds) { require(holds, "its input is not a list of tensors"); }
+
+  static int64_t element_words(const TensorView& item) {
+    return static_cast<int64_t>(item.bytes() + 7) / 8;
+  }
+
+  /// An item is its type, its rank, its extents, its packed offsets after their count, and its
+  /// elements.
+  static int64_t item_words(const TensorView& item) {
+    return 3 + std::ssize(item.shape()) + std::ssize(item.packed_lod()) + element_words(item);
+  }
+
+  static int64_t footprint(const TensorView& item) { return item_words(item) + kNodeWords; }
+
+  TensorView item_at(int64_t place) const {
+    check(place >= 0 && place <= std::ssize(log_));
+    Dims words = log_.subspan(place);
+    const auto take = [&](int64_t count) {
+      check(count >= 0 && count <= std::ssize(words));
+      return std::exchange(words, words.subspan(count)).first(count);
+    };
     const auto dtype = static_cast<hxr_dtype>(take(1)[0]);
     TensorView item(dtype, take(take(1)[0]));
     item = item.with_lod(take(take(1)[0]));
-    item.data = const_cast<int64_t*>(take(words_for(item)).data());
-    items.push_back(item);
+    item.data = const_cast<int64_t*>(take(element_words(item)).data());
+    return item;
   }
-  return items;
-}
 
-inline Shape pack_list(const TensorList& items) {
-  Shape words;
-  for (const TensorView& item : items) {
-    words.push_back(item.dtype);
+  static int64_t* write_item(const TensorView& item, int64_t* next) {
+    *next++ = item.dtype;
     for (const Dims list : {item.shape(), item.packed_lod()}) {
-      words.push_back(std::ssize(list));
-      words.insert(words.end(), list.begin(), list.end());
+      *next++ = std::ssize(list);
+      next = std::ranges::copy(list, next).out;
     }
-    const size_t start = words.size();
-    words.resize(start + words_for(item));
-    std::copy_n(static_cast<const std::byte*>(item.data), item.bytes(),
-                reinterpret_cast<std::byte*>(words.data() + start));
-  }
-  return words;
-}
-
-/// The items, one after another along an axis that they have or, with `stacks`, a new one.
-struct Joined {
-  Joined(const TensorList& items, int64_t given_axis, bool stacks) {
-    require(!items.empty(), "it has no tensors to join");
-    const TensorView& first = items[0];
-    dtype = first.dtype;
-    axis = sdk::normalize_axis(given_axis, first.rank + (stacks ? 1 : 0));
-    for (const TensorView& item : items) {
-      require(item.rank == first.rank && item.dtype == dtype, "it cannot join ", first, " and ",
-              item);
-      Shape rest = item.copy_shape();
-      rest.insert(rest.begin() + axis, stacks ? 1 : 0, 1);
-      extents.push_back(std::exchange(rest[axis], 0));
-      require(shape.empty() || shape == rest, "it cannot join ", first, " and ", item);
-      shape = rest;
-    }
-    shape[axis] = std::reduce(extents.begin(), extents.end());
-    const int64_t blocks = count_elements(shape) > 0 ? count_elements(Dims(shape).first(axis)) : 0;
-    for (int64_t block = 0; block < blocks; ++block) {
-      for (const TensorView& item : items) {
-        const size_t size = item.bytes() / blocks;
-        const auto* start = static_cast<const std::byte*>(item.data) + block * size;
-        bytes.insert(bytes.end(), start, start + size);
-      }
-    }
+    int64_t* end = next + element_words(item);
+    auto* padding = std::copy_n(static_cast<const std::byte*>(item.data), item.bytes(),
+                                reinterpret_cast<std::byte*>(next));
+    std::fill(padding, reinterpret_cast<std::byte*>(end), std::byte{0});
+    return end;
   }
 
-  TensorView view() const { return {dtype, shape, bytes.data()}; }
+  TreeNode node_at(int64_t place) const {
+    if (place > new_nodes_start_ && !new_nodes_.empty()) {
+      return new_nodes_[(place - new_nodes_start_) / kNodeWords - 1];
+    }
+    check(place >= kNodeWords && place <= std::ssize(log_));
+    TreeNode node{};
+    std::memcpy(&node, &log_[place - kNodeWords], sizeof node);
+    check(node.left < place && node.right < place && node.count > 0 &&
+          node.count <= std::ssize(log_));
+    return node;
+  }
 
-  hxr_dtype dtype;
-  int64_t axis;
-  Shape shape;
-  Shape extents;  ///< Each item's share of the axis.
-  std::vector<std::byte> bytes;
+  int64_t count_of(int64_t place) const { return place == kNone ? 0 : node_at(place).count; }
+
+  int64_t add_node(int64_t left, int64_t item, int64_t right) {
+    new_nodes_.push_back({left, right, count_of(left) + 1 + count_of(right), item});
+    return new_nodes_start_ + std::ssize(new_nodes_) * kNodeWords;
+  }
+
+  int64_t add_balanced(Dims items) {
+    if (items.empty()) {
+      return kNone;
+    }
+    const size_t middle = items.size() / 2;
+    const int64_t left = add_balanced(items.first(middle));
+    return add_node(left, items[middle], add_balanced(items.subspan(middle + 1)));
+  }
+
+  /// The trees of the first `count` items and of the others.
+  std::pair<int64_t, int64_t> split(int64_t tree, int64_t count, int depth = 0) {
+    if (count <= 0 || count >= count_of(tree)) {
+      return count <= 0 ? std::pair(kNone, tree) : std::pair(tree, kNone);
+    }
+    check(depth < kMaxDepth);
+    const TreeNode node = node_at(tree);
+    const int64_t before = count_of(node.left);
+    if (count <= before) {
+      const auto [first, others] = split(node.left, count, depth + 1);
+      return {first, add_node(others, node.item, node.right)};
+    }
+    const auto [first, others] = split(node.right, count - before - 1, depth + 1);
+    return {add_node(node.left, node.item, first), others};
+  }
+
+  int64_t join(int64_t first, int64_t second, int depth = 0) {
+    if (first == kNone || second == kNone) {
+      return first + second;
+    }
+    check(depth < kMaxDepth);
+    const TreeNode a = node_at(first);
+    const TreeNode b = node_at(second);
+    if (static_cast<int64_t>(coin_() % (a.count + b.count)) < a.count) {
+      return add_node(a.left, a.item, join(a.right, second, depth + 1));
+    }
+    return add_node(join(first, b.left, depth + 1), b.item, b.right);
+  }
+
+  /// The new items will follow the log, and the new nodes will follow them.
+  void append_edit(int64_t position, int64_t erased, const TensorList& inserted) {
+    for (int64_t i = 0; i < erased; ++i) {
+      live_words_ -= footprint((*this)[position + i]);
+    }
+    Shape places;
+    new_nodes_start_ = std::ssize(log_);
+    for (const TensorView& item : inserted) {
+      places.push_back(std::exchange(new_nodes_start_, new_nodes_start_ + item_words(item)));
+      live_words_ += footprint(item);
+    }
+    coin_.seed(log_.size() * 0x9E3779B97F4A7C15 >> 32);
+    const auto [before, rest] = split(root_, position);
+    const int64_t after = split(rest, erased).second;
+    root_ = join(join(before, add_balanced(places)), after);
+  }
+
+  void write(const TensorList& inserted, sdk::Call call, size_t output,
+             const TypeOf& type_of) const {
+    const auto [dtype, shape] =
+        type_of(new_nodes_start_ + std::ssize(new_nodes_) * kNodeWords + kTrailerWords);
+    const Shape kept{std::ssize(log_)};
+    const TensorView whole =
+        call.extend_input({HXR_I64, kept, log_.data()}, output, {dtype, shape});
+    int64_t* next = static_cast<int64_t*>(whole.data) + log_.size();
+    for (const TensorView& item : inserted) {
+      next = write_item(item, next);
+    }
+    for (const TreeNode& node : new_nodes_) {
+      next = std::ranges::copy(std::array{node.left, node.right, node.count, node.item}, next).out;
+    }
+    next[0] = root_;
+    next[1] = live_words_;
+  }
+
+  Dims log_;
+  int64_t root_ = kNone;
+  int64_t live_words_ = 0;
+
+  // During an edit.
+  int64_t new_nodes_start_ = 0;
+  std::vector<TreeNode> new_nodes_;
+  std::minstd_rand coin_;
 };
 
 }  // namespace hexrun::base
