@@ -41,7 +41,9 @@ Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, c
     inputs_.emplace_back(std::string(name), type.dtype,
                          type.has_rank() ? std::optional(type.copy_shape()) : std::nullopt);
   }
-  outputs_ = signatures_of(Json::parse(loaded.inspect())["outputs"]);
+  const Json report = Json::parse(loaded.inspect());
+  optional_inputs_ = signatures_of(report["optional_inputs"]);
+  outputs_ = signatures_of(report["outputs"]);
   try {
     usage_if(vision == nullptr, "the deployment has no processing");
     in_context([&] { prepare_before(*vision, loaded); }, "before");

@@ -35,6 +35,7 @@ class Stage {
   bool takes_pictures() const { return why_no_pictures_.empty(); }
   const Session& session() const { return *session_; }
   const std::vector<Signature>& inputs() const { return inputs_; }
+  const std::vector<Signature>& optional_inputs() const { return optional_inputs_; }
   const std::vector<Signature>& outputs() const { return outputs_; }
 
  private:
@@ -48,6 +49,7 @@ class Stage {
   std::string name_;
   std::string kind_;
   std::vector<Signature> inputs_;
+  std::vector<Signature> optional_inputs_;
   std::vector<Signature> outputs_;
   std::optional<Session> session_;
   std::optional<Preparation> preparation_;

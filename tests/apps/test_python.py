@@ -12,15 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from PIL import Image
 
-from support.command import BUILD, normal
+from support.command import normal
 from support.deployments import LINES, answer_of, bar_reader, doubler, save_config, save_model
 from support.onnx_graph import Graph
+from support.package import package, session_of
 from support.paddle_program import Program
-
-sys.path.insert(0, str(BUILD / "apps" / "python"))
-package = pytest.importorskip("hexrun", reason="the build has no Python package")
 
 X = normal(3, 4)
 N = np.int64([5])
@@ -77,6 +76,41 @@ def test_each_type_comes_back(tmp_path, letter, shape):
     )[0]
     assert (got.dtype, got.shape, got.tolist()) == (array.dtype, shape, array.tolist())
     assert not np.shares_memory(got, array)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ([1.0, -2.5, np.inf, np.nan], [1, -2.5, np.inf, np.nan]),
+        ([1, 300], [1, 300]),
+        # A bfloat16 has 8 significant bits. Ties go to the even one, and nothing is rounded twice.
+        ([257, 259, 257 + 2**-30, 3 * 2.0**-134], [256, 260, 258, 2.0**-132]),
+        (np.uint16([0x3F80]), [1]),
+    ],
+)
+def test_a_list_for_bfloat16_holds_numbers(tmp_path, given, wanted):
+    g = Graph()
+    y = g.op("Cast", g.input(X[0], "x"), to=TensorProto.FLOAT)
+    g.inputs[0].type.tensor_type.elem_type = TensorProto.BFLOAT16
+    np.testing.assert_array_equal(session_of(tmp_path, g, y).run({"x": given})[0], wanted)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fits", "spills"),
+    [
+        (np.uint64, [2**63 + 1, 1], [-1]),
+        (np.int64, [2**62 + 1, 2.0], [2**63]),
+        (np.float16, [65504, np.inf], [1e5]),
+        (np.bool_, [True, 0], [2]),
+        (np.int8, [-128, 127.0], [np.nan]),
+    ],
+)
+def test_a_list_keeps_its_values_or_is_refused(tmp_path, dtype, fits, spills):
+    g = Graph()
+    session = session_of(tmp_path, g, g.input(np.zeros(1, dtype), "x"))
+    assert session.run({"x": fits})[0].tolist() == fits
+    with pytest.raises(package.InvalidError, match="do not fit"):
+        session.run({"x": spills})
 
 
 def test_float64_is_narrowed_aloud(session):

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "hexrun/hexrun.hpp"
+#include "unlocked.hpp"
 
 namespace hexrun::python {
 
@@ -15,17 +16,16 @@ namespace hexrun::python {
 class Eavesdropper {
  public:
   Eavesdropper() {
-    is_listening_ = gettid() == getpid() && sigaction(SIGINT, nullptr, &pythons) == 0 &&
-                    pythons.sa_handler != SIG_DFL && pythons.sa_handler != SIG_IGN &&
-                    (pythons.sa_flags & SA_SIGINFO) == 0;
+    struct sigaction present {};
+    is_listening_ = gettid() == getpid() && sigaction(SIGINT, nullptr, &present) == 0 &&
+                    present.sa_handler != SIG_DFL && present.sa_handler != SIG_IGN &&
+                    (present.sa_flags & SA_SIGINFO) == 0;
     if (is_listening_) {
+      // A child that another thread forked during a run finds ours already there.
+      pythons = present.sa_handler != hear ? present : pythons;
       has_heard = false;
-      struct sigaction ours = pythons;
-      ours.sa_handler = [](int number) {
-        pythons.sa_handler(number);
-        has_heard = true;
-      };
-      sigaction(SIGINT, &ours, nullptr);
+      present.sa_handler = hear;
+      sigaction(SIGINT, &present, nullptr);
     }
   }
 
@@ -39,10 +39,15 @@ class Eavesdropper {
   Eavesdropper& operator=(const Eavesdropper&) = delete;
 
   Cancelled cancelled() const {
-    return is_listening_ ? [] { return has_heard.load(); } : Cancelled();
+    return is_listening_ ? Cancelled([] { return has_heard.load(); }) : Unlocked::is_exiting;
   }
 
  private:
+  static void hear(int number) {
+    pythons.sa_handler(number);
+    has_heard = true;
+  }
+
   static inline struct sigaction pythons;
   static inline std::atomic<bool> has_heard;
   bool is_listening_;
@@ -57,10 +62,10 @@ auto interruptibly(const Work& work) {
     try {
       const Eavesdropper eavesdropper;
       cancelled = eavesdropper.cancelled();
-      const pybind11::gil_scoped_release released;
+      const Unlocked unlocked;
       return work(cancelled);
     } catch (const Error& error) {
-      if (error.status() != HXR_ERROR_CANCELLED || !cancelled || !cancelled()) {
+      if (error.status() != HXR_ERROR_CANCELLED || !cancelled()) {
         throw;
       }
     }

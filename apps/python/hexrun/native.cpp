@@ -18,7 +18,8 @@ using deploy::Stage;
 /// The `struct` module's codes, indexed by `hxr_dtype`. A bf16 shows as its bits.
 constexpr std::string_view kFormats = "x?bhilBHILeHfd";
 
-/// A C-contiguous array, its `hxr_dtype`, and its offsets.
+/// A C-contiguous array, its `hxr_dtype`, and its offsets. With no type, it stands for an optional
+/// input that is left out.
 using Feed = std::tuple<py::buffer, hxr_dtype, Lod>;
 
 /// Keeps an array's memory in place while the GIL is released.
@@ -29,7 +30,7 @@ class Borrowed {
         dtype_(std::get<1>(feed)),
         lod_(pack_lod(std::get<2>(feed))) {
     require(PyBuffer_IsContiguous(buffer_.view(), 'C') != 0 &&
-                std::cmp_equal(buffer_.itemsize, size_of(dtype_)),
+                (dtype_ == HXR_NO_DTYPE || std::cmp_equal(buffer_.itemsize, size_of(dtype_))),
             "an array must be C-contiguous, and of the type that is named");
   }
 
@@ -52,7 +53,7 @@ auto with_tensors(const std::vector<Feed>& feeds, const Work& work) {
 struct Output {
   py::buffer_info describe() const {
     static char nothing;  // A buffer's address cannot be null, even if it is empty.
-    const TensorView tensor = result[index].tensor;
+    const TensorView tensor = result[0].tensor;
     const auto item = static_cast<py::ssize_t>(size_of(tensor.dtype));
     Shape strides(tensor.rank, item);
     for (int32_t axis = tensor.rank - 1; axis > 0; --axis) {
@@ -66,15 +67,15 @@ struct Output {
             strides};
   }
 
-  Result result;
-  size_t index;
+  Result result;  ///< Of this output alone, so that keeping it keeps no other.
 };
 
 std::vector<std::pair<Output, Lod>> outputs_of(const Result& result) {
   std::vector<std::pair<Output, Lod>> outputs;
   outputs.reserve(result.size());
   for (size_t i = 0; i < result.size(); ++i) {
-    outputs.emplace_back(Output{result, i}, unpack_lod(result[i].tensor.packed_lod()));
+    outputs.emplace_back(Output{result.size() > 1 ? result.select(i) : result},
+                         unpack_lod(result[i].tensor.packed_lod()));
   }
   return outputs;
 }
@@ -89,6 +90,7 @@ std::string describe(const Stage& stage) {
   };
   return dump_line({{"name", stage.name()},
                     {"inputs", rows(stage.inputs())},
+                    {"optional_inputs", rows(stage.optional_inputs())},
                     {"outputs", rows(stage.outputs())}});
 }
 
@@ -125,8 +127,7 @@ void bind_deployment(py::module_& module) {
     });
   };
   const auto decode = [](const Deployment& deployment, std::string_view file) {
-    const py::gil_scoped_release released;
-    return Output{deployment.decode(file), 0};
+    return interruptibly([&](const Cancelled&) { return Output{deployment.decode(file)}; });
   };
   const auto run = [](const Deployment& deployment, const Feed& pixels) {
     return with_tensors({pixels}, [&](const auto& one, const Cancelled& cancelled) {
@@ -165,6 +166,7 @@ void translate(std::exception_ptr thrown) {
 
 PYBIND11_MODULE(_native, module) {
   py::register_local_exception_translator(translate);
+  Unlocked::prepare_for_exit();
   module.attr("version") = hxr_version();
   module.def("devices", [] { return Runtime().report("devices"); });
   bind_stage(module);

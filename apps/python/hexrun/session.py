@@ -30,6 +30,7 @@ class Session:
     """
 
     inputs: list[Port]
+    optional_inputs: list[Port]  # Those that have a default.
     outputs: list[Port]
 
     def __init__(
@@ -82,8 +83,9 @@ class Session:
         described = json.loads(stage.describe())
         self._stage = stage
         self._name: str = described["name"]
-        self._feed = Feeder(described["inputs"])
+        self._feed = Feeder(described["inputs"], described["optional_inputs"])
         self.inputs = [Port.from_row(*row) for row in described["inputs"]]
+        self.optional_inputs = [Port.from_row(*row) for row in described["optional_inputs"]]
         self.outputs = [Port.from_row(*row) for row in described["outputs"]]
         return self
 

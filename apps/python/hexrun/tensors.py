@@ -17,6 +17,8 @@ Feed: TypeAlias = tuple[Array, int, Lod]
 
 # By hxr_dtype. NumPy has no bfloat16, so that travels as its bits.
 DTYPES = {code: np.dtype(letter) for code, letter in enumerate("?bhilBHILeHfd", start=1)}
+BF16 = 11
+LEFT_OUT: Feed = (np.empty(0), 0, ())
 
 
 @dataclass(frozen=True)
@@ -48,40 +50,82 @@ def as_array(given: object) -> Array:
     return np.from_dlpack(given) if hasattr(given, "__dlpack__") else np.asarray(given)
 
 
-def converted(given: object, name: str, dtype: np.dtype[Any]) -> Array:
+def bfloat16_bits(numbers: Array) -> Array:
+    """Rounds to the nearest, with ties to even, in one step: by way of float32 would be two."""
+    wide = numbers.astype(np.float64)
+    step = np.ldexp(1.0, np.maximum(np.frexp(wide)[1], -125) - 8)
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = np.asarray(np.rint(wide / step) * step).astype(np.float32)
+    return np.asarray(rounded.view(np.uint32) >> 16).astype(np.uint16)
+
+
+def from_numbers(given: object, array: Array, code: int) -> Array | None:
+    """Python's own numbers, which NumPy has read as `array`, in a type. None if they do not fit."""
+    dtype = DTYPES[code]
+    if code == BF16:
+        bits = bfloat16_bits(array)
+        return bits if np.array_equal(bits & 0x7FFF == 0x7F80, np.isinf(array)) else None
+    with np.errstate(all="ignore"):
+        if dtype.kind == "f":
+            narrow = array.astype(dtype)
+            return narrow if np.array_equal(np.isinf(narrow), np.isinf(array)) else None
+        # NumPy reads a list that holds a large integer as floats, which lose its digits.
+        exact = np.array(given, dtype=object) if array.dtype.kind == "f" else array
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if not np.all((exact >= low) & (exact <= high)):
+            return None
+        whole = exact.astype(dtype)
+    return whole if np.array_equal(whole.astype(exact.dtype), exact) else None
+
+
+def converted(given: object, name: str, code: int) -> Array:
     """Python's own numbers take the model's type. Of arrays, only float64 changes its type."""
+    dtype = DTYPES[code]
+    wanted = "bfloat16" if code == BF16 else dtype.name
     try:
         array = as_array(given)
     except (ValueError, TypeError, RuntimeError, BufferError) as error:
         raise InvalidError(f"input '{name}': {error}") from error
     if array.dtype.newbyteorder("=") == dtype:
         pass
+    elif code == BF16 and array.dtype.name == wanted:
+        array = array.view(dtype)
     elif isinstance(given, list | tuple | int | float) and array.dtype.kind in "biuf":
-        if dtype.kind != "f" and not np.array_equal(array.astype(dtype), array):
-            raise InvalidError(f"input '{name}': its values do not fit {dtype}")
+        numbers = from_numbers(given, array, code)
+        if numbers is None:
+            raise InvalidError(f"input '{name}': its values do not fit {wanted}")
+        array = numbers
     elif array.dtype.name == "float64" and dtype == np.float32:
         warnings.warn(f"input '{name}' is float64, and is converted to float32", stacklevel=4)
     else:
-        raise InvalidError(f"input '{name}': it is {array.dtype}, but the model needs {dtype}")
+        raise InvalidError(f"input '{name}': it is {array.dtype}, but the model needs {wanted}")
     return np.require(array, dtype, ["C", "A"])
 
 
 class Feeder:
     """Binds inputs to one model's ports."""
 
-    def __init__(self, rows: list[Any]) -> None:
-        self._ports = {name: (code, DTYPES[code]) for name, code, _ in rows}
+    def __init__(self, rows: list[Any], optional_rows: list[Any]) -> None:
+        self._required = {name: (code, DTYPES[code]) for name, code, _ in rows}
+        self._ports = self._required | {
+            name: (code, DTYPES[code]) for name, code, _ in optional_rows
+        }
 
     def __call__(self, inputs: Mapping[str, object], lod: Mapping[str, Lod] | None) -> list[Feed]:
+        ports = self._required
         if not isinstance(inputs, Mapping):
-            raise InvalidError(f"the inputs must be a dict with the keys {list(self._ports)}")
-        if lod or inputs.keys() != self._ports.keys():
+            raise InvalidError(f"the inputs must be a dict with the keys {list(ports)}")
+        if lod or inputs.keys() != ports.keys():
             self._check_names(inputs, lod or {})
+            ports = self._ports
         feeds: list[Feed] = []
-        for name, (code, dtype) in self._ports.items():
+        for name, (code, dtype) in ports.items():
+            if name not in inputs:
+                feeds.append(LEFT_OUT)
+                continue
             given = inputs[name]
             if not (type(given) is np.ndarray and given.dtype == dtype and given.flags.carray):
-                given = converted(given, name, dtype)
+                given = converted(given, name, code)
             feeds.append((given, code, lod.get(name, ()) if lod else ()))
         return feeds
 
@@ -92,7 +136,7 @@ class Feeder:
                 hint = f"; did you mean '{near[0]}'?" if near else "."
                 names = ", ".join(self._ports)
                 raise InvalidError(f"the model has no input '{name}'{hint} Its inputs: {names}.")
-        for name in self._ports:
+        for name in self._required:
             if name not in inputs:
                 raise InvalidError(f"the input '{name}' is missing")
         for name, levels in lod.items():
