@@ -37,7 +37,8 @@ Values add_branch(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
   return builder.node(spec);
 }
 
-/// What a loop collects if it never runs. Extents that the file leaves open are 0.
+/// What a loop collects if it never runs, where the host cannot infer it. Extents that the file
+/// leaves open are 0.
 Value nothing_of(Builder builder, const ValueInfoProto& declared) {
   Shape shape = declared.shape.value_or(Shape());
   std::ranges::replace(shape, HXR_UNKNOWN, 0);
@@ -60,18 +61,25 @@ Values add_loop(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
   };
   const Value limit = spec.inputs[0];
   const Value condition = spec.inputs[1];
-  // With a limit and no condition it is a plain count, which ignores its body's condition.
+  // The specification ignores the body's condition if the node has none. ONNX Runtime does not, and
+  // exporters count on that to write `break`.
   const auto goes_on = [&](Builder in, Value count, Value holds) {
-    const Value is_short = limit ? op(in, "less", {count, limit}) : holds;
-    return limit && condition ? op(in, "and", {is_short, holds}) : is_short;
+    return limit ? op(in, "and", {op(in, "less", {count, limit}), holds}) : holds;
+  };
+  // A body may declare its index and its condition as scalars or as lists of one.
+  const auto as_declared = [&](Builder in, Value value, const ValueInfoProto& declared) {
+    return declared.shape ? op(in, "reshape", {value, in.ints(Shape(declared.shape->size(), 1))})
+                          : value;
   };
 
   const size_t carried = spec.inputs.size();
   const auto fill = [&](Builder body) {
     Values inputs(carried);
     std::ranges::generate(inputs, [&] { return body.input("", {}); });
-    const Values results = import(graph, body, inputs);
     const Value count = op(body, "add", {inputs[0], body.scalar(1, HXR_I64)});
+    inputs[0] = as_declared(body, inputs[0], graph.inputs[0]);
+    inputs[1] = as_declared(body, inputs[1], graph.inputs[1]);
+    const Values results = import(graph, body, inputs);
     add_outputs(body, {goes_on(body, count, results[0]), count});
     add_outputs(body, results);
   };

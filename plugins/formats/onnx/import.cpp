@@ -2,12 +2,14 @@
 
 #include <list>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "control_flow.hpp"
 #include "elements.hpp"
 #include "functions.hpp"
 #include "hexrun/onnx_dtype.hpp"
 #include "node_order.hpp"
+#include "sparse.hpp"
 
 namespace hexrun::onnx {
 namespace {
@@ -45,12 +47,17 @@ class Scope {
     for (size_t i = 0; i < given.size(); ++i) {
       define(graph.inputs[i].name, given[i]);
     }
+    std::unordered_set<Name> initialized;
     for (const TensorProto& initializer : graph.initializers) {
       add_constant(initializer.name, initializer);
+      initialized.insert(initializer.name);
+    }
+    for (const SparseTensorProto& initializer : graph.sparse_initializers) {
+      add_constant(initializer.values.name, initializer);
+      initialized.insert(initializer.values.name);
     }
     for (const ValueInfoProto& input : std::span(graph.inputs).subspan(given.size())) {
-      // Before IR version 4, every initializer had to be listed as an input.
-      if (!values_.contains(input.name) || !values_.at(input.name).is_constant()) {
+      if (!initialized.contains(input.name)) {
         in_context([&] { add_input(input); }, "input '", input.name, "'");
       }
     }
@@ -76,7 +83,23 @@ class Scope {
     }
   }
 
+  /// An initializer that is also listed as an input is that input's default.
+  void offer_inputs(const GraphProto& graph) const {
+    for (const ValueInfoProto& input : graph.inputs) {
+      if (const Value value = input.name.empty() ? Value() : find(input.name);
+          value && value.is_constant()) {
+        builder_.offer_input(value, declared_type(input, value.dtype()));
+      }
+    }
+  }
+
  private:
+  static TensorView declared_type(const ValueInfoProto& input, hxr_dtype dtype) {
+    TensorView type = input.shape ? TensorView(dtype, *input.shape) : TensorView();
+    type.dtype = dtype;
+    return type;
+  }
+
   Value find(Name name) const {
     const auto found = values_.find(name);
     if (found != values_.end()) {
@@ -98,14 +121,16 @@ class Scope {
     define(name, in_context(add, "tensor '", name, "'"));
   }
 
+  void add_constant(Name name, const SparseTensorProto& tensor) {
+    const auto add = [&] { return add_sparse(tensor, frame_.name_of(name), source_, builder_); };
+    define(name, in_context(add, "sparse tensor '", name, "'"));
+  }
+
   void add_input(const ValueInfoProto& input) {
     supported_if(input.is_tensor || outer_ != nullptr, "only tensors are implemented as inputs");
-    TensorView type;
-    if (input.shape) {
-      type = {HXR_NO_DTYPE, *input.shape};
-    }
-    type.dtype = outer_ == nullptr ? from_onnx_dtype(input.elem_type) : HXR_NO_DTYPE;
-    define(input.name, builder_.input(std::string(input.name).c_str(), type));
+    const hxr_dtype dtype = outer_ == nullptr ? from_onnx_dtype(input.elem_type) : HXR_NO_DTYPE;
+    define(input.name,
+           builder_.input(std::string(input.name).c_str(), declared_type(input, dtype)));
   }
 
   int32_t version_of(Name domain) const {
@@ -153,11 +178,13 @@ class Scope {
         node.attributes.size() != 1 || node.outputs.size() != 1) {
       return false;
     }
-    const std::optional<TensorProto>& tensor = node.attributes[0].tensor;
-    if (tensor) {
-      add_constant(node.outputs[0], *tensor);
+    const AttributeProto& value = node.attributes[0];
+    if (value.tensor) {
+      add_constant(node.outputs[0], *value.tensor);
+    } else if (value.sparse_tensor) {
+      add_constant(node.outputs[0], *value.sparse_tensor);
     }
-    return tensor.has_value();
+    return value.tensor || value.sparse_tensor;
   }
 
   BodyImporter body_importer() const {
@@ -239,7 +266,14 @@ class Scope {
 
 void import_model(const ModelProto& model, const hxr_source& source, sdk::Builder builder) {
   require(!model.graph.outputs.empty(), "it has no graph with outputs, so it may be truncated");
-  Scope(Frame(model), source, builder, nullptr).import_whole(model.graph);
+  const Frame frame(model);
+  Scope scope(frame, source, builder, nullptr);
+  scope.import_whole(model.graph);
+  // Before IR version 4, every initializer had to be listed as an input, and none is meant to be
+  // fed.
+  if (model.ir_version >= 4) {
+    scope.offer_inputs(model.graph);
+  }
 }
 
 }  // namespace hexrun::onnx

@@ -8,6 +8,7 @@ plugins += {
       'messages.cpp',
       'node_order.cpp',
       'plugin.cpp',
+      'sparse.cpp',
     ),
     'dependencies': [protozero],
   },

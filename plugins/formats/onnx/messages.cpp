@@ -48,6 +48,20 @@ TensorProto parse_tensor(pbf_reader message) {
   return tensor;
 }
 
+SparseTensorProto parse_sparse_tensor(pbf_reader message) {
+  SparseTensorProto tensor;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): tensor.values = parse_tensor(message.get_message()); break;
+      case bytes(2): tensor.indices = parse_tensor(message.get_message()); break;
+      case varint(3): tensor.dims.push_back(message.get_int64()); break;
+      case bytes(3): append(tensor.dims, message.get_packed_int64()); break;
+      default: message.skip();
+    }
+  }
+  return tensor;
+}
+
 GraphProto parse_graph(pbf_reader message, int depth);
 
 AttributeProto parse_attribute(pbf_reader message, int depth) {
@@ -63,6 +77,7 @@ AttributeProto parse_attribute(pbf_reader message, int depth) {
       case bytes(5): attribute.tensor = parse_tensor(message.get_message()); break;
       case bytes(6): attribute.graph.push_back(parse_graph(message.get_message(), depth + 1)); break;
       case bytes(21): attribute.reference = view(message); break;
+      case bytes(22): attribute.sparse_tensor = parse_sparse_tensor(message.get_message()); break;
       case varint(20): attribute.type = message.get_enum(); break;
       default: message.skip();
     }
@@ -132,7 +147,8 @@ GraphProto parse_graph(pbf_reader message, int depth) {
       case bytes(5): graph.initializers.push_back(parse_tensor(message.get_message())); break;
       case bytes(11): graph.inputs.push_back(parse_value_info(message.get_message())); break;
       case bytes(12): graph.outputs.push_back(parse_value_info(message.get_message())); break;
-      case bytes(15): fail(HXR_ERROR_UNSUPPORTED, "sparse initializers are not implemented");
+      case bytes(15):
+        graph.sparse_initializers.push_back(parse_sparse_tensor(message.get_message())); break;
       default: message.skip();
     }
     check_node_count(graph.nodes.size());
@@ -174,6 +190,7 @@ ModelProto parse_whole(pbf_reader message) {
   ModelProto model{.bytes = message.length()};
   while (message.next()) {
     switch (message.tag_and_type()) {
+      case varint(1): model.ir_version = message.get_int64(); break;
       case bytes(7): model.graph = parse_graph(message.get_message(), 0); break;
       case bytes(25): {
         FunctionProto function = parse_function(message.get_message());

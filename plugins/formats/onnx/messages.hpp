@@ -23,6 +23,13 @@ struct TensorProto {
   std::map<Name, Name> external_data;
 };
 
+/// Zeros but for `values`, whose name is the tensor's.
+struct SparseTensorProto {
+  TensorProto values;
+  TensorProto indices;  ///< For each value: its place in row-major order, or a row of coordinates.
+  Shape dims;
+};
+
 struct GraphProto;
 
 struct AttributeProto {
@@ -33,6 +40,7 @@ struct AttributeProto {
   std::vector<float> floats;
   std::vector<std::string> strings;
   std::optional<TensorProto> tensor;
+  std::optional<SparseTensorProto> sparse_tensor;
   std::vector<GraphProto> graph;  ///< None or one.
   size_t bytes = 0;               ///< In the file, as with the others.
 };
@@ -57,6 +65,7 @@ struct ValueInfoProto {
 struct GraphProto {
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
+  std::vector<SparseTensorProto> sparse_initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
 };
@@ -74,6 +83,7 @@ struct FunctionProto {
 };
 
 struct ModelProto {
+  int64_t ir_version = 0;
   OpsetVersions opset_versions;
   std::map<FunctionProto::Key, FunctionProto> functions;
   GraphProto graph;

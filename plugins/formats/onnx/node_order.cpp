@@ -14,6 +14,9 @@ std::vector<Name> outer_names(const GraphProto& body) {
   for (const TensorProto& initializer : body.initializers) {
     own.insert(initializer.name);
   }
+  for (const SparseTensorProto& initializer : body.sparse_initializers) {
+    own.insert(initializer.values.name);
+  }
   for (const ValueInfoProto& input : body.inputs) {
     own.insert(input.name);
   }

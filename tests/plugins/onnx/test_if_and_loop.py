@@ -46,13 +46,50 @@ def doubling(g, limit, condition):
 
 @pytest.mark.parametrize(
     ("limit", "condition", "count"),
-    [(9, True, 3), (2, True, 2), (None, True, 3), (5, None, 5), (9, False, 0), (0, None, 0)],
+    [
+        (9, True, 3),
+        (2, True, 2),
+        (None, True, 3),
+        (5, None, 3),
+        (2, None, 2),
+        (9, False, 0),
+        (0, None, 0),
+    ],
 )
 def test_a_loop_ends_by_its_limit_or_its_condition(hexrun, limit, condition, count):
     g = Graph()
     given = ["" if one is None else g.input(np.array(one)) for one in (limit, condition)]
     value, counts = doubling(g, *given)
     check(hexrun, g, {value: X * 2**count, counts: np.arange(count)}, tuned=False)
+
+
+@pytest.mark.parametrize("shape", [[], [1]])
+@pytest.mark.parametrize("given", [True, [True]])
+def test_a_body_gets_its_index_and_condition_as_it_declares_them(hexrun, shape, given):
+    g = Graph()
+    body = Graph().body([], "c", "i", "c")
+    kinds = {"i": TensorProto.INT64, "c": TensorProto.BOOL}
+    body.input.extend(helper.make_tensor_value_info(*kind, shape) for kind in kinds.items())
+    counts, held = g.op("Loop", np.int64(2), g.input(np.array(given)), body=body, outputs=2)
+    expected = {counts: np.reshape([0, 1], [2, *shape]), held: np.full([2, *shape], True)}
+    check(hexrun, g, expected, tuned=False)
+
+
+def test_a_loop_that_never_turns_collects_its_body_s_types(hexrun):
+    g, inner, nested = Graph(), Graph(prefix="inner_"), Graph(prefix="nested_")
+    branch = nested.body([], nested.op("Cast", "value", to=TensorProto.INT8))
+    collected = [
+        "i",
+        inner.op("Transpose", inner.op("Less", "value", g.input(X))),
+        inner.op("Neg", inner.op("If", "c", then_branch=branch, else_branch=branch)),
+    ]
+    body = inner.body(["i", "c", "value"], "c", "value", *collected)
+    outputs = g.op("Loop", g.input(np.array(0)), "", X, body=body, outputs=4)
+    assert [(one.dtype, one.shape) for one in hexrun.outputs(*g.save(hexrun, *outputs[1:]))] == [
+        (np.int64, (0,)),
+        (bool, (0, 3, 2)),
+        (np.int8, (0, 2, 3)),
+    ]
 
 
 def test_a_carried_value_may_grow_but_a_collected_one_may_not(hexrun):

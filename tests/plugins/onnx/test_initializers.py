@@ -1,0 +1,87 @@
+"""Initializers that are sparse, or are the defaults of inputs."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from support.command import assert_close, normal
+from support.deployments import save_model
+from support.onnx_graph import Graph
+from support.package import package, session_of
+
+X, WEIGHTS = normal(2, 3), normal(3, 4)
+
+
+def sparse(values, indices, dims):
+    parts = numpy_helper.from_array(values, "s"), numpy_helper.from_array(np.asarray(indices))
+    return helper.make_sparse_tensor(*parts, dims)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8, bool])
+@pytest.mark.parametrize("indices", [[1, 5], np.int8([1, 5]), [[0, 1], [1, 2]]])
+def test_a_sparse_tensor(hexrun, dtype, indices):
+    g, tensor = Graph(), sparse(np.array([3, 4]).astype(dtype), indices, [2, 3])
+    model = g.proto(g.op("Identity", "s"), g.op("Constant", sparse_value=tensor))
+    model.graph.sparse_initializer.append(tensor)
+    (hexrun.folder / "m.onnx").write_bytes(model.SerializeToString())
+    wanted = np.array([[0, 3, 0], [0, 0, 4]]).astype(dtype)
+    for got in hexrun.outputs("--model", "m.onnx"):
+        assert (got.dtype, got.tolist()) == (dtype, wanted.tolist())
+
+
+@pytest.mark.parametrize(
+    ("indices", "dims", "words"),
+    [
+        ([6], [2, 3], "its index 6 is out of range"),
+        ([-1], [2, 3], "its index -1 is out of range"),
+        ([[0, 3]], [2, 3], "its index 3 is out of range"),
+        ([0, 1], [2, 3], "does not suit 1 values"),
+        ([0], [2**20, 2**20], "which is the limit"),
+    ],
+)
+def test_a_bad_sparse_tensor(hexrun, indices, dims, words):
+    g = Graph()
+    y = g.op("Constant", sparse_value=sparse(np.float32([1]), indices, dims))
+    assert words in hexrun.fails(3, *g.save(hexrun, y))
+
+
+def with_defaults():
+    """x @ c0 / c1, in a branch. Both constants are inputs too."""
+    g, inner = Graph(), Graph(prefix="inner_")
+    product = g.op("MatMul", g.input(X), WEIGHTS)
+    body = inner.body([], inner.op("Div", product, g.operand(np.float32(2))))
+    for name, shape in [("c0", [3, None]), ("c1", [])]:
+        g.inputs.insert(0, helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+    return g, g.op("If", np.array(True), then_branch=body, else_branch=body)
+
+
+def test_each_run_may_feed_any_of_the_optional_inputs(tmp_path):
+    session = session_of(tmp_path, *with_defaults())
+    assert [
+        [port.name for port in ports] for ports in (session.inputs, session.optional_inputs)
+    ] == [
+        ["x0"],
+        ["c0", "c1"],
+    ]
+    for fed in [{}, {"c1": 4.0}, {"c0": normal(3, 7)}, {"c0": -WEIGHTS, "c1": 8.0}, {}]:
+        wanted = X @ fed.get("c0", WEIGHTS) / fed.get("c1", 2)
+        assert_close(session.run({"x0": X, **fed})[0], wanted)
+    with pytest.raises(package.InvalidError, match="input 'c0': it has the shape"):
+        session.run({"x0": X, "c0": X})
+
+
+def test_the_command_feeds_one_by_its_name(hexrun):
+    g, y = with_defaults()
+    options = g.save(hexrun, y)
+    assert_close(hexrun.outputs(*options)[0], X @ WEIGHTS / 2)
+    assert_close(hexrun.outputs(*options, "--input", "c1=f32:5")[0], X @ WEIGHTS / 5)
+
+
+def test_before_ir_version_4_they_are_constants(hexrun):
+    g, y = with_defaults()
+    save_model(hexrun.folder, "m.onnx", g, y)
+    assert len(hexrun.json("inspect", "--model", "m.onnx")["optional_inputs"]) == 2
+    model = g.proto(y)
+    model.ir_version = 3
+    (hexrun.folder / "m.onnx").write_bytes(model.SerializeToString())
+    assert hexrun.json("inspect", "--model", "m.onnx")["optional_inputs"] == []
