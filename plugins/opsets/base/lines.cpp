@@ -69,13 +69,34 @@ Types infer_top_k(Node node, Inputs inputs) {
   return {{inputs[0].dtype, shape}, {HXR_I64, shape}};
 }
 
+/// Fills `best` with the first indices below `count`, in the order of `precedes`. It holds them in
+/// a heap whose top is the last of them, so most others cost one comparison.
+template <class Precedes>
+void select_first(std::span<int64_t> best, int64_t count, const Precedes& precedes, Pacer& pacer) {
+  const auto paced = [&](int64_t i, int64_t j) {
+    pacer.stop_if_cancelled_before(1);
+    return precedes(i, j);
+  };
+  const int64_t held = std::ssize(best);
+  pacer.for_each(held, [&](int64_t i) { best[i] = i; });
+  std::ranges::make_heap(best, paced);
+  pacer.for_each(count - held, [&](int64_t later) {
+    if (precedes(held + later, best.front())) {
+      std::ranges::pop_heap(best, paced);
+      best.back() = held + later;
+      std::ranges::push_heap(best, paced);
+    }
+  });
+  std::ranges::sort_heap(best, paced);
+}
+
 /// Equal elements keep their order, and a NaN is larger than any number.
 void run_top_k(Node node, Call call) {
   const Lines from(node, call.input(0));
   const Lines to(node, call.output());
   const bool smallest = node.flag("smallest");
   const auto indices = call.output(1).elements<int64_t>();
-  Table<int64_t> order = filled<int64_t>(to.count > 0 ? from.length : 0);
+  Table<int64_t> order = filled<int64_t>(to.count > 0 ? to.length : 0);
   Pacer pacer;
   dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
     const auto x = call.input(0).elements<const T>();
@@ -83,14 +104,12 @@ void run_top_k(Node node, Call call) {
     const auto is_below = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
     for (int64_t line = 0; line < to.count; ++line) {
       const T* first = &x[from.at(line, 0)];
-      const auto precedes = [&](int64_t i, int64_t j) {
-        pacer.stop_if_cancelled_before(1);
-        const T low = first[(smallest ? i : j) * from.step];
-        const T high = first[(smallest ? j : i) * from.step];
+      const auto precedes = [=, step = from.step](int64_t i, int64_t j) {
+        const T low = first[(smallest ? i : j) * step];
+        const T high = first[(smallest ? j : i) * step];
         return is_below(low, high) || (i < j && !is_below(high, low));
       };
-      pacer.for_each(from.length, [&](int64_t i) { order[i] = i; });
-      std::partial_sort(order.begin(), order.begin() + to.length, order.end(), precedes);
+      select_first(order, from.length, precedes, pacer);
       pacer.for_each(to.length, [&](int64_t i) {
         values[to.at(line, i)] = first[order[i] * from.step];
         indices[to.at(line, i)] = order[i];

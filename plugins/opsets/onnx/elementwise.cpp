@@ -1,4 +1,5 @@
 // Arithmetic, comparisons and casts.
+#include <bit>
 #include <cfloat>
 #include <cmath>
 
@@ -21,17 +22,17 @@ Op swapped(const char* name, int32_t since, const char* target) {
           }};
 }
 
-Term combined(Node node, Builder builder, const char* op) {
-  Term result(builder, node.input(0));
-  for (size_t i = 1; i < node.num_inputs(); ++i) {
-    result = result.with(op, node.input(i));
+Term combined(Builder builder, const Values& terms, const char* op) {
+  Term result(builder, terms[0]);
+  for (size_t i = 1; i < terms.size(); ++i) {
+    result = result.with(op, terms[i]);
   }
   return result;
 }
 
 Op variadic(const char* name, const char* target) {
   const auto lower = [=](Node node, Builder builder) {
-    return Values{combined(node, builder, target)};
+    return Values{combined(builder, node.inputs(), target)};
   };
   return {.name = name, .since = 6, .inputs = {1, HXR_UNLIMITED}, .lower = lower};
 }
@@ -84,8 +85,15 @@ Values lower_mod(Node node, Builder builder) {
   return {a.apply("abs").with("mod", b.apply("abs")) * a.apply("sign")};
 }
 
+/// Floats are first scaled by a power of two, which is exact, so that their sum cannot overflow.
 Values lower_mean(Node node, Builder builder) {
-  return {combined(node, builder, "add") / static_cast<double>(node.num_inputs())};
+  Values terms = node.inputs();
+  const double scale =
+      is_float(terms[0].dtype()) ? 1 / static_cast<double>(std::bit_ceil(terms.size())) : 1;
+  for (Value& term : terms) {
+    term = Term(builder, term) * scale;
+  }
+  return {combined(builder, terms, "add") / (static_cast<double>(terms.size()) * scale)};
 }
 
 Values lower_xor(Node node, Builder builder) {

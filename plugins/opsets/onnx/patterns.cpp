@@ -22,6 +22,7 @@ Term pads_of_all_axes(Builder builder, const Term& pads, const Shape& axes, int6
 Values lower_pad(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   Term pads(builder, node.input(1) ? node.input(1) : builder.ints(node.ints("pads", {})));
+  pads = pads.rank() == 2 ? pads.flat() : pads;  // ONNX Runtime takes a matrix of one row.
   if (const std::optional<Shape> axes = given_axes(node, 3)) {
     pads = pads_of_all_axes(builder, pads, normalize_axes(*axes, x.rank()), x.rank());
   }

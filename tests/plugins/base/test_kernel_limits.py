@@ -55,9 +55,9 @@ def test_a_long_kernel_stops_at_the_deadline(hexrun, name):
     )
 
 
-# Their tensors take 4 MB or little more, and their tables at least 32 MB.
+# Their tensors fit in 24 MB, but not together with their tables.
 HUNGRY = {
-    "top_k": lambda g, x: g.op("TopK", x, [1], outputs=2)[1],
+    "top_k": lambda g, x: g.op("TopK", x, [3 * 2**19], outputs=2)[1],
     "unique": lambda g, x: g.op("Unique", x),
     "reduce": lambda g, x: g.op("ReduceSum", x, [1]),
     "arg_max_pool": lambda g, x: g.op("MaxPool", x, kernel_shape=[1], strides=[2**22], outputs=2)[

@@ -89,6 +89,12 @@ def test_an_inverse_transform_ignores_the_bins_beyond_its_half(hexrun):
     check(hexrun, g, {y: wanted[..., None]}, tuned=False)
 
 
+def test_a_mean_whose_sum_would_overflow(hexrun):
+    x = np.float32([3e38, -2e38, 1e-30])
+    g = Graph()
+    check_each(hexrun, g, {g.op("Mean", g.input(x), x, x): x})
+
+
 def test_shrink_with_a_negative_threshold(hexrun):
     x = np.float32([-2, -0.5, 0, 0.4, 0.5, 2])
     g = Graph()

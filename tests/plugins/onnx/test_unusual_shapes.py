@@ -87,6 +87,7 @@ def test_lists_whose_lengths_are_open(hexrun):
     expected = {
         g.op("Slice", x, g.input(np.int64([1, 0])), g.input(np.int64([2, -1]))): X[1:2, :-1],
         g.op("Resize", x, "", g.input(np.float32([1, 1, 2])), none): X.repeat(2, 2),
+        g.op("Pad", x, g.input(np.int64([[0, 0, 0, 0, 0, -1]]))): X[..., :-1],
         g.op("Compress", x, g.input(np.array([False, True, True])), axis=0): X[1:],
     }
     check(hexrun, g, expected, tuned=False)
