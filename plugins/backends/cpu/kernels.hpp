@@ -116,18 +116,31 @@ struct WinogradTile {
   Rows points;  ///< A row for each point, padded to whole vectors.
 };
 
+inline constexpr int kLargestSide = 8;
+
+/// A number for each cell of a square, or of its outputs.
+using Square = std::array<std::array<float, kLargestSide>, kLargestSide>;
+
+/// Sums of squares start from this, so that they are never subnormal, which would be slow.
+inline constexpr float kLeastEnergy = 0x1p-100F;
+
 /// For windows of `taps` x `taps`, on squares of `side` x `side` inputs.
 struct WinogradKernels {
   int64_t side;
   int64_t taps;
   Word word;
-  void (*inputs)(const WinogradTile& tile);
+
+  /// Along one axis: the variance of the rounding errors that an input leaves in an output, in
+  /// units of what it leaves in a direct sum. It is indexed by the input first.
+  Square gains;
+
+  /// For floats, returns the sum of the cells' `Kernels::energies`.
+  float (*inputs)(const WinogradTile& tile, const float* shares);
 
   /// Makes one line of `side` points from a row of `count` weights for each tap, in whole vectors.
   void (*weights)(int64_t line, int64_t count, ConstRows taps, Rows points);
 
-  /// Returns whether all the sums are finite.
-  bool (*outputs)(const WinogradTile& tile, const ColumnTerms& terms, Bounds bounds);
+  void (*outputs)(const WinogradTile& tile, const ColumnTerms& terms, Bounds bounds);
 };
 
 /// One row of a depthwise convolution's output. It has at least a vector of channels.
@@ -246,6 +259,12 @@ struct Kernels {
   HalfKernels halves;
 
   std::span<const WinogradKernels> winograd;
+
+  /// For each pixel, the sum of its channels' squares, each times its share. The shares are padded
+  /// to whole vectors.
+  void (*energies)(std::span<const float* const> pixels, int64_t channels, const float* shares,
+                   float* output);
+
   std::span<const DepthwiseKernel> depthwise;
   void (*window)(const WindowRun& run);
 

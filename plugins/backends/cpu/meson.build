@@ -18,6 +18,7 @@ cpu = declare_dependency(
     'compute/pointwise.cpp',
     'compute/window_pass.cpp',
     'compute/winograd.cpp',
+    'compute/winograd_guard.cpp',
     'compute/winograd_weights.cpp',
     'compute/words.cpp',
     'cores.cpp',

@@ -133,7 +133,9 @@ void try_winograd(const Kernels& kernels, Extent extent, int turn, Rows out) {
                     .end = {extent.rows + 2, 8},
                     .channels = kChannels - turn % 2,
                     .points = {points.data(), kChannels}};
-  transforms.inputs(tile);
+  const float* shares = samples().data() + 3;
+  const float energy = transforms.inputs(tile, shares);
+  out.data[kStride - 1] = transforms.word == Word::kFloat ? energy : 0;
   for (int64_t i = 0; i < transforms.side; ++i) {
     transforms.weights(i, kChannels, sample_rows(), {&weights[i * line], kChannels});
   }
@@ -144,6 +146,11 @@ void try_winograd(const Kernels& kernels, Extent extent, int turn, Rows out) {
   });
   tile.image = out.data;
   transforms.outputs(tile, {samples().data(), samples().data() + 1, 0x1p-25F}, {-2, 2});
+}
+
+void try_energies(const Kernels& kernels, Extent extent, int /*turn*/, Rows out) {
+  const std::array pixels{samples().data(), samples().data() + kStride};
+  kernels.energies(pixels, extent.columns, samples().data() + 3, out.data);
 }
 
 void try_window(const Kernels& kernels, Extent extent, int turn, Rows out) {
@@ -217,12 +224,13 @@ struct Trial {
   void (*run)(const Kernels&, Extent, int, Rows);
 };
 
-constexpr std::array<Trial, 15> kTrials{{{"gemm", try_gemm<Word::kFloat>},
+constexpr std::array<Trial, 16> kTrials{{{"gemm", try_gemm<Word::kFloat>},
                                          {"gemm_pairs", try_gemm<Word::kPair>},
                                          {"quads", try_gemm<Word::kQuad>},
                                          {"halves", try_gemm<Word::kHalves>},
                                          {"depthwise", try_depthwise},
                                          {"winograd", try_winograd},
+                                         {"energies", try_energies},
                                          {"blend", try_blend},
                                          {"window", try_window},
                                          {"unary", try_unary},

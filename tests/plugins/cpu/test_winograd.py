@@ -5,7 +5,7 @@ import pytest
 
 from support import arithmetic
 from support.command import normal
-from support.devices import check, instruction_set, kernels, older_sets
+from support.devices import check, configurations, instruction_set, kernels, older_sets
 from support.onnx_graph import Graph
 
 
@@ -55,6 +55,81 @@ def test_what_is_not_finite_reaches_only_its_own_windows(hexrun, odd):
     y = g.op("Conv", g.input(x, fixed=True), w)
     check(hexrun, g, {y: arithmetic.conv(x, w)})
     assert kernel_names(hexrun, g, y) == {"winograd"}
+
+
+def assert_right_for_each_window(hexrun, x, w, operator="Conv", **attributes):
+    """An error is measured against its own window alone, so a window of zeros allows none."""
+    exact = {"Conv": arithmetic.conv, "ConvTranspose": arithmetic.conv_transpose}[operator]
+    bias = normal(w.shape[operator == "ConvTranspose"]) * np.abs(x[x != 0]).min()
+    wanted = exact(x, w, bias, **attributes)
+    size = np.sqrt(exact(x.astype(np.float64) ** 2, np.full(w.shape, w.var()), **attributes))
+    g = Graph()
+    y = g.op(operator, g.input(x, fixed=True), w, bias, **attributes)
+    options = g.save(hexrun, y)
+    for way in configurations()[1:]:
+        (got,) = hexrun.outputs(*options, *way)
+        assert (np.abs(got - wanted) <= 1e-4 * size).all(), way
+    assert kernel_names(hexrun, g, y) == {"winograd"}
+
+
+def with_outliers(channels, side):
+    """Each image has outliers of one size: a pixel, one channel of another, and a region."""
+    sizes = [50, 1e3, -9999, 1e6, 1e19, 1e30, -3e38]
+    x = normal(len(sizes), channels, side, side)
+    for i, size in enumerate(sizes):
+        x[i, :, i % side, (2 * i + 3) % side] = size
+        x[i, i, side - 1 - i % 3, i % side] = size
+        x[i, :, side // 2 : side // 2 + side // 5, side // 2 :] = size
+    return x
+
+
+@pytest.mark.parametrize(
+    ("channels", "side", "count", "taps"),
+    [(16, 36, 16, 3), (35, 16, 110, 3), (128, 4, 128, 3), (24, 29, 32, 2), (64, 10, 64, 2)],
+)
+def test_an_outlier_reaches_only_its_own_windows(hexrun, channels, side, count, taps):
+    w = normal(count, channels, taps, taps) / 1000
+    assert_right_for_each_window(hexrun, with_outliers(channels, side), w, pads=[1, 1, 1, 1])
+
+
+def test_outliers_in_a_transposed_convolution(hexrun):
+    x, w = with_outliers(32, 15), normal(32, 32, 4, 4) / 1000
+    assert_right_for_each_window(hexrun, x, w, "ConvTranspose", strides=[2, 2])
+
+
+@pytest.mark.parametrize("scale", [1, 1e-25])
+def test_a_window_of_zeros_gives_exactly_the_bias(hexrun, scale):
+    x = normal(1, 16, 36, 36) * np.float32(scale)
+    x[..., 4:7, 9:12] = x[..., 15:33, 3:25] = 0
+    assert_right_for_each_window(hexrun, x, normal(16, 16, 3, 3), pads=[4, 3, 5, 4])
+
+
+def test_a_large_channel_with_small_weights_hides_no_outlier(hexrun):
+    x, w = normal(1, 16, 36, 36), normal(16, 16, 3, 3)
+    x[0, 0] *= 1e6
+    w[:, 0] /= 1e6
+    x[0, 1, 9, 9] = 1e5
+    g = Graph()
+    y = g.op("Conv", g.input(x, fixed=True), w)
+    (got,) = hexrun.outputs(*g.save(hexrun, y))
+    np.testing.assert_allclose(got, arithmetic.conv(x, w), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("taps", [np.ones((3, 3)), np.outer([1, 2, 1], [1, 0, -1]) / 8])
+def test_weights_of_few_bits_count_a_mask_exactly(hexrun, taps):
+    mask, w = np.float32(normal(1, 16, 36, 36) > 0), normal(16, 16, 3, 3)
+    w[5] = taps
+    g = Graph()
+    (got,) = hexrun.outputs(*g.save(hexrun, g.op("Conv", g.input(mask, fixed=True), w)))
+    np.testing.assert_array_equal(got[:, 5], arithmetic.conv(mask, w)[:, 5])
+
+
+def test_an_output_that_reads_only_a_mask_is_zero_in_its_holes(hexrun):
+    x, w = normal(1, 16, 36, 36), normal(16, 16, 3, 3)
+    x[0, 0, 7:12, 7:12] = w[0, 1:] = 0
+    g = Graph()
+    (got,) = hexrun.outputs(*g.save(hexrun, g.op("Conv", g.input(x, fixed=True), w)))
+    assert not got[0, 0, 7:10, 7:10].any()
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 40, 40), (1, 64, 3, 3)])

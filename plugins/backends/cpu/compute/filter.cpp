@@ -34,7 +34,7 @@ Filter::Filter(Compiler& compiler, const WeightSource& source, const WinogradKer
       is_depthwise_(is_depthwise_source(source)),
       packed_(is_depthwise_ ? pack_for_window(compiler, source) : pack_for_gemm(compiler, source)) {
   if (transforms != nullptr) {
-    winograd_ = transform_weights(compiler, packed_, *transforms, {inputs_, outputs_});
+    winograd_ = transform_weights(compiler, source, packed_, *transforms);
   }
 }
 
@@ -52,7 +52,7 @@ FilterPlan Filter::plan(Planner& planner, GemmProblem problem) const {
       Axes{groups_},
       {{{inputs_}, {problem.window.taps() * inputs_ * width}, {width}, {outputs_}, {outputs_}}}};
   problem.use(packed_);
-  const RowPassPointer direct = gemm_pass(planner, problem);
+  const auto direct = gemm_pass(planner, problem);
   Work winograd = plan_winograd(planner, problem, winograd_, direct);
   return {
       winograd ? (is_integer(packed_.word) ? "int8 winograd" : "winograd") : problem.kernel_name(),

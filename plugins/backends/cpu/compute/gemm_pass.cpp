@@ -43,7 +43,7 @@ bool is_pointwise(const GemmProblem& problem) {
 }
 
 /// A task is a chunk of tiles times a block of panels, within one group.
-class GemmPass : public RowPass {
+class GemmPass : public ProductPass {
  public:
   GemmPass(Planner& planner, const GemmProblem& problem)
       : kernels_(planner.kernels()),
@@ -57,14 +57,15 @@ class GemmPass : public RowPass {
         run_(run_of(is_pointwise(problem) ? problem.input : output(), problem.destination)) {
     if (!is_pointwise(problem)) {
       pieces_.emplace(problem.input, output().shape, problem.window);
-      planner.need_scratch(pieces_->scratch_floats(kCallTiles * kernels_.tile_rows));
     }
+    planner.need_scratch(GemmPass::scratch_floats());
     divide_work(planner.cache_bytes() / static_cast<int64_t>(sizeof(float)));
   }
 
   void run(const Frame& frame) const override {
     sdk::parallel_for(num_tasks(), [&](int64_t index, size_t worker) {
-      multiply(frame, task_at(index), task_at(std::min(index + 1, num_tasks() - 1)), worker);
+      multiply(frame, task_at(index), task_at(std::min(index + 1, num_tasks() - 1)),
+               frame.scratch(worker));
     });
   }
 
@@ -74,8 +75,17 @@ class GemmPass : public RowPass {
     for (int64_t group = 0; group < problem_.groups.count(); ++group) {
       const Task task{
           problem_.groups.offsets(group), {first, first + rows.size() * width}, {0, columns_}};
-      multiply(frame, task, task, worker);
+      multiply(frame, task, task, frame.scratch(worker));
     }
+  }
+
+  void run_pixels(const Frame& frame, Range pixels, Range columns, float* scratch) const override {
+    const Task task{{}, pixels, columns};
+    multiply(frame, task, task, scratch);
+  }
+
+  int64_t scratch_floats() const override {
+    return pieces_ ? pieces_->scratch_floats(kCallTiles * kernels_.tile_rows) : 0;
   }
 
   Range rows_read(Range rows) const override { return problem_.window.rows_read(rows); }
@@ -158,7 +168,7 @@ class GemmPass : public RowPass {
 
   /// The fetch of the next task's weights is spread over this one's tiles. Without it, the first
   /// tile of each block would wait for main memory while the others leave it idle.
-  void multiply(const Frame& frame, const Task& task, const Task& next, size_t worker) const {
+  void multiply(const Frame& frame, const Task& task, const Task& next, float* scratch) const {
     const Destination& to = problem_.destination;
     GemmBlock block = block_of(frame, task);
     Lookahead ahead = no_lookahead(block.weights);
@@ -187,8 +197,7 @@ class GemmPass : public RowPass {
       block.output = {at(to.output, kOutput) + task.columns.begin, run_.steps[1]};
       block.residual = finish_.kernel_adds_residual() ? residual : ConstRows();
       if (pieces_) {
-        pieces_->locate(frame[problem_.input] + task.at[kInput], pixel, frame.scratch(worker),
-                        block);
+        pieces_->locate(frame[problem_.input] + task.at[kInput], pixel, scratch, block);
       } else {
         block.input = {at(problem_.input, kInput), run_.steps[0]};
       }
@@ -241,7 +250,7 @@ std::vector<View> GemmProblem::other_operands() const {
   return computed_weights ? std::vector{*computed_weights} : std::vector<View>();
 }
 
-RowPassPointer gemm_pass(Planner& planner, const GemmProblem& problem) {
+std::shared_ptr<const ProductPass> gemm_pass(Planner& planner, const GemmProblem& problem) {
   return std::make_shared<GemmPass>(planner, problem);
 }
 

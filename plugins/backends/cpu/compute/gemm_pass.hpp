@@ -37,6 +37,15 @@ struct GemmProblem {
   std::optional<ByteParameters> input_bytes;  ///< If the words are integers.
 };
 
-RowPassPointer gemm_pass(Planner& planner, const GemmProblem& problem);
+class ProductPass : public RowPass {
+ public:
+  /// Of the first group, on this thread: some pixels, counted in row-major order, and some columns,
+  /// which start a panel.
+  virtual void run_pixels(const Frame& frame, Range pixels, Range columns,
+                          float* scratch) const = 0;
+  virtual int64_t scratch_floats() const = 0;
+};
+
+std::shared_ptr<const ProductPass> gemm_pass(Planner& planner, const GemmProblem& problem);
 
 }  // namespace hexrun::cpu

@@ -21,15 +21,13 @@ void interleave_rows(float* panel, Extent extent, int64_t together) {
   }
 }
 
-/// Training leaves dead channels full of subnormals, whose products take Intel's cores a hundred
-/// times as long.
+}  // namespace
+
 void zero_subnormals(std::span<float> numbers) {
   for (float& number : numbers) {
     number = std::abs(number) < std::numeric_limits<float>::min() ? 0 : number;
   }
 }
-
-}  // namespace
 
 WeightSource filter_source(Dims shape, int64_t groups) {
   const int64_t taps = count_elements(shape.subspan(2));

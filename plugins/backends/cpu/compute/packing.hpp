@@ -17,6 +17,10 @@ struct MatrixLayout {
   int64_t rows() const { return std::ssize(tap_offsets) * depth; }
 };
 
+/// Training leaves dead channels full of subnormals, whose products take Intel's cores a hundred
+/// times as long.
+void zero_subnormals(std::span<float> numbers);
+
 /// The columns, rounded up to whole vectors.
 int64_t padded_columns(const Kernels& kernels, int64_t columns);
 

@@ -1,7 +1,9 @@
 #include "cpu/compute/winograd.hpp"
 
-#include <atomic>
+#include <bit>
 #include <utility>
+
+#include "cpu/compute/winograd_guard.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -13,14 +15,17 @@ int64_t spread(int64_t floats) {
 }
 
 /// A task is a block of tiles times a block of panels. Its worker's scratch memory holds the tiles'
-/// inputs, and then their sums, each by point, tile and channel.
+/// inputs, and then their sums, each by point, tile and channel. The direct convolution's scratch
+/// takes the place of the sums.
 class WinogradPass {
  public:
   WinogradPass(Planner& planner, const GemmProblem& problem, const WinogradWeights& weights,
-               RowPassPointer direct)
+               std::shared_ptr<const ProductPass> direct)
       : kernels_(planner.kernels()),
         transforms_(*weights.transforms),
         weights_(weights.points.get()),
+        shares_(weights.shares.data()),
+        guard_(kernels_, transforms_, shares_),
         problem_(problem),
         direct_(std::move(direct)),
         finish_(problem.destination.finish(false)),
@@ -31,28 +36,29 @@ class WinogradPass {
         grid_{divide_up(output().shape[kHeight], outputs_),
               divide_up(output().shape[kWidth], outputs_)},
         tiles_(output().shape[kBatch] * grid_.rows * grid_.columns),
-        transformed_(num_workers()) {
+        workers_(num_workers()) {
     divide_work(planner.cache_bytes() / static_cast<int64_t>(sizeof(float)), planner.least_tasks());
     input_row_ = padded_columns(kernels_, channels_);
     input_step_ = spread(divide_up(tiles_, tile_blocks_) * input_row_);
     sum_step_ = spread(divide_up(tiles_, tile_blocks_) * block_columns_);
-    planner.need_scratch(points_ * (input_step_ + sum_step_));
+    planner.need_scratch(points_ * input_step_ +
+                         std::max(points_ * sum_step_, direct_->scratch_floats()));
   }
 
   void operator()(const Frame& frame) {
-    std::ranges::fill(transformed_, -1);
-    std::atomic<bool> all_finite = true;
-    sdk::parallel_for(tile_blocks_ * column_blocks(), [&](int64_t task, size_t worker) {
-      if (!run_task(frame, task, worker)) {
-        all_finite = false;
-      }
-    });
-    if (!all_finite) {
-      direct_->run(frame);
-    }
+    std::ranges::for_each(workers_, [](Worker& own) { own.block = -1; });
+    sdk::parallel_for(tile_blocks_ * column_blocks(),
+                      [&](int64_t task, size_t worker) { run_task(frame, task, worker); });
   }
 
  private:
+  static constexpr int64_t kTilesForHeavyWeights = 64;  ///< No block has more.
+
+  struct Worker {
+    int64_t block;  ///< The tiles whose inputs it holds.
+    std::array<ResultSet, kTilesForHeavyWeights> spoilt;
+  };
+
   const View& output() const { return problem_.destination.output; }
   int64_t column_blocks() const { return divide_up(width_, block_columns_); }
 
@@ -62,7 +68,6 @@ class WinogradPass {
     constexpr int64_t kMostColumns = 96;
     constexpr int64_t kLeastTiles = 24;
     constexpr int64_t kMostTiles = 48;
-    constexpr int64_t kTilesForHeavyWeights = 64;
     constexpr int64_t kTasksPerWorker = 4;
     const int64_t panels = num_panels(kernels_, width_);
     int64_t blocks = divide_up(width_, kMostColumns);
@@ -87,18 +92,28 @@ class WinogradPass {
     return {tile / columns / rows, tile / columns % rows * outputs_, tile % columns * outputs_};
   }
 
-  void transform_inputs(const Frame& frame, Range tiles, float* inputs) const {
+  Extent results_at(Pixel corner) const {
+    return {std::min(output().shape[kHeight] - corner.y, outputs_),
+            std::min(output().shape[kWidth] - corner.x, outputs_)};
+  }
+
+  void transform_inputs(const Frame& frame, Range tiles, float* inputs, Worker& own) const {
     const View& image = problem_.input;
     for (int64_t index = tiles.begin; index < tiles.end; ++index, inputs += input_row_) {
       Pixel corner = corner_of(index);
+      const Extent results = results_at(corner);
       corner.y -= problem_.window.y.before;
       corner.x -= problem_.window.x.before;
-      transforms_.inputs({.image = frame[image] + offset_of(image, corner),
-                          .steps = {image.strides[kHeight], image.strides[kWidth]},
-                          .begin = {-corner.y, -corner.x},
-                          .end = {image.shape[kHeight] - corner.y, image.shape[kWidth] - corner.x},
-                          .channels = channels_,
-                          .points = {inputs, input_step_}});
+      const WinogradTile tile{
+          .image = frame[image] + offset_of(image, corner),
+          .steps = {image.strides[kHeight], image.strides[kWidth]},
+          .begin = {-corner.y, -corner.x},
+          .end = {image.shape[kHeight] - corner.y, image.shape[kWidth] - corner.x},
+          .channels = channels_,
+          .points = {inputs, input_step_}};
+      const float energy = transforms_.inputs(tile, shares_);
+      own.spoilt[index - tiles.begin] =
+          is_integer(transforms_.word) ? ResultSet() : guard_.spoilt(tile, energy, results);
     }
   }
 
@@ -142,25 +157,22 @@ class WinogradPass {
   }
 
   /// The rest of the epilogue follows each run of neighbouring tiles.
-  bool transform_outputs(const Frame& frame, Range tiles, Range columns, float* sums) const {
+  void transform_outputs(const Frame& frame, Range tiles, Range columns, float* sums) const {
     const View& residual = problem_.destination.residual;
     const auto at = [&](const View& image, Pixel pixel) {
       return Rows{frame[image] + offset_of(image, pixel) + columns.begin, image.strides[kWidth]};
     };
-    bool all_finite = true;
     int64_t first_x = corner_of(tiles.begin).x;
     for (int64_t index = tiles.begin; index < tiles.end; ++index, sums += block_columns_) {
       const Pixel corner = corner_of(index);
-      const Extent left{output().shape[kHeight] - corner.y, output().shape[kWidth] - corner.x};
-      const Extent size{std::min(left.rows, outputs_), std::min(left.columns, outputs_)};
-      all_finite &= transforms_.outputs(
-          {.image = at(output(), corner).data,
-           .steps = {output().strides[kHeight], output().strides[kWidth]},
-           .end = size,
-           .channels = columns.size(),
-           .points = {sums, sum_step_}},
-          problem_.terms(kernels_, frame, columns.begin), finish_.kernel_bounds());
-      if (left.columns <= outputs_ || index + 1 == tiles.end) {
+      const Extent size = results_at(corner);
+      transforms_.outputs({.image = at(output(), corner).data,
+                           .steps = {output().strides[kHeight], output().strides[kWidth]},
+                           .end = size,
+                           .channels = columns.size(),
+                           .points = {sums, sum_step_}},
+                          problem_.terms(kernels_, frame, columns.begin), finish_.kernel_bounds());
+      if (corner.x + size.columns == output().shape[kWidth] || index + 1 == tiles.end) {
         for (Pixel row{corner.image, corner.y, first_x}; row.y < corner.y + size.rows; ++row.y) {
           finish_.apply(kernels_, {corner.x + size.columns - first_x, columns.size()},
                         at(output(), row), at(residual, row));
@@ -168,30 +180,55 @@ class WinogradPass {
         first_x = 0;
       }
     }
-    return all_finite;
+  }
+
+  /// A row of a tile is one call, from its first spoilt result to its last.
+  void redo_spoilt(const Frame& frame, Range tiles, Range columns, const Worker& own,
+                   float* scratch) const {
+    for (int64_t index = tiles.begin; index < tiles.end; ++index) {
+      const ResultSet& set = own.spoilt[index - tiles.begin];
+      if (std::bit_cast<uint64_t>(set) == 0) {
+        continue;
+      }
+      const Pixel corner = corner_of(index);
+      const int64_t width = output().shape[kWidth];
+      int64_t first = (corner.image * output().shape[kHeight] + corner.y) * width + corner.x;
+      for (const uint8_t row : set) {
+        const Range pixels{first + std::countr_zero(row), first + std::bit_width(row)};
+        if (pixels.size() > 0) {
+          direct_->run_pixels(frame, pixels, columns, scratch);
+        }
+        first += width;
+      }
+    }
   }
 
   /// A worker's next task mostly has the same tiles, whose inputs it has already transformed.
-  bool run_task(const Frame& frame, int64_t task, size_t worker) {
+  void run_task(const Frame& frame, int64_t task, size_t worker) {
     const int64_t block = task / column_blocks();
     const Range tiles = part_of(tiles_, block, tile_blocks_);
     const int64_t column = task % column_blocks() * block_columns_;
     const int64_t end = std::min(column + block_columns_, width_);
     float* inputs = frame.scratch(worker);
     float* sums = inputs + points_ * input_step_;
-    if (std::exchange(transformed_[worker], block) != block) {
-      transform_inputs(frame, tiles, inputs);
+    Worker& own = workers_[worker];
+    if (std::exchange(own.block, block) != block) {
+      transform_inputs(frame, tiles, inputs, own);
     }
     const Extent extent{tiles.size(), end - column};
     multiply(column, extent, inputs, sums, coming_inputs(frame, tiles, extent));
-    return transform_outputs(frame, tiles, {column, std::min(end, output().shape[kChannel])}, sums);
+    const Range columns{column, std::min(end, output().shape[kChannel])};
+    transform_outputs(frame, tiles, columns, sums);
+    redo_spoilt(frame, tiles, columns, own, sums);
   }
 
   const Kernels& kernels_;
   const WinogradKernels& transforms_;
   const float* weights_;
+  const float* shares_;
+  WinogradGuard guard_;
   GemmProblem problem_;
-  RowPassPointer direct_;
+  std::shared_ptr<const ProductPass> direct_;
   Finish finish_;
   int64_t points_;
   int64_t outputs_;  ///< Along each side of a tile.
@@ -206,13 +243,13 @@ class WinogradPass {
   int64_t input_step_ = 0;  ///< These two are from one point to the next.
   int64_t sum_step_ = 0;
 
-  Shape transformed_;  ///< For each worker, the block of tiles whose inputs it holds.
+  std::vector<Worker> workers_;
 };
 
 }  // namespace
 
 Work plan_winograd(Planner& planner, const GemmProblem& problem, const WinogradWeights& weights,
-                   const RowPassPointer& direct) {
+                   const std::shared_ptr<const ProductPass>& direct) {
   const Axes& shape = problem.destination.output.shape;
   const ConvolutionSize size{problem.input.shape[kChannel],
                              shape[kChannel],

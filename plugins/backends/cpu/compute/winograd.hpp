@@ -9,9 +9,9 @@
 
 namespace hexrun::cpu {
 
-/// Null unless it is expected to beat `direct` at this shape. It also runs that if a result is not
-/// finite, since a transform would spread an infinity or a NaN over its tile.
+/// Null unless it is expected to beat `direct` at this shape. That still makes the results which
+/// `WinogradGuard` does not keep.
 Work plan_winograd(Planner& planner, const GemmProblem& problem, const WinogradWeights& weights,
-                   const RowPassPointer& direct);
+                   const std::shared_ptr<const ProductPass>& direct);
 
 }  // namespace hexrun::cpu

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "cpu/compute/winograd_guard.hpp"
+
 namespace hexrun::cpu {
 namespace {
 
@@ -70,10 +72,17 @@ const WinogradKernels* choose_transforms(const Kernels& kernels, Word word, Wind
   return best;
 }
 
-WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed,
-                                  const WinogradKernels& transforms, const ConvolutionSize& size) {
+WinogradWeights transform_weights(Compiler& compiler, const WeightSource& source,
+                                  const PackedWeights& packed, const WinogradKernels& transforms) {
   const Kernels& kernels = compiler.kernels();
   WinogradWeights weights{&transforms};
+  if (source.word == Word::kFloat) {
+    weights.shares = channel_shares(kernels, source);
+    if (weights.shares.empty()) {
+      return {};
+    }
+  }
+  const ConvolutionSize size{source.layout.depth, source.layout.columns};
   const int64_t side = transforms.side;
   const int64_t width = padded_columns(kernels, size.columns);
   const int64_t matrix = size.channels * width;

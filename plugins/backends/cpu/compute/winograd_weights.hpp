@@ -9,6 +9,7 @@ namespace hexrun::cpu {
 struct WinogradWeights {
   const WinogradKernels* transforms = nullptr;  ///< Null if no tile is expected to pay.
   std::shared_ptr<float> points;                ///< For each point, a matrix of packed panels.
+  std::vector<float> shares;                    ///< For floats: `channel_shares`.
 };
 
 /// The sizes of a dense convolution. The output's extents may be HXR_UNKNOWN.
@@ -29,7 +30,8 @@ double relative_cost(const Kernels& kernels, const WinogradKernels& transforms,
 const WinogradKernels* choose_transforms(const Kernels& kernels, Word word, Window2d window,
                                          const ConvolutionSize& size, double rival_gain);
 
-WinogradWeights transform_weights(Compiler& compiler, const PackedWeights& packed,
-                                  const WinogradKernels& transforms, const ConvolutionSize& size);
+/// `packed` is `source`'s. The result has no transforms if such weights must stay direct.
+WinogradWeights transform_weights(Compiler& compiler, const WeightSource& source,
+                                  const PackedWeights& packed, const WinogradKernels& transforms);
 
 }  // namespace hexrun::cpu

@@ -13,6 +13,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
+/// A byte has no -0, which adding 0 takes away.
+HWY_INLINE Vector snap(Vector x, Vector step, Vector least) {
+  const Vector steps = hn::Round(steps_within(x, step, least, hn::Add(least, splat(255))));
+  return hn::Mul(hn::Add(steps, hn::Zero(kFloats)), step);
+}
+
 template <Unary::Kind Kind>
 HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
   // With a whole half, the largest float under a half would be rounded up.
@@ -39,7 +45,7 @@ HWY_INLINE Vector apply(Vector x, Vector alpha, Vector beta) {
     case Unary::kNeg:         return hn::Neg(x);
     case Unary::kAbs:         return hn::Abs(x);
     case Unary::kRoundAway:   return hn::Trunc(hn::Add(x, hn::CopySign(splat(kUnderHalf), x)));
-    case Unary::kSnap:        return hn::Mul(hn::Round(steps_within(x, alpha, beta, hn::Add(beta, splat(255)))), alpha);
+    case Unary::kSnap:        return snap(x, alpha, beta);
     case Unary::kSqrt:        return hn::Sqrt(x);
   }
   // clang-format on

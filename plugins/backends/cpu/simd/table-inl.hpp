@@ -35,6 +35,7 @@ constexpr Kernels kernels_with(QuadKernels quads = {}, HalfKernels halves = {}) 
       .quads = quads,
       .halves = halves,
       .winograd = kWinogradKernels,
+      .energies = energies,
       .depthwise = kDepthwiseKernels,
       .window = window,
       .unary = unary<>,

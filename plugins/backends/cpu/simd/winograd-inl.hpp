@@ -51,6 +51,30 @@ struct Transforms {
     return power(point(pair), output) / divisor;
   }
 
+  /// `WinogradKernels::gains`. With the transforms as the matrices A, B and G, an entry is the sum
+  /// over the points j of (A[output][j] B[j][input])^2 |G[j]|^2.
+  static constexpr Square gains() {
+    Square table{};
+    const auto add = [&](int input, int output, double product, double weights) {
+      table[input][output] += static_cast<float>(product * product * weights);
+    };
+    for (int k = 0; k <= kPairs; ++k) {
+      add(2 * k, 0, vanishing(-1)[k], 1);
+      add(2 * k + 1, kOutputs - 1, vanishing(-1)[k], 1);
+    }
+    for (int pair = 0; pair < kPairs; ++pair) {
+      const double x = point(pair);
+      const double of_both = 2 * (1 + power(x, 2) + (Taps == 3 ? power(x, 4) : 0));
+      for (int output = 0; output < kOutputs; ++output) {
+        for (int k = 0; k < kPairs; ++k) {
+          add(2 * k + 1, output, share(pair, output) * vanishing(pair)[k] * x, of_both);
+          add(2 * k + 2, output, share(pair, output) * vanishing(pair)[k], of_both);
+        }
+      }
+    }
+    return table;
+  }
+
   /// The sum of coefficient k times every other value from `first`. The highest coefficient is 1.
   template <int Skipped>
   static HWY_INLINE Vector evaluate(const Vector (&in)[Side], int first) {
@@ -120,11 +144,14 @@ struct Transforms {
 };
 
 template <class Axis, bool IsWhole>
-HWY_NOINLINE void winograd_input_tile(const WinogradTile& given) {
+HWY_NOINLINE float winograd_input_tile(const WinogradTile& given, const float* shares) {
   constexpr int kSide = Axis::kSide;
+  constexpr bool kIsReal = !std::is_same_v<Axis, PairTransforms>;
   const WinogradTile tile = given;
+  Vector energy = splat(kLeastEnergy);
   for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
     Vector half_done[kSide][kSide];
+    Vector squares[2] = {splat(kLeastEnergy), splat(kLeastEnergy)};
     for (int y = 0; y < kSide; ++y) {
       const bool has_row = IsWhole || (y >= tile.begin.rows && y < tile.end.rows);
       const float* cell = tile.image + y * tile.steps.rows + channel;
@@ -137,8 +164,14 @@ HWY_NOINLINE void winograd_input_tile(const WinogradTile& given) {
           const bool has_cell = has_row && x >= tile.begin.columns && x < tile.end.columns;
           row[x] = has_cell ? load(cell, tile.channels - channel) : hn::Zero(kFloats);
         }
+        if constexpr (kIsReal) {
+          squares[x % 2] = hn::MulAdd(row[x], row[x], squares[x % 2]);
+        }
       }
       Axis::inputs(row, [&](int x, Vector value) HWY_ATTR { half_done[x][y] = value; });
+    }
+    if constexpr (kIsReal) {
+      energy = hn::MulAdd(hn::Add(squares[0], squares[1]), load(shares + channel), energy);
     }
     float* to = tile.points.data + channel;
     for (int x = 0; x < kSide; ++x) {
@@ -148,14 +181,28 @@ HWY_NOINLINE void winograd_input_tile(const WinogradTile& given) {
       });
     }
   }
+  return hn::GetLane(hn::SumOfLanes(kFloats, energy));
 }
 
 template <class Axis>
-void winograd_inputs(const WinogradTile& tile) {
+float winograd_inputs(const WinogradTile& tile, const float* shares) {
   const bool is_whole = tile.begin.rows <= 0 && tile.begin.columns <= 0 &&
                         tile.end.rows >= Axis::kSide && tile.end.columns >= Axis::kSide &&
                         tile.channels % kLanes == 0;
-  (is_whole ? winograd_input_tile<Axis, true> : winograd_input_tile<Axis, false>)(tile);
+  return is_whole ? winograd_input_tile<Axis, true>(tile, shares)
+                  : winograd_input_tile<Axis, false>(tile, shares);
+}
+
+inline void energies(std::span<const float* const> pixels, int64_t channels, const float* shares,
+                     float* output) {
+  for (const float* pixel : pixels) {
+    Vector energy = splat(kLeastEnergy);
+    for (int64_t channel = 0; channel < channels; channel += kLanes) {
+      const Vector x = load(pixel + channel, channels - channel);
+      energy = hn::MulAdd(hn::Mul(x, load(shares + channel)), x, energy);
+    }
+    *output++ = hn::GetLane(hn::SumOfLanes(kFloats, energy));
+  }
 }
 
 template <int Side, int Taps>
@@ -186,15 +233,13 @@ void winograd_weights(int64_t line, int64_t count, ConstRows taps, Rows points) 
   });
 }
 
-/// The four corners depend on every point between them, so their sum shows any that is not finite.
 template <class Axis, bool IsWhole>
-HWY_NOINLINE bool winograd_output_tile(const WinogradTile& given, const ColumnTerms& terms,
+HWY_NOINLINE void winograd_output_tile(const WinogradTile& given, const ColumnTerms& terms,
                                        Bounds bounds) {
   constexpr int kSide = Axis::kSide;
   constexpr bool kPairs = std::is_same_v<Axis, PairTransforms>;
   constexpr int kOutputs = Axis::kOutputs;
   const WinogradTile tile = given;
-  Vector corners = hn::Zero(kFloats);
   for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
     Vector half_done[kOutputs][kSide];
     const float* from = tile.points.data + channel;
@@ -214,7 +259,6 @@ HWY_NOINLINE bool winograd_output_tile(const WinogradTile& given, const ColumnTe
         if constexpr (kPairs) {
           value = hn::MulAdd(Axis::to_real(value), scale, shift);
         } else {
-          corners = x == 0 || x + 1 == kOutputs ? hn::Add(corners, value) : corners;
           value = hn::Add(value, shift);
         }
         if (IsWhole || (y < tile.end.rows && x < tile.end.columns)) {
@@ -225,11 +269,10 @@ HWY_NOINLINE bool winograd_output_tile(const WinogradTile& given, const ColumnTe
       });
     }
   }
-  return hn::AllTrue(kFloats, hn::IsFinite(corners));
 }
 
 template <class Axis>
-bool winograd_outputs(const WinogradTile& tile, const ColumnTerms& terms, Bounds bounds) {
+void winograd_outputs(const WinogradTile& tile, const ColumnTerms& terms, Bounds bounds) {
   constexpr int kOutputs = Axis::kOutputs;
   const bool is_whole =
       tile.end.rows >= kOutputs && tile.end.columns >= kOutputs && tile.channels % kLanes == 0;
@@ -241,6 +284,7 @@ template <int Side, int Taps>
 inline constexpr WinogradKernels kWinograd{Side,
                                            Taps,
                                            Word::kFloat,
+                                           Transforms<Side, Taps>::gains(),
                                            winograd_inputs<Transforms<Side, 3>>,
                                            winograd_weights<Side, Taps>,
                                            winograd_outputs<Transforms<Side, Taps>>};
@@ -251,8 +295,8 @@ inline constexpr std::array kWinogradKernels{
     kWinograd<8, 3>,
     kWinograd<6, 2>,
     kWinograd<8, 2>,
-    WinogradKernels{6, 3, Word::kPair, winograd_inputs<PairTransforms>, winograd_pair_weights,
-                    winograd_outputs<PairTransforms>}};
+    WinogradKernels{6, 3, Word::kPair, Square{}, winograd_inputs<PairTransforms>,
+                    winograd_pair_weights, winograd_outputs<PairTransforms>}};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,0 +1,215 @@
+#include "cpu/compute/winograd_guard.hpp"
+
+#include <bit>
+#include <cmath>
+
+namespace hexrun::cpu {
+namespace {
+
+/// The corners of an even tile of 8 x 8 come to a sixteenth of this, and have errors of 1e-5.
+constexpr float kMostNoise = 0x1p16F;
+
+/// A tile is even if it has at most this many times the energy of each sample.
+constexpr float kMostSamples = 256;
+
+/// A smaller energy may have lost its terms to underflow.
+constexpr float kLeastSureEnergy = 0x1p30F * kLeastEnergy;
+
+/// With a finite energy, inputs are under 2^64. Products with weights of less energy stay finite.
+constexpr double kMostWeightEnergy = 0x1p64;
+
+/// An output whose weights have less than this part of the strongest one's energy is dead.
+constexpr double kDead = 1e-6;
+
+/// The weights of one output.
+class Column {
+ public:
+  Column(const WeightSource& filter, int64_t index)
+      : layout_(filter.layout), first_(filter.weights + index * layout_.column_stride) {}
+
+  /// Writes each channel's energy, and returns their sum.
+  double measure(std::span<double> energies) const {
+    double total = 0;
+    for (int64_t channel = 0; channel < layout_.depth; ++channel) {
+      double energy = 0;
+      for (const int64_t tap : layout_.tap_offsets) {
+        energy += at(channel, tap) * at(channel, tap);
+      }
+      total += energies[channel] = energy;
+    }
+    return total;
+  }
+
+  /// Whether all are multiples of a power of two that is not far under their norm.
+  bool has_few_bits(double energy) const {
+    constexpr int kFewBits = 12;
+    const double factor = std::ldexp(1.0, kFewBits - std::ilogb(std::sqrt(energy)));
+    for (int64_t channel = 0; channel < layout_.depth; ++channel) {
+      for (const int64_t tap : layout_.tap_offsets) {
+        if (const double steps = at(channel, tap) * factor; steps != std::trunc(steps)) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  /// The sum of the shares of the channels that it does not read.
+  double ignored(std::span<const float> shares) const {
+    double total = 0;
+    for (int64_t channel = 0; channel < layout_.depth; ++channel) {
+      const auto is_read = [&](int64_t tap) { return at(channel, tap) != 0; };
+      total += std::ranges::any_of(layout_.tap_offsets, is_read) ? 0 : shares[channel];
+    }
+    return total;
+  }
+
+ private:
+  double at(int64_t channel, int64_t tap) const {
+    return first_[channel * layout_.depth_stride + tap];
+  }
+
+  const MatrixLayout& layout_;
+  const float* first_;
+};
+
+Range existing(int64_t begin, int64_t end, int64_t side) {
+  return {std::max<int64_t>(begin, 0), std::min(end, side)};
+}
+
+const float* pixel_at(const WinogradTile& tile, int64_t y, int64_t x) {
+  return tile.image + y * tile.steps.rows + x * tile.steps.columns;
+}
+
+bool is_zero(const WinogradTile& tile, int64_t side) {
+  const Range rows = existing(tile.begin.rows, tile.end.rows, side);
+  const Range columns = existing(tile.begin.columns, tile.end.columns, side);
+  uint32_t bits = 0;
+  for (int64_t y = rows.begin; y < rows.end; ++y) {
+    for (int64_t x = columns.begin; x < columns.end; ++x) {
+      for (const float value : std::span(pixel_at(tile, y, x), tile.channels)) {
+        bits |= std::bit_cast<uint32_t>(value);
+      }
+    }
+  }
+  return std::bit_cast<float>(bits) == 0;
+}
+
+/// For each output (y, x), the sum over the cells (i, j) of along[i][y] along[j][x] cells[i][j].
+Square spread(const Square& cells, const Square& along) {
+  const auto transposed_product = [](const Square& left, const Square& right) {
+    Square product;
+    for (int row = 0; row < kLargestSide; ++row) {
+      std::array<float, kLargestSide> sums{};
+#pragma GCC unroll 8
+      for (int k = 0; k < kLargestSide; ++k) {
+#pragma GCC unroll 8
+        for (int column = 0; column < kLargestSide; ++column) {
+          sums[column] += left[k][row] * right[k][column];
+        }
+      }
+      product[row] = sums;
+    }
+    return product;
+  };
+  return transposed_product(transposed_product(cells, along), along);
+}
+
+}  // namespace
+
+std::vector<float> channel_shares(const Kernels& kernels, const WeightSource& filter) {
+  const MatrixLayout& layout = filter.layout;
+  std::vector<double> energies(layout.depth);
+  std::vector<double> totals(layout.columns);
+  std::vector<bool> has_gaps(layout.columns);
+  std::vector<float> shares(padded_columns(kernels, layout.depth));
+  for (int64_t index = 0; index < layout.columns; ++index) {
+    totals[index] = Column(filter, index).measure(energies);
+    if (!(totals[index] < kMostWeightEnergy)) {
+      return {};
+    }
+    has_gaps[index] = std::ranges::find(energies, 0) != energies.end();
+    const double part = 1 / (totals[index] * static_cast<double>(layout.columns));
+    for (int64_t channel = 0; totals[index] > 0 && channel < layout.depth; ++channel) {
+      shares[channel] += static_cast<float>(energies[channel] * part);
+    }
+  }
+  const double least = kDead * std::ranges::max(totals);
+  for (int64_t index = 0; index < layout.columns; ++index) {
+    const Column column(filter, index);
+    if (totals[index] > least &&
+        (column.has_few_bits(totals[index]) || (has_gaps[index] && column.ignored(shares) > 0.5))) {
+      return {};
+    }
+  }
+  zero_subnormals(shares);
+  return shares;
+}
+
+WinogradGuard::WinogradGuard(const Kernels& kernels, const WinogradKernels& transforms,
+                             const float* shares)
+    : kernels_(kernels), transforms_(transforms), shares_(shares) {
+  for (int64_t output = 0; output + transforms.taps <= transforms.side; ++output) {
+    for (int64_t tap = 0; tap < transforms.taps; ++tap) {
+      windows_[output + tap][output] = 1;
+    }
+  }
+}
+
+ResultSet WinogradGuard::spoilt(const WinogradTile& tile, float energy, Extent results) const {
+  const bool is_faint = energy < kLeastSureEnergy;
+  if (is_faint ? is_zero(tile, transforms_.side) : is_even(tile, energy, results)) {
+    return {};
+  }
+  const Square cells = energies(tile);
+  const Square noise = spread(cells, transforms_.gains);
+  const Square signal = spread(cells, windows_);
+  ResultSet set{};
+  for (int64_t y = 0; y < results.rows; ++y) {
+    for (int64_t x = 0; x < results.columns; ++x) {
+      const bool is_kept = energy < kInfinity && signal[y][x] >= kLeastSureEnergy &&
+                           noise[y][x] / kMostNoise <= signal[y][x];
+      set[y] |= (is_kept ? 0 : 1) << x;
+    }
+  }
+  return set;
+}
+
+// A sample on padding moves to the nearest pixel, which the same windows hold, if they hold any.
+bool WinogradGuard::is_even(const WinogradTile& tile, float energy, Extent results) const {
+  const int64_t taps = transforms_.taps;
+  const Range rows = existing(tile.begin.rows, tile.end.rows, transforms_.side);
+  const Range columns = existing(tile.begin.columns, tile.end.columns, transforms_.side);
+  if (!(energy < kInfinity) || rows.begin >= taps || columns.begin >= taps ||
+      rows.end < results.rows || columns.end < results.columns) {
+    return false;
+  }
+  std::array<const float*, kLargestSide * kLargestSide / 4> samples;
+  size_t count = 0;
+  for (int64_t y = 0; y < results.rows; y += taps) {
+    for (int64_t x = 0; x < results.columns; x += taps) {
+      samples[count++] =
+          pixel_at(tile, std::min(y + taps, rows.end) - 1, std::min(x + taps, columns.end) - 1);
+    }
+  }
+  std::array<float, samples.size()> found;
+  kernels_.energies({samples.data(), count}, tile.channels, shares_, found.data());
+  return energy / kMostSamples <= std::ranges::min(std::span(found).first(count));
+}
+
+Square WinogradGuard::energies(const WinogradTile& tile) const {
+  const Range rows = existing(tile.begin.rows, tile.end.rows, transforms_.side);
+  const Range columns = existing(tile.begin.columns, tile.end.columns, transforms_.side);
+  Square cells{};
+  for (int64_t y = rows.begin; y < rows.end && columns.size() > 0; ++y) {
+    std::array<const float*, kLargestSide> pixels;
+    for (int64_t x = columns.begin; x < columns.end; ++x) {
+      pixels[x] = pixel_at(tile, y, x);
+    }
+    kernels_.energies(std::span(pixels).subspan(columns.begin, columns.size()), tile.channels,
+                      shares_, &cells[y][columns.begin]);
+  }
+  return cells;
+}
+
+}  // namespace hexrun::cpu

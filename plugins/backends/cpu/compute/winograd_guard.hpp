@@ -1,0 +1,50 @@
+// Finds the results that Winograd's convolution would get wrong, which the direct one then makes.
+//
+// A transform mixes a whole tile, so the rounding errors of a large input reach results whose
+// windows do not hold it. Let a pixel's energy be the sum of its channels' squares, each times the
+// share s(c) of the weights' own energy that the channel has:
+//
+//   e(p) = sum over c of s(c) x(p, c)^2
+//
+// With `WinogradKernels::gains` as g, a result o is kept if
+//
+//   sum over the tile of g(py, oy) g(px, ox) e(p)  <=  kMostNoise x sum over o's window of e(p)
+//
+// The left side is the variance of its error, and the right that of a direct sum's. So a window of
+// zeros is never kept unless its whole tile is 0, and nor is a tile that is not finite.
+//
+// Most tiles are spared that. Every window holds one of a few sample pixels, and a tile is kept
+// whole if each of those has a fair part of its energy, which the input transform has added up.
+#pragma once
+
+#include "cpu/compute/packing.hpp"
+
+namespace hexrun::cpu {
+
+/// s(c), padded to whole vectors. There are none for a filter that must stay direct:
+/// - One that counts. An output's weights have so few bits that its sums of a mask are exact.
+/// - One with an output that ignores most of the energy, which then says nothing of its errors.
+/// - One whose weights are so large that a transform could overflow.
+std::vector<float> channel_shares(const Kernels& kernels, const WeightSource& filter);
+
+/// Bit x of entry y stands for a tile's result at (y, x).
+using ResultSet = std::array<uint8_t, kLargestSide>;
+
+class WinogradGuard {
+ public:
+  WinogradGuard(const Kernels& kernels, const WinogradKernels& transforms, const float* shares);
+
+  /// Those of the tile's first `results` that are not kept. `energy` is the whole tile's.
+  ResultSet spoilt(const WinogradTile& tile, float energy, Extent results) const;
+
+ private:
+  bool is_even(const WinogradTile& tile, float energy, Extent results) const;
+  Square energies(const WinogradTile& tile) const;
+
+  const Kernels& kernels_;
+  const WinogradKernels& transforms_;
+  const float* shares_;
+  Square windows_{};  ///< Like the gains: 1 where an output's window holds an input.
+};
+
+}  // namespace hexrun::cpu
