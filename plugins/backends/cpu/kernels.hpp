@@ -1,5 +1,6 @@
 // The micro-kernels of one instruction set. They take pointers, sizes and strides in elements,
-// never touch memory beyond what those describe, and cannot fail.
+// never touch memory beyond what those describe, and cannot fail. Only those that take a row of any
+// length, the norms and the reductions, call `pace`, which may throw.
 #pragma once
 
 #include <array>
@@ -124,6 +125,9 @@ using Square = std::array<std::array<float, kLargestSide>, kLargestSide>;
 /// Sums of squares start from this, so that they are never subnormal, which would be slow.
 inline constexpr float kLeastEnergy = 0x1p-100F;
 
+/// A smaller energy may have lost its terms to underflow.
+inline constexpr float kLeastSureEnergy = 0x1p30F * kLeastEnergy;
+
 /// For windows of `taps` x `taps`, on squares of `side` x `side` inputs.
 struct WinogradKernels {
   int64_t side;
@@ -134,8 +138,8 @@ struct WinogradKernels {
   /// units of what it leaves in a direct sum. It is indexed by the input first.
   Square gains;
 
-  /// For floats, returns the sum of the cells' `Kernels::energies`.
-  float (*inputs)(const WinogradTile& tile, const float* shares);
+  /// Returns whether the tile is even: see `compute/winograd_guard.hpp`. One of integers always is.
+  bool (*inputs)(const WinogradTile& tile, const float* shares);
 
   /// Makes one line of `side` points from a row of `count` weights for each tap, in whole vectors.
   void (*weights)(int64_t line, int64_t count, ConstRows taps, Rows points);

@@ -9,6 +9,7 @@ cpu = declare_dependency(
   link_with: static_library(
     'cpu',
     'compute/copy.cpp',
+    'compute/deep_products.cpp',
     'compute/epilogue.cpp',
     'compute/filter.cpp',
     'compute/gemm_pass.cpp',
@@ -39,6 +40,7 @@ cpu = declare_dependency(
     'ops/resize.cpp',
     'ops/selection.cpp',
     'ops/transposed_convolution.cpp',
+    'pace.cpp',
     'plan/bands.cpp',
     'plan/chain.cpp',
     'plan/compiler.cpp',

@@ -133,9 +133,8 @@ void try_winograd(const Kernels& kernels, Extent extent, int turn, Rows out) {
                     .end = {extent.rows + 2, 8},
                     .channels = kChannels - turn % 2,
                     .points = {points.data(), kChannels}};
-  const float* shares = samples().data() + 3;
-  const float energy = transforms.inputs(tile, shares);
-  out.data[kStride - 1] = transforms.word == Word::kFloat ? energy : 0;
+  const std::vector<float> shares(kChannels, 1);
+  out.data[kStride - 1] = transforms.inputs(tile, shares.data()) ? 1 : 0;
   for (int64_t i = 0; i < transforms.side; ++i) {
     transforms.weights(i, kChannels, sample_rows(), {&weights[i * line], kChannels});
   }

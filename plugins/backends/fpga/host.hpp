@@ -10,7 +10,8 @@ void lines_to_dense(const int8_t* lines, Layout layout, int8_t* dense);
 
 /// The input of a convolution, with each window as the channels of one position.
 struct Unfolding {
-  void operator()(const int8_t* dense, int8_t pad, int8_t* lines) const;
+  /// Padding is the zero of each of the task's images.
+  void operator()(const int8_t* dense, const Task& task, int8_t* lines) const;
 
   Window window;
   int64_t channels;
@@ -18,7 +19,7 @@ struct Unfolding {
   Grid to;
 };
 
-/// Adds a raw task's parts, and scales them.
+/// Adds a raw task's parts, takes the input's zeros off, and scales them.
 void sums_to_reals(const int8_t* lines, const Task& task, float* reals);
 
 /// Adds a residual, if there is one, and clamps. Both operands are broadcast. A NaN stays.

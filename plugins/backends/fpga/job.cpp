@@ -8,11 +8,14 @@ void Job::run(Driver& driver, Workspace workspace, sdk::Call call, const Progres
   if (tasks_.empty()) {
     return;
   }
+  const sdk::Cancellable cancellable(call.get());
   std::vector<Quantization> inputs;
   for (const Task& task : tasks_) {
-    inputs.push_back(*task.input_quantization);
+    for (int64_t image = 0; image < task.output_grid.images; ++image) {
+      inputs.push_back(task.input_of(image));
+    }
   }
-  if (inputs != assembled_for_) {
+  if (image_.bytes.empty() || inputs != assembled_for_) {
     image_ = assemble(tasks_, workspace.arena, workspace.bytes);
     assembled_for_ = std::move(inputs);
   }
@@ -21,7 +24,6 @@ void Job::run(Driver& driver, Workspace workspace, sdk::Call call, const Progres
   const auto start = std::chrono::steady_clock::now();
   driver.write(workspace.bytes, image_.bytes.size(),
                [&](int8_t* target) { std::ranges::copy(image_.bytes, target); });
-  const sdk::Cancellable cancellable(call.get());
   const Counters totals = driver.run(workspace.bytes + image_.commands, [&](uint32_t convs) {
     sdk::stop_if_cancelled();
     const size_t current = std::ranges::upper_bound(image_.convs, convs) - image_.convs.begin();

@@ -27,7 +27,7 @@ class Job {
 
   std::vector<Task> tasks_;
   Image image_;
-  std::vector<Quantization> assembled_for_;  ///< Each task's input, which a run may measure anew.
+  std::vector<Quantization> assembled_for_;  ///< Each image's, which a run may measure anew.
 };
 
 }  // namespace hexrun::fpga

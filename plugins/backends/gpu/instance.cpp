@@ -37,41 +37,71 @@ void read_output(const std::byte* staged, const TensorView& tensor) {
   }
 }
 
+/// Runs them in turn, and returns what one recording of them all would.
+std::vector<uint64_t> submit(std::span<const std::unique_ptr<Recording>> parts,
+                             std::span<const Copy> before, std::span<const Copy> after) {
+  std::vector<uint64_t> times;
+  for (const auto& part : parts) {
+    sdk::stop_if_cancelled();
+    const std::vector<uint64_t> own = part->run(
+        std::exchange(before, {}), &part == &parts.back() ? after : std::span<const Copy>());
+    if (times.empty()) {
+      times = own;
+    } else {
+      times.pop_back();
+      times.insert(times.end(), own.begin() + 1, own.end());
+    }
+  }
+  return times;
+}
+
 }  // namespace
 
 Instance::Instance(const Program& program, sdk::Shapes shapes)
     : program_(program), plan_(Planner(program, shapes).plan()) {}
 
-Recording& Instance::recording_for(const std::shared_ptr<Buffer>& arena, bool timed) {
+const Instance::Submissions& Instance::submissions_for(const std::shared_ptr<Buffer>& arena,
+                                                       const hxr_call& call) {
+  const bool timed = call.record_unit != nullptr;
+  const bool is_divided =
+      call.cancelled != nullptr && std::ranges::any_of(plan_.launches, &Launch::may_wait);
   std::erase_if(recorded_, [](const Recorded& one) { return one.arena.expired(); });
   for (const Recorded& one : recorded_) {
-    if (one.arena.lock() == arena && one.timed == timed) {
-      return *one.commands;
+    if (one.arena.lock() == arena && one.timed == timed && one.is_divided == is_divided) {
+      return one.commands;
     }
   }
+  Submissions commands;
   std::vector<Dispatch> dispatches;
+  size_t offset = plan_.launches.empty() ? 0 : plan_.stores[plan_.tasks].offset;
   for (const Launch& launch : plan_.launches) {
-    const size_t offset =
-        plan_.stores[plan_.tasks].offset + dispatches.size() * aligned(sizeof(Task));
+    if (is_divided && launch.may_wait) {
+      sdk::stop_if_cancelled();
+      commands.push_back(program_.device.engine->record(dispatches, timed));
+      dispatches.clear();
+    }
     Dispatch& dispatch =
         dispatches.emplace_back(Dispatch{program_.pipelines.at(launch.kernel), {}, launch.groups});
     // A slot that is not used must still be bound.
     dispatch.bindings.fill({arena.get(), offset, sizeof(Task)});
+    offset += aligned(sizeof(Task));
     for (size_t i = 0; i < launch.stores.size(); ++i) {
       if (launch.stores[i]) {
         dispatch.bindings[i + 1] = region_of(plan_.stores[*launch.stores[i]], *arena);
       }
     }
   }
-  recorded_.push_back({arena, timed, program_.device.engine->record(dispatches, timed)});
-  return *recorded_.back().commands;
+  commands.push_back(program_.device.engine->record(dispatches, timed));
+  recorded_.push_back({arena, timed, is_divided, std::move(commands)});
+  return recorded_.back().commands;
 }
 
 std::vector<Copy> Instance::stage_inputs(sdk::Call call, const Workspaces::Lease& workspace) const {
   const Buffer& staging = workspace.staging();
   std::vector<Copy> copies;
-  for (const Plan::Table& table : plan_.tables) {
-    std::ranges::copy(table.bytes, staging.host + table.transfer.staging_offset);
+  for (const Plan::Upload& table : plan_.tables) {
+    std::ranges::copy(std::as_bytes(std::span(table.words)),
+                      staging.host + table.transfer.staging_offset);
     copies.push_back({in_staging(table.transfer, staging),
                       on_device(plan_, table.transfer, *workspace.arena())});
   }
@@ -89,6 +119,7 @@ std::vector<Copy> Instance::stage_inputs(sdk::Call call, const Workspaces::Lease
 
 void Instance::run(sdk::Call call) {
   const hxr_call* plain = call.get();
+  const sdk::Cancellable cancellable(plain);
   const Device& device = program_.device;
   const Workspaces::Lease workspace(device.workspaces, plan_.arena_bytes, plan_.staging_bytes);
   const Buffer& staging = workspace.staging();
@@ -109,8 +140,7 @@ void Instance::run(sdk::Call call) {
                      in_staging(check.transfer, staging)});
   }
 
-  const auto times =
-      recording_for(workspace.arena(), plain->record_unit != nullptr).run(before, after);
+  const auto times = submit(submissions_for(workspace.arena(), *plain), before, after);
   check_indices(staging);
   for (const auto& [index, transfer] : plan_.outputs) {
     if (kept.contains(index)) {

@@ -16,14 +16,18 @@ class Instance {
   void run(sdk::Call call);
 
  private:
+  using Submissions = std::vector<std::unique_ptr<Recording>>;
+
   /// Commands hold addresses, so they are recorded for each arena that the instance meets.
   struct Recorded {
     std::weak_ptr<Buffer> arena;
     bool timed;
-    std::unique_ptr<Recording> commands;
+    bool is_divided;
+    Submissions commands;
   };
 
-  Recording& recording_for(const std::shared_ptr<Buffer>& arena, bool timed);
+  /// There is one, unless the run can be stopped and is long.
+  const Submissions& submissions_for(const std::shared_ptr<Buffer>& arena, const hxr_call& call);
   std::vector<Copy> stage_inputs(sdk::Call call, const Workspaces::Lease& workspace) const;
   void check_indices(const Buffer& staging) const;
   void report(sdk::Call call, std::span<const uint64_t> nanoseconds) const;

@@ -22,7 +22,7 @@ STRUCT(Launch) {
 #define NO_UNROLL _Pragma("unroll 1")
 
 #define thread_number ((int)get_local_id(0))
-#define group_number ((int)(get_group_id(1) * get_num_groups(0) + get_group_id(0)))
+#define group_number (task.first_group + (int)(get_group_id(1) * get_num_groups(0) + get_group_id(0)))
 #define item_number (group_number * THREADS + thread_number)
 
 #define splat(x) ((vec4)(x))

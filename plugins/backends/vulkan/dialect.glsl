@@ -32,7 +32,7 @@ layout(binding = 2) readonly buffer HalfQuads { f16vec4 at[]; } half_quads[SLOTS
 #define NO_UNROLL [[dont_unroll]]
 
 #define thread_number int(gl_LocalInvocationID.x)
-#define group_number int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x)
+#define group_number (task.first_group + int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x))
 #define item_number (group_number * THREADS + thread_number)
 
 #define INFINITY intBitsToFloat(0x7F800000)

@@ -1,6 +1,7 @@
 // Compiling a partition, and running it.
 #include <set>
 
+#include "hexrun/base/table.hpp"
 #include "xpu/compiler/fusion.hpp"
 #include "xpu/device.hpp"
 
@@ -54,7 +55,7 @@ void Instance::run_in(std::byte* arena, sdk::Call call) const {
     return tensor.dtype == HXR_F32 ? tensor.bytes() : 0;
   };
   call.run_unit("upload", {}, [&] {
-    if (const std::vector<float> zeros(plan_.max_floats); !zeros.empty()) {
+    if (const base::Table<float> zeros(plan_.max_floats); !zeros.empty()) {
       engine.upload(arena, zeros.data(), zeros.size() * sizeof(float));
     }
     for (size_t i = 0; i < plan_.inputs.size(); ++i) {

@@ -118,3 +118,11 @@ def test_a_part_of_several_concatenations(hexrun, axis):
             first: np.concatenate([CONV, X, CONV], axis),
         },
     )
+
+
+def test_a_round_trip_through_bytes_gives_no_negative_zero(hexrun):
+    g = Graph()
+    step, zero = np.float32(0.5), np.uint8(117)
+    small = g.op("Mul", g.input(np.float32([-1, 1, -0.0])), np.float32(0.01))
+    y = g.op("DequantizeLinear", g.op("QuantizeLinear", small, step, zero), step, zero)
+    check(hexrun, g, {g.op("Div", np.float32(1), y): np.full(3, np.inf)})

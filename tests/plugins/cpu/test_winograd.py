@@ -85,7 +85,7 @@ def with_outliers(channels, side):
 
 @pytest.mark.parametrize(
     ("channels", "side", "count", "taps"),
-    [(16, 36, 16, 3), (35, 16, 110, 3), (128, 4, 128, 3), (24, 29, 32, 2), (64, 10, 64, 2)],
+    [(16, 36, 16, 3), (35, 16, 110, 3), (128, 4, 128, 3), (24, 29, 32, 2), (128, 9, 128, 2)],
 )
 def test_an_outlier_reaches_only_its_own_windows(hexrun, channels, side, count, taps):
     w = normal(count, channels, taps, taps) / 1000
@@ -93,7 +93,7 @@ def test_an_outlier_reaches_only_its_own_windows(hexrun, channels, side, count, 
 
 
 def test_outliers_in_a_transposed_convolution(hexrun):
-    x, w = with_outliers(32, 15), normal(32, 32, 4, 4) / 1000
+    x, w = with_outliers(64, 20), normal(64, 32, 4, 4) / 1000
     assert_right_for_each_window(hexrun, x, w, "ConvTranspose", strides=[2, 2])
 
 

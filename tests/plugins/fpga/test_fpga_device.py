@@ -16,11 +16,12 @@ SAME = {"pads": [1] * 4}
 
 
 def as_measured(x):
-    """Rounds to the 256 values that span the tensor and 0."""
-    least = min(x.min(), 0)
-    step = (max(x.max(), 0) - least) / np.float32(255)
+    """Rounds each sample to the 256 values that span it and 0."""
+    each = {"axis": tuple(range(1, x.ndim)), "keepdims": True, "initial": 0}
+    least = x.min(**each)
+    step = (x.max(**each) - least) / np.float32(255)
     zero = np.rint(-least / step)
-    return (np.clip(np.rint(x / step) + zero, 0, 255) - zero) * np.float64(step)
+    return (np.clip(np.rint(x / step) + zero, 0, 255) - zero) * step.astype(np.float64)
 
 
 def as_packed(w):
@@ -49,6 +50,45 @@ def test_a_float_layer_is_quantised_by_its_own_range(hexrun):
     (got,) = hexrun.outputs(*g.save(hexrun, y), *ONLY_SIM)
     exact = arithmetic.conv(as_measured(x), as_packed(w), bias, **SAME)
     assert_close(got, np.maximum(exact + term, 0))
+
+
+def unlike_samples(*shape):
+    """They differ in their sizes and in their signs, and the last holds a NaN."""
+    x = normal(4, *shape)
+    x[0], x[1] = 1000 * np.abs(x[0]), x[1] - 2
+    x[3].flat[0] = np.nan
+    return x
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "filters", "attributes"),
+    [
+        ("Conv", (20, 5, 4), (8, 20, 3, 3), SAME),
+        ("Conv", (20, 5, 4), (8, 20, 1, 1), {}),
+        ("Conv", (3, 6, 7), (8, 3, 3, 3), SAME),
+        ("ConvTranspose", (20, 3, 4), (20, 8, 3, 2), {"strides": [2, 3], "pads": [1, 0, 0, 1]}),
+        ("MatMul", (40,), (40, 5), {}),
+    ],
+)
+def test_each_sample_has_its_own_scale(hexrun, op, shape, filters, attributes):
+    x, w = unlike_samples(*shape), normal(*filters)
+    exact = {"Conv": arithmetic.conv, "ConvTranspose": arithmetic.conv_transpose}.get(op, np.matmul)
+    g = Graph()
+    (got,) = hexrun.outputs(*g.save(hexrun, g.op(op, g.input(x), w, **attributes)), *ONLY_SIM)
+    for own, wanted in zip(got[:3], exact(x[:3], w, **attributes), strict=True):
+        assert relative_error(own, wanted) < 0.03
+    assert np.isnan(got[3]).all()
+
+
+def test_a_tensor_that_is_read_as_images_and_as_rows(hexrun):
+    x, w, matrix = normal(1, 16, 2, 16), normal(4, 16, 1, 1), normal(16, 4)
+    x[0, 0, 0] *= 1000
+    g = Graph()
+    given = g.input(x)
+    results = g.op("Conv", given, w), g.op("MatMul", given, matrix)
+    images, rows = hexrun.outputs(*g.save(hexrun, *results), *ONLY_SIM)
+    assert_close(images, arithmetic.conv(as_measured(x), as_packed(w)))
+    assert_close(rows.reshape(32, 4), as_measured(x.reshape(32, 16)) @ as_packed(matrix.T).T)
 
 
 def test_a_residual_may_turn_out_to_broadcast(hexrun):

@@ -1,11 +1,13 @@
 """What the two APIs share: whole networks, fusion, halves, the cache, and missing drivers."""
 
 import json
+import resource
 
 import numpy as np
 import pytest
 
 from support.command import assert_close, normal
+from support.long_sums import LONG_SUMS, spread
 from support.onnx_graph import Graph
 
 X, W, B = normal(2, 8, 6, 5), normal(12, 8, 1, 1), normal(12)
@@ -100,6 +102,41 @@ def test_a_trace_has_a_lane_for_each_device(hexrun, gpu, tmp_path):
     *earlier, last = (event for event in events if event["ph"] == "X")
     assert last["tid"] == lanes["ref"]
     assert all(event["tid"] != last["tid"] and event["ts"] < last["ts"] for event in earlier)
+
+
+@pytest.mark.parametrize("make", LONG_SUMS)
+def test_a_long_sum_does_not_drift(hexrun, gpu, make):
+    g = Graph()
+    y, wanted = make(g)
+    (got,) = hexrun.outputs(*g.save(hexrun, y), "--device", gpu, "--no-fallback")
+    assert_close(got, wanted, 5e-5)
+
+
+@pytest.mark.parametrize("more", [[], ["--profile"]])
+def test_long_work_is_right_in_several_submissions(hexrun, gpu, more):
+    x = normal(1, 4, 3000)
+    g = Graph()
+    options = g.save(hexrun, g.op("Neg", g.op("AveragePool", g.input(x), kernel_shape=[2000])))
+    more = [*more, "--device-option", f"{gpu}.busy_groups=1", "--timeout", 600]
+    (got,) = hexrun.outputs(*options, "--device", gpu, "--no-fallback", *more)
+    assert_close(got, -np.lib.stride_tricks.sliding_window_view(np.float64(x), 2000, 2).mean(3))
+
+
+def test_a_deadline_ends_a_long_kernel(hexrun, gpu):
+    """It would take minutes on a software driver, and is killed after 60 s of the CPU's time."""
+    g = Graph()
+    x = spread(g, np.ones((1, 1, 1), np.float32), 1, 1, 20_000_000)
+    options = g.save(hexrun, g.op("AveragePool", x, kernel_shape=[16_000]))
+    hexrun.limits = {resource.RLIMIT_CPU: 60}
+    assert "time limit" in hexrun.fails(5, *options, "--device", gpu, "--timeout", 0.3)
+
+
+def test_the_table_of_a_resize_counts_against_the_limit(hexrun, gpu):
+    """The result takes 8 MB, and the table 72."""
+    g = Graph()
+    y = g.op("Resize", g.input(normal(1, 1, 9)), "", "", np.int64([1, 1, 2_000_000]), mode="cubic")
+    options = [*g.save(hexrun, y), "--device", gpu, "--no-fallback"]
+    assert "memory" in hexrun.fails(5, *options, "--memory-limit-mb", 50)
 
 
 def test_a_wrong_option(hexrun, gpu, block):

@@ -26,13 +26,20 @@ def scaled(sums, x, w):
 
 
 def dense(x, w):
-    return scaled(whole(x, largest(x)) @ whole(w, largest(w)), x, w)
+    """Each row has its own scale."""
+    weights = whole(w, largest(w))
+    rows = [scaled(whole(row, largest(row)) @ weights, row, w) for row in x.reshape(-1, len(w))]
+    return np.reshape(rows, (*x.shape[:-1], -1))
 
 
 def conv(x, w, bias=None, operator=arithmetic.conv, **attributes):
-    """Its sums are in doubles, which are exact far beyond these."""
-    sums = operator(whole(x, largest(x)), whole(w, largest(w)), **attributes)
-    real = scaled(sums.astype(np.int64), x, w)
+    """Each image has its own scale. The sums are in doubles, which are exact far beyond these."""
+
+    def of(image):
+        sums = operator(whole(image, largest(image)), whole(w, largest(w)), **attributes)
+        return scaled(sums.astype(np.int64), image, w)
+
+    real = np.concatenate([of(image) for image in x[:, None]])
     return real if bias is None else real + arithmetic.per_channel(bias, real)
 
 
@@ -74,10 +81,11 @@ def test_a_dense_layer(hexrun, rows, depth, columns):
 
 @pytest.mark.parametrize("depth", [3, 504, 4608, 2**23 - 1])
 def test_full_scale_values_over_the_longest_sums(hexrun, depth):
-    """32639 has the largest low byte, and 32640 the least."""
+    """32639 has the largest low byte, and 32640 the least. The first term sets the scale."""
     x = np.float32([[32767], [-32767], [32639], [32640]]).repeat(depth, 1)
+    x[:, 0] = 32767
     w = np.float32([[1, -1]]).repeat(depth, 0)
-    sums = x[:, :1].astype(np.int64) * [32767, -32767] * depth
+    sums = x.sum(1, np.int64, keepdims=True) * [32767, -32767]
     g = Graph()
     assert_same_bits(hexrun, g, {g.op("MatMul", g.input(x), w): scaled(sums, x, w)})
 
@@ -99,11 +107,19 @@ def test_a_transposed_convolution(hexrun, attributes):
 
 
 def test_halves_go_to_the_even_integer(hexrun):
-    x = np.float32([[0.5], [1.5], [2.5], [-2.5], [32767]])
-    one = np.float32([[1]])
+    x, identity = np.float32([[0.5, 1.5, 2.5, -2.5, 32767]]), np.eye(5, dtype=np.float32)
     g = Graph()
-    sums = np.int64([[0], [2], [2], [-2], [32767]]) * 32767
-    assert_same_bits(hexrun, g, {g.op("MatMul", g.input(x), one): scaled(sums, x, one)})
+    sums = np.int64([[0, 2, 2, -2, 32767]]) * 32767
+    assert_same_bits(hexrun, g, {g.op("MatMul", g.input(x), identity): scaled(sums, x, identity)})
+
+
+def test_no_sample_sets_the_scale_of_another(hexrun):
+    """The maxima of the images are handed on, but the rows of the last layer are measured."""
+    x, w, matrix = normal(3, 4, 5, 6), normal(4, 4, 1, 1), normal(6, 2)
+    x[1] *= 1e6
+    g = Graph()
+    y = g.op("MatMul", g.op("Conv", g.op("Relu", g.op("Conv", g.input(x), w)), w), matrix)
+    assert_same_bits(hexrun, g, {y: dense(conv(np.maximum(conv(x, w), 0), w), matrix)})
 
 
 def test_a_layer_takes_the_maximum_that_the_one_before_reported(hexrun):
@@ -125,11 +141,12 @@ def test_tensors_of_zeros_leave_the_bias(hexrun, x_factor, w_factor):
 
 
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
-def test_a_value_that_is_not_finite_spoils_the_whole_tensor(hexrun, odd):
+def test_a_value_that_is_not_finite_spoils_only_its_own_sample(hexrun, odd):
     """The scale is infinite. The odd value becomes +32767, and the others 0."""
     g = Graph()
-    y = g.op("MatMul", g.input(np.float32([[odd, 1], [2, 3]])), np.float32([[1, -1], [1, 1]]))
-    assert_same_bits(hexrun, g, {y: np.float32([[np.inf, -np.inf], [np.nan, np.nan]])})
+    x, w = np.float32([[odd, 1], [2, 3]]), np.float32([[1, -1], [1, 1]])
+    y = g.op("MatMul", g.input(x), w)
+    assert_same_bits(hexrun, g, {y: np.float32([[np.inf, -np.inf], dense(x[1], w)])})
 
 
 def test_an_activation_alone_is_not_quantised(hexrun):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/compute/image.hpp"
+#include "cpu/pace.hpp"
 #include "cpu/plan/planner.hpp"
 
 namespace hexrun::cpu {
@@ -126,6 +127,7 @@ class BlockPass : public RowPass {
           block.at[i] += image * steps_[i].first + y * steps_[i].second;
         }
         kernel_(block);
+        pace(block.extent.rows * block.extent.columns);
       }
     }
   }

@@ -40,9 +40,8 @@ Filter::Filter(Compiler& compiler, const WeightSource& source, const WinogradKer
 
 FilterPlan Filter::plan(Planner& planner, GemmProblem problem) const {
   if (is_depthwise_) {
-    return {"depthwise",
-            window_pass(planner.kernels(), {WindowKind::kWeightedSum, problem.input,
-                                            problem.destination, problem.window, &packed_})};
+    return {"depthwise", window_pass(planner, {WindowKind::kWeightedSum, problem.input,
+                                               problem.destination, problem.window, &packed_})};
   }
   const int64_t width = padded_columns(planner.kernels(), outputs_);
   problem.input = problem.input.sliced(kChannel, 0, inputs_);

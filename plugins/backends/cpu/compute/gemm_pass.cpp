@@ -1,5 +1,6 @@
 #include "cpu/compute/gemm_pass.hpp"
 
+#include "cpu/compute/deep_products.hpp"
 #include "cpu/compute/packing.hpp"
 #include "cpu/compute/pieces.hpp"
 
@@ -20,7 +21,6 @@ constexpr int64_t kCrossingCost = 4;
 
 /// The outputs of one call of the micro-kernel, which the first-level cache holds for the epilogue.
 constexpr int64_t kCallFloats = 4096;
-constexpr int64_t kCallTiles = 16;
 
 /// The pixels, in row-major order, in runs within which every view's rows are evenly spaced.
 sdk::LoopNest<3>::Loop run_of(const View& input, const Destination& to) {
@@ -85,7 +85,7 @@ class GemmPass : public ProductPass {
   }
 
   int64_t scratch_floats() const override {
-    return pieces_ ? pieces_->scratch_floats(kCallTiles * kernels_.tile_rows) : 0;
+    return pieces_ ? pieces_->scratch_floats(kMostPiecedRows) : 0;
   }
 
   Range rows_read(Range rows) const override { return problem_.window.rows_read(rows); }
@@ -177,11 +177,10 @@ class GemmPass : public ProductPass {
       ahead = look_ahead(kernels_, {task.pixels.size(), task.columns.size()}, depth_,
                          weights_of(frame, next), depth_ * next.columns.size());
     }
-    const Gemm kernel = kernels_.gemm_of(problem_.word());
     const int64_t most =
         kernels_.tile_rows *
         std::clamp<int64_t>(kCallFloats / (kernels_.tile_rows * task.columns.size()), 1,
-                            kCallTiles);
+                            kMostPiecedRows / kernels_.tile_rows);
     const int64_t width = to.output.shape[kWidth];
     const int64_t height = to.output.shape[kHeight];
     for (int64_t first = task.pixels.begin; first < task.pixels.end; first += block.extent.rows) {
@@ -202,7 +201,7 @@ class GemmPass : public ProductPass {
         block.input = {at(problem_.input, kInput), run_.steps[0]};
       }
       ahead = changes_weights ? ahead : next_rows(block, residual);
-      kernel(block, ahead);
+      multiply_block(kernels_, problem_.word(), block, ahead);
       finish_.apply(kernels_, block.extent, block.output, residual);
     }
   }

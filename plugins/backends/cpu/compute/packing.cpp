@@ -5,6 +5,9 @@
 #include <numeric>
 #include <span>
 
+#include "cpu/compute/deep_products.hpp"
+#include "cpu/pace.hpp"
+
 namespace hexrun::cpu {
 namespace {
 
@@ -77,6 +80,7 @@ void pack_panel(const Kernels& kernels, const MatrixLayout& layout, int64_t pane
       }
     }
     to += layout.depth * width;
+    pace(layout.depth * width);
   }
 }
 
@@ -90,14 +94,15 @@ void pack_matrix(const Kernels& kernels, const MatrixLayout& layout, const float
 void multiply(const Kernels& kernels, Extent extent, ConstRows input, const Panels& panels,
               Rows output) {
   Lookahead ahead = no_lookahead(input.data);
-  kernels.gemm({.input = input,
-                .depth = panels.depth,
-                .weights = panels.weights,
-                .panel_stride = panels.depth * kernels.panel_width,
-                .terms = {panels.bias},
-                .extent = extent,
-                .output = output},
-               ahead);
+  multiply_block(kernels, Word::kFloat,
+                 {.input = input,
+                  .depth = panels.depth,
+                  .weights = panels.weights,
+                  .panel_stride = panels.depth * kernels.panel_width,
+                  .terms = {panels.bias},
+                  .extent = extent,
+                  .output = output},
+                 ahead);
 }
 
 Lookahead look_ahead(const Kernels& kernels, Extent extent, int64_t depth, const float* first,

@@ -16,6 +16,6 @@ struct WindowProblem {
   bool count_pads = false;                 ///< For kSum, which is divided by the taps that count.
 };
 
-RowPassPointer window_pass(const Kernels& kernels, const WindowProblem& problem);
+RowPassPointer window_pass(Planner& planner, const WindowProblem& problem);
 
 }  // namespace hexrun::cpu

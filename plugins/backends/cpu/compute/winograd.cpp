@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "cpu/compute/deep_products.hpp"
 #include "cpu/compute/winograd_guard.hpp"
 
 namespace hexrun::cpu {
@@ -92,6 +93,16 @@ class WinogradPass {
     return {tile / columns / rows, tile / columns % rows * outputs_, tile % columns * outputs_};
   }
 
+  /// That of the tile after this one, without a division.
+  Pixel next_corner(Pixel corner) const {
+    if (corner.x + outputs_ < output().shape[kWidth]) {
+      return {corner.image, corner.y, corner.x + outputs_};
+    }
+    return corner.y + outputs_ < output().shape[kHeight]
+               ? Pixel{corner.image, corner.y + outputs_, 0}
+               : Pixel{corner.image + 1, 0, 0};
+  }
+
   Extent results_at(Pixel corner) const {
     return {std::min(output().shape[kHeight] - corner.y, outputs_),
             std::min(output().shape[kWidth] - corner.x, outputs_)};
@@ -99,8 +110,9 @@ class WinogradPass {
 
   void transform_inputs(const Frame& frame, Range tiles, float* inputs, Worker& own) const {
     const View& image = problem_.input;
+    Pixel next = corner_of(tiles.begin);
     for (int64_t index = tiles.begin; index < tiles.end; ++index, inputs += input_row_) {
-      Pixel corner = corner_of(index);
+      Pixel corner = std::exchange(next, next_corner(next));
       const Extent results = results_at(corner);
       corner.y -= problem_.window.y.before;
       corner.x -= problem_.window.x.before;
@@ -111,9 +123,8 @@ class WinogradPass {
           .end = {image.shape[kHeight] - corner.y, image.shape[kWidth] - corner.x},
           .channels = channels_,
           .points = {inputs, input_step_}};
-      const float energy = transforms_.inputs(tile, shares_);
       own.spoilt[index - tiles.begin] =
-          is_integer(transforms_.word) ? ResultSet() : guard_.spoilt(tile, energy, results);
+          guard_.spoilt(tile, transforms_.inputs(tile, shares_), results);
     }
   }
 
@@ -149,7 +160,7 @@ class WinogradPass {
       if (!weights_stay_) {
         ahead = look_ahead(kernels_, extent, channels_, next, channels_ * extent.columns);
       }
-      kernels_.gemm_of(transforms_.word)(block, ahead);
+      multiply_block(kernels_, transforms_.word, block, ahead);
       block.weights = next;
       block.input.data += input_step_;
       block.output.data += sum_step_;
@@ -162,16 +173,28 @@ class WinogradPass {
     const auto at = [&](const View& image, Pixel pixel) {
       return Rows{frame[image] + offset_of(image, pixel) + columns.begin, image.strides[kWidth]};
     };
-    int64_t first_x = corner_of(tiles.begin).x;
+    const ColumnTerms terms = problem_.terms(kernels_, frame, columns.begin);
+    Pixel next = corner_of(tiles.begin);
+    int64_t first_x = next.x;
     for (int64_t index = tiles.begin; index < tiles.end; ++index, sums += block_columns_) {
-      const Pixel corner = corner_of(index);
+      const Pixel corner = std::exchange(next, next_corner(next));
       const Extent size = results_at(corner);
+      static const int X = getenv("X") ? atoi(getenv("X")) : 0;
+      if (X && index + 1 < tiles.end) {
+        const Extent s = results_at(next);
+        for (int64_t y = 0; y < s.rows; ++y) {
+          const Rows r = at(output(), {next.image, next.y + y, next.x});
+          for (int64_t x = 0; x < s.columns; ++x)
+            for (int64_t c = 0; c < columns.size(); c += 16)
+              __builtin_prefetch(r.data + x * r.stride + c, 1, 3);
+        }
+      }
       transforms_.outputs({.image = at(output(), corner).data,
                            .steps = {output().strides[kHeight], output().strides[kWidth]},
                            .end = size,
                            .channels = columns.size(),
                            .points = {sums, sum_step_}},
-                          problem_.terms(kernels_, frame, columns.begin), finish_.kernel_bounds());
+                          terms, finish_.kernel_bounds());
       if (corner.x + size.columns == output().shape[kWidth] || index + 1 == tiles.end) {
         for (Pixel row{corner.image, corner.y, first_x}; row.y < corner.y + size.rows; ++row.y) {
           finish_.apply(kernels_, {corner.x + size.columns - first_x, columns.size()},
@@ -186,6 +209,18 @@ class WinogradPass {
   void redo_spoilt(const Frame& frame, Range tiles, Range columns, const Worker& own,
                    float* scratch) const {
     for (int64_t index = tiles.begin; index < tiles.end; ++index) {
+      static struct Cnt {
+        double all = 0, redone = 0;
+        ~Cnt() {
+          if (getenv("CNT"))
+            fprintf(stderr, "redone %.4f%%\n", 100 * redone / all);
+        }
+      } cnt;  // DBG
+      static const bool C = getenv("CNT");
+      if (C) {
+        cnt.all += outputs_ * outputs_;
+        cnt.redone += std::popcount(std::bit_cast<uint64_t>(own.spoilt[index - tiles.begin]));
+      }  // DBG
       const ResultSet& set = own.spoilt[index - tiles.begin];
       if (std::bit_cast<uint64_t>(set) == 0) {
         continue;

@@ -6,14 +6,11 @@
 namespace hexrun::cpu {
 namespace {
 
-/// The corners of an even tile of 8 x 8 come to a sixteenth of this, and have errors of 1e-5.
-constexpr float kMostNoise = 0x1p16F;
-
-/// A tile is even if it has at most this many times the energy of each sample.
-constexpr float kMostSamples = 256;
-
-/// A smaller energy may have lost its terms to underflow.
-constexpr float kLeastSureEnergy = 0x1p30F * kLeastEnergy;
+/// A longer sum has larger errors, and so leaves less room for noise. The corners of a uniform tile
+/// of 8 x 8 come to about half of the least limit.
+float most_noise(int64_t channels) {
+  return std::max(0x1p20F / static_cast<float>(channels + 16), 0x1p13F);
+}
 
 /// With a finite energy, inputs are under 2^64. Products with weights of less energy stay finite.
 constexpr double kMostWeightEnergy = 0x1p64;
@@ -84,15 +81,18 @@ const float* pixel_at(const WinogradTile& tile, int64_t y, int64_t x) {
 bool is_zero(const WinogradTile& tile, int64_t side) {
   const Range rows = existing(tile.begin.rows, tile.end.rows, side);
   const Range columns = existing(tile.begin.columns, tile.end.columns, side);
-  uint32_t bits = 0;
   for (int64_t y = rows.begin; y < rows.end; ++y) {
     for (int64_t x = columns.begin; x < columns.end; ++x) {
+      uint32_t bits = 0;
       for (const float value : std::span(pixel_at(tile, y, x), tile.channels)) {
         bits |= std::bit_cast<uint32_t>(value);
       }
+      if (std::bit_cast<float>(bits) != 0) {
+        return false;
+      }
     }
   }
-  return std::bit_cast<float>(bits) == 0;
+  return true;
 }
 
 /// For each output (y, x), the sum over the cells (i, j) of along[i][y] along[j][x] cells[i][j].
@@ -156,45 +156,24 @@ WinogradGuard::WinogradGuard(const Kernels& kernels, const WinogradKernels& tran
   }
 }
 
-ResultSet WinogradGuard::spoilt(const WinogradTile& tile, float energy, Extent results) const {
-  const bool is_faint = energy < kLeastSureEnergy;
-  if (is_faint ? is_zero(tile, transforms_.side) : is_even(tile, energy, results)) {
+// An energy that is not finite makes every sum a NaN or an infinity, even where its factor is 0.
+ResultSet WinogradGuard::examine(const WinogradTile& tile, Extent results) const {
+  if (is_zero(tile, transforms_.side)) {
     return {};
   }
   const Square cells = energies(tile);
   const Square noise = spread(cells, transforms_.gains);
   const Square signal = spread(cells, windows_);
+  const float part = 1 / most_noise(tile.channels);
   ResultSet set{};
   for (int64_t y = 0; y < results.rows; ++y) {
     for (int64_t x = 0; x < results.columns; ++x) {
-      const bool is_kept = energy < kInfinity && signal[y][x] >= kLeastSureEnergy &&
-                           noise[y][x] / kMostNoise <= signal[y][x];
+      const bool is_kept =
+          noise[y][x] < kInfinity && signal[y][x] >= std::max(noise[y][x] * part, kLeastSureEnergy);
       set[y] |= (is_kept ? 0 : 1) << x;
     }
   }
   return set;
-}
-
-// A sample on padding moves to the nearest pixel, which the same windows hold, if they hold any.
-bool WinogradGuard::is_even(const WinogradTile& tile, float energy, Extent results) const {
-  const int64_t taps = transforms_.taps;
-  const Range rows = existing(tile.begin.rows, tile.end.rows, transforms_.side);
-  const Range columns = existing(tile.begin.columns, tile.end.columns, transforms_.side);
-  if (!(energy < kInfinity) || rows.begin >= taps || columns.begin >= taps ||
-      rows.end < results.rows || columns.end < results.columns) {
-    return false;
-  }
-  std::array<const float*, kLargestSide * kLargestSide / 4> samples;
-  size_t count = 0;
-  for (int64_t y = 0; y < results.rows; y += taps) {
-    for (int64_t x = 0; x < results.columns; x += taps) {
-      samples[count++] =
-          pixel_at(tile, std::min(y + taps, rows.end) - 1, std::min(x + taps, columns.end) - 1);
-    }
-  }
-  std::array<float, samples.size()> found;
-  kernels_.energies({samples.data(), count}, tile.channels, shares_, found.data());
-  return energy / kMostSamples <= std::ranges::min(std::span(found).first(count));
 }
 
 Square WinogradGuard::energies(const WinogradTile& tile) const {

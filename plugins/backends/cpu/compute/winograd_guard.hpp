@@ -8,13 +8,14 @@
 //
 // With `WinogradKernels::gains` as g, a result o is kept if
 //
-//   sum over the tile of g(py, oy) g(px, ox) e(p)  <=  kMostNoise x sum over o's window of e(p)
+//   sum over the tile of g(py, oy) g(px, ox) e(p)  <=  a limit x sum over o's window of e(p)
 //
 // The left side is the variance of its error, and the right that of a direct sum's. So a window of
 // zeros is never kept unless its whole tile is 0, and nor is a tile that is not finite.
 //
-// Most tiles are spared that. Every window holds one of a few sample pixels, and a tile is kept
-// whole if each of those has a fair part of its energy, which the input transform has added up.
+// Most tiles are spared that. Every window holds one of a few sample pixels, and the input
+// transform calls a tile even if each of those has at least 1/256 of its energy. An even tile is
+// kept whole.
 #pragma once
 
 #include "cpu/compute/packing.hpp"
@@ -34,11 +35,16 @@ class WinogradGuard {
  public:
   WinogradGuard(const Kernels& kernels, const WinogradKernels& transforms, const float* shares);
 
-  /// Those of the tile's first `results` that are not kept. `energy` is the whole tile's.
-  ResultSet spoilt(const WinogradTile& tile, float energy, Extent results) const;
+  /// Those of the tile's first `results` that are not kept.
+  ResultSet spoilt(const WinogradTile& tile, bool is_even, Extent results) const {
+    // A window that is all padding holds no sample.
+    const bool is_sure =
+        is_even && tile.end.rows >= results.rows && tile.end.columns >= results.columns;
+    return is_sure || is_integer(transforms_.word) ? ResultSet() : examine(tile, results);
+  }
 
  private:
-  bool is_even(const WinogradTile& tile, float energy, Extent results) const;
+  ResultSet examine(const WinogradTile& tile, Extent results) const;
   Square energies(const WinogradTile& tile) const;
 
   const Kernels& kernels_;

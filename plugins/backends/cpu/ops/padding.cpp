@@ -27,8 +27,18 @@ void pad_axis(Planner& planner, base::PadMode mode, const base::PadAxis& pads, s
       position += count;
     }
   };
-  fill(0, pads.before);
-  fill(pads.before + pads.kept, pads.output);
+  // A border of many periods is its first, copied again and again at twice the length.
+  const auto repeat = [&](int64_t begin, int64_t end) {
+    const int64_t period = std::max<int64_t>(step > 0 ? pads.kept : 2 * pads.kept - 2, 1);
+    int64_t done = step == 0 ? end - begin : std::min(period, end - begin);
+    fill(begin, begin + done);
+    for (; begin + done < end; done *= 2) {
+      const int64_t count = std::min(done, end - begin - done);
+      planner.copy_step(whole.sliced(axis, begin, count), whole.sliced(axis, begin + done, count));
+    }
+  };
+  repeat(0, pads.before);
+  repeat(pads.before + pads.kept, pads.output);
 }
 
 void plan_pad(Planner& planner, Node node) {

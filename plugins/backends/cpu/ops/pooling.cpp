@@ -19,7 +19,7 @@ Operation compile_pool(Compiler& compiler, Node node) {
                                   planner.tensor(node.input(1)).elements<const int64_t>()),
         .count_pads = node.flag("count_pads"),
     };
-    planner.row_step("pool", {input, output}, window_pass(planner.kernels(), problem));
+    planner.row_step("pool", {input, output}, window_pass(planner, problem));
   };
 }
 

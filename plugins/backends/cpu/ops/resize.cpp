@@ -1,35 +1,45 @@
 // Resampling in any mode, with a pass for each axis that changes.
 #include "cpu/compute/blocks.hpp"
 #include "cpu/plan/compiler.hpp"
-#include "hexrun/base/resampling.hpp"
+#include "hexrun/base/table.hpp"
+#include "resized_axis.hpp"
 
 namespace hexrun::cpu {
 namespace {
 
-using Taps = std::vector<base::Resampling::Tap>;
+/// A float sum of more taps would drift.
+constexpr size_t kMostFloatTaps = 1024;
+
+/// Nearest pixels are listed while a plan is made, which no deadline ends, so only up to this many.
+constexpr int64_t kLongestListed = 1 << 20;
+
+using Tap = base::Resampling::Tap;
+using Taps = std::span<const Tap>;
 
 /// Resamples one axis. Each output position is a blend of whole slices of the input.
 class ResizePass {
  public:
   ResizePass(const Kernels& kernels, const View& input, const View& output, size_t axis,
-             std::vector<Taps> taps)
+             const ResizedAxis& resized)
       : kernels_(kernels),
         input_(input),
         output_(output),
         axis_(axis),
-        taps_(std::move(taps)),
+        resized_(resized),
         outer_(loops_over<2>({input_.sliced(axis, 0, 1), output_.sliced(axis, 0, 1)},
                              output_.order())),
         columns_(outer_.take_innermost()),
         rows_(take_rows()) {}
 
-  void operator()(const Frame& frame) const {
-    const int64_t positions = std::ssize(taps_);
+  void operator()(const Frame& frame) {
+    list_taps();
+    const int64_t positions = resized_.positions();
     const int64_t per_task = divide_up(kTaskElements, rows_.count * columns_.count);
     parallel_for_ranges(outer_.count() * positions, per_task, [&](Range slices, size_t) {
       for (int64_t i = slices.begin; i < slices.end; ++i) {
         const auto at = outer_.offsets(i / positions);
-        blend(taps_[i % positions], frame[input_] + at[0],
+        const int64_t* starts = &starts_[i % positions];
+        blend(Taps(taps_).subspan(starts[0], starts[1] - starts[0]), frame[input_] + at[0],
               frame[output_] + at[1] + i % positions * output_.strides[axis_]);
       }
     });
@@ -38,6 +48,21 @@ class ResizePass {
  private:
   using Loop = sdk::LoopNest<2>::Loop;
 
+  static constexpr int64_t kColumnsAtOnce = 256;
+
+  /// The first run does it, so that a deadline can end it. The next one then goes on from there.
+  void list_taps() {
+    starts_.reserve(resized_.positions() + 1);
+    taps_.reserve(resized_.positions() * resized_.most_taps());
+    while (std::ssize(starts_) <= resized_.positions()) {
+      constexpr int64_t kOperationsOfATap = 64;
+      pace(kOperationsOfATap * resized_.most_taps());
+      const std::vector<Tap> own = resized_.taps(std::ssize(starts_) - 1);
+      taps_.insert(taps_.end(), own.begin(), own.end());
+      starts_.push_back(std::ssize(taps_));
+    }
+  }
+
   /// A second loop is part of a slice only if it lies inside the axis, so writes stay in order.
   Loop take_rows() {
     const bool inside =
@@ -45,36 +70,49 @@ class ResizePass {
     return inside ? outer_.take_innermost() : Loop();
   }
 
-  void blend(const Taps& taps, const float* from, float* to) const {
+  void blend(Taps taps, const float* from, float* to) const {
     const int64_t stride = input_.strides[axis_];
-    if (columns_.steps[0] == 1 && columns_.steps[1] == 1) {
-      for (const auto& tap : taps) {
+    if (columns_.steps[0] == 1 && columns_.steps[1] == 1 && taps.size() <= kMostFloatTaps) {
+      for (const Tap& tap : taps) {
         kernels_.blend(static_cast<float>(tap.weight), &tap != taps.data(),
                        {rows_.count, columns_.count}, {from + tap.index * stride, rows_.steps[0]},
                        {to, rows_.steps[1]});
       }
+      pace(std::ssize(taps) * rows_.count * columns_.count);
       return;
     }
     for (int64_t row = 0; row < rows_.count; ++row) {
-      float* sums = to + row * rows_.steps[1];
-      for (int64_t i = 0; i < columns_.count; ++i) {
-        sums[i * columns_.steps[1]] = -0.0F;  // Adding it changes nothing, not even a 0's sign.
-      }
-      for (const auto& tap : taps) {
-        const float* terms = from + row * rows_.steps[0] + tap.index * stride;
-        const auto weight = static_cast<float>(tap.weight);
-        for (int64_t i = 0; i < columns_.count; ++i) {
-          sums[i * columns_.steps[1]] += weight * terms[i * columns_.steps[0]];
-        }
+      for (int64_t column = 0; column < columns_.count; column += kColumnsAtOnce) {
+        blend_apart(taps, std::min(kColumnsAtOnce, columns_.count - column),
+                    from + row * rows_.steps[0] + column * columns_.steps[0],
+                    to + row * rows_.steps[1] + column * columns_.steps[1]);
       }
     }
+  }
+
+  /// For columns that are not contiguous, and for long sums.
+  void blend_apart(Taps taps, int64_t columns, const float* from, float* to) const {
+    std::array<double, kColumnsAtOnce> sums;
+    std::fill_n(sums.begin(), columns, -0.0);  // Adding it changes nothing, not even a 0's sign.
+    for (const Tap& tap : taps) {
+      const float* terms = from + tap.index * input_.strides[axis_];
+      for (int64_t i = 0; i < columns; ++i) {
+        sums[i] += tap.weight * terms[i * columns_.steps[0]];
+      }
+    }
+    for (int64_t i = 0; i < columns; ++i) {
+      to[i * columns_.steps[1]] = static_cast<float>(sums[i]);
+    }
+    pace(std::ssize(taps) * columns);
   }
 
   const Kernels& kernels_;
   View input_;
   View output_;
   size_t axis_;
-  std::vector<Taps> taps_;
+  ResizedAxis resized_;
+  base::Table<Tap> taps_;
+  base::Table<int64_t> starts_{0};  ///< Of each position's taps, and then their end.
   sdk::LoopNest<2> outer_;
   Loop columns_;
   Loop rows_;
@@ -84,7 +122,7 @@ class ResizePass {
 class NearestPass : public RowPass {
  public:
   NearestPass(const Kernels& kernels, const View& input, const View& output,
-              const std::vector<Taps>& down, const std::vector<Taps>& across)
+              const ResizedAxis& down, const ResizedAxis& across)
       : kernels_(kernels),
         input_(input),
         output_(output),
@@ -111,6 +149,7 @@ class NearestPass : public RowPass {
                        {frame[output_] + offset_of(output_, {image, y, first - columns_.begin()}),
                         output_.strides[kWidth]});
       }
+      pace(output_.shape[kWidth] * output_.shape[kChannel]);
     }
   }
 
@@ -122,36 +161,30 @@ class NearestPass : public RowPass {
   }
 
  private:
-  static Shape sources(const std::vector<Taps>& taps) {
-    Shape indices(taps.size());
-    std::ranges::transform(taps, indices.begin(), [](const Taps& one) { return one[0].index; });
+  static base::Table<int64_t> sources(const ResizedAxis& axis) {
+    base::Table<int64_t> indices(axis.positions());
+    for (int64_t position = 0; position < axis.positions(); ++position) {
+      indices[position] = axis.taps(position)[0].index;
+    }
     return indices;
   }
 
   const Kernels& kernels_;
   View input_;
   View output_;
-  Shape rows_;
-  Shape columns_;
+  base::Table<int64_t> rows_;
+  base::Table<int64_t> columns_;
 };
 
-/// The taps of each output position, by axis, for the axes that the node changes.
-std::map<int64_t, std::vector<Taps>, std::greater<>> changed_axes(Planner& planner, Node node) {
-  const base::Resampling resampling(node);
-  const Dims axes = node.ints("axes");
-  const auto resized =
+using ChangedAxes = std::map<int64_t, ResizedAxis, std::greater<>>;
+
+ChangedAxes changed_axes(Planner& planner, Node node) {
+  const auto all =
       base::resize_axes(node, planner.shape(node.input(0)), planner.tensor(node.input(1)));
-  std::map<int64_t, std::vector<Taps>, std::greater<>> changed;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const base::ResizeAxis& axis = resized[i];
-    std::vector<Taps> taps;
-    bool same = axis.input == axis.output;
-    for (int64_t position = 0; position < axis.output; ++position) {
-      taps.push_back(resampling.taps(axis, position));
-      same = same && taps.back().size() == 1 && taps.back()[0].index == position;
-    }
-    if (!same) {
-      changed[axes[i]] = std::move(taps);
+  ChangedAxes changed;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (const ResizedAxis axis(node, all[i]); !axis.is_identity()) {
+      changed.emplace(node.ints("axes")[i], axis);
     }
   }
   return changed;
@@ -159,25 +192,26 @@ std::map<int64_t, std::vector<Taps>, std::greater<>> changed_axes(Planner& plann
 
 Operation compile_resize(Compiler& compiler, Node node) {
   return [=, x = compiler.operand(node.input(0))](Planner& planner) {
-    auto changed = changed_axes(planner, node);
+    const ChangedAxes changed = changed_axes(planner, node);
     const Order order = channels_last(x.rank());
     View current = changed.empty() ? planner.view(x) : planner.contiguous(x, order);
     if (base::Resampling(node).is_nearest() && x.rank() == kImageRank && changed.size() == 2 &&
-        changed.contains(kHeight) && changed.contains(kWidth)) {
+        changed.contains(kHeight) && changed.contains(kWidth) &&
+        changed.at(kHeight).positions() + changed.at(kWidth).positions() <= kLongestListed) {
       const View output = planner.produce(node.output(), order);
       planner.row_step("resize", {current, output},
                        std::make_shared<NearestPass>(planner.kernels(), current, output,
-                                                     changed[kHeight], changed[kWidth]));
+                                                     changed.at(kHeight), changed.at(kWidth)));
       return;
     }
     size_t left = changed.size();
-    for (auto& [axis, taps] : changed) {
+    for (const auto& [axis, resized] : changed) {
       Axes shape = current.shape;
-      shape[axis] = std::ssize(taps);
+      shape[axis] = resized.positions();
       const View next =
           --left == 0 ? planner.produce(node.output(), order) : planner.temporary(shape, order);
       planner.step("resize", {current, next},
-                   ResizePass(planner.kernels(), current, next, axis, std::move(taps)));
+                   ResizePass(planner.kernels(), current, next, axis, resized));
       current = next;
     }
     planner.define(node.output(), current);

@@ -14,12 +14,24 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
-/// Folds `term(index, count)`, a vector of `count` lanes, over a row. Four totals hide the latency.
+/// Calls `visit(begin, end)` for each stretch of a row. A sum of one stretch cannot drift.
+template <class Visit>
+HWY_INLINE void for_each_stretch(int64_t columns, const Visit& visit) {
+  constexpr int64_t kStretch = 1024 * kLanes;
+  for (int64_t begin = 0; begin < columns; begin += kStretch) {
+    if (HWY_UNLIKELY(begin > 0)) {
+      pace(kStretch);
+    }
+    visit(begin, HWY_MIN(begin + kStretch, columns));
+  }
+}
+
+/// Folds `term(index, count)`, a vector of `count` lanes, from `i` up to `columns`. Four totals
+/// hide the latency.
 template <class Term, class Combine>
-HWY_INLINE Vector fold_row(int64_t columns, Vector neutral, const Term& term,
+HWY_INLINE Vector fold_row(int64_t i, int64_t columns, Vector neutral, const Term& term,
                            const Combine& combine) {
   Vector totals[4] = {neutral, neutral, neutral, neutral};
-  int64_t i = 0;
   for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
     HEXRUN_UNROLL
     for (int v = 0; v < 4; ++v) {
@@ -36,7 +48,12 @@ HWY_INLINE Vector fold_row(int64_t columns, Vector neutral, const Term& term,
 template <class Term>
 HWY_INLINE float sum_row(int64_t columns, const Term& term) {
   const auto add = [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); };
-  return hn::GetLane(hn::SumOfLanes(kFloats, fold_row(columns, hn::Zero(kFloats), term, add)));
+  double total = 0;
+  for_each_stretch(columns, [&](int64_t begin, int64_t end) HWY_ATTR {
+    total +=
+        hn::GetLane(hn::SumOfLanes(kFloats, fold_row(begin, end, hn::Zero(kFloats), term, add)));
+  });
+  return static_cast<float>(total);
 }
 
 /// The maximum passes over a NaN, which then spreads through the sum.
@@ -52,16 +69,21 @@ inline void softmax_row(int64_t columns, const float* from, float scale, const f
     return value;
   };
   const auto larger = [](Vector a, Vector b) HWY_ATTR { return max_or_second(b, a); };
-  const Vector largest =
-      hn::MaxOfLanes(kFloats, fold_row(columns, splat(-kInfinity), keep_score, larger));
+  Vector peaks = splat(-kInfinity);
+  for_each_stretch(columns, [&](int64_t begin, int64_t end) HWY_ATTR {
+    peaks = fold_row(begin, end, peaks, keep_score, larger);
+  });
+  const Vector largest = hn::MaxOfLanes(kFloats, peaks);
   const float total = sum_row(columns, [=](int64_t i, int64_t count) HWY_ATTR {
     const Vector power = small_exponential(hn::Sub(load(to + i, count), largest));
     store(power, to + i, count);
     return power;
   });
   const Vector inverse = splat(1 / total);
-  fill_row(to, columns, [=](int64_t i, int64_t count) HWY_ATTR {
-    return hn::Mul(load(to + i, count), inverse);
+  for_each_stretch(columns, [=](int64_t begin, int64_t end) HWY_ATTR {
+    fill_row(to + begin, end - begin, [=](int64_t i, int64_t count) HWY_ATTR {
+      return hn::Mul(load(to + begin + i, count), inverse);
+    });
   });
 }
 
@@ -93,12 +115,14 @@ inline void layer_norm_row(const Normalization& norm, int64_t columns, const flo
     return hn::Mul(difference, difference);
   });
   const Vector inverse = splat(1 / std::sqrt(variance + norm.epsilon));
-  for (int64_t i = 0; i < columns; i += kLanes) {
-    const int64_t left = columns - i;
-    Vector y = hn::Mul(centred(i, left), inverse);
-    y = norm.scale != nullptr ? hn::Mul(y, load(norm.scale + i, left)) : y;
-    store(norm.shift != nullptr ? hn::Add(y, load(norm.shift + i, left)) : y, to + i, left);
-  }
+  for_each_stretch(columns, [&](int64_t begin, int64_t end) HWY_ATTR {
+    for (int64_t i = begin; i < end; i += kLanes) {
+      const int64_t left = end - i;
+      Vector y = hn::Mul(centred(i, left), inverse);
+      y = norm.scale != nullptr ? hn::Mul(y, load(norm.scale + i, left)) : y;
+      store(norm.shift != nullptr ? hn::Add(y, load(norm.shift + i, left)) : y, to + i, left);
+    }
+  });
 }
 
 inline void layer_norm(const Normalization& norm, Extent extent, ConstRows input, Rows output) {

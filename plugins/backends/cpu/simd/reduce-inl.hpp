@@ -17,6 +17,14 @@ namespace hexrun::cpu::HWY_NAMESPACE {
 
 inline constexpr int64_t kLongestChain = 64;
 
+/// Halving passes once through each range from this many rows to twice as many.
+HWY_INLINE void pace_halving(int64_t rows, int64_t columns) {
+  constexpr int64_t kPacedRows = 4096;
+  if (HWY_UNLIKELY(rows >= kPacedRows && rows < 2 * kPacedRows)) {
+    pace(rows * columns);
+  }
+}
+
 template <Reduction Kind>
 HWY_INLINE Vector neutral() {
   if constexpr (Kind == Reduction::kSum) {
@@ -38,6 +46,7 @@ HWY_INLINE Vector combine(Vector a, Vector b) {
 template <Reduction Kind>
 Vector combine_rows(ConstRows input, int64_t rows, int64_t width) {
   if (rows > kLongestChain) {
+    pace_halving(rows, kLanes);
     const int64_t half = rows / 2;
     const ConstRows rest{input.data + half * input.stride, input.stride};
     return combine<Kind>(combine_rows<Kind>(input, half, width),
@@ -56,6 +65,7 @@ void reduce_each_column(Extent extent, ConstRows input, float scale, float* outp
   HWY_ALIGN float rest[kReducedColumns];
   const int64_t half = extent.rows > kLongestChain ? extent.rows / 2 : 0;
   if (half > 0) {
+    pace_halving(extent.rows, extent.columns);
     reduce_each_column<Kind>({half, extent.columns}, input, 1, output);
     reduce_each_column<Kind>({extent.rows - half, extent.columns},
                              {input.data + half * input.stride, input.stride}, 1, rest);

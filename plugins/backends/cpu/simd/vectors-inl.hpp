@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "cpu/kernels.hpp"
+#include "cpu/pace.hpp"
 
 // Unrolls a loop over a tile's registers, so that the tile never lives in memory.
 #undef HEXRUN_UNROLL

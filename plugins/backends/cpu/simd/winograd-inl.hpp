@@ -17,6 +17,7 @@ namespace hexrun::cpu::HWY_NAMESPACE {
 template <int Side, int Taps>
 struct Transforms {
   static constexpr int kSide = Side;
+  static constexpr int kTaps = Taps;
   static constexpr int kPairs = Side / 2 - 1;
   static constexpr int kOutputs = Side - Taps + 1;
   using Polynomial = std::array<double, kPairs + 1>;
@@ -143,35 +144,95 @@ struct Transforms {
   }
 };
 
+/// Zero on padding.
+template <bool IsWhole>
+HWY_INLINE Vector load_cell(const WinogradTile& tile, int64_t y, int64_t x, const float* cell,
+                            int64_t channel) {
+  if constexpr (IsWhole) {
+    return load(cell);
+  } else {
+    const bool exists = y >= tile.begin.rows && y < tile.end.rows && x >= tile.begin.columns &&
+                        x < tile.end.columns;
+    return exists ? load(cell, tile.channels - channel) : hn::Zero(kFloats);
+  }
+}
+
+HWY_INLINE float sum_of_lanes(Vector v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)); }
+
+/// Compares a tile's energy with that of its samples, one of which lies in each window.
 template <class Axis, bool IsWhole>
-HWY_NOINLINE float winograd_input_tile(const WinogradTile& given, const float* shares) {
+class Evenness {
+ public:
+  HWY_INLINE Evenness() {
+    HEXRUN_UNROLL
+    for (Vector& sample : samples_) {
+      sample = splat(kLeastEnergy);
+    }
+  }
+
+  /// `squares` is the sum over the tile's cells, for a vector of channels. A sample beyond the
+  /// image moves back to its edge.
+  HWY_INLINE void add(const WinogradTile& tile, int64_t channel, Vector squares, Vector shares) {
+    const auto place = [](int index, int64_t end) {
+      const int64_t last = std::min((index + 1) * Axis::kTaps, Axis::kSide) - 1;
+      return IsWhole ? last : std::min(last, end - 1);
+    };
+    whole_ = hn::MulAdd(squares, shares, whole_);
+    HEXRUN_UNROLL
+    for (int i = 0; i < kAlong * kAlong; ++i) {
+      const int64_t y = place(i / kAlong, tile.end.rows);
+      const int64_t x = place(i % kAlong, tile.end.columns);
+      const Vector value = load_cell<IsWhole>(
+          tile, y, x, tile.image + y * tile.steps.rows + x * tile.steps.columns + channel, channel);
+      samples_[i] = hn::MulAdd(hn::Mul(value, shares), value, samples_[i]);
+    }
+  }
+
+  HWY_INLINE bool is_even() const {
+    constexpr float kMostSamples = 256;
+    const float whole = sum_of_lanes(whole_);
+    float least = kInfinity;
+    HEXRUN_UNROLL
+    for (const Vector& sample : samples_) {
+      least = std::min(least, sum_of_lanes(sample));
+    }
+    return whole < kInfinity && least >= std::max(whole / kMostSamples, kLeastSureEnergy);
+  }
+
+ private:
+  static constexpr int kAlong = (Axis::kOutputs + Axis::kTaps - 1) / Axis::kTaps;
+
+  Vector whole_ = splat(kLeastEnergy);
+  Vector samples_[kAlong * kAlong];
+};
+
+/// Sums of integers are exact, however large their neighbours are.
+template <bool IsWhole>
+class Evenness<PairTransforms, IsWhole> {
+ public:
+  static bool is_even() { return true; }
+};
+
+template <class Axis, bool IsWhole>
+HWY_NOINLINE bool winograd_input_tile(const WinogradTile& given, const float* shares) {
   constexpr int kSide = Axis::kSide;
-  constexpr bool kIsReal = !std::is_same_v<Axis, PairTransforms>;
   const WinogradTile tile = given;
-  Vector energy = splat(kLeastEnergy);
+  Evenness<Axis, IsWhole> evenness;
   for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
     Vector half_done[kSide][kSide];
     Vector squares[2] = {splat(kLeastEnergy), splat(kLeastEnergy)};
     for (int y = 0; y < kSide; ++y) {
-      const bool has_row = IsWhole || (y >= tile.begin.rows && y < tile.end.rows);
       const float* cell = tile.image + y * tile.steps.rows + channel;
       Vector row[kSide];
       HEXRUN_UNROLL
       for (int x = 0; x < kSide; ++x, cell += tile.steps.columns) {
-        if constexpr (IsWhole) {
-          row[x] = load(cell);
-        } else {
-          const bool has_cell = has_row && x >= tile.begin.columns && x < tile.end.columns;
-          row[x] = has_cell ? load(cell, tile.channels - channel) : hn::Zero(kFloats);
-        }
-        if constexpr (kIsReal) {
-          squares[x % 2] = hn::MulAdd(row[x], row[x], squares[x % 2]);
-        }
+        row[x] = load_cell<IsWhole>(tile, y, x, cell, channel);
+        squares[x % 2] = hn::MulAdd(row[x], row[x], squares[x % 2]);
       }
       Axis::inputs(row, [&](int x, Vector value) HWY_ATTR { half_done[x][y] = value; });
     }
-    if constexpr (kIsReal) {
-      energy = hn::MulAdd(hn::Add(squares[0], squares[1]), load(shares + channel), energy);
+    if constexpr (!std::is_same_v<Axis, PairTransforms>) {
+      evenness.add(tile, channel, hn::Add(squares[0], squares[1]), load(shares + channel));
     }
     float* to = tile.points.data + channel;
     for (int x = 0; x < kSide; ++x) {
@@ -181,11 +242,11 @@ HWY_NOINLINE float winograd_input_tile(const WinogradTile& given, const float* s
       });
     }
   }
-  return hn::GetLane(hn::SumOfLanes(kFloats, energy));
+  return evenness.is_even();
 }
 
 template <class Axis>
-float winograd_inputs(const WinogradTile& tile, const float* shares) {
+bool winograd_inputs(const WinogradTile& tile, const float* shares) {
   const bool is_whole = tile.begin.rows <= 0 && tile.begin.columns <= 0 &&
                         tile.end.rows >= Axis::kSide && tile.end.columns >= Axis::kSide &&
                         tile.channels % kLanes == 0;
@@ -201,7 +262,7 @@ inline void energies(std::span<const float* const> pixels, int64_t channels, con
       const Vector x = load(pixel + channel, channels - channel);
       energy = hn::MulAdd(hn::Mul(x, load(shares + channel)), x, energy);
     }
-    *output++ = hn::GetLane(hn::SumOfLanes(kFloats, energy));
+    *output++ = sum_of_lanes(energy);
   }
 }
 
@@ -285,7 +346,7 @@ inline constexpr WinogradKernels kWinograd{Side,
                                            Taps,
                                            Word::kFloat,
                                            Transforms<Side, Taps>::gains(),
-                                           winograd_inputs<Transforms<Side, 3>>,
+                                           winograd_inputs<Transforms<Side, Taps>>,
                                            winograd_weights<Side, Taps>,
                                            winograd_outputs<Transforms<Side, Taps>>};
 

@@ -36,29 +36,24 @@ hxr::Load merged(hxr::Load load) {
   return load;
 }
 
-/// The bias takes the input's zero off each term, padding included.
+/// The bias takes the input's zero off each term. For raw sums the host does, since each sample may
+/// have its own.
 hxr::Channel channel_of(const Task& task, const Pass& pass, int64_t channel) {
-  if (channel >= task.output_layout.channels) {
+  if (channel >= task.output_layout.channels || !task.requantization) {
     return {};
   }
-  hxr::Channel constants;
-  if (task.requantization) {
-    constants = *task.requantization->channel(task.scale_of(channel), task.bias_of(channel));
-  }
-  int64_t terms = task.mode == hxr::kModeSum ? pass.taps() : 1;
-  if (task.mode == hxr::kModeProduct) {
-    terms = pass.blocks[channel / hxr::kLanes].weight_sums[channel % hxr::kLanes];
-  }
-  constants.bias = -terms * task.input_quantization->zero;
+  hxr::Channel constants =
+      *task.requantization->channel(task.scale_of(channel), task.bias_of(channel));
+  constants.bias = -task.zeros_in(pass, channel) * task.input_quantization->zero;
   return constants;
 }
 
-/// The fields that are the same for all of a pass's tiles and blocks.
-hxr::Conv conv_of(const Task& task, const Pass& pass) {
+/// The fields that are the same for all of a pass's tiles and blocks in one image.
+hxr::Conv conv_of(const Task& task, const Pass& pass, int64_t image) {
   const int64_t lines = task.lines_per_position();
   hxr::Conv conv{.mode = task.mode,
                  .raw = task.requantization ? 0 : 1,
-                 .pad = task.mode == hxr::kModeMax ? INT8_MIN : task.input_quantization->zero,
+                 .pad = task.mode == hxr::kModeMax ? INT8_MIN : task.input_of(image).zero,
                  .taps_y = pass.y.window.size,
                  .taps_x = pass.x.window.size,
                  .row_stride = task.output_grid.width * pass.y.spacing * lines,
@@ -182,6 +177,7 @@ class Assembler {
   }
 
   void add_tile(const Task& task, const Pass& pass, const Tile& tile, int64_t channels) {
+    sdk::stop_if_cancelled();
     const Grid& from = task.input_grid;
     const Grid& to = task.output_grid;
     const Cut down(pass.y.window, from.height, tile.rows, true);
@@ -204,7 +200,7 @@ class Assembler {
                              .lines = tile.columns.size(),
                              .target = hxr::kTargetResiduals,
                              .source = corner};
-    hxr::Conv conv = over_tile(conv_of(task, pass), tile, down, across);
+    hxr::Conv conv = over_tile(conv_of(task, pass, tile.image), tile, down, across);
 
     Ring::Region* activations = nullptr;
     for (int64_t index = 0; index < std::ssize(pass.blocks); ++index) {

@@ -4,7 +4,15 @@
 
 namespace hexrun::fpga {
 
+namespace {
+
 using Run = Plan::Run;
+
+void quantize_all(std::span<const float> reals, Quantization known, int8_t* bytes) {
+  std::ranges::transform(reals, bytes, [known](float real) { return known.quantize(real); });
+}
+
+}  // namespace
 
 void Forms::flip(Place from, Place to, int64_t size) {
   const auto work = [=](const Run& run) {
@@ -55,21 +63,33 @@ Place Forms::reals(Tensor& tensor) {
 }
 
 void Forms::quantize(Tensor& tensor, Place target) {
-  const auto chosen =
-      std::make_shared<Quantization>(tensor.is_fixed ? *tensor.quantization : Quantization());
-  tensor.quantization = chosen;
   const auto work = [=, from = *tensor.reals, size = tensor.size(),
-                     measures = !tensor.is_fixed](const Run& run) {
-    const std::span values(run.at<const float>(from), size);
-    if (measures) {
-      *chosen = Quantization::measuring(values);
-    }
-    std::ranges::transform(values, run.at<int8_t>(target),
-                           [known = *chosen](float real) { return known.quantize(real); });
+                     known = *tensor.quantization](const Run& run) {
+    quantize_all({run.at<const float>(from), static_cast<size_t>(size)}, known,
+                 run.at<int8_t>(target));
   };
-  plan_.add({.name = tensor.is_fixed ? "host: quantize" : "host: measure and quantize",
-             .places = {*tensor.reals, target},
-             .work = work});
+  plan_.add({.name = "host: quantize", .places = {*tensor.reals, target}, .work = work});
+}
+
+Tensor& Forms::measured(Tensor& tensor, int64_t samples) {
+  samples = std::max<int64_t>(samples, 1);
+  if (tensor.measured && std::ssize(*tensor.measured->samples) == samples) {
+    return *tensor.measured;
+  }
+  const Place from = *tensor.reals;
+  const Place to = plan_.add_scratch(tensor.size());
+  const auto chosen = std::make_shared<base::Table<Quantization>>(samples);
+  const auto work = [=, each = tensor.size() / samples](const Run& run) {
+    for (int64_t sample = 0; sample < samples; ++sample) {
+      const std::span values(run.at<const float>(from) + sample * each, each);
+      (*chosen)[sample] = Quantization::measuring(values);
+      quantize_all(values, (*chosen)[sample], run.at<int8_t>(to) + sample * each);
+    }
+  };
+  plan_.add({.name = "host: measure and quantize", .places = {from, to}, .work = work});
+  tensor.measured = std::make_shared<Tensor>(Tensor{
+      .shape = tensor.shape, .bytes = std::make_shared<Tensor::Bytes>(to), .samples = chosen});
+  return *tensor.measured;
 }
 
 Place Forms::dense(Tensor& tensor) {
@@ -111,13 +131,13 @@ size_t Forms::lines(Tensor& tensor, Layout layout) {
   return buffer;
 }
 
-size_t Forms::unfolded(Tensor& tensor, Layout layout, const Unfolding& unfolding) {
+size_t Forms::unfolded(Tensor& tensor, const Task& task, const Unfolding& unfolding) {
+  const Layout layout = task.input_layout;
   const Place source = dense(tensor);
   const size_t buffer = plan_.add_buffer(layout.lines());
-  const auto work = [=, meaning = tensor.quantization](const Run& run) {
-    run.driver.write(run.offset(buffer), layout.lines() * kLineBytes, [&](int8_t* to) {
-      unfolding(run.at<int8_t>(source), static_cast<int8_t>(meaning->zero), to);
-    });
+  const auto work = [=](const Run& run) {
+    run.driver.write(run.offset(buffer), layout.lines() * kLineBytes,
+                     [&](int8_t* to) { unfolding(run.at<int8_t>(source), task, to); });
   };
   plan_.add({"host: unfold", {source}, buffer, work});
   return buffer;

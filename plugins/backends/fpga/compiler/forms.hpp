@@ -27,9 +27,12 @@ struct Tensor {
   std::optional<Place> reals;
   std::shared_ptr<Bytes> bytes;
 
-  /// What the bytes mean. Reals that have none are measured on each run.
+  /// What the bytes mean. Reals that have none are measured on each run: see `Forms::measured`.
   std::shared_ptr<const Quantization> quantization;
   bool is_fixed = false;  ///< The quantisation is known before the run.
+
+  std::shared_ptr<const base::Table<Quantization>> samples;  ///< Only of a measured form.
+  std::shared_ptr<Tensor> measured;                          ///< The last such form of these reals.
 
   void fix(Quantization known) {
     quantization = std::make_shared<Quantization>(known);
@@ -48,7 +51,11 @@ class Forms {
   Place reals(Tensor& tensor);
   Place dense(Tensor& tensor);
   size_t lines(Tensor& tensor, Layout layout);
-  size_t unfolded(Tensor& tensor, Layout layout, const Unfolding& unfolding);
+  size_t unfolded(Tensor& tensor, const Task& task, const Unfolding& unfolding);
+
+  /// The reals as bytes, with a scale and a zero for each of their equal parts, so that no sample
+  /// of a batch depends on another.
+  Tensor& measured(Tensor& tensor, int64_t samples);
 
  private:
   /// Between u8 and i8.

@@ -160,12 +160,14 @@ class Planner {
     const Shape pads = given_pads ? shapes_[given_pads].to_vector<int64_t>() : Shape();
     const Shape shape = shapes_[head.output()].copy_shape();
     Task task(layer, input.shape, shape, pads);
+    Tensor& bytes = input.quantization ? input : forms_.measured(input, task.input_layout.outer);
+    task.input_quantization = bytes.quantization;
+    task.measured = bytes.samples;
     task.input_buffer =
-        layer.unfolds ? forms_.unfolded(input, task.input_layout,
+        layer.unfolds ? forms_.unfolded(bytes, task,
                                         {window_of(head, pads), input.shape[1],
                                          Grid::of_images(input.shape), Grid::of_images(shape)})
-                      : forms_.lines(input, task.input_layout);
-    task.input_quantization = input.quantization;
+                      : forms_.lines(bytes, task.input_layout);
     task.requantization = requantization_of(task, input);
     if (task.requantization) {
       return stored(task);

@@ -123,9 +123,16 @@ Task::Task(const Layer& source, Layout layout)
   passes.push_back({{{}, 1}, {{}, layout.positions()}, 0, own_blocks(layout.channels)});
 }
 
-double Task::scale_of(int64_t channel) const {
+int64_t Task::zeros_in(const Pass& pass, int64_t channel) const {
+  if (mode == hxr::kModeProduct) {
+    return pass.blocks[channel / hxr::kLanes].weight_sums[channel % hxr::kLanes];
+  }
+  return mode == hxr::kModeSum ? pass.taps() : 1;
+}
+
+double Task::scale_of(int64_t channel, int64_t sample) const {
   const double of_weights = layer->filter ? layer->filter->scales[channel] : 1;
-  return of_weights * input_quantization->scale / static_cast<double>(divisor);
+  return of_weights * input_of(sample).scale / static_cast<double>(divisor);
 }
 
 double Task::bias_of(int64_t channel) const {

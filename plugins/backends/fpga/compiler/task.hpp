@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fpga/compiler/fusion.hpp"
+#include "hexrun/base/table.hpp"
 
 namespace hexrun::fpga {
 
@@ -56,8 +57,16 @@ struct Task {
   /// The identity, for a layer with no window.
   Task(const Layer& source, Layout layout);
 
-  /// A channel's real result is its sum times this, plus its bias.
-  double scale_of(int64_t channel) const;
+  /// What the input's bytes mean in one of its images, or rows.
+  Quantization input_of(int64_t sample) const {
+    return measured ? (*measured)[sample] : *input_quantization;
+  }
+
+  /// A pass's sum holds the input's zero this many times, padding included.
+  int64_t zeros_in(const Pass& pass, int64_t channel) const;
+
+  /// A channel's real result is its sum, less those zeros, times this, plus its bias.
+  double scale_of(int64_t channel, int64_t sample = 0) const;
   double bias_of(int64_t channel) const;
 
   /// Whether the engine can do all of the layer, with these scales.
@@ -80,6 +89,7 @@ struct Task {
 
   // The planner sets the rest. Buffers are handles in its arena.
   std::shared_ptr<const Quantization> input_quantization;
+  std::shared_ptr<const base::Table<Quantization>> measured;  ///< If so, it replaces that.
   std::optional<Requantization> requantization;
   size_t input_buffer = 0;
   size_t output_buffer = 0;

@@ -85,6 +85,33 @@ vec4 combine(int op, vec4 x, vec4 y) {
   }
 }
 
+// A float sum of many terms drifts, so this one is kept in two levels.
+STRUCT(Sum) {
+  vec4 blocks;
+  vec4 recent;
+  int terms;
+};
+
+Sum empty_sum() {
+  Sum sum;
+  sum.blocks = ZERO;
+  sum.recent = ZERO;
+  sum.terms = 0;
+  return sum;
+}
+
+Sum with_term(Sum sum, vec4 term) {
+  sum.recent += term;
+  if (++sum.terms == 256) {
+    sum.blocks += sum.recent;
+    sum.recent = ZERO;
+    sum.terms = 0;
+  }
+  return sum;
+}
+
+vec4 total_of(Sum sum) { return sum.blocks + sum.recent; }
+
 vec4 apply(Instruction instruction, vec4 x, vec4 y) {
   float alpha = instruction.alpha;
   float beta = instruction.beta;

@@ -38,8 +38,14 @@ vec4 across_lanes(Launch k, Line line, int op, vec4 value) {
 
 vec4 reduced(Launch k, Line line, int op) {
   vec4 total = splat(op == OP_ADD ? 0.0f : op == OP_MUL ? 1.0f : op == OP_MAX ? -INFINITY : INFINITY);
+  Sum sum = empty_sum();
   for (Index at = line.at; at.outer < line.count; at.outer += task.lanes) {
-    total = combine(op, total, load(k, SLOT_A, at));
+    vec4 value = load(k, SLOT_A, at);
+    if (op == OP_ADD) {
+      sum = with_term(sum, value);
+    } else {
+      total = combine(op, total, value);
+    }
   }
-  return across_lanes(k, line, op, total);
+  return across_lanes(k, line, op, op == OP_ADD ? total_of(sum) : total);
 }

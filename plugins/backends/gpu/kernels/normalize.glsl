@@ -11,12 +11,12 @@ void compute(Launch k) {
     shift = task.mode == MODE_LAYER_NORM ? shift / count : ZERO;
   }
 
-  vec4 total = ZERO;
+  Sum sum = empty_sum();
   for (Index at = line.at; at.outer < line.count; at.outer += task.lanes) {
     vec4 value = load(k, SLOT_A, at) - shift;
-    total += is_softmax ? exponential(value) : value * value;
+    sum = with_term(sum, is_softmax ? exponential(value) : value * value);
   }
-  total = across_lanes(k, line, OP_ADD, total);
+  vec4 total = across_lanes(k, line, OP_ADD, total_of(sum));
   vec4 divisor = is_softmax ? total : sqrt(total / count + task.number);
 
   for (Index at = line.at; at.outer < line.count; at.outer += task.lanes) {

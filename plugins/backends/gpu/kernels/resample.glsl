@@ -15,15 +15,16 @@ void compute(Launch k) {
   int y_end = read_word(k, SLOT_B, task.along_y.table + at.y + 1);
   int x_begin = read_word(k, SLOT_B, task.along_x.table + at.x);
   int x_end = read_word(k, SLOT_B, task.along_x.table + at.x + 1);
-  vec4 total = splat(y_begin == y_end || x_begin == x_end ? task.number : 0.0f);
+  Sum sum = empty_sum();
   Index cell = at;
   for (int y = y_begin; y < y_end; y += 2) {
     cell.y = read_word(k, SLOT_B, y);
     float weight = intBitsToFloat(read_word(k, SLOT_B, y + 1));
     for (int x = x_begin; x < x_end; x += 2) {
       cell.x = read_word(k, SLOT_B, x);
-      total += weight * intBitsToFloat(read_word(k, SLOT_B, x + 1)) * load(k, SLOT_A, cell);
+      float both = weight * intBitsToFloat(read_word(k, SLOT_B, x + 1));
+      sum = with_term(sum, both * load(k, SLOT_A, cell));
     }
   }
-  finish(k, at, total);
+  finish(k, at, y_begin == y_end || x_begin == x_end ? splat(task.number) : total_of(sum));
 }

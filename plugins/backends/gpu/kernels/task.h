@@ -125,7 +125,7 @@ STRUCT(Task) {
   int lanes;        // Threads that share one reduction.
   int lane_step;    // Between two of those in a workgroup.
   int split_quads;  // Of a product's depth, for each `outer`; 0 if it is not split.
-  int padding0;
+  int first_group;  // A long launch is several dispatches.
 
   int least_index;  // A gather's indices are from this, and below `index_limit`.
   int index_limit;

@@ -15,7 +15,8 @@ void compute(Launch k) {
   Slide along_y = task.along_y;
   Slide along_x = task.along_x;
   int mode = task.mode;
-  vec4 total = splat(mode == MODE_MAX_POOL ? -INFINITY : 0.0f);
+  vec4 largest = splat(-INFINITY);
+  Sum sum = empty_sum();
   int counted = 0;
   Index cell = at;
   Index tap = at;
@@ -27,15 +28,16 @@ void compute(Launch k) {
       if (uint(cell.y) < uint(along_y.cells) && uint(cell.x) < uint(along_x.cells)) {
         vec4 value = load(k, SLOT_A, cell);
         if (mode == MODE_DEPTHWISE) {
-          total += value * load(k, SLOT_B, tap);
+          sum = with_term(sum, value * load(k, SLOT_B, tap));
         } else if (mode == MODE_MAX_POOL) {
-          total = pick(lessThan(total, value), value, total);  // A NaN is passed over.
+          largest = pick(lessThan(largest, value), value, largest);  // A NaN is passed over.
         } else {
-          total += value;
+          sum = with_term(sum, value);
         }
       }
     }
   }
+  vec4 total = mode == MODE_MAX_POOL ? largest : total_of(sum);
   if (mode == MODE_AVERAGE_POOL) {
     total = counted > 0 ? total / float(counted) : splat(NAN);
   }

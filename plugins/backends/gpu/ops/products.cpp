@@ -27,7 +27,9 @@ constexpr double kLaunchCost = 40000;
 constexpr double kPartialSumCost = 20;
 
 constexpr int64_t kShortestPart = 16;  ///< Quads.
-constexpr int64_t kLongestPart = 4096;
+
+/// A longer sum would drift. It is that of a window of 3 x 3 on 512 channels.
+constexpr int64_t kLongestPart = 1152;
 
 struct Choice {
   const Tile* tile = nullptr;
@@ -36,7 +38,10 @@ struct Choice {
   int64_t parts = 1;
 };
 
-Choice choose(const View& result, int64_t quads, int64_t busy_groups) {
+Choice choose(const View& result, int64_t quads, const Limits& limits) {
+  const int64_t busy_groups = limits.busy_groups;
+  const auto room =
+      static_cast<int64_t>(limits.binding_bytes / aligned(result.size() * sizeof(float)));
   const int64_t rows = result.shape[kImage] * result.shape[kY] * result.shape[kX];
   const bool can_split = result.shape[kOuter] == 1;
   const auto busy = static_cast<double>(busy_groups);
@@ -45,7 +50,8 @@ Choice choose(const View& result, int64_t quads, int64_t busy_groups) {
   for (const Tile& tile : kTiles) {
     const int64_t tiles = result.shape[kOuter] * result.shape[kGroup] * divide_up(rows, tile.rows) *
                           divide_up(result.shape[kChannel], tile.columns);
-    int64_t parts = can_split ? std::max<int64_t>(divide_up(quads, kLongestPart), 1) : 1;
+    int64_t parts =
+        can_split ? std::max<int64_t>(std::min(divide_up(quads, kLongestPart), room), 1) : 1;
     do {
       const int64_t part_quads = 4 * std::max<int64_t>(divide_up(quads, 4 * parts), 1);
       const double waves = std::max(static_cast<double>(tiles * parts) / busy, 1.0);
@@ -66,6 +72,15 @@ Choice choose(const View& result, int64_t quads, int64_t busy_groups) {
   return best;
 }
 
+Work slice_of(Work work, int64_t outer) {
+  for (std::optional<View>& view : work.views) {
+    if (view) {
+      view = view->sliced(kOuter, outer, 1);
+    }
+  }
+  return work;
+}
+
 }  // namespace
 
 std::vector<std::string_view> product_kernels() {
@@ -83,7 +98,14 @@ void launch_product(Planner& planner, Work& work) {
   }
   const int64_t quads = int64_t{work.task.along_y.taps} * work.task.along_x.taps *
                         divide_up(work.input(SLOT_A)->shape[kChannel], 4);
-  const Choice choice = choose(work.result(), quads, planner.limits().busy_groups);
+  if (const int64_t stack = work.result().shape[kOuter]; stack > 1 && quads > kLongestPart) {
+    for (int64_t outer = 0; outer < stack; ++outer) {
+      Work one = slice_of(work, outer);
+      launch_product(planner, one);
+    }
+    return;
+  }
+  const Choice choice = choose(work.result(), quads, planner.limits());
   const auto launch = [&](Work& one) {
     constexpr int64_t kTurnsOfAQuad = 8;
     one.task.extents = extents_of(one.result());

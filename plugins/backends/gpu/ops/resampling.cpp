@@ -1,56 +1,51 @@
 // Resizing and padding. The host lists the cells that each position takes, two axes for each pass.
-#include "hexrun/base/resampling.hpp"
-
 #include <bit>
 
 #include "gpu/ops/operators.hpp"
 #include "hexrun/base/padding.hpp"
+#include "resized_axis.hpp"
 
 namespace hexrun::gpu {
 namespace {
 
 using Taps = std::vector<base::Resampling::Tap>;
 
+/// An axis that changes.
 struct Resampled {
   size_t axis;
-  std::vector<Taps> positions;
+  int64_t positions;
+  int64_t most_taps;
+  std::function<Taps(int64_t position)> taps;
 
-  int64_t most_taps() const { return std::ssize(std::ranges::max(positions, {}, &Taps::size)); }
-
-  bool changes(const View& x) const {
-    for (int64_t position = 0; const Taps& taps : positions) {
-      if (taps.size() != 1 || taps[0].index != position++) {
-        return true;
-      }
-    }
-    return x.shape[axis] != std::ssize(positions);
-  }
+  int64_t most_words() const { return 1 + positions * (1 + 2 * most_taps); }
 };
 
 /// Appends the table that kernels/resample.glsl describes, and returns where it starts.
-int append_table(std::vector<int32_t>& words, const std::vector<Taps>& positions) {
+int append_table(base::Table<int32_t>& words, const Resampled& axis) {
   const size_t start = words.size();
-  words.resize(start + positions.size() + 1);
-  for (size_t position = 0; position < positions.size(); ++position) {
+  words.resize(start + axis.positions + 1);
+  for (int64_t position = 0; position < axis.positions; ++position) {
     words[start + position] = static_cast<int32_t>(words.size());
-    for (const auto& [cell, weight] : positions[position]) {
+    for (const auto& [cell, weight] : axis.taps(position)) {
       words.insert(words.end(), {static_cast<int32_t>(cell),
                                  std::bit_cast<int32_t>(static_cast<float>(weight))});
     }
   }
-  words[start + positions.size()] = static_cast<int32_t>(words.size());
+  words[start + axis.positions] = static_cast<int32_t>(words.size());
   return static_cast<int>(start);
 }
 
 /// With one axis, `along_y` is null.
 void launch_pass(Planner& planner, Work& work, const Resampled* along_y, const Resampled& along_x) {
-  std::vector<int32_t> words;
-  work.task.along_y.table =
-      append_table(words, along_y != nullptr ? along_y->positions : std::vector<Taps>(1, {{0, 1}}));
-  work.task.along_x.table = append_table(words, along_x.positions);
-  const View table =
-      arranged(planner.table(std::as_bytes(std::span(words))), {kNew, kNew, kNew, kNew, kNew, 0});
-  const int64_t turns = (along_y != nullptr ? along_y->most_taps() : 1) * (along_x.most_taps() + 2);
+  const Resampled down = along_y != nullptr ? *along_y : Resampled{0, 1, 1, [](int64_t) {
+                                                                     return Taps{{0, 1}};
+                                                                   }};
+  base::Table<int32_t> words;
+  words.reserve(down.most_words() + along_x.most_words());
+  work.task.along_y.table = append_table(words, down);
+  work.task.along_x.table = append_table(words, along_x);
+  const View table = arranged(planner.table(std::move(words)), {kNew, kNew, kNew, kNew, kNew, 0});
+  const int64_t turns = down.most_taps * (along_x.most_taps + 2);
   const auto launch = [&](Work& one) {
     one.input(SLOT_B) = table;
     planner.launch_quads("resample", one, turns);
@@ -67,7 +62,6 @@ void launch_pass(Planner& planner, Work& work, const Resampled* along_y, const R
 }
 
 void resample(Planner& planner, View x, std::vector<Resampled> axes, Work last) {
-  std::erase_if(axes, [&](const Resampled& one) { return !one.changes(x); });
   std::ranges::sort(axes, {}, &Resampled::axis);
   if (axes.empty()) {
     last.input(SLOT_A) = x;
@@ -78,7 +72,7 @@ void resample(Planner& planner, View x, std::vector<Resampled> axes, Work last) 
         std::span(axes).subspan(first, std::min<size_t>(axes.size() - first, 2));
     Axes shape = x.shape;
     for (const Resampled& one : pass) {
-      shape[one.axis] = std::ssize(one.positions);
+      shape[one.axis] = one.positions;
     }
     Work work =
         first + 2 >= axes.size() ? last : Work(planner.temporary(shape, x.order(), STORED_F32));
@@ -96,15 +90,13 @@ void plan_resize(Planner& planner, const Unit& unit) {
   if (work.result().size() == 0) {
     return;
   }
-  const base::Resampling resampling(node);
   const TensorView region = node.input(2) ? planner.tensor(node.input(2)) : TensorView();
   std::vector<Resampled> axes;
-  for (const base::ResizeAxis& axis :
-       base::resize_axes(node, x.shape, planner.tensor(node.input(1)), region)) {
-    Resampled& one =
-        axes.emplace_back(Resampled{static_cast<size_t>(node.ints("axes")[axes.size()])});
-    for (int64_t position = 0; position < axis.output; ++position) {
-      one.positions.push_back(resampling.taps(axis, position));
+  const auto all = base::resize_axes(node, x.shape, planner.tensor(node.input(1)), region);
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (const ResizedAxis axis(node, all[i]); !axis.is_identity()) {
+      axes.push_back({static_cast<size_t>(node.ints("axes")[i]), axis.positions(), axis.most_taps(),
+                      [axis](int64_t position) { return axis.taps(position); }});
     }
   }
   work.task.number = static_cast<float>(node.real("fill", 0));
@@ -128,10 +120,12 @@ void plan_pad(Planner& planner, const Unit& unit) {
   std::vector<Resampled> axes;
   for (size_t axis = 0; axis < x.shape.size(); ++axis) {
     const base::PadAxis padded(x.shape[axis], pads[axis], pads[x.shape.size() + axis]);
-    Resampled& one = axes.emplace_back(Resampled{axis});
-    for (int64_t position = 0; position < padded.output; ++position) {
+    const auto taps = [=](int64_t position) {
       const int64_t source = padded.source(mode, position);
-      one.positions.push_back(source < 0 ? Taps() : Taps{{padded.first + source, 1}});
+      return source < 0 ? Taps() : Taps{{padded.first + source, 1}};
+    };
+    if (padded.kept != x.shape[axis] || padded.output != padded.kept) {
+      axes.push_back({axis, padded.output, 1, taps});
     }
   }
   work.task.number = unit.fill;

@@ -3,6 +3,7 @@
 
 #include "gpu/engine.hpp"
 #include "gpu/plan/fusion.hpp"
+#include "hexrun/base/table.hpp"
 
 namespace hexrun::gpu {
 
@@ -19,6 +20,7 @@ struct Launch {
   const Unit* unit;  ///< Null for the copy that lays out an output.
   std::array<std::optional<size_t>, 1 + SLOTS> stores;  ///< The result's, then the inputs'.
   std::array<uint32_t, 2> groups;
+  bool may_wait;  ///< So much work lies before it that a run should look at its deadline.
 };
 
 /// Some bytes of a store that pass through staging memory. There is none for an empty tensor.
@@ -31,9 +33,9 @@ struct Transfer {
 
 struct Plan {
   /// Tables go up with each run's inputs, so that a new shape allocates nothing on the device.
-  struct Table {
+  struct Upload {
     Transfer transfer;
-    std::vector<std::byte> bytes;
+    base::Table<int32_t> words;
   };
 
   struct Port {
@@ -52,7 +54,7 @@ struct Plan {
   std::vector<Store> stores;
   std::vector<Launch> launches;
   size_t tasks = 0;  ///< The store that has each launch's task, aligned.
-  std::vector<Table> tables;
+  std::vector<Upload> tables;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<IndexCheck> checks;

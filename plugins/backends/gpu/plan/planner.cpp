@@ -1,5 +1,7 @@
 #include "gpu/plan/planner.hpp"
 
+#include <cstring>
+
 #include "gpu/device.hpp"
 #include "gpu/ops/operators.hpp"
 
@@ -13,6 +15,11 @@ constexpr size_t kAfterAll = SIZE_MAX - 1;
 /// Beyond these a concatenation copies its parts, which bounds the stack and the time to plan.
 constexpr int kDeepestConcatenation = 256;
 constexpr size_t kWidestConcatenation = 4096;
+
+/// A run can be stopped after each busy workgroup has done about this many turns, which should take
+/// a GPU some milliseconds. Starting and finishing a thread counts for a few.
+constexpr int64_t kTurnsBetweenChecks = 1 << 15;
+constexpr int64_t kLeastTurns = 8;
 
 Index index_of(const Axes& list) {
   const auto at = [&](Axis axis) { return static_cast<int>(list[axis]); };
@@ -46,7 +53,7 @@ Plan Planner::plan() && {
     plan_output(index, program_.graph.outputs[index]);
   }
   if (!tasks_.empty()) {
-    plan_.tasks = table(tasks_).buffer;
+    plan_.tasks = table(std::move(tasks_)).buffer;
     arena_.use(plan_.tasks, kAfterAll);
   }
   plan_.arena_bytes = arena_.plan();
@@ -155,10 +162,10 @@ View Planner::temporary(Dims shape, const Order& order, int storage) {
   return View::dense(arena_.add(bytes), shape, order);
 }
 
-View Planner::table(std::span<const std::byte> bytes) {
-  const View words = temporary(Shape{std::ssize(bytes) / 4}, {0}, STORED_I32);
-  plan_.tables.push_back({transfer(words, kBeforeAll), {bytes.begin(), bytes.end()}});
-  return words;
+View Planner::table(base::Table<int32_t> words) {
+  const View view = temporary(Shape{std::ssize(words)}, {0}, STORED_I32);
+  plan_.tables.push_back({transfer(view, kBeforeAll), std::move(words)});
+  return view;
 }
 
 Transfer Planner::transfer(const View& dense, size_t step) {
@@ -208,17 +215,30 @@ void Planner::launch(std::string_view kernel, Work& work, int64_t items, int64_t
   if (items == 0) {
     return;
   }
-  const int64_t down = divide_up(groups, limits().groups[0]);
   const auto is_too_long = [](const std::optional<View>& view) {
     return view && std::ranges::max(view->shape) > kMostIndexed;
   };
-  if (down > limits().groups[1] || groups * THREADS > kMostIndexed || turns > limits().loop_turns ||
+  if (divide_up(groups, limits().groups[0]) > limits().groups[1] ||
+      groups * THREADS > kMostIndexed || turns > limits().loop_turns ||
       std::ranges::any_of(work.views, is_too_long)) {
     fail(HXR_ERROR_DEVICE, "it is more work than one dispatch of '", kernel, "' can do here");
   }
+  work.task.items = static_cast<int>(items);
+  const int64_t waves = std::max<int64_t>(kTurnsBetweenChecks / (turns + kLeastTurns), 1);
+  const int64_t share = divide_up(groups, divide_up(groups, waves * limits().busy_groups));
+  for (int64_t first = 0; first < groups; first += share) {
+    work.task.first_group = static_cast<int>(first);
+    dispatch(kernel, work, std::min(share, groups - first), turns + kLeastTurns);
+  }
+}
+
+// A grid of several rows may have a few groups too many. They only repeat the next dispatch's work.
+void Planner::dispatch(std::string_view kernel, Work& work, int64_t groups, int64_t turns) {
+  const int64_t down = divide_up(groups, limits().groups[0]);
   Launch& made = plan_.launches.emplace_back(Launch{kernel, unit_});
   made.groups = {static_cast<uint32_t>(divide_up(groups, down)), static_cast<uint32_t>(down)};
-  work.task.items = static_cast<int>(items);
+  made.may_wait = unchecked_turns_ >= kTurnsBetweenChecks * limits().busy_groups;
+  unchecked_turns_ = (made.may_wait ? 0 : unchecked_turns_) + groups * turns;
   for (size_t i = 0; i < work.views.size(); ++i) {
     if (const std::optional<View>& view = work.views[i]) {
       (i == 0 ? work.task.result : work.task.inputs[i - 1]) =
@@ -229,9 +249,9 @@ void Planner::launch(std::string_view kernel, Work& work, int64_t items, int64_t
       }
     }
   }
-  const auto bytes = std::as_bytes(std::span(&work.task, 1));
-  tasks_.insert(tasks_.end(), bytes.begin(), bytes.end());
-  tasks_.resize(aligned(tasks_.size()));
+  const size_t start = tasks_.size();
+  tasks_.resize(start + aligned(sizeof(Task)) / sizeof(int32_t));
+  std::memcpy(&tasks_[start], &work.task, sizeof(Task));
 }
 
 void Planner::launch_quads(std::string_view kernel, Work& work, int64_t turns) {

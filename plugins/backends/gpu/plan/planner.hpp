@@ -32,7 +32,7 @@ class Planner {
   View place(Value value, const Order& order, int depth = 0);
 
   View temporary(Dims shape, const Order& order, int storage);
-  View table(std::span<const std::byte> bytes);  ///< Of 32-bit words.
+  View table(base::Table<int32_t> words);
 
   /// The unit's result and its chain.
   Work begin(const Unit& unit, const Order& order);
@@ -59,6 +59,7 @@ class Planner {
   void plan_chain(const Unit& unit);
   void plan_output(size_t index, Value value);
   std::optional<View> part_of_concatenation(Value value, const Order& order, int depth);
+  void dispatch(std::string_view kernel, Work& work, int64_t groups, int64_t turns);
   Transfer transfer(const View& dense, size_t step);
   Operand operand(const View& view, int64_t extra_step) const;
 
@@ -68,7 +69,8 @@ class Planner {
   sdk::ArenaPlanner arena_;  ///< Its handles are the stores' numbers.
   std::vector<std::optional<View>> views_;
   std::map<size_t, size_t> input_indices_;  ///< By their values' ids.
-  std::vector<std::byte> tasks_;
+  base::Table<int32_t> tasks_;
+  int64_t unchecked_turns_ = 0;  ///< Of all the workgroups since the last launch that may wait.
   const Unit* unit_ = nullptr;
 };
 

@@ -29,7 +29,7 @@ class Plan::Planner {
     const Tensor x = tensors_.at(layer.input);
     const Shape shape = result_shape(layer, x.shape);
     if (layer.kind == Layer::kReshape) {
-      tensors_[layer.output] = {shape, x.place, x.handle, x.max};
+      tensors_[layer.output] = {shape, x.place, x.handle, x.max, x.samples};
       return;
     }
     Tensor& y = tensors_[layer.output] = fresh(shape);
@@ -65,10 +65,11 @@ class Plan::Planner {
     Shape shape;
     Place place;
     size_t handle = 0;
-    std::optional<size_t> max;  ///< In floats from the arena's start, if a product made it.
+    size_t max = 0;       ///< Its first sample's maximum, in floats from the arena's start.
+    int64_t samples = 0;  ///< How many maxima it has. There are none unless a product made it.
   };
 
-  using Operands = std::function<Product(std::byte* arena)>;
+  using Operands = std::function<Product(std::byte* arena, int64_t sample)>;
 
   Shape shape_of(Value value) const { return shapes_[value].copy_shape(); }
 
@@ -118,29 +119,40 @@ class Plan::Planner {
             layer.x.positions(input[3], layer.rounds_up)};
   }
 
-  /// The input's maximum is the one that the product before it reported, if any did.
-  Operands operands_of(const Filter& filter, Activation activation, const Tensor& x, Tensor& y,
-                       const Tensor* branch = nullptr) {
-    y.max = std::exchange(plan_.max_floats, plan_.max_floats + kMaxSlots);
+  /// Each sample is a call with a scale of its own. Its maximum is the one that the product before
+  /// it reported, if that had the same samples.
+  Operands operands_of(const Filter& filter, Activation activation, int64_t samples,
+                       const Tensor& x, Tensor& y, const Tensor* branch = nullptr) {
+    y.max = std::exchange(plan_.max_floats, plan_.max_floats + samples * kMaxSlots);
+    y.samples = samples;
     const Place from = use(x);
     const Place to = use(y);
     const auto added = branch != nullptr ? std::optional(use(*branch)) : std::nullopt;
-    return [=, &filter, x_max = x.max, y_max = *y.max](std::byte* arena) {
-      auto* maxima = reinterpret_cast<float*>(arena);
-      return Product{.x = from.in(arena),
+    const auto x_max = x.samples == samples ? std::optional(x.max) : std::nullopt;
+    const int64_t x_size = count_elements(x.shape) / samples;
+    const int64_t y_size = count_elements(y.shape) / samples;
+    return [=, &filter, y_max = y.max](std::byte* arena, int64_t sample) {
+      float* maxima = reinterpret_cast<float*>(arena) + sample * kMaxSlots;
+      return Product{.x = from.in(arena) + sample * x_size,
                      .x_max = x_max ? maxima + *x_max : nullptr,
                      .weights = filter.weights,
                      .weights_max = filter.max,
                      .bias = filter.bias,
-                     .branch = added ? added->in(arena) : nullptr,
+                     .branch = added ? added->in(arena) + sample * y_size : nullptr,
                      .activation = activation,
-                     .y = to.in(arena),
+                     .y = to.in(arena) + sample * y_size,
                      .y_max = maxima + y_max};
     };
   }
 
-  void convolve(const Convolution& shape, const Operands& operands) {
-    step([=](Engine& engine, std::byte* arena) { engine.convolve(shape, operands(arena)); });
+  void convolve(Convolution shape, const Operands& operands) {
+    const int64_t images = std::exchange(shape.sliding.count, 1);
+    step([=](Engine& engine, std::byte* arena) {
+      for (int64_t image = 0; image < images; ++image) {
+        sdk::stop_if_cancelled();
+        engine.convolve(shape, operands(arena, image));
+      }
+    });
   }
 
   void add_convolution(const Layer& layer, const Tensor& x, Tensor& y) {
@@ -149,13 +161,13 @@ class Plan::Planner {
     const Tensor* branch = layer.other ? &tensors_.at(*layer.other) : nullptr;
     const Shape own = layer.nodes.empty() ? y.shape : shape_of(Node(layer.nodes[0]).output());
     if (branch == nullptr || branch->shape == own) {
-      convolve(shape, operands_of(filter, layer.activation, x, y, branch));
+      convolve(shape, operands_of(filter, layer.activation, x.shape[0], x, y, branch));
       return;
     }
     // At these shapes the sum broadcasts.
     Tensor product = fresh(own);
     const Tensor sum = fresh(y.shape);
-    convolve(shape, operands_of(filter, {}, x, product));
+    convolve(shape, operands_of(filter, {}, x.shape[0], x, product));
     add_sum(product, *branch, sum);
     add_activation(layer.activation, sum, y);
   }
@@ -168,8 +180,9 @@ class Plan::Planner {
       const Sliding& sliding = phase.sliding;
       parts.push_back(
           fresh({y.shape[0], y.shape[1], sliding.output_height(), sliding.output_width()}));
-      convolve({sliding, y.shape[1], layer.groups},
-               operands_of(layer.filters[phase.index], layer.activation, x, parts.back()));
+      convolve(
+          {sliding, y.shape[1], layer.groups},
+          operands_of(layer.filters[phase.index], layer.activation, x.shape[0], x, parts.back()));
     }
     std::vector<Place> places(parts.size());
     std::ranges::transform(parts, places.begin(), [&](const Tensor& part) { return use(part); });
@@ -182,18 +195,24 @@ class Plan::Planner {
 
   void add_dense(const Layer& layer, const Tensor& x, Tensor& y) {
     const Filter& filter = layer.filters[0];
-    const Dense shape{count_elements(y.shape) / filter.shape[0], filter.shape[0], filter.shape[1]};
-    const Operands operands = operands_of(filter, layer.activation, x, y);
-    step([=](Engine& engine, std::byte* arena) { engine.multiply(shape, operands(arena)); });
+    const int64_t rows = count_elements(y.shape) / filter.shape[0];
+    const Dense shape{1, filter.shape[0], filter.shape[1]};
+    const Operands operands = operands_of(filter, layer.activation, rows, x, y);
+    step([=](Engine& engine, std::byte* arena) {
+      for (int64_t row = 0; row < rows; ++row) {
+        sdk::stop_if_cancelled();
+        engine.multiply(shape, operands(arena, row));
+      }
+    });
   }
 
   /// The device has activations only at the end of products, so x is the branch of a product of 0.
   void add_activation(Activation activation, const Tensor& x, Tensor& y) {
     const int64_t width = x.shape.empty() ? 1 : x.shape.back();
     const Convolution shape{{1, 1, count_elements(x.shape) / width, width}, 1, 1};
-    const Operands operands = operands_of(constants_.nothing, activation, x, y, &x);
-    convolve(shape, [operands](std::byte* arena) {
-      Product product = operands(arena);
+    const Operands operands = operands_of(constants_.nothing, activation, 1, x, y, &x);
+    convolve(shape, [operands](std::byte* arena, int64_t sample) {
+      Product product = operands(arena, sample);
       product.x_max = product.weights_max;  // A true one might be infinite, and make the 0 a NaN.
       return product;
     });

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cpu/instruction_set.hpp"
+#include "cpu/pace.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 #include "xpu/emulator/products.hpp"
 
@@ -26,6 +27,7 @@ void pool(const Sliding& shape, const float* x, float* y, const Reduce& reduce) 
     };
     for (int64_t row = 0; row < height; ++row) {
       for (int64_t column = 0; column < width; ++column) {
+        cpu::pace(shape.y.size * shape.x.size);
         *to++ =
             reduce(cells, within(shape.y, row, shape.height), within(shape.x, column, shape.width));
       }
