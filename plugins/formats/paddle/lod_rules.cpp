@@ -39,6 +39,7 @@ const Rule& rule_of(const Operator& op) {
       {"print", {.sources = {"In"}}},
       {"retinanet_detection_output", {.makes = {"Out"}}},
       {"roi_align", {.reads = {"ROIs"}}},
+      {"roi_pool", {.reads = {"ROIs"}}},
       {"roi_perspective_transform", {{"ROIs"}, {}, {"ROIs"}}},
       {"sequence_concat", {{"X"}, {"Out"}}},
       {"sequence_conv", {{"X"}, {}, {"X"}}},
@@ -54,6 +55,7 @@ const Rule& rule_of(const Operator& op) {
       {"write_to_array", {.reads = {"X"}}},
       // These give the first axis another meaning.
       {"arg_max", {}},
+      {"arg_min", {}},
       {"fill_constant_batch_size_like", {.reads = {"Input"}}},
       {"gather", {}},
       {"gather_nd", {}},

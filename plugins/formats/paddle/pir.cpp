@@ -244,9 +244,11 @@ class Translator {
     }
     const Names result = parsed.outputs[outputs[0]];
     emit(place, std::move(parsed));
-    // An in-place operator also writes its first operand. A batch norm writes only its statistics.
-    if (name.ends_with('_') && name != "batch_norm_") {
-      emit(place, move_of(result, operand(op.at("I").at(0))));
+    // An in-place operator also writes an operand. A batch norm writes only its statistics.
+    if ((name.ends_with('_') && name != "batch_norm_") || name == "array_pop") {
+      const Names written = operand(op.at("I").at(name == "assign_out_" ? 1 : 0));
+      emit(place, move_of(result, written));
+      names_[op.at("O").at(0).at("%")] = written;  // They are one tensor from here on.
     }
   }
 

@@ -10,11 +10,11 @@ using sdk::Value;
 /// Slots that only training or one vendor's runtime reads. Some name the operator's own weights.
 bool is_unread(std::string_view slot) {
   static const std::set<std::string_view> slots{
-      "BatchCellPreAct", "Out2InIdx", "Out2InWeights", "InAccum",     "InState",
-      "OutAccum",        "OutState",  "BatchGate",     "BatchHidden", "BatchResetHiddenPrev",
-      "DropoutState",    "InputMax",  "MeanOut",       "OutputMax",   "Reserve",
-      "ReserveSpace",    "SavedMean", "SavedVariance", "Unread",      "VarianceOut",
-      "XShape"};
+      "BatchCellPreAct", "Out2InIdx",      "Out2InWeights", "InAccum",     "InState",
+      "OutAccum",        "OutState",       "BatchGate",     "BatchHidden", "BatchResetHiddenPrev",
+      "DropoutState",    "InputMax",       "MeanOut",       "OutputMax",   "Reserve",
+      "ReserveSpace",    "SavedMean",      "SavedVariance", "Unread",      "VarianceOut",
+      "XShape",          "MomentumTensor", "Seed",          "Iter",        "X_W"};
   return slots.contains(slot);
 }
 
@@ -125,7 +125,9 @@ sdk::Attributes Scope::attributes_of(const Operator& op) const {
     }
   }
   // What comes out of an array has no type but the one that is declared.
-  if (op.type == "read_from_array" || op.type == "tensor_array_to_tensor") {
+  static const std::set<std::string_view> readers{"array_pop", "read_from_array", "slice_array",
+                                                  "slice_array_dense", "tensor_array_to_tensor"};
+  if (readers.contains(op.type)) {
     attributes.emplace_back("@dtype", variable(op.argument(op.outputs, "Out")).type_code);
   }
   return attributes;

@@ -44,6 +44,8 @@ Ops random_ops();
 Ops region_ops();
 
 // Lowerings that the frontends share, in shared/.
+Ops accumulation_ops();
+Ops einsum_ops();
 Ops formula_ops();
 Ops norm_ops();
 Ops pattern_ops();

@@ -30,6 +30,8 @@ plugins += {
       'rewrites/transformers.cpp',
       'scattering.cpp',
       'shapes.cpp',
+      'shared/accumulation.cpp',
+      'shared/einsum.cpp',
       'shared/formulas.cpp',
       'shared/norms.cpp',
       'shared/patterns.cpp',

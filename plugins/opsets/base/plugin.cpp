@@ -13,7 +13,7 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
         with_halves(pooling_ops()), with_halves(resize_ops()), with_halves(recurrent_ops()),
         with_halves(scattering_ops()), with_halves(distinct_ops()), with_halves(region_ops()),
         activation_ops(), transformer_ops(), quantization_ops(), narrowing_ops(),
-        formula_ops(), norm_ops(), pattern_ops(), sampling_ops()},
+        accumulation_ops(), einsum_ops(), formula_ops(), norm_ops(), pattern_ops(), sampling_ops()},
         OpSet::rewrite<rewrite>, OpSet::rewrite<quantize_product>, holds_probabilities);
     // clang-format on
     return hexrun::sdk::PluginContents{

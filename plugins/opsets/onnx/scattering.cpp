@@ -4,36 +4,18 @@
 namespace hexrun::onnx {
 namespace {
 
-/// A mean is of the old element and its updates. It is summed in doubles, where it cannot wrap, and
-/// integers round down.
-Values scatter(Node node, Builder builder, const char* op, sdk::Attributes attributes) {
-  const std::string_view reduction =
-      choice_of(node, "reduction", {"none", "add", "mul", "max", "min", "mean"});
-  attributes.emplace_back("reduction", reduction == "mean" ? "add" : reduction);
-  const auto apply = [&](Value x, Value updates) {
-    return Term(builder, builder.op(op, {x, node.input(1), updates}, attributes));
-  };
-  const Term x(builder, node.input(0));
-  const Term updates(builder, node.input(2));
-  if (reduction != "mean") {
-    return {apply(x, updates)};
-  }
-  const auto ones = [&](Term like) {
-    return like.count(1).as_scalar().with("expand", like.apply("shape"));
-  };
-  const Term counts = apply(ones(x), ones(updates));
-  const Term means = apply(x.as(HXR_F64), updates.as(HXR_F64)) / counts.as(HXR_F64);
-  const Term rounded = is_float(x.dtype()) ? means : means.apply("floor");
-  return {counts.with("equal", 1).select(x, rounded.as(x.dtype()))};
+/// A mean is of the old element and its updates.
+Values scatter(Node node, Builder builder, sdk::Attributes attributes) {
+  attributes.emplace_back(
+      "reduction", choice_of(node, "reduction", {"none", "add", "mul", "max", "min", "mean"}));
+  return {builder.op("scatter_reduce", node.inputs(), std::move(attributes))};
 }
 
 Values lower_scatter_elements(Node node, Builder builder) {
-  return scatter(node, builder, "scatter_elements", {{"axis", axis_of(node, 0)}});
+  return scatter(node, builder, {{"axis", axis_of(node, 0)}});
 }
 
-Values lower_scatter_nd(Node node, Builder builder) {
-  return scatter(node, builder, "scatter_nd", {});
-}
+Values lower_scatter_nd(Node node, Builder builder) { return scatter(node, builder, {}); }
 
 /// The indices count the cells of the whole output.
 Values lower_max_unpool(Node node, Builder builder) {
@@ -54,30 +36,14 @@ Values lower_max_unpool(Node node, Builder builder) {
   return {cells.reshaped({shape})};
 }
 
-/// Sums the columns into a padded image, and crops that.
 Values lower_col2im(Node node, Builder builder) {
-  const Term columns(builder, node.input(0));
-  require(columns.rank() == 3, "its input must have rank 3, but is ", columns.type());
   const Shape window = per_axis(node.input(2), "block_shape");
-  const int64_t rank = std::ssize(window);
-  const Term pads = columns.list(node.ints("pads", Shape(2 * rank)));
-  const Term before = pads.sliced(0, 0, rank);
-  const Term after = pads.sliced(0, rank, INT64_MAX);
-  const Term extents = before + node.input(1) + after;
-  const Term cells =
-      extents.apply("window_cells", {{"window", window},
-                                     {"strides", node.ints("strides", Shape(rank, 1))},
-                                     {"dilations", node.ints("dilations", Shape(rank, 1))}});
-  const Term planes = columns.extent(0).joined({columns.extent(1) / cells.extent(0)});
-  const Term updates = columns.reshaped({planes, cells.volume(0, cells.rank())});
-  const Values operands{
-      columns.number(0).with("expand", planes.joined({extents.reduced("reduce_prod", Shape{0})})),
-      cells.flat().with("expand", updates.apply("shape")), updates};
-  const Term sums(builder,
-                  builder.op("scatter_elements", operands, {{"axis", 2}, {"reduction", "add"sv}}));
-  const Term none = columns.list({0, 0});
-  return {sums.reshaped({planes, extents})
-              .padded(none.joined({-before, none, -after}), sums.number(0))};
+  const size_t rank = window.size();
+  return {builder.op("fold", {node.input(0), node.input(1)},
+                     {{"window", window},
+                      {"strides", node.ints("strides", Shape(rank, 1))},
+                      {"dilations", node.ints("dilations", Shape(rank, 1))},
+                      {"pads", node.ints("pads", Shape(2 * rank))}})};
 }
 
 }  // namespace

@@ -32,6 +32,12 @@ Ops pattern_ops();
 Ops random_ops();
 Ops sampling_ops();
 Ops head_ops();
+Ops algebra_ops();
+Ops diagonal_ops();
+Ops list_ops();
+Ops loss_ops();
+Ops ranking_ops();
+Ops scattering_ops();
 Ops xpu_ops();
 
 Ops anchor_ops();
@@ -46,5 +52,7 @@ Ops ragged_ops();
 Ops beam_ops();
 Ops matrix_ops();
 Ops tagging_ops();
+Ops search_ops();
+Ops special_ops();
 
 }  // namespace hexrun::paddle

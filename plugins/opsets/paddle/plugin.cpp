@@ -12,7 +12,9 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
                       geometry_ops(),    proposal_ops(),   region_ops(),        sequence_ops(),
                       suppression_ops(), pattern_ops(),    random_ops(),        sampling_ops(),
                       head_ops(),        ragged_ops(),     beam_ops(),          matrix_ops(),
-                      tagging_ops()});
+                      tagging_ops(),     algebra_ops(),    diagonal_ops(),      list_ops(),
+                      loss_ops(),        ranking_ops(),    scattering_ops(),    search_ops(),
+                      special_ops()});
     return hexrun::sdk::PluginContents{.name = "opset-paddle",
                                        .description = "Lowers PaddlePaddle's operators",
                                        .op_sets = {ops.get()}};

@@ -1,5 +1,6 @@
 #include "slots.hpp"
 
+#include <charconv>
 #include <cmath>
 
 namespace hexrun::paddle {
@@ -21,6 +22,9 @@ Values Slots::list(std::string_view slot) const {
   Values values;
   for (const size_t place : input_places(slot)) {
     values.push_back(node_.input(place));
+  }
+  if (!values.empty()) {
+    read_.emplace_back(slot);
   }
   return values;
 }
@@ -62,6 +66,15 @@ double Slots::real(std::string_view name, std::optional<double> fallback) const 
   return values.empty() ? fallback.value_or(0) : values[0];
 }
 
+double Slots::written_real(std::string_view name) const {
+  const std::string_view digits = string(name);
+  double number = 0;
+  require(
+      !digits.empty() && std::from_chars(digits.begin(), digits.end(), number).ptr == digits.end(),
+      "its ", name, " '", digits, "' is not a number");
+  return number;
+}
+
 int64_t Slots::integer(std::string_view name, std::optional<int64_t> fallback) const {
   const Shape values = ints(name);
   require(!values.empty() || fallback.has_value(), "the attribute '", name, "' is missing");
@@ -72,6 +85,13 @@ std::string_view Slots::string(std::string_view name, std::string_view fallback)
   return node_.has(name, HXR_ATTRIBUTE_STRINGS) && !node_.strings(name).empty()
              ? node_.strings(name)[0]
              : fallback;
+}
+
+void Slots::refuse_inputs_beyond(std::span<const std::string> slots) const {
+  for (const std::string_view slot : node_.strings("@inputs")) {
+    supported_if(slot.ends_with("@lod") || std::ranges::count(slots, slot) > 0, "its input '", slot,
+                 "' is not implemented");
+  }
 }
 
 Op slotted(const char* name) {

@@ -17,6 +17,7 @@ class Slots {
     return places("@outputs", slot);
   }
 
+  /// These three note that the slot has been read.
   Values list(std::string_view slot) const;
   Value optional(std::string_view slot) const;
 
@@ -31,15 +32,23 @@ class Slots {
   double real(std::string_view name, std::optional<double> fallback = {}) const;
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
 
+  /// A number that the attribute holds as text.
+  double written_real(std::string_view name) const;
+
   bool flag(std::string_view name, bool fallback = false) const {
     return integer(name, fallback) != 0;
   }
   std::string_view string(std::string_view name, std::string_view fallback = "") const;
 
+  /// Refuses an input in any other slot than these, since to ignore it could change the result.
+  void refuse_inputs_beyond(std::span<const std::string> slots) const;
+  void refuse_unread_inputs() const { refuse_inputs_beyond(read_); }
+
  private:
   std::vector<size_t> places(std::string_view attribute, std::string_view slot) const;
 
   Node node_;
+  mutable std::vector<std::string> read_;
 };
 
 /// A row for an operator whose inputs and outputs are in slots, with any attributes.

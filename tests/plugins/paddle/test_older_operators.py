@@ -112,7 +112,6 @@ def test_random_numbers_have_their_moments(hexrun):
 @pytest.mark.parametrize(
     ("kind", "arguments"),
     [
-        ("batch_norm", {"Mean": normal(3), "Variance": normal(3), "trainable_statistics": True}),
         ("matmul", {"Y": normal(5, 2), "head_number": 5}),
         ("bilinear_interp_v2", {"out_h": 2, "out_w": 2, "interp_method": "nearest"}),
         ("uniform_random", {"shape": [2, 2], "diag_num": 1}),

@@ -1,9 +1,11 @@
 """Operators with uncommon attributes and slots, against Paddle's own answers."""
 
+import lzma
 import re
 
 import numpy as np
 import pytest
+from exported import ARCHIVE
 from recorded import ANSWERS, CASES
 
 from support.command import ROOT, assert_close
@@ -45,11 +47,21 @@ def test_it_answers_as_paddle_does(hexrun, answers, case):
         assert hexrun.index[index]["lod"][: len(levels)] == levels
 
 
+def exported_operators():
+    """Those in the programs that Paddle 3 exported, by their legacy names."""
+    table = (ROOT / "plugins/formats/paddle/pir_spellings.cpp").read_text()
+    legacy = dict(re.findall(r'{"(\w+)", "(\w+)"', table))
+    names = re.findall(rb'"#":"1\.(\w+?)_?"', lzma.decompress(ARCHIVE.read_bytes()))
+    return {legacy.get(name, name) for name in map(bytes.decode, names)}
+
+
 def test_every_operator_is_tried(hexrun):
     """A helper is an operator that only a lowering makes, so it is tried by way of that."""
     helpers = {"adaptive_pool", "ancestors", "batch_size", "box_images", "context_rows"}
-    helpers |= {"lod_spans", "lstm_cells", "none_empty", "transposed_pads"}
+    helpers |= {"lod_spans", "lstm_cells", "none_empty", "transposed_pads", "box_maxima"}
+    helpers |= {"cholesky_factor", "determinants", "linear_solution", "log_determinants"}
+    helpers |= {"insertion_points", "running_best", "special_function"}
     sources = [*(ROOT / "tests/plugins").glob("*/test_*.py")]
-    tried = {case.kind for case in CASES} | helpers
+    tried = {case.kind for case in CASES} | helpers | exported_operators()
     tried |= {name for path in sources for name in re.findall(r'"(\w+)"', path.read_text())}
     assert {row["name"] for row in hexrun.json("ops") if row["domain"] == "paddle"} - tried == set()

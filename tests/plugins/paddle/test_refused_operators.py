@@ -50,3 +50,19 @@ def test_what_cannot_work_on_sequences(hexrun, kind, arguments, words):
     p = Program()
     y = p.op(kind, X=p.input(M, lod=[[0, 1, 2]]), **arguments)
     assert words in hexrun.fails(3, *p.save(hexrun, y))
+
+
+@pytest.mark.parametrize(
+    ("kind", "output", "arguments"),
+    [
+        ("relu", "Out", {"X": M}),
+        ("reshape2", "Out", {"X": M, "shape": [3, 2]}),
+        ("prior_box", "Boxes", {**PRIORS, "min_sizes": [1.0]}),
+    ],
+    ids=words_only,
+)
+def test_an_input_that_nothing_reads_is_refused_by_name(hexrun, kind, output, arguments):
+    p = Program()
+    fed = {k: p.input(v) if isinstance(v, np.ndarray) else v for k, v in arguments.items()}
+    model = p.save(hexrun, p.op(kind, output, NewTensor=ONE, **fed))
+    assert "its input 'NewTensor' is not implemented" in hexrun.fails(4, *model)

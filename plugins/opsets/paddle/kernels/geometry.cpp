@@ -19,29 +19,30 @@ void run_transposed_pads(Node node, Call call) {
   const Shape wanted = call.inputs().extents(3);
   const Shape extra = node.ints("output_padding", {});
   Shape pads = call.inputs().extents(0);
-  require(inputs.size() == 2 && pads.size() == 4 && call.input(2).size() == 2,
-          "it needs two spatial axes");
-  require((wanted.empty() || wanted.size() == 2) && (extra.empty() || extra.size() == 2),
-          "its output_size ", wanted, " and output_padding ", extra,
-          " must have 0 or 2 values each");
+  const size_t count = inputs.size();
+  require(count > 0 && pads.size() == 2 * count && call.input(2).size() == std::ssize(inputs),
+          "its pads and its filter do not suit its input");
+  require((wanted.empty() || wanted.size() == count) && (extra.empty() || extra.size() == count),
+          "its output_size ", wanted, " and output_padding ", extra, " must have 0 or ", count,
+          " values each");
   require(std::ranges::min(pads) >= 0 && std::ranges::max(pads) <= INT32_MAX,
           "its paddings are out of range");
   const Shape sizes = call.inputs().extents(2);
   require(all_known(inputs) && all_known(sizes), "its extents are out of range");
   check_result_size(HXR_U8, inputs);
   const base::Window window = base::window_of(node, sizes);
-  for (size_t i = 0; i < 2; ++i) {
+  for (size_t i = 0; i < count; ++i) {
     const base::WindowAxis& axis = window[i];
 
-    const int64_t least = (inputs[i] - 1) * axis.stride + axis.span() - pads[i] - pads[2 + i];
+    const int64_t least = (inputs[i] - 1) * axis.stride + axis.span() - pads[i] - pads[count + i];
     if (!wanted.empty()) {
       require(wanted[i] >= least && wanted[i] < least + axis.stride, "its output_size ", wanted,
               " must be from ", least, " to ", least + axis.stride - 1, " on axis ", i);
-      pads[2 + i] -= wanted[i] - least;
+      pads[count + i] -= wanted[i] - least;
     } else if (!extra.empty()) {
       require(extra[i] >= 0 && extra[i] < std::max(axis.stride, axis.dilation),
               "its output_padding ", extra, " must be less than its strides or its dilations");
-      pads[2 + i] -= extra[i];
+      pads[count + i] -= extra[i];
     }
   }
   std::ranges::copy(pads, call.output().elements<int64_t>().begin());
@@ -52,10 +53,10 @@ Types infer_adaptive_pool(Node node, Inputs inputs) {
   const Dims sizes = node.ints("sizes");
   require(!sizes.empty() && x.rank == std::ssize(sizes) + 2 && std::ranges::min(sizes) > 0,
           "it cannot pool ", x, " to ", sizes);
-  supported_if(x.dtype == HXR_F32, "it is implemented for f32");
+  supported_if(x.dtype == HXR_F32 || x.dtype == HXR_F64, "it is not implemented for ", x);
   Shape shape{x.dims[0], x.dims[1]};
   shape.insert(shape.end(), sizes.begin(), sizes.end());
-  return {{HXR_F32, shape}, {HXR_I32, shape}};
+  return {{x.dtype, shape}, {HXR_I32, shape}};
 }
 
 /// The cells of a plane that one output covers: its share of each axis, rounded outwards.
@@ -76,12 +77,13 @@ Shape cells_of(int64_t output, Dims sizes, Dims extents) {
 }
 
 /// The second output, if there is one, has the largest cell's place in its plane.
-void run_adaptive_pool(Node node, Call call) {
-  const auto x = call.input(0).elements<const float>();
+template <class T>
+void pool_adaptively(Node node, Call call) {
+  const auto x = call.input(0).elements<const T>();
   const Dims extents = call.input(0).shape().subspan(2);
   const Dims sizes = node.ints("sizes");
   const bool largest = node.flag("max");
-  const auto out = call.output().elements<float>();
+  const auto out = call.output().elements<T>();
   const auto places =
       node.num_outputs() > 1 ? call.output(1).elements<int32_t>() : std::span<int32_t>();
   const int64_t area = count_elements(extents);
@@ -104,6 +106,10 @@ void run_adaptive_pool(Node node, Call call) {
       }
     }
   }
+}
+
+void run_adaptive_pool(Node node, Call call) {
+  (call.input(0).dtype == HXR_F64 ? pool_adaptively<double> : pool_adaptively<float>)(node, call);
 }
 
 /// The innermost level, from packed offsets and a list that holds their tensor's rows.
@@ -163,7 +169,10 @@ Ops geometry_ops() {
       {.name = "transposed_pads",
        .inputs = 4,
        .attributes = "strides dilations output_padding",
-       .infer = always<HXR_I64, 4>,
+       .infer =
+           [](Node /*node*/, Inputs inputs) {
+             return Types{{HXR_I64, inputs[0].copy_shape()}};
+           },
        .run = run_transposed_pads},
       {.name = "adaptive_pool",
        .outputs = {1, 2},

@@ -3,6 +3,50 @@
 #include "hexrun/limits.hpp"
 
 namespace hexrun::paddle {
+namespace {
+
+/// The input slots that the kernels of Paddle's own operators read. A kernel reads some only for
+/// some data, so they cannot be noted as a lowering's are.
+const std::map<std::string_view, std::vector<std::string>>& kernel_inputs() {
+  static const std::map<std::string_view, std::vector<std::string>> slots{
+      {"anchor_generator", {"Input"}},
+      {"beam_search", {"pre_ids", "pre_scores", "ids", "scores"}},
+      {"beam_search_decode", {"Ids", "Scores"}},
+      {"box_clip", {"Input", "ImInfo"}},
+      {"box_coder", {"PriorBox", "PriorBoxVar", "TargetBox"}},
+      {"collect_fpn_proposals", {"MultiLevelRois", "MultiLevelScores", "MultiLevelRoIsNum"}},
+      {"crf_decoding", {"Emission", "Transition", "Label", "Length"}},
+      {"ctc_align", {"Input", "InputLength"}},
+      {"density_prior_box", {"Input", "Image"}},
+      {"distribute_fpn_proposals", {"FpnRois", "RoisNum"}},
+      {"generate_proposals", {"Scores", "BboxDeltas", "ImInfo", "Anchors", "Variances"}},
+      {"generate_proposals_v2", {"Scores", "BboxDeltas", "ImShape", "Anchors", "Variances"}},
+      {"lod_reset", {"X", "Y"}},
+      {"matrix_nms", {"BBoxes", "Scores"}},
+      {"merge_lod_tensor", {"X", "Mask", "InTrue", "InFalse"}},
+      {"multiclass_nms", {"BBoxes", "Scores", "RoisNum"}},
+      {"multiclass_nms2", {"BBoxes", "Scores", "RoisNum"}},
+      {"multiclass_nms3", {"BBoxes", "Scores", "RoisNum"}},
+      {"nms", {"Boxes"}},
+      {"prior_box", {"Input", "Image"}},
+      {"retinanet_detection_output", {"BBoxes", "Scores", "Anchors", "ImInfo"}},
+      {"roi_perspective_transform", {"X", "ROIs", "RoisNum"}},
+      {"sequence_concat", {"X"}},
+      {"sequence_expand", {"X", "Y"}},
+      {"sequence_expand_as", {"X", "Y"}},
+      {"sequence_pad", {"X", "PadValue"}},
+      {"sequence_pool", {"X"}},
+      {"sequence_reshape", {"X"}},
+      {"sequence_reverse", {"X"}},
+      {"sequence_softmax", {"X"}},
+      {"sequence_unpad", {"X", "Length"}},
+      {"split_lod_tensor", {"X", "Mask"}},
+      {"viterbi_decode", {"Input", "Transition", "Length"}},
+  };
+  return slots;
+}
+
+}  // namespace
 
 TensorView Operands::tensor(std::string_view slot, size_t index) const {
   const std::vector<size_t> places = input_places(slot);
@@ -103,6 +147,9 @@ Type with_open_rows(const TensorView& tensor) {
 }
 
 sdk::Types types_by_slot(Node node, const Signature& signature) {
+  if (const auto slots = kernel_inputs().find(node.op()); slots != kernel_inputs().end()) {
+    Slots(node).refuse_inputs_beyond(slots->second);
+  }
   sdk::Types types;
   for (const std::string_view slot : node.strings("@outputs")) {
     supported_if(slot.ends_with("@lod") || signature.contains(slot), "its output '", slot,

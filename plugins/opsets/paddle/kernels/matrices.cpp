@@ -1,39 +1,135 @@
-// Linear algebra that `base` cannot express: an inverse, and an LSTM that gives every cell state.
+// Linear algebra that `base` cannot express: stacks of square matrices of doubles, and an LSTM that
+// gives every cell state.
+#include <numeric>
+
 #include "hexrun/base/elimination.hpp"
+#include "hexrun/base/table.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {
 namespace {
 
-Signature infer_inverse(const Operands& in) {
-  const TensorView x = in.tensor("Input");
-  require(
-      x.rank >= 2 && (!all_known(x.shape().last(2)) || x.shape().last(2)[0] == x.shape().back()),
-      "it needs square matrices, but gets ", x);
-  supported_if(x.dtype == HXR_F32 || x.dtype == HXR_F64, "it is not implemented for ", x);
-  return {{"Output", x}};
+/// The shape of the stack that the square matrices in "A" make.
+Shape stack_of(const Operands& in) {
+  const TensorView a = in.expect("A", HXR_F64, in.tensor("A").copy_shape());
+  require(a.rank >= 2 && may_equal(a.dims[a.rank - 2], a.dims[a.rank - 1]),
+          "it needs square matrices, but gets ", a.shape());
+  return {a.dims, a.dims + a.rank - 2};
 }
 
-void run_inverse(const Run& run) {
-  const TensorView x = run.tensor("Input");
-  const size_t size = x.shape().back();
-  std::vector<double> all = x.to_vector<double>();
-  for (double* matrix = all.data(); matrix != all.data() + all.size(); matrix += size * size) {
-    std::vector<double> both(2 * size * size);
+using Doubles = base::Table<double>;
+
+Doubles copy_of(const TensorView& tensor) {
+  const auto elements = tensor.elements<const double>();
+  return base::tabulate(tensor.size(), [&](int64_t i) { return elements[i]; });
+}
+
+void emit(const Run& run, Dims shape, const Doubles& results) {
+  run.emit("Out", {HXR_F64, shape, results.data()});
+}
+
+/// Calls `visit(matrix, size, index)` with a copy of each. Returns the copies.
+template <class Visit>
+Doubles for_each_matrix(const Run& run, const Visit& visit) {
+  Doubles all = copy_of(run.tensor("A"));
+  const size_t size = run.tensor("A").shape().back();
+  const size_t count = size > 0 ? all.size() / size / size : 0;
+  for (size_t index = 0; index < count; ++index) {
+    visit(std::span(all).subspan(index * size * size, size * size), size, index);
+  }
+  return all;
+}
+
+Signature infer_solution(const Operands& in) {
+  Shape shape = stack_of(in);
+  shape.insert(shape.end(), {in.tensor("A").shape().back(), kAny});
+  return {{"Out", in.expect("B", HXR_F64, shape)}};
+}
+
+void run_solution(const Run& run) {
+  Doubles sides = copy_of(run.tensor("B"));
+  const size_t columns = run.tensor("B").shape().back();
+  for_each_matrix(run, [&](std::span<double> matrix, size_t size, size_t index) {
+    double* side = sides.data() + index * size * columns;
+    Doubles both;
     for (size_t row = 0; row < size; ++row) {
-      std::copy_n(matrix + row * size, size, &both[2 * row * size]);
-      both[(2 * row + 1) * size + row] = 1;
+      both.insert(both.end(), &matrix[row * size], &matrix[row * size] + size);
+      both.insert(both.end(), side + row * columns, side + (row + 1) * columns);
     }
     require(base::eliminate(both, size).has_value(), "a matrix is singular");
     for (size_t row = 0; row < size; ++row) {
-      std::copy_n(&both[(2 * row + 1) * size], size, matrix + row * size);
+      std::copy_n(both.data() + row * (size + columns) + size, columns, side + row * columns);
     }
-  }
-  if (x.dtype == HXR_F64) {
-    run.emit("Output", x.copy_shape(), all);
-  } else {
-    run.emit("Output", x.copy_shape(), std::vector<float>(all.begin(), all.end()));
-  }
+  });
+  emit(run, run.tensor("B").shape(), sides);
+}
+
+Signature infer_determinants(const Operands& in) { return {{"Out", {HXR_F64, stack_of(in)}}}; }
+
+void run_determinants(const Run& run) {
+  Doubles results(count_elements(stack_of(run)), 1);
+  for_each_matrix(run, [&](std::span<double> matrix, size_t size, size_t index) {
+    results[index] = base::eliminate(matrix, size).value_or(0);
+  });
+  emit(run, stack_of(run), results);
+}
+
+Signature infer_log_determinants(const Operands& in) {
+  Shape shape = stack_of(in);
+  shape.insert(shape.begin(), 2);
+  return {{"Out", {HXR_F64, shape}}};
+}
+
+/// The determinant may be beyond any double. So each row is first cut down to its part that is
+/// orthogonal to the rows before it, and then to a length of 1, as in Gram and Schmidt's process.
+/// The determinant is the product of those lengths, and of the sign that is left.
+void run_log_determinants(const Run& run) {
+  const size_t count = count_elements(stack_of(run));
+  Doubles results(count, 1);
+  results.resize(2 * count);
+  for_each_matrix(run, [&](std::span<double> matrix, size_t size, size_t index) {
+    Doubles copy(matrix.begin(), matrix.end());
+    if (!base::eliminate(copy, size)) {
+      results[index] = 0;
+      results[count + index] = -HUGE_VAL;
+      return;
+    }
+    for (double* row = matrix.data(); row != matrix.data() + matrix.size(); row += size) {
+      sdk::stop_if_cancelled();
+      for (const double* earlier = matrix.data(); earlier != row; earlier += size) {
+        const double share = std::inner_product(row, row + size, earlier, 0.0);
+        std::transform(row, row + size, earlier, row,
+                       [&](double x, double y) { return x - share * y; });
+      }
+      const double length = std::sqrt(std::inner_product(row, row + size, row, 0.0));
+      std::for_each(row, row + size, [&](double& x) { x /= length; });
+      results[count + index] += std::log(length);
+    }
+    results[index] = base::eliminate(matrix, size).value_or(0) < 0 ? -1 : 1;
+  });
+  emit(run, infer_log_determinants(run).at("Out").shape, results);
+}
+
+Signature infer_cholesky(const Operands& in) {
+  stack_of(in);
+  return {{"Out", in.tensor("A")}};
+}
+
+/// The lower triangle L of A = L L', a row at a time (Cholesky and Banachiewicz).
+void run_cholesky(const Run& run) {
+  const auto factorise = [](std::span<double> matrix, size_t size, size_t /*index*/) {
+    for (size_t i = 0; i < size; ++i) {
+      sdk::stop_if_cancelled();
+      double* row = &matrix[i * size];
+      for (size_t j = 0; j <= i; ++j) {
+        const double rest = row[j] - std::inner_product(row, row + j, &matrix[j * size], 0.0);
+        require(j < i || rest > 0, "a matrix is not positive definite");
+        row[j] = j < i ? rest / matrix[j * size + j] : std::sqrt(rest);
+      }
+      std::fill(row + i + 1, row + size, 0);
+    }
+  };
+  emit(run, run.tensor("A").shape(), for_each_matrix(run, factorise));
 }
 
 using Activation = float (*)(float);
@@ -90,7 +186,10 @@ void run_cells(const Run& run) {
 }  // namespace
 
 Ops matrix_ops() {
-  return {kernel<infer_inverse, run_inverse>("inverse", 0),
+  return {kernel<infer_solution, run_solution>("linear_solution", 0),
+          kernel<infer_determinants, run_determinants>("determinants", 0),
+          kernel<infer_log_determinants, run_log_determinants>("log_determinants", 0),
+          kernel<infer_cholesky, run_cholesky>("cholesky_factor", 0),
           kernel<infer_cells, run_cells>("lstm_cells", 0)};
 }
 

@@ -1,4 +1,6 @@
 // Operators on regions of a feature map.
+#include "hexrun/base/slice.hpp"
+#include "hexrun/base/table.hpp"
 #include "kernels/box.hpp"
 #include "kernels/kernel.hpp"
 
@@ -27,6 +29,61 @@ Signature infer_images(const Operands& in) {
 void run_images(const Run& run) {
   const Shape owners = images_of(run, run.tensor("Images").elements<const int64_t>()[0]);
   run.emit("Out", {std::ssize(owners)}, owners);
+}
+
+Signature infer_maxima(const Operands& in) {
+  const int64_t count = in.expect("ROIs", HXR_F32, {kAny, 4}).dims[0];
+  const int64_t channels = in.expect("X", HXR_F32, {kAny, kAny, kAny, kAny}).dims[1];
+  in.expect("Images", HXR_I64, {count});
+  const Shape sizes = in.ints("sizes");
+  require(sizes.size() == 2 && std::ranges::min(sizes) > 0, "its sizes ", sizes,
+          " must be positive");
+  return {{"Out", {HXR_F32, {count, channels, sizes[0], sizes[1]}}}};
+}
+
+/// Along one axis, the first pixel and the end of each of a box's equal bins, rounded outwards.
+std::vector<std::pair<int64_t, int64_t>> bins_of(float from, float to, int64_t count,
+                                                 int64_t extent) {
+  const float first = std::round(from);
+  const float width = std::max(std::round(to) - first + 1, 1.0F) / count;
+  const auto pixel = [&](float place) {
+    return std::clamp<int64_t>(convert<int64_t>(first + place), 0, extent);
+  };
+  std::vector<std::pair<int64_t, int64_t>> bins;
+  for (int64_t i = 0; i < count; ++i) {
+    bins.emplace_back(pixel(std::floor(i * width)), pixel(std::ceil((i + 1) * width)));
+  }
+  return bins;
+}
+
+/// The pooling of Fast R-CNN: the largest pixel of each bin, or 0 if it has none.
+void run_maxima(const Run& run) {
+  const Shape shape = infer_maxima(run).at("Out").shape;
+  const Dims whole = run.tensor("X").shape();
+  const Shape images = run.integers("Images");
+  const auto scale = static_cast<float>(run.real("scale"));
+  base::Table<float> maxima;
+  maxima.reserve(count_elements(shape));
+  base::Pacer pacer;
+  for (int64_t plane = 0; plane < shape[0] * shape[1]; ++plane) {
+    const auto box = run.floats("ROIs").subspan(plane / shape[1] * 4, 4);
+    const int64_t image = base::checked_index(images[plane / shape[1]], whole[0], true);
+    const auto pixels =
+        run.floats("X").subspan((image * whole[1] + plane % shape[1]) * whole[2] * whole[3]);
+    const auto columns = bins_of(box[0] * scale, box[2] * scale, shape[3], whole[3]);
+    for (const auto& [top, bottom] : bins_of(box[1] * scale, box[3] * scale, shape[2], whole[2])) {
+      for (const auto& [left, right] : columns) {
+        pacer.stop_if_cancelled_before(1 + (bottom - top) * (right - left));
+        float best = top < bottom && left < right ? -HUGE_VALF : 0;
+        for (int64_t row = top; row < bottom && left < right; ++row) {
+          best =
+              std::max(best, std::ranges::max(pixels.subspan(row * whole[3] + left, right - left)));
+        }
+        maxima.push_back(best);
+      }
+    }
+  }
+  run.emit("Out", {HXR_F32, shape, maxima.data()});
 }
 
 struct Point {
@@ -154,6 +211,7 @@ void run_perspective(const Run& run) {
 
 Ops region_ops() {
   return {kernel<infer_images, run_images>("box_images", 0),
+          kernel<infer_maxima, run_maxima>("box_maxima", 0),
           kernel<infer_perspective, run_perspective>("roi_perspective_transform", 0)};
 }
 

@@ -13,6 +13,8 @@ struct Activation {
     return site.real(fused ? when_fused : alone, fallback);
   }
 
+  Term term() const { return site.term(x); }
+
   const Site& site;
   Value x;
   bool fused;
@@ -74,18 +76,91 @@ Value thresholded_relu(const Activation& a) {
 
 /// Paddle 3 takes a half to the even number, and earlier versions away from zero.
 Value round(const Activation& a) {
-  supported_if(a.site.integer("decimals", 0) == 0, "its decimals are not implemented");
-  return is_float(a.x.dtype()) ? a.site.op(a.site.flag("to_even") ? "round" : "round_away", {a.x})
-                               : a.x;
+  const char* op = a.site.flag("to_even") ? "round" : "round_away";
+  const double decimals = a.site.real("decimals", 0);
+  const Term x = a.term();
+  if (decimals == 0 || !is_float(x.dtype())) {
+    supported_if(decimals >= 0, "rounding integers is not implemented");
+    return is_float(x.dtype()) ? x.apply(op) : x;
+  }
+  const double factor = std::pow(10.0, std::abs(decimals));
+  return decimals > 0 ? (x * factor).apply(op) / factor : (x / factor).apply(op) * factor;
+}
+
+Value selu(const Activation& a) {
+  return a.term().apply("elu", {{"alpha", a.site.real("alpha")}, {"width", 1.0}}) *
+         a.site.real("scale");
+}
+
+Value celu(const Activation& a) {
+  const double alpha = a.site.real("alpha", 1);
+  return a.term().apply("elu", {{"alpha", alpha}, {"width", alpha}});
+}
+
+Value hard_tanh(const Activation& a) {
+  return a.term().apply("clamp",
+                        {{"min", a.site.real("t_min", 0)}, {"max", a.site.real("t_max", 24)}});
+}
+
+Value hard_shrink(const Activation& a) {
+  const Term x = a.term();
+  return x.apply("abs").with("less_equal", a.site.real("threshold", 0.5)).select(x.number(0), x);
+}
+
+Value soft_shrink(const Activation& a) {
+  const double width = a.site.real("lambda", 0.5);
+  return a.term() - a.term().apply("clamp", {{"min", -width}, {"max", width}});
+}
+
+/// At inference, the slope is the mean of those that training draws.
+Value rrelu(const Activation& a) {
+  return a.term().apply("leaky_relu",
+                        {{"alpha", (a.site.real("lower") + a.site.real("upper")) / 2}});
+}
+
+Value scaled_tanh(const Activation& a) {
+  return (a.term() * a.site.real("scale_a", 0.67)).apply("tanh") * a.site.real("scale_b", 1.7159);
+}
+
+Value logit(const Activation& a) {
+  const double margin = a.site.real("eps", 0);
+  const Term x =
+      margin == 0 ? a.term() : a.term().apply("clamp", {{"min", margin}, {"max", 1 - margin}});
+  return (x / (x.number(1) - x)).apply("log");
+}
+
+/// The quotient is taken in doubles, so that the logarithm of a power of the base is whole.
+template <int Base>
+Value logarithm(const Activation& a) {
+  const Term x = as_real(a.term());
+  return (x.as(HXR_F64).apply("log") / std::log(Base)).as(x.dtype());
+}
+
+Value angle(const Activation& a) {
+  return as_real(a.term()).number(0).with("atan2", as_real(a.term()) + 0);
+}
+
+Value is_nan(const Activation& a) { return a.term().with("equal", a.x).apply("not"); }
+
+Value is_infinite(const Activation& a) {
+  return as_real(a.term()).apply("abs").with("equal", HUGE_VAL);
+}
+
+Value special(const Activation& a) {
+  const Term x = as_real(a.term());
+  return a.site
+      .helper("special_function", {{"X", x.as(HXR_F64)}}, {{"function", a.site.node().op()}})
+      .as(x.dtype());
 }
 
 Value power(const Activation& a) {
-  const Term x = a.site.term(a.x).as(is_float(a.x.dtype()) ? a.x.dtype() : HXR_F64);
-  return x.with("pow", a.site.scalar_like(x, "FactorTensor", "factor", 1)).as(a.x.dtype());
+  return a.term().with("pow", a.site.scalar_like(a.x, "FactorTensor", "factor", 1));
 }
 
-Value reciprocal(const Activation& a) { return a.site.term(a.x).number(1) / a.x; }
-Value rsqrt(const Activation& a) { return a.site.term(a.x).number(1) / a.site.op("sqrt", {a.x}); }
+Value reciprocal(const Activation& a) { return as_real(a.term()).number(1) / as_real(a.term()); }
+Value rsqrt(const Activation& a) {
+  return as_real(a.term()).number(1) / as_real(a.term()).apply("sqrt");
+}
 
 using Function = std::function<Value(const Activation&)>;
 
@@ -106,6 +181,26 @@ const std::map<std::string_view, Function>& activations() {
         {"reciprocal", reciprocal},
         {"rsqrt", rsqrt},
         {"pow", power},
+        {"selu", selu},
+        {"celu", celu},
+        {"brelu", hard_tanh},
+        {"hard_shrink", hard_shrink},
+        {"softshrink", soft_shrink},
+        {"rrelu", rrelu},
+        {"stanh", scaled_tanh},
+        {"logit", logit},
+        {"log2", logarithm<2>},
+        {"log10", logarithm<10>},
+        {"angle", angle},
+        {"isnan_v2", is_nan},
+        {"isinf_v2", is_infinite},
+        {"lgamma", special},
+        {"digamma", special},
+        {"erfinv", special},
+        {"isfinite_v2", [](const Activation& a) { return is_finite(a.term()); }},
+        {"trunc", [](const Activation& a) { return truncated(a.term()); }},
+        {"tanh_shrink", [](const Activation& a) { return a.term() - a.term().apply("tanh"); }},
+        {"logsigmoid", [](const Activation& a) { return -(-a.term()).apply("softplus"); }},
         {"bitwise_not", [](const Activation& a) { return a.site.op("bit_not", {a.x}); }},
         {"square",
          [](const Activation& a) {
@@ -114,15 +209,41 @@ const std::map<std::string_view, Function>& activations() {
         {"logical_not",
          [](const Activation& a) { return a.site.op("not", {a.site.cast(a.x, HXR_BOOL)}); }},
     };
-    for (const char* name :
-         {"abs",  "ceil",  "cos",   "erf",   "exp",   "floor", "log",  "relu",    "sigmoid",
-          "silu", "sin",   "sqrt",  "tanh",  "tan",   "asin",  "acos", "atan",    "sinh",
-          "cosh", "asinh", "acosh", "atanh", "log1p", "expm1", "sign", "softsign"}) {
-      rows[name] = [name](const Activation& a) { return a.site.op(name, {a.x}); };
+    for (const char* name : {"abs", "relu", "sign"}) {
+      rows[name] = [name](const Activation& a) { return a.term().apply(name); };
+    }
+    for (const char* name : {"ceil", "floor"}) {
+      rows[name] = [name](const Activation& a) {
+        return is_float(a.x.dtype()) ? a.term().apply(name) : a.x;
+      };
+    }
+    for (const char* name : {"cos",  "erf",   "exp",   "log",   "sigmoid", "silu",  "sin",
+                             "sqrt", "tanh",  "tan",   "asin",  "acos",    "atan",  "sinh",
+                             "cosh", "asinh", "acosh", "atanh", "log1p",   "expm1", "softsign"}) {
+      rows[name] = [name](const Activation& a) { return as_real(a.term()).apply(name); };
     }
     return rows;
   }();
   return table;
+}
+
+Value maxout(Site& site) {
+  const Term x = site.term("X");
+  const int64_t axis = sdk::normalize_axis(site.integer("axis", 1), x.rank());
+  const Term size = x.count(site.integer("groups"));
+  return x
+      .reshaped({x.extents(0, axis), x.extent(axis) / size, size, x.extents(axis + 1, x.rank())})
+      .reduced("reduce_max", Shape{axis + 1}, false);
+}
+
+/// Without Y, the two are the halves of X's last axis.
+Value swiglu(Site& site) {
+  const Term x = site.term("X");
+  const Values parts =
+      site.optional("Y")
+          ? Values{x, site.in("Y")}
+          : site.builder.node({"split", {x}, {{"axis", sdk::normalize_axis(-1, x.rank())}}, 2});
+  return site.term(parts[0]).apply("silu") * parts[1];
 }
 
 Value prelu(Site& site) {
@@ -153,6 +274,7 @@ Value clip(Site& site) {
 Value dropout(Site& site) {
   const Value x = site.in("X");
   if (site.string("dropout_implementation") == "upscale_in_train") {
+    site.pass_over({"dropout_prob"});
     return x;
   }
   const Value rate = site.scalar_like(x, "dropout_prob", "dropout_prob", 0.5);
@@ -168,7 +290,8 @@ Value fused_activation(const Site& site, Value x, std::string_view name) {
 }
 
 Ops activation_ops() {
-  Ops ops{lowered("prelu", prelu), lowered("clip", clip), lowered("dropout", dropout)};
+  Ops ops{lowered("prelu", prelu), lowered("clip", clip), lowered("dropout", dropout),
+          lowered("maxout", maxout), lowered("swiglu", swiglu)};
   for (const auto& [name, function] : activations()) {
     const char* literal = name.data();
     ops.push_back(lowered(literal, [&apply = function](Site& site) {

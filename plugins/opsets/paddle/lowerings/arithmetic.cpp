@@ -58,6 +58,38 @@ Value floor_divide(const Site& site, Value x, Value y) {
   return site.op("div", {site.op("sub", {x, site.op("mod", {x, y})}), y});
 }
 
+Value truncating_divide(const Site& site, Value x, Value y) { return truncated(site.term(x) / y); }
+
+/// A NaN counts only if both are.
+Combine skipping_nan(const char* target) {
+  return [=](const Site& site, Value x, Value y) {
+    const auto either = [&](Value one, Value other) {
+      return site.term(one).with("equal", one).select(one, other);
+    };
+    return site.op(target, {either(x, y), either(y, x)});
+  };
+}
+
+Value heaviside(const Site& site, Value x, Value y) {
+  const Term zero = site.term(x).number(0);
+  return zero.with("equal", x).select(y, zero.with("less", x).as(x.dtype()));
+}
+
+/// The reciprocal shows the sign of a zero.
+Value copysign(const Site& site, Value x, Value y) {
+  const Term size = site.term(x).apply("abs");
+  const Term sign = as_real(site.term(y));
+  return (sign + sign.number(1) / sign).with("less", 0).select(-size, size);
+}
+
+/// A logical shift is of the same bits without a sign.
+Value shift_right(const Site& site, Value x, Value y) {
+  const bool is_signed = x.dtype() >= HXR_I8 && x.dtype() <= HXR_I64;
+  const hxr_dtype bits =
+      is_signed && !site.flag("is_arithmetic", true) ? x.dtype() + (HXR_U8 - HXR_I8) : x.dtype();
+  return site.term(x).as(bits).with("shift_right", site.cast(y, bits)).as(x.dtype());
+}
+
 Value not_equal(const Site& site, Value x, Value y) {
   return site.op("not", {site.op("equal", {x, y})});
 }
@@ -103,7 +135,7 @@ Value logical_xor(const Site& site, Value x, Value y) {
   return not_equal(site, site.cast(x, HXR_BOOL), site.cast(y, HXR_BOOL));
 }
 
-Combine bitwise(const char* target, const Combine& of_booleans) {
+Combine or_logical(const char* target, const Combine& of_booleans) {
   return [=](const Site& site, Value x, Value y) {
     return x.dtype() == HXR_BOOL ? of_booleans(site, x, y) : site.op(target, {x, y});
   };
@@ -125,15 +157,62 @@ Value sum(Site& site) {
 
 Value where(Site& site) { return site.term("Condition").select(site.in("X"), site.in("Y")); }
 
+Value masked_fill(Site& site) {
+  const Term x = site.term("X");
+  const Term value = site.term("Value").as(x.dtype());
+  return site.term("Mask").as(HXR_BOOL).select(value.type().size() == 1 ? value.as_scalar() : value,
+                                               x);
+}
+
+/// Exact at both ends.
+Value lerp(Site& site) {
+  const Term x = site.term("X");
+  const Term y = site.term("Y");
+  const Term weight = site.term("Weight").as(x.dtype());
+  return weight.with("less", 0.5).select(x + (y - x) * weight, y + (y - x) * (weight - 1));
+}
+
+Term all_of(const Term& x) { return x.reduced("reduce_min", range_of_axes(0, x.rank()), false); }
+
+/// Older files have the tolerances as text.
+Term is_close(const Site& site) {
+  const Term x = site.term("Input").as(HXR_F64);
+  const Term y = site.term("Other").as(HXR_F64);
+  const auto tolerance = [&](std::string_view slot, std::string_view attribute) {
+    return site.optional(slot) ? site.term(slot).as_scalar().as(HXR_F64)
+                               : x.number(site.written_real(attribute));
+  };
+  const Term gap = (x - y).apply("abs");
+  const Term limit = y.apply("abs") * tolerance("Rtol", "rtol") + tolerance("Atol", "atol");
+  const Term close =
+      gap.with("less_equal", limit).with("and", is_finite(gap)).with("or", x.with("equal", y));
+  return site.flag("equal_nan")
+             ? close.with("or", x.with("equal", x).with("or", y.with("equal", y)).apply("not"))
+             : close;
+}
+
+/// Tensors of different shapes are not equal.
+Value equal_all(Site& site) {
+  const Term x = site.term("X");
+  const Term y = site.term("Y");
+  if (x.rank() != y.rank()) {
+    return site.builder.scalar(0, HXR_BOOL);
+  }
+  const Term length = x.volume(0, x.rank()).with("min", y.volume(0, y.rank()));
+  const auto start = [&](const Term& z) { return z.flat().sliced(0, z.count(0), length); };
+  return all_of(x.apply("shape").with("equal", y.apply("shape")))
+      .with("and", all_of(start(x).with("equal", start(y))));
+}
+
 Value increment(Site& site) { return site.term("X") + site.real("step", 1); }
 
 }  // namespace
 
 Ops arithmetic_ops() {
   return {
-      binary("elementwise_add", plain("add")),
+      binary("elementwise_add", or_logical("add", plain("or"))),
       binary("elementwise_sub", plain("sub")),
-      binary("elementwise_mul", plain("mul")),
+      binary("elementwise_mul", or_logical("mul", plain("and"))),
       binary("elementwise_div", plain("div")),
       binary("elementwise_max", plain("max")),
       binary("elementwise_min", plain("min")),
@@ -155,9 +234,21 @@ Ops arithmetic_ops() {
       binary("logical_and", logical("and")),
       binary("logical_or", logical("or")),
       binary("logical_xor", logical_xor),
-      binary("bitwise_and", bitwise("bit_and", plain("and"))),
-      binary("bitwise_or", bitwise("bit_or", plain("or"))),
-      binary("bitwise_xor", bitwise("bit_xor", not_equal)),
+      binary("bitwise_and", or_logical("bit_and", plain("and"))),
+      binary("bitwise_or", or_logical("bit_or", plain("or"))),
+      binary("bitwise_xor", or_logical("bit_xor", not_equal)),
+      binary("elementwise_fmax", skipping_nan("max")),
+      binary("elementwise_fmin", skipping_nan("min")),
+      binary("elementwise_heaviside", heaviside),
+      binary("trunc_divide", truncating_divide),
+      binary("copysign", copysign),
+      binary("bitwise_left_shift", plain("shift_left")),
+      binary("bitwise_right_shift", shift_right),
+      lowered("masked_fill", masked_fill),
+      lowered("lerp", lerp),
+      lowered("isclose", is_close),
+      lowered("allclose", [](Site& site) { return all_of(is_close(site)); }),
+      lowered("equal_all", equal_all),
       lowered("atan2", atan2),
       lowered("sum", sum),
       lowered("where", where),

@@ -37,14 +37,14 @@ Value convolution(Site& site) {
                         window.attributes({{"groups", site.integer("groups", 1)}})));
 }
 
-Value conv2d_transpose(Site& site) {
+Value transposed_convolution(Site& site) {
   const Window window(site, "Input");
   const Value x = window.input();
   const Value filter = filter_of(site, window);
   const Value pads = site.builder.node(
       {.op = "transposed_pads",
-       .inputs = {window.pads(filter.shape().subspan(2)), site.extents(x, 2, 4),
-                  site.extents(filter, 2, 4), site.int_list("output_size")},
+       .inputs = {window.pads(filter.shape().subspan(2)), site.extents(x, 2, x.rank()),
+                  site.extents(filter, 2, x.rank()), site.int_list("output_size")},
        .attributes = window.attributes({{"output_padding", site.ints("output_padding")}}),
        .domain = "paddle"})[0];
   return finish(site, window,
@@ -59,8 +59,9 @@ Ops convolution_ops() {
       lowered("conv2d", convolution, "Output"),
       lowered("depthwise_conv2d", convolution, "Output"),
       lowered("conv3d", convolution, "Output"),
-      lowered("conv2d_transpose", conv2d_transpose, "Output"),
-      lowered("depthwise_conv2d_transpose", conv2d_transpose, "Output"),
+      lowered("conv2d_transpose", transposed_convolution, "Output"),
+      lowered("depthwise_conv2d_transpose", transposed_convolution, "Output"),
+      lowered("conv3d_transpose", transposed_convolution, "Output"),
   };
 }
 

@@ -12,19 +12,20 @@ hxr_dtype dtype_of_result(const Site& site) { return from_paddle_dtype(site.inte
 
 /// `str_value` is exact where the float `value` is not.
 Value fill_value(const Site& site, hxr_dtype dtype) {
-  if (const Value tensor = site.optional("ValueTensor")) {
-    return site.cast(site.reshaped(tensor, Shape()), dtype);
+  site.pass_over({"value"});
+  for (const std::string_view slot : {"ValueTensor", "value"}) {
+    if (site.optional(slot)) {
+      return site.term(slot).as_scalar().as(dtype);
+    }
   }
   const std::string_view digits = site.string("str_value");
   int64_t whole = 0;
-  double real = site.real("value", 0);
   if (!digits.empty() && std::from_chars(digits.begin(), digits.end(), whole).ptr == digits.end() &&
       !is_float(dtype)) {
     return site.cast(site.builder.constant({HXR_I64, {}, &whole}), dtype);
   }
-  require(digits.empty() || std::from_chars(digits.begin(), digits.end(), real).ptr == digits.end(),
-          "its str_value '", digits, "' is not a number");
-  return site.builder.scalar(real, dtype);
+  return site.builder.scalar(
+      digits.empty() ? site.real("value", 0) : site.written_real("str_value"), dtype);
 }
 
 Value fill_constant(Site& site) {
@@ -60,7 +61,8 @@ Value range(Site& site) {
   };
   const hxr_dtype real = dtype == HXR_F32 ? HXR_F32 : HXR_F64;
   const Value distance = site.op("sub", {bound("End", real), bound("Start", real)});
-  const Value steps = site.op("ceil", {site.op("div", {distance, bound("Step", real)})});
+  const Term ratio = site.term(distance) / bound("Step", real);
+  const Value steps = site.flag("inclusive") ? ratio.apply("floor") + 1 : ratio.apply("ceil");
   const Value counts = site.op("iota", {site.with("max", site.cast(steps, HXR_I64), 0)});
   return site.op("add", {site.op("mul", {site.cast(counts, dtype), bound("Step", dtype)}),
                          bound("Start", dtype)});
@@ -72,17 +74,25 @@ Value fill_like(Site& site) {
   return site.op("expand", {fill_value(site, dtype), site.op("shape", {x})});
 }
 
-Value linspace(Site& site) {
-  const hxr_dtype dtype = dtype_of_result(site);
+/// In doubles.
+Term evenly_spaced(const Site& site) {
   const auto bound = [&](std::string_view slot) {
-    return site.term(slot).as_scalar().as(dtype).as(HXR_F64);
+    return site.term(slot).as_scalar().as(dtype_of_result(site)).as(HXR_F64);
   };
   const Term count = site.term("Num").as_count();
   const Term places = count.apply("iota").as(HXR_F64);
-  return ((bound("Stop") - bound("Start")) * places / (count - 1).with("max", 1).as(HXR_F64) +
-          bound("Start"))
-      .as(dtype);
+  return (bound("Stop") - bound("Start")) * places / (count - 1).with("max", 1).as(HXR_F64) +
+         bound("Start");
 }
+
+Value linspace(Site& site) { return evenly_spaced(site).as(dtype_of_result(site)); }
+
+Value logspace(Site& site) {
+  const Term base = site.term("Base").as_scalar().as(HXR_F64);
+  return base.with("pow", evenly_spaced(site)).as(dtype_of_result(site));
+}
+
+Value size(Site& site) { return site.term("Input").volume(0, site.in("Input").rank()).as_scalar(); }
 
 /// A negative maxlen takes the longest.
 Value sequence_mask(Site& site) {
@@ -126,6 +136,8 @@ Ops creation_ops() {
       lowered("fill_any_like", fill_like),
       lowered("fill_zeros_like", fill_like),
       lowered("linspace", linspace),
+      lowered("logspace", logspace),
+      lowered("size", size),
       lowered("sequence_mask", sequence_mask, "Y"),
       lowered("is_empty", is_empty),
   };

@@ -46,6 +46,12 @@ Value fc(Site& site) {
   return requantized(site, fused_activation(site, result, site.string("activation_type")));
 }
 
+Value linear(Site& site) {
+  const Value weight =
+      base::transposed_if(site.flag("transpose_weight"), site.builder, site.in("W"));
+  return site.term(base::matmul(site.builder, site.in("Input"), weight)) + site.in("Bias");
+}
+
 }  // namespace
 
 Value dense(const Site& site, Value x, int64_t axis, Value matrix) {
@@ -59,8 +65,9 @@ Value dense(const Site& site, Value x, int64_t axis, Value matrix) {
 }
 
 Ops dense_ops() {
-  return {lowered("matmul", matmul), lowered("matmul_v2", matmul_v2), lowered("bmm", matmul_v2),
-          lowered("mul", mul), lowered("fc", fc)};
+  return {lowered("matmul", matmul), lowered("matmul_v2", matmul_v2),
+          lowered("bmm", matmul_v2), lowered("mul", mul),
+          lowered("fc", fc),         lowered("linear_v2", linear)};
 }
 
 }  // namespace hexrun::paddle

@@ -9,6 +9,23 @@ Shape axes_of(const Site& site, std::string_view attribute, int64_t rank) {
   return normalize_axes(site.ints(attribute), rank);
 }
 
+/// In Python, a slice that goes backwards from before the first element is empty. `base` starts it
+/// at that element, and so it must end there.
+Value python_ends(const Site& site, const Shape& axes, Value starts, Value ends, Value steps) {
+  const auto all_from = [](Value list, int64_t least) {
+    return list.is_constant() && std::ranges::all_of(list.load().to_vector<int64_t>(),
+                                                     [&](int64_t one) { return one >= least; });
+  };
+  if (all_from(steps, 0) || all_from(starts, -1)) {
+    return ends;
+  }
+  const Term extents = site.term("Input").apply("shape").gathered(0, site.builder.ints(axes));
+  return site.term(starts)
+      .with("less", -extents)
+      .with("and", site.with("less", steps, 0))
+      .select(extents.number(0), ends);
+}
+
 Value slice(Site& site) {
   const Value x = site.in("Input");
   const Shape axes = axes_of(site, "axes", x.rank());
@@ -27,8 +44,8 @@ Value slice(Site& site) {
     // Before Paddle 3, going backwards to -1 goes through the first element.
     const Term to_start =
         site.term(ends).with("equal", -1).with("and", site.with("less", steps, 0));
-    ends =
-        site.flag("as_python") ? ends : to_start.select(site.builder.ints({INT64_MIN + 1}), ends);
+    ends = site.flag("as_python") ? python_ends(site, axes, starts, ends, steps)
+                                  : to_start.select(site.builder.ints({INT64_MIN + 1}), ends);
   }
   const Value part = site.op("slice", {x, starts, ends, steps}, {{"axes", axes}});
   return removed.empty() ? part : site.op("squeeze", {part}, {{"axes", removed}});
@@ -60,13 +77,14 @@ Value set_value(Site& site) {
   const Shape axes = axes_of(site, "axes", x.rank());
   const Value update = site.optional("ValueTensor") ? site.cast(site.in("ValueTensor"), x.dtype())
                                                     : literal(site, x.dtype());
-  const Value steps = site.int_list("steps", {"StepsTensorList"});
-  return site.op(
-      "update_slice",
-      {x, site.int_list("starts", {"StartsTensorList"}), site.int_list("ends", {"EndsTensorList"}),
-       steps.type().size() == 0 ? site.builder.ints(Shape(axes.size(), 1)) : steps,
-       with_tensors_axes(site, update, x.rank())},
-      {{"axes", axes}});
+  const Value starts = site.int_list("starts", {"StartsTensorList"});
+  const Value given = site.int_list("steps", {"StepsTensorList"});
+  const Value steps = given.type().size() == 0 ? site.builder.ints(Shape(axes.size(), 1)) : given;
+  const Value ends =
+      python_ends(site, axes, starts, site.int_list("ends", {"EndsTensorList"}), steps);
+  return site.op("update_slice",
+                 {x, starts, ends, steps, with_tensors_axes(site, update, x.rank())},
+                 {{"axes", axes}});
 }
 
 Value gather(Site& site) {
@@ -112,7 +130,8 @@ Value lookup_table(Site& site) {
 }
 
 Value one_hot(Site& site) {
-  const Value classes = site.op("iota", {site.int_list("depth", {"depth_tensor"})});
+  const Value classes =
+      site.term(site.int_list("depth", {"depth_tensor"})).as_count().apply("iota");
   const Term x = site.term("X").as(HXR_I64);
   const Value given = site.node().op() == "one_hot" ? x.squeezed({x.rank() - 1}) : x;
   const Value ids = site.flag("allow_out_of_range") ? given : rows_of(site, classes, given);
@@ -153,50 +172,45 @@ Value masked_select(Site& site) {
       .gathered(0, mask.flat().apply("non_zero").flat());
 }
 
-Value scattered(const Site& site, Value x, Value indices, Value updates,
-                std::string_view reduction) {
-  return site.op("scatter_nd", {x, indices, updates}, {{"reduction", reduction}});
+Value index_sample(Site& site) {
+  return site.term("X").with("gather_elements", site.in("Index"), {{"axis", 1}});
 }
 
-/// Without `overwrite`, a row becomes the sum of its updates, whatever it was.
-Value scatter(Site& site) {
+/// There is one count for all, or one for each index of the axis.
+Value repeat_interleave(Site& site) {
   const Term x = site.term("X");
-  const Term rows = site.term("Ids").flat().unsqueezed({1});
-  const Term given = site.term("Updates");
-  const Term updates =
-      given.rank() < x.rank() ? given.unsqueezed({0}) : given.sliced(0, x.count(0), rows.extent(0));
-  if (site.flag("overwrite", true)) {
-    return scattered(site, x, rows, updates, "none");
+  const int64_t axis = sdk::normalize_axis(site.integer("dim", 0), x.rank());
+  const Term counts = site.term(site.int_list("Repeats", {"RepeatsTensor"}));
+  if (!site.optional("RepeatsTensor")) {
+    return x.unsqueezed({axis + 1})
+        .with("expand", counts.joined({x.list(Shape(x.rank() - axis - 1, 1))}))
+        .reshaped({x.extents(0, axis), x.extent(axis) * counts, x.extents(axis + 1, x.rank())});
   }
-  const Value cleared =
-      scattered(site, x, rows, x.number(0).with("expand", updates.apply("shape")), "none");
-  return scattered(site, cleared, rows, updates, "add");
+  const Term each = counts.with("expand", x.extent(axis));
+  const Term places = each.reduced("reduce_sum", Shape{0}).apply("iota");
+  return x.gathered(axis, search_sorted(site, each.apply("cum_sum", {{"axis", 0}}), places, true));
 }
 
-Value scatter_nd_add(Site& site) {
-  return scattered(site, site.in("X"), site.in("Index"), site.in("Updates"), "add");
+/// Each row comes from the tensor that its id names.
+Value multiplex(Site& site) {
+  const Term ids = site.term("Ids").as(HXR_I64).flat();
+  const Term rows = ids * site.term("X").extent(0) + ids.positions(0);
+  return rows_of(site, site.joined(site.list("X")), rows);
+}
+
+Value shard_index(Site& site) {
+  const Term x = site.term("X");
+  const Term shards = x.count(site.integer("nshards"));
+  const Term size = ((x.count(site.integer("index_num")) + shards - 1) / shards).as(x.dtype());
+  return (x / size)
+      .with("equal", site.real("shard_id"))
+      .select(x.with("mod", size), x.number(site.real("ignore_value", -1)));
 }
 
 Value gather_tree(Site& site) {
   return site.term("Ids").with("gather_elements",
                                site.helper("ancestors", {{"Parents", site.in("Parents")}}),
                                {{"axis", 2}});
-}
-
-Value unique(Site& site) {
-  const Shape axes = site.ints("axis");
-  const Term x = axes.empty() ? site.term("X").flat() : site.term("X");
-  const int64_t axis = axes.empty() ? 0 : sdk::normalize_axis(axes[0], x.rank());
-  Shape order = range_of_axes(0, x.rank());
-  std::swap(order[0], order[axis]);
-  const Values found = site.builder.node(
-      {"unique", {site.transposed(x, order)}, {{"sorted", site.flag("is_sorted")}}, 3});
-  const hxr_dtype dtype = from_paddle_dtype(site.integer("dtype", 3));
-  for (const auto& [slot, index] :
-       {std::pair("Indices", 0), {"Index", 1}, {"Counts", 2}, {"Count", 2}}) {
-    site.set(slot, {site.cast(found[index], dtype)});
-  }
-  return x.gathered(axis, found[0]);
 }
 
 }  // namespace
@@ -217,11 +231,11 @@ Ops indexing_ops() {
       lowered("index_select", index_select),
       lowered("take_along_axis", take_along_axis, "Result"),
       lowered("masked_select", masked_select, "Y"),
-      lowered("scatter", scatter),
-      lowered("scatter_nd_add", scatter_nd_add),
       lowered("gather_tree", gather_tree),
-      lowered("unique", unique),
-      lowered("unique_with_counts", unique),
+      lowered("index_sample", index_sample),
+      lowered("repeat_interleave", repeat_interleave),
+      lowered("multiplex", multiplex),
+      lowered("shard_index", shard_index),
   };
 }
 

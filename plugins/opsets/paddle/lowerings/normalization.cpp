@@ -4,21 +4,28 @@
 namespace hexrun::paddle {
 namespace {
 
+/// With `trainable_statistics`, the mean and the variance are the batch's own.
 Value batch_norm(Site& site) {
-  supported_if(!site.flag("trainable_statistics") || site.flag("use_global_stats"),
-               "its trainable_statistics are not implemented");
-  const Value x = site.in("X");
+  const Term x = site.term("X");
   require(x.rank() > 0, "it needs channels, but gets ", x.type());
-  const Value mean = site.in("Mean");
+  Value mean = site.in("Mean");
+  Value variance = site.in("Variance");
   const auto or_all = [&](std::string_view slot, double number) {
     return site.optional(slot) ? site.in(slot)
                                : site.op("expand", {site.builder.scalar(number, mean.dtype()),
                                                     site.op("shape", {mean})});
   };
   const int64_t axis = site.channels_last("data_layout") ? x.rank() - 1 : 1;
-  return base::batch_norm(site.builder, x, axis,
-                          {or_all("Scale", 1), or_all("Bias", 0), mean, site.in("Variance"),
-                           site.real("epsilon", 1e-5)});
+  if (site.flag("trainable_statistics") && !site.flag("use_global_stats")) {
+    Shape others = range_of_axes(0, x.rank());
+    std::erase(others, axis);
+    const Term own_mean = x.reduced("reduce_mean", others);
+    mean = own_mean.flat();
+    variance = ((x - own_mean) * (x - own_mean)).reduced("reduce_mean", others).flat();
+  }
+  return base::batch_norm(
+      site.builder, x, axis,
+      {or_all("Scale", 1), or_all("Bias", 0), mean, variance, site.real("epsilon", 1e-5)});
 }
 
 Value layer_norm(Site& site) {
@@ -43,6 +50,16 @@ Value layer_norm(Site& site) {
   return result;
 }
 
+Value rms_norm(Site& site) {
+  const Term x = site.term("X");
+  const int64_t count = std::max<int64_t>(std::ssize(site.ints("normalized_shape")), 1);
+  const int64_t first = sdk::normalize_axis(-count, x.rank());
+  const Term result = x.apply("layer_norm", {{"axes", range_of_axes(first, x.rank())},
+                                             {"epsilon", site.real("epsilon", 1e-5)},
+                                             {"keep_mean", true}});
+  return site.optional("Scale") ? result * site.term("Scale").as(x.dtype()) : result;
+}
+
 Value softmax(Site& site) {
   const Value x = site.in("X");
   if (x.rank() == 0) {
@@ -63,9 +80,7 @@ Value log_softmax(Site& site) {
 /// X, with its channels along axis 1. The same swap takes a result back.
 Term channels_first(const Site& site, Value x, std::string_view layout) {
   require(x.rank() >= 2, "it needs channels, but gets ", x.type());
-  Shape order = range_of_axes(0, x.rank());
-  std::swap(order[1], order[site.channels_last(layout) ? x.rank() - 1 : 1]);
-  return site.term(site.transposed(x, order));
+  return swapped_axes(site.term(x), 1, site.channels_last(layout) ? x.rank() - 1 : 1);
 }
 
 /// With the Scale and the Bias, if it has them, which lie along axis 1.
@@ -150,6 +165,7 @@ Ops normalization_ops() {
       lowered("batch_norm", batch_norm, "Y"),
       lowered("sync_batch_norm", batch_norm, "Y"),
       lowered("layer_norm", layer_norm, "Y"),
+      lowered("rms_norm", rms_norm, "Y"),
       lowered("softmax", softmax),
       lowered("log_softmax", log_softmax),
       lowered("affine_channel", affine_channel),

@@ -23,8 +23,10 @@ Value tile(Site& site) {
 
 /// The first forms of `expand` and `expand_as` repeat, and do not broadcast.
 Value expand(Site& site) {
-  return tiled(site, site.term("X"),
-               site.int_list("expand_times", {"ExpandTimes", "expand_times_tensor"}));
+  const Term x = site.term("X");
+  const Value counts = site.int_list("expand_times", {"ExpandTimes", "expand_times_tensor"});
+  return tiled(site, x,
+               counts.type().has_shape() ? counts : site.reshaped(counts, Shape{x.rank()}));
 }
 
 Value expand_as(Site& site) {
@@ -45,8 +47,13 @@ Value expand_v2(Site& site) {
 }
 
 Value expand_as_v2(Site& site) {
-  return broadcast(
-      site, site.optional("Y") ? site.op("shape", {site.in("Y")}) : site.int_list("target_shape"));
+  const Value like = site.optional("Y") ? site.in("Y") : site.optional("target_tensor");
+  return broadcast(site, like ? site.op("shape", {like}) : site.int_list("target_shape"));
+}
+
+Value broadcast_tensors(Site& site) {
+  site.set("Out", broadcast_together(site, site.list("X")));
+  return {};
 }
 
 Value meshgrid(Site& site) {
@@ -132,9 +139,8 @@ Value crop(Site& site) {
   const Term x = site.term("X");
   const Value given = site.int_list("offsets", {"Offsets", "OffsetsTensor"});
   const Term starts = given.type().size() == 0 ? x.list(Shape(x.rank())) : site.term(given);
-  const Term wanted =
-      site.term(site.optional("Y") ? site.op("shape", {site.in("Y")})
-                                   : site.int_list("shape", {"Shape", "ShapeTensor"}));
+  const Value listed = site.int_list("shape", {"Shape", "ShapeTensor"});
+  const Term wanted = site.term(site.optional("Y") ? site.op("shape", {site.in("Y")}) : listed);
   const Term sizes = wanted.with("equal", -1).select(x.apply("shape") - starts, wanted);
   const Values operands{x, starts, starts + sizes, x.list(Shape(x.rank(), 1))};
   return site.reshaped(site.op("slice", operands, {{"axes", range_of_axes(0, x.rank())}}), sizes);
@@ -146,11 +152,24 @@ Value pixel_shuffle(Site& site) {
       site.op("depth_to_space", {window.input()}, {{"side", site.integer("upscale_factor", 1)}}));
 }
 
+Value pixel_unshuffle(Site& site) {
+  const Window window(site, "X");
+  const Term x = site.term(window.input());
+  const Term side = x.count(site.integer("downscale_factor", 1));
+  const Term rows = x.extent(2) / side;
+  const Term columns = x.extent(3) / side;
+  return window.restored(x.reshaped({x.extents(0, 2), rows, side, columns, side})
+                             .transposed({0, 1, 3, 5, 2, 4})
+                             .reshaped({x.extent(0), x.extent(1) * side * side, rows, columns}));
+}
+
 Value shuffle_channel(Site& site) {
-  const Term x = site.term(Window(site, "X").input());
-  return x.apply("channel_groups", {{"groups", site.integer("group", 1)}})
-      .transposed({0, 2, 1, 3, 4})
-      .reshaped({x.apply("shape")});
+  const Window window(site, "X");
+  const Term x = site.term(window.input());
+  const int64_t groups = site.integer("group", site.integer("groups", 1));
+  return window.restored(x.apply("channel_groups", {{"groups", groups}})
+                             .transposed({0, 2, 1, 3, 4})
+                             .reshaped({x.apply("shape")}));
 }
 
 /// The first share of the channels comes from the frame before, and the second from the one after.
@@ -234,6 +253,7 @@ Ops pattern_ops() {
       lowered("expand_as", expand_as),
       lowered("expand_v2", expand_v2),
       lowered("expand_as_v2", expand_as_v2),
+      lowered("broadcast_tensors", broadcast_tensors),
       lowered("meshgrid", meshgrid),
       lowered("flip", flip),
       lowered("reverse", flip),
@@ -246,6 +266,8 @@ Ops pattern_ops() {
       lowered("crop_tensor", crop),
       lowered("pixel_shuffle", pixel_shuffle),
       lowered("shuffle_channel", shuffle_channel),
+      lowered("channel_shuffle", shuffle_channel),
+      lowered("pixel_unshuffle", pixel_unshuffle),
       lowered("temporal_shift", temporal_shift),
       lowered("unfold", unfold, "Y"),
       lowered("im2sequence", im2sequence),

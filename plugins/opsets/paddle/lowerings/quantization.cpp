@@ -98,6 +98,7 @@ Term linear_scale(const Site& site) {
 }
 
 Value quantize_linear(Site& site) {
+  site.pass_over({"Scale", "ZeroPoint"});  // By an observer.
   return site.flag("only_observer") ? site.in("X")
                                     : quantized(site, site.in("X"), linear_scale(site), false, 0);
 }

@@ -158,6 +158,7 @@ Value lstm(Site& site) {
 /// learnt.
 Value sequence_conv(Site& site) {
   supported_if(site.integer("contextStride", 1) == 1, "its contextStride is not implemented");
+  site.pass_over({"PaddingData"});  // Unless it is trainable.
   const Term x = site.term("X");
   const Term rows = site.helper("context_rows", {{"X", x}, {"X@lod", site.in("X@lod")}},
                                 {{"contextStart", site.integer("contextStart", 0)},

@@ -1,4 +1,4 @@
-// Reductions, rankings and running sums.
+// Reductions, norms and running totals.
 #include <cmath>
 
 #include "hexrun/paddle_conventions.hpp"
@@ -7,84 +7,109 @@
 namespace hexrun::paddle {
 namespace {
 
+Shape reduced_axes(const Site& site) {
+  const Shape listed = site.fixed_ints("dim", {"AxisTensor", "AxisTensorList"});
+  return axes_or_all(site.flag("reduce_all") ? Shape() : listed, site.in("X").rank());
+}
+
+Term reduce(const Site& site, const char* op, const Term& x) {
+  return x.reduced(op, reduced_axes(site), site.flag("keep_dim"));
+}
+
+/// X, in the type of the result.
+Term operand_of(const Site& site) {
+  const Term x = site.term("X");
+  const std::string_view op = site.node().op();
+  if (site.integer("out_dtype", -1) >= 0) {
+    return x.as(from_paddle_dtype(site.integer("out_dtype")));
+  }
+  if (op == "reduce_all" || op == "reduce_any") {
+    return x.as(HXR_BOOL);
+  }
+  const bool sums = op == "reduce_sum" || op == "nansum";
+  return sums && (x.dtype() == HXR_BOOL || x.dtype() == HXR_I32) ? x.as(HXR_I64) : x;
+}
+
 Op reduction(const char* name, const char* target) {
-  return lowered(name, [=](Site& site) {
-    Value x = site.in("X");
-    Shape axes = site.fixed_ints("dim", {"AxisTensor", "AxisTensorList"});
-    if (axes.empty() || site.flag("reduce_all") || x.rank() == 0) {
-      axes = range_of_axes(0, x.rank());
-    }
-    axes = normalize_axes(axes, x.rank());
-    const std::string_view op = site.node().op();
-    if (site.integer("out_dtype", -1) >= 0) {
-      x = site.cast(x, from_paddle_dtype(site.integer("out_dtype")));
-    } else if (op == "reduce_all" || op == "reduce_any") {
-      x = site.cast(x, HXR_BOOL);
-    } else if (op == "reduce_sum" && (x.dtype() == HXR_BOOL || x.dtype() == HXR_I32)) {
-      x = site.cast(x, HXR_I64);
-    }
-    return site.op(target, {x}, {{"axes", axes}, {"keep_dims", site.flag("keep_dim")}});
+  return lowered(name, [=](Site& site) { return reduce(site, target, operand_of(site)); });
+}
+
+Value nansum(Site& site) {
+  const Term x = operand_of(site);
+  return reduce(site, "reduce_sum", x.with("equal", x).select(x, x.number(0)));
+}
+
+Value frobenius_norm(Site& site) {
+  const Term x = site.term("X");
+  return reduce(site, "reduce_sum", x * x).apply("sqrt");
+}
+
+Term variance(const Site& site) {
+  const Term x = site.term("X");
+  const Shape axes = reduced_axes(site);
+  const Term centred = x - x.reduced("reduce_mean", axes);
+  const Term count = x.apply("shape")
+                         .gathered(0, x.list(axes))
+                         .reduced("reduce_prod", Shape{0}, false)
+                         .as(HXR_F64);
+  const Term bessel = count / (count - site.real("correction", 1)).with("max", 0);
+  return reduce(site, "reduce_mean", centred * centred) * bessel.as(x.dtype());
+}
+
+/// The largest element is taken out, so that no exponential overflows.
+Value logsumexp(Site& site) {
+  const Term x = as_real(site.term("X"));
+  const Shape axes = axes_or_all(site.flag("reduce_all") ? Shape() : site.ints("axis"), x.rank());
+  const Term largest = x.reduced("reduce_max", axes);
+  const Term shift = is_finite(largest).select(largest, x.number(0));
+  return ((x - shift).apply("exp").reduced("reduce_sum", axes).apply("log") + shift)
+      .squeezed(site.flag("keepdim") ? Shape() : axes);
+}
+
+Op running(const char* name, const char* target, const char* axis_name) {
+  return lowered(name, [=](Site& site) -> Value {
+    const Term given = site.term("X");
+    const bool flat = site.flag("flatten") || given.rank() == 0;
+    const Term x = flat ? given.flat() : given;
+    const Term totals =
+        x.apply(target, {{"axis", sdk::normalize_axis(site.fixed_int(axis_name, {}, -1), x.rank())},
+                         {"exclusive", site.flag("exclusive")},
+                         {"reverse", site.flag("reverse")}});
+    return given.rank() == 0 && !site.flag("flatten") ? totals.as_scalar() : totals;
   });
 }
 
-Value arg_max(Site& site) {
-  const Value x = site.in("X");
-  const bool flat = site.flag("flatten") || x.rank() == 0;
-  const int64_t axis = flat ? 0 : sdk::normalize_axis(site.fixed_int("axis", {}, -1), x.rank());
-  Value places = site.op("arg_max", {flat ? site.reshaped(x, Shape{-1}) : x}, {{"axis", axis}});
-  if (!site.flag("keepdims")) {
-    places = site.op("squeeze", {places}, {{"axes", axis}});
-  } else if (flat) {
-    places = site.reshaped(places, Shape(x.rank(), 1));
+Term norm_of(const Term& x, double order, const Shape& axes, bool keep_dims) {
+  const Term size = x.apply("abs");
+  if (std::isinf(order)) {
+    return size.reduced(order > 0 ? "reduce_max" : "reduce_min", axes, keep_dims);
   }
-  return site.integer("dtype", -1) < 0
-             ? places
-             : site.cast(places, from_paddle_dtype(site.integer("dtype")));
-}
-
-Value cumsum(Site& site) {
-  const bool flat = site.flag("flatten") || site.in("X").rank() == 0;
-  const Term x = flat ? site.term("X").flat() : site.term("X");
-  return x.apply("cum_sum",
-                 {{"axis", sdk::normalize_axis(site.fixed_int("axis", {}, -1), x.rank())},
-                  {"exclusive", site.flag("exclusive")},
-                  {"reverse", site.flag("reverse")}});
-}
-
-Value ranked(Site& site, int64_t axis, Value count, bool largest) {
-  const Values results = site.builder.node(
-      {"top_k", {site.in("X"), count}, {{"axis", axis}, {"smallest", !largest}}, 2});
-  site.set("Indices", {results[1]});
-  return results[0];
-}
-
-Value top_k(Site& site) {
-  const int64_t axis = sdk::normalize_axis(site.integer("axis", -1), site.in("X").rank());
-  return ranked(site, axis, site.int_list("k", {"K"}), site.flag("largest", true));
-}
-
-Value argsort(Site& site) {
-  const int64_t axis = sdk::normalize_axis(site.integer("axis", -1), site.in("X").rank());
-  return ranked(site, axis, site.term("X").extent(axis), site.flag("descending"));
+  if (order == 0) {
+    return size.with("equal", 0).apply("not").as(x.dtype()).reduced("reduce_sum", axes, keep_dims);
+  }
+  const Term sum = size.with("pow", order).reduced("reduce_sum", axes, keep_dims);
+  return order == 2 ? sum.apply("sqrt") : sum.with("pow", 1 / order);
 }
 
 Value p_norm(Site& site) {
-  const Term size = site.term("X").apply("abs");
-  const double order = site.real("porder", 2);
-  const Shape axes = site.flag("asvector")
-                         ? range_of_axes(0, size.rank())
-                         : normalize_axes({site.integer("axis", -1)}, size.rank());
-  const auto along = [&](const char* op, const Term& x) {
-    return x.reduced(op, axes, site.flag("keepdim"));
-  };
-  if (std::isinf(order)) {
-    return along(order > 0 ? "reduce_max" : "reduce_min", size);
-  }
-  if (order == 0) {
-    return along("reduce_sum", size.with("equal", 0).apply("not").as(size.dtype()));
-  }
-  const Term sum = along("reduce_sum", size.with("pow", order));
-  return order == 2 ? sum.apply("sqrt") : sum.with("pow", 1 / order);
+  const Term x = site.term("X");
+  const Shape listed = site.flag("asvector") ? Shape() : Shape{site.integer("axis", -1)};
+  return norm_of(x, site.real("porder", 2), axes_or_all(listed, x.rank()), site.flag("keepdim"));
+}
+
+Value dist(Site& site) {
+  const Term gap = site.term("X") - site.in("Y");
+  return norm_of(gap, site.real("p", 2), range_of_axes(0, gap.rank()), false);
+}
+
+/// Shrinks each slice along the axis whose norm passes the limit.
+Value renorm(Site& site) {
+  const Term x = site.term("X");
+  Shape others = range_of_axes(0, x.rank());
+  std::erase(others, sdk::normalize_axis(site.integer("axis"), x.rank()));
+  const Term norms = norm_of(x, site.real("p"), others, true);
+  const Term limit = x.number(site.real("max_norm"));
+  return limit.with("less", norms).select(x * (limit / norms), x);
 }
 
 }  // namespace
@@ -95,16 +120,23 @@ Ops reduction_ops() {
       reduction("reduce_mean", "reduce_mean"),
       reduction("reduce_max", "reduce_max"),
       reduction("reduce_min", "reduce_min"),
+      reduction("reduce_amax", "reduce_max"),
+      reduction("reduce_amin", "reduce_min"),
       reduction("reduce_any", "reduce_max"),
       reduction("reduce_all", "reduce_min"),
-      lowered("arg_max", arg_max),
       reduction("reduce_prod", "reduce_prod"),
       reduction("mean", "reduce_mean"),
-      lowered("cumsum", cumsum),
-      lowered("top_k", top_k),
-      lowered("top_k_v2", top_k),
-      lowered("argsort", argsort),
+      lowered("nansum", nansum),
+      lowered("frobenius_norm", frobenius_norm),
+      lowered("var", variance),
+      lowered("std", [](Site& site) { return variance(site).apply("sqrt"); }),
+      lowered("logsumexp", logsumexp),
+      running("cumsum", "cum_sum", "axis"),
+      running("cumprod", "cum_prod", "dim"),
+      running("logcumsumexp", "cum_log_sum_exp", "axis"),
       lowered("p_norm", p_norm),
+      lowered("dist", dist),
+      lowered("renorm", renorm),
   };
 }
 

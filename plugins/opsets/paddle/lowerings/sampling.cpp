@@ -29,15 +29,30 @@ Value deformable_conv(Site& site) {
                   {"offset_groups", site.integer("deformable_groups", 1)}});
 }
 
+/// For each box, the image that it is of. Paddle 1.8 may give their offsets as a tensor.
+Value images_of_boxes(const Site& site) {
+  Value counts = site.optional("RoisNum");
+  if (site.optional("RoisLod")) {
+    const Term offsets = site.term("RoisLod").flat();
+    counts = offsets.sliced(0, 1, INT64_MAX) - offsets.sliced(0, 0, -1);
+  }
+  return site.helper("box_images", {{"Images", site.extents(site.in("X"), 0, 1)},
+                                    {"ROIs", site.in("ROIs")},
+                                    {"ROIs@lod", site.in("ROIs@lod")},
+                                    {"RoisNum", counts}});
+}
+
+Value roi_pool(Site& site) {
+  return site.helper(
+      "box_maxima",
+      {{"X", site.in("X")}, {"ROIs", site.in("ROIs")}, {"Images", images_of_boxes(site)}},
+      {{"sizes", Shape{site.integer("pooled_height", 1), site.integer("pooled_width", 1)}},
+       {"scale", site.real("spatial_scale", 1)}});
+}
+
 Value roi_align(Site& site) {
-  const Value x = site.in("X");
-  const Value boxes = site.in("ROIs");
-  const Value images = site.helper("box_images", {{"Images", site.extents(x, 0, 1)},
-                                                  {"ROIs", boxes},
-                                                  {"ROIs@lod", site.in("ROIs@lod")},
-                                                  {"RoisNum", site.optional("RoisNum")}});
   return site.op(
-      "roi_align", {x, boxes, images},
+      "roi_align", {site.in("X"), site.in("ROIs"), images_of_boxes(site)},
       {{"sizes", Shape{site.integer("pooled_height", 1), site.integer("pooled_width", 1)}},
        {"scale", site.real("spatial_scale", 1)},
        {"sampling_ratio", site.integer("sampling_ratio", -1)},
@@ -52,6 +67,7 @@ Ops sampling_ops() {
       lowered_at_known_rank("affine_grid", affine_grid, "Output"),
       lowered("deformable_conv", deformable_conv, "Output"),
       lowered("deformable_conv_v1", deformable_conv, "Output"),
+      lowered("roi_pool", roi_pool),
       lowered("roi_align", roi_align),
   };
 }

@@ -1,5 +1,7 @@
 #include "lowerings/site.hpp"
 
+#include <cmath>
+
 namespace hexrun::paddle {
 
 namespace {
@@ -50,6 +52,10 @@ Term Site::helper(const char* name, std::initializer_list<std::pair<const char*,
   return term(builder.node({name, operands, attributes, 1, "paddle"})[0]);
 }
 
+void Site::pass_over(SlotNames slots) const {
+  std::ranges::for_each(slots, [&](std::string_view slot) { list(slot); });
+}
+
 bool Site::is_wanted(std::string_view slot) const {
   return std::ranges::any_of(output_places(slot),
                              [&](size_t place) { return node().output(place).is_used(); });
@@ -66,6 +72,8 @@ Value Site::aligned(Value x, int64_t axis, int64_t rank) const {
 }
 
 Value Site::int_list(std::string_view attribute, SlotNames slots) const {
+  pass_over(slots);  // The first overrides the others.
+  pass_over({attribute});
   Values parts;
   for (const std::string_view slot : slots) {
     parts = parts.empty() ? list(slot) : parts;
@@ -109,6 +117,48 @@ bool Site::channels_last(std::string_view attribute) const {
   return last;
 }
 
+Shape axes_or_all(const Shape& listed, int64_t rank) {
+  Shape axes = range_of_axes(0, rank);
+  if (!listed.empty() && rank > 0) {
+    const Shape wanted = normalize_axes(listed, rank);
+    std::erase_if(axes, [&](int64_t axis) { return std::ranges::count(wanted, axis) == 0; });
+  }
+  return axes;
+}
+
+Shape order_with_last(const Shape& axes, int64_t rank) {
+  Shape order = range_of_axes(0, rank);
+  std::erase_if(order, [&](int64_t axis) { return std::ranges::count(axes, axis) > 0; });
+  order.insert(order.end(), axes.begin(), axes.end());
+  return order;
+}
+
+Term swapped_axes(const Term& x, int64_t one, int64_t other) {
+  Shape order = range_of_axes(0, x.rank());
+  std::swap(order[sdk::normalize_axis(one, x.rank())], order[sdk::normalize_axis(other, x.rank())]);
+  return one == other ? x : x.transposed(order);
+}
+
+/// The first grows to the common shape, and the others then take that.
+Values broadcast_together(const Site& site, Values tensors) {
+  const auto grow = [&](Value& x, Value like) {
+    x = site.op("expand", {x, site.op("shape", {like})});
+  };
+  for (size_t i = 1; i < tensors.size(); ++i) {
+    grow(tensors[0], tensors[i]);
+  }
+  for (size_t i = 1; i < tensors.size(); ++i) {
+    grow(tensors[i], tensors[0]);
+  }
+  return tensors;
+}
+
+Term is_finite(const Term& x) { return as_real(x).apply("abs").with("less", HUGE_VAL); }
+
+Term truncated(const Term& x) {
+  return is_float(x.dtype()) ? x.with("less", 0).select(x.apply("ceil"), x.apply("floor")) : x;
+}
+
 Op lowered(const char* name, Lowering lower, const char* output) {
   Op op = slotted(name);
   op.needs_constant = holds_axes;
@@ -117,6 +167,7 @@ Op lowered(const char* name, Lowering lower, const char* output) {
     if (const Value result = lower(site)) {
       site.set(output, {result});
     }
+    site.refuse_unread_inputs();
     return site.results();
   };
   return op;

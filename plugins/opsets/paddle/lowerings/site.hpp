@@ -29,6 +29,9 @@ class Site : public Slots {
   Term helper(const char* name, std::initializer_list<std::pair<const char*, Value>> inputs,
               sdk::Attributes attributes = {}) const;
 
+  /// An input that no lowering reads is refused. This lets through those that cannot matter.
+  void pass_over(SlotNames slots) const;
+
   /// Whether the model reads an output.
   bool is_wanted(std::string_view slot) const;
 
@@ -95,6 +98,31 @@ Op lowered_at_known_rank(const char* name, Lowering lower, const char* output = 
 
 using base::normalize_axes;
 using base::range_of_axes;
+
+/// Counted from 0, in order, and each once. An empty list is all, and a scalar has none.
+Shape axes_or_all(const Shape& listed, int64_t rank);
+
+/// For a transpose: the other axes, and then these.
+Shape order_with_last(const Shape& axes, int64_t rank);
+
+Term swapped_axes(const Term& x, int64_t one, int64_t other);
+Values broadcast_together(const Site& site, Values tensors);
+
+/// Integers become f32, as they do for Paddle's real functions.
+inline Term as_real(const Term& x) { return is_float(x.dtype()) ? x : x.as(HXR_F32); }
+
+/// Halves become f32, which kernels can read.
+inline Term widened(const Term& x) {
+  return x.dtype() == HXR_F16 || x.dtype() == HXR_BF16 ? x.as(HXR_F32) : x;
+}
+
+Term is_finite(const Term& x);
+
+/// Rounded toward zero.
+Term truncated(const Term& x);
+
+/// For each value, how many of the sorted elements are less, or with `right` not greater.
+Term search_sorted(const Site& site, const Term& sorted, const Term& values, bool right);
 
 /// Applies the activation that Paddle-Lite calls `name`, with the parameters that it has when it is
 /// fused into another operator. An empty name is none.

@@ -3,7 +3,10 @@
 namespace hexrun::paddle {
 namespace {
 
-int64_t count_spatial_axes(std::string_view op) {
+int64_t count_spatial_axes(std::string_view op, Value input) {
+  if (op == "nearest_interp_v2" && input.rank() == 5) {
+    return 3;
+  }
   if (op.starts_with("linear_")) {
     return 1;
   }
@@ -14,7 +17,7 @@ int64_t count_spatial_axes(std::string_view op) {
 
 Window::Window(const Site& site, std::string_view input_slot, std::string_view layout_attribute)
     : site_(site),
-      axes_(range_of_axes(2, 2 + count_spatial_axes(site.node().op()))),
+      axes_(range_of_axes(2, 2 + count_spatial_axes(site.node().op(), site.in(input_slot)))),
       channels_last_(site.channels_last(layout_attribute)),
       input_(site.in(input_slot)),
       algorithm_(site.string("padding_algorithm", "EXPLICIT")),

@@ -8,7 +8,7 @@ namespace hexrun::paddle {
 /// Reads and checks the strides, dilations, paddings and layout of an operator on images.
 class Window {
  public:
-  /// An operator has two spatial axes, unless its name says one or three.
+  /// An operator has two spatial axes, unless its name says one or three, or it resizes volumes.
   Window(const Site& site, std::string_view input_slot,
          std::string_view layout_attribute = "data_format");
 

@@ -26,6 +26,7 @@ Value activate(const Site& site, Value x) {
 Value float_filter(const Site& site) {
   supported_if(is_float(site.in("Filter").dtype()) && !site.flag("enable_int8"),
                "a quantised filter is not implemented");
+  site.pass_over({"FilterMax", "BranchMax"});  // Only integers need their ranges.
   return site.in("Filter");
 }
 

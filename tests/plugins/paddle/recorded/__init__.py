@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from recorded import detection, layers, sequences, tensors
+from recorded import detection, layers, overrides, sequences, tensors
 
 ANSWERS = Path(__file__).with_name("answers.npz")
-CASES = [*tensors.CASES, *layers.CASES, *sequences.CASES, *detection.CASES]
+CASES = [*tensors.CASES, *layers.CASES, *sequences.CASES, *detection.CASES, *overrides.CASES]

@@ -1,0 +1,75 @@
+// Searches along the last axis, which `base` could express only at a quadratic cost.
+#include "hexrun/base/table.hpp"
+#include "kernels/kernel.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+/// A NaN is larger than any number, as it is in a sort.
+template <class T>
+bool is_below(T a, T b) {
+  return a < b || (std::isnan(b) && !std::isnan(a));
+}
+
+/// One sorted list serves all the values, or else each line of them has its own.
+Signature infer_insertion(const Operands& in) {
+  const TensorView sorted = in.tensor("Sorted");
+  const TensorView x = in.tensor("X");
+  require(
+      sorted.dtype == x.dtype && sorted.rank > 0 &&
+          (sorted.rank == 1 || (sorted.rank == x.rank && may_match(sorted.shape().first(x.rank - 1),
+                                                                   x.shape().first(x.rank - 1)))),
+      "it cannot look for ", x, " in ", sorted);
+  return {{"Out", {HXR_I64, x.copy_shape()}}};
+}
+
+void run_insertion(const Run& run) {
+  const TensorView sorted = run.tensor("Sorted");
+  const TensorView x = run.tensor("X");
+  const int64_t length = sorted.shape().back();
+  const int64_t per_line = sorted.rank == 1 ? x.size() : x.shape().back();
+  const bool right = run.flag("right");
+  visit_dtype(x.dtype, [&]<class T>(T) {
+    const auto values = x.elements<const T>();
+    const auto lines = sorted.elements<const T>();
+    auto places = base::tabulate(x.size(), [&](int64_t i) -> int64_t {
+      const auto line = lines.subspan(i / per_line * length, length);
+      const auto comes_before = [&](T item) {
+        return right ? !is_below(values[i], item) : is_below(item, values[i]);
+      };
+      return std::ranges::partition_point(line, comes_before) - line.begin();
+    });
+    run.emit("Out", {HXR_I64, x.shape(), places.data()});
+  });
+}
+
+Signature infer_running_best(const Operands& in) {
+  require(in.tensor("X").rank > 0, "it needs an axis, but gets a scalar");
+  return {{"Out", {HXR_I64, in.tensor("X").copy_shape()}}};
+}
+
+/// The place of the best element so far: the latest of equal ones, or the latest NaN.
+void run_running_best(const Run& run) {
+  const TensorView x = run.tensor("X");
+  const int64_t length = x.shape().back();
+  const bool smallest = run.flag("smallest");
+  visit_dtype(x.dtype, [&]<class T>(T) {
+    const auto values = x.elements<const T>();
+    int64_t best = 0;
+    auto places = base::tabulate(x.size(), [&](int64_t i) {
+      const bool is_as_good = smallest ? values[i] <= values[best] : values[i] >= values[best];
+      best = i % length == 0 || is_as_good || std::isnan(values[i]) ? i : best;
+      return best % length;
+    });
+    run.emit("Out", {HXR_I64, x.shape(), places.data()});
+  });
+}
+
+}  // namespace
+
+Ops search_ops() {
+  return {kernel<infer_insertion, run_insertion>("insertion_points", 0),
+          kernel<infer_running_best, run_running_best>("running_best", 0)};
+}
+
+}  // namespace hexrun::paddle

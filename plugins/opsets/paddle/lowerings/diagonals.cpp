@@ -1,0 +1,124 @@
+// Operators that read, write and make the diagonals of matrices.
+#include "hexrun/paddle_conventions.hpp"
+#include "lowerings/site.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+using std::string_view_literals::operator""sv;
+
+/// The order that puts the two axes of the matrices last.
+Shape matrix_order(const Shape& given, int64_t rank) {
+  const Shape axes = normalize_axes(given, rank);
+  require(axes[0] != axes[1], "it names the axis ", axes[0], " twice");
+  return order_with_last(axes, rank);
+}
+
+Shape inverse_of(const Shape& order) {
+  Shape inverse(order.size());
+  for (int64_t place = 0; place < std::ssize(order); ++place) {
+    inverse[order[place]] = place;
+  }
+  return inverse;
+}
+
+/// Matrices in the last two axes, each as one list, and the places of a diagonal in such a list.
+struct Diagonal {
+  Term lists;
+  Term places;
+};
+
+Diagonal diagonal_of(const Term& matrices, int64_t offset) {
+  const int64_t first = matrices.rank() - 2;
+  const Term columns = matrices.extent(first + 1);
+  const Term right = matrices.count(offset).with("max", 0);
+  const Term down = right - matrices.count(offset);
+  const Term length = (matrices.extent(first) - down).with("min", columns - right).with("max", 0);
+  return {matrices.reshaped({matrices.extents(0, first), matrices.volume(first, first + 2)}),
+          length.apply("iota") * (columns + 1) + (down * columns + right)};
+}
+
+Term read_diagonal(const Site& site, const Term& x) {
+  const Shape order = matrix_order({site.integer("axis1", 0), site.integer("axis2", 1)}, x.rank());
+  const auto [lists, places] = diagonal_of(x.transposed(order), site.integer("offset", 0));
+  return lists.gathered(x.rank() - 2, places);
+}
+
+Term with_diagonal(const Site& site, const Term& matrices, const Term& values) {
+  const auto [lists, places] = diagonal_of(matrices, site.integer("offset", 0));
+  const int64_t last = lists.rank() - 1;
+  const Term shape = lists.extents(0, last).joined({places.extent(0)});
+  const Values operands{lists, places.with("expand", shape), values.reshaped({shape})};
+  return site.term(site.op("scatter_elements", operands, {{"axis", last}, {"reduction", "none"sv}}))
+      .reshaped({matrices.apply("shape")});
+}
+
+/// Square matrices that are just large enough for the last axis to be their diagonal.
+Term embedded(const Site& site, const Term& x, double fill) {
+  require(x.rank() > 0, "it needs a list, but gets ", x.type());
+  const Term side = x.extent(x.rank() - 1) + x.count(site.integer("offset", 0)).apply("abs");
+  return with_diagonal(
+      site, x.number(fill).with("expand", x.extents(0, x.rank() - 1).joined({side, side})), x);
+}
+
+Value diagonal(Site& site) { return read_diagonal(site, site.term("Input")); }
+
+Value trace(Site& site) {
+  const Term lines = read_diagonal(site, site.term("Input"));
+  return lines.reduced("reduce_sum", Shape{lines.rank() - 1}, false);
+}
+
+Value diag(Site& site) {
+  const Term x = site.term("X");
+  return x.rank() == 2 ? read_diagonal(site, x)
+                       : embedded(site, x.flat(), site.real("padding_value", 0));
+}
+
+Value diag_embed(Site& site) {
+  const Term matrices = embedded(site, site.term("Input"), 0);
+  return matrices.transposed(inverse_of(
+      matrix_order({site.integer("dim1", -2), site.integer("dim2", -1)}, matrices.rank())));
+}
+
+Value fill_diagonal(Site& site) {
+  const Term x = site.term("X");
+  const Shape order = matrix_order({site.integer("dim1", 0), site.integer("dim2", 1)}, x.rank());
+  return with_diagonal(site, x.transposed(order), site.term("Y")).transposed(inverse_of(order));
+}
+
+/// -1 columns are as many as the rows.
+Value eye(Site& site) {
+  const Term rows = site.term(site.int_list("num_rows")).as_count();
+  const Term given = site.term(site.int_list("num_columns")).as_count();
+  return rows.apply("iota")
+      .unsqueezed({1})
+      .with("equal", given.with("equal", -1).select(rows, given).apply("iota"))
+      .as(from_paddle_dtype(site.integer("dtype", 5)));
+}
+
+template <bool Upper>
+Value triangle_indices(Site& site) {
+  const Value shape = site.builder.ints(
+      {site.integer(Upper ? "row" : "rows"), site.integer(Upper ? "col" : "cols")});
+  const Term all = site.term(site.op("expand", {site.builder.scalar(1, HXR_BOOL), shape}));
+  return all.with("triangle", all.count(site.integer("offset", 0)), {{"upper", Upper}})
+      .apply("non_zero")
+      .as(from_paddle_dtype(site.integer("dtype", 3)));
+}
+
+}  // namespace
+
+Ops diagonal_ops() {
+  return {
+      lowered("diagonal", diagonal),
+      lowered("trace", trace),
+      lowered("diag_v2", diag),
+      lowered("diag_embed", diag_embed),
+      lowered("fill_diagonal_tensor", fill_diagonal),
+      lowered("eye", eye),
+      lowered("tril_indices", triangle_indices<false>, "out"),
+      lowered("triu_indices", triangle_indices<true>, "out"),
+  };
+}
+
+}  // namespace hexrun::paddle

@@ -1,0 +1,148 @@
+// Losses and accuracy, which exported models keep as scores.
+#include "lowerings/site.hpp"
+
+namespace hexrun::paddle {
+namespace {
+
+Term total(const Term& x) { return x.reduced("reduce_sum", range_of_axes(0, x.rank()), false); }
+
+Term is_ignored(const Site& site, const Term& labels) {
+  return labels.with("equal", static_cast<double>(site.integer("ignore_index", -100)));
+}
+
+/// Minus the score of each label, or 0 if it is ignored. Along `axis` the labels have one index.
+Term losses_of(const Site& site, const Term& scores, const Term& labels, int64_t axis) {
+  const Term ignored = is_ignored(site, labels);
+  const Term picked =
+      scores.with("gather_elements", ignored.select(labels.number(0), labels), {{"axis", axis}});
+  return ignored.select(scores.number(0), -picked);
+}
+
+Value cross_entropy(Site& site) {
+  const Term x = site.term("Logits");
+  const int64_t axis = sdk::normalize_axis(site.integer("axis", -1), x.rank());
+  const bool has_logits = site.flag("use_softmax", true);
+  const Term scores = has_logits ? x.apply("log_softmax", {{"axis", axis}}) : x.apply("log");
+  site.set("Softmax", {has_logits ? x.apply("softmax", {{"axis", axis}}) : x});
+  const Term labels = site.term("Label");
+  if (!site.flag("soft_label")) {
+    return losses_of(site, scores, labels.as(HXR_I64), axis);
+  }
+  return labels.with("equal", 0)
+      .select(labels, -(scores * labels))
+      .reduced("reduce_sum", Shape{axis});
+}
+
+/// A mean is weighted. If every label is ignored, it is 0.
+Value nll_loss(Site& site) {
+  const Term x = site.term("X");
+  const Term labels = site.term("Label").as(HXR_I64).unsqueezed({1});
+  const Term ignored = is_ignored(site, labels);
+  const Term weights = ignored.select(
+      x.number(0), site.optional("Weight")
+                       ? site.term("Weight").gathered(0, ignored.select(labels.number(0), labels))
+                       : x.number(1));
+  const Term losses = (losses_of(site, x, labels, 1) * weights).squeezed({1});
+  const Term weight = total(weights);
+  site.set("Total_weight", {weight});
+  const std::string_view reduction = site.string("reduction", "mean");
+  if (reduction == "mean") {
+    return weight.with("equal", 0).select(total(losses), total(losses) / weight);
+  }
+  return reduction == "sum" ? total(losses) : losses;
+}
+
+/// -(y a + (1 - y) b), for labels y and the logarithms a and b of the two outcomes' chances.
+Term binary_entropy(const Term& labels, const Term& of_one, const Term& of_zero) {
+  return (labels - 1) * of_zero - labels * of_one;
+}
+
+Value bce_loss(Site& site) {
+  constexpr double kLeastLogarithm = -100;
+  const Term x = site.term("X");
+  return binary_entropy(site.term("Label"), x.apply("log").with("max", kLeastLogarithm),
+                        (-x).apply("log1p").with("max", kLeastLogarithm));
+}
+
+Value log_loss(Site& site) {
+  const Term x = site.term("Predicted");
+  const double epsilon = site.real("epsilon");
+  return binary_entropy(site.term("Labels"), (x + epsilon).apply("log"),
+                        (x.number(1) - x + epsilon).apply("log"));
+}
+
+/// Its `pos_weight` has been mixed with the labels already: it is 1 + (weight - 1) y.
+Value bce_with_logits(Site& site) {
+  const Term x = site.term("X");
+  const Term labels = site.term("Label");
+  const Term surprise = (-x).apply("softplus");
+  Term losses = binary_entropy(labels, -surprise, -x.apply("softplus"));
+  if (site.optional("pos_weight")) {
+    losses = losses + (site.term("pos_weight") - 1) * surprise;
+  }
+  const Term ignored = is_ignored(site, labels);
+  losses = ignored.select(x.number(0), losses);
+  return site.flag("normalize") ? losses / total(ignored.apply("not").as(x.dtype())).with("max", 1)
+                                : losses;
+}
+
+Value huber_loss(Site& site) {
+  const Term gap = site.term("Y") - site.in("X");
+  const Term near = gap.apply("abs").with("min", site.real("delta"));
+  site.set("Residual", {gap});
+  return near * (gap.apply("abs") - near * 0.5);
+}
+
+Value kl_divergence(Site& site) {
+  const Term x = site.term("X");
+  const Term target = site.term("Target");
+  const Term terms =
+      site.flag("log_target")
+          ? target.apply("exp") * (target - x)
+          : target.with("less_equal", 0).select(x.number(0), target * (target.apply("log") - x));
+  const std::string_view reduction = site.string("reduction", "mean");
+  if (reduction == "none") {
+    return terms;
+  }
+  const int64_t divided = reduction == "sum" ? 0 : reduction == "batchmean" ? 1 : terms.rank();
+  return total(terms) / terms.volume(0, divided).as_scalar().as(x.dtype());
+}
+
+Value label_smooth(Site& site) {
+  const Term x = site.term("X");
+  const Term classes = x.extent(sdk::normalize_axis(-1, x.rank())).as(x.dtype());
+  const Term prior =
+      site.optional("PriorDist") ? site.term("PriorDist").flat() : x.number(1) / classes;
+  const double epsilon = site.real("epsilon", 0);
+  return x * (1 - epsilon) + prior * epsilon;
+}
+
+/// The indices are each sample's best classes, whose scores are not needed.
+Value accuracy(Site& site) {
+  site.pass_over({"Out"});
+  const Term labels = site.term("Label").as(HXR_I64).flat();
+  const Term hits = site.term("Indices").as(HXR_I64).with("equal", labels.unsqueezed({1}));
+  const Term correct = total(hits.reduced("reduce_max", Shape{1}).as(HXR_I32));
+  const Term samples = labels.extent(0).as_scalar().as(HXR_I32);
+  site.set("Correct", {correct});
+  site.set("Total", {samples});
+  return correct.as(HXR_F32) / samples.with("max", 1).as(HXR_F32);
+}
+
+}  // namespace
+
+Ops loss_ops() {
+  return {
+      lowered("softmax_with_cross_entropy", cross_entropy, "Loss"),
+      lowered("nll_loss", nll_loss),
+      lowered("bce_loss", bce_loss),
+      lowered("log_loss", log_loss, "Loss"),
+      lowered("sigmoid_cross_entropy_with_logits", bce_with_logits),
+      lowered("huber_loss", huber_loss),
+      lowered("kldiv_loss", kl_divergence, "Loss"),
+      lowered("label_smooth", label_smooth),
+      lowered("accuracy", accuracy, "Accuracy"),
+  };
+}
+
+}  // namespace hexrun::paddle
