@@ -15,13 +15,13 @@ inline bool is_picture(std::string_view first_bytes) {
   using namespace std::string_view_literals;
   // A '?' stands for any byte. BMP's two letters could start a text, so the zeros in the size of
   // its second header count too.
-  constexpr std::array kSignatures{"\x89PNG"sv, "\xff\xd8\xff"sv, "II*\0"sv,
-                                   "MM\0*"sv,   "II+\0"sv,        "MM\0+"sv,
-                                   "GIF87a"sv,  "GIF89a"sv,       "RIFF????WEBP"sv,
-                                   "BM?????????????\0\0\0"sv};
+  constexpr std::array kSignatures{
+      "\x89PNG"sv, "\xff\xd8\xff"sv, "II*\0"sv,        "MM\0*"sv,
+      "II+\0"sv,   "MM\0+"sv,        "RIFF????WEBP"sv, "BM?????????????\0\0\0"sv};
   return std::ranges::any_of(kSignatures, [&](std::string_view signature) {
-    return std::ranges::equal(signature, first_bytes.substr(0, signature.size()),
-                              [](char wanted, char given) { return wanted == '?' || wanted == given; });
+    return std::ranges::equal(
+        signature, first_bytes.substr(0, signature.size()),
+        [](char wanted, char given) { return wanted == '?' || wanted == given; });
   });
 }
 

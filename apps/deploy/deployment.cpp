@@ -13,8 +13,6 @@ namespace {
 
 namespace flow = tbb::flow;
 
-const Sketch::Input kCorners{"corners", HXR_F32, Shape{4, 2}};
-
 Sketch drawing() {
   Sketch sketch;
   sketch.inputs = {kPixels,
@@ -60,10 +58,7 @@ class FirstFailure {
 }  // namespace
 
 Deployment::Tools::Tools(const Vision& vision)
-    : decode(vision),
-      cut_out_box(vision, "cut_out", {kPixels, kCorners}, 1),
-      cut_out_text(vision, "cut_out", {kPixels, kCorners}, 1, {{"is_text", 1}}),
-      draw(vision, drawing()) {}
+    : decode(vision), cut_out(vision), draw(vision, drawing()) {}
 
 Deployment::Deployment(const Json& config, const Cancelled& cancelled)
     : name_(config.value("name", "deployment")),
@@ -87,12 +82,8 @@ const Deployment::Tools& Deployment::tools() const {
   return *tools_;
 }
 
-Result Deployment::decode(std::string_view file) const { return tools().decode(file); }
-
-Result Deployment::cut_out(const TensorView& pixels, const Json& place) const {
-  const std::array<float, 8> corners = corners_of(place);
-  const Steps& steps = place.contains("box") ? tools().cut_out_box : tools().cut_out_text;
-  return steps({pixels, {HXR_F32, *kCorners.shape, corners.data()}});
+Result Deployment::decode(std::string_view file, const Cancelled& cancelled) const {
+  return tools().decode(file, cancelled);
 }
 
 // Each model is a node. One that finds places sends each to the models that follow it. Every slot
@@ -112,7 +103,7 @@ Json Deployment::results_for(const TensorView& pixels, const Cancelled& cancelle
     followers.try_emplace(&stage, graph, threads_, [&, own = &stage](Json* place) {
       failure.attempt(*own, [&] {
         place->at("results").at(own->name()) =
-            own->run_on_picture(cut_out(pixels, *place)[0].tensor, cancelled);
+            own->run_on_picture(tools().cut_out(pixels, *place)[0].tensor, cancelled);
       });
     });
   }

@@ -2,6 +2,7 @@
 // and the Python package all run this. It is immutable, so any number of threads may call it.
 #pragma once
 
+#include "deploy/cutter.hpp"
 #include "deploy/stage.hpp"
 
 namespace hexrun::deploy {
@@ -11,8 +12,8 @@ class Deployment {
   /// `config` comes from `read_config` or `checked_config`.
   explicit Deployment(const Json& config, const Cancelled& cancelled = {});
 
-  /// Of a PNG or a JPEG. The result's one tensor is u8[height, width, 3].
-  Result decode(std::string_view file) const;
+  /// Of a picture's file. The result's one tensor is u8[height, width, 3].
+  Result decode(std::string_view file, const Cancelled& cancelled = {}) const;
 
   Json run(const TensorView& pixels, const Cancelled& cancelled = {}) const;
 
@@ -32,14 +33,12 @@ class Deployment {
     explicit Tools(const Vision& vision);
 
     Decoder decode;
-    Steps cut_out_box;
-    Steps cut_out_text;
+    Cutter cut_out;
     Steps draw;
   };
 
   const Tools& tools() const;
   Json results_for(const TensorView& pixels, const Cancelled& cancelled) const;
-  Result cut_out(const TensorView& pixels, const Json& place) const;
   void add_lines(Json& answer) const;
 
   std::string name_;

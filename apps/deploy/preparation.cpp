@@ -44,16 +44,14 @@ Json default_resize(const Json& before, const Layout& layout) {
   return {{"mode", "stretch"}, {"size", {layout.height, layout.width}}};
 }
 
-std::vector<Attribute> resize_attributes(const Json& resize) {
-  std::vector<Attribute> attributes{{"mode", resize["mode"].get<std::string>()},
-                                    {"filter", resize.value("filter", "antialias")},
-                                    {"enlarge", int64_t{resize.value("enlarge", true)}}};
-  for (const char* key : {"size", "limit", "multiple_of", "fill"}) {
-    if (resize.contains(key)) {
-      attributes.emplace_back(key, list_of<int64_t>(resize[key]));
-    }
+/// The crop is a part of the resize, which then computes only what is kept.
+std::vector<Attribute> resize_attributes(const Json& before, const Layout& layout) {
+  Json resize = before.value("resize", default_resize(before, layout));
+  resize.emplace("filter", "antialias");
+  if (before.contains("crop")) {
+    resize["crop"] = before["crop"];
   }
-  return attributes;
+  return attributes_of(resize);
 }
 
 double white_of(const Json& before, hxr_dtype dtype) {
@@ -69,6 +67,7 @@ std::vector<Attribute> normalize_attributes(const Json& before, const Layout& la
           {"mean", list_of<double>(before["mean"])},
           {"std", list_of<double>(before["std"])},
           {"pad_to", Shape{least.front(), least.back()}},
+          {"pad_value", list_of<double>(before.value("pad_value", Json(0)))},
           {"pad_to_multiple", before.value("pad_to_multiple", int64_t{1})}};
 }
 
@@ -122,11 +121,7 @@ Sketch sketch_of(const Json& before, const std::vector<Port>& inputs,
     last.resize(2);
     std::ranges::copy(made, last.begin());
   };
-  then("vision.resize", 2,
-       resize_attributes(before.value("resize", default_resize(before, layout))));
-  if (before.contains("crop")) {
-    then("vision.crop", 2, {{"size", list_of<int64_t>(before["crop"])}});
-  }
+  then("vision.resize", 2, resize_attributes(before, layout));
   then("vision.normalize", 2, normalize_attributes(before, layout, type.dtype));
   if (!layout.has_batch) {
     then("squeeze", 1, {{"axes", Shape{0}}});

@@ -19,6 +19,12 @@ Result run_on(const Steps& steps, const TensorView& output, std::vector<TensorVi
   return steps(more);
 }
 
+std::vector<Attribute> with_activation(std::vector<Attribute> attributes, const Json& settings,
+                                       const char* otherwise) {
+  attributes.emplace_back("activation", settings.value("activation", otherwise));
+  return attributes;
+}
+
 WordList labels_of(const Json& settings) {
   return {settings.value("labels", Json()), "the labels"};
 }
@@ -41,9 +47,9 @@ Json describe_rows(const TensorView& matrix, const Describe& describe) {
 }
 
 Reading classes(const Vision& vision, const Json& settings, const TensorView& /*declared*/) {
-  return [ranking = Ranking(vision, settings)](const TensorView& output, const TensorView&) {
+  return [ranking = Ranking(vision, settings)](const Port& output, const TensorView&) {
     const Json items = ranking(output);
-    require(items.size() == 1, "classes need an output for one item, not ", output);
+    require(items.size() == 1, "classes need an output for one item, not ", output.tensor);
     return items[0];
   };
 }
@@ -55,8 +61,8 @@ Reading boxes(const Vision& vision, const Json& settings, const TensorView& /*de
                      {"threshold", settings["threshold"].get<double>()},
                      {"overlap", settings["overlap"].get<double>()},
                      {"limit", settings["limit"].get<int64_t>()}});
-  return [=, labels = labels_of(settings)](const TensorView& output, const TensorView& frame) {
-    return describe_rows(run_on(steps, output, {frame})[0].tensor, [&](auto row) -> Json {
+  return [=, labels = labels_of(settings)](const Port& output, const TensorView& frame) {
+    return describe_rows(run_on(steps, output.tensor, {frame})[0].tensor, [&](auto row) -> Json {
       const auto index = static_cast<int64_t>(row[5]);
       return {{"box", coordinates(row.first(4))},
               {"class", index},
@@ -92,7 +98,8 @@ Reading mask(const Vision& vision, const Json& settings, const TensorView& /*dec
         {{"threshold", settings["threshold"].get<double>()}, {"holds_classes", holds_classes}});
   };
   return [scores = steps_for(0), whole = steps_for(1), labels = labels_of(settings)](
-             const TensorView& output, const TensorView& frame) {
+             const Port& port, const TensorView& frame) {
+    const TensorView& output = port.tensor;
     const Result result = run_on(is_float(output.dtype) ? scores : whole, output, {frame});
     if (is_float(output.dtype) && output.rank == 4) {
       labels.require_classes(std::max<int64_t>(output.dims[1], 2));
@@ -105,10 +112,13 @@ Reading regions(const Vision& vision, const Json& settings, const TensorView& /*
   const Steps steps(vision, "regions", {kOutput, kFrame}, 1,
                     {{"threshold", settings["threshold"].get<double>()},
                      {"least_score", settings["least_score"].get<double>()},
+                     {"dilate", int64_t{settings["dilate"].get<bool>()}},
+                     {"candidates", settings.value("candidates", INT64_MAX)},
+                     {"score_over", settings["score_over"].get<std::string>()},
                      {"unclip", settings["unclip"].get<double>()},
                      {"limit", settings["limit"].get<int64_t>()}});
-  return [=](const TensorView& output, const TensorView& frame) {
-    return describe_rows(run_on(steps, output, {frame})[0].tensor, [](auto row) -> Json {
+  return [=](const Port& output, const TensorView& frame) {
+    return describe_rows(run_on(steps, output.tensor, {frame})[0].tensor, [](auto row) -> Json {
       Json corners = Json::array();
       for (size_t corner = 0; corner < 4; ++corner) {
         corners.push_back(coordinates(row.subspan(2 * corner, 2)));
@@ -120,7 +130,7 @@ Reading regions(const Vision& vision, const Json& settings, const TensorView& /*
 
 /// Class 0 is the blank, the dictionary follows, and a space may end the list.
 Reading decoded_text(const Vision& vision, const Json& settings, const TensorView& declared) {
-  const Steps steps(vision, "ctc", {kOutput}, 2);
+  const Scoring scoring(vision, settings, "ctc", 2);
   const auto words = std::make_shared<const WordList>(settings["dictionary"], "the dictionary");
   const bool has_space = settings["space"];
   const auto check = [=](int64_t count) {
@@ -131,12 +141,13 @@ Reading decoded_text(const Vision& vision, const Json& settings, const TensorVie
   if (declared.rank == 3 && is_known(declared.dims[2])) {
     check(declared.dims[2]);
   }
-  return [=](const TensorView& output, const TensorView&) -> Json {
-    const Result result = run_on(steps, output);
-    check(output.dims[2]);
+  return [=](const Port& output, const TensorView&) -> Json {
+    const Result result = scoring(output);
+    const int64_t count = output.tensor.dims[2];
+    check(count);
     std::string line;
     for (const int64_t index : result[0].tensor.elements<const int64_t>()) {
-      line += has_space && index == output.dims[2] - 1 ? " " : words->at(index - 1);
+      line += has_space && index == count - 1 ? " " : words->at(index - 1);
     }
     const auto scores = result[1].tensor.elements<const float>();
     const float mean =
@@ -157,12 +168,23 @@ Reading reading_of(const Vision& vision, const std::string& kind, const Json& se
   return kinds.at(kind)(vision, settings, declared);
 }
 
+Scoring::Scoring(const Vision& vision, const Json& settings, const std::string& op, size_t outputs,
+                 const std::vector<Attribute>& attributes)
+    : for_scores_(vision, op, {kOutput}, outputs, with_activation(attributes, settings, "softmax")),
+      for_probabilities_(vision, op, {kOutput}, outputs,
+                         with_activation(attributes, settings, "none")) {}
+
+Result Scoring::operator()(const Port& output) const {
+  return run_on(output.holds_probabilities ? for_probabilities_ : for_scores_, output.tensor);
+}
+
 Ranking::Ranking(const Vision& vision, const Json& settings)
-    : steps_(vision, "classes", {kOutput}, 4, {{"top", settings["top"].get<int64_t>()}}),
+    : scoring_(vision, settings, "classes", 4, {{"top", settings["top"].get<int64_t>()}}),
+      threshold_(settings.value("threshold", -INFINITY)),
       labels_(labels_of(settings)) {}
 
-Json Ranking::operator()(const TensorView& output) const {
-  const Result result = run_on(steps_, output);
+Json Ranking::operator()(const Port& output) const {
+  const Result result = scoring_(output);
   const TensorView indices = result[0].tensor;
   Json items = Json::array();
   for (int64_t at = 0; at < indices.size(); ++at) {
@@ -171,11 +193,14 @@ Json Ranking::operator()(const TensorView& output) const {
       items.push_back(Json::array());
     }
     const int64_t index = indices.elements<const int64_t>()[at];
-    items.back().push_back(
-        {{"class", index},
-         {"label", labels_.at(index)},
-         {"score", shortest(result[1].tensor.elements<const float>()[at])},
-         {"probability", shortest(result[2].tensor.elements<const float>()[at])}});
+    const float probability = result[2].tensor.elements<const float>()[at];
+    if (probability < threshold_) {
+      continue;
+    }
+    items.back().push_back({{"class", index},
+                            {"label", labels_.at(index)},
+                            {"score", shortest(result[1].tensor.elements<const float>()[at])},
+                            {"probability", shortest(probability)}});
   }
   return items;
 }
@@ -183,10 +208,10 @@ Json Ranking::operator()(const TensorView& output) const {
 Json describe_outputs(const Result& outputs) {
   Json described = Json::object();
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto [name, tensor] = outputs[i];
-    described[std::string(name)] = {{"dtype", name_of(tensor.dtype)},
-                                    {"shape", tensor.copy_shape()},
-                                    {"data", elements_to_json(tensor)}};
+    const TensorView tensor = outputs[i].tensor;
+    described[std::string(outputs[i].name)] = {{"dtype", name_of(tensor.dtype)},
+                                               {"shape", tensor.copy_shape()},
+                                               {"data", elements_to_json(tensor)}};
   }
   return described;
 }

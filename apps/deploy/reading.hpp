@@ -7,22 +7,37 @@
 namespace hexrun::deploy {
 
 /// Is given the output, and the frame of the picture that the model saw.
-using Reading = std::function<Json(const TensorView& output, const TensorView& frame)>;
+using Reading = std::function<Json(const Port& output, const TensorView& frame)>;
 
 /// `kind` is the key of an `after`, and `settings` has its defaults. `declared` is the output's
 /// type, as far as it is known.
 Reading reading_of(const Vision& vision, const std::string& kind, const Json& settings,
                    const TensorView& declared);
 
+/// An operator that makes probabilities of an output's scores. It applies the `activation` of the
+/// settings, or else a softmax unless the graph shows that they are probabilities already.
+class Scoring {
+ public:
+  Scoring(const Vision& vision, const Json& settings, const std::string& op, size_t outputs,
+          const std::vector<Attribute>& attributes = {});
+
+  Result operator()(const Port& output) const;
+
+ private:
+  Steps for_scores_;
+  Steps for_probabilities_;
+};
+
 /// The best classes, for each item of the batch.
 class Ranking {
  public:
   Ranking(const Vision& vision, const Json& settings);
 
-  Json operator()(const TensorView& output) const;
+  Json operator()(const Port& output) const;
 
  private:
-  Steps steps_;
+  Scoring scoring_;
+  float threshold_;
   WordList labels_;
 };
 

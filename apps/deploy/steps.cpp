@@ -51,8 +51,22 @@ Steps::Steps(const Vision& vision, const std::string& op, std::vector<Sketch::In
              size_t outputs, std::vector<Attribute> attributes)
     : Steps(vision, sketch_of(op, std::move(inputs), outputs, std::move(attributes))) {}
 
-Result Steps::operator()(const std::vector<TensorView>& inputs) const {
-  return plainly([&] { return session_.run(inputs); });
+Result Steps::operator()(const std::vector<TensorView>& inputs, const Cancelled& cancelled) const {
+  return plainly([&] { return session_.run(inputs, {.cancelled = cancelled}); });
+}
+
+std::vector<Attribute> attributes_of(const Json& settings) {
+  std::vector<Attribute> attributes;
+  for (const auto& [key, value] : settings.items()) {
+    if (value.is_string()) {
+      attributes.emplace_back(key, value.get<std::string>());
+    } else if (value.is_boolean()) {
+      attributes.emplace_back(key, int64_t{value.get<bool>()});
+    } else {
+      attributes.emplace_back(key, list_of<int64_t>(value));
+    }
+  }
+  return attributes;
 }
 
 }  // namespace hexrun::deploy

@@ -24,7 +24,7 @@ class Steps {
   Steps(const Vision& vision, const std::string& op, std::vector<Sketch::Input> inputs,
         size_t outputs, std::vector<Attribute> attributes = {});
 
-  Result operator()(const std::vector<TensorView>& inputs) const;
+  Result operator()(const std::vector<TensorView>& inputs, const Cancelled& cancelled = {}) const;
 
  private:
   Session session_;
@@ -33,20 +33,23 @@ class Steps {
 inline const Sketch::Input kPixels{"pixels", HXR_U8, Shape{HXR_UNKNOWN, HXR_UNKNOWN, 3}};
 inline const Sketch::Input kFrame{"frame", HXR_F32, Shape{8}};
 
-/// Gives a PNG's or a JPEG's pixels, as u8[height, width, 3].
+/// Gives the pixels of a picture's file, as u8[height, width, 3].
 class Decoder {
  public:
   explicit Decoder(const Vision& vision)
       : steps_(vision, "decode", {{"file", HXR_U8, Shape{HXR_UNKNOWN}}}, 1) {}
 
-  Result operator()(std::string_view file) const {
+  Result operator()(std::string_view file, const Cancelled& cancelled = {}) const {
     const Shape size{std::ssize(file)};
-    return steps_({{HXR_U8, size, file.data()}});
+    return steps_({{HXR_U8, size, file.data()}}, cancelled);
   }
 
  private:
   Steps steps_;
 };
+
+/// Of an object whose values are words, flags, integers and lists of integers.
+std::vector<Attribute> attributes_of(const Json& settings);
 
 /// One number or a list, as a list.
 template <class T>

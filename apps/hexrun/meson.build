@@ -41,6 +41,8 @@ hexrun_command = executable(
   'file_guard.cpp',
   'folders.cpp',
   'init/guesses.cpp',
+  'init/paddle_after.cpp',
+  'init/paddle_before.cpp',
   'init/paddle_settings.cpp',
   'main.cpp',
   'options.cpp',

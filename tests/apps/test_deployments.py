@@ -9,7 +9,6 @@ from PIL import Image
 
 from support.command import ROOT, normal, validate
 from support.deployments import (
-    ANY_PICTURE,
     LINES,
     answer_of,
     bar_reader,
@@ -135,7 +134,7 @@ def test_a_folder_goes_on_past_a_bad_file(hexrun, tmp_path):
         ("in/b.png", None),
         ("in/c 子/d.png", LINES),
     ]
-    assert answers[1]["error"] == "it is not a PNG or a JPEG"
+    assert "picture" in answers[1]["error"]
     assert "1 of 3 files failed" in result.stderr
     assert Image.open(tmp_path / "out" / "c 子" / "d.png").width >= 160
     assert "would replace an input" in hexrun.fails(
@@ -150,60 +149,6 @@ def test_float64_is_narrowed_aloud(hexrun, tmp_path):
     config = save_config(tmp_path, {"path": path, "after": {"classes": {"top": 1}}})
     assert answer_of(hexrun, "x.npy", config=config)["results"]["model"][0]["score"] == 3
     assert "converted" in hexrun("--model", path, "--input", "x.npy").stderr
-
-
-DETECTOR = """arch: YOLO
-draw_threshold: 0.4
-Preprocess:
-- {type: Resize, target_size: [32, 64], keep_ratio: false, interp: 2}
-- {type: NormalizeImage, is_scale: false, mean: [1, 2, 3], std: [4, 5, 6]}
-- {type: Permute}
-label_list: [face, 'no']
-"""
-FINDER = """PreProcess:
-  transform_ops:
-  - DecodeImage: {img_mode: BGR}
-  - DetResizeForTest: {resize_long: 640}
-  - NormalizeImage: {scale: 1./255., mean: [0.1, 0.2, 0.3], std: [1, 2, 3]}
-PostProcess: {name: DBPostProcess, thresh: 0.2, unclip_ratio: 2}
-"""
-
-
-def initialised(hexrun, file, settings):
-    g = Graph()
-    (hexrun.folder / "m").mkdir()
-    save_model(hexrun.folder / "m", "model.onnx", g, g.input(ANY_PICTURE))
-    (hexrun.folder / "m" / file).write_text(settings)
-    hexrun.json("init", "--model", "m", "--config", "out/d.json")
-    return validate(json.loads((hexrun.folder / "out" / "d.json").read_bytes()), "deployment")[
-        "models"
-    ][0]
-
-
-def test_init_takes_a_detectors_settings(hexrun):
-    model = initialised(hexrun, "infer_cfg.yml", DETECTOR)
-    assert model["path"] == "../m"
-    assert model["before"] == {
-        "resize": {"mode": "stretch", "size": [32, 64], "filter": "cubic"},
-        "white": 255,
-        "mean": [1, 2, 3],
-        "std": [4, 5, 6],
-    }
-    assert model["after"]["boxes"] == {
-        "layout": "paddle",
-        "coordinates": "original",
-        "threshold": 0.4,
-        "labels": ["face", "no"],
-    }
-    assert "is not replaced" in hexrun.fails(2, "init", "--model", "m", "--config", "out/d.json")
-
-
-def test_init_turns_paddles_blue_first_means_around(hexrun):
-    model = initialised(hexrun, "inference.yml", FINDER)
-    before, regions = model["before"], model["after"]["regions"]
-    assert (before["channels"], before["mean"], before["white"]) == ("bgr", [0.3, 0.2, 0.1], 1)
-    assert (before["resize"]["size"], before["resize"]["multiple_of"]) == (640, 32)
-    assert (regions["threshold"], regions["unclip"]) == (0.2, 2)
 
 
 @pytest.mark.parametrize(

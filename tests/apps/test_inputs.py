@@ -5,10 +5,11 @@ import io
 import numpy as np
 import pytest
 from onnx import numpy_helper
-from PIL import Image, ImageOps
+from PIL import Image
 
 from support.command import assert_close, normal
 from support.onnx_graph import Graph
+from support.pictures import encoded
 
 X = normal(2, 3, 4)
 RGB = np.random.RandomState(0).randint(0, 256, (6, 8, 3), np.uint8)
@@ -82,12 +83,6 @@ def test_with_no_input_a_known_shape_is_filled_aloud(hexrun):
 def saved(array):
     file = io.BytesIO()
     np.save(file, array)
-    return file.getvalue()
-
-
-def encoded(image, kind, **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
     return file.getvalue()
 
 
@@ -175,12 +170,6 @@ def test_resizing_matches_pillow(hexrun, side, width):
     )
 
 
-@pytest.mark.parametrize("mode", ["L", "P", "1"])
-def test_kinds_of_png(hexrun, mode):
-    image = Image.fromarray(RGB).convert(mode)
-    assert_close(picture(hexrun, encoded(image, "PNG")), planes(image))
-
-
 def test_transparency_is_white_and_16_bits_are_scaled(hexrun):
     assert picture(hexrun, encoded(Image.new("RGBA", (2, 2), (9, 9, 9, 0)), "PNG")).min() == 1
     assert_close(
@@ -188,26 +177,9 @@ def test_transparency_is_white_and_16_bits_are_scaled(hexrun):
     )
 
 
-@pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
-def test_a_picture_is_turned_upright(hexrun, kind, orientation):
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    file = encoded(Image.fromarray(RGB), kind, exif=exif, progressive=orientation % 2)
-    assert_close(
-        picture(hexrun, file), planes(ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
-    )
-
-
 def test_half_transparent_black_is_mid_grey(hexrun):
     png = encoded(Image.new("RGBA", (1, 1), (0, 0, 0, 128)), "PNG")
     assert_close(picture(hexrun, png, "--white", 255).ravel(), [127] * 3)
-
-
-def test_padding_between_a_jpegs_segments_is_harmless(hexrun):
-    jpeg = encoded(Image.fromarray(RGB), "JPEG")
-    padded = jpeg.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)
-    assert np.array_equal(picture(hexrun, padded), picture(hexrun, jpeg))
 
 
 def test_an_open_first_axis_of_three_is_a_batch_of_grey_pictures(hexrun, tmp_path):

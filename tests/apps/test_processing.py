@@ -40,6 +40,8 @@ def read(hexrun, output, after, before=LETTERBOX):
         ({"mode": "short_side", "size": 20, "limit": 30}, (15, 30)),
         ({"mode": "long_side", "size": 20}, (10, 20)),
         ({"mode": "long_side", "size": 960, "enlarge": False, "multiple_of": 32}, (64, 96)),
+        ({"mode": "long_side", "size": 101, "enlarge": False}, (50, 100)),
+        ({"mode": "short_side", "size": 20, "shrink": False}, (50, 100)),
         ({"mode": "height", "size": 10, "limit": 15}, (10, 15)),
         ({"mode": "width", "size": 10}, (5, 10)),
     ],
@@ -68,6 +70,37 @@ def test_classes(hexrun):
     got = read(hexrun, scores, {"classes": {"top": 2, "labels": ["a", "猫", "c"]}})
     assert [(row["class"], row["label"]) for row in got] == [(1, "猫"), (2, "c")]
     assert [row["probability"] for row in got] == pytest.approx([0.5, 0.4])
+
+
+def sigmoid(scores):
+    return 1 / (1 + np.exp(-scores))
+
+
+def softmax(scores):
+    return np.exp(scores) / np.exp(scores).sum(-1, keepdims=True)
+
+
+@pytest.mark.parametrize("kind", ["classes", "text"])
+@pytest.mark.parametrize(
+    ("last", "activation", "formula"),
+    [
+        ("Identity", {}, softmax),  # Though these scores sum to 1.
+        ("Softmax", {}, softmax),
+        ("Sigmoid", {}, sigmoid),
+        ("Identity", {"activation": "sigmoid"}, sigmoid),
+        ("Identity", {"activation": "none"}, lambda scores: scores),
+        ("Sigmoid", {"activation": "softmax"}, lambda scores: softmax(sigmoid(scores))),
+    ],
+)
+def test_the_graph_or_a_key_decides_on_probabilities(hexrun, kind, last, activation, formula):
+    scores = np.float32([[0.02, 0.93, 0.05]])
+    g = Graph()
+    zero = g.op("Mul", g.op("ReduceMax", g.input(ANY_PICTURE), keepdims=0), np.float32(0))
+    output = g.op(last, g.op("Add", zero, scores if kind == "classes" else scores[None]))
+    settings = activation if kind == "classes" else {"dictionary": ["a"], **activation}
+    got = result_of(hexrun, g, output, after={kind: settings})
+    best = got[0]["probability"] if kind == "classes" else got["score"]
+    assert best == pytest.approx(formula(scores)[0, 1], abs=1e-6)
 
 
 # The second overlaps the first in one class, the third in another, and the last is unlikely.
@@ -134,7 +167,7 @@ def test_a_region_grows_by_its_area_over_its_perimeter(hexrun):
 
 def test_ctc_drops_repeats_and_then_blanks(hexrun):
     steps = np.float32(np.eye(4)[[1, 1, 0, 1, 3, 2, 2, 0]] * 0.6 + 0.1)
-    got = read(hexrun, steps[None], {"text": {"dictionary": ["a", "字"]}})
+    got = read(hexrun, steps[None], {"text": {"dictionary": ["a", "字"], "activation": "none"}})
     assert got == {"text": "aa 字", "score": pytest.approx(0.7)}
 
 

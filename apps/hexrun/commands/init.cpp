@@ -72,20 +72,27 @@ class Writer {
   }
 
   static Json settings_for(const ModelFacts& facts, std::string task, bool has_follower) {
-    Json saved = paddle_settings(facts.file.parent_path());
-    const bool has_after = !saved.is_null() && !saved["after"].is_null();
-    if (has_after && (task.empty() || saved["after"].contains(task))) {
+    usage_if(!task.empty() && !kNamesOfTasks.contains(task),
+             "--task must be classes, boxes, mask, regions or text");
+    Json saved = paddle_settings(facts, task);
+    const bool has_before = !saved["before"].is_null();
+    if (!saved["after"].is_null()) {
+      if (!has_before) {
+        saved["before"] = facts.usual_settings(saved["after"].begin().key())["before"];
+        notice(text("Paddle's settings have no steps before '", facts.file.string(),
+                    "', so it gets the usual ones; check them against the model's own"));
+      }
       return saved;
     }
     task = task.empty() ? facts.likely_task(has_follower) : task;
     if (task.empty()) {
       notice(text("'", facts.file.string(), "' is of no kind that Hexrun knows, so it gets no ",
-                  "processing; --task names one for each model, as in regions,text"));
-      return Json::object();
+                  has_before ? "'after'" : "processing",
+                  "; --task names one for each model, as in regions,text"));
+      return has_before ? Json{{"before", saved["before"]}} : Json::object();
     }
-    usage_if(!kNamesOfTasks.contains(task), "--task must be classes, boxes, mask, regions or text");
     Json usual = facts.usual_settings(task);
-    if (!saved.is_null() && !saved["before"].empty()) {
+    if (has_before) {
       usual["before"] = saved["before"];
     }
     notice(text("the settings for '", facts.file.string(), "' are the usual ones for ", task,
@@ -104,7 +111,7 @@ class Writer {
     const std::vector<std::string> words = after.value(key, Json::array());
     usage_if(is_text && words.empty(), "found no dictionary for '", facts.file.string(),
              "'; name its file with --labels");
-    if (is_text && facts.output.shape && !facts.output.shape->empty()) {
+    if (is_text && !after.contains("space") && facts.output.shape && !facts.output.shape->empty()) {
       after["space"] = facts.output.shape->back() != std::ssize(words) + 1;
     }
     const auto survives_a_file = [](const std::string& word) {

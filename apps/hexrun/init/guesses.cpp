@@ -119,8 +119,7 @@ Json ModelFacts::usual_settings(const std::string& task) const {
       before = {{"resize", {{"mode", "letterbox"}, {"size", size}, {"filter", "linear"}}}};
     }
   } else if (task == "text") {
-    before = line_settings(or_else(height, 48), or_else(width, 320));
-    before["resize"]["limit"] = or_else(width, before["resize"]["limit"]);
+    before = line_settings(or_else(height, 48), 320, width);
   } else if (task != "classes" && !is_fixed) {
     before["resize"] = {{"mode", "long_side"},
                         {"size", 960},

@@ -83,14 +83,19 @@ void boxes(Node node, Call call) {
   const Candidates candidates(call.input(0), layout_of(node));
   const double threshold = node.real("threshold");
   std::vector<Box> likely;
+  Pacer pacer;
   for (int64_t index = 0; index < candidates.count; ++index) {
+    pacer.add(call.input(0).size() / candidates.count);
     const Box box = candidates[index];
     if (box.score >= threshold && box.kind >= 0 && box.kind < 0x1p31F &&
         std::isfinite(box.first.dot(box.last))) {
       likely.push_back(box);
     }
   }
-  std::ranges::stable_sort(likely, std::greater(), &Box::score);
+  std::ranges::stable_sort(likely, [&](const Box& a, const Box& b) {
+    pacer.add(1);
+    return a.score > b.score;
+  });
 
   const double overlap = node.real("overlap");
   const int64_t limit = node.integer("limit");

@@ -24,7 +24,9 @@ cv::Vec3b colour_of(int64_t index) {
 
 void tint(cv::Mat& pixels, std::span<const int32_t> classes) {
   auto* pixel = pixels.ptr<cv::Vec3b>();
+  Pacer pacer;
   for (const int32_t index : classes) {
+    pacer.add(1);
     *pixel = index > 0 ? cv::Vec3b((cv::Vec3i(*pixel) + cv::Vec3i(colour_of(index))) / 2) : *pixel;
     ++pixel;
   }
@@ -54,7 +56,7 @@ Types infer_draw(Node /*node*/, Inputs inputs) {
 
 void draw(Node /*node*/, Call call) {
   cv::Mat pixels = pixels_of(call.output());
-  pixels_of(call.input(0)).copyTo(pixels);
+  copy_pixels(pixels_of(call.input(0)), pixels);
   const auto classes = call.input(3).elements<const int32_t>();
   require(classes.empty() || classes.size() == pixels.total(), "its mask has another size");
   tint(pixels, classes);

@@ -5,6 +5,7 @@
 
 #include "hexrun/limits.hpp"
 #include "hexrun/sdk/op_set.hpp"
+#include "run_limits.hpp"
 
 namespace hexrun::vision {
 
@@ -31,6 +32,12 @@ inline Type picture_type(int64_t height = HXR_UNKNOWN, int64_t width = HXR_UNKNO
   require(fits(height) && fits(width), "a picture of ", height, "x", width,
           " is out of range: a side has from 1 to ", kMaxPictureSide, " pixels");
   return {HXR_U8, {height, width, 3}};
+}
+
+/// Throws if a side is out of range.
+inline cv::Size size_of(int64_t height, int64_t width) {
+  picture_type(height, width);
+  return {static_cast<int>(width), static_cast<int>(height)};
 }
 
 inline void require_type(const TensorView& tensor, hxr_dtype dtype, const Shape& shape,

@@ -1,25 +1,19 @@
 // Resizing, cropping and cutting out.
 #include <opencv2/imgproc.hpp>
 
-#include "families.hpp"
-#include "hexrun/base/resampling.hpp"
+#include "resampling.hpp"
 
 namespace hexrun::vision {
 namespace {
 
 enum class Mode : uint8_t { kKeep, kStretch, kShortSide, kLongSide, kHeight, kWidth, kLetterbox };
-enum class Filter : uint8_t { kAntialias, kLinear, kCubic, kArea, kNearest };
 
-/// The picture's new size, and that of the canvas in whose centre it lies.
-struct Sizes {
-  cv::Size picture;
-  cv::Size canvas;
+/// Where a resized picture lies on its canvas, and which part of the canvas is kept.
+struct Placement {
+  cv::Rect picture;
+  cv::Rect kept;
+  double exact_scale = 0;
 };
-
-cv::Size size_of(int64_t height, int64_t width) {
-  picture_type(height, width);
-  return {static_cast<int>(width), static_cast<int>(height)};
-}
 
 cv::Size size_in(Node node, const char* name) {
   const Dims size = node.ints(name);
@@ -27,71 +21,106 @@ cv::Size size_in(Node node, const char* name) {
   return size_of(size.front(), size.back());
 }
 
-/// Sides round down, as torchvision's do, but for a letterbox's.
-Sizes sizes_of(Node node, int64_t height, int64_t width) {
+cv::Rect centred(cv::Size inner, cv::Size outer) {
+  return {{(outer.width - inner.width) / 2, (outer.height - inner.height) / 2}, inner};
+}
+
+cv::Rect crop_of(cv::Size crop, cv::Size picture) {
+  require(crop.height <= picture.height && crop.width <= picture.width, "a crop of ", crop.height,
+          "x", crop.width, " is larger than the picture, which is ", picture.height, "x",
+          picture.width, " by then");
+  return centred(crop, picture);
+}
+
+int side_in(Node node, const char* name, int otherwise) {
+  return node.integer(name, 0) == 0 ? otherwise : size_in(node, name).height;
+}
+
+/// A size, and the scale that it is the rounding of.
+struct Scaled {
+  int longer() const { return std::max(size.height, size.width); }
+
+  cv::Size size;
+  double scale = 1;
+};
+
+bool rounds_to_nearest(Node node) {
+  return node.has("rounding") && node.choice<int>("rounding", {"down", "nearest"}) == 1;
+}
+
+/// With no `rounding`, the exact quotient rounds down, as torchvision's does. With one, the scale
+/// is a double first, as in Paddle's Python, so a whole product may come out just short.
+Scaled scaled(Node node, cv::Size size, int to, int from) {
+  const double scale = 1.0 * to / from;
+  const auto side = [&](int given) {
+    if (!node.has("rounding")) {
+      return std::max(static_cast<int>(int64_t{given} * to / from), 1);
+    }
+    return std::max(rounds_to_nearest(node) ? cvRound(given * scale) : cvFloor(given * scale), 1);
+  };
+  return {{side(size.width), side(size.height)}, scale};
+}
+
+/// For `short_side` and `long_side`: `side` is the one that is to become `wanted`.
+Scaled fitted(Node node, cv::Size original, int side, int wanted) {
+  const int limit = side_in(node, "limit", INT_MAX);
+  const bool stays = wanted > side ? !node.flag("enlarge", true) : !node.flag("shrink", true);
+  const Scaled whole{original};
+  const Scaled result = stays ? whole : scaled(node, original, wanted, side);
+  if (result.longer() <= limit) {
+    return result;
+  }
+  // PaddleOCR, which rounds down, limits the size that it has rounded.
+  const Scaled& base = node.has("rounding") && !rounds_to_nearest(node) ? result : whole;
+  return scaled(node, base.size, limit, base.longer());
+}
+
+/// For `height` and `width`: the other side, where `side` is to become `wanted`.
+int free_side(Node node, int other, int side, int wanted) {
+  const double exact = wanted * (1.0 * other / side);
+  int result = std::max(other * wanted / side, 1);
+  if (cvCeil(exact) <= side_in(node, "round_up_within", 0)) {
+    result = cvCeil(exact);
+  } else if (node.has("rounding")) {
+    result = std::max(rounds_to_nearest(node) ? cvRound(exact) : cvFloor(exact), 1);
+  }
+  return std::min(result, side_in(node, "limit", INT_MAX));
+}
+
+cv::Size to_multiple(Node node, cv::Size size) {
+  const int multiple = side_in(node, "multiple_of", 1);
+  const bool goes_up = node.has("multiple_rounding") &&
+                       node.choice<int>("multiple_rounding", {"nearest", "up"}) == 1;
+  const auto rounded = [&](double side) {
+    return std::max(goes_up ? cvCeil(side / multiple) : cvRound(side / multiple), 1) * multiple;
+  };
+  return {rounded(size.width), rounded(size.height)};
+}
+
+Placement placement_of(Node node, cv::Size original) {
   const auto mode = node.choice<Mode>(
       "mode", {"keep", "stretch", "short_side", "long_side", "height", "width", "letterbox"});
-  const cv::Size given = mode == Mode::kKeep ? size_of(height, width) : size_in(node, "size");
-  const auto scaled = [&](int64_t to, int64_t from) {
-    return std::pair(std::max<int64_t>(height * to / from, 1),
-                     std::max<int64_t>(width * to / from, 1));
-  };
-  if (mode == Mode::kLetterbox) {
-    const double scale = std::min(1.0 * given.height / height, 1.0 * given.width / width);
-    return {size_of(std::max(cvRound(height * scale), 1), std::max(cvRound(width * scale), 1)),
-            given};
-  }
-  const int64_t longer = std::max(height, width);
-  const int64_t limit = node.integer("limit", 0);
-  const int64_t multiple = node.integer("multiple_of", 1);
-  require(limit >= 0 && limit <= kMaxPictureSide && multiple > 0 && multiple <= kMaxPictureSide,
-          "its limit or its multiple is out of range");
-  std::pair<int64_t, int64_t> size(given.height, given.width);
+  const auto [width, height] = original;
+  const cv::Size given = mode == Mode::kKeep ? original : size_in(node, "size");
+  Scaled result{given};
   if (mode == Mode::kShortSide || mode == Mode::kLongSide) {
-    size = scaled(given.height, mode == Mode::kLongSide ? longer : std::min(height, width));
-    size = limit > 0 && std::max(size.first, size.second) > limit ? scaled(limit, longer) : size;
-    size = size.first > height && !node.flag("enlarge", true) ? scaled(1, 1) : size;
+    const int side = mode == Mode::kLongSide ? std::max(height, width) : std::min(height, width);
+    result = fitted(node, original, side, given.height);
   } else if (mode == Mode::kHeight) {
-    size.second = std::min(scaled(given.height, height).second, limit > 0 ? limit : INT64_MAX);
+    result.size.width = free_side(node, width, height, given.height);
   } else if (mode == Mode::kWidth) {
-    size.first = std::min(scaled(given.width, width).first, limit > 0 ? limit : INT64_MAX);
+    result.size.height = free_side(node, height, width, given.width);
+  } else if (mode == Mode::kLetterbox) {
+    const double scale = std::min(1.0 * given.height / height, 1.0 * given.width / width);
+    result.size = {std::max(cvRound(width * scale), 1), std::max(cvRound(height * scale), 1)};
   }
-  const auto rounded = [&](int64_t side) {
-    return std::max<int64_t>(std::llrint(1.0 * side / multiple), 1) * multiple;
-  };
-  const cv::Size result = size_of(rounded(size.first), rounded(size.second));
-  return {result, result};
-}
-
-/// The filter is a triangle that widens as the picture shrinks, as Pillow's bilinear one does.
-cv::Mat with_antialiased_height(const cv::Mat& pixels, int height) {
-  const base::Resampling bilinear(
-      {.mode = "linear", .coordinates = "half_pixel", .antialias = true, .exclude_outside = true});
-  const auto axis = base::ResizeAxis::to_size(pixels.rows, height);
-  cv::Mat result(height, pixels.cols, CV_8UC3);
-  std::vector<float> sums(3 * pixels.cols);
-  for (int y = 0; y < height; ++y) {
-    std::ranges::fill(sums, 0.5F);
-    for (const auto& tap : bilinear.taps(axis, y)) {
-      const uint8_t* row = pixels.ptr(static_cast<int>(tap.index));
-      const auto weight = static_cast<float>(tap.weight);
-      for (size_t i = 0; i < sums.size(); ++i) {
-        sums[i] += weight * row[i];
-      }
-    }
-    std::ranges::copy(sums, result.ptr(y));
-  }
-  return result;
-}
-
-void resample(const cv::Mat& from, cv::Mat to, Filter filter) {
-  constexpr std::array kCodes{cv::INTER_LINEAR, cv::INTER_LINEAR, cv::INTER_CUBIC, cv::INTER_AREA,
-                              cv::INTER_NEAREST};
-  if (filter != Filter::kAntialias || from.size() == to.size()) {
-    cv::resize(from, to, to.size(), 0, 0, kCodes[static_cast<size_t>(filter)]);
-  } else {
-    with_antialiased_height(with_antialiased_height(from.t(), to.cols).t(), to.rows).copyTo(to);
-  }
+  const cv::Size canvas = mode == Mode::kLetterbox ? given : to_multiple(node, result.size);
+  const cv::Size size = mode == Mode::kLetterbox ? result.size : canvas;
+  const bool is_exact =
+      node.flag("exact_scale") &&
+      size == cv::Size(cvRound(width * result.scale), cvRound(height * result.scale));
+  return {centred(size, canvas), crop_of(node.has("crop") ? size_in(node, "crop") : canvas, canvas),
+          is_exact ? result.scale : 0};
 }
 
 Types infer_resize(Node node, Inputs inputs) {
@@ -99,43 +128,49 @@ Types infer_resize(Node node, Inputs inputs) {
   if (!all_known(shape)) {
     return {picture_type(), Frame::type()};
   }
-  const cv::Size canvas = sizes_of(node, shape[0], shape[1]).canvas;
-  return {picture_type(canvas.height, canvas.width), Frame::type()};
+  const cv::Rect kept = placement_of(node, size_of(shape[0], shape[1])).kept;
+  return {picture_type(kept.height, kept.width), Frame::type()};
 }
 
 void resize(Node node, Call call) {
   const cv::Mat from = pixels_of(call.input(0));
-  cv::Mat to = pixels_of(call.output(0));
-  const auto [size, canvas] = sizes_of(node, from.rows, from.cols);
-  const cv::Point corner((canvas.width - size.width) / 2, (canvas.height - size.height) / 2);
-  if (size != canvas) {
-    to = cv::Scalar::all(node.integer("fill", 114));
+  const cv::Mat to = pixels_of(call.output(0));
+  const auto [picture, kept, exact_scale] = placement_of(node, from.size());
+  const cv::Rect shown = picture & kept;
+  if (shown != kept) {
+    const cv::Scalar fill = cv::Scalar::all(node.integer("fill", 114));
+    for_each_band(to.size(), [&](cv::Range rows) { to.rowRange(rows) = fill; });
   }
-  const auto filter =
-      node.choice<Filter>("filter", {"antialias", "linear", "cubic", "area", "nearest"});
-  resample(from, to({corner, size}), filter);
-  const cv::Point2f scale(1.0F * size.width / from.cols, 1.0F * size.height / from.rows);
-  Frame{from.size(), canvas, scale, corner}.store(call.output(1));
+  const auto filter = node.choice<Filter>(
+      "filter", {"nearest", "linear", "cubic", "area", "lanczos", "pillow_nearest", "pillow_box",
+                 "antialias", "pillow_hamming", "pillow_bicubic", "pillow_lanczos"});
+  if (!shown.empty()) {
+    resample(from, {picture.size(), filter, exact_scale}, shown.tl() - picture.tl(),
+             to(shown - kept.tl()));
+  }
+  const cv::Point2f ratio(1.0F * picture.width / from.cols, 1.0F * picture.height / from.rows);
+  const cv::Point2f scale = exact_scale > 0 ? cv::Point2f(exact_scale, exact_scale) : ratio;
+  Frame{from.size(), kept.size(), scale, picture.tl() - kept.tl()}.store(call.output(1));
 }
 
 Types infer_crop(Node node, Inputs inputs) {
   const Shape shape = checked_picture(inputs[0]).shape;
   Frame::check(inputs[1]);
   const cv::Size size = size_in(node, "size");
-  require(!all_known(shape) || (size.height <= shape[0] && size.width <= shape[1]), "a crop of ",
-          size.height, "x", size.width, " is larger than the picture, which is ", shape[0], "x",
-          shape[1], " by then");
+  if (all_known(shape)) {
+    crop_of(size, size_of(shape[0], shape[1]));
+  }
   return {picture_type(size.height, size.width), Frame::type()};
 }
 
 void crop(Node /*node*/, Call call) {
   const cv::Mat from = pixels_of(call.input(0));
   const cv::Mat to = pixels_of(call.output(0));
-  const cv::Point corner((from.cols - to.cols) / 2, (from.rows - to.rows) / 2);
-  from({corner, to.size()}).copyTo(to);
+  const cv::Rect kept = centred(to.size(), from.size());
+  copy_pixels(from(kept), to);
   Frame frame = Frame::of(call.input(1));
   frame.current = to.size();
-  frame.offset -= cv::Point2f(corner);
+  frame.offset -= cv::Point2f(kept.tl());
   frame.store(call.output(1));
 }
 
@@ -163,8 +198,13 @@ void cut_out(Node node, Call call) {
   const cv::Mat to = pixels_of(call.allocate_output(0, type.view()));
   const cv::Size2f size = to.size();
   const std::vector<cv::Point2f> upright{{0, 0}, {size.width, 0}, size, {0, size.height}};
-  cv::warpPerspective(pixels_of(call.input(0)), to, cv::getPerspectiveTransform(upright, corners),
-                      to.size(), cv::INTER_CUBIC | cv::WARP_INVERSE_MAP, cv::BORDER_REPLICATE);
+  const cv::Matx33d mapping = cv::getPerspectiveTransform(upright, corners);
+  for_each_band(to.size(), [&](cv::Range rows) {
+    const cv::Matx33d down(1, 0, 0, 0, 1, rows.start, 0, 0, 1);
+    cv::warpPerspective(pixels_of(call.input(0)), to.rowRange(rows), mapping * down,
+                        {to.cols, rows.size()}, cv::INTER_CUBIC | cv::WARP_INVERSE_MAP,
+                        cv::BORDER_REPLICATE);
+  });
 }
 
 }  // namespace
@@ -173,7 +213,9 @@ Ops geometry_ops() {
   return {
       {.name = "resize",
        .outputs = 2,
-       .attributes = "mode size limit enlarge multiple_of filter fill",
+       .attributes =
+           "mode size limit enlarge shrink rounding round_up_within exact_scale multiple_of "
+           "multiple_rounding filter fill crop",
        .infer = infer_resize,
        .run = resize},
       {.name = "crop",

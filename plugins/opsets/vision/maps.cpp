@@ -37,26 +37,38 @@ Types infer_mask(Node /*node*/, Inputs inputs) {
   return {{HXR_I32, {HXR_UNKNOWN, HXR_UNKNOWN}}};
 }
 
+/// Writes the class of each cell in some rows.
+void classify(Node node, std::span<const cv::Mat> planes, cv::Range rows, cv::Mat classes) {
+  const cv::Mat first = planes[0].rowRange(rows);
+  classes = 0;
+  if (node.flag("holds_classes")) {
+    first.convertTo(classes, CV_32S);
+  } else if (planes.size() == 1) {
+    classes.setTo(1, first > node.real("threshold"));
+  } else {
+    cv::Mat best = first.clone();
+    for (size_t index = 1; index < planes.size(); ++index) {
+      sdk::stop_if_cancelled();
+      classes.setTo(static_cast<double>(index), planes[index].rowRange(rows) > best);
+      best = cv::max(best, planes[index].rowRange(rows));
+    }
+  }
+}
+
 /// Each pixel of the original takes the nearest cell's class, or -1 if it was cropped away.
 void mask(Node node, Call call) {
   const std::vector<cv::Mat> planes = planes_of(call.input(0));
-  cv::Mat classes = cv::Mat::zeros(planes[0].size(), CV_32S);
-  if (node.flag("holds_classes")) {
-    planes[0].convertTo(classes, CV_32S);
-  } else if (planes.size() == 1) {
-    classes.setTo(1, planes[0] > node.real("threshold"));
-  } else {
-    cv::Mat best = planes[0].clone();
-    for (size_t index = 1; index < planes.size(); ++index) {
-      classes.setTo(static_cast<double>(index), planes[index] > best);
-      best = cv::max(best, planes[index]);
-    }
-  }
+  const Scratch cells(planes[0].size(), CV_32S);
+  const cv::Mat& classes = cells.mat;
+  for_each_band(classes.size(),
+                [&](cv::Range rows) { classify(node, planes, rows, classes.rowRange(rows)); });
   const Frame frame = frame_of(call.input(1), classes);
   const Shape shape = picture_type(frame.original.height, frame.original.width).shape;
   auto next = call.allocate_output(0, {HXR_I32, Dims(shape).first(2)}).elements<int32_t>().begin();
   const cv::Rect2f seen({}, cv::Size2f(classes.size()));
+  Pacer pacer;
   for (int64_t y = 0; y < shape[0]; ++y) {
+    pacer.add(shape[1]);
     for (int64_t x = 0; x < shape[1]; ++x) {
       const cv::Point2f at((x + 0.5F) * frame.scale.x + frame.offset.x,
                            (y + 0.5F) * frame.scale.y + frame.offset.y);
@@ -87,15 +99,37 @@ std::array<cv::Point2f, 4> corners_of(const cv::RotatedRect& box) {
   return corners;
 }
 
+using Outline = std::vector<cv::Point>;
+
 float mean_within(const cv::Mat& map, const cv::RotatedRect& box) {
   const cv::Rect bounds = box.boundingRect() & cv::Rect({}, map.size());
-  std::vector<cv::Point> outline;
+  Outline outline;
   for (const cv::Point2f corner : corners_of(box)) {
     outline.push_back(cv::Point(corner) - bounds.tl());
   }
   cv::Mat inside = cv::Mat::zeros(bounds.size(), CV_8U);
   cv::fillConvexPoly(inside, outline, 1);
   return static_cast<float>(cv::mean(map(bounds), inside)[0]);
+}
+
+float mean_within(const cv::Mat& map, const Outline& outline) {
+  const cv::Rect bounds = cv::boundingRect(outline);
+  cv::Mat inside = cv::Mat::zeros(bounds.size(), CV_8U);
+  cv::fillPoly(inside, std::vector<Outline>{outline}, 1, cv::LINE_8, 0, -bounds.tl());
+  return static_cast<float>(cv::mean(map(bounds), inside)[0]);
+}
+
+/// Of the cells above the threshold, in OpenCV's order: from the bottom up.
+std::vector<Outline> outlines_in(Node node, const cv::Mat& map) {
+  cv::Mat marked = map > node.real("threshold");
+  if (node.flag("dilate")) {
+    cv::dilate(marked, marked, cv::Mat::ones(2, 2, CV_8U));
+  }
+  sdk::stop_if_cancelled();
+  std::vector<Outline> outlines;
+  cv::findContours(marked, outlines, cv::RETR_LIST, cv::CHAIN_APPROX_SIMPLE);
+  outlines.resize(std::min<size_t>(outlines.size(), node.integer("candidates", INT64_MAX)));
+  return outlines;
 }
 
 /// Lines run along the regions' common direction, so a tilted page keeps them. A region joins a
@@ -129,17 +163,18 @@ void regions(Node node, Call call) {
   const std::vector<cv::Mat> planes = planes_of(call.input(0));
   require(planes.size() == 1, "regions need one plane of probabilities, not ", call.input(0));
   const Frame frame = frame_of(call.input(1), planes[0]);
-  std::vector<std::vector<cv::Point>> outlines;
-  cv::findContours(planes[0] > node.real("threshold"), outlines, cv::RETR_LIST,
-                   cv::CHAIN_APPROX_SIMPLE);
+  const Reservation marked_cells(2 * planes[0].total());
+  const bool scores_outline =
+      node.has("score_over") && node.choice<int>("score_over", {"box", "outline"}) == 1;
   std::vector<Region> found;
-  for (const auto& outline : outlines) {
+  for (const Outline& outline : outlines_in(node, planes[0])) {
     sdk::stop_if_cancelled();
     cv::RotatedRect box = cv::minAreaRect(outline);
     if (std::min(box.size.width, box.size.height) < kThinnestCore) {
       continue;
     }
-    const float score = mean_within(planes[0], box);
+    const float score =
+        scores_outline ? mean_within(planes[0], outline) : mean_within(planes[0], box);
     const float growth = node.real("unclip") * box.size.area() / (box.size.width + box.size.height);
     box.size += cv::Size2f(growth, growth);
     Region region{corners_of(box), score};
@@ -174,7 +209,7 @@ Ops map_ops() {
            .run = mask},
           {.name = "regions",
            .inputs = 2,
-           .attributes = "threshold least_score unclip limit",
+           .attributes = "threshold least_score unclip limit dilate score_over candidates",
            .flags = HXR_OP_DATA_SIZED,
            .infer = infer_regions,
            .run = regions}};

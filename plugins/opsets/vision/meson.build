@@ -3,7 +3,7 @@ vision_libraries = []
 foreach name : ['opencv_core', 'opencv_imgproc']
   vision_libraries += compiler.find_library(name, required: get_option('vision'))
 endforeach
-foreach name : ['libexif', 'libpng', 'libturbojpeg']
+foreach name : ['libexif', 'libpng', 'libjpeg', 'libtiff-4', 'libwebp', 'libwebpdemux']
   vision_libraries += dependency(name, required: get_option('vision'), include_type: 'system')
 endforeach
 foreach library : vision_libraries
@@ -16,6 +16,7 @@ endforeach
 multiarch = host_machine.cpu_family() + '-linux-gnu'
 opencv_headers = declare_dependency(
   compile_args: ['-isystem/usr/include/opencv4', '-isystem/usr/include' / multiarch / 'opencv4'],
+  include_directories: '.',
 )
 
 # OpenCV is slow to load, so this is an extra.
@@ -25,9 +26,16 @@ plugins += {
       'boxes.cpp',
       'drawing.cpp',
       'files.cpp',
+      'formats/bmp.cpp',
+      'formats/canvas.cpp',
+      'formats/jpeg.cpp',
+      'formats/png.cpp',
+      'formats/tiff.cpp',
+      'formats/webp.cpp',
       'geometry.cpp',
       'maps.cpp',
       'plugin.cpp',
+      'resampling.cpp',
       'scores.cpp',
       'tensors.cpp',
     ),

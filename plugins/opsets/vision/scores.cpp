@@ -6,24 +6,36 @@
 namespace hexrun::vision {
 namespace {
 
-/// Scores that are not probabilities already go through a softmax.
+enum class Activation : uint8_t { kSoftmax, kSigmoid, kNone };
+
+Activation activation_of(Node node) {
+  return node.has("activation")
+             ? node.choice<Activation>("activation", {"softmax", "sigmoid", "none"})
+             : Activation::kSoftmax;
+}
+
+/// Of one item's scores.
 class Probabilities {
  public:
-  explicit Probabilities(std::span<const float> scores) {
-    const auto [least, largest] = std::ranges::minmax(scores);
-    if (least >= 0 && std::abs(std::reduce(scores.begin(), scores.end(), 0.0) - 1) < 1e-2) {
-      return;
+  Probabilities(std::span<const float> scores, Activation activation) : activation_(activation) {
+    if (activation == Activation::kSoftmax) {
+      largest_ = std::ranges::max(scores);
+      total_ = std::transform_reduce(scores.begin(), scores.end(), 0.0, std::plus(),
+                                     [&](double score) { return std::exp(score - largest_); });
     }
-    largest_ = largest;
-    total_ = std::transform_reduce(scores.begin(), scores.end(), 0.0, std::plus(),
-                                   [&](double score) { return std::exp(score - largest_); });
   }
 
-  float of(float score) const { return total_ ? std::exp(score - largest_) / *total_ : score; }
+  float of(double score) const {
+    if (activation_ == Activation::kSoftmax) {
+      return std::exp(score - largest_) / total_;
+    }
+    return activation_ == Activation::kSigmoid ? 1 / (1 + std::exp(-score)) : score;
+  }
 
  private:
+  Activation activation_;
   double largest_ = 0;
-  std::optional<double> total_;
+  double total_ = 1;
 };
 
 /// The classes are the last axis, but for any of extent 1 after it, as in [batch, 1000, 1, 1].
@@ -43,19 +55,22 @@ Types infer_classes(Node node, Inputs inputs) {
   return {{HXR_I64, best}, {HXR_F32, best}, {HXR_F32, best}, {HXR_I64, {}}};
 }
 
-void classes(Node /*node*/, Call call) {
+void classes(Node node, Call call) {
   const int64_t items = call.output(0).dims[0];
   const int64_t top = call.output(0).dims[1];
   const int64_t count = items > 0 ? call.input(0).size() / items : 0;
   call.output(3).elements<int64_t>()[0] = count;
+  const Reservation room(count * sizeof(int64_t));
   std::vector<int64_t> order(count);
+  Pacer pacer;
   for (int64_t item = 0; item < items; ++item) {
     const auto scores = call.input(0).elements<const float>().subspan(item * count, count);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::partial_sort(order, order.begin() + top, {}, [&](int64_t index) {
+      pacer.add(1);
       return std::pair(std::isnan(scores[index]) ? INFINITY : -scores[index], index);
     });
-    const Probabilities probabilities(scores);
+    const Probabilities probabilities(scores, activation_of(node));
     for (int64_t rank = 0; rank < top; ++rank) {
       call.output(0).elements<int64_t>()[item * top + rank] = order[rank];
       call.output(1).elements<float>()[item * top + rank] = scores[order[rank]];
@@ -71,17 +86,19 @@ Types infer_ctc(Node /*node*/, Inputs inputs) {
 }
 
 /// Takes each step's best class, and drops repeats and then class 0, the blank.
-void ctc(Node /*node*/, Call call) {
+void ctc(Node node, Call call) {
   const int64_t count = call.input(0).dims[2];
   std::vector<int64_t> kept;
   std::vector<float> probabilities;
   int64_t previous = 0;
+  Pacer pacer;
   for (int64_t step = 0; step < call.input(0).dims[1]; ++step) {
+    pacer.add(count);
     const auto scores = call.input(0).elements<const float>().subspan(step * count, count);
     const int64_t best = std::ranges::max_element(scores) - scores.begin();
     if (best != previous && best != 0) {
       kept.push_back(best);
-      probabilities.push_back(Probabilities(scores).of(scores[best]));
+      probabilities.push_back(Probabilities(scores, activation_of(node)).of(scores[best]));
     }
     previous = best;
   }
@@ -92,13 +109,17 @@ void ctc(Node /*node*/, Call call) {
 }  // namespace
 
 Ops score_ops() {
-  return {
-      {.name = "classes",
-       .outputs = 4,
-       .attributes = "top",
-       .infer = infer_classes,
-       .run = classes},
-      {.name = "ctc", .outputs = 2, .flags = HXR_OP_DATA_SIZED, .infer = infer_ctc, .run = ctc}};
+  return {{.name = "classes",
+           .outputs = 4,
+           .attributes = "top activation",
+           .infer = infer_classes,
+           .run = classes},
+          {.name = "ctc",
+           .outputs = 2,
+           .attributes = "activation",
+           .flags = HXR_OP_DATA_SIZED,
+           .infer = infer_ctc,
+           .run = ctc}};
 }
 
 }  // namespace hexrun::vision

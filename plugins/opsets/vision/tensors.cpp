@@ -23,8 +23,8 @@ Types infer_normalize(Node node, Inputs inputs) {
   const Shape shape = checked_picture(inputs[0]).shape;
   Frame::check(inputs[1]);
   const int64_t channels = channels_of(node) == Channels::kGrey ? 1 : 3;
-  for (const char* name : {"mean", "std"}) {
-    const auto count = std::ssize(node.floats(name));
+  for (const char* name : {"mean", "std", "pad_value"}) {
+    const auto count = node.has(name) ? std::ssize(node.floats(name)) : 1;
     require(count == 1 || count == channels, "the input has ", channels, " channel(s), but the ",
             name, " has ", count, " numbers");
   }
@@ -36,7 +36,12 @@ Types infer_normalize(Node node, Inputs inputs) {
 /// The weights of ITU-R BT.601.
 double grey(const uint8_t* rgb) { return 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2]; }
 
-/// Padding is 0, below and to the right.
+/// Of a list that has a number for each colour, or one for all.
+double for_colour(Node node, const char* name, int64_t colour) {
+  return node.floats(name)[colour % node.floats(name).size()];
+}
+
+/// Padding is below and to the right: `pad_value` as far as `pad_to`, and then 0.
 void normalize(Node node, Call call) {
   const cv::Mat pixels = pixels_of(call.input(0));
   const std::span<float> output = call.output(0).elements<float>();
@@ -46,21 +51,28 @@ void normalize(Node node, Call call) {
   const int64_t width = padded(node, pixels.cols, 1);
   const int64_t step = node.flag("channels_last") ? channels : 1;
   const double unit = node.real("white") / UINT8_MAX;
-  if (height * width > static_cast<int64_t>(pixels.total())) {
-    std::ranges::fill(output, 0);
-  }
+  const Shape least = node.ints("pad_to", {1, 1});
+  const int64_t filled_height = std::max<int64_t>(least[0], pixels.rows);
+  const int64_t filled_width = std::max<int64_t>(least[1], pixels.cols);
+  Pacer pacer;
   for (int64_t channel = 0; channel < channels; ++channel) {
     const int64_t colour = order == Channels::kBgr ? 2 - channel : channel;
-    const double mean = node.floats("mean")[colour % node.floats("mean").size()];
-    const double deviation = node.floats("std")[colour % node.floats("std").size()];
+    const double mean = for_colour(node, "mean", colour);
+    const double deviation = for_colour(node, "std", colour);
+    const double fill = node.has("pad_value") ? for_colour(node, "pad_value", colour) : 0;
     const auto value_of = [&](double level) { return (level * unit - mean) / deviation; };
     std::array<float, UINT8_MAX + 1> table{};
     std::ranges::generate(table, [&, level = 0]() mutable { return value_of(level++); });
-    for (int y = 0; y < pixels.rows; ++y) {
-      const uint8_t* rgb = pixels.ptr(y);
+    for (int y = 0; y < height; ++y) {
+      pacer.add(width);
       float* row = &output[(step > 1 ? channel : channel * height * width) + y * width * step];
-      for (int64_t x = 0; x < pixels.cols; ++x, rgb += 3) {
+      const int64_t shown = y < pixels.rows ? pixels.cols : 0;
+      const uint8_t* rgb = pixels.ptr(shown > 0 ? y : 0);
+      for (int64_t x = 0; x < shown; ++x, rgb += 3) {
         row[x * step] = channels == 1 ? value_of(grey(rgb)) : table[rgb[colour]];
+      }
+      for (int64_t x = shown; x < width; ++x) {
+        row[x * step] = y < filled_height && x < filled_width ? fill : 0;
       }
     }
   }
@@ -95,7 +107,7 @@ Ops tensor_ops() {
       {.name = "normalize",
        .inputs = 2,
        .outputs = 2,
-       .attributes = "channels channels_last white mean std pad_to pad_to_multiple",
+       .attributes = "channels channels_last white mean std pad_to pad_value pad_to_multiple",
        .infer = infer_normalize,
        .run = normalize},
       {.name = "paddle_inputs", .outputs = 4, .infer = infer_paddle_inputs, .run = paddle_inputs}};

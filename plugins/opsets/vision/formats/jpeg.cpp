@@ -1,0 +1,167 @@
+// JPEG, by libjpeg-turbo with the defaults that Pillow and OpenCV use.
+#include <cstdio>  // jpeglib.h needs it first.
+#include <cstring>
+
+// clang-format off
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+#include "formats/formats.hpp"
+
+namespace hexrun::vision {
+namespace {
+
+constexpr const char* kUnreadable = "it is a JPEG that cannot be read: ";
+
+/// Each scan costs a pass over the picture, however few its bytes. Encoders write about ten.
+constexpr int kMostScans = 500;
+
+/// In bytes, between two parts of the coded pixels.
+constexpr int kMostPadding = 32;
+
+/// Half of the smallest sector.
+constexpr std::array<char, 256> kHole{};
+
+/// What libjpeg has warned of, where only the whole file can show whether pixels were lost.
+struct Doubts {
+  bool ends_early = false;
+  bool has_spare_bytes = false;
+};
+
+[[noreturn]] void refuse(j_common_ptr decoder) {
+  std::array<char, JMSG_LENGTH_MAX> message{};
+  decoder->err->format_message(decoder, message.data());
+  fail(decoder->err->msg_code == JERR_OUT_OF_MEMORY ? HXR_ERROR_MEMORY : HXR_ERROR_INVALID,
+       kUnreadable, message.data());
+}
+
+/// libjpeg only warns when it makes up pixels. Its other warnings are of odd headers, which many
+/// phones write.
+void weigh_message(j_common_ptr decoder, int /*level*/) {
+  Doubts& doubts = *static_cast<Doubts*>(decoder->client_data);
+  switch (decoder->err->msg_code) {
+    case JWRN_ARITH_BAD_CODE:
+    case JWRN_BOGUS_PROGRESSION:
+    case JWRN_HIT_MARKER:
+    case JWRN_HUFF_BAD_CODE:
+    case JWRN_MUST_RESYNC:
+      refuse(decoder);
+    case JWRN_JPEG_EOF:
+      doubts.ends_early = true;
+      break;
+    case JWRN_EXTRANEOUS_DATA:
+      if (reinterpret_cast<j_decompress_ptr>(decoder)->input_scan_number > 0) {
+        // Cameras leave any number of bytes before the end. Elsewhere, many mean a loss of step.
+        const int* count_and_marker = decoder->err->msg_parm.i;
+        if (count_and_marker[0] > kMostPadding && count_and_marker[1] != JPEG_EOI) {
+          refuse(decoder);
+        }
+        doubts.has_spare_bytes = true;
+      }
+      break;
+    default:
+      break;
+  }
+}
+
+/// A file of several scans is read whole before its first row comes.
+void watch_scans(j_common_ptr decoder) {
+  const auto& state = *reinterpret_cast<j_decompress_ptr>(decoder);
+  require(state.input_scan_number <= kMostScans, kUnreadable, "it has more than ", kMostScans,
+          " scans");
+  if (state.output_scanline == 0) {
+    sdk::stop_if_cancelled();
+  }
+}
+
+uint32_t orientation_of(const jpeg_decompress_struct& decoder) {
+  for (jpeg_saved_marker_ptr mark = decoder.marker_list; mark != nullptr; mark = mark->next) {
+    const std::string_view data(reinterpret_cast<const char*>(mark->data), mark->data_length);
+    if (data.starts_with(kExifPrefix)) {
+      return exif_orientation(data);
+    }
+  }
+  return 1;
+}
+
+size_t coefficient_bytes(const jpeg_decompress_struct& decoder) {
+  size_t bytes = 0;
+  for (const jpeg_component_info& plane : std::span(decoder.comp_info, decoder.num_components)) {
+    bytes += sizeof(JBLOCK) * plane.width_in_blocks * plane.height_in_blocks;
+  }
+  return bytes;
+}
+
+/// The inks are stored inverted, as Adobe's programs write them. No colour profile is applied.
+void inks_to_rgb(std::span<const cv::Vec4b> inks, uint8_t* rgb) {
+  for (const cv::Vec4b& pixel : inks) {
+    for (int colour = 0; colour < 3; ++colour) {
+      *rgb++ = scaled_level(pixel[colour], pixel[3]);
+    }
+  }
+}
+
+/// Tables that were fitted to a flat picture code it as zeros. In the usual ones, zeros are blocks
+/// whose coefficients are all -1, which no picture has.
+bool may_code_as_zeros(const jpeg_decompress_struct& decoder) {
+  constexpr uint8_t kEndOfBlock = 0;
+  if (decoder.progressive_mode != 0 || decoder.arith_code != 0) {
+    return true;
+  }
+  return decoder.ac_huff_tbl_ptrs[decoder.cur_comp_info[0]->ac_tbl_no]->huffval[0] == kEndOfBlock;
+}
+
+/// Whether bytes other than a marker follow the last that the pixels needed.
+bool has_bytes_left(const jpeg_decompress_struct& decoder, std::string_view rest) {
+  const bool is_at_marker = rest.size() > 1 && rest[0] == '\xff' && rest[1] != 0;
+  return decoder.unread_marker == 0 && !rest.empty() && !is_at_marker;
+}
+
+}  // namespace
+
+void decode_jpeg(Call call, std::string_view file) {
+  jpeg_error_mgr errors{};
+  jpeg_progress_mgr progress{.progress_monitor = watch_scans};
+  Doubts doubts;
+  jpeg_decompress_struct decoder{.err = jpeg_std_error(&errors), .client_data = &doubts};
+  errors.error_exit = refuse;
+  errors.emit_message = weigh_message;
+  const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(
+      &decoder, jpeg_destroy_decompress);
+  jpeg_create_decompress(&decoder);
+  decoder.progress = &progress;
+  jpeg_mem_src(&decoder, bytes_of(file), file.size());
+  jpeg_save_markers(&decoder, JPEG_APP0 + 1, UINT16_MAX);
+  jpeg_read_header(&decoder, TRUE);
+  const auto position = [&] {
+    return doubts.ends_early ? file.size() : file.size() - decoder.src->bytes_in_buffer;
+  };
+  const size_t first_scan = position();
+
+  Canvas canvas(call, decoder.image_height, decoder.image_width, orientation_of(decoder));
+  const bool has_many_scans = jpeg_has_multiple_scans(&decoder) != 0;
+  const Reservation coefficients(has_many_scans ? coefficient_bytes(decoder) : 0);
+  const bool has_inks = decoder.out_color_space == JCS_CMYK;
+  decoder.out_color_space = has_inks ? JCS_CMYK : JCS_RGB;
+  jpeg_start_decompress(&decoder);
+  std::vector<cv::Vec4b> inks(has_inks ? decoder.output_width : 0);
+  canvas.fill(3, [&](int /*y*/, uint8_t* rgb) {
+    uint8_t* row = has_inks ? inks[0].val : rgb;
+    jpeg_read_scanlines(&decoder, &row, 1);
+    inks_to_rgb(inks, rgb);
+  });
+
+  // One Huffman scan that lacks only the end's marker is whole, or libjpeg would have warned.
+  require(!doubts.ends_early || !(has_many_scans || decoder.arith_code != 0), kUnreadable,
+          "it is truncated");
+  // A broken download or a lost sector leaves zeros, which are valid codes. Where a picture could
+  // have them, the sign of a loss is that it is full before its data end.
+  const bool is_doubtful = !may_code_as_zeros(decoder) || doubts.has_spare_bytes ||
+                           (!has_many_scans && has_bytes_left(decoder, file.substr(position())));
+  const std::string_view coded = file.substr(first_scan, position() - first_scan);
+  require(!is_doubtful || memmem(coded.data(), coded.size(), kHole.data(), kHole.size()) == nullptr,
+          kUnreadable, "a part of it is lost, and zeros are in its place");
+}
+
+}  // namespace hexrun::vision
