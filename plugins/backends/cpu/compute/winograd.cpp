@@ -179,16 +179,6 @@ class WinogradPass {
     for (int64_t index = tiles.begin; index < tiles.end; ++index, sums += block_columns_) {
       const Pixel corner = std::exchange(next, next_corner(next));
       const Extent size = results_at(corner);
-      static const int X = getenv("X") ? atoi(getenv("X")) : 0;
-      if (X && index + 1 < tiles.end) {
-        const Extent s = results_at(next);
-        for (int64_t y = 0; y < s.rows; ++y) {
-          const Rows r = at(output(), {next.image, next.y + y, next.x});
-          for (int64_t x = 0; x < s.columns; ++x)
-            for (int64_t c = 0; c < columns.size(); c += 16)
-              __builtin_prefetch(r.data + x * r.stride + c, 1, 3);
-        }
-      }
       transforms_.outputs({.image = at(output(), corner).data,
                            .steps = {output().strides[kHeight], output().strides[kWidth]},
                            .end = size,
@@ -209,18 +199,6 @@ class WinogradPass {
   void redo_spoilt(const Frame& frame, Range tiles, Range columns, const Worker& own,
                    float* scratch) const {
     for (int64_t index = tiles.begin; index < tiles.end; ++index) {
-      static struct Cnt {
-        double all = 0, redone = 0;
-        ~Cnt() {
-          if (getenv("CNT"))
-            fprintf(stderr, "redone %.4f%%\n", 100 * redone / all);
-        }
-      } cnt;  // DBG
-      static const bool C = getenv("CNT");
-      if (C) {
-        cnt.all += outputs_ * outputs_;
-        cnt.redone += std::popcount(std::bit_cast<uint64_t>(own.spoilt[index - tiles.begin]));
-      }  // DBG
       const ResultSet& set = own.spoilt[index - tiles.begin];
       if (std::bit_cast<uint64_t>(set) == 0) {
         continue;
