@@ -59,8 +59,8 @@ Value argsort(Site& site) { return first_in_order(site, {}, site.flag("descendin
 /// X as lines along a last axis, which is made of the operator's axes, or of all if it has none.
 class Lines {
  public:
-  explicit Lines(const Site& site)
-      : site_(site), axes_(axes_or_all(site.ints("axis"), site.in("X").rank())) {}
+  explicit Lines(const Site& site, const Shape& default_axes = {})
+      : site_(site), axes_(axes_or_all(site.ints("axis", default_axes), site.in("X").rank())) {}
 
   int64_t axis() const { return site_.in("X").rank() - std::ssize(axes_); }
 
@@ -94,13 +94,13 @@ Value results_at(Site& site, const Lines& lines, const Ranking& sorted, const Te
 
 Value kth_value(Site& site) {
   require(site.integer("k") > 0, "its k must be positive");
-  const Lines lines(site);
+  const Lines lines(site, {-1});
   return results_at(site, lines, lines.sorted(), site.term("X").count(site.integer("k") - 1));
 }
 
 /// The least of the commonest values, where it last occurs.
 Value mode(Site& site) {
-  const Lines lines(site);
+  const Lines lines(site, {-1});
   const Ranking sorted = lines.sorted();
   const Term ends = search_sorted(site, sorted.values, sorted.values, true);
   const Term counts = ends - search_sorted(site, sorted.values, sorted.values, false);

@@ -94,10 +94,7 @@ Value lp_pool(Site& site) {
   const Term x = site.term(window.input());
   const Shape sizes = site.fixed_ints("ksize");
   const double order = site.real("norm_type", 2);
-  Term pads = site.term(window.pads(sizes));
-  if (site.flag("ceil_mode")) {
-    pads = pads + x.list(Shape(sizes.size())).joined({x.list(site.ints("strides")) - 1});
-  }
+  const Value pads = whole_window_pads(site, window, sizes);
   const Term means =
       x.with("pow", order)
           .with("average_pool", pads, window.attributes({{"window", sizes}, {"count_pads", true}}));
@@ -116,11 +113,11 @@ Value max_pool_with_index(Site& site) {
     site.set("Mask", {results[1]});
     return results[0];
   }
-  const sdk::Attributes attributes =
-      window.attributes({{"window", sizes}, {"ceil_mode", site.flag("ceil_mode")}});
-  const Term places = x.with("arg_max_pool", window.pads(sizes), attributes);
+  const sdk::Attributes attributes = window.attributes({{"window", sizes}});
+  const Value pads = whole_window_pads(site, window, sizes);
+  const Term places = x.with("arg_max_pool", pads, attributes);
   site.set("Mask", {places.with("mod", x.volume(2, x.rank())).as(HXR_I32)});
-  return x.with("max_pool", window.pads(sizes), attributes);
+  return floored(site, x.with("max_pool", pads, attributes), sizes);
 }
 
 /// Paddle copies an image whose extents stay the same, whatever the scales were.
@@ -168,9 +165,10 @@ Value interpolate(Site& site) {
   const bool nearest = site.node().op().starts_with("nearest");
   const bool corners = site.flag("align_corners", true);
   const bool cubic = site.node().op().starts_with("bicubic");
-  const bool centres = cubic || (!nearest && site.integer("align_mode", 1) == 0);
+  const bool centres = !nearest && site.integer("align_mode", 1) == 0;
   const std::string_view mode = cubic ? "cubic" : "linear";
-  const std::string_view coordinates = centres ? "pytorch_half_pixel" : "asymmetric";
+  const std::string_view linear_coordinates = centres ? "pytorch_half_pixel" : "asymmetric";
+  const std::string_view coordinates = cubic ? "paddle_half_pixel" : linear_coordinates;
   return window.restored(
       site.op("resize", {window.input(), target_of(site, window.input())},
               {{"axes", window.spatial_axes()},

@@ -165,7 +165,7 @@ class Resampling {
     return (axis.start + way * (axis.end - axis.start)) * (axis.input - 1);
   }
 
-  static constexpr std::array<Coordinates, 7> kCoordinates{{
+  static constexpr std::array<Coordinates, 8> kCoordinates{{
       {"tf_crop_and_resize", within_region},
       {"asymmetric", [](double x, Extents axis) { return x / axis.scale; }},
       {"half_pixel", half_pixel},
@@ -173,6 +173,8 @@ class Resampling {
        [](double x, Extents axis) { return axis.scale == 1 ? x : (x + 0.5) / axis.scale; }},
       {"pytorch_half_pixel",
        [](double x, Extents axis) { return axis.output > 1 ? half_pixel(x, axis) : 0; }},
+      {"paddle_half_pixel",
+       [](double x, Extents axis) { return axis.output > 1 ? half_pixel(x, axis) : -0.5; }},
       {"half_pixel_symmetric",
        [](double x, Extents axis) {
          return half_pixel(x, axis) + (axis.input - axis.output / axis.scale) / 2;
