@@ -85,7 +85,7 @@ void boxes(Node node, Call call) {
   std::vector<Box> likely;
   Pacer pacer;
   for (int64_t index = 0; index < candidates.count; ++index) {
-    pacer.add(call.input(0).size() / candidates.count);
+    pacer.stop_if_cancelled_before(call.input(0).size() / candidates.count);
     const Box box = candidates[index];
     if (box.score >= threshold && box.kind >= 0 && box.kind < 0x1p31F &&
         std::isfinite(box.first.dot(box.last))) {
@@ -93,7 +93,7 @@ void boxes(Node node, Call call) {
     }
   }
   std::ranges::stable_sort(likely, [&](const Box& a, const Box& b) {
-    pacer.add(1);
+    pacer.stop_if_cancelled_before(1);
     return a.score > b.score;
   });
 

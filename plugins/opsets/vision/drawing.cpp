@@ -26,7 +26,7 @@ void tint(cv::Mat& pixels, std::span<const int32_t> classes) {
   auto* pixel = pixels.ptr<cv::Vec3b>();
   Pacer pacer;
   for (const int32_t index : classes) {
-    pacer.add(1);
+    pacer.stop_if_cancelled_before(1);
     *pixel = index > 0 ? cv::Vec3b((cv::Vec3i(*pixel) + cv::Vec3i(colour_of(index))) / 2) : *pixel;
     ++pixel;
   }

@@ -68,7 +68,7 @@ void mask(Node node, Call call) {
   const cv::Rect2f seen({}, cv::Size2f(classes.size()));
   Pacer pacer;
   for (int64_t y = 0; y < shape[0]; ++y) {
-    pacer.add(shape[1]);
+    pacer.stop_if_cancelled_before(shape[1]);
     for (int64_t x = 0; x < shape[1]; ++x) {
       const cv::Point2f at((x + 0.5F) * frame.scale.x + frame.offset.x,
                            (y + 0.5F) * frame.scale.y + frame.offset.y);

@@ -1,9 +1,11 @@
 // The `vision` op set: what comes before and after a picture's model.
 #include "families.hpp"
+#include "host_threads.hpp"
 
 const hxr_plugin* hexrun_plugin(const hxr_host* host) {
   using namespace hexrun::vision;
   return hexrun::sdk::describe_plugin(host, [] {
+    HostThreads::install();
     static const hexrun::sdk::OpSet set("vision", 1,
                                         {file_ops(), geometry_ops(), tensor_ops(), score_ops(),
                                          box_ops(), map_ops(), drawing_ops()});

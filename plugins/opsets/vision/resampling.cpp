@@ -186,10 +186,10 @@ void blend(const cv::Mat& from, std::span<const Taps> across, std::span<const Ta
     for (const int32_t weight : down[y].weights) {
       auto* row = ring.mat.ptr<int32_t>(static_cast<int>(input % slots));
       if (std::exchange(held[input % slots], input) != input) {
-        pacer.add(across.size() * count_of(across[0]));
+        pacer.stop_if_cancelled_before(across.size() * count_of(across[0]));
         blend_across(from.ptr(input), across, rounds, row);
       }
-      pacer.add(sums.size());
+      pacer.stop_if_cancelled_before(sums.size());
       for (size_t i = 0; i < sums.size(); ++i) {
         sums[i] += weight * row[i];
       }

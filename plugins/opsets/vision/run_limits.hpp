@@ -3,31 +3,17 @@
 
 #include <opencv2/core.hpp>
 
-#include "hexrun/sdk/host.hpp"
+#include "hexrun/base/pacer.hpp"
 
 namespace hexrun::vision {
 
-/// Elements of work between looks at the deadline: some milliseconds.
-inline constexpr size_t kWorkBetweenLooks = size_t{1} << 20;
-
-/// For a loop of small steps.
-class Pacer {
- public:
-  void add(size_t work) {
-    if (work_ += work; work_ >= kWorkBetweenLooks) {
-      work_ = 0;
-      sdk::stop_if_cancelled();
-    }
-  }
-
- private:
-  size_t work_ = 0;
-};
+using base::Pacer;
 
 /// Calls `work` with ranges of rows, and looks at the deadline before each.
 template <class Work>
 void for_each_band(cv::Size size, const Work& work) {
-  const int rows = static_cast<int>(std::max<size_t>(kWorkBetweenLooks / size.width, 1));
+  constexpr int kBandPixels = 1 << 20;
+  const int rows = std::max(kBandPixels / size.width, 1);
   for (int top = 0; top < size.height; top += rows) {
     sdk::stop_if_cancelled();
     work(cv::Range(top, std::min(top + rows, size.height)));

@@ -67,7 +67,7 @@ void classes(Node node, Call call) {
     const auto scores = call.input(0).elements<const float>().subspan(item * count, count);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::partial_sort(order, order.begin() + top, {}, [&](int64_t index) {
-      pacer.add(1);
+      pacer.stop_if_cancelled_before(1);
       return std::pair(std::isnan(scores[index]) ? INFINITY : -scores[index], index);
     });
     const Probabilities probabilities(scores, activation_of(node));
@@ -93,7 +93,7 @@ void ctc(Node node, Call call) {
   int64_t previous = 0;
   Pacer pacer;
   for (int64_t step = 0; step < call.input(0).dims[1]; ++step) {
-    pacer.add(count);
+    pacer.stop_if_cancelled_before(count);
     const auto scores = call.input(0).elements<const float>().subspan(step * count, count);
     const int64_t best = std::ranges::max_element(scores) - scores.begin();
     if (best != previous && best != 0) {

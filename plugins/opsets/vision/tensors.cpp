@@ -64,7 +64,7 @@ void normalize(Node node, Call call) {
     std::array<float, UINT8_MAX + 1> table{};
     std::ranges::generate(table, [&, level = 0]() mutable { return value_of(level++); });
     for (int y = 0; y < height; ++y) {
-      pacer.add(width);
+      pacer.stop_if_cancelled_before(width);
       float* row = &output[(step > 1 ? channel : channel * height * width) + y * width * step];
       const int64_t shown = y < pixels.rows ? pixels.cols : 0;
       const uint8_t* rgb = pixels.ptr(shown > 0 ? y : 0);

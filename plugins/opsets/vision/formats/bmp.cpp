@@ -82,7 +82,7 @@ void expand_runs(std::string_view file, const Header& header, cv::Mat& indices) 
   for (cv::Point2l place; place.y < indices.rows;) {
     const uint8_t count = next();
     const uint8_t value = next();
-    pacer.add(count + value + 1);
+    pacer.stop_if_cancelled_before(count + value + 1);
     if (count > 0 || value > kMove) {
       const size_t length = count > 0 ? count : value;
       const size_t bytes = count > 0 ? 0 : (length * header.bits + 15) / 16 * 2;

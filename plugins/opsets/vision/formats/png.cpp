@@ -40,7 +40,7 @@ void read_bytes(png_structp png, png_bytep to, size_t count) {
   if (count > unread.bytes.size()) {
     refuse(png, "it ends early");
   }
-  unread.pacer.add(count * 1000);  // Deflate shrinks data by up to this much.
+  unread.pacer.stop_if_cancelled_before(count * 1000);  // Deflate shrinks data by up to this much.
   std::copy_n(unread.bytes.begin(), count, to);
   unread.bytes.remove_prefix(count);
 }
@@ -93,7 +93,7 @@ void decode_png(Call call, std::string_view file) {
   }
   Scratch whole(size, CV_8UC(channels));
   for (int row = 0; row < passes * size.height; ++row) {
-    unread.pacer.add(size.width);
+    unread.pacer.stop_if_cancelled_before(size.width);
     png_read_row(png, whole.mat.ptr(row % size.height), nullptr);
   }
   canvas.put(whole.mat, 0);
@@ -111,7 +111,7 @@ void encode_png(Call call, const cv::Mat& pixels) {
   png_write_info(writer.png, writer.info);
   Pacer pacer;
   for (int y = 0; y < pixels.rows; ++y) {
-    pacer.add(pixels.step);
+    pacer.stop_if_cancelled_before(pixels.step);
     png_write_row(writer.png, pixels.ptr(y));
   }
   png_write_end(writer.png, nullptr);
