@@ -55,6 +55,30 @@ class FirstFailure {
   std::exception_ptr failure_;
 };
 
+/// A model that has `each`, and one of the places that it runs on.
+struct Visit {
+  const Stage* stage;
+  Json* place;
+};
+
+/// On a flow graph. Each root gives visits, of which `threads` run at once.
+void run_together(const std::vector<const Stage*>& roots,
+                  const std::function<std::vector<Visit>(const Stage*)>& run_root,
+                  const std::function<void(const Visit&)>& run_visit, size_t threads) {
+  flow::graph graph;
+  flow::function_node<Visit> visits(graph, threads, run_visit);
+  const auto start = [&](const Stage* root) {
+    for (const Visit& visit : run_root(root)) {
+      visits.try_put(visit);
+    }
+  };
+  // The caller takes a model itself. If it only waited, that model would have a thread fewer.
+  flow::function_node<const Stage*> others(graph, flow::unlimited, start);
+  std::for_each(roots.begin() + 1, roots.end(), [&](const Stage* root) { others.try_put(root); });
+  start(roots[0]);
+  graph.wait_for_all();
+}
+
 }  // namespace
 
 Deployment::Tools::Tools(const Vision& vision)
@@ -86,45 +110,44 @@ Result Deployment::decode(std::string_view file, const Cancelled& cancelled) con
   return tools().decode(file, cancelled);
 }
 
-// Each model is a node. One that finds places sends each to the models that follow it. Every slot
-// of the answer is made before any task that fills one starts.
+// Every slot of the answer is made before any task that fills one starts.
 Json Deployment::results_for(const TensorView& pixels, const Cancelled& cancelled) const {
   Json results = Json::object();
-  FirstFailure failure;
-  flow::graph graph;
-  std::map<const Stage*, flow::function_node<Json*>> followers;
   std::vector<const Stage*> roots;
   for (const Stage& stage : stages_) {
     if (!stage.settings().contains("each")) {
       roots.push_back(&stage);
       results[stage.name()] = nullptr;
-      continue;
     }
-    followers.try_emplace(&stage, graph, threads_, [&, own = &stage](Json* place) {
-      failure.attempt(*own, [&] {
-        place->at("results").at(own->name()) =
-            own->run_on_picture(tools().cut_out(pixels, *place)[0].tensor, cancelled);
-      });
-    });
   }
+  FirstFailure failure;
   const auto run_root = [&](const Stage* root) {
+    std::vector<Visit> visits;
     failure.attempt(*root, [&] {
       Json& found = results.at(root->name()) = root->run_on_picture(pixels, cancelled);
-      std::vector<std::pair<flow::function_node<Json*>*, Json*>> messages;
-      for (auto& [stage, node] : followers) {
-        for (size_t i = 0; is_child(*stage, *root) && i < found.size(); ++i) {
-          found[i]["results"][stage->name()] = nullptr;
-          messages.emplace_back(&node, &found[i]);
+      for (const Stage& stage : stages_) {
+        for (size_t i = 0; is_child(stage, *root) && i < found.size(); ++i) {
+          found[i]["results"][stage.name()] = nullptr;
+          visits.push_back({&stage, &found[i]});
         }
       }
-      std::ranges::for_each(messages, [](const auto& one) { one.first->try_put(one.second); });
+    });
+    return visits;
+  };
+  const auto run_visit = [&](const Visit& visit) {
+    failure.attempt(*visit.stage, [&] {
+      const Result part = tools().cut_out(pixels, *visit.place);
+      visit.place->at("results").at(visit.stage->name()) =
+          visit.stage->run_on_picture(part[0].tensor, cancelled);
     });
   };
-  // The caller takes a model itself. If it only waited, that model would have a thread fewer.
-  flow::function_node<const Stage*> others(graph, flow::unlimited, run_root);
-  std::for_each(roots.begin() + 1, roots.end(), [&](const Stage* root) { others.try_put(root); });
-  run_root(roots[0]);
-  graph.wait_for_all();
+  if (has_thread_pool()) {
+    run_together(roots, run_root, run_visit, threads_);
+  } else {
+    for (const Stage* root : roots) {
+      std::ranges::for_each(run_root(root), run_visit);
+    }
+  }
   failure.rethrow();
   return results;
 }

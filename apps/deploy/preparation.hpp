@@ -14,7 +14,9 @@ class Preparation {
   const std::vector<size_t>& places() const { return places_; }
 
   /// A tensor for each of those places, and then the frame.
-  Result operator()(const TensorView& pixels) const { return steps_({pixels}); }
+  Result operator()(const TensorView& pixels, const Cancelled& cancelled = {}) const {
+    return steps_({pixels}, cancelled);
+  }
 
  private:
   std::vector<size_t> places_;

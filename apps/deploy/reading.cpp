@@ -47,7 +47,7 @@ Json describe_rows(const TensorView& matrix, const Describe& describe) {
 }
 
 Reading classes(const Vision& vision, const Json& settings, const TensorView& /*declared*/) {
-  return [ranking = Ranking(vision, settings)](const Port& output, const TensorView&) {
+  return [ranking = Ranking(vision, settings)](const ModelOutput& output, const TensorView&) {
     const Json items = ranking(output);
     require(items.size() == 1, "classes need an output for one item, not ", output.tensor);
     return items[0];
@@ -61,7 +61,7 @@ Reading boxes(const Vision& vision, const Json& settings, const TensorView& /*de
                      {"threshold", settings["threshold"].get<double>()},
                      {"overlap", settings["overlap"].get<double>()},
                      {"limit", settings["limit"].get<int64_t>()}});
-  return [=, labels = labels_of(settings)](const Port& output, const TensorView& frame) {
+  return [=, labels = labels_of(settings)](const ModelOutput& output, const TensorView& frame) {
     return describe_rows(run_on(steps, output.tensor, {frame})[0].tensor, [&](auto row) -> Json {
       const auto index = static_cast<int64_t>(row[5]);
       return {{"box", coordinates(row.first(4))},
@@ -98,8 +98,8 @@ Reading mask(const Vision& vision, const Json& settings, const TensorView& /*dec
         {{"threshold", settings["threshold"].get<double>()}, {"holds_classes", holds_classes}});
   };
   return [scores = steps_for(0), whole = steps_for(1), labels = labels_of(settings)](
-             const Port& port, const TensorView& frame) {
-    const TensorView& output = port.tensor;
+             const ModelOutput& given, const TensorView& frame) {
+    const TensorView& output = given.tensor;
     const Result result = run_on(is_float(output.dtype) ? scores : whole, output, {frame});
     if (is_float(output.dtype) && output.rank == 4) {
       labels.require_classes(std::max<int64_t>(output.dims[1], 2));
@@ -117,7 +117,7 @@ Reading regions(const Vision& vision, const Json& settings, const TensorView& /*
                      {"score_over", settings["score_over"].get<std::string>()},
                      {"unclip", settings["unclip"].get<double>()},
                      {"limit", settings["limit"].get<int64_t>()}});
-  return [=](const Port& output, const TensorView& frame) {
+  return [=](const ModelOutput& output, const TensorView& frame) {
     return describe_rows(run_on(steps, output.tensor, {frame})[0].tensor, [](auto row) -> Json {
       Json corners = Json::array();
       for (size_t corner = 0; corner < 4; ++corner) {
@@ -141,7 +141,7 @@ Reading decoded_text(const Vision& vision, const Json& settings, const TensorVie
   if (declared.rank == 3 && is_known(declared.dims[2])) {
     check(declared.dims[2]);
   }
-  return [=](const Port& output, const TensorView&) -> Json {
+  return [=](const ModelOutput& output, const TensorView&) -> Json {
     const Result result = scoring(output);
     const int64_t count = output.tensor.dims[2];
     check(count);
@@ -174,7 +174,7 @@ Scoring::Scoring(const Vision& vision, const Json& settings, const std::string& 
       for_probabilities_(vision, op, {kOutput}, outputs,
                          with_activation(attributes, settings, "none")) {}
 
-Result Scoring::operator()(const Port& output) const {
+Result Scoring::operator()(const ModelOutput& output) const {
   return run_on(output.holds_probabilities ? for_probabilities_ : for_scores_, output.tensor);
 }
 
@@ -183,7 +183,7 @@ Ranking::Ranking(const Vision& vision, const Json& settings)
       threshold_(settings.value("threshold", -INFINITY)),
       labels_(labels_of(settings)) {}
 
-Json Ranking::operator()(const Port& output) const {
+Json Ranking::operator()(const ModelOutput& output) const {
   const Result result = scoring_(output);
   const TensorView indices = result[0].tensor;
   Json items = Json::array();

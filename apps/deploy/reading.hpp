@@ -6,8 +6,16 @@
 
 namespace hexrun::deploy {
 
+struct ModelOutput {
+  ModelOutput(const Result& outputs, size_t index)
+      : tensor(outputs[index].tensor), holds_probabilities(outputs.holds_probabilities(index)) {}
+
+  TensorView tensor;
+  bool holds_probabilities;
+};
+
 /// Is given the output, and the frame of the picture that the model saw.
-using Reading = std::function<Json(const Port& output, const TensorView& frame)>;
+using Reading = std::function<Json(const ModelOutput& output, const TensorView& frame)>;
 
 /// `kind` is the key of an `after`, and `settings` has its defaults. `declared` is the output's
 /// type, as far as it is known.
@@ -21,7 +29,7 @@ class Scoring {
   Scoring(const Vision& vision, const Json& settings, const std::string& op, size_t outputs,
           const std::vector<Attribute>& attributes = {});
 
-  Result operator()(const Port& output) const;
+  Result operator()(const ModelOutput& output) const;
 
  private:
   Steps for_scores_;
@@ -33,7 +41,7 @@ class Ranking {
  public:
   Ranking(const Vision& vision, const Json& settings);
 
-  Json operator()(const Port& output) const;
+  Json operator()(const ModelOutput& output) const;
 
  private:
   Scoring scoring_;

@@ -1,5 +1,7 @@
 #include "deploy/stage.hpp"
 
+#include <unistd.h>
+
 #include "deploy/config.hpp"
 #include "deploy/schema.hpp"
 #include "hexrun/suggestion.hpp"
@@ -30,9 +32,15 @@ std::vector<Signature> signatures_of(const Json& rows) {
   return signatures;
 }
 
+bool has_thread_pool() {
+  static const pid_t first = getpid();
+  return getpid() == first;
+}
+
 Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, const Json& model,
              const Cancelled& cancelled)
     : settings_(model), name_(model["name"]) {
+  has_thread_pool();  // The first call marks the process that starts the pool.
   const Model loaded(runtime, model["path"].get<std::string>(), model_options(model));
   SessionOptions options = session_options(config, model);
   options.cancelled = cancelled;
@@ -58,8 +66,16 @@ Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, c
     in_context([&] { prepare_after(*vision); }, "after.", kind_);
   }
   for (size_t i = 0; i < model["warm_up"].size(); ++i) {
-    in_context([&] { warm_up(loaded, model["warm_up"][i], cancelled); }, "warm_up[", i, "]");
+    in_context([&] { warm_up(loaded, model["warm_up"][i], options); }, "warm_up[", i, "]");
   }
+}
+
+std::vector<Signature> Stage::all_inputs() const {
+  std::vector<Signature> all = inputs_;
+  for (const Signature& input : optional_inputs_) {
+    all.emplace_back(input).is_optional = true;
+  }
+  return all;
 }
 
 void Stage::prepare_before(const Vision& vision, const Model& model) {
@@ -84,7 +100,8 @@ void Stage::prepare_after(const Vision& vision) {
 }
 
 // Ones are valid as indices, masks, sizes and scales alike.
-void Stage::warm_up(const Model& model, const Json& shapes, const Cancelled& cancelled) const {
+void Stage::warm_up(const Model& model, const Json& shapes, const SessionOptions& options) const {
+  const size_t limit = options.memory_limit;
   std::vector<Shape> extents;
   for (const Signature& input : inputs_) {
     std::ranges::replace(extents.emplace_back(input.shape.value_or(Shape())), HXR_UNKNOWN, 1);
@@ -92,24 +109,30 @@ void Stage::warm_up(const Model& model, const Json& shapes, const Cancelled& can
   for (const auto& [name, shape] : shapes.items()) {
     extents[model.find_input(name)] = shape.get<Shape>();
   }
+  size_t bytes = 0;
+  for (size_t i = 0; limit > 0 && i < inputs_.size(); ++i) {
+    if (bytes += count_bytes(inputs_[i].dtype, extents[i]); bytes > limit) {
+      fail(HXR_ERROR_MEMORY, "its inputs pass the memory limit of ", limit, " bytes");
+    }
+  }
   std::vector<Array> arrays;
   std::vector<TensorView> tensors;
   arrays.reserve(inputs_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {
     tensors.push_back(arrays.emplace_back(ones(inputs_[i].dtype, extents[i])).view());
   }
-  session_->run(tensors, {.cancelled = cancelled});
+  session_->run(tensors, {.cancelled = options.cancelled});
 }
 
 Json Stage::answer(const std::vector<TensorView>& tensors, const TensorView& frame,
                    const Cancelled& cancelled) const {
   const Result outputs = session_->run(tensors, {.cancelled = cancelled});
-  return reading_ ? reading_(outputs[output_read_].tensor, frame) : describe_outputs(outputs);
+  return reading_ ? reading_({outputs, output_read_}, frame) : describe_outputs(outputs);
 }
 
 Json Stage::run_on_picture(const TensorView& pixels, const Cancelled& cancelled) const {
   usage_if(!why_no_pictures_.empty(), "it takes tensors and not pictures: ", why_no_pictures_);
-  const Result prepared = (*preparation_)(pixels);
+  const Result prepared = (*preparation_)(pixels, cancelled);
   std::vector<TensorView> tensors(inputs_.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     tensors[preparation_->places()[i]] = prepared[i].tensor;

@@ -13,10 +13,15 @@ struct Signature {
   std::string name;
   hxr_dtype dtype;
   std::optional<Shape> shape;
+  bool is_optional = false;  ///< Of an input that has a default.
 };
 
 /// From a report of `Model::inspect`.
 std::vector<Signature> signatures_of(const Json& rows);
+
+/// False in a process that was forked after it had made a stage. oneTBB's threads are then gone,
+/// and may have left its locks held.
+bool has_thread_pool();
 
 class Stage {
  public:
@@ -36,12 +41,14 @@ class Stage {
   const Session& session() const { return *session_; }
   const std::vector<Signature>& inputs() const { return inputs_; }
   const std::vector<Signature>& optional_inputs() const { return optional_inputs_; }
+  /// The required ones, and then the optional ones, as a run takes them.
+  std::vector<Signature> all_inputs() const;
   const std::vector<Signature>& outputs() const { return outputs_; }
 
  private:
   void prepare_before(const Vision& vision, const Model& model);
   void prepare_after(const Vision& vision);
-  void warm_up(const Model& model, const Json& shapes, const Cancelled& cancelled) const;
+  void warm_up(const Model& model, const Json& shapes, const SessionOptions& options) const;
   Json answer(const std::vector<TensorView>& tensors, const TensorView& frame,
               const Cancelled& cancelled) const;
 

@@ -36,7 +36,7 @@ bool selects_for_nothing(const Options& options) {
   static const std::set<std::string> kForOneModel{
       "params",  "device",      "device-option", "precision", "calibration", "isolate-timeout",
       "isolate", "no-fallback", "no-optimize",   "resize",    "crop",        "white",
-      "mean",    "std",         "bgr",           "top",       "labels"};
+      "mean",    "std",         "bgr",           "top",       "labels",      "activation"};
   return options.config && options.deployment["models"].size() > 1 &&
          std::ranges::none_of(options.given,
                               [](const std::string& name) { return kForOneModel.contains(name); });
@@ -64,6 +64,10 @@ std::vector<Rule> rules_for(const Options& options, unsigned groups) {
        "is for classes, boxes and masks, and no model that it applies to gives them; the key "
        "'dictionary' names the letters of text"},
       {{"labels"}, labelled > 1, "would go to models of different kinds; choose one with --model"},
+      {{"activation"},
+       answers && kinds_among(options, {"classes", "text"}).empty(),
+       "is for classes and text, and no model that it applies to gives them"},
+      {{"activation"}, !answers && !options.top && !options.labels, "needs --top or --labels"},
       {{"params"}, options.selected.size() > 1, "is for one model; choose it with --model"},
       {{"model"},
        runs_all && selects_for_nothing(options),

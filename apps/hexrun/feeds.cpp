@@ -41,8 +41,9 @@ std::vector<Shape> parse_shapes(std::string_view given, uint64_t seed) {
 }  // namespace
 
 Feeds::Feeds(const Options& options, const Runtime& runtime, const Model& model)
-    : seed_(options.seed) {
-  for (const auto& [name, type] : model.inputs()) {
+    : ports_(model.inputs()), num_required_(ports_.size()), seed_(options.seed) {
+  std::ranges::copy(model.optional_inputs(), std::back_inserter(ports_));
+  for (const auto& [name, type] : ports_) {
     feeds_.push_back({std::string(name), type.dtype,
                       type.has_rank() ? std::optional(type.copy_shape()) : std::nullopt});
   }
@@ -59,13 +60,18 @@ Feeds::Feeds(const Options& options, const Runtime& runtime, const Model& model)
   }
 }
 
+size_t Feeds::index_of(const std::string& name, const Model& model) const {
+  const auto found = std::ranges::find(feeds_, name, &Feed::name);
+  return found != feeds_.end() ? found - feeds_.begin() : model.find_input(name);
+}
+
 void Feeds::bind_shapes(const Options& options, const Model& model) {
   for (const std::string& argument : options.shapes) {
-    const auto [name, extents] = split_name(argument, model.inputs());
-    usage_if(!name && feeds_.size() != 1, "--shape '", argument, "' needs a name: NAME=", argument);
+    const auto [name, extents] = split_name(argument, ports_);
+    usage_if(!name && num_required_ != 1, "--shape '", argument, "' needs a name: NAME=", argument);
     const auto parse = [&, &given = extents] { return parse_shapes(given, seed_); };
     std::ranges::copy(in_context(parse, "--shape '", argument, "'"),
-                      std::back_inserter(feeds_[name ? model.find_input(*name) : 0].shapes));
+                      std::back_inserter(feeds_[name ? index_of(*name, model) : 0].shapes));
   }
   for (size_t index = 0; index < feeds_.size(); ++index) {
     if (!feeds_[index].shapes.empty()) {
@@ -77,21 +83,20 @@ void Feeds::bind_shapes(const Options& options, const Model& model) {
 // A picture with no name takes the first open input that could be one. It also gives the inputs
 // that tell a Paddle detector its size, unless others do.
 bool Feeds::bind_files(const Options& options, const Runtime& runtime, const Model& model) {
-  const std::vector<Port> ports = model.inputs();
   const auto first_open = [&](bool for_picture) -> size_t {
     const auto suits = [&](const Feed& feed) {
       return feed.shapes.empty() && (!for_picture || !feed.declared || feed.declared->size() > 2);
     };
-    return std::ranges::find_if(feeds_, suits) - feeds_.begin();
+    return std::ranges::find_if(required(), suits) - required().begin();
   };
   const auto bind = [&](size_t index, Array array) {
     feeds_[index].shapes = {array.shape};
     feeds_[index].elements = std::move(array);
   };
   std::map<size_t, Array> from_pictures;
-  for (const NamedArgument& argument : named_first(options.inputs, ports)) {
-    size_t index = argument.name ? model.find_input(*argument.name) : first_open(false);
-    usage_if(index == feeds_.size(), "the model has ", feeds_.size(),
+  for (const NamedArgument& argument : named_first(options.inputs, ports_)) {
+    size_t index = argument.name ? index_of(*argument.name, model) : first_open(false);
+    usage_if(!argument.name && index == num_required_, "the model has ", num_required_,
              " inputs, so none is left for '", argument.value, "'");
     usage_if(!feeds_[index].shapes.empty(), "input '", feeds_[index].name, "' is given twice");
     Source source = in_context([&] { return Source(argument.value, runtime); }, "input '",
@@ -100,9 +105,10 @@ bool Feeds::bind_files(const Options& options, const Runtime& runtime, const Mod
       bind(index, narrowed(std::move(source.array), feeds_[index].dtype, argument.value));
       continue;
     }
-    index = !argument.name && first_open(true) < feeds_.size() ? first_open(true) : index;
+    index = !argument.name && first_open(true) < num_required_ ? first_open(true) : index;
     Json before = options.before;
     before["input"] = feeds_[index].name;
+    const std::vector<Port> ports = index < num_required_ ? model.inputs() : ports_;
     from_pictures = in_context([&] { return source.prepared(before, ports); }, "input '",
                                feeds_[index].name, "'");
     bind(index, std::move(from_pictures[index]));
@@ -117,15 +123,15 @@ bool Feeds::bind_files(const Options& options, const Runtime& runtime, const Mod
 
 void Feeds::bind_lods(const Options& options, const Model& model) {
   for (const std::string& argument : options.lods) {
-    const auto [name, offsets] = split_name(argument, model.inputs());
-    usage_if(!name && feeds_.size() != 1, "--lod '", argument, "' needs a name: NAME=", argument);
+    const auto [name, offsets] = split_name(argument, ports_);
+    usage_if(!name && num_required_ != 1, "--lod '", argument, "' needs a name: NAME=", argument);
     Shape level;
     for (const std::string_view offset : split(offsets, ',')) {
       level.push_back(
           in_context([&] { return parse_number<int64_t>(offset); }, "--lod '", argument, "'"));
     }
     std::ranges::copy(pack_lod({level}),
-                      std::back_inserter(feeds_[name ? model.find_input(*name) : 0].lod));
+                      std::back_inserter(feeds_[name ? index_of(*name, model) : 0].lod));
   }
 }
 
@@ -138,7 +144,7 @@ void Feeds::generate(size_t index) {
 
 std::vector<std::string> Feeds::fill_missing() {
   std::vector<std::string> filled;
-  for (size_t index = 0; index < feeds_.size(); ++index) {
+  for (size_t index = 0; index < num_required_; ++index) {
     Feed& feed = feeds_[index];
     if (!feed.shapes.empty() || !feed.declared) {
       continue;
@@ -168,11 +174,11 @@ std::string Feeds::describe_with_guesses(
 }
 
 bool Feeds::is_complete() const {
-  return std::ranges::none_of(feeds_, [](const Feed& feed) { return feed.shapes.empty(); });
+  return std::ranges::none_of(required(), [](const Feed& feed) { return feed.shapes.empty(); });
 }
 
 void Feeds::require_complete() const {
-  for (const Feed& feed : feeds_) {
+  for (const Feed& feed : required()) {
     require(!feed.shapes.empty(), "input '", feed.name, "' (", name_of(feed.dtype),
             feed.declared ? text(*feed.declared) : "[...]",
             ") is missing; give it with --input or --shape");
@@ -188,10 +194,11 @@ size_t Feeds::num_variants() const {
 }
 
 std::vector<TensorView> Feeds::variant(size_t index) const {
-  std::vector<TensorView> tensors(feeds_.size());
+  std::vector<TensorView> tensors(num_required_);
   for (size_t i = 0; i < feeds_.size(); ++i) {
     const Feed& feed = feeds_[i];
     if (!feed.shapes.empty()) {
+      tensors.resize(std::max(tensors.size(), i + 1));
       tensors[i] = TensorView(feed.elements.dtype, feed.shapes[index % feed.shapes.size()],
                               feed.elements.bytes.data())
                        .with_lod(feed.lod);

@@ -26,7 +26,8 @@ class Feeds {
 
   size_t num_variants() const;
 
-  /// Each input's tensor. One that is missing has no type.
+  /// Each required input's tensor, and then those of the optional inputs up to the last that was
+  /// given. One that is missing has no type.
   std::vector<TensorView> variant(size_t index) const;
 
  private:
@@ -40,12 +41,18 @@ class Feeds {
     Shape lod;  ///< Packed.
   };
 
+  std::span<const Feed> required() const { return std::span(feeds_).first(num_required_); }
+
+  size_t index_of(const std::string& name, const Model& model) const;
+
   /// Returns whether any was a picture.
   bool bind_files(const Options& options, const Runtime& runtime, const Model& model);
   void bind_shapes(const Options& options, const Model& model);
   void bind_lods(const Options& options, const Model& model);
   void generate(size_t index);
 
+  std::vector<Port> ports_;  ///< The required inputs, and then the optional ones.
+  size_t num_required_;
   std::vector<Feed> feeds_;
   uint64_t seed_;
 };

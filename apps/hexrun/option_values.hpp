@@ -42,6 +42,12 @@ inline size_t bytes_of_megabytes(const std::string& given) {
   return count_from(1, 1'000'000'000)(given) * 1'000'000;
 }
 
+inline std::string activation_name(const std::string& given) {
+  usage_if(given != "softmax" && given != "sigmoid" && given != "none",
+           "it must be softmax, sigmoid or none");
+  return given;
+}
+
 inline std::vector<double> per_channel(const std::string& given) {
   std::vector<double> values;
   for (const std::string_view part : split(given, ',')) {

@@ -205,6 +205,9 @@ po::options_description output_options(Options& options) {
   group.value("atol", "X", options.atol, not_negative, "Absolute tolerance (1e-4)");
   group.value("top", "K", options.top, count_from(1), "Print the first output's best classes");
   group.value("labels", "FILE", options.labels, not_empty, "Their names, one to a line, in UTF-8");
+  group.value("activation", "A", options.activation, activation_name,
+              "What makes probabilities of their scores: softmax, sigmoid or none (none if the "
+              "graph ends in a softmax or a sigmoid, and otherwise softmax)");
   const auto store = [&](const std::string& given) { options.draw = not_empty(given); };
   group.description.add_options()(
       "draw", po::value<std::string>()->value_name("DIR")->implicit_value("drawn")->notifier(store),

@@ -78,6 +78,7 @@ struct Options {
   double atol = 1e-4;
   std::optional<int64_t> top;
   std::optional<std::string> labels;
+  std::optional<std::string> activation;
   std::optional<std::string> draw;
 
   std::string then;

@@ -71,6 +71,9 @@ void override_processing(Json& model, const Options& options) {
   if (options.top && after.contains("classes")) {
     after["classes"]["top"] = *options.top;
   }
+  if (options.activation && (after.contains("classes") || after.contains("text"))) {
+    after.front()["activation"] = *options.activation;
+  }
   if (options.labels && !after.contains("regions") && !after.contains("text")) {
     after.front()["labels"] = *options.labels;
   }

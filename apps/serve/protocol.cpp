@@ -167,7 +167,8 @@ Inference::Inference(Request& request, const std::vector<Signature>& inputs,
       request.json_length ? reading(parse_length, kJsonLengthHeader) : body.size();
   require(length <= body.size(), kJsonLengthHeader, " is more than the body's length");
   if (request.json_length && length == 0) {
-    require(inputs.size() == 1, "a request with no JSON needs a model of one input");
+    require(std::ranges::count(inputs, false, &Signature::is_optional) == 1,
+            "a request with no JSON needs a model of one input");
     const auto read = [&] { return read_raw(inputs[0], body, request.memory); };
     inputs_.push_back(reading(read, "the body"));
     choose_outputs({{"parameters", {{"binary_data_output", true}}}}, outputs);
@@ -229,8 +230,9 @@ void Inference::read_inputs(const RequestJson& json, std::string_view binary,
   }
   require(binary.empty(), binary.size(), " bytes at its end belong to no input");
   for (size_t i = 0; i < found.size(); ++i) {
-    require(found[i].has_value(), "the input '", signatures[i].name, "' is missing");
-    inputs_.push_back(std::move(*found[i]));
+    require(found[i] || signatures[i].is_optional, "the input '", signatures[i].name,
+            "' is missing");
+    inputs_.push_back(found[i] ? std::move(*found[i]) : Input{.storage = Buffer()});
   }
 }
 

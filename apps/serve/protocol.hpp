@@ -30,7 +30,7 @@ class Inference {
   Inference(Request& request, const std::vector<deploy::Signature>& inputs,
             const std::vector<deploy::Signature>& outputs);
 
-  /// In the signatures' order.
+  /// In the signatures' order. An optional one that was left out has no type.
   const std::vector<Input>& inputs() const { return inputs_; }
 
   /// Each first frees the inputs, and the request's body.

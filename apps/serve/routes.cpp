@@ -37,8 +37,10 @@ Shape extents_of(const Signature& signature) {
 Json metadata_of(const std::vector<Signature>& signatures) {
   Json list = Json::array();
   for (const Signature& one : signatures) {
-    list.push_back(
-        {{"name", one.name}, {"datatype", datatype_of(one.dtype)}, {"shape", extents_of(one)}});
+    if (!one.is_optional) {  // Clients send all that is listed here.
+      list.push_back(
+          {{"name", one.name}, {"datatype", datatype_of(one.dtype)}, {"shape", extents_of(one)}});
+    }
   }
   return list;
 }
@@ -52,6 +54,9 @@ Json configuration_of(const std::vector<Signature>& signatures) {
          {"data_type", text("TYPE_", one.dtype == kBytes ? "STRING" : datatype_of(one.dtype))},
          {"format", "FORMAT_NONE"},
          {"dims", extents_of(one)}});
+    if (one.is_optional) {
+      list.back()["optional"] = true;
+    }
   }
   return list;
 }
@@ -85,14 +90,14 @@ Routes::Routes(const deploy::Deployment& deployment, Queue& queue)
     const std::vector<Signature> picture{{"picture", kBytes, Shape{1}}};
     const std::vector<Signature> answer{{"answer", kBytes, Shape{1}}};
     served_.emplace_back(deployment.name(), nullptr,
-                         first.takes_pictures() ? picture : first.inputs(), answer);
+                         first.takes_pictures() ? picture : first.all_inputs(), answer);
   }
   for (const deploy::Stage& stage : deployment.stages()) {
     std::string name = stage.name();
     while (std::ranges::count(served_, name, &Served::name) > 0) {
       name += ".tensors";
     }
-    served_.emplace_back(name, &stage, stage.inputs(), stage.outputs());
+    served_.emplace_back(name, &stage, stage.all_inputs(), stage.outputs());
   }
 }
 
@@ -131,7 +136,7 @@ auto Routes::timed(const Served& served, const Work& work) {
 }
 
 Json Routes::answer_for(std::string_view file, const Cancelled& cancelled) const {
-  return deployment_.run(deployment_.decode(file)[0].tensor, cancelled);
+  return deployment_.run(deployment_.decode(file, cancelled)[0].tensor, cancelled);
 }
 
 Json Routes::answer_for(const std::vector<Input>& inputs, const Cancelled& cancelled) const {

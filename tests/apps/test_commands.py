@@ -87,6 +87,35 @@ def test_top_classes_with_labels(hexrun, tmp_path, classifier, text):
     assert "60.0%" in hexrun(*classifier, "--labels", "labels").stdout
 
 
+def softmax(scores):
+    return np.exp(scores) / np.exp(scores).sum()
+
+
+def sigmoid(scores):
+    return 1 / (1 + np.exp(-scores))
+
+
+@pytest.mark.parametrize(
+    ("last", "activation", "wanted"),
+    [
+        ("Sigmoid", None, sigmoid),
+        ("Softmax", None, softmax),
+        ("Abs", None, softmax),
+        ("Abs", "none", abs),
+        ("Abs", "sigmoid", sigmoid),
+        ("Sigmoid", "softmax", lambda scores: softmax(sigmoid(scores))),
+    ],
+)
+def test_the_graph_and_not_the_sum_says_what_scores_are(hexrun, last, activation, wanted):
+    scores = np.float32([[0.7, 0.2, 0.1]])  # They sum to 1, and their sigmoids do not.
+    g = Graph(13)
+    options = [*g.save(hexrun, g.op(last, g.input(scores))), "--top", 3]
+    (top,) = hexrun.json("run", *options, *(["--activation", activation] if activation else []))[
+        "top"
+    ]
+    assert [row["probability"] for row in top] == pytest.approx(wanted(scores[0]), rel=1e-5)
+
+
 @pytest.mark.parametrize(
     ("contents", "words"),
     [

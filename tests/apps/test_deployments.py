@@ -117,7 +117,7 @@ def test_the_memory_limit_and_the_warm_up(hexrun, tmp_path):
     )
     warm = {"path": path, "warm_up": [{"x": [1000, 1000]}], "after": {"classes": {}}}
     config = save_config(tmp_path, warm, memory_limit_mb=2)
-    assert "warm_up[0]" in hexrun.fails(5, "--config", config, "--input", config)
+    assert "warm_up[0]: its inputs pass" in hexrun.fails(5, "--config", config, "--input", config)
 
 
 def test_a_folder_goes_on_past_a_bad_file(hexrun, tmp_path):

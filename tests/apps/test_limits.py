@@ -12,7 +12,7 @@ import pytest
 from onnx import helper
 
 from support.command import EMULATOR, SANITIZED, normal
-from support.deployments import save_config, save_model, serving
+from support.deployments import needs_server, save_config, save_model, serving
 from support.onnx_graph import Graph
 from support.paddle_program import Pir, Program, field
 
@@ -195,9 +195,8 @@ def test_the_time_limit(hexrun):
     assert json.loads(hexrun(*options, "--print-config").stdout)["timeout"] == 0.05
 
 
+@needs_server
 def test_a_server_goes_on_after_a_request_is_late(hexrun):
-    if not hexrun.program.with_name("hexrun-serve.so").exists():
-        pytest.skip("the build has no server")
     g = Graph()
     model = save_model(hexrun.folder, "m.onnx", g, endless_loop(g, g.input(np.array(0), "n")))
     config = save_config(hexrun.folder, {"name": "m", "path": model}, timeout=0.5)

@@ -53,7 +53,7 @@ def options(hexrun, tmp_path):
 
 @pytest.mark.parametrize(
     "file",
-    ["x=1.npy", "wanted.npy", "labels", "c.json", "plugins/faulty.so"],
+    ["m/model.onnx", "m/weights", "x=1.npy", "wanted.npy", "labels", "c.json", "plugins/faulty.so"],
 )
 def test_no_output_replaces_a_file_that_is_read(hexrun, tmp_path, options, file):
     assert f"--trace: '{file}' would replace" in refusal(hexrun, *options, "--trace", file)
@@ -120,6 +120,7 @@ def test_the_files_of_a_deployment_s_other_models_are_kept(hexrun, tmp_path, opt
     other = {"name": "other", "path": "m", "calibration": "c.json"}
     config = save_config(tmp_path, {"name": "own", "path": given[1]}, other)
     own = ["--config", config, "--model", "own", *given[2:]]
+    assert "a file of the model" in refusal(hexrun, *own, "--trace", "m/weights")
     assert "the deployment" in refusal(hexrun, "calibrate", *own, "--calibration", "c.json")
 
 

@@ -38,6 +38,7 @@ def test_options_that_ocr_has_no_use_for(hexrun, tmp_path, option):
     [
         (["run", *FEEDS], ["--atol", 1]),
         (["run", *FEEDS], ["--seed", 1]),
+        (["run", *FEEDS], ["--activation", "none"]),
         (["run", *FEEDS], ["--draw", "out"]),
         (["explain"], ["--timeout", 1]),
         (["explain", "--shape", "n=1"], ["--shape", "x=1x2..3"]),
@@ -66,6 +67,14 @@ def test_picture_options_are_not_dropped_for_a_tensor(hexrun, tmp_path):
     given = ["--config", save_config(tmp_path, {"path": path, "after": {"classes": {}}})]
     hexrun(*given, "--input", "x.npy")
     assert "--mean" in hexrun.fails(2, *given, "--input", "x.npy", "--mean", 1)
+
+
+def test_the_activation_reaches_a_deployment_s_text(hexrun, tmp_path):
+    given = ["--config", bar_reader(tmp_path), "--activation", "sigmoid"]
+    _, reader = json.loads(hexrun(*given, "--print-config").stdout)["models"]
+    assert reader["after"]["text"]["activation"] == "sigmoid"
+    finder_alone = [*given, "--model", "find", "--input", "page.png"]
+    assert "--activation is for classes and text" in hexrun.fails(2, *finder_alone)
 
 
 def test_labels_go_to_one_kind_of_model(hexrun, tmp_path):

@@ -8,8 +8,15 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from support.command import BUILD, EMULATOR, SANITIZED
-from support.deployments import ANY_PICTURE, answer_of, save_config, save_model, serving
+from support.command import EMULATOR, SANITIZED
+from support.deployments import (
+    ANY_PICTURE,
+    answer_of,
+    needs_server,
+    save_config,
+    save_model,
+    serving,
+)
 from support.onnx_graph import Graph
 from support.pictures import (
     black_png,
@@ -154,9 +161,7 @@ def test_the_pixels_are_pillows(hexrun, name):
     np.testing.assert_allclose(pixels_of(hexrun, file), by_pillow(file), atol=name in NEARLY)
 
 
-@pytest.mark.skipif(
-    not (BUILD / "apps" / "hexrun" / "hexrun-serve.so").exists(), reason="the build has no server"
-)
+@needs_server
 def test_a_server_reads_every_kind(hexrun):
     """Its requests also seed the fuzzer."""
     with serving(hexrun, "--config", echo(hexrun)) as server:
@@ -296,5 +301,5 @@ def test_processing_stops_at_the_deadline(hexrun, side, before):
     (hexrun.folder / "picture").write_bytes(black_png(side, side))
     config = echo(hexrun, before, timeout=0.02)
     start = os.times().children_user
-    assert "time limit" in hexrun.fails(3, "--config", config, "--input", "picture")
+    assert "time limit" in hexrun.fails(5, "--config", config, "--input", "picture")
     assert os.times().children_user - start < 0.5

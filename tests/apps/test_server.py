@@ -10,13 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.command import BUILD, normal
-from support.deployments import LINES, bar_reader, doubler, serving
+from support.command import normal
+from support.deployments import LINES, bar_reader, doubler, needs_server, serving
 from support.paddle_program import Program
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "apps" / "hexrun" / "hexrun-serve.so").exists(), reason="the build has no server"
-)
+pytestmark = needs_server
 
 INFER = "/v2/models/twice/infer"
 LENGTH = "Inference-Header-Content-Length"

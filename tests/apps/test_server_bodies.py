@@ -10,13 +10,17 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from support.command import BUILD
-from support.deployments import ANY_PICTURE, bar_reader, save_config, save_model, serving
+from support.deployments import (
+    ANY_PICTURE,
+    bar_reader,
+    needs_server,
+    save_config,
+    save_model,
+    serving,
+)
 from support.onnx_graph import Graph
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "apps" / "hexrun" / "hexrun-serve.so").exists(), reason="the build has no server"
-)
+pytestmark = needs_server
 
 INFER = "/v2/models/same/infer"
 RAW = {"Inference-Header-Content-Length": 0}

@@ -16,13 +16,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.command import BUILD, EMULATOR, SANITIZED
-from support.deployments import Server, save_model, serving
+from support.command import EMULATOR, SANITIZED
+from support.deployments import Server, needs_server, save_model, serving
 from support.onnx_graph import Graph
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "apps" / "hexrun" / "hexrun-serve.so").exists(), reason="the build has no server"
-)
+pytestmark = needs_server
 native = pytest.mark.skipif(
     SANITIZED or bool(EMULATOR), reason="a sanitizer or an emulator takes memory of its own"
 )

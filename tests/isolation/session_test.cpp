@@ -131,7 +131,7 @@ TEST_F(Isolation, ACancellationReachesTheWorker) {
 
 // Were the run to wait for the worker, that would be lost after 30 seconds, with a notice.
 TEST_F(Isolation, ADeadlineDoesNotWaitForAStoppedWorker) {
-  for (const Shape& late : {Shape{2, 3}, Shape{5}}) {  // It waits for a run, or else for a plan.
+  for (const Shape& late : {Shape{2, 3}, Shape{5, 3}}) {  // It waits for a run, or for a plan.
     const Session session = session_with("none", 500);
     EXPECT_TRUE(ask(session, {2, 3}));
     const pid_t worker = only_child();

@@ -6,9 +6,10 @@ import json
 import subprocess
 
 import numpy as np
+import pytest
 from PIL import Image
 
-from support.command import EMULATOR, normal, validate
+from support.command import BUILD, EMULATOR, normal, validate
 from support.onnx_graph import Graph
 
 ANY_PICTURE = normal(1, 3, 2, 2)
@@ -74,6 +75,11 @@ def doubler(folder):
     g = Graph()
     x, n = g.input(normal(1, 1), "x"), g.input(np.int64([0]), "n")
     return save_model(folder, "twice.onnx", g, g.op("Add", x, x), g.op("Neg", n))
+
+
+needs_server = pytest.mark.skipif(
+    not (BUILD / "apps" / "hexrun" / "hexrun-serve.so").exists(), reason="the build has no server"
+)
 
 
 class Server:

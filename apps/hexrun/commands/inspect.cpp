@@ -30,6 +30,10 @@ void print(const Json& document) {
   for (const Json& row : document["inputs"]) {
     inputs.add({plain(row["name"]), type_text(row), shape_text(row["assumed_shape"])});
   }
+  Table optional_inputs({"Optional input", "Type"});
+  for (const Json& row : document["optional_inputs"]) {
+    optional_inputs.add({plain(row["name"]), type_text(row)});
+  }
   Table outputs({"Output", "Type"});
   for (const Json& row : document["outputs"]) {
     outputs.add({plain(row["name"]), type_text(row)});
@@ -44,7 +48,7 @@ void print(const Json& document) {
     unsupported.add(
         {plain(row["op"]), plain(row["nodes"]), plain(row["first_node"]), plain(row["reason"])});
   }
-  for (const Table* table : {&inputs, &outputs, &operators, &unsupported}) {
+  for (const Table* table : {&inputs, &optional_inputs, &outputs, &operators, &unsupported}) {
     table->print();
   }
   const bool needs_shape = document["macs"].is_null() && document["unsupported"].empty();

@@ -89,11 +89,14 @@ Outcome judge(Json document) {
   return {std::move(document), complaints.empty() ? kDone : kMismatch, join(complaints, "\n  ")};
 }
 
-Json best_classes(const Port& output, const Options& options) {
-  const Json settings{{"top", options.top.value_or(kDefaultTop)},
-                      {"labels", options.labels ? Json(*options.labels) : Json()}};
-  return in_context([&] { return deploy::Ranking(deploy::Vision(), settings)(output.tensor); },
-                    "output '", output.name, "'");
+Json best_classes(const Result& outputs, const Options& options) {
+  Json settings{{"top", options.top.value_or(kDefaultTop)},
+                {"labels", options.labels ? Json(*options.labels) : Json()}};
+  if (options.activation) {
+    settings["activation"] = *options.activation;
+  }
+  const auto rank = [&] { return deploy::Ranking(deploy::Vision(), settings)({outputs, 0}); };
+  return in_context(rank, "output '", outputs[0].name, "'");
 }
 
 Outcome run(const Options& options) {
@@ -120,7 +123,7 @@ Outcome run(const Options& options) {
     document["outputs"].push_back(summarise(output));
   }
   if (options.top || options.labels) {
-    document["top"] = best_classes(outputs[0], options);
+    document["top"] = best_classes(result, options);
   }
   if (!comparisons.empty()) {
     document["comparisons"] = comparisons;

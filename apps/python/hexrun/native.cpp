@@ -83,8 +83,8 @@ std::vector<std::pair<Output, Lod>> outputs_of(const Result& result) {
 std::string describe(const Stage& stage) {
   const auto rows = [](const std::vector<Signature>& signatures) {
     Json list = Json::array();
-    for (const auto& [name, dtype, shape] : signatures) {
-      list.push_back(Json::array({name, dtype, shape ? Json(*shape) : Json()}));
+    for (const Signature& one : signatures) {
+      list.push_back(Json::array({one.name, one.dtype, one.shape ? Json(*one.shape) : Json()}));
     }
     return list;
   };
@@ -127,7 +127,8 @@ void bind_deployment(py::module_& module) {
     });
   };
   const auto decode = [](const Deployment& deployment, std::string_view file) {
-    return interruptibly([&](const Cancelled&) { return Output{deployment.decode(file)}; });
+    return interruptibly(
+        [&](const Cancelled& cancelled) { return Output{deployment.decode(file, cancelled)}; });
   };
   const auto run = [](const Deployment& deployment, const Feed& pixels) {
     return with_tensors({pixels}, [&](const auto& one, const Cancelled& cancelled) {

@@ -46,9 +46,19 @@ Value summed(Value total) {
   return node.is("reduce_sum") && node.flag("keep_dims") ? node.input(0) : Value();
 }
 
-/// x - log(sum(exp(x)))
+/// x - max(x)
+bool is_shifted(Value value) {
+  const Node difference = value.producer();
+  return difference.is("sub") && difference.input(1).producer().is("reduce_max") &&
+         difference.input(1).producer().input(0) == difference.input(0);
+}
+
+/// x - log(sum(exp(x))), or the lowering of `log_softmax`, which is x - max(x) - log1p(the rest).
 bool is_log_softmax(Node difference) {
   const Node log = difference.input(1).producer();
+  if (log.is("log1p")) {
+    return is_shifted(difference.input(0));
+  }
   const Value powers = log.is("log") ? summed(log.input(0)) : Value();
   return powers && powers.producer().is("exp") && powers.producer().input(0) == difference.input(0);
 }
@@ -83,8 +93,10 @@ Interval of_difference(Node node, const Bounds& of) {
   return {a.low - b.high, a.high - b.low};
 }
 
+/// A factor of 0 bounds a product, but makes no probability of the other.
 Interval of_product(Node node, const Bounds& of) {
-  return product(of(node.input(0)), of(node.input(1)));
+  const Interval bounds = product(of(node.input(0)), of(node.input(1)));
+  return bounds.low == bounds.high ? Interval() : bounds;
 }
 
 Interval of_quotient(Node node, const Bounds& of) {

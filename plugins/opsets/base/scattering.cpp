@@ -39,10 +39,13 @@ void scatter(Node node, Call call, Dims starts, int64_t length) {
   dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
     const std::span<T> out = call.output().elements<T>();
     const T* update = call.input(2).elements<const T>().data();
+    const auto apply = [&](T& element) { element = combine(reduction, element, *update++); };
+    if (length == 1) {
+      pacer.for_each(std::ssize(starts), [&](int64_t i) { apply(out[starts[i]]); });
+      return;
+    }
     for (const int64_t start : starts) {
-      pacer.for_each(length, [&](int64_t i) {
-        out[start + i] = combine(reduction, out[start + i], *update++);
-      });
+      pacer.for_each(length, [&](int64_t i) { apply(out[start + i]); });
     }
   });
 }

@@ -41,7 +41,9 @@ def test_a_convolution_that_is_done_in_parts(hexrun, shape, filters, attributes)
 def test_the_maximum_of_a_large_window(hexrun):
     x, window = normal(1, 5, 1300) - 9, {"kernel_shape": [1100], "pads": [7, 2]}
     g = Graph()
-    check(hexrun, g, {g.op("MaxPool", g.input(x), **window): arithmetic.pool(np.nanmax, x, **window)})
+    check(
+        hexrun, g, {g.op("MaxPool", g.input(x), **window): arithmetic.pool(np.nanmax, x, **window)}
+    )
 
 
 def ones(g, *shape):
@@ -73,7 +75,9 @@ def test_a_deadline_ends_a_long_task(hexrun, name):
     g = Graph()
     options = g.save(hexrun, LONG_TASKS[name](g))
     hexrun.limits = {resource.RLIMIT_CPU: 100 if EMULATOR or SANITIZED else 10}
-    assert "time limit" in hexrun.fails(5, *options, "--threads", 1, "--timeout", 0.3, "--no-fallback")
+    assert "time limit" in hexrun.fails(
+        5, *options, "--threads", 1, "--timeout", 0.3, "--no-fallback"
+    )
 
 
 def test_the_table_of_a_resize_counts_against_the_limit(hexrun):

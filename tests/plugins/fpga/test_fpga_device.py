@@ -263,10 +263,11 @@ def test_a_long_simulation_shows_progress_and_can_be_interrupted(hexrun):
     # A shell's background job ignores the signal, and its children would too.
     command = ["env", "--default-signal=INT", *EMULATOR, hexrun.program, *options, *SIM]
     with subprocess.Popen(command, cwd=hexrun.folder, stderr=subprocess.PIPE, text=True) as run:
-        first = run.stderr.readline()
+        assert "computes in int8" in run.stderr.readline()
+        progress = run.stderr.readline()
         run.send_signal(signal.SIGINT)
         assert run.wait(60) == -signal.SIGINT
-    assert "4 million cycles, and is at node 'conv0'" in first
+    assert "4 million cycles, and is at node 'conv0'" in progress
 
 
 def test_conformance(hexrun):

@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from support.command import assert_close, normal
-from support.deployments import save_model
+from support.deployments import needs_server, save_model, serving
 from support.onnx_graph import Graph
 from support.package import package, session_of
 
@@ -75,6 +75,21 @@ def test_the_command_feeds_one_by_its_name(hexrun):
     options = g.save(hexrun, y)
     assert_close(hexrun.outputs(*options)[0], X @ WEIGHTS / 2)
     assert_close(hexrun.outputs(*options, "--input", "c1=f32:5")[0], X @ WEIGHTS / 5)
+
+
+@needs_server
+def test_a_request_may_feed_one(hexrun):
+    g, y = with_defaults()
+    save_model(hexrun.folder, "m.onnx", g, y)
+    x = {"name": "x0", "datatype": "FP32", "shape": X.shape, "data": X.ravel().tolist()}
+    divisor = {"name": "c1", "datatype": "FP32", "shape": [], "data": [5]}
+    with serving(hexrun, "--model", "m.onnx") as server:
+        for inputs, wanted in [([x], X @ WEIGHTS / 2), ([divisor, x], X @ WEIGHTS / 5)]:
+            answer = server.ask("/v2/models/m/infer", {"inputs": inputs})
+            assert_close(np.float32(answer["outputs"][0]["data"]), wanted.ravel())
+        assert [row["name"] for row in server.ask("/v2/models/m")["inputs"]] == ["x0"]
+        listed = server.ask("/v2/models/m/config")["input"]
+        assert [row.get("optional", False) for row in listed] == [False, True, True]
 
 
 def test_before_ir_version_4_they_are_constants(hexrun):

@@ -44,7 +44,8 @@ def reasons(hexrun, model):
 def test_each_set_of_signatures_agrees_with_the_emulator(hexrun, model, operators):
     install(hexrun, operators, XPU_CARDS="2")
     emulated = hexrun.outputs(*model, "--device", "xpu:emu")
-    assert hexrun(*model, "--device", "xpu", "--no-fallback").stderr == ""
+    (notice,) = hexrun(*model, "--device", "xpu", "--no-fallback").stderr.splitlines()
+    assert "xpu:0 computes in int16" in notice
     got = hexrun.outputs(*model, "--device", "xpu:1", "--no-fallback")
     assert [(row["device"], row["emulated"]) for row in hexrun.report["placement"]] == [
         ("xpu:1", False)

@@ -64,13 +64,24 @@ Name recurrent(Draft& d) {
       {{"hidden_size", hidden}, {"direction", direction}});
 }
 
+Name general_recurrent(Draft& d) {
+  const int64_t features = d.channels(33);
+  const int64_t hidden = d.channels(33);
+  return d.op(
+      "RNN",
+      {d.input({d.extent(1, 9), d.extent(1, 4), features}),
+       d.constant({1, hidden, features}, kSmall), d.constant({1, hidden, hidden}, kSmall)},
+      {{"hidden_size", hidden}, {"activations", d.one_of({"Elu", "Softsign", "Softplus"})}});
+}
+
 }  // namespace
 
 Generators product_generators() {
   return {{"matmul", matmul, 8},
           {"quantized_matmul", quantized_matmul, 2},
           {"attention", attention, 3},
-          {"recurrent", recurrent, 2}};
+          {"recurrent", recurrent, 2},
+          {"general_recurrent", general_recurrent, 1}};
 }
 
 }  // namespace hexrun::cli::conform
