@@ -72,6 +72,14 @@ def assert_right_for_each_window(hexrun, x, w, operator="Conv", **attributes):
     assert kernel_names(hexrun, g, y) == {"winograd"}
 
 
+def assert_right_for_each_sum(hexrun, x, w):
+    """An error is measured against the terms of its own sum."""
+    g = Graph()
+    (got,) = hexrun.outputs(*g.save(hexrun, g.op("Conv", g.input(x, fixed=True), w)))
+    size = np.sqrt(arithmetic.conv(np.float64(x) ** 2, np.float64(w) ** 2))
+    assert (np.abs(got - arithmetic.conv(x, w)) <= 1e-4 * size).all()
+
+
 def with_outliers(channels, side):
     """Each image has outliers of one size: a pixel, one channel of another, and a region."""
     sizes = [50, 1e3, -9999, 1e6, 1e19, 1e30, -3e38]
@@ -130,6 +138,33 @@ def test_an_output_that_reads_only_a_mask_is_zero_in_its_holes(hexrun):
     g = Graph()
     (got,) = hexrun.outputs(*g.save(hexrun, g.op("Conv", g.input(x, fixed=True), w)))
     assert not got[0, 0, 7:10, 7:10].any()
+
+
+@pytest.mark.parametrize(
+    ("where", "factor"),
+    [
+        (np.s_[:, :, 2], 0),
+        (np.s_[:, :, 1, 1], 0),
+        (np.s_[:, :, 1, 1], 1e-7),
+        (np.s_[0, 3, 1, 1], 0),
+        (normal(32, 32, 3, 3) > 0, 0),
+    ],
+    ids=["causal", "blind spot", "nearly blind spot", "one weight", "pruned"],
+)
+def test_an_outlier_under_a_weight_of_nothing_has_no_effect(hexrun, where, factor):
+    x, w = normal(1, 32, 48, 48), normal(32, 32, 3, 3) / 17
+    x[0, 3, 3::9, 4::8] = 1e6
+    w[where] *= factor
+    assert_right_for_each_sum(hexrun, x, w)
+
+
+@pytest.mark.parametrize(("outputs", "factor"), [(1, 0), (16, 0), (16, 1e-4)])
+def test_a_large_channel_that_some_outputs_ignore_hides_no_outlier(hexrun, outputs, factor):
+    x, w = normal(1, 32, 48, 48), normal(32, 32, 3, 3) / 17
+    x[0, 3] *= 1e4
+    x[0, 5, 20, 20] = 1e5
+    w[:outputs, 3] *= factor
+    assert_right_for_each_sum(hexrun, x, w)
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 40, 40), (1, 64, 3, 3)])

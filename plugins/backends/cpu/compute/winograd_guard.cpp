@@ -18,6 +18,9 @@ constexpr double kMostWeightEnergy = 0x1p64;
 /// An output whose weights have less than this part of the strongest one's energy is dead.
 constexpr double kDead = 1e-6;
 
+/// A tile whose pixels' energies differ by more than this holds an outlier.
+constexpr float kWidestRange = 0x1p20F;
+
 /// The weights of one output.
 class Column {
  public:
@@ -25,15 +28,18 @@ class Column {
       : layout_(filter.layout), first_(filter.weights + index * layout_.column_stride) {}
 
   /// Writes each channel's energy, and returns their sum.
-  double measure(std::span<double> energies) const {
+  double measure(std::span<double> energies) {
     double total = 0;
+    bool has_zeros = false;
     for (int64_t channel = 0; channel < layout_.depth; ++channel) {
       double energy = 0;
       for (const int64_t tap : layout_.tap_offsets) {
         energy += at(channel, tap) * at(channel, tap);
+        has_zeros |= at(channel, tap) == 0;
       }
       total += energies[channel] = energy;
     }
+    has_zeros_ = has_zeros;
     return total;
   }
 
@@ -51,14 +57,15 @@ class Column {
     return true;
   }
 
-  /// The sum of the shares of the channels that it does not read.
+  /// The part of a window's energy that lies under its weights of 0. `measure` must come first.
   double ignored(std::span<const float> shares) const {
     double total = 0;
-    for (int64_t channel = 0; channel < layout_.depth; ++channel) {
-      const auto is_read = [&](int64_t tap) { return at(channel, tap) != 0; };
-      total += std::ranges::any_of(layout_.tap_offsets, is_read) ? 0 : shares[channel];
+    for (int64_t channel = 0; has_zeros_ && channel < layout_.depth; ++channel) {
+      for (const int64_t tap : layout_.tap_offsets) {
+        total += at(channel, tap) == 0 ? shares[channel] : 0;
+      }
     }
-    return total;
+    return total / static_cast<double>(layout_.tap_offsets.size());
   }
 
  private:
@@ -68,7 +75,41 @@ class Column {
 
   const MatrixLayout& layout_;
   const float* first_;
+  bool has_zeros_ = false;
 };
+
+/// Whether a channel that matters to the filter is next to nothing for many of its outputs. Large
+/// values there would hide those outputs' errors. `parts` has each output's own shares.
+bool has_slighted_channel(std::span<const float> shares, std::span<const float> parts) {
+  constexpr float kSlight = 0x1p-16F;
+  const size_t channels = shares.size();
+  std::vector<size_t> slights(channels);
+  for (size_t first = 0; first < parts.size(); first += channels) {
+    for (size_t channel = 0; channel < channels; ++channel) {
+      slights[channel] += parts[first + channel] < kSlight * shares[channel] ? 1 : 0;
+    }
+  }
+  const size_t outputs = parts.size() / channels;
+  for (size_t channel = 0; channel < channels; ++channel) {
+    if (shares[channel] * static_cast<float>(16 * channels) > 1 && 4 * slights[channel] > outputs) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Pixels of zeros are left out.
+bool has_outlier(const Square& energies) {
+  float least = kInfinity;
+  float most = 0;
+  for (const auto& row : energies) {
+    for (const float energy : row) {
+      least = energy >= kLeastSureEnergy ? std::min(least, energy) : least;
+      most = std::max(most, energy);
+    }
+  }
+  return most / kWidestRange > least;
+}
 
 Range existing(int64_t begin, int64_t end, int64_t side) {
   return {std::max<int64_t>(begin, 0), std::min(end, side)};
@@ -118,29 +159,36 @@ Square spread(const Square& cells, const Square& along) {
 }  // namespace
 
 std::vector<float> channel_shares(const Kernels& kernels, const WeightSource& filter) {
+  constexpr double kMostIgnored = 1.0 / 64;
   const MatrixLayout& layout = filter.layout;
+  std::vector<Column> columns;
   std::vector<double> energies(layout.depth);
   std::vector<double> totals(layout.columns);
-  std::vector<bool> has_gaps(layout.columns);
+  std::vector<float> parts(layout.columns * layout.depth);
   std::vector<float> shares(padded_columns(kernels, layout.depth));
   for (int64_t index = 0; index < layout.columns; ++index) {
-    totals[index] = Column(filter, index).measure(energies);
+    totals[index] = columns.emplace_back(filter, index).measure(energies);
     if (!(totals[index] < kMostWeightEnergy)) {
       return {};
     }
-    has_gaps[index] = std::ranges::find(energies, 0) != energies.end();
-    const double part = 1 / (totals[index] * static_cast<double>(layout.columns));
+    const double inverse = 1 / totals[index];
+    const double weight = 1 / static_cast<double>(layout.columns);
     for (int64_t channel = 0; totals[index] > 0 && channel < layout.depth; ++channel) {
-      shares[channel] += static_cast<float>(energies[channel] * part);
+      parts[index * layout.depth + channel] = static_cast<float>(energies[channel] * inverse);
+      shares[channel] += static_cast<float>(energies[channel] * inverse * weight);
     }
   }
   const double least = kDead * std::ranges::max(totals);
   for (int64_t index = 0; index < layout.columns; ++index) {
-    const Column column(filter, index);
-    if (totals[index] > least &&
-        (column.has_few_bits(totals[index]) || (has_gaps[index] && column.ignored(shares) > 0.5))) {
+    if (totals[index] <= least) {
+      std::fill_n(&parts[index * layout.depth], layout.depth, 1);  // It slights nothing.
+    } else if (columns[index].has_few_bits(totals[index]) ||
+               columns[index].ignored(shares) > kMostIgnored) {
       return {};
     }
+  }
+  if (has_slighted_channel(std::span(shares).first(layout.depth), parts)) {
+    return {};
   }
   zero_subnormals(shares);
   return shares;
@@ -163,7 +211,7 @@ ResultSet WinogradGuard::examine(const WinogradTile& tile, Extent results) const
   }
   const Square cells = energies(tile);
   const Square noise = spread(cells, transforms_.gains);
-  const Square signal = spread(cells, windows_);
+  const Square signal = has_outlier(cells) ? Square() : spread(cells, windows_);
   const float part = 1 / most_noise(tile.channels);
   ResultSet set{};
   for (int64_t y = 0; y < results.rows; ++y) {

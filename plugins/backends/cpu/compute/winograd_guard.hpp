@@ -11,7 +11,8 @@
 //   sum over the tile of g(py, oy) g(px, ox) e(p)  <=  a limit x sum over o's window of e(p)
 //
 // The left side is the variance of its error, and the right that of a direct sum's. So a window of
-// zeros is never kept unless its whole tile is 0, and nor is a tile that is not finite.
+// zeros is never kept unless its whole tile is 0, and nor is a tile that is not finite. Nothing is
+// kept of a tile whose energies span more than 2^20, since its outlier may lie under a tiny weight.
 //
 // Most tiles are spared that. Every window holds one of a few sample pixels, and the input
 // transform calls a tile even if each of those has at least 1/256 of its energy. An even tile is
@@ -24,7 +25,8 @@ namespace hexrun::cpu {
 
 /// s(c), padded to whole vectors. There are none for a filter that must stay direct:
 /// - One that counts. An output's weights have so few bits that its sums of a mask are exact.
-/// - One with an output that ignores most of the energy, which then says nothing of its errors.
+/// - One that is masked or pruned, or has a channel that many outputs all but ignore. A window's
+///   energy then says little of an output's size.
 /// - One whose weights are so large that a transform could overflow.
 std::vector<float> channel_shares(const Kernels& kernels, const WeightSource& filter);
 
