@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "convert.hpp"
 #include "families.hpp"
 
 namespace hexrun::base {
@@ -19,7 +20,7 @@ constexpr Interval kUnit{0, 1};
 /// Probabilities come from the last few operators, so the search looks at no more than these.
 constexpr int kMaxVisits = 4096;
 constexpr int kMaxDepth = 32;
-constexpr int64_t kLargestConstant = 4096;
+constexpr int64_t kLargestConstant = 1 << 18;
 
 Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
@@ -30,37 +31,33 @@ Interval product(Interval a, Interval b) {
   return {low, high};
 }
 
+bool starts_at_0_within_unit(Interval x) { return x.low == 0 && x.high <= 1; }
+
 Interval constant_bounds(Value value) {
   const int64_t size = value.type().size();
-  if (size <= 0 || size > kLargestConstant || value.dtype() == HXR_F16 ||
-      value.dtype() == HXR_BF16) {
+  if (size <= 0 || size > kLargestConstant) {
     return {};
   }
-  const auto [low, high] = std::ranges::minmax(value.load().to_vector<double>());
+  std::vector<double> numbers(size);
+  convert_elements(value.load(), {HXR_F64, value.shape(), numbers.data()});
+  const auto [low, high] = std::ranges::minmax(numbers);
   return {low, high};
 }
 
-/// The x of sum(x), or null.
-Value summed(Value total) {
-  const Node node = total.producer();
-  return node.is("reduce_sum") && node.flag("keep_dims") ? node.input(0) : Value();
-}
-
-/// x - max(x)
-bool is_shifted(Value value) {
-  const Node difference = value.producer();
-  return difference.is("sub") && difference.input(1).producer().is("reduce_max") &&
-         difference.input(1).producer().input(0) == difference.input(0);
-}
-
-/// x - log(sum(exp(x))), or the lowering of `log_softmax`, which is x - max(x) - log1p(the rest).
-bool is_log_softmax(Node difference) {
-  const Node log = difference.input(1).producer();
-  if (log.is("log1p")) {
-    return is_shifted(difference.input(0));
+/// Whether `value` is made from `source` by a few steps, with these among them, the last first.
+bool comes_from(Value value, Value source, std::span<const std::string_view> steps,
+                int most_steps = 8) {
+  if (steps.empty() && value == source) {
+    return true;
   }
-  const Value powers = log.is("log") ? summed(log.input(0)) : Value();
-  return powers && powers.producer().is("exp") && powers.producer().input(0) == difference.input(0);
+  const Node node = value ? value.producer() : Node();
+  if (!node || most_steps == 0 || node.num_inputs() > 4) {
+    return false;
+  }
+  const bool is_next = !steps.empty() && node.op().starts_with(steps[0]);
+  return std::ranges::any_of(node.inputs(), [&](Value operand) {
+    return comes_from(operand, source, steps.subspan(is_next ? 1 : 0), most_steps - 1);
+  });
 }
 
 /// Whether each element of its first output is one of its first input's, or lies between two.
@@ -78,14 +75,32 @@ using Rule = Interval (*)(Node, const Bounds&);
 
 Interval unit(Node /*node*/, const Bounds& /*of*/) { return kUnit; }
 
+/// A sum of probabilities is taken as one: it joins classes, or is about to become a mean.
 Interval of_sum(Node node, const Bounds& of) {
   const Interval a = of(node.input(0));
   const Interval b = of(node.input(1));
-  return {a.low + b.low, a.high + b.high};
+  const bool are_probabilities = starts_at_0_within_unit(a) && starts_at_0_within_unit(b);
+  return {a.low + b.low, are_probabilities ? std::min(a.high + b.high, 1.0) : a.high + b.high};
 }
 
+/// The sum or the product of many.
+Interval of_total(Node node, const Bounds& of) {
+  const Interval x = of(node.input(0));
+  if (x.low < 0) {
+    return {};
+  }
+  return x.high <= 1 ? kUnit : Interval{.low = 0};
+}
+
+Interval of_weighted_total(Node node, const Bounds& of) {
+  const Interval terms = product(of(node.input(0)), of(node.input(1)));
+  return starts_at_0_within_unit(terms) ? kUnit : Interval();
+}
+
+/// x - log(sum(exp(x))) is never positive, however it is shifted for safety.
 Interval of_difference(Node node, const Bounds& of) {
-  if (is_log_softmax(node)) {
+  constexpr std::array<std::string_view, 3> kLogSumExp{"log", "reduce_sum", "exp"};
+  if (comes_from(node.input(1), node.input(0), kLogSumExp)) {
     return {.high = 0};
   }
   const Interval a = of(node.input(0));
@@ -101,11 +116,15 @@ Interval of_product(Node node, const Bounds& of) {
 
 Interval of_quotient(Node node, const Bounds& of) {
   const Interval a = of(node.input(0));
-  if (a.low >= 0 && summed(node.input(1)) == node.input(0)) {
+  constexpr std::array<std::string_view, 1> kSum{"reduce_sum"};
+  if (a.low >= 0 && comes_from(node.input(1), node.input(0), kSum)) {
     return kUnit;
   }
   const Interval b = of(node.input(1));
-  return b.low > 0 ? product(a, {1 / b.high, 1 / b.low}) : Interval();
+  if (b.low > 0) {
+    return product(a, {1 / b.high, 1 / b.low});
+  }
+  return a.low >= 0 && b.low == 0 ? Interval{.low = 0} : Interval();
 }
 
 Interval of_exp(Node node, const Bounds& of) {
@@ -118,6 +137,27 @@ Interval of_negation(Node node, const Bounds& of) { return product(of(node.input
 Interval of_root(Node node, const Bounds& of) {
   const Interval x = of(node.input(0));
   return x.low >= 0 ? Interval{std::sqrt(x.low), std::sqrt(x.high)} : Interval();
+}
+
+Interval of_power(Node node, const Bounds& of) {
+  const Interval x = of(node.input(0));
+  return x.low >= 0 && x.high <= 1 && of(node.input(1)).low >= 0 ? kUnit : Interval();
+}
+
+Interval of_relu(Node node, const Bounds& of) {
+  const Interval x = of(node.input(0));
+  return {std::max(x.low, 0.0), std::max(x.high, 0.0)};
+}
+
+Interval of_magnitude(Node node, const Bounds& of) {
+  const Interval x = of(node.input(0));
+  return {0, std::max(-x.low, x.high)};
+}
+
+Interval signed_unit(Node /*node*/, const Bounds& /*of*/) { return {-1, 1}; }
+
+Interval of_padded(Node node, const Bounds& of) {
+  return hull(of(node.input(0)), node.input(2) ? of(node.input(2)) : Interval{0, 0});
 }
 
 Interval of_clamp(Node node, const Bounds& of) {
@@ -148,15 +188,33 @@ Interval of_dequantized(Node node, const Bounds& of) {
 }
 
 Interval of_node(Node node, const Bounds& of) {
-  static const std::map<std::string_view, Rule> rules{
-      {"softmax", unit},      {"sigmoid", unit},
-      {"hard_sigmoid", unit}, {"add", of_sum},
-      {"sub", of_difference}, {"mul", of_product},
-      {"div", of_quotient},   {"exp", of_exp},
-      {"neg", of_negation},   {"sqrt", of_root},
-      {"clamp", of_clamp},    {"concat", of_any},
-      {"max", of_any},        {"min", of_any},
-      {"where", of_any},      {"dequantize", of_dequantized}};
+  static const std::map<std::string_view, Rule> rules{{"softmax", unit},
+                                                      {"sigmoid", unit},
+                                                      {"hard_sigmoid", unit},
+                                                      {"add", of_sum},
+                                                      {"sub", of_difference},
+                                                      {"mul", of_product},
+                                                      {"div", of_quotient},
+                                                      {"exp", of_exp},
+                                                      {"neg", of_negation},
+                                                      {"sqrt", of_root},
+                                                      {"clamp", of_clamp},
+                                                      {"concat", of_any},
+                                                      {"max", of_any},
+                                                      {"min", of_any},
+                                                      {"where", of_any},
+                                                      {"dequantize", of_dequantized},
+                                                      {"reduce_sum", of_total},
+                                                      {"reduce_prod", of_total},
+                                                      {"cum_sum", of_total},
+                                                      {"cum_prod", of_total},
+                                                      {"matmul", of_weighted_total},
+                                                      {"pow", of_power},
+                                                      {"relu", of_relu},
+                                                      {"abs", of_magnitude},
+                                                      {"tanh", signed_unit},
+                                                      {"erf", signed_unit},
+                                                      {"pad", of_padded}};
   if (const auto rule = rules.find(node.op()); rule != rules.end()) {
     return rule->second(node, of);
   }
@@ -166,7 +224,7 @@ Interval of_node(Node node, const Bounds& of) {
 class Search {
  public:
   Interval bounds(Value value, int depth = 0) {
-    if ((value.get()->flags & HXR_VALUE_PROBABILITIES) != 0) {
+    if ((value.get()->flags & HXR_VALUE_PROBABILITIES) != 0 || value.dtype() == HXR_BOOL) {
       return kUnit;
     }
     if (value.is_constant()) {
