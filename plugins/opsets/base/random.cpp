@@ -13,11 +13,12 @@ Types infer_random(Node /*node*/, Inputs inputs) {
 }
 
 /// With a seed, every run gives the same numbers, on every machine. Each iteration of a loop has
-/// its own stream; the odd multiplier keeps those of neighbouring seeds apart.
+/// its own stream, unless it `repeats`; the odd multiplier keeps those of neighbouring seeds apart.
 void run_random(Node node, Call call) {
   constexpr int kDigits = 24;
   constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-  std::mt19937_64 engine(node.has("seed") ? node.integer("seed") + call.iteration() * kGoldenRatio
+  const uint64_t stream = node.flag("repeats") ? 0 : call.iteration();
+  std::mt19937_64 engine(node.has("seed") ? node.integer("seed") + stream * kGoldenRatio
                                           : std::random_device()());
   std::ranges::generate(call.output().elements<float>(), [&] {
     return static_cast<float>(engine() >> (64 - kDigits)) / (1 << kDigits);
@@ -27,9 +28,11 @@ void run_random(Node node, Call call) {
 /// By the transform of Box and Muller.
 Values lower_normal(Node node, Builder builder) {
   const Term pairs = Term(builder, builder.ints({2})).joined({node.input(0)});
-  const Term both =
-      pairs.apply("random", node.has("seed") ? sdk::Attributes{{"seed", node.integer("seed")}}
-                                             : sdk::Attributes{});
+  sdk::Attributes attributes{{"repeats", node.flag("repeats")}};
+  if (node.has("seed")) {
+    attributes.emplace_back("seed", node.integer("seed"));
+  }
+  const Term both = pairs.apply("random", attributes);
   const Term radius = (both.picked(0, 0).apply("neg").apply("log1p") * -2).apply("sqrt");
   return {radius * (both.picked(0, 1) * (2 * std::numbers::pi)).apply("cos")};
 }
@@ -39,12 +42,12 @@ Values lower_normal(Node node, Builder builder) {
 Ops random_ops() {
   return {
       {.name = "random",
-       .attributes = "seed",
+       .attributes = "seed repeats",
        .flags = HXR_OP_RANDOM,
        .shape_inputs = input_mask(0),
        .infer = infer_random,
        .run = run_random},
-      {.name = "random_normal", .attributes = "seed", .lower = lower_normal},
+      {.name = "random_normal", .attributes = "seed repeats", .lower = lower_normal},
   };
 }
 

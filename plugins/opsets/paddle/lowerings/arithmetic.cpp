@@ -98,8 +98,11 @@ Value not_equal(const Site& site, Value x, Value y) {
 Value scale(Site& site) {
   const Value x = site.in("X");
   const Value factor = site.scalar_like(x, "ScaleTensor", "scale", 1);
+  // Paddle adds even a bias of 0, which makes 0 of the -0 that such a factor would give.
+  const bool flips_zeros = is_float(x.dtype()) && factor.scalar().value_or(0) <= 0;
   const auto shift = [&](Value y) {
-    return site.real("bias", 0) == 0 ? y : site.with("add", y, site.real("bias"));
+    const double bias = site.real("bias", 0);
+    return bias == 0 && !flips_zeros ? y : site.with("add", y, bias);
   };
   const auto multiply = [&](Value y) {
     return factor.scalar() == 1 ? y : site.op("mul", {y, factor});

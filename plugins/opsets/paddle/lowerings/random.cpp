@@ -5,10 +5,11 @@
 namespace hexrun::paddle {
 namespace {
 
-/// In f32, from `base`'s operator `source`. A seed of 0 is none.
+/// In f32, from `base`'s operator `source`. A seed of 0 is none, and with any other Paddle draws
+/// the same numbers each time.
 Term draw(const Site& site, const char* source, Value shape) {
   const int64_t seed = site.integer("seed", 0);
-  return seed != 0 ? site.term(shape).apply(source, {{"seed", seed}})
+  return seed != 0 ? site.term(shape).apply(source, {{"seed", seed}, {"repeats", true}})
                    : site.term(shape).apply(source);
 }
 
