@@ -10,17 +10,25 @@
 namespace hexrun::core {
 namespace {
 
-/// The deleter of memory that tensors of several lengths share, each from its start.
+/// Memory that tensors of several lengths share, each from its start.
 struct Growable {
-  void operator()(void* memory) const { deallocate(memory); }
-
-  /// Only the longest tensor may grow, and only once.
-  bool claim(size_t from, size_t to) {
-    return to <= capacity && std::atomic_ref(used).compare_exchange_strong(from, to);
+  /// Only the longest tensor may change the length.
+  bool resize(size_t from, size_t to) {
+    return to <= capacity && used.compare_exchange_strong(from, to);
   }
 
+  std::unique_ptr<void, void (*)(void*)> memory;
   size_t capacity;
-  size_t used;
+  std::atomic<size_t> used;
+};
+
+/// The deleter of a tensor in such memory. Its bytes are free again if it is the longest.
+struct Extension {
+  void operator()(void* /*memory*/) const { whole->resize(to, from); }
+
+  std::shared_ptr<Growable> whole;
+  size_t from;
+  size_t to;
 };
 
 void* allocate_for(const Tensor& tensor, size_t bytes) {
@@ -106,14 +114,20 @@ Tensor Tensor::on_host() const {
 Tensor Tensor::allocated() const { return with({allocate_for(*this, bytes()), deallocate}); }
 
 Tensor Tensor::extended(const Tensor& longer) const {
-  auto* growable = std::get_deleter<Growable>(owner_);
-  if (growable != nullptr && growable->claim(bytes(), longer.bytes())) {
+  const size_t from = bytes();
+  const size_t to = longer.bytes();
+  const auto* own = std::get_deleter<Extension>(owner_);
+  if (own != nullptr && from == to) {
     return longer.with(owner_);
   }
-  const size_t capacity = longer.bytes() + bytes() / 2;
-  Tensor copy = longer.with({allocate_for(longer, capacity), Growable{capacity, longer.bytes()}});
-  std::copy_n(static_cast<const std::byte*>(data), bytes(), static_cast<std::byte*>(copy.data));
-  return copy;
+  std::shared_ptr<Growable> whole = own != nullptr ? own->whole : nullptr;
+  if (!whole || !whole->resize(from, to)) {
+    const size_t capacity = to + std::max(from / 2, to / 8);
+    std::unique_ptr<void, void (*)(void*)> memory(allocate_for(longer, capacity), deallocate);
+    std::copy_n(static_cast<const std::byte*>(data), from, static_cast<std::byte*>(memory.get()));
+    whole = std::make_shared<Growable>(std::move(memory), capacity, to);
+  }
+  return longer.with({whole->memory.get(), Extension{whole, from, to}});
 }
 
 Tensor Tensor::cloned() const {

@@ -1,10 +1,13 @@
 // A session's limit on the memory that the host hands out: packed weights, scratch and tensors.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
+
+#include "host/fork.hpp"
 
 namespace hexrun::core {
 
@@ -21,23 +24,28 @@ class Budget {
   }
 
   bool take(size_t bytes) {
-    size_t used = used_;
+    std::atomic<size_t>& total = used_[fork_depth() % used_.size()];
+    size_t used = total;
     while (bytes <= limit_ - used) {
-      if (used_.compare_exchange_weak(used, used + bytes)) {
+      if (total.compare_exchange_weak(used, used + bytes)) {
         return true;
       }
     }
     return false;
   }
 
-  void give_back(size_t bytes) { used_ -= bytes; }
+  /// `depth` is the `fork_depth` at which they were taken.
+  void give_back(size_t bytes, uint32_t depth) { used_[depth % used_.size()] -= bytes; }
+
   void release_idle() const { release_idle_(); }
   size_t limit() const { return limit_; }
 
  private:
   size_t limit_;
   std::function<void()> release_idle_;
-  std::atomic<size_t> used_ = 0;
+
+  /// A forked child starts from nothing: the runs that its parent had in flight never end there.
+  std::array<std::atomic<size_t>, 8> used_{};
 };
 
 }  // namespace hexrun::core

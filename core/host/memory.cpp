@@ -30,12 +30,13 @@ struct alignas(kCacheLine) Header {
   size_t capacity;
   bool is_lasting;
   size_t charged;
+  uint32_t charged_at;             ///< A `fork_depth`.
   std::shared_ptr<Budget> budget;  ///< `discharge` resets it, so a header needs no destructor.
 };
 
 void discharge(Header& block) {
   if (block.budget) {
-    std::exchange(block.budget, nullptr)->give_back(block.charged);
+    std::exchange(block.budget, nullptr)->give_back(block.charged, block.charged_at);
   }
 }
 
@@ -129,11 +130,12 @@ void* try_to_allocate(size_t bytes, bool is_lasting) {
   block = block != nullptr ? block : new_block(bytes, is_lasting);
   if (block == nullptr) {
     if (budget) {
-      budget->give_back(bytes);
+      budget->give_back(bytes, fork_depth());
     }
     return nullptr;
   }
   block->charged = bytes;
+  block->charged_at = fork_depth();
   block->budget = budget;
   return block + 1;
 }

@@ -24,18 +24,20 @@ Backend::Backend(const Registry& registry, const hxr_backend& own,
   }
 }
 
+// An inherited driver's exit handler waits for its threads, and would take another driver's new
+// ones for them. So then only the fallbacks, which have no driver, are asked for their devices.
 // The lock also keeps a fork from coming while a driver starts.
 void Backend::find_devices_unless_forked() {
   static Mutex mutex;
-  static std::map<std::string, Origin> drivers;
+  static std::optional<Origin> first_driver;
   const std::lock_guard lock(mutex);
-  if (drivers.contains(name) && drivers.at(name).is_inherited()) {
+  if (first_driver && first_driver->is_inherited() && fallback_order == 0) {
     devices_ = {{.name = name, .unavailable = std::string(kDriverWasForked)}};
     return;
   }
   find_devices();
-  if (std::ranges::any_of(devices_, &DeviceInfo::has_driver)) {
-    drivers.try_emplace(name);
+  if (!first_driver && std::ranges::any_of(devices_, &DeviceInfo::has_driver)) {
+    first_driver.emplace();
   }
 }
 

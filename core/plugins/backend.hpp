@@ -23,7 +23,7 @@ struct DeviceInfo {
 
 /// Why a device with a driver cannot be used in a child process, and what to do instead.
 inline constexpr std::string_view kDriverWasForked =
-    "this process was forked after the device's driver had started, and a driver does not survive "
+    "this process was forked after a device's driver had started, and a driver does not survive "
     "that; fork first, spawn the process, or make a session here that isolates the device";
 
 /// Its functions from `close` on are the proxy's, if it is isolated.

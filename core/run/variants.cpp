@@ -52,10 +52,19 @@ std::shared_ptr<const DeviceChoice> Variants::with(const std::vector<size_t>& fe
   }
   Key key;
   std::ranges::for_each(fed, [&](size_t place) { key.add_plain(place); });
-  const std::lock_guard lock(mutex_);
-  return others_.get(std::move(key), [&] {
+  const auto compile = [&] {
     return std::make_shared<DeviceChoice>(graph_with(fed), request_, options_, threads_, stop);
-  });
+  };
+  const std::lock_guard lock(mutex_);
+  try {
+    return others_.get(key, compile);
+  } catch (const Error& error) {
+    if (error.status() != HXR_ERROR_MEMORY) {
+      throw;
+    }
+  }
+  others_ = LruCache<const DeviceChoice>(kCachedVariants);  // The idle ones make room.
+  return others_.get(std::move(key), compile);
 }
 
 }  // namespace hexrun::core

@@ -66,6 +66,32 @@ def test_a_child_of_a_parent_with_no_session_has_its_threads(folder):
     assert "forked" not in run_script(folder, IN_CHILD + script).stderr
 
 
+def test_a_child_is_not_charged_for_its_parents_run(tmp_path):
+    g = Graph()
+    save_model(tmp_path, "m.onnx", g, g.op("Sin", g.input(normal(1))))
+    script = """
+session = hexrun.Session("m.onnx", "ref", memory_limit_mb=12)
+large = {"x0": np.zeros(2_000_000, np.float32)}
+kept = session.run(large)  # Like a run in flight, it is never freed in the child.
+in_child(lambda: session.run(large))
+"""
+    run_script(tmp_path, IN_CHILD + script)
+
+
+def test_a_child_that_lists_devices_starts_no_second_driver(folder):
+    if len(available_gpus()) < 2:
+        pytest.skip("there are not two kinds of GPU")
+    script = """
+is_right(hexrun.Session("m.onnx", "vulkan"))
+if (pid := os.fork()) == 0:
+    signal.alarm(60)
+    assert str(hexrun.devices()).count("forked") >= 2
+    sys.exit(0)  # This runs the drivers' exit handlers.
+assert os.waitpid(pid, 0)[1] == 0
+"""
+    run_script(folder, IN_CHILD + script)
+
+
 def test_a_deployment_works_in_a_child(tmp_path):
     script = f"""
 deployment = hexrun.Deployment({bar_reader(tmp_path)!r})

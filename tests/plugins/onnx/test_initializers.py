@@ -70,6 +70,20 @@ def test_each_run_may_feed_any_of_the_optional_inputs(tmp_path):
         session.run({"x0": X, "c0": X})
 
 
+def test_an_idle_variant_makes_room_for_another(tmp_path):
+    """The weights take 4 MB: once as they are, and once packed for each variant."""
+    weights, x = normal(1000, 1000), normal(1, 1000)
+    g = Graph()
+    y = g.op("Add", g.op("Div", g.op("MatMul", g.input(x), weights), np.float32(2)), np.float32(1))
+    g.inputs += [
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, []) for name in ["c1", "c2"]
+    ]
+    session = session_of(tmp_path, g, y, memory_limit_mb=15, threads=1)
+    for fed in [{"c1": 4.0}, {"c2": 3.0}, {"c1": 8.0, "c2": 5.0}]:
+        wanted = x @ weights / fed.get("c1", 2) + fed.get("c2", 1)
+        assert_close(session.run({"x0": x, **fed})[0], wanted)
+
+
 def test_the_command_feeds_one_by_its_name(hexrun):
     g, y = with_defaults()
     options = g.save(hexrun, y)

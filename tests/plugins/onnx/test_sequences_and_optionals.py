@@ -127,6 +127,16 @@ def test_a_long_sequence_is_not_copied_by_each_step(hexrun, position):
     assert np.all(hexrun.outputs(*g.save(hexrun, total), "--timeout", 100)[0] == count)
 
 
+def test_an_edit_that_is_dropped_leaves_no_copy_to_the_next(hexrun):
+    """Each turn edits the same outer sequence. Copying it each time would move over a terabyte."""
+    count, g, inner = 20_000, Graph(), Graph(prefix="inner_")
+    rows = g.op("Expand", g.input(np.float32([1])), [count, 1024])
+    items = g.op("SplitToSequence", rows, keepdims=0)
+    left = inner.op("SequenceLength", inner.op("SequenceErase", items, "i"))
+    lengths = g.op("Loop", np.int64(count), "", body=inner.body(["i", "c"], "c", left))
+    assert np.all(hexrun.outputs(*g.save(hexrun, lengths), "--timeout", 100)[0] == count - 1)
+
+
 def test_a_map_takes_sequences_and_tensors(hexrun):
     g, inner = Graph(), Graph(prefix="inner_")
     sums = inner.op("Add", inner.op("Mul", "item", "factor"), "whole")
