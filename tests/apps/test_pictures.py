@@ -60,6 +60,9 @@ def zeroed(file, start, end):
     return file[:start] + bytes(len(file[start:end])) + file[end:]
 
 
+PAGE = Image.new("RGB", (44, 3000), "white")
+PAGE.paste(IMAGE)
+
 FILES = {
     **{
         f"{kind} {mode}": encoded(IMAGE.convert(mode), kind)
@@ -89,6 +92,12 @@ FILES = {
     "JPEG with a scan header of zeros": zeroed(JPEG, scan_end(JPEG) - 3, scan_end(JPEG)),
     "JPEG padded between segments": padded(JPEG),
     "JPEG padded before its end": JPEG[:-2] + bytes(900) + JPEG[-2:],
+    "JPEG progressive and padded": PROGRESSIVE[:-2] + bytes(900) + PROGRESSIVE[-2:],
+    **{
+        f"JPEG of a white page, {way} and padded": page[:-2] + bytes(16) + page[-2:]
+        for way in ["optimize", "progressive"]
+        for page in [encoded(PAGE, "JPEG", **{way: True})]
+    },
     "JPEG with a video after it": JPEG + b"\0\0\0\x18ftypmp42" + bytes(900),
     "JPEG of a later JFIF": JPEG.replace(b"JFIF\0\1", b"JFIF\0\2"),
     "JPEG turned after a comment and XMP": JPEG[:2]
@@ -202,6 +211,7 @@ DAMAGED = {
     "JPEG with a hole": zeroed(JPEG, HALF, HALF + 512),
     "JPEG with a part cut out": JPEG[:HALF] + JPEG[-200:],
     "JPEG without its last scan": PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xc4")],
+    "JPEG closed after a scan": PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xc4")] + b"\xff\xd9",
     "PNG with a hole": zeroed(PNG, 900, 999),
     "PNG with too few rows": png(37, 44, 8, 2, png_rows(RGB[:20])),
     "TIFF with a hole": zeroed(FILES["TIFF tiff_adobe_deflate"], 900, 1400),

@@ -18,7 +18,7 @@ constexpr const char* kUnreadable = "it is a JPEG that cannot be read: ";
 constexpr int kMostScans = 500;
 
 /// In bytes, between two parts of the coded pixels.
-constexpr int kMostPadding = 32;
+constexpr size_t kMostPadding = 32;
 
 /// Half of the smallest sector.
 constexpr std::array<char, 256> kHole{};
@@ -26,7 +26,7 @@ constexpr std::array<char, 256> kHole{};
 /// What libjpeg has warned of, where only the whole file can show whether pixels were lost.
 struct Doubts {
   bool ends_early = false;
-  bool has_spare_bytes = false;
+  std::string_view spare;  ///< What lies between the last pixel and the marker of the end.
 };
 
 [[noreturn]] void refuse(j_common_ptr decoder) {
@@ -54,10 +54,15 @@ void weigh_message(j_common_ptr decoder, int /*level*/) {
       if (reinterpret_cast<j_decompress_ptr>(decoder)->input_scan_number > 0) {
         // Cameras leave any number of bytes before the end. Elsewhere, many mean a loss of step.
         const int* count_and_marker = decoder->err->msg_parm.i;
-        if (count_and_marker[0] > kMostPadding && count_and_marker[1] != JPEG_EOI) {
+        const size_t count = count_and_marker[0];
+        if (count_and_marker[1] == JPEG_EOI) {
+          const auto* end = reinterpret_cast<j_decompress_ptr>(decoder)->src->next_input_byte;
+          doubts.spare = doubts.ends_early
+                             ? ""
+                             : std::string_view(reinterpret_cast<const char*>(end) - count, count);
+        } else if (count > kMostPadding) {
           refuse(decoder);
         }
-        doubts.has_spare_bytes = true;
       }
       break;
     default:
@@ -112,10 +117,38 @@ bool may_code_as_zeros(const jpeg_decompress_struct& decoder) {
   return decoder.ac_huff_tbl_ptrs[decoder.cur_comp_info[0]->ac_tbl_no]->huffval[0] == kEndOfBlock;
 }
 
-/// Whether bytes other than a marker follow the last that the pixels needed.
-bool has_bytes_left(const jpeg_decompress_struct& decoder, std::string_view rest) {
-  const bool is_at_marker = rest.size() > 1 && rest[0] == '\xff' && rest[1] != 0;
-  return decoder.unread_marker == 0 && !rest.empty() && !is_at_marker;
+/// Up to the next marker.
+std::string_view bytes_left(const jpeg_decompress_struct& decoder, std::string_view rest) {
+  const auto is_marker = [](char first, char second) { return first == '\xff' && second != 0; };
+  return decoder.unread_marker != 0
+             ? ""
+             : std::string_view(rest.begin(), std::ranges::adjacent_find(rest, is_marker));
+}
+
+/// A broken download or a lost sector leaves zeros, which are valid codes. Where a picture could
+/// have them, the sign of a loss is that it is full long before its data end.
+bool has_hole(const jpeg_decompress_struct& decoder, std::string_view coded,
+              std::string_view spare) {
+  const std::string_view hole(kHole.data(), kHole.size());
+  if (may_code_as_zeros(decoder)) {
+    if (spare.size() <= kMostPadding) {
+      return false;
+    }
+    if (spare.find_first_not_of('\0') == spare.npos) {
+      return coded.ends_with(hole);  // Otherwise they are padding.
+    }
+  }
+  return memmem(coded.data(), coded.size(), hole.data(), hole.size()) != nullptr;
+}
+
+/// Whether a progressive file lacks the coarsest detail, or the last bits of any coefficient.
+bool lacks_scans(const jpeg_decompress_struct& decoder) {
+  if (decoder.progressive_mode == 0) {
+    return false;
+  }
+  const std::span planes(decoder.coef_bits, decoder.num_components);
+  return planes[0][1] < 0 ||
+         std::ranges::any_of(planes, [](const auto& bits) { return std::ranges::max(bits) > 0; });
 }
 
 }  // namespace
@@ -155,13 +188,12 @@ void decode_jpeg(Call call, std::string_view file) {
   // One Huffman scan that lacks only the end's marker is whole, or libjpeg would have warned.
   require(!doubts.ends_early || !(has_many_scans || decoder.arith_code != 0), kUnreadable,
           "it is truncated");
-  // A broken download or a lost sector leaves zeros, which are valid codes. Where a picture could
-  // have them, the sign of a loss is that it is full before its data end.
-  const bool is_doubtful = !may_code_as_zeros(decoder) || doubts.has_spare_bytes ||
-                           (!has_many_scans && has_bytes_left(decoder, file.substr(position())));
-  const std::string_view coded = file.substr(first_scan, position() - first_scan);
-  require(!is_doubtful || memmem(coded.data(), coded.size(), kHole.data(), kHole.size()) == nullptr,
-          kUnreadable, "a part of it is lost, and zeros are in its place");
+  require(!lacks_scans(decoder), kUnreadable, "its last scans are lost");
+  const std::string_view spare =
+      has_many_scans ? doubts.spare : bytes_left(decoder, file.substr(position()));
+  const size_t end = spare.empty() ? position() : spare.data() - file.data();
+  require(!has_hole(decoder, file.substr(first_scan, end - first_scan), spare), kUnreadable,
+          "a part of it is lost, and zeros are in its place");
 }
 
 }  // namespace hexrun::vision
