@@ -13,10 +13,11 @@ class Cutter {
         text_(vision, "cut_out", {kPixels, kCorners}, 1, {{"is_text", 1}}) {}
 
   /// `place` is a box or a region of an answer. The result's one tensor is u8[height, width, 3].
-  Result operator()(const TensorView& pixels, const Json& place) const {
+  Result operator()(const TensorView& pixels, const Json& place,
+                    const Cancelled& cancelled = {}) const {
     const std::array<float, 8> corners = corners_of(place);
     const Steps& steps = place.contains("box") ? box_ : text_;
-    return steps({pixels, {HXR_F32, *kCorners.shape, corners.data()}});
+    return steps({pixels, {HXR_F32, *kCorners.shape, corners.data()}}, cancelled);
   }
 
  private:

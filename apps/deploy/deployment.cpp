@@ -136,7 +136,7 @@ Json Deployment::results_for(const TensorView& pixels, const Cancelled& cancelle
   };
   const auto run_visit = [&](const Visit& visit) {
     failure.attempt(*visit.stage, [&] {
-      const Result part = tools().cut_out(pixels, *visit.place);
+      const Result part = tools().cut_out(pixels, *visit.place, cancelled);
       visit.place->at("results").at(visit.stage->name()) =
           visit.stage->run_on_picture(part[0].tensor, cancelled);
     });
@@ -201,7 +201,8 @@ Json Deployment::run_on_tensors(const std::vector<TensorView>& tensors,
   return answer;
 }
 
-std::string Deployment::draw(const TensorView& pixels, const Json& answer) const {
+std::string Deployment::draw(const TensorView& pixels, const Json& answer,
+                             const Cancelled& cancelled) const {
   const Marks marks(answer.at("results"), pixels);
   const Shape outlines{std::ssize(marks.outlines) / 9, 9};
   const Shape letters{std::ssize(marks.captions)};
@@ -209,7 +210,8 @@ std::string Deployment::draw(const TensorView& pixels, const Json& answer) const
   const Result result = tools().draw({pixels,
                                       {HXR_F32, outlines, marks.outlines.data()},
                                       {HXR_U8, letters, marks.captions.data()},
-                                      {HXR_I32, cells, marks.mask.data()}});
+                                      {HXR_I32, cells, marks.mask.data()}},
+                                     cancelled);
   return {static_cast<const char*>(result[0].tensor.data), result[0].tensor.bytes()};
 }
 

@@ -22,7 +22,8 @@ class Deployment {
                       const Cancelled& cancelled = {}) const;
 
   /// A PNG of the picture, with an answer of `run` on it.
-  std::string draw(const TensorView& pixels, const Json& answer) const;
+  std::string draw(const TensorView& pixels, const Json& answer,
+                   const Cancelled& cancelled = {}) const;
 
   const std::string& name() const { return name_; }
   bool has_processing() const { return tools_.has_value(); }

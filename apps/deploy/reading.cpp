@@ -11,12 +11,21 @@ namespace {
 const Sketch::Input kOutput{"output", HXR_F32};
 
 /// The operators take only f32.
-Result run_on(const Steps& steps, const TensorView& output, std::vector<TensorView> more = {}) {
+Result run_on(const Steps& steps, const ModelOutput& given, std::vector<TensorView> more = {}) {
+  const TensorView& output = given.tensor;
   const Array converted = output.dtype == HXR_F32
                               ? Array()
                               : from_doubles(HXR_F32, output.copy_shape(), to_doubles(output));
   more.insert(more.begin(), output.dtype == HXR_F32 ? output.with_lod({}) : converted.view());
-  return steps(more);
+  return steps(more, given.cancelled);
+}
+
+/// A list of JSON takes as much again while it is freed. A limit of 0 is none.
+void require_room_for(size_t numbers, size_t memory_limit) {
+  if (memory_limit > 0 && numbers > memory_limit / (2 * sizeof(Json))) {
+    fail(HXR_ERROR_MEMORY, "its answer has ", numbers, " numbers, which pass the memory limit of ",
+         memory_limit, " bytes");
+  }
 }
 
 std::vector<Attribute> with_activation(std::vector<Attribute> attributes, const Json& settings,
@@ -62,7 +71,7 @@ Reading boxes(const Vision& vision, const Json& settings, const TensorView& /*de
                      {"overlap", settings["overlap"].get<double>()},
                      {"limit", settings["limit"].get<int64_t>()}});
   return [=, labels = labels_of(settings)](const ModelOutput& output, const TensorView& frame) {
-    return describe_rows(run_on(steps, output.tensor, {frame})[0].tensor, [&](auto row) -> Json {
+    return describe_rows(run_on(steps, output, {frame})[0].tensor, [&](auto row) -> Json {
       const auto index = static_cast<int64_t>(row[5]);
       return {{"box", coordinates(row.first(4))},
               {"class", index},
@@ -72,12 +81,17 @@ Reading boxes(const Vision& vision, const Json& settings, const TensorView& /*de
   };
 }
 
-Json describe_mask(std::span<const int32_t> classes, const WordList& labels) {
-  Shape runs;
+Json describe_mask(std::span<const int32_t> classes, const WordList& labels, size_t memory_limit) {
+  const size_t count = std::transform_reduce(classes.begin() + 1, classes.end(), classes.begin(),
+                                             size_t{1}, std::plus(), std::not_equal_to());
+  require_room_for(2 * count, memory_limit);
+  Json::array_t runs;
+  runs.reserve(2 * count);
   std::map<int64_t, int64_t> areas;
   for (auto first = classes.begin(); first != classes.end();) {
     const auto end = std::find_if(first, classes.end(), [&](int32_t one) { return one != *first; });
-    runs.insert(runs.end(), {*first, end - first});
+    runs.emplace_back(*first);
+    runs.emplace_back(end - first);
     areas[*first] += end - first;
     first = end;
   }
@@ -87,7 +101,7 @@ Json describe_mask(std::span<const int32_t> classes, const WordList& labels) {
       found.push_back({{"class", index}, {"label", labels.at(index)}, {"pixels", pixels}});
     }
   }
-  return {{"classes", found}, {"runs", runs}};
+  return {{"classes", found}, {"runs", std::move(runs)}};
 }
 
 /// An output of integers holds classes, and one of floats scores.
@@ -97,14 +111,14 @@ Reading mask(const Vision& vision, const Json& settings, const TensorView& /*dec
         vision, "mask", {kOutput, kFrame}, 1,
         {{"threshold", settings["threshold"].get<double>()}, {"holds_classes", holds_classes}});
   };
-  return [scores = steps_for(0), whole = steps_for(1), labels = labels_of(settings)](
-             const ModelOutput& given, const TensorView& frame) {
+  return [scores = steps_for(0), whole = steps_for(1), labels = labels_of(settings),
+          limit = vision.options.memory_limit](const ModelOutput& given, const TensorView& frame) {
     const TensorView& output = given.tensor;
-    const Result result = run_on(is_float(output.dtype) ? scores : whole, output, {frame});
+    const Result result = run_on(is_float(output.dtype) ? scores : whole, given, {frame});
     if (is_float(output.dtype) && output.rank == 4) {
       labels.require_classes(std::max<int64_t>(output.dims[1], 2));
     }
-    return describe_mask(result[0].tensor.elements<const int32_t>(), labels);
+    return describe_mask(result[0].tensor.elements<const int32_t>(), labels, limit);
   };
 }
 
@@ -118,7 +132,7 @@ Reading regions(const Vision& vision, const Json& settings, const TensorView& /*
                      {"unclip", settings["unclip"].get<double>()},
                      {"limit", settings["limit"].get<int64_t>()}});
   return [=](const ModelOutput& output, const TensorView& frame) {
-    return describe_rows(run_on(steps, output.tensor, {frame})[0].tensor, [](auto row) -> Json {
+    return describe_rows(run_on(steps, output, {frame})[0].tensor, [](auto row) -> Json {
       Json corners = Json::array();
       for (size_t corner = 0; corner < 4; ++corner) {
         corners.push_back(coordinates(row.subspan(2 * corner, 2)));
@@ -175,7 +189,7 @@ Scoring::Scoring(const Vision& vision, const Json& settings, const std::string& 
                          with_activation(attributes, settings, "none")) {}
 
 Result Scoring::operator()(const ModelOutput& output) const {
-  return run_on(output.holds_probabilities ? for_probabilities_ : for_scores_, output.tensor);
+  return run_on(output.holds_probabilities ? for_probabilities_ : for_scores_, output);
 }
 
 Ranking::Ranking(const Vision& vision, const Json& settings)
@@ -205,10 +219,12 @@ Json Ranking::operator()(const ModelOutput& output) const {
   return items;
 }
 
-Json describe_outputs(const Result& outputs) {
+Json describe_outputs(const Result& outputs, size_t memory_limit) {
   Json described = Json::object();
+  size_t numbers = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const TensorView tensor = outputs[i].tensor;
+    require_room_for(numbers += tensor.size(), memory_limit);
     described[std::string(outputs[i].name)] = {{"dtype", name_of(tensor.dtype)},
                                                {"shape", tensor.copy_shape()},
                                                {"data", elements_to_json(tensor)}};

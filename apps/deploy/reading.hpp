@@ -6,12 +6,16 @@
 
 namespace hexrun::deploy {
 
+/// What a model has given for one request.
 struct ModelOutput {
-  ModelOutput(const Result& outputs, size_t index)
-      : tensor(outputs[index].tensor), holds_probabilities(outputs.holds_probabilities(index)) {}
+  ModelOutput(const Result& outputs, size_t index, Cancelled is_unwanted = {})
+      : tensor(outputs[index].tensor),
+        holds_probabilities(outputs.holds_probabilities(index)),
+        cancelled(std::move(is_unwanted)) {}
 
   TensorView tensor;
   bool holds_probabilities;
+  Cancelled cancelled;
 };
 
 /// Is given the output, and the frame of the picture that the model saw.
@@ -50,6 +54,6 @@ class Ranking {
 };
 
 /// For a model with no `after`.
-Json describe_outputs(const Result& outputs);
+Json describe_outputs(const Result& outputs, size_t memory_limit);
 
 }  // namespace hexrun::deploy

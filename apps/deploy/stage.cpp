@@ -44,6 +44,7 @@ Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, c
   const Model loaded(runtime, model["path"].get<std::string>(), model_options(model));
   SessionOptions options = session_options(config, model);
   options.cancelled = cancelled;
+  memory_limit_ = options.memory_limit;
   session_.emplace(loaded, options);
   for (const auto& [name, type] : loaded.inputs()) {
     inputs_.emplace_back(std::string(name), type.dtype,
@@ -66,7 +67,7 @@ Stage::Stage(const Runtime& runtime, const Vision* vision, const Json& config, c
     in_context([&] { prepare_after(*vision); }, "after.", kind_);
   }
   for (size_t i = 0; i < model["warm_up"].size(); ++i) {
-    in_context([&] { warm_up(loaded, model["warm_up"][i], options); }, "warm_up[", i, "]");
+    in_context([&] { warm_up(loaded, model["warm_up"][i], cancelled); }, "warm_up[", i, "]");
   }
 }
 
@@ -100,8 +101,7 @@ void Stage::prepare_after(const Vision& vision) {
 }
 
 // Ones are valid as indices, masks, sizes and scales alike.
-void Stage::warm_up(const Model& model, const Json& shapes, const SessionOptions& options) const {
-  const size_t limit = options.memory_limit;
+void Stage::warm_up(const Model& model, const Json& shapes, const Cancelled& cancelled) const {
   std::vector<Shape> extents;
   for (const Signature& input : inputs_) {
     std::ranges::replace(extents.emplace_back(input.shape.value_or(Shape())), HXR_UNKNOWN, 1);
@@ -110,9 +110,9 @@ void Stage::warm_up(const Model& model, const Json& shapes, const SessionOptions
     extents[model.find_input(name)] = shape.get<Shape>();
   }
   size_t bytes = 0;
-  for (size_t i = 0; limit > 0 && i < inputs_.size(); ++i) {
-    if (bytes += count_bytes(inputs_[i].dtype, extents[i]); bytes > limit) {
-      fail(HXR_ERROR_MEMORY, "its inputs pass the memory limit of ", limit, " bytes");
+  for (size_t i = 0; memory_limit_ > 0 && i < inputs_.size(); ++i) {
+    if (bytes += count_bytes(inputs_[i].dtype, extents[i]); bytes > memory_limit_) {
+      fail(HXR_ERROR_MEMORY, "its inputs pass the memory limit of ", memory_limit_, " bytes");
     }
   }
   std::vector<Array> arrays;
@@ -121,13 +121,14 @@ void Stage::warm_up(const Model& model, const Json& shapes, const SessionOptions
   for (size_t i = 0; i < inputs_.size(); ++i) {
     tensors.push_back(arrays.emplace_back(ones(inputs_[i].dtype, extents[i])).view());
   }
-  session_->run(tensors, {.cancelled = options.cancelled});
+  session_->run(tensors, {.cancelled = cancelled});
 }
 
 Json Stage::answer(const std::vector<TensorView>& tensors, const TensorView& frame,
                    const Cancelled& cancelled) const {
   const Result outputs = session_->run(tensors, {.cancelled = cancelled});
-  return reading_ ? reading_({outputs, output_read_}, frame) : describe_outputs(outputs);
+  return reading_ ? reading_({outputs, output_read_, cancelled}, frame)
+                  : describe_outputs(outputs, memory_limit_);
 }
 
 Json Stage::run_on_picture(const TensorView& pixels, const Cancelled& cancelled) const {

@@ -48,7 +48,7 @@ class Stage {
  private:
   void prepare_before(const Vision& vision, const Model& model);
   void prepare_after(const Vision& vision);
-  void warm_up(const Model& model, const Json& shapes, const SessionOptions& options) const;
+  void warm_up(const Model& model, const Json& shapes, const Cancelled& cancelled) const;
   Json answer(const std::vector<TensorView>& tensors, const TensorView& frame,
               const Cancelled& cancelled) const;
 
@@ -63,6 +63,7 @@ class Stage {
   std::string why_no_pictures_;  ///< With no `before`, that is no fault.
   Reading reading_;
   size_t output_read_ = 0;
+  size_t memory_limit_ = 0;
 };
 
 }  // namespace hexrun::deploy

@@ -116,6 +116,16 @@ def test_a_job_does_not_read_its_own_outputs(hexrun, tmp_path, job):
         assert drawing.text == {"Software": "Hexrun"}
 
 
+def test_two_files_whose_drawings_have_one_name_are_both_answered(hexrun, tmp_path, job):
+    for name in ["z.jpg", "z.jpg.png"]:
+        (tmp_path / "in" / name).write_bytes((tmp_path / "in" / "a.png").read_bytes())
+    answers = map(json.loads, hexrun(*job, "--draw", "out", code=2).stdout.splitlines())
+    first, second = (answer for answer in answers if answer["input"].startswith("in/z.jpg"))
+    assert "error" not in first
+    assert second["results"] == first["results"]
+    assert "it is the drawing of 'in/z.jpg'" in second["error"]
+
+
 def test_drawings_do_not_replace_the_pictures_of_a_subfolder(hexrun, tmp_path, job):
     add_pages(tmp_path, "in/sub/a.png")
     assert "would replace an input, 'in/sub/a.png'" in hexrun.fails(2, *job, "--draw", "in/sub")

@@ -147,6 +147,12 @@ def test_sizes_and_samples(hexrun, settings, size, scale):
     np.testing.assert_allclose(fed(hexrun, settings), opencv_linear(RGB, *size, scale), atol=1)
 
 
+def test_a_tiny_page_is_padded_before_it_is_resized(hexrun):
+    tiny = RGB[:12, :40]
+    got = fed(hexrun, steps("DetResizeForTest: {limit_side_len: 64}"), tiny)
+    np.testing.assert_allclose(got, opencv_linear(grown(tiny, 32, 40), 64, 64), atol=1)
+
+
 @pytest.mark.parametrize(
     ("step", "like", "resized", "whole"),
     [

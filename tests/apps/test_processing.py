@@ -165,6 +165,40 @@ def test_a_region_grows_by_its_area_over_its_perimeter(hexrun):
     assert region["corners"] == [[12.5, 12.5], [57.5, 12.5], [57.5, 37.5], [12.5, 37.5]]
 
 
+@pytest.mark.parametrize(("candidates", "tops"), [(1, [70]), (2, [40, 70]), (9, [10, 40, 70])])
+def test_candidates_are_taken_from_the_bottom_up(hexrun, candidates, tops):
+    likely = np.zeros((1, 1, 100, 200), np.float32)
+    for top in [10, 70, 40]:
+        likely[..., top : top + 11, :101] = 0.8
+    after = {"regions": {"unclip": 0, "candidates": candidates}}
+    found = read(hexrun, likely, after, before={"resize": {"mode": "stretch", "size": [100, 200]}})
+    assert [region["corners"][0] for region in found] == [[0, top / 2] for top in tops]
+
+
+def one_plane(hexrun, pixels, after, **limits):
+    """Of a model that gives the picture's red."""
+    Image.fromarray(np.uint8(pixels)).save(hexrun.folder / "p.png")
+    g = Graph()
+    red = g.op("Slice", g.input(ANY_PICTURE), [0], [1], [1])
+    model = {"path": save_model(hexrun.folder, "m.onnx", g, red), "before": {}, **after}
+    return ["--config", save_config(hexrun.folder, model, **limits), "--input", "p.png"]
+
+
+@pytest.mark.parametrize("after", [{"after": {"mask": {}}}, {}])
+def test_the_memory_limit_counts_the_answer(hexrun, after):
+    """The tensors take 16 MB, and a million numbers in JSON 32 MB."""
+    stripes = np.tile([0, 255], (1000, 500))
+    assert "its answer has" in hexrun.fails(
+        5, *one_plane(hexrun, stripes, after, memory_limit_mb=28)
+    )
+
+
+def test_a_million_dots_are_no_regions(hexrun):
+    dots = np.tile([[255, 0], [0, 0]], (1000, 1000))
+    one_plane(hexrun, dots, {"after": {"regions": {}}})
+    assert answer_of(hexrun, "p.png")["results"]["model"] == []
+
+
 def test_ctc_drops_repeats_and_then_blanks(hexrun):
     steps = np.float32(np.eye(4)[[1, 1, 0, 1, 3, 2, 2, 0]] * 0.6 + 0.1)
     got = read(hexrun, steps[None], {"text": {"dictionary": ["a", "字"], "activation": "none"}})

@@ -32,6 +32,9 @@ fs::path drawing_of(const Item& item, const Options& options, bool is_alone) {
   return (given / item.name).concat(item.name.extension() == ".png" ? "" : ".png");
 }
 
+/// For each drawing, the first file that has it.
+using Claims = std::map<fs::path, const Item*>;
+
 struct Answer {
   Json document;
   std::string drawing;  ///< A PNG, if --draw asks for one.
@@ -40,9 +43,11 @@ struct Answer {
 Answer answer_for(const deploy::Deployment& deployment, const Item& item, const Options& options) {
   Answer answer{{{"input", item.file.string()}}};
   const auto of_pixels = [&](const TensorView& pixels) {
-    const Json results = deployment.run(pixels);
-    answer.document.update(results);
+    Json results = deployment.run(pixels);
     answer.drawing = options.draw ? marked_as_drawing(deployment.draw(pixels, results)) : "";
+    for (const auto& [key, value] : results.items()) {
+      answer.document[key] = std::move(value);
+    }
     return std::move(answer);
   };
   require(item.fault.empty(), item.fault);
@@ -69,12 +74,15 @@ void save_drawing(const fs::path& path, const std::string& drawing) {
 }
 
 /// An answer that was found stays in its line, even if its drawing cannot be written.
-Json line_for(const deploy::Deployment& deployment, const Item& item, const Options& options) {
+Json line_for(const deploy::Deployment& deployment, const Item& item, const Claims& claims,
+              const Options& options) {
   Answer answer{{{"input", item.file.string()}}};
   try {
     answer = answer_for(deployment, item, options);
     if (options.draw) {
       const fs::path path = drawing_of(item, options, false);
+      require(claims.at(path) == &item, "cannot write '", path.string(),
+              "': it is the drawing of '", claims.at(path)->file.string(), "'");
       std::error_code missing;
       require(!fs::is_fifo(path, missing), "cannot write '", path.string(), "': it is a pipe");
       save_drawing(path, answer.drawing);
@@ -91,8 +99,10 @@ Json line_for(const deploy::Deployment& deployment, const Item& item, const Opti
 }
 
 Outcome process_many(const deploy::Deployment& deployment, const std::vector<Item>& items,
-                     const Options& options) {
-  const auto attempt = [&](const Item& item) { return line_for(deployment, item, options); };
+                     const Claims& claims, const Options& options) {
+  const auto attempt = [&](const Item* item) {
+    return line_for(deployment, *item, claims, options);
+  };
   Progress progress("Running", items.size());
   std::deque<std::future<Json>> in_flight;
   std::vector<std::string> failures;
@@ -100,7 +110,7 @@ Outcome process_many(const deploy::Deployment& deployment, const std::vector<Ite
   auto next = items.begin();
   while (next != items.end() || !in_flight.empty()) {
     while (next != items.end() && in_flight.size() < kFilesInFlight) {
-      in_flight.push_back(std::async(std::launch::async, attempt, *next++));
+      in_flight.push_back(std::async(std::launch::async, attempt, &*next++));
     }
     const Json answer = in_flight.front().get();
     in_flight.pop_front();
@@ -156,12 +166,14 @@ Outcome process(const Options& options) {
   });
   const bool is_alone = options.inputs.size() == 1 && !is_folder(options.inputs[0]);
   require(!items.empty(), "there are no files in '", join(options.inputs, "' or '"), "'");
+  Claims claims;
   if (options.draw) {
     FoundFiles found;
     for (const Item& item : items) {
       found.inputs.push_back(item.file);
-      if (item.fault.empty()) {
-        found.drawings.push_back(drawing_of(item, options, is_alone));
+      const fs::path drawing = drawing_of(item, options, is_alone);
+      if (item.fault.empty() && claims.emplace(drawing, &item).second) {
+        found.drawings.push_back(drawing);
       }
     }
     guard_files(options, nullptr, found);
@@ -172,14 +184,14 @@ Outcome process(const Options& options) {
     if (options.draw) {
       make_folder(*options.draw);
     }
-    return process_many(deployment, items, options);
+    return process_many(deployment, items, claims, options);
   }
-  const Answer answer = in_context([&] { return answer_for(deployment, items[0], options); },
-                                   "input '", options.inputs[0], "'");
+  Answer answer = in_context([&] { return answer_for(deployment, items[0], options); }, "input '",
+                             options.inputs[0], "'");
   if (options.draw) {
     save_drawing(drawing_of(items[0], options, true), answer.drawing);
   }
-  return {answer.document};
+  return {std::move(answer.document)};
 }
 
 void print_answer(const Json& answer) {

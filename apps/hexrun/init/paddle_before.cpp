@@ -125,6 +125,7 @@ void resize_page(Keys& step, Progress& progress) {
       step.refuse("limit_type");
     }
   }
+  resize["pad_tiny_to"] = kMultiple;
   // Paddle's operator also passes over those that the kind of size has no use for.
   step.pass_over({"keep_ratio", "limit_side_len", "limit_type", "max_side_limit", "resize_long"});
   progress.resize(step, resize);

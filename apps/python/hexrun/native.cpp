@@ -142,7 +142,7 @@ void bind_deployment(py::module_& module) {
   };
   const auto draw = [](const Deployment& deployment, const Feed& pixels) {
     return py::bytes(with_tensors({pixels}, [&](const auto& one, const Cancelled& cancelled) {
-      return deployment.draw(one[0], deployment.run(one[0], cancelled));
+      return deployment.draw(one[0], deployment.run(one[0], cancelled), cancelled);
     }));
   };
   py::class_<Deployment>(module, "Deployment")

@@ -97,6 +97,14 @@ cv::Size to_multiple(Node node, cv::Size size) {
   return {rounded(size.width), rounded(size.height)};
 }
 
+/// The size after `pad_tiny_to`.
+cv::Size padded_size(Node node, cv::Size size) {
+  const int least = side_in(node, "pad_tiny_to", 0);
+  return size.height + size.width < 2 * least
+             ? cv::Size(std::max(size.width, least), std::max(size.height, least))
+             : size;
+}
+
 Placement placement_of(Node node, cv::Size original) {
   const auto mode = node.choice<Mode>(
       "mode", {"keep", "stretch", "short_side", "long_side", "height", "width", "letterbox"});
@@ -128,12 +136,16 @@ Types infer_resize(Node node, Inputs inputs) {
   if (!all_known(shape)) {
     return {picture_type(), Frame::type()};
   }
-  const cv::Rect kept = placement_of(node, size_of(shape[0], shape[1])).kept;
+  const cv::Rect kept = placement_of(node, padded_size(node, size_of(shape[0], shape[1]))).kept;
   return {picture_type(kept.height, kept.width), Frame::type()};
 }
 
 void resize(Node node, Call call) {
-  const cv::Mat from = pixels_of(call.input(0));
+  const cv::Mat original = pixels_of(call.input(0));
+  cv::Mat from = original;
+  if (const cv::Size more = padded_size(node, from.size()) - from.size(); more != cv::Size()) {
+    cv::copyMakeBorder(original, from, 0, more.height, 0, more.width, cv::BORDER_CONSTANT);
+  }
   const cv::Mat to = pixels_of(call.output(0));
   const auto [picture, kept, exact_scale] = placement_of(node, from.size());
   const cv::Rect shown = picture & kept;
@@ -150,7 +162,7 @@ void resize(Node node, Call call) {
   }
   const cv::Point2f ratio(1.0F * picture.width / from.cols, 1.0F * picture.height / from.rows);
   const cv::Point2f scale = exact_scale > 0 ? cv::Point2f(exact_scale, exact_scale) : ratio;
-  Frame{from.size(), kept.size(), scale, picture.tl() - kept.tl()}.store(call.output(1));
+  Frame{original.size(), kept.size(), scale, picture.tl() - kept.tl()}.store(call.output(1));
 }
 
 Types infer_crop(Node node, Inputs inputs) {
@@ -215,7 +227,7 @@ Ops geometry_ops() {
        .outputs = 2,
        .attributes =
            "mode size limit enlarge shrink rounding round_up_within exact_scale multiple_of "
-           "multiple_rounding filter fill crop",
+           "multiple_rounding pad_tiny_to filter fill crop",
        .infer = infer_resize,
        .run = resize},
       {.name = "crop",

@@ -1,4 +1,6 @@
 // Reads an output that covers the input: as a mask of classes, or as regions of text.
+#include <opencv2/imgproc/imgproc_c.h>
+
 #include <opencv2/imgproc.hpp>
 
 #include "families.hpp"
@@ -84,6 +86,7 @@ struct Region {
 
   std::array<cv::Point2f, 4> corners;  ///< Clockwise, from the top left.
   float score;
+  size_t outline;  ///< Its place among all of the map's.
   float line = 0;
 };
 
@@ -119,17 +122,37 @@ float mean_within(const cv::Mat& map, const Outline& outline) {
   return static_cast<float>(cv::mean(map(bounds), inside)[0]);
 }
 
-/// Of the cells above the threshold, in OpenCV's order: from the bottom up.
-std::vector<Outline> outlines_in(Node node, const cv::Mat& map) {
-  cv::Mat marked = map > node.real("threshold");
+/// Visits the outlines of the cells above the threshold, from the top down, and returns their
+/// count. OpenCV's older interface gives one at a time, so that none is kept and the deadline is
+/// seen.
+size_t for_each_outline(Node node, const cv::Mat& map,
+                        const std::function<void(size_t, const Outline&)>& visit) {
+  Scratch framed(map.size() + cv::Size(2, 2), CV_8U);  // The scanner clears the border.
+  cv::Mat marked = framed.mat(cv::Rect({1, 1}, map.size()));
+  for_each_band(map.size(), [&](cv::Range rows) {
+    cv::compare(map.rowRange(rows), node.real("threshold"), marked.rowRange(rows), cv::CMP_GT);
+  });
   if (node.flag("dilate")) {
-    cv::dilate(marked, marked, cv::Mat::ones(2, 2, CV_8U));
+    cv::dilate(marked, marked, cv::Mat::ones(2, 2, CV_8U), {-1, -1}, 1,
+               cv::BORDER_CONSTANT | cv::BORDER_ISOLATED);
   }
-  sdk::stop_if_cancelled();
-  std::vector<Outline> outlines;
-  cv::findContours(marked, outlines, cv::RETR_LIST, cv::CHAIN_APPROX_SIMPLE);
-  outlines.resize(std::min<size_t>(outlines.size(), node.integer("candidates", INT64_MAX)));
-  return outlines;
+  CvMat cells = cvMat(framed.mat);
+  const cv::Ptr<CvMemStorage> storage(cvCreateMemStorage());
+  const auto end = [](CvContourScanner ended) { cvEndFindContours(&ended); };
+  const std::unique_ptr<std::remove_pointer_t<CvContourScanner>, decltype(end)> scanner(
+      cvStartFindContours(&cells, storage, sizeof(CvContour), CV_RETR_LIST, CV_CHAIN_APPROX_SIMPLE,
+                          cvPoint(-1, -1)));
+  size_t count = 0;
+  Outline outline;
+  while (const CvSeq* points = cvFindNextContour(scanner.get())) {
+    sdk::stop_if_cancelled();
+    const Reservation room(size_t{3} * points->total * sizeof(cv::Point));
+    outline.resize(points->total);
+    cvCvtSeqToArray(points, outline.data());
+    cvSubstituteContour(scanner.get(), nullptr);
+    visit(count++, outline);
+  }
+  return count;
 }
 
 /// Lines run along the regions' common direction, so a tilted page keeps them. A region joins a
@@ -163,28 +186,31 @@ void regions(Node node, Call call) {
   const std::vector<cv::Mat> planes = planes_of(call.input(0));
   require(planes.size() == 1, "regions need one plane of probabilities, not ", call.input(0));
   const Frame frame = frame_of(call.input(1), planes[0]);
-  const Reservation marked_cells(2 * planes[0].total());
+  const Reservation one_mask(planes[0].total());
   const bool scores_outline =
       node.has("score_over") && node.choice<int>("score_over", {"box", "outline"}) == 1;
   std::vector<Region> found;
-  for (const Outline& outline : outlines_in(node, planes[0])) {
-    sdk::stop_if_cancelled();
+  const size_t count = for_each_outline(node, planes[0], [&](size_t index, const Outline& outline) {
     cv::RotatedRect box = cv::minAreaRect(outline);
     if (std::min(box.size.width, box.size.height) < kThinnestCore) {
-      continue;
+      return;
     }
     const float score =
         scores_outline ? mean_within(planes[0], outline) : mean_within(planes[0], box);
     const float growth = node.real("unclip") * box.size.area() / (box.size.width + box.size.height);
     box.size += cv::Size2f(growth, growth);
-    Region region{corners_of(box), score};
+    Region region{.corners = corners_of(box), .score = score, .outline = index};
     for (cv::Point2f& corner : region.corners) {
       corner = frame.within_original(frame.to_original(corner));
     }
     if (score >= node.real("least_score") && region.height() >= 1 && norm(region.along()) >= 1) {
       found.push_back(region);
     }
-  }
+  });
+  // PaddleOCR takes its candidates from the bottom up.
+  const auto candidates = static_cast<size_t>(node.integer("candidates", INT64_MAX));
+  std::erase_if(found, [&](const Region& region) { return count - region.outline > candidates; });
+  std::ranges::reverse(found);
   std::ranges::stable_sort(found, std::greater(), &Region::score);
   found.resize(std::min<size_t>(found.size(), node.integer("limit")));
   sort_for_reading(found);
