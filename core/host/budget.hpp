@@ -38,11 +38,17 @@ class Budget {
   void give_back(size_t bytes, uint32_t depth) { used_[depth % used_.size()] -= bytes; }
 
   void release_idle() const { release_idle_(); }
+
+  /// Its session has ended, so nothing that is charged to it is worth keeping for later.
+  void close() { is_closed_ = true; }
+  bool is_closed() const { return is_closed_; }
+
   size_t limit() const { return limit_; }
 
  private:
   size_t limit_;
   std::function<void()> release_idle_;
+  std::atomic<bool> is_closed_ = false;
 
   /// A forked child starts from nothing: the runs that its parent had in flight never end there.
   std::array<std::atomic<size_t>, 8> used_{};

@@ -161,7 +161,7 @@ void* allocate_lasting(size_t bytes) { return allocate_block(bytes, true); }
 void deallocate(void* memory) {
   Header* block = memory != nullptr ? static_cast<Header*>(memory) - 1 : nullptr;
   if (block == nullptr || block->mapping == nullptr || block->is_lasting ||
-      block->capacity > kLargestSpare) {
+      block->capacity > kLargestSpare || (block->budget && block->budget->is_closed())) {
     free_block(block);
   } else {
     spares.give(block);

@@ -13,6 +13,7 @@
 #include "host/cpu_quota.hpp"
 #include "host/fork.hpp"
 #include "host/log.hpp"
+#include "host/memory.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -121,7 +122,12 @@ Threads::Threads(size_t count, std::shared_ptr<Budget> budget)
   arena_->doorkeeper.emplace(arena_->arena, count_, budget_);
 }
 
-Threads::~Threads() = default;
+Threads::~Threads() {
+  if (budget_) {
+    budget_->close();
+    release_spare_memory();
+  }
+}
 
 void Threads::execute(const std::function<void()>& work) const {
   if (has_thread_pool()) {
