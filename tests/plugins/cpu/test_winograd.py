@@ -73,11 +73,13 @@ def assert_right_for_each_window(hexrun, x, w, operator="Conv", **attributes):
 
 
 def assert_right_for_each_sum(hexrun, x, w):
-    """An error is measured against the terms of its own sum."""
+    """An error is measured against the terms of its own sum. Returns the kernels that ran."""
     g = Graph()
-    (got,) = hexrun.outputs(*g.save(hexrun, g.op("Conv", g.input(x, fixed=True), w)))
+    y = g.op("Conv", g.input(x, fixed=True), w)
+    (got,) = hexrun.outputs(*g.save(hexrun, y))
     size = np.sqrt(arithmetic.conv(np.float64(x) ** 2, np.float64(w) ** 2))
     assert (np.abs(got - arithmetic.conv(x, w)) <= 1e-4 * size).all()
+    return kernel_names(hexrun, g, y)
 
 
 def with_outliers(channels, side):
@@ -165,6 +167,27 @@ def test_a_large_channel_that_some_outputs_ignore_hides_no_outlier(hexrun, outpu
     x[0, 5, 20, 20] = 1e5
     w[:outputs, 3] *= factor
     assert_right_for_each_sum(hexrun, x, w)
+
+
+@pytest.mark.parametrize("factor", [0, 1e-25])
+@pytest.mark.parametrize("marker", [1e33, 1e36, -3e38])
+def test_a_marker_in_a_channel_that_nothing_reads_has_no_effect(hexrun, marker, factor):
+    x, w = normal(1, 32, 48, 48), normal(32, 32, 3, 3) / 17
+    x[0, 3, 3::9, 4::8] = marker
+    w[:, 3] *= factor
+    assert assert_right_for_each_sum(hexrun, x, w) == {"winograd"}
+
+
+@pytest.mark.parametrize("large", [1, 1e4])
+@pytest.mark.parametrize("channel", [2, 20])
+def test_dead_channels_keep_it_and_hide_no_outlier(hexrun, channel, large):
+    """Weight decay leaves dead inputs, which only the dead outputs still read."""
+    x, w = normal(1, 32, 48, 48), normal(32, 32, 3, 3) / 17
+    w[:10] *= 1e-10
+    w[10:, :6] *= 1e-9
+    x[0, channel, 3::9, 4::8] = 1e6
+    x[0, :6] *= large
+    assert assert_right_for_each_sum(hexrun, x, w) == {"winograd"}
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 40, 40), (1, 64, 3, 3)])

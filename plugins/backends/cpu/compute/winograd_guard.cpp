@@ -25,30 +25,38 @@ constexpr float kWidestRange = 0x1p20F;
 class Column {
  public:
   Column(const WeightSource& filter, int64_t index)
-      : layout_(filter.layout), first_(filter.weights + index * layout_.column_stride) {}
-
-  /// Writes each channel's energy, and returns their sum.
-  double measure(std::span<double> energies) {
+      : layout_(&filter.layout),
+        first_(filter.weights + index * layout_->column_stride),
+        shares_(layout_->depth) {
+    std::vector<double> energies(layout_->depth);
     double total = 0;
     bool has_zeros = false;
-    for (int64_t channel = 0; channel < layout_.depth; ++channel) {
+    for (int64_t channel = 0; channel < layout_->depth; ++channel) {
       double energy = 0;
-      for (const int64_t tap : layout_.tap_offsets) {
+      for (const int64_t tap : layout_->tap_offsets) {
         energy += at(channel, tap) * at(channel, tap);
         has_zeros |= at(channel, tap) == 0;
       }
       total += energies[channel] = energy;
     }
+    energy_ = total;
     has_zeros_ = has_zeros;
-    return total;
+    const double inverse = total > 0 ? 1 / total : 0;
+    std::ranges::transform(energies, shares_.begin(),
+                           [=](double energy) { return static_cast<float>(energy * inverse); });
   }
 
+  double energy() const { return energy_; }
+
+  /// Each channel's part of that energy.
+  std::span<const float> shares() const { return shares_; }
+
   /// Whether all are multiples of a power of two that is not far under their norm.
-  bool has_few_bits(double energy) const {
+  bool has_few_bits() const {
     constexpr int kFewBits = 12;
-    const double factor = std::ldexp(1.0, kFewBits - std::ilogb(std::sqrt(energy)));
-    for (int64_t channel = 0; channel < layout_.depth; ++channel) {
-      for (const int64_t tap : layout_.tap_offsets) {
+    const double factor = std::ldexp(1.0, kFewBits - std::ilogb(std::sqrt(energy_)));
+    for (int64_t channel = 0; channel < layout_->depth; ++channel) {
+      for (const int64_t tap : layout_->tap_offsets) {
         if (const double steps = at(channel, tap) * factor; steps != std::trunc(steps)) {
           return false;
         }
@@ -57,41 +65,54 @@ class Column {
     return true;
   }
 
-  /// The part of a window's energy that lies under its weights of 0. `measure` must come first.
+  /// The part of a window's energy that lies under its weights of 0.
   double ignored(std::span<const float> shares) const {
     double total = 0;
-    for (int64_t channel = 0; has_zeros_ && channel < layout_.depth; ++channel) {
-      for (const int64_t tap : layout_.tap_offsets) {
+    for (int64_t channel = 0; has_zeros_ && channel < layout_->depth; ++channel) {
+      for (const int64_t tap : layout_->tap_offsets) {
         total += at(channel, tap) == 0 ? shares[channel] : 0;
       }
     }
-    return total / static_cast<double>(layout_.tap_offsets.size());
+    return total / static_cast<double>(layout_->tap_offsets.size());
   }
 
  private:
   double at(int64_t channel, int64_t tap) const {
-    return first_[channel * layout_.depth_stride + tap];
+    return first_[channel * layout_->depth_stride + tap];
   }
 
-  const MatrixLayout& layout_;
+  const MatrixLayout* layout_;
   const float* first_;
+  std::vector<float> shares_;
+  double energy_ = 0;
   bool has_zeros_ = false;
 };
 
+std::vector<float> mean_shares(std::span<const Column> columns, int64_t padded_channels) {
+  std::vector<float> means(padded_channels);
+  const float weight = 1 / static_cast<float>(columns.size());
+  for (const Column& column : columns) {
+    std::ranges::transform(column.shares(), means, means.begin(),
+                           [=](float share, float mean) { return mean + share * weight; });
+  }
+  zero_subnormals(means);
+  return means;
+}
+
 /// Whether a channel that matters to the filter is next to nothing for many of its outputs. Large
-/// values there would hide those outputs' errors. `parts` has each output's own shares.
-bool has_slighted_channel(std::span<const float> shares, std::span<const float> parts) {
+/// values there would hide those outputs' errors.
+bool has_slighted_channel(std::span<const float> shares, std::span<const Column> live,
+                          const MatrixLayout& layout) {
   constexpr float kSlight = 0x1p-16F;
-  const size_t channels = shares.size();
-  std::vector<size_t> slights(channels);
-  for (size_t first = 0; first < parts.size(); first += channels) {
-    for (size_t channel = 0; channel < channels; ++channel) {
-      slights[channel] += parts[first + channel] < kSlight * shares[channel] ? 1 : 0;
+  std::vector<int64_t> slights(layout.depth);
+  for (const Column& column : live) {
+    for (int64_t channel = 0; channel < layout.depth; ++channel) {
+      slights[channel] += column.shares()[channel] < kSlight * shares[channel] ? 1 : 0;
     }
   }
-  const size_t outputs = parts.size() / channels;
-  for (size_t channel = 0; channel < channels; ++channel) {
-    if (shares[channel] * static_cast<float>(16 * channels) > 1 && 4 * slights[channel] > outputs) {
+  for (int64_t channel = 0; channel < layout.depth; ++channel) {
+    if (shares[channel] * static_cast<float>(16 * layout.depth) > 1 &&
+        4 * slights[channel] > layout.columns) {
       return true;
     }
   }
@@ -158,44 +179,37 @@ Square spread(const Square& cells, const Square& along) {
 
 }  // namespace
 
-std::vector<float> channel_shares(const Kernels& kernels, const WeightSource& filter) {
+ChannelShares channel_shares(const Kernels& kernels, const WeightSource& filter) {
   constexpr double kMostIgnored = 1.0 / 64;
   const MatrixLayout& layout = filter.layout;
   std::vector<Column> columns;
-  std::vector<double> energies(layout.depth);
-  std::vector<double> totals(layout.columns);
-  std::vector<float> parts(layout.columns * layout.depth);
-  std::vector<float> shares(padded_columns(kernels, layout.depth));
+  double strongest = 0;
   for (int64_t index = 0; index < layout.columns; ++index) {
-    totals[index] = columns.emplace_back(filter, index).measure(energies);
-    if (!(totals[index] < kMostWeightEnergy)) {
+    const double energy = columns.emplace_back(filter, index).energy();
+    if (!(energy < kMostWeightEnergy)) {
       return {};
     }
-    const double inverse = 1 / totals[index];
-    const double weight = 1 / static_cast<double>(layout.columns);
-    for (int64_t channel = 0; totals[index] > 0 && channel < layout.depth; ++channel) {
-      parts[index * layout.depth + channel] = static_cast<float>(energies[channel] * inverse);
-      shares[channel] += static_cast<float>(energies[channel] * inverse * weight);
-    }
+    strongest = std::max(strongest, energy);
   }
-  const double least = kDead * std::ranges::max(totals);
-  for (int64_t index = 0; index < layout.columns; ++index) {
-    if (totals[index] <= least) {
-      std::fill_n(&parts[index * layout.depth], layout.depth, 1);  // It slights nothing.
-    } else if (columns[index].has_few_bits(totals[index]) ||
-               columns[index].ignored(shares) > kMostIgnored) {
+  const std::span<const Column> dead = std::ranges::partition(
+      columns, [=](const Column& column) { return column.energy() > kDead * strongest; });
+  const auto live = std::span(columns).first(columns.size() - dead.size());
+  const int64_t padded = padded_columns(kernels, layout.depth);
+  ChannelShares shares{mean_shares(columns, padded)};
+  if (has_slighted_channel(shares.main, live, layout)) {
+    shares = {mean_shares(live, padded), mean_shares(dead, padded)};
+    if (has_slighted_channel(shares.main, live, layout)) {
       return {};
     }
   }
-  if (has_slighted_channel(std::span(shares).first(layout.depth), parts)) {
-    return {};
-  }
-  zero_subnormals(shares);
-  return shares;
+  const bool stays_direct = std::ranges::any_of(live, [&](const Column& column) {
+    return column.has_few_bits() || column.ignored(shares.main) > kMostIgnored;
+  });
+  return stays_direct ? ChannelShares() : shares;
 }
 
 WinogradGuard::WinogradGuard(const Kernels& kernels, const WinogradKernels& transforms,
-                             const float* shares)
+                             const ChannelShares& shares)
     : kernels_(kernels), transforms_(transforms), shares_(shares) {
   for (int64_t output = 0; output + transforms.taps <= transforms.side; ++output) {
     for (int64_t tap = 0; tap < transforms.taps; ++tap) {
@@ -205,15 +219,15 @@ WinogradGuard::WinogradGuard(const Kernels& kernels, const WinogradKernels& tran
 }
 
 // An energy that is not finite makes every sum a NaN or an infinity, even where its factor is 0.
-ResultSet WinogradGuard::examine(const WinogradTile& tile, Extent results) const {
+void WinogradGuard::examine(const WinogradTile& tile, std::span<const float> shares, Extent results,
+                            ResultSet& set) const {
   if (is_zero(tile, transforms_.side)) {
-    return {};
+    return;
   }
-  const Square cells = energies(tile);
+  const Square cells = energies(tile, shares);
   const Square noise = spread(cells, transforms_.gains);
   const Square signal = has_outlier(cells) ? Square() : spread(cells, windows_);
   const float part = 1 / most_noise(tile.channels);
-  ResultSet set{};
   for (int64_t y = 0; y < results.rows; ++y) {
     for (int64_t x = 0; x < results.columns; ++x) {
       const bool is_kept =
@@ -221,10 +235,9 @@ ResultSet WinogradGuard::examine(const WinogradTile& tile, Extent results) const
       set[y] |= (is_kept ? 0 : 1) << x;
     }
   }
-  return set;
 }
 
-Square WinogradGuard::energies(const WinogradTile& tile) const {
+Square WinogradGuard::energies(const WinogradTile& tile, std::span<const float> shares) const {
   const Range rows = existing(tile.begin.rows, tile.end.rows, transforms_.side);
   const Range columns = existing(tile.begin.columns, tile.end.columns, transforms_.side);
   Square cells{};
@@ -234,7 +247,7 @@ Square WinogradGuard::energies(const WinogradTile& tile) const {
       pixels[x] = pixel_at(tile, y, x);
     }
     kernels_.energies(std::span(pixels).subspan(columns.begin, columns.size()), tile.channels,
-                      shares_, &cells[y][columns.begin]);
+                      shares.data(), &cells[y][columns.begin]);
   }
   return cells;
 }

@@ -23,35 +23,54 @@
 
 namespace hexrun::cpu {
 
-/// s(c), padded to whole vectors. There are none for a filter that must stay direct:
+/// s(c), padded to whole vectors.
+struct ChannelShares {
+  std::vector<float> main;
+
+  /// Training leaves outputs with next to no weights. Where they read channels that the others
+  /// ignore, they have shares of their own, and a result must pass by both.
+  std::vector<float> of_dead_outputs;
+};
+
+/// There are none for a filter that must stay direct:
 /// - One that counts. An output's weights have so few bits that its sums of a mask are exact.
 /// - One that is masked or pruned, or has a channel that many outputs all but ignore. A window's
 ///   energy then says little of an output's size.
 /// - One whose weights are so large that a transform could overflow.
-std::vector<float> channel_shares(const Kernels& kernels, const WeightSource& filter);
+ChannelShares channel_shares(const Kernels& kernels, const WeightSource& filter);
 
 /// Bit x of entry y stands for a tile's result at (y, x).
 using ResultSet = std::array<uint8_t, kLargestSide>;
 
 class WinogradGuard {
  public:
-  WinogradGuard(const Kernels& kernels, const WinogradKernels& transforms, const float* shares);
+  WinogradGuard(const Kernels& kernels, const WinogradKernels& transforms,
+                const ChannelShares& shares);
 
   /// Those of the tile's first `results` that are not kept.
   ResultSet spoilt(const WinogradTile& tile, bool is_even, Extent results) const {
     // A window that is all padding holds no sample.
     const bool is_sure =
         is_even && tile.end.rows >= results.rows && tile.end.columns >= results.columns;
-    return is_sure || is_integer(transforms_.word) ? ResultSet() : examine(tile, results);
+    ResultSet set{};
+    if (!is_sure && !is_integer(transforms_.word)) {
+      examine(tile, shares_.main, results, set);
+    }
+    if (!shares_.of_dead_outputs.empty()) {
+      examine(tile, shares_.of_dead_outputs, results, set);
+    }
+    return set;
   }
 
  private:
-  ResultSet examine(const WinogradTile& tile, Extent results) const;
-  Square energies(const WinogradTile& tile) const;
+  /// Adds to `set`.
+  void examine(const WinogradTile& tile, std::span<const float> shares, Extent results,
+               ResultSet& set) const;
+  Square energies(const WinogradTile& tile, std::span<const float> shares) const;
 
   const Kernels& kernels_;
   const WinogradKernels& transforms_;
-  const float* shares_;
+  const ChannelShares& shares_;
   Square windows_{};  ///< Like the gains: 1 where an output's window holds an input.
 };
 

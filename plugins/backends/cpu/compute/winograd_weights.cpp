@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "cpu/compute/winograd_guard.hpp"
-
 namespace hexrun::cpu {
 namespace {
 
@@ -78,7 +76,7 @@ WinogradWeights transform_weights(Compiler& compiler, const WeightSource& source
   WinogradWeights weights{&transforms};
   if (source.word == Word::kFloat) {
     weights.shares = channel_shares(kernels, source);
-    if (weights.shares.empty()) {
+    if (weights.shares.main.empty()) {
       return {};
     }
   }

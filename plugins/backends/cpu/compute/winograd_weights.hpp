@@ -2,14 +2,14 @@
 #pragma once
 
 #include "cpu/compute/image.hpp"
-#include "cpu/compute/packing.hpp"
+#include "cpu/compute/winograd_guard.hpp"
 
 namespace hexrun::cpu {
 
 struct WinogradWeights {
   const WinogradKernels* transforms = nullptr;  ///< Null if no tile is expected to pay.
   std::shared_ptr<float> points;                ///< For each point, a matrix of packed panels.
-  std::vector<float> shares;                    ///< For floats: `channel_shares`.
+  ChannelShares shares;                         ///< For floats.
 };
 
 /// The sizes of a dense convolution. The output's extents may be HXR_UNKNOWN.

@@ -254,13 +254,14 @@ bool winograd_inputs(const WinogradTile& tile, const float* shares) {
                   : winograd_input_tile<Axis, false>(tile, shares);
 }
 
+/// The square comes first, so that a value which could overflow a transform shows at any share.
 inline void energies(std::span<const float* const> pixels, int64_t channels, const float* shares,
                      float* output) {
   for (const float* pixel : pixels) {
     Vector energy = splat(kLeastEnergy);
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
       const Vector x = load(pixel + channel, channels - channel);
-      energy = hn::MulAdd(hn::Mul(x, load(shares + channel)), x, energy);
+      energy = hn::MulAdd(hn::MulAdd(x, x, splat(kLeastEnergy)), load(shares + channel), energy);
     }
     *output++ = sum_of_lanes(energy);
   }
