@@ -27,8 +27,9 @@ namespace hexrun::cpu {
 struct ChannelShares {
   std::vector<float> main;
 
-  /// Training leaves outputs with next to no weights. Where they read channels that the others
-  /// ignore, they have shares of their own, and a result must pass by both.
+  /// Weight decay leaves dead outputs, whose weights are all near 0. If they read channels that the
+  /// live outputs ignore, they get these shares, and each tile is checked with both sets.
+  /// Otherwise this is empty, and `main` covers all outputs.
   std::vector<float> of_dead_outputs;
 };
 
