@@ -59,15 +59,10 @@ endforeach
 plugins = {}
 subdir('sdk')
 subdir('core')
-subdir('isolation')
+subdir('plugins/proxy')
+subdir('apps/worker')
 subdir('plugins')
-subdir('apps/common')
-subdir('apps/deploy')
-subdir('apps/serve')
-subdir('apps/hexrun')
-if python.found() and pybind11.found()
-  subdir('apps/python/hexrun')
-endif
+subdir('apps')
 if not is_wheel
   subdir('sdk/package')
   subdir('tests')

@@ -19,53 +19,16 @@ test_support = declare_dependency(
 
 test_heap = files('support/heap.cpp')
 
-programs = {
-  'sdk_test': {
-    'sources': files('sdk/arena_test.cpp', 'sdk/geometry_test.cpp', 'sdk/view_test.cpp'),
-  },
-  'paddle_test': {
-    'sources': files('plugins/paddle/session_test.cpp'),
-  },
-  'gpu_test': {
-    'sources': files('plugins/gpu/session_test.cpp'),
-  },
-  'isolation_test': {
-    'sources': files('isolation/session_test.cpp'),
-  },
-  'limits_test': {
-    'sources': files('core/limits_test.cpp', 'core/soak_test.cpp') + test_heap,
-  },
-  'core_test': {
-    'sources': files(
-      'core/api_test.cpp',
-      'core/concurrency_test.cpp',
-      'core/host_test.cpp',
-      'core/placement_test.cpp',
-      'core/shapes_test.cpp',
-    ),
-    'dependencies': [core_internals],
-    'objects': core_objects,
-  },
-}
-if is_variable('cpu_kernels')
-  programs += {
-    'cpu_test': {
-      'sources': files('plugins/cpu/cores_test.cpp', 'plugins/cpu/kernels_test.cpp'),
-      'dependencies': [cpu_kernels],
-    },
-  }
-endif
-if is_variable('fpga_driver')
-  programs += {
-    'fpga_test': {
-      'sources': files('plugins/fpga/board_test.cpp', 'plugins/fpga/driver_test.cpp'),
-      'dependencies': [fpga_driver],
-    },
-  }
-endif
-
+# Each folder adds its GoogleTest programs here, and its other targets to `test_programs`.
+programs = {}
 test_programs = []
+subdir('core')
 subdir('plugins/doubles')
+subdir('plugins/cpu')
+subdir('plugins/fpga')
+subdir('plugins/gpu')
+subdir('plugins/paddle')
+subdir('plugins/proxy')
 subdir('sdk')
 subdir('fuzz')
 foreach name, program : programs

@@ -166,5 +166,5 @@ def test_init_takes_a_task_for_each_model(hexrun, tasks, kinds):
 
 @pytest.mark.parametrize("name", ["classify", "detect", "ocr"])
 def test_the_examples_are_valid(hexrun, name):
-    printed = hexrun("--config", ROOT / "examples" / f"{name}.json", "--print-config").stdout
+    printed = hexrun("--config", ROOT / "docs/examples" / f"{name}.json", "--print-config").stdout
     assert validate(json.loads(printed), "deployment")["name"] == name

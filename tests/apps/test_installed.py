@@ -59,7 +59,7 @@ def test_ray_runs_a_folder(tmp_path):
     (tmp_path / "in" / "bad.png").write_text("no picture")
     for number in range(5):
         shutil.copy(tmp_path / "page.png", tmp_path / "in" / f"{number}.png")
-    example = ROOT / "examples" / "ray_folder.py"
+    example = ROOT / "docs/examples" / "ray_folder.py"
     python(
         tmp_path,
         example,

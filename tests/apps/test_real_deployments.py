@@ -33,7 +33,7 @@ def test_the_example_reads_an_invoice_from_each_interface(hexrun, tmp_path, devi
         shutil.copy(zoo(f"ocr-{kind}"), tmp_path / "models" / kind)
     metadata = {row.key: row.value for row in onnx.load(zoo("ocr-rec")).metadata_props}
     (tmp_path / "models" / "dictionary.txt").write_bytes(metadata["character"].encode())
-    example = (ROOT / "examples" / "ocr.json").read_bytes()
+    example = (ROOT / "docs/examples" / "ocr.json").read_bytes()
     (tmp_path / "d.json").write_bytes(
         example.replace(b'["cpu"]', f'["{device}"], "fallback": false'.encode())
     )

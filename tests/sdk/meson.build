@@ -1,3 +1,7 @@
+programs += {
+  'sdk_test': {'sources': files('arena_test.cpp', 'geometry_test.cpp', 'view_test.cpp')},
+}
+
 # The templates, against this tree. `test_kit.py` builds them against an installation.
 foreach source : ['c-backend/tiny.c', 'cpp-backend/dense.cpp', 'custom-op/example.cpp']
   test_programs += shared_module(

@@ -20,7 +20,7 @@ def test_the_table_of_operators_is_current(hexrun):
     if devices != {"fpga", "opencl", "ref", "vulkan", "x86", "xpu"}:
         pytest.skip("the table is of a whole build for x86-64")
     page = tool("operator_table.py", given=hexrun("ops", "--json").stdout).stdout
-    assert page == (ROOT / "docs/operator-table.md").read_text("utf-8"), "run './dev tables'"
+    assert page == (ROOT / "docs/reference/operator-table.md").read_text("utf-8"), "run './dev tables'"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-// The `base` op set, a family to a file. docs/operators.md says what each operator means.
+// The `base` op set, a family to a file. docs/reference/operators.md says what each operator means.
 #pragma once
 
 #include "hexrun/base/lowering.hpp"

@@ -1,4 +1,4 @@
-// The operators around a picture's model. `docs/operators.md` lists their operands.
+// The operators around a picture's model. `docs/reference/operators.md` lists their operands.
 #pragma once
 
 #include <opencv2/core.hpp>

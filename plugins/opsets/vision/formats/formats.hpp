@@ -1,5 +1,5 @@
 // The formats of pictures' files. Each decoder gives its rows to a canvas, a band at a time, so
-// that the deadline is seen, and no second copy of the picture is needed. `docs/pictures.md` has
+// that the deadline is seen, and no second copy of the picture is needed. `docs/reference/pictures.md` has
 // the rules.
 //
 // The libraries' error handlers must not return, so they throw. Linux's ABIs give C functions the

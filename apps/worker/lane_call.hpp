@@ -1,0 +1,51 @@
+// The worker's end of `hxr_call`: tensors in a lane's memory, and the rest kept for the reply.
+#pragma once
+
+#include <list>
+
+#include "graph/tensor.hpp"
+#include "hexrun/abi/call.h"
+#include "proxy/wire/message.hpp"
+#include "proxy/wire/protocol.hpp"
+#include "proxy/wire/shared_memory.hpp"
+
+namespace hexrun::isolation {
+
+/// Gathers the units that a backend lists or records.
+class Units {
+ public:
+  void add(const hxr_unit* foreign) noexcept;
+  void write(Writer& reply) const { reply.put(count_, fields_); }
+
+ private:
+  size_t count_ = 0;
+  Writer fields_;
+};
+
+class LaneCall : public hxr_call {
+ public:
+  /// Reads what follows the id in a request to run, and waits for the inputs.
+  LaneCall(Reader& request, SharedMemory& memory, core::Tensors input_types,
+           core::Tensors output_types);
+
+  LaneCall(const LaneCall&) = delete;
+  LaneCall& operator=(const LaneCall&) = delete;
+
+  void write(Writer& reply) const;
+
+ private:
+  static int32_t is_cancelled(const hxr_call* call);
+  static void record(const hxr_call* call, const hxr_unit* unit);
+  static hxr_status allocate(const hxr_call* call, size_t index, const hxr_tensor* type,
+                             const hxr_tensor** output);
+
+  const RunHeader* header_;
+  core::Tensors inputs_;
+  core::Tensors outputs_;
+  std::vector<const hxr_tensor*> input_pointers_;
+  std::vector<const hxr_tensor*> output_pointers_;
+  mutable std::list<std::pair<size_t, core::Tensor>> made_;  ///< With their indices.
+  mutable Units units_;
+};
+
+}  // namespace hexrun::isolation

@@ -1,0 +1,8 @@
+if is_variable('fpga_driver')
+  programs += {
+    'fpga_test': {
+      'sources': files('board_test.cpp', 'driver_test.cpp'),
+      'dependencies': [fpga_driver],
+    },
+  }
+endif

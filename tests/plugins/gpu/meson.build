@@ -1,0 +1,1 @@
+programs += {'gpu_test': {'sources': files('session_test.cpp')}}

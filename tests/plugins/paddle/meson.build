@@ -1,0 +1,1 @@
+programs += {'paddle_test': {'sources': files('session_test.cpp')}}

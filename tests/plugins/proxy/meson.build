@@ -1,0 +1,1 @@
+programs += {'proxy_test': {'sources': files('session_test.cpp')}}
