@@ -21,7 +21,11 @@ threads = dependency('threads')
 tbb = dependency('tbb', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 # These have no pkg-config file.
-foreach name, header : {'protozero': 'protozero/pbf_reader.hpp', 'valijson': 'valijson/schema.hpp'}
+foreach name, header : {
+  'fp16': 'fp16.h',
+  'protozero': 'protozero/pbf_reader.hpp',
+  'valijson': 'valijson/schema.hpp',
+}
   is_forced = get_option('wrap_mode') == 'forcefallback' or name in get_option('force_fallback_for')
   if not is_forced and meson.get_compiler('cpp').has_header(header)
     meson.override_dependency(name, declare_dependency())

@@ -52,7 +52,7 @@ core_sources = files(
   'run/variants.cpp',
 )
 xxhash_headers = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
-core_libraries = [sdk, boost_dll, json, tbb, threads, xxhash_headers]
+core_libraries = [sdk_internal, boost_dll, json, tbb, threads, xxhash_headers]
 
 libhexrun = shared_library(
   'hexrun',

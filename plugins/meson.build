@@ -1,3 +1,6 @@
+# `common/` holds headers that only our own plugins share. It is not installed.
+plugin_common = declare_dependency(include_directories: '.', dependencies: sdk_internal)
+
 subdir('formats/onnx')
 subdir('formats/paddle')
 subdir('opsets/base')
@@ -32,7 +35,7 @@ foreach name, plugin : plugins
     plugin['sources'],
     name_prefix: '',
     cpp_args: plugin.get('cpp_args', []),
-    dependencies: [sdk] + plugin.get('dependencies', []),
+    dependencies: [plugin_common] + plugin.get('dependencies', []),
     gnu_symbol_visibility: 'inlineshidden',
     link_args: plugin_link_args,
     link_depends: 'exports.map',

@@ -1,4 +1,4 @@
-common_libraries = [hexrun, json, protozero]
+common_libraries = [hexrun, sdk_internal, json, protozero]
 common = declare_dependency(
   dependencies: common_libraries,
   include_directories: '.',

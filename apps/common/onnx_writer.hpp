@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "hexrun/variant.hpp"
+#include "hexrun/sdk/attribute.hpp"
 #include "tensors/array.hpp"
 
 namespace hexrun {
@@ -13,7 +13,8 @@ using Names = std::vector<Name>;
 
 struct Attribute {
   std::string name;
-  Variant<Shape, int64_t, double, std::string, std::vector<double>> value;
+  std::variant<Shape, int64_t, double, std::string, std::vector<double>, sdk::Attribute::NeverHeld>
+      value;
 };
 
 struct Sketch {

@@ -5,7 +5,7 @@
 
 #include "deploy/calibration.hpp"
 #include "deploy/schema.hpp"
-#include "hexrun/suggestion.hpp"
+#include "internal/suggestion.hpp"
 #include "text/files.hpp"
 #include "text/parsing.hpp"
 

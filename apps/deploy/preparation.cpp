@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "hexrun/suggestion.hpp"
+#include "internal/suggestion.hpp"
 
 namespace hexrun::deploy {
 namespace {

@@ -5,7 +5,7 @@
 #include <valijson/schema_parser.hpp>
 #include <valijson/validator.hpp>
 
-#include "hexrun/suggestion.hpp"
+#include "internal/suggestion.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun::deploy {

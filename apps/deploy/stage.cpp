@@ -4,7 +4,7 @@
 
 #include "deploy/config.hpp"
 #include "deploy/schema.hpp"
-#include "hexrun/suggestion.hpp"
+#include "internal/suggestion.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun::deploy {

@@ -1,7 +1,7 @@
 #include "overrides.hpp"
 
 #include "deploy/config.hpp"
-#include "hexrun/suggestion.hpp"
+#include "internal/suggestion.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun::cli {

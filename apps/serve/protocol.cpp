@@ -3,7 +3,7 @@
 #include <boost/archive/iterators/binary_from_base64.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 
-#include "hexrun/suggestion.hpp"
+#include "internal/suggestion.hpp"
 #include "tensors/json_elements.hpp"
 #include "text/parsing.hpp"
 

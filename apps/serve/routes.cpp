@@ -1,6 +1,6 @@
 #include "serve/routes.hpp"
 
-#include "hexrun/suggestion.hpp"
+#include "internal/suggestion.hpp"
 #include "tensors/json_answer.hpp"
 
 namespace hexrun::serve {

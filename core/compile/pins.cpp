@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "hexrun/suggestion.hpp"
+#include "internal/suggestion.hpp"
 
 namespace hexrun::core {
 namespace {

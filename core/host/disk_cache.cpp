@@ -8,9 +8,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "hexrun/whole_file.hpp"
 #include "host/boundary.hpp"
 #include "host/log.hpp"
+#include "internal/whole_file.hpp"
 
 namespace hexrun::core {
 namespace {

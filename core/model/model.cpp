@@ -2,8 +2,8 @@
 
 #include "compile/builder.hpp"
 #include "graph/verify.hpp"
-#include "hexrun/suggestion.hpp"
 #include "host/boundary.hpp"
+#include "internal/suggestion.hpp"
 #include "model/source.hpp"
 
 namespace hexrun::core {

@@ -1,8 +1,8 @@
 #include "plugins/devices.hpp"
 
-#include "hexrun/suggestion.hpp"
 #include "host/boundary.hpp"
 #include "host/log.hpp"
+#include "internal/suggestion.hpp"
 
 namespace hexrun::core {
 namespace {

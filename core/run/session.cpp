@@ -2,9 +2,9 @@
 
 #include "graph/extract.hpp"
 #include "hexrun/lod.hpp"
-#include "hexrun/suggestion.hpp"
 #include "host/boundary.hpp"
 #include "host/memory.hpp"
+#include "internal/suggestion.hpp"
 #include "report/trace.hpp"
 
 namespace hexrun::core {

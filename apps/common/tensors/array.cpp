@@ -3,8 +3,8 @@
 #include <cmath>
 #include <random>
 
-#include "hexrun/base/halves.hpp"
 #include "hexrun/limits.hpp"
+#include "internal/float16.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun {
@@ -34,7 +34,7 @@ Array generated(hxr_dtype dtype, Shape shape, const ValueAt& value_at) {
   if (is_half(dtype)) {
     auto* bits = reinterpret_cast<uint16_t*>(array.bytes.data());
     for (size_t i = 0; i < array.bytes.size() / sizeof *bits; ++i) {
-      bits[i] = base::HalfFormat(dtype).encode(value_at(i));
+      bits[i] = encode_float16(dtype, value_at(i));
     }
   } else {
     visit_dtype(dtype, [&]<class T>(T) {
@@ -74,7 +74,7 @@ std::vector<double> to_doubles(const TensorView& tensor) {
   std::vector<double> values;
   for (const uint16_t bits :
        TensorView(HXR_U16, tensor.shape(), tensor.data).elements<uint16_t>()) {
-    values.push_back(base::HalfFormat(tensor.dtype).decode(bits));
+    values.push_back(decode_float16(tensor.dtype, bits));
   }
   return values;
 }

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "hexrun/base/halves.hpp"
+#include "internal/float16.hpp"
 
 namespace hexrun {
 namespace {
@@ -18,7 +18,7 @@ template <class Visit>
 void for_each_element(const TensorView& tensor, const Visit& visit) {
   if (is_half(tensor.dtype)) {
     for (const uint16_t bits : bits_of(tensor)) {
-      visit(base::HalfFormat(tensor.dtype).decode(bits));
+      visit(double{decode_float16(tensor.dtype, bits)});
     }
     return;
   }
@@ -156,10 +156,9 @@ void read_elements(std::string_view list, const TensorView& tensor) {
     return value;
   };
   if (is_half(tensor.dtype)) {
-    const base::HalfFormat format(tensor.dtype);
     const std::span<uint16_t> bits = bits_of(tensor);
     for_each_word(list, [&](std::string_view word) {
-      bits[index] = format.encode(parse(word, 0.0));
+      bits[index] = encode_float16(tensor.dtype, parse(word, 0.0));
       ++index;
     });
     return;

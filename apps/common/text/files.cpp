@@ -4,7 +4,7 @@
 #include <deque>
 #include <memory>
 
-#include "hexrun/whole_file.hpp"
+#include "internal/whole_file.hpp"
 #include "text/parsing.hpp"
 
 namespace hexrun {

@@ -9,7 +9,7 @@ cpu_kernels = declare_dependency(
     'instruction_sets.cpp',
     # Scheduling before registers are given out lengthens values' lives, until they spill.
     cpp_args: meson.get_compiler('cpp').get_supported_arguments('-fno-schedule-insns'),
-    dependencies: [sdk, cpu, highway_headers],
+    dependencies: [plugin_common, cpu, highway_headers],
     gnu_symbol_visibility: 'inlineshidden',
   ),
   dependencies: [cpu],

@@ -5,6 +5,7 @@ highway_headers = dependency('libhwy', include_type: 'system').partial_dependenc
 )
 cpu_includes = include_directories('..')
 cpu = declare_dependency(
+  dependencies: plugin_common,
   include_directories: cpu_includes,
   link_with: static_library(
     'cpu',
@@ -46,7 +47,7 @@ cpu = declare_dependency(
     'plan/compiler.cpp',
     'plan/planner.cpp',
     'self_check.cpp',
-    dependencies: [sdk],
+    dependencies: [plugin_common],
     include_directories: cpu_includes,
     gnu_symbol_visibility: 'inlineshidden',
   ),

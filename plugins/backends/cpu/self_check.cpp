@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "cpu/compute/packing.hpp"
-#include "hexrun/base/halves.hpp"
+#include "internal/float16.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -39,7 +39,7 @@ float word_of(const Element& element) {
   uint32_t bits = 0;
   for (int64_t i = 0; i < kPerWord<Kind>; ++i) {
     const int value = element(i);
-    const uint32_t own = Kind == Word::kHalves ? base::HalfFormat(HXR_F16).encode(value) : value;
+    const uint32_t own = Kind == Word::kHalves ? float_to_f16(value) : value;
     bits |= (own & (UINT32_MAX >> (32 - 32 / kPerWord<Kind>))) << (32 / kPerWord<Kind> * i);
   }
   return Kind == Word::kFloat ? static_cast<float>(element(0)) : std::bit_cast<float>(bits);

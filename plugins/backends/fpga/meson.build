@@ -59,7 +59,7 @@ fpga_driver = declare_dependency(
     fpga_interface,
     fpga_model[1],
     include_directories: fpga_includes,
-    dependencies: [sdk, verilated],
+    dependencies: [plugin_common, verilated],
     link_with: fpga_model_library,
     gnu_symbol_visibility: 'inlineshidden',
   ),

@@ -25,7 +25,7 @@ gpu = declare_dependency(
     'resident.cpp',
     'weights.cpp',
     'workspaces.cpp',
-    dependencies: [sdk],
+    dependencies: [plugin_common],
     include_directories: gpu_includes,
     gnu_symbol_visibility: 'inlineshidden',
   ),

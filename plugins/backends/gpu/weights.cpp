@@ -1,7 +1,7 @@
 #include "gpu/weights.hpp"
 
 #include "gpu/storage.hpp"
-#include "hexrun/base/halves.hpp"
+#include "internal/float16.hpp"
 
 namespace hexrun::gpu {
 namespace {
@@ -25,8 +25,7 @@ void pack(const TensorView& tensor, const sdk::Order& order, std::byte* memory,
 /// As in the kernels, a finite number stays finite.
 uint16_t to_half(float value) {
   constexpr float kLargest = 65504;
-  return base::HalfFormat(HXR_F16).encode(
-      std::isfinite(value) ? std::clamp(value, -kLargest, kLargest) : value);
+  return float_to_f16(std::isfinite(value) ? std::clamp(value, -kLargest, kLargest) : value);
 }
 
 void pack(const Weights::Request& request, std::byte* memory) {

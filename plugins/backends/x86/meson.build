@@ -2,7 +2,7 @@ cpu_kernels = declare_dependency(
   link_with: static_library(
     'x86_kernels',
     'instruction_sets.cpp',
-    dependencies: [sdk, cpu, highway_headers],
+    dependencies: [plugin_common, cpu, highway_headers],
     gnu_symbol_visibility: 'inlineshidden',
   ),
   dependencies: [cpu],

@@ -4,7 +4,7 @@ xpu_arithmetic = static_library(
   'contract.cpp',
   'emulator/products.cpp',
   cpp_args: ['-O3', '-ffp-contract=off', '-fno-trapping-math'],
-  dependencies: [sdk, cpu],
+  dependencies: [plugin_common, cpu],
   gnu_symbol_visibility: 'inlineshidden',
 )
 plugins += {

@@ -1,7 +1,7 @@
 // Compiling a partition, and running it.
 #include <set>
 
-#include "hexrun/base/table.hpp"
+#include "common/table.hpp"
 #include "xpu/compiler/fusion.hpp"
 #include "xpu/device.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
 
 namespace hexrun::onnx {
 namespace {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <charconv>
 
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
 #include "hexrun/sdk/host.hpp"
 
 namespace hexrun::onnx {

@@ -4,10 +4,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "common/onnx_dtype.hpp"
 #include "control_flow.hpp"
 #include "elements.hpp"
 #include "functions.hpp"
-#include "hexrun/onnx_dtype.hpp"
 #include "node_order.hpp"
 #include "sparse.hpp"
 

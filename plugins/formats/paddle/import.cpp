@@ -1,5 +1,5 @@
 // A program's entry block: its weights, its inputs and its outputs.
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 #include "scope.hpp"
 
 namespace hexrun::paddle {

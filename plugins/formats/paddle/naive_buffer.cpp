@@ -5,7 +5,7 @@
 #include <cctype>
 
 #include "bytes.hpp"
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 #include "program.hpp"
 
 namespace hexrun::paddle {

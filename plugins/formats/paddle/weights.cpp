@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "bytes.hpp"
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 
 namespace hexrun::paddle {
 namespace {

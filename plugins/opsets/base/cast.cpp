@@ -2,7 +2,7 @@
 #include "checks.hpp"
 #include "convert.hpp"
 #include "halves.hpp"
-#include "hexrun/base/halves.hpp"
+#include "internal/float16.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -30,9 +30,8 @@ std::span<uint16_t> bits_of(const TensorView& halves) {
 
 void convert_all(const TensorView& from, const TensorView& to) {
   if (is_half(to.dtype)) {
-    const HalfFormat format(to.dtype);
     std::ranges::transform(from.to_vector<double>(), bits_of(to).begin(),
-                           [&](double value) { return format.encode(value); });
+                           [&](double value) { return encode_float16(to.dtype, value); });
     return;
   }
   dispatch<Kind::kAny>(from.dtype, [&]<class From>(From) {
@@ -48,10 +47,9 @@ void convert_stretch(const TensorView& from, const TensorView& to) {
     convert_all(from, to);
     return;
   }
-  const HalfFormat format(from.dtype);
   std::vector<float> exact(from.size());
   std::ranges::transform(bits_of(from), exact.begin(),
-                         [&](uint16_t bits) { return format.decode(bits); });
+                         [&](uint16_t bits) { return decode_float16(from.dtype, bits); });
   convert_all({HXR_F32, from.shape(), exact.data()}, to);
 }
 

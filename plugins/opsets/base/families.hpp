@@ -1,8 +1,8 @@
 // The `base` op set, a family to a file. docs/reference/operators.md says what each operator means.
 #pragma once
 
-#include "hexrun/base/lowering.hpp"
-#include "hexrun/base/table.hpp"
+#include "common/lowering.hpp"
+#include "common/table.hpp"
 #include "hexrun/base/term.hpp"
 #include "hexrun/sdk/op_set.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "checks.hpp"
-#include "hexrun/base/quantized.hpp"
+#include "common/quantized.hpp"
 
 namespace hexrun::base {
 namespace {

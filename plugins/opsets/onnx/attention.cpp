@@ -1,7 +1,7 @@
 // Attention, and the operators that feed it: rotary embeddings and the update of a cache.
 #include <cmath>
 
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

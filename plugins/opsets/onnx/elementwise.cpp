@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

@@ -1,7 +1,7 @@
 // Operators that pick elements by indices or conditions, or that make indices.
 #include <cmath>
 
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

@@ -1,7 +1,7 @@
 // Operators on matrices that `base` cannot express, or only at a great cost.
-#include "hexrun/base/elimination.hpp"
+#include "common/elimination.hpp"
+#include "common/table.hpp"
 #include "hexrun/base/slice.hpp"
-#include "hexrun/base/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

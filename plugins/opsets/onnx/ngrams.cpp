@@ -1,7 +1,7 @@
 // Counts the n-grams of lists of integers.
 #include <map>
 
-#include "hexrun/base/table.hpp"
+#include "common/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "common/lowering.hpp"
 #include "families.hpp"
-#include "hexrun/base/lowering.hpp"
 #include "hexrun/base/term.hpp"
 
 namespace hexrun::onnx {

@@ -1,7 +1,7 @@
 // Packs small codes into words, as groups of digits, and unpacks them.
 #include <bit>
 
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

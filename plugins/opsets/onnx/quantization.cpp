@@ -2,8 +2,8 @@
 // find the products that can be done on the integers.
 #include "quantization.hpp"
 
-#include "hexrun/base/quantized.hpp"
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
+#include "common/quantized.hpp"
 
 namespace hexrun::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Operators that draw random numbers.
 #include <bit>
 
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

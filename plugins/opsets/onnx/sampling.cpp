@@ -1,7 +1,7 @@
 // Operators that read an image at places that come from data.
 #include <cmath>
 
-#include "hexrun/base/pacer.hpp"
+#include "common/pacer.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

@@ -6,9 +6,9 @@
 // made.
 #include <map>
 
-#include "hexrun/base/joining.hpp"
+#include "common/joining.hpp"
+#include "common/onnx_dtype.hpp"
 #include "hexrun/limits.hpp"
-#include "hexrun/onnx_dtype.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

@@ -2,8 +2,8 @@
 #include <complex>
 #include <numbers>
 
-#include "hexrun/base/table.hpp"
-#include "hexrun/onnx_dtype.hpp"
+#include "common/onnx_dtype.hpp"
+#include "common/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

@@ -1,5 +1,5 @@
 // Layers of language models that carry a state from one call to the next.
-#include "hexrun/base/table.hpp"
+#include "common/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

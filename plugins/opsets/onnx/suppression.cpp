@@ -1,7 +1,7 @@
 // NonMaxSuppression. It ranks and compares, which no backend would speed up, so it has a kernel.
 #include <cmath>
 
-#include "hexrun/base/table.hpp"
+#include "common/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {

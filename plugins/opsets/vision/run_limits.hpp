@@ -3,7 +3,7 @@
 
 #include <opencv2/core.hpp>
 
-#include "hexrun/base/pacer.hpp"
+#include "common/pacer.hpp"
 
 namespace hexrun::vision {
 

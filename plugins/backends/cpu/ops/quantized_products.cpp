@@ -5,10 +5,10 @@
 // bits, so that nothing can saturate.
 #include <numeric>
 
+#include "common/quantized.hpp"
 #include "cpu/compute/filter.hpp"
 #include "cpu/compute/matrices.hpp"
 #include "cpu/compute/words.hpp"
-#include "hexrun/base/quantized.hpp"
 
 namespace hexrun::cpu {
 namespace {

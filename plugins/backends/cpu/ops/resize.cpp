@@ -1,8 +1,8 @@
 // Resampling in any mode, with a pass for each axis that changes.
+#include "common/resized_axis.hpp"
+#include "common/table.hpp"
 #include "cpu/compute/blocks.hpp"
 #include "cpu/plan/compiler.hpp"
-#include "hexrun/base/table.hpp"
-#include "resized_axis.hpp"
 
 namespace hexrun::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "hexrun/base/quantized.hpp"
+#include "common/quantized.hpp"
 
 namespace hexrun::fpga {
 namespace {

@@ -1,8 +1,8 @@
 // A layer at one set of shapes, as work for the engine.
 #pragma once
 
+#include "common/table.hpp"
 #include "fpga/compiler/fusion.hpp"
-#include "hexrun/base/table.hpp"
 
 namespace hexrun::fpga {
 

@@ -1,9 +1,9 @@
 // Resizing and padding. The host lists the cells that each position takes, two axes for each pass.
 #include <bit>
 
+#include "common/resized_axis.hpp"
 #include "gpu/ops/operators.hpp"
 #include "hexrun/base/padding.hpp"
-#include "resized_axis.hpp"
 
 namespace hexrun::gpu {
 namespace {

@@ -1,9 +1,9 @@
 // What a program does at one set of shapes, with places but no addresses yet.
 #pragma once
 
+#include "common/table.hpp"
 #include "gpu/engine.hpp"
 #include "gpu/plan/fusion.hpp"
-#include "hexrun/base/table.hpp"
 
 namespace hexrun::gpu {
 

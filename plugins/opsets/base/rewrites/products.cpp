@@ -1,7 +1,7 @@
 // Folds the constant factors and terms around a product into its weights and bias.
 #include <cmath>
 
-#include "hexrun/base/lowering.hpp"
+#include "common/lowering.hpp"
 #include "rewrites/rules.hpp"
 
 namespace hexrun::base {

@@ -1,8 +1,8 @@
 // Finds the products of quantised tensors and, when the user asks for int8, makes more of them.
 #include <cmath>
 
-#include "hexrun/base/lowering.hpp"
-#include "hexrun/base/quantized.hpp"
+#include "common/lowering.hpp"
+#include "common/quantized.hpp"
 #include "rewrites/rules.hpp"
 
 namespace hexrun::base {

@@ -1,6 +1,6 @@
 // Tensor arrays. An array is a packed list, in which an item has no type until it is written.
-#include "hexrun/base/joining.hpp"
-#include "hexrun/paddle_conventions.hpp"
+#include "common/joining.hpp"
+#include "common/paddle_conventions.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {

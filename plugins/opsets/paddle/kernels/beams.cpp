@@ -4,7 +4,7 @@
 // candidates.
 #include <cmath>
 
-#include "hexrun/base/tensor_list.hpp"
+#include "common/tensor_list.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {

@@ -2,8 +2,8 @@
 // gives every cell state.
 #include <numeric>
 
-#include "hexrun/base/elimination.hpp"
-#include "hexrun/base/table.hpp"
+#include "common/elimination.hpp"
+#include "common/table.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {

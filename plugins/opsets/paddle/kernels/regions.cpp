@@ -1,6 +1,6 @@
 // Operators on regions of a feature map.
+#include "common/table.hpp"
 #include "hexrun/base/slice.hpp"
-#include "hexrun/base/table.hpp"
 #include "kernels/box.hpp"
 #include "kernels/kernel.hpp"
 

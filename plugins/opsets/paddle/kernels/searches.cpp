@@ -1,5 +1,5 @@
 // Searches along the last axis, which `base` could express only at a quadratic cost.
-#include "hexrun/base/table.hpp"
+#include "common/table.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {

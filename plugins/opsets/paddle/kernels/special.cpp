@@ -3,7 +3,7 @@
 #include <boost/math/special_functions/erf.hpp>
 #include <boost/math/special_functions/gamma.hpp>
 
-#include "hexrun/base/table.hpp"
+#include "common/table.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {

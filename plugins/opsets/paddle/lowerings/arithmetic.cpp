@@ -1,5 +1,5 @@
 // Functions of two tensors, with Paddle's broadcasting, and conversions.
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 #include "lowerings/site.hpp"
 
 namespace hexrun::paddle {

@@ -3,7 +3,7 @@
 
 #include <charconv>
 
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 
 namespace hexrun::paddle {
 namespace {

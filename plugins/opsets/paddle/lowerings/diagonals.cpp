@@ -1,5 +1,5 @@
 // Operators that read, write and make the diagonals of matrices.
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 #include "lowerings/site.hpp"
 
 namespace hexrun::paddle {

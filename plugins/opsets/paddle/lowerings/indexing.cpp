@@ -1,5 +1,5 @@
 // Slices, and look-ups by index.
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 #include "lowerings/creation.hpp"
 
 namespace hexrun::paddle {

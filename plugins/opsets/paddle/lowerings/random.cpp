@@ -1,5 +1,5 @@
 // Operators that draw random numbers.
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 #include "lowerings/site.hpp"
 
 namespace hexrun::paddle {

@@ -1,5 +1,5 @@
 // Operators that order the elements along an axis, or pick one by its place in that order.
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 #include "lowerings/site.hpp"
 
 namespace hexrun::paddle {

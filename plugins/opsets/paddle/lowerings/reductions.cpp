@@ -1,7 +1,7 @@
 // Reductions, norms and running totals.
 #include <cmath>
 
-#include "hexrun/paddle_conventions.hpp"
+#include "common/paddle_conventions.hpp"
 #include "lowerings/site.hpp"
 
 namespace hexrun::paddle {

@@ -1,7 +1,7 @@
 // The place where a Paddle node is lowered: its slots, and short ways to add `base` nodes.
 #pragma once
 
-#include "hexrun/base/lowering.hpp"
+#include "common/lowering.hpp"
 #include "hexrun/base/term.hpp"
 #include "slots.hpp"
 

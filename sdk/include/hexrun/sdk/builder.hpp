@@ -1,66 +1,12 @@
 // Adds constants and nodes to the host's graph.
 #pragma once
 
+#include "hexrun/sdk/attribute.hpp"
 #include "hexrun/sdk/graph.hpp"
-#include "hexrun/variant.hpp"
 
 namespace hexrun::sdk {
 
-/// An attribute for a new node. A tensor's or a graph's contents are borrowed.
-class Attribute {
- public:
-  using Content =
-      Variant<Shape, std::vector<double>, std::vector<std::string>, TensorView, const hxr_graph*>;
-
-  Attribute(std::string name, Content content)
-      : name_(std::move(name)), content_(std::move(content)) {}
-  Attribute(std::string name, Shape list) : Attribute(std::move(name), Content(std::move(list))) {}
-  Attribute(std::string name, Dims list)
-      : Attribute(std::move(name), Shape(list.begin(), list.end())) {}
-  Attribute(std::string name, std::integral auto value)
-      : Attribute(std::move(name), Shape{static_cast<int64_t>(value)}) {}
-  Attribute(std::string name, std::floating_point auto value)
-      : Attribute(std::move(name), Content(std::vector<double>{value})) {}
-  Attribute(std::string name, std::string_view value)
-      : Attribute(std::move(name), Content(std::vector<std::string>{std::string(value)})) {}
-
-  struct StringTable {
-    std::vector<const char*> starts;
-    std::vector<size_t> lengths;
-  };
-
-  /// The result borrows from this attribute and from `strings`.
-  hxr_attribute to_abi(StringTable& strings) const {
-    const auto make = [&](hxr_attribute_kind kind, size_t count, const void* data) {
-      return hxr_attribute{sizeof(hxr_attribute), kind, name_.c_str(), count, data,
-                           strings.lengths.data()};
-    };
-    if (const auto* ints = std::get_if<Shape>(&content_)) {
-      return make(HXR_ATTRIBUTE_INTS, ints->size(), ints->data());
-    }
-    if (const auto* floats = std::get_if<std::vector<double>>(&content_)) {
-      return make(HXR_ATTRIBUTE_FLOATS, floats->size(), floats->data());
-    }
-    if (const auto* tensor = std::get_if<TensorView>(&content_)) {
-      return make(HXR_ATTRIBUTE_TENSOR, 1, tensor);
-    }
-    if (const auto* graph = std::get_if<const hxr_graph*>(&content_)) {
-      return make(HXR_ATTRIBUTE_GRAPH, 1, *graph);
-    }
-    for (const std::string& string : std::get<std::vector<std::string>>(content_)) {
-      strings.starts.push_back(string.c_str());
-      strings.lengths.push_back(string.size());
-    }
-    return make(HXR_ATTRIBUTE_STRINGS, strings.starts.size(), strings.starts.data());
-  }
-
- private:
-  std::string name_;
-  Content content_;
-};
-
 using Values = std::vector<Value>;
-using Attributes = std::vector<Attribute>;
 
 struct NodeSpec {
   const char* op;

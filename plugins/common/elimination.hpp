@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "hexrun/base/pacer.hpp"
+#include "common/pacer.hpp"
 
 namespace hexrun::base {
 

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "hexrun/base/tensor_list.hpp"
+#include "common/tensor_list.hpp"
 
 namespace hexrun::base {
 

@@ -1,7 +1,7 @@
 // A kernel's working memory, where that grows with its tensors.
 #pragma once
 
-#include "hexrun/base/pacer.hpp"
+#include "common/pacer.hpp"
 
 namespace hexrun::base {
 
