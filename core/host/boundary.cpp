@@ -1,5 +1,6 @@
 #include "host/boundary.hpp"
 
+#include <optional>
 #include <utility>
 
 #include "graph/graph.hpp"
@@ -11,15 +12,22 @@
 namespace hexrun::core {
 namespace {
 
-thread_local std::string last_error;
+/// This thread's last failure. It is kept without an allocation that could throw.
+thread_local std::optional<Error> last_failure;
 
-hxr_status record_failure(hxr_status status, const char* message) noexcept {
+hxr_status record_failure(const hxr_error* foreign) noexcept {
+  const hxr_error error = adopt(foreign);
   try {
-    last_error = or_empty(message);
+    last_failure = Error(error);
   } catch (const std::bad_alloc&) {
-    last_error.clear();
+    last_failure.reset();
   }
-  return status;
+  return error.status;
+}
+
+hxr_status record_message(hxr_status status, const char* message) noexcept {
+  const hxr_error error{sizeof error, status, message, message};
+  return record_failure(&error);
 }
 
 hxr_status load_constant(const hxr_value* value, const hxr_tensor** tensor) {
@@ -32,8 +40,8 @@ constexpr hxr_host kHost{
     .struct_size = sizeof(hxr_host),
     .abi_major = HXR_ABI_MAJOR,
     .abi_minor = HXR_ABI_MINOR,
-    .fail = record_failure,
-    .last_error = [] { return last_error.c_str(); },
+    .fail = record_message,
+    .last_error = [] { return last_failure ? last_failure->what() : ""; },
     .notice = send_notice,
     .allocate = allocate_lasting,
     .deallocate = deallocate,
@@ -42,6 +50,7 @@ constexpr hxr_host kHost{
     .load_constant = load_constant,
     .release_constant = release_constant,
     .cancelled = []() -> int32_t { return Stop::current().is_due() ? 1 : 0; },
+    .fail_with = record_failure,
 };
 
 }  // namespace
@@ -49,7 +58,8 @@ constexpr hxr_host kHost{
 const hxr_host& host_table() { return kHost; }
 
 std::string take_error() {
-  return last_error.empty() ? "the plugin gave no reason" : std::exchange(last_error, {});
+  const std::optional<Error> taken = std::exchange(last_failure, {});
+  return taken ? taken->what() : "the plugin gave no reason";
 }
 
 void check(hxr_status status) {

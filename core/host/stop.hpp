@@ -30,7 +30,7 @@ class Stop {
 
   void check() const {
     if (is_due()) {
-      fail(HXR_ERROR_CANCELLED, "it was stopped");
+      fail(HXR_ERROR_CANCELLED, "the work was cancelled");
     }
   }
 

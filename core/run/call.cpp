@@ -86,7 +86,7 @@ hxr_status Call::extend(const hxr_call* call, const hxr_tensor* prefix, size_t i
 
 Tensors Call::take_outputs(const Values& values) {
   if (is_stopped_) {
-    fail(HXR_ERROR_CANCELLED, "it was stopped");
+    fail(HXR_ERROR_CANCELLED, "the work was cancelled");
   }
   if (!fault_.empty()) {
     fail(HXR_ERROR_INTERNAL, fault_);

@@ -191,7 +191,7 @@ def test_the_memory_limit(hexrun):
 def test_the_time_limit(hexrun):
     g = Graph()
     options = [*g.save(hexrun, endless_loop(g)), "--timeout", 0.05]
-    assert "it was stopped (the time limit is 50 ms)" in hexrun.fails(5, *options)
+    assert "the work was cancelled (the time limit is 50 ms)" in hexrun.fails(5, *options)
     assert json.loads(hexrun(*options, "--print-config").stdout)["timeout"] == 0.05
 
 

@@ -37,7 +37,7 @@ TEST_P(OnEachCpuDevice, CancellingEndsAKernelThatHasBegun) {
   const RunOptions stopping{.cancelled = [&] { return ++polls >= 50; }};
   const Error error = error_from([&] { square(session, 2048, stopping); });
   EXPECT_EQ(error.status(), HXR_ERROR_CANCELLED);
-  EXPECT_THAT(error.what(), ::testing::ContainsRegex("(node|step) '.+': it was stopped"));
+  EXPECT_THAT(error.what(), ::testing::ContainsRegex("(node|step) '.+': the work was cancelled"));
   EXPECT_THAT(square(session, 3), Each(3));
 }
 

@@ -32,7 +32,7 @@ inline void check_node_count(size_t count) {
 }
 
 inline void check_nesting(size_t depth, std::string_view what = "graphs") {
-  require(depth <= kMaxNesting, "its ", what, " are nested more than ", kMaxNesting,
+  require(depth <= kMaxNesting, "the model's ", what, " are nested more than ", kMaxNesting,
           " deep, which is the limit");
 }
 

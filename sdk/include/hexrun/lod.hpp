@@ -21,7 +21,8 @@ inline Shape pack_lod(const Lod& lod) {
 inline Lod unpack_lod(Dims packed) {
   Lod lod;
   while (!packed.empty()) {
-    require(packed[0] > 0 && packed[0] < std::ssize(packed), "its LoD is not packed rightly");
+    require(packed[0] > 0 && packed[0] < std::ssize(packed),
+            "a packed LoD must give each level's length before its offsets, but is ", packed);
     const Dims level = packed.subspan(1, packed[0]);
     lod.emplace_back(level.begin(), level.end());
     packed = packed.subspan(level.size() + 1);
@@ -49,11 +50,11 @@ inline void check_lod(const Lod& lod, const TensorView& tensor) {
       sums.push_back(length < 0 || length > end ? end + 1
                                                 : std::min(sums.back() + length, end + 1));
     }
-    require(sums.back() != end, "its LoD ", level, " holds lengths, but must hold offsets: ", sums);
-    require(level[0] == 0, "its LoD ", level, " does not start at 0");
-    require(std::ranges::is_sorted(level), "the offsets of its LoD ", level, " decrease");
-    fail(HXR_ERROR_INVALID, "its LoD ", level, " ends at ", level.back(), ", but ",
-         last ? "it has " : "the next level has ", end, last ? " rows" : " sequences");
+    require(sums.back() != end, "the LoD ", level, " holds lengths, but must hold offsets: ", sums);
+    require(level[0] == 0, "the LoD ", level, " does not start at 0");
+    require(std::ranges::is_sorted(level), "the offsets of the LoD ", level, " decrease");
+    fail(HXR_ERROR_INVALID, "the LoD ", level, " ends at ", level.back(), ", but ",
+         last ? "the tensor has " : "the next level has ", end, last ? " rows" : " sequences");
   }
 }
 

@@ -50,7 +50,7 @@ def test_a_long_kernel_stops_at_the_deadline(hexrun, name):
     g = Graph()
     options = g.save(hexrun, LONG[name](g))
     hexrun.limits[resource.RLIMIT_CPU] = 30 if SANITIZED or EMULATOR else 3
-    assert "it was stopped" in hexrun.fails(
+    assert "the work was cancelled" in hexrun.fails(
         5, *options, "--device", "ref", "--threads", 1, "--timeout", 0.3
     )
 

@@ -45,6 +45,9 @@ typedef struct hxr_host {
   /* Since ABI 1.2. As `hxr_call.cancelled`, but for whichever function of a backend the host is
    * calling on this thread, such as `compile` or `instantiate`. */
   int32_t (*cancelled)(void);
+
+  /* Since ABI 1.2. As `fail`, for a failure whose parts the plugin knows, such as its node. */
+  hxr_status (*fail_with)(const hxr_error* error);
 } hxr_host;
 
 #endif

@@ -37,6 +37,20 @@ typedef int32_t hxr_status;
 #define HXR_ERROR_CANCELLED 7   /* The caller stopped it, or its time ran out. */
 #define HXR_ERROR_INTERNAL 8    /* A fault in Hexrun or in a plugin. */
 
+/* Since ABI 1.2. A failure with its parts, so that no program has to parse a message. A part that
+ * does not apply, or is not known, is NULL. */
+typedef struct hxr_error {
+  uint32_t struct_size;
+  hxr_status status;
+  const char* message; /* For people: "device 'x86': node 'pick': the index 7 is out of range". */
+  const char* reason;  /* The cause alone, without its place: "the index 7 is out of range". */
+  const char* file;    /* The model's file that could not be loaded. */
+  const char* input;   /* The model's input that was refused. */
+  const char* device;  /* The device that was working. */
+  const char* node;    /* The node, by the model's name for it. Of nested ones, the innermost. */
+  const char* op;      /* That node's operator, by the model's name for it. */
+} hxr_error;
+
 /* Later versions may add types, so accept those that you know, and decline the rest. */
 typedef int32_t hxr_dtype;
 #define HXR_NO_DTYPE 0 /* Not known yet. */

@@ -22,6 +22,14 @@ inline void check(hxr_status status) {
   }
 }
 
+/// A host before ABI 1.2 takes only the message.
+[[gnu::cold, gnu::noinline]] inline hxr_status report_failure(const Error& error,
+                                                              const hxr_host* sink) noexcept {
+  const hxr_error parts = error.to_abi();
+  return HXR_HAS(hxr_host, sink, fail_with) ? sink->fail_with(&parts)
+                                            : sink->fail(parts.status, parts.message);
+}
+
 /// Turns any exception into a status. Every function that the other side calls is wrapped in it.
 template <class Action>
 hxr_status guard(const Action& action, const hxr_host* sink = host) noexcept {
@@ -29,11 +37,11 @@ hxr_status guard(const Action& action, const hxr_host* sink = host) noexcept {
     action();
     return HXR_OK;
   } catch (const Error& error) {
-    return sink->fail(error.status(), error.what());
+    return report_failure(error, sink);
   } catch (const std::bad_alloc&) {
     return sink->fail(HXR_ERROR_MEMORY, "there is not enough memory");
   } catch (const std::length_error&) {
-    return sink->fail(HXR_ERROR_MEMORY, "it needs more memory than there can be");
+    return sink->fail(HXR_ERROR_MEMORY, "more memory is needed than the address space holds");
   } catch (const std::exception& error) {
     return sink->fail(HXR_ERROR_INTERNAL, error.what());
   } catch (...) {
@@ -65,7 +73,7 @@ class Cancellable {
 /// For a kernel's outer loop, where the work may be far larger than the tensors.
 inline void stop_if_cancelled() {
   if (const hxr_call* call = Cancellable::current; call != nullptr && call->cancelled(call) != 0) {
-    fail(HXR_ERROR_CANCELLED, "it was stopped");
+    fail(HXR_ERROR_CANCELLED, "the work was cancelled");
   }
 }
 

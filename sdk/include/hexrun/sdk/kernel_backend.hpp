@@ -81,7 +81,7 @@ class KernelInstance {
     for (const KernelProgram::Step& step : program_.steps()) {
       const hxr_node* node = step.node.get();
       call.run_unit(node->op, {&node, 1},
-                    [&] { in_context([&] { run_step(step, call); }, "node '", node->name, "'"); });
+                    [&] { in_node([&] { run_step(step, call); }, node->name); });
     }
   }
 
