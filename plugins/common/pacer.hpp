@@ -1,4 +1,7 @@
-// Looks for cancellation now and then, in a loop whose steps may be tiny or huge.
+// Rate-limited cancellation checks for long loops.
+//
+// Asking the host on every iteration would be slow, and asking once per outer loop could overrun a
+// deadline. A `Pacer` counts the elements that a loop has processed, and asks after every 2^18.
 #pragma once
 
 #include "hexrun/sdk/host.hpp"
@@ -6,10 +9,11 @@
 
 namespace hexrun::base {
 
-/// Its functions throw if the run is cancelled. Each task or worker needs its own.
+/// Every member function throws if the run is cancelled. A pacer is not thread-safe, so each task
+/// or worker needs its own.
 class Pacer {
  public:
-  /// `work` counts elements.
+  /// Call this before a step that processes about `work` elements.
   void stop_if_cancelled_before(int64_t work) {
     work_ += work;
     if (work_ >= kBetweenPolls) {
@@ -18,7 +22,7 @@ class Pacer {
     }
   }
 
-  /// Calls `visit(begin, end)` for each stretch of the indices below `count`.
+  /// Cuts [0, `count`) into chunks of at most 2^18 indices, and calls `visit(begin, end)` on each.
   template <class Visit>
   void for_each_stretch(int64_t count, const Visit& visit) {
     for (int64_t begin = 0; begin < count; begin += kBetweenPolls) {
@@ -38,7 +42,7 @@ class Pacer {
     });
   }
 
-  /// Calls `visit(offsets)` for each iteration of a nest, in order.
+  /// Calls `visit(offsets)` for each iteration of a loop nest, in row-major order.
   template <size_t Operands, class Visit>
   void for_each(sdk::LoopNest<Operands> nest, const Visit& visit) {
     const auto row = nest.take_innermost();
@@ -51,6 +55,7 @@ class Pacer {
     }
   }
 
+  /// Works like `memcpy`, but can be cancelled.
   void copy(const void* from, size_t bytes, void* to) {
     for_each_stretch(static_cast<int64_t>(bytes), [&](int64_t begin, int64_t end) {
       std::copy_n(static_cast<const std::byte*>(from) + begin, end - begin,
@@ -59,6 +64,7 @@ class Pacer {
   }
 
  private:
+  /// The number of elements between two checks: about a millisecond of scalar work.
   static constexpr int64_t kBetweenPolls = 1 << 18;
 
   int64_t work_ = 0;

@@ -1,10 +1,12 @@
-// A kernel's working memory, where that grows with its tensors.
+// Working memory for kernels: vectors that count toward the session's memory limit, and that poll
+// for cancellation while they are filled. Use them for any buffer that grows with a tensor.
 #pragma once
 
 #include "common/pacer.hpp"
 
 namespace hexrun::base {
 
+/// A standard allocator that takes its memory from the host, which enforces the memory limit.
 template <class T>
 struct HostAllocator {
   using value_type = T;
@@ -18,11 +20,11 @@ struct HostAllocator {
   bool operator==(const HostAllocator&) const = default;
 };
 
-/// A vector that the session's memory limit counts.
+/// A `std::vector` whose memory counts toward the session's limit.
 template <class T>
 using Table = std::vector<T, HostAllocator<T>>;
 
-/// Appends `make(index)` for each index below `count`. Throws if the run is cancelled.
+/// Returns the table `make(0)`, ..., `make(count - 1)`. Throws if the run is cancelled.
 template <class Make>
 auto tabulate(int64_t count, const Make& make) {
   Table<decltype(make(count))> table;
@@ -31,7 +33,7 @@ auto tabulate(int64_t count, const Make& make) {
   return table;
 }
 
-/// `count` copies of `value`. Throws if the run is cancelled.
+/// Returns a table of `count` copies of `value`. Throws if the run is cancelled.
 template <class T>
 Table<T> filled(int64_t count, const T& value = {}) {
   Table<T> table;
@@ -40,12 +42,13 @@ Table<T> filled(int64_t count, const T& value = {}) {
   return table;
 }
 
-/// Reads a tensor of i32 or i64 where it lies.
+/// Reads a tensor of i32 or i64 indices as int64, without copying it. The tensor must outlive this.
 class Indices {
  public:
   explicit Indices(const TensorView& tensor)
       : data_(tensor.data), is_narrow_(tensor.dtype == HXR_I32) {
-    require(is_narrow_ || tensor.dtype == HXR_I64, "it needs i32 or i64, but gets ", tensor);
+    require(is_narrow_ || tensor.dtype == HXR_I64, "the indices must be i32 or i64, but are ",
+            tensor);
   }
 
   int64_t operator[](int64_t index) const {
