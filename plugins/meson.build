@@ -12,8 +12,6 @@ subdir('backends/cpu')
 subdir('backends/arm')
 subdir('backends/fpga')
 subdir('backends/gpu')
-subdir('backends/opencl')
-subdir('backends/vulkan')
 if host_machine.cpu_family() == 'x86_64'
   subdir('backends/x86')
 endif

@@ -1,6 +1,6 @@
 // The matrix product. Attention reaches it as its lowering, with the scale and the mask as a chain.
+#include "gpu/ops/gemm.hpp"
 #include "gpu/ops/operators.hpp"
-#include "gpu/ops/products.hpp"
 
 namespace hexrun::gpu {
 namespace {

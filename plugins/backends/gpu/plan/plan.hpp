@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/table.hpp"
-#include "gpu/engine.hpp"
-#include "gpu/plan/fusion.hpp"
+#include "gpu/ops/fusion.hpp"
+#include "gpu/runtime/engine.hpp"
 
 namespace hexrun::gpu {
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "gpu/device.hpp"
 #include "gpu/ops/operators.hpp"
+#include "gpu/runtime/device.hpp"
 
 namespace hexrun::gpu {
 namespace {

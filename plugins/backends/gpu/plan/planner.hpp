@@ -2,9 +2,9 @@
 #pragma once
 
 #include "gpu/plan/plan.hpp"
-#include "gpu/plan/work.hpp"
-#include "gpu/program.hpp"
-#include "gpu/storage.hpp"
+#include "gpu/plan/shader_args.hpp"
+#include "gpu/plan/storage.hpp"
+#include "gpu/runtime/program.hpp"
 #include "hexrun/base/window.hpp"
 #include "hexrun/sdk/arena.hpp"
 
