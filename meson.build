@@ -17,6 +17,21 @@ project(
 # Designated initialisers leave fields out on purpose: zero is every field's default.
 add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
 
+# Most of a small file's compile time goes to the templates of the standard library and of JSON. A
+# target with `override_options: unity` compiles its files in batches, which instantiate them once.
+# The names in such a target's anonymous namespaces must differ from file to file.
+batch_size = get_option('batch_size')
+unity = batch_size > 1 ? ['unity=on', 'unity_size=@0@'.format(batch_size)] : []
+add_project_arguments(
+  meson.get_compiler('cpp').get_supported_arguments(
+    # A batch includes its files by absolute paths, which `assert` would put into the binaries.
+    '-fmacro-prefix-map=@0@/='.format(meson.global_build_root()),
+    # GCC takes a file in a batch for a header, where a member of an anonymous type is a mistake.
+    '-Wno-subobject-linkage',
+  ),
+  language: 'cpp',
+)
+
 threads = dependency('threads')
 tbb = dependency('tbb', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
@@ -69,5 +84,7 @@ subdir('plugins')
 subdir('apps')
 if not is_wheel
   subdir('sdk/package')
-  subdir('tests')
+  if get_option('tests').allowed()
+    subdir('tests')
+  endif
 endif

@@ -33,6 +33,7 @@ foreach name, plugin : plugins
     plugin['sources'],
     name_prefix: '',
     cpp_args: plugin.get('cpp_args', []),
+    override_options: plugin.get('override_options', []),
     dependencies: [plugin_common] + plugin.get('dependencies', []),
     gnu_symbol_visibility: 'inlineshidden',
     link_args: plugin_link_args,

@@ -37,7 +37,7 @@ foreach name, program : programs
     program['sources'],
     dependencies: [test_support] + program.get('dependencies', []),
     objects: program.get('objects', []),
-    override_options: 'optimization=0',
+    override_options: ['optimization=0'] + program.get('override_options', []),
     build_by_default: false,
   )
 endforeach
