@@ -125,7 +125,7 @@ def test_sequence_expand(hexrun, rows, own, other, level, wanted, lod):
         ([[0, 1], [0, 3]], [[0, 1]], "2 LoD levels"),
         ([[2, 1]], [[0, 1]], "holds lengths, but must hold offsets: [0,2,3]"),
         ([[0, 2, 1, 3]], [[0, 1]], "decrease"),
-        ([[0, 1, 4]], [[0, 1]], "ends at 4, but it has 3 rows"),
+        ([[0, 1, 4]], [[0, 1]], "ends at 4, but the tensor has 3 rows"),
         ([[1, 3]], [[0, 1]], "does not start at 0"),
         ([[0, 3], [0, 1, 3]], [[0, 1]], "the next level has 2 sequences"),
     ],

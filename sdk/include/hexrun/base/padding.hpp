@@ -16,7 +16,7 @@ struct PadAxis {
   PadAxis(int64_t extent, int64_t leading, int64_t trailing) {
     require(std::min(leading, trailing) >= -kMaxElements &&
                 std::max(leading, trailing) <= kMaxElements && extent + leading + trailing >= 0,
-            "it cannot pad ", extent, " by ", leading, " and ", trailing);
+            "the operator cannot pad ", extent, " by ", leading, " and ", trailing);
     output = extent + leading + trailing;
     first = std::clamp<int64_t>(-leading, 0, extent);
     kept = std::max<int64_t>(extent - first + std::min<int64_t>(trailing, 0), 0);

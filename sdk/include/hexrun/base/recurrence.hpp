@@ -101,7 +101,7 @@ class Recurrence {
         reverse_(node.flag("reverse")),
         update_takes_new_(node.flag("update_takes_new")),
         couples_gates_(node.flag("couple_gates")) {
-    require(clip_ >= 0, "its clip is negative");
+    require(clip_ >= 0, "the attribute 'clip' is negative, but must be 0 or more");
   }
 
   int64_t num_gates() const { return std::array{1, 4, 3, 3}[static_cast<size_t>(cell_)]; }
@@ -172,7 +172,8 @@ class Recurrence {
   /// The attributes `alphas` and `betas`, if it has them, have an entry for each of three gates.
   static Gate gate_of(sdk::Node node, std::string_view attribute, size_t index) {
     const auto parameter = [&](std::string_view name) {
-      require(!node.has(name) || node.floats(name).size() == 3, "it needs three ", name);
+      require(!node.has(name) || node.floats(name).size() == 3, "the attribute '", name,
+              "' must have three values, one for each gate");
       return node.has(name) ? node.floats(name)[index] : 0;
     };
     const auto kind = node.choice<Gate::Kind>(

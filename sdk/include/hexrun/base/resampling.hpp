@@ -10,7 +10,8 @@ namespace hexrun::base {
 
 struct ResizeAxis {
   static ResizeAxis to_size(int64_t input, int64_t output) {
-    require(output == 0 || (output > 0 && input > 0), "it cannot resize ", input, " to ", output);
+    require(output == 0 || (output > 0 && input > 0), "the operator cannot resize an axis of ",
+            input, " to ", output);
     return {input, output, static_cast<double>(output) / static_cast<double>(input)};
   }
 
@@ -33,7 +34,8 @@ inline void keep_aspect_ratio(std::vector<ResizeAxis>& axes, bool not_larger) {
   const double scale = not_larger ? least.scale : greatest.scale;
   for (ResizeAxis& axis : axes) {
     const double extent = std::round(scale * static_cast<double>(axis.input));
-    require(extent <= static_cast<double>(kMaxElements), "its sizes have no aspect ratio to keep");
+    require(extent <= static_cast<double>(kMaxElements),
+            "the sizes have no aspect ratio to keep: an axis is empty or too long");
     axis = {axis.input, static_cast<int64_t>(extent), scale};
   }
 }

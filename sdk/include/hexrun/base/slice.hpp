@@ -20,7 +20,7 @@ struct SliceAxis {
 
 /// As in Python: negative bounds count from the end, and all are clamped.
 inline SliceAxis slice_axis(int64_t extent, int64_t start, int64_t end, int64_t step) {
-  require(step != 0, "its step is 0");
+  require(step != 0, "the step is 0, but a slice needs a positive or a negative one");
   if (extent == 0) {
     return {0, 1, 0};
   }

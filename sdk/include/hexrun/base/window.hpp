@@ -55,7 +55,7 @@ struct WindowAxis {
       return HXR_UNKNOWN;
     }
     const int64_t room = extent + before + after - span();
-    require(room >= 0 || (ceil_mode && room > -stride), "its window spans ", span(),
+    require(room >= 0 || (ceil_mode && room > -stride), "the window spans ", span(),
             ", but the padded input only ", extent + before + after);
     const int64_t count = (ceil_mode ? divide_up(room, stride) : room / stride) + 1;
     return ceil_mode && index(count - 1, 0) >= extent ? count - 1 : count;
@@ -66,9 +66,11 @@ struct WindowAxis {
     if (!is_known(extent) || !is_known(size) || !is_known(before) || !is_known(after)) {
       return HXR_UNKNOWN;
     }
-    require(extent <= kMaxElements / stride, "its result is too large");
+    require(extent <= kMaxElements / stride, "the output is too large: an extent of ", extent,
+            " at a stride of ", stride, " exceeds ", kMaxElements);
     const int64_t result = (extent - 1) * stride + span() - before - after;
-    require(result >= 0, "its pads crop more than the whole result");
+    require(result >= 0, "the pads ", before, " and ", after,
+            " crop more than the whole output of ", result + before + after);
     return result;
   }
 };
@@ -81,11 +83,11 @@ inline Window window_of(sdk::Node node, Dims sizes, Dims pads = {}) {
   constexpr int64_t kLimit = int64_t{1} << 28;
   const size_t rank = sizes.size();
   const auto check = [&](std::string_view name, Dims list, size_t length, int64_t least) {
-    require(list.size() == length, "its ", name, " are ", list, ", but it has ", rank,
-            " spatial axes");
+    require(list.size() == length, "the ", name, " are ", list, ", but the input has ", rank,
+            " spatial axes, which need ", length, " values");
     for (const int64_t entry : list) {
       const bool open = !is_known(entry) && (name == "pads" || name == "window sizes");
-      require(open || (entry >= least && entry <= kLimit), "its ", name, " ", list,
+      require(open || (entry >= least && entry <= kLimit), "the ", name, " ", list,
               " are out of range: each must be from ", least, " to ", kLimit);
     }
   };

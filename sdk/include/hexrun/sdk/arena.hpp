@@ -9,11 +9,13 @@
 #include <numeric>
 #include <vector>
 
+#include "hexrun/sdk/cache_line.hpp"
+
 namespace hexrun::sdk {
 
 class ArenaPlanner {
  public:
-  static constexpr size_t kAlignment = 64;
+  static constexpr size_t kAlignment = kCacheLineBytes;
 
   /// Returns the buffer's handle. A buffer that is never used takes no room.
   size_t add(size_t bytes) {

@@ -58,7 +58,7 @@ struct DeviceConfig {
   void refuse_options_but(std::initializer_list<std::string_view> keys) const {
     for (const auto& [key, value] : options) {
       if (std::ranges::find(keys, key) == keys.end()) {
-        fail(HXR_ERROR_USAGE, "unknown option '", key, "'; it takes ",
+        fail(HXR_ERROR_USAGE, "unknown option '", key, "'; the device takes ",
              keys.size() == 0 ? "none" : join(keys));
       }
     }

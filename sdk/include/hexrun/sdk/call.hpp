@@ -37,6 +37,14 @@ class Inputs {
   /// Whether HXR_UNKNOWN in this operand means what it says, and not just the least integer.
   bool is_partial(size_t index) const { return ((partial_ >> index) & 1) != 0; }
 
+  // The same, by the names that the typed views in `base/operators.hpp` give.
+  bool has(const Operand& operand) const { return has(operand.index()); }
+  TensorView operator[](const Operand& operand) const { return (*this)[operand.index()]; }
+  Shape extents(const Operand& operand) const { return extents(operand.index()); }
+  bool is_partial(const Operand& operand) const {
+    return has(operand) && is_partial(operand.index());
+  }
+
  private:
   std::span<const hxr_tensor* const> tensors_;
   uint64_t partial_;
@@ -48,6 +56,7 @@ class Call {
 
   Inputs inputs() const { return {call_->inputs, call_->num_inputs}; }
   TensorView input(size_t index) const { return inputs()[index]; }
+  TensorView input(const Operand& operand) const { return inputs()[operand]; }
   TensorView output(size_t index = 0) const { return *call_->outputs[index]; }
   std::byte* scratch() const { return static_cast<std::byte*>(call_->scratch); }
   const hxr_call* get() const { return call_; }

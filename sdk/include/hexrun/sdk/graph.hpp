@@ -65,6 +65,20 @@ class Value {
   const hxr_value* value_;
 };
 
+/// An input of a node that also knows its place among the node's inputs. So one name finds both the
+/// value at load, and the tensor of a run: `call.input(conv.weights())`.
+class Operand : public Value {
+ public:
+  /// Stands for an operand that the operator does not have.
+  Operand() = default;
+  Operand(Value value, size_t index) : Value(value), index_(index) {}
+
+  size_t index() const { return index_; }
+
+ private:
+  size_t index_ = SIZE_MAX;
+};
+
 inline std::vector<Value> values_of(const hxr_value* const* values, size_t count) {
   return {values, values + count};
 }
