@@ -19,8 +19,10 @@ def test_the_table_of_operators_is_current(hexrun):
     devices = {device for row in hexrun.json("ops") for device in row["backends"]}
     if devices != {"fpga", "opencl", "ref", "vulkan", "x86", "xpu"}:
         pytest.skip("the table is of a whole build for x86-64")
-    page = tool("operator_table.py", given=hexrun("ops", "--json").stdout).stdout
-    assert page == (ROOT / "docs/reference/operator-table.md").read_text("utf-8"), "run './dev tables'"
+    page = tool("manual/operator_table.py", given=hexrun("ops", "--json").stdout).stdout
+    assert page == (ROOT / "docs/reference/operator-table.md").read_text("utf-8"), (
+        "run './dev tables'"
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,6 @@ def test_only_a_listed_refusal_is_expected(tmp_path, failures, surprise):
     (tmp_path / "list").write_text("# A comment\nlisted  Its reason\n")
     lines = [f"FAIL {case}: {why}" for case, why in failures.items()]
     report = "\n".join([*lines, f"7 passed, {len(lines)} failed, 0 skipped"])
-    result = tool("expect.py", tmp_path / "list", "echo", report)
+    result = tool("ci/expect.py", tmp_path / "list", "echo", report)
     count = 1 if surprise else 0
     assert (result.returncode, result.stdout) == (count, f"{surprise}7 passed, {count} failed\n")

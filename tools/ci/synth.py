@@ -9,7 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-RTL = Path(__file__).resolve().parents[1] / "plugins" / "backends" / "fpga" / "rtl"
+RTL = Path(__file__).resolve().parents[2] / "plugins" / "backends" / "fpga" / "rtl"
 
 
 @dataclass

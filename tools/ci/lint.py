@@ -1,8 +1,8 @@
 """Runs every linter, and ends with a count of those that passed and failed."""
 
 import argparse
+import functools
 import hashlib
-import json
 import os
 import re
 import shlex
@@ -11,8 +11,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from compile_commands import write_per_file_commands
+
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
+SHEBANG = re.compile(rb"#!.*\b(ba)?sh\b")
 
 
 def tracked(*patterns: str) -> list[str]:
@@ -25,22 +28,35 @@ def passes(*command: str) -> bool:
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
 
 
-def fingerprint(command: str) -> str:
+def shell_scripts() -> list[str]:
+    """Finds scripts by their first line, since most have no extension."""
+
+    def is_script(name: str) -> bool:
+        with (ROOT / name).open("rb") as file:
+            return SHEBANG.match(file.readline(80)) is not None
+
+    return [name for name in tracked() if name.endswith(".sh") or is_script(name)]
+
+
+@functools.cache
+def tidy_rules() -> bytes:
+    return b"".join((ROOT / name).read_bytes() for name in tracked("*.clang-tidy"))
+
+
+def fingerprint(source: str, flags: list[str]) -> str:
     """Changes with the flags, the rules, the source and every header of ours that it includes."""
-    words = [word for word in shlex.split(command) if word != "ccache"]
-    flags = words[: words.index("-MD")]
-    rule = subprocess.check_output([*flags, "-MM", words[-1]], cwd=BUILD, text=True)
-    digest = hashlib.sha256(shlex.join(flags).encode())
-    for name in [*tracked("*.clang-tidy"), *re.findall(r"\.\./(\S+)", rule)]:
+    rule = subprocess.check_output([*flags, "-MM", source], cwd=BUILD, text=True)
+    digest = hashlib.sha256(shlex.join(flags).encode() + tidy_rules())
+    for name in re.findall(r"\.\./(\S+)", rule):
         digest.update((ROOT / name).read_bytes())
     return digest.hexdigest()
 
 
-def tidy_one(source: str, command: str, cache: Path) -> bool:
+def tidy_one(source: str, flags: list[str], cache: Path) -> bool:
     """clang-tidy takes seconds a file, so one that has passed is not checked until it changes."""
-    stamp = cache / fingerprint(command)
+    stamp = cache / fingerprint(source, flags)
     if not stamp.exists():
-        tidy = ["clang-tidy-22", "--quiet", "-p", ".", source]
+        tidy = ["clang-tidy-22", "--quiet", "-p", "per-file", source]
         result = subprocess.run(tidy, cwd=BUILD, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
@@ -50,12 +66,12 @@ def tidy_one(source: str, command: str, cache: Path) -> bool:
 
 
 def tidy_all(cache: Path) -> bool:
+    """Checks each file outside its batch, which also proves that it compiles alone."""
     cache.mkdir(parents=True, exist_ok=True)
-    entries = json.loads((BUILD / "compile_commands.json").read_bytes())
-    ours = {f"../{name}" for name in tracked("*.c", "*.cpp")}
-    commands = {entry["file"]: entry["command"] for entry in entries if entry["file"] in ours}
+    commands = write_per_file_commands(BUILD)
+    ours = sorted(commands.keys() & {f"../{name}" for name in tracked("*.c", "*.cpp")})
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda name: tidy_one(name, commands[name], cache), commands))
+        results = list(pool.map(lambda name: tidy_one(name, commands[name], cache), ours))
     return all(results)
 
 
@@ -74,9 +90,7 @@ def main() -> int:
         "ruff": passes("ruff", "check", "--quiet"),
         "ruff format": passes("ruff", "format", "--check", "--quiet"),
         "mypy": passes("mypy"),
-        "shellcheck": passes(
-            "shellcheck", "dev", ".ci/run", *tracked("tools/pack*", "tools/enter")
-        ),
+        "shellcheck": passes("shellcheck", *shell_scripts()),
         "verilator": passes("verilator", "--lint-only", "-Wall", *sorted(tracked("*.sv"))),
         "clang-tidy": tidy_all(options.cache),
     }

@@ -12,10 +12,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench import results
-from bench.contest import HEXRUN, Contest, Row, output_of
-from bench.peer import CPU_PEERS, GPU_PEERS, PEERS
-from bench.seeded import IMAGE
+from peers import results
+from peers.comparison import HEXRUN, Comparison, Row, output_of
+from peers.peer import CPU_PEERS, GPU_PEERS, PEERS
+from peers.seeded import IMAGE
 
 
 def parse_options() -> argparse.Namespace:
@@ -64,7 +64,7 @@ def entries(options: argparse.Namespace) -> Iterator[tuple[str, Path, list[str]]
         yield model.resolve().parent.name if model.stem == "model" else model.stem, model, shapes
     for name in options.torchvision:
         with tempfile.TemporaryDirectory() as folder:
-            output_of(sys.executable, "-m", "bench.seeded", name, folder)
+            output_of(sys.executable, "-m", "peers.seeded", name, folder)
             for batch in options.batch:
                 shape = "x".join(map(str, (batch, *IMAGE)))
                 yield f"{name}, batch {batch}", Path(folder, f"{name}.onnx"), [shape]
@@ -82,11 +82,11 @@ def main() -> int:
     devices: set[str] = set()
     for name, model, shapes in entries(options):
         with tempfile.TemporaryDirectory() as folder:
-            contest = Contest(options.hexrun, options.device, model, shapes, Path(folder))
-            devices.update(contest.devices)
+            comparison = Comparison(options.hexrun, options.device, model, shapes, Path(folder))
+            devices.update(comparison.devices)
             for threads in options.threads:
-                rows.append(Row(name, threads, contest.macs))
-                contest.hold(
+                rows.append(Row(name, threads, comparison.macs))
+                comparison.hold(
                     rows[-1], runtimes[:-1], options.rounds, options.seconds, options.tolerance
                 )
                 print(results.line(rows[-1], runtimes, peak), flush=True)

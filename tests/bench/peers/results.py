@@ -6,8 +6,8 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from bench.contest import HEXRUN, Row
-from bench.peer import PEERS
+from peers.comparison import HEXRUN, Row
+from peers.peer import PEERS
 
 TITLES = {name: peer.title for name, peer in PEERS.items()} | {HEXRUN: "Hexrun"}
 

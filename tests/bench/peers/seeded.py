@@ -1,6 +1,6 @@
 """Makes one of torchvision's networks with seeded weights, so that nothing is downloaded.
 
-Usage: python -m bench.seeded NAME FOLDER. There it writes NAME.onnx, and NAME.pt for PyTorch.
+Usage: python -m peers.seeded NAME FOLDER. There it writes NAME.onnx, and NAME.pt for PyTorch.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""Prints docs/reference/operator-table.md, from the document that `hexrun ops --json` gives on stdin."""
+"""Prints docs/reference/operator-table.md, from the output of `hexrun ops --json` on stdin."""
 
 import json
 import sys

@@ -1,6 +1,6 @@
 """Times one peer in a process of its own, so that its memory and its threads are its alone.
 
-Usage: python -m bench.peer PEER MODEL FOLDER THREADS RUNS. It reads FOLDER/inputs.npz, and writes
+Usage: python -m peers.peer PEER MODEL FOLDER THREADS RUNS. It reads FOLDER/inputs.npz, and writes
 FOLDER/output.npy and FOLDER/figures.json. With THREADS of 0 it only converts the model. PyTorch
 takes the .pt file that `bench.seeded` leaves beside MODEL.
 """

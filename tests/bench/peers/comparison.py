@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.peer import WARMUP
+from peers.peer import WARMUP
 
 HEXRUN = "hexrun"
 REFERENCE = "onnxruntime"
@@ -41,7 +41,7 @@ def output_of(*command: object) -> str:
     return subprocess.run(words, capture_output=True, check=True, errors="replace").stdout
 
 
-class Contest:
+class Comparison:
     def __init__(
         self, hexrun: Path, device: str, model: Path, shapes: list[str], folder: Path
     ) -> None:
@@ -67,7 +67,7 @@ class Contest:
         return Figures(report["latency_ms"]["median"], ready_ms, report["peak_rss_mb"])
 
     def time_peer(self, peer: str, threads: int, runs: int) -> Figures:
-        command = (sys.executable, "-m", "bench.peer", peer, self.model, self.folder)
+        command = (sys.executable, "-m", "peers.peer", peer, self.model, self.folder)
         if peer not in self.converted:
             self.converted.add(peer)
             output_of(*command, 0, 0)
