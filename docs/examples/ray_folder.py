@@ -15,7 +15,7 @@ import hexrun
 
 
 class Answerer:
-    """Each of Ray's actors loads the deployment once."""
+    """A Ray actor that loads the deployment once, and then turns each file into a line of JSON."""
 
     def __init__(self, config: Path) -> None:
         self.deployment = hexrun.Deployment(config)
