@@ -76,6 +76,8 @@ endforeach
 
 # Folders add their entries, and `plugins/` builds them all, so that they land in one place.
 plugins = {}
+# Folders add the targets that a user runs or loads, which `meson test` builds first.
+products = []
 subdir('sdk')
 subdir('core')
 subdir('plugins/proxy')

@@ -28,7 +28,7 @@ if get_option('b_lundef')
   plugin_link_args += '-Wl,--no-undefined'
 endif
 foreach name, plugin : plugins
-  shared_module(
+  products += shared_module(
     name,
     plugin['sources'],
     name_prefix: '',
@@ -44,7 +44,7 @@ foreach name, plugin : plugins
 endforeach
 
 # The proxy finds it beside itself.
-executable(
+products += executable(
   'hexrun-worker',
   kwargs: worker,
   link_args: is_wheel ? ['-Wl,-rpath,$ORIGIN/..'] : [],

@@ -1,4 +1,8 @@
-"""Runs the GoogleTest programs as tests of this suite, and gives the others the command."""
+"""Gives the tests the command, and collects each GoogleTest case as a test of its own.
+
+The GoogleTest cases belong to tests/meson.build, so a run of one folder leaves them out. That is
+how `meson test`, which starts those programs itself, runs no case twice.
+"""
 
 import json
 import subprocess

@@ -4,7 +4,11 @@ import functools
 import re
 from pathlib import Path
 
-from support.command import Hexrun, assert_close
+import pytest
+
+from support.command import BUILD, EMULATOR, Hexrun, assert_close
+
+GPUS = ("vulkan", "opencl")
 
 OLDER_SETS = {
     "avx512-vnni": ["avx2", "sse4"],
@@ -39,10 +43,32 @@ def configurations():
     return ways + [["--threads", 1, "--device-option", f"cpu.isa={isa}"] for isa in older_sets()]
 
 
+def is_testable(backend):
+    """The build has the backend. Under an emulator a GPU does not count, for lack of a driver."""
+    is_built = (BUILD / "plugins" / f"backend-{backend}.so").exists()
+    return is_built and not (EMULATOR and backend in GPUS)
+
+
+def assert_opens(device):
+    """`device` is a backend, such as "vulkan", or one of its devices, such as "xpu:emu"."""
+    rows = [row for row in devices() if device in {row["name"], row["name"].split(":")[0]}]
+    reasons = "; ".join(row["reason"] for row in rows) or "`hexrun plugins` says why it is absent"
+    assert any(row["available"] for row in rows), f"{device} is built, but does not open: {reasons}"
+
+
+def require_device(device):
+    """Skips the test if the build leaves the backend out, and fails it if the device won't open."""
+    if not is_testable(device.split(":")[0]):
+        pytest.skip(f"the build has no {device}")
+    assert_opens(device)
+
+
 def available_gpus():
-    """The backends that have a device here, real or emulated."""
-    names = {row["name"].split(":")[0] for row in devices() if row["available"]}
-    return names & {"vulkan", "opencl"}
+    """The GPU backends of this build. One that does not open fails the test that asks."""
+    backends = set(filter(is_testable, GPUS))
+    for backend in backends:
+        assert_opens(backend)
+    return backends
 
 
 def check(hexrun, graph, expected, tuned=True, tolerance=1e-5):

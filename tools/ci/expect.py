@@ -22,7 +22,7 @@ def surprises(expected: set[str], report: str) -> list[str]:
     failures: dict[str, str] = dict(re.findall(r"^FAIL (\S+): (.*)", report, re.MULTILINE))
     refused = {case for case, why in failures.items() if why.startswith(REFUSAL)}
     return [
-        f"{case}: {failures.get(case, 'it is listed, but did not fail')}"
+        f"{case}: {failures.get(case, 'the case is listed as refused, but did not fail')}"
         for case in sorted((expected | failures.keys()) - (expected & refused))
     ]
 

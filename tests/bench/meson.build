@@ -1,0 +1,10 @@
+# `./dev bench --kernels` builds and runs this. The other benchmarks here are scripts.
+google_benchmark = dependency('benchmark', required: false, include_type: 'system')
+if google_benchmark.found() and is_variable('cpu_kernels') and fs.exists('microkernels.cpp')
+  executable(
+    'microkernels',
+    'microkernels.cpp',
+    dependencies: [cpu_kernels, google_benchmark, threads],
+    build_by_default: false,
+  )
+endif
