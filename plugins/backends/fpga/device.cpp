@@ -98,7 +98,7 @@ Program::Program(const Device& owner, sdk::Graph partition)
       layers(fuse(*device.driver, graph, device.fuses)),
       constants(constants_of(layers)) {
   const auto is_altered = [](const Layer& layer) {
-    return layer.filter && layer.filter->has_lost_precision;
+    return layer.weights && layer.weights->has_lost_precision;
   };
   if (const auto first = std::ranges::find_if(layers, is_altered); first != layers.end()) {
     sdk::notice(device.name, " takes weights from -127 to 127 about their zero, so it quantises ",

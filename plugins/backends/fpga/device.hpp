@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fpga/compiler/planner.hpp"
+#include "fpga/compiler/support.hpp"
 
 namespace hexrun::fpga {
 
@@ -18,7 +19,7 @@ class Device {
 
   static std::vector<sdk::DeviceInfo> enumerate();
   static bool knows(std::string_view domain, const hxr_op& op) { return fpga::knows(domain, op); }
-  static void supports(Node node) { check(node); }
+  static void supports(Node node) { check_support(node); }
 
   /// Gives a notice for every few seconds of simulation. Call it with the driver reserved.
   void show_progress(Node node) const;

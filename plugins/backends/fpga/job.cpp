@@ -5,18 +5,18 @@
 namespace hexrun::fpga {
 
 void Job::run(Driver& driver, Workspace workspace, sdk::Call call, const Progress& progress) {
-  if (tasks_.empty()) {
+  if (workloads_.empty()) {
     return;
   }
   const sdk::Cancellable cancellable(call.get());
   std::vector<Quantization> inputs;
-  for (const Task& task : tasks_) {
-    for (int64_t image = 0; image < task.output_grid.images; ++image) {
-      inputs.push_back(task.input_of(image));
+  for (const Workload& workload : workloads_) {
+    for (int64_t image = 0; image < workload.output_grid.images; ++image) {
+      inputs.push_back(workload.input_of(image));
     }
   }
   if (image_.bytes.empty() || inputs != assembled_for_) {
-    image_ = assemble(tasks_, workspace.arena, workspace.bytes);
+    image_ = assemble(workloads_, workspace.arena, workspace.bytes);
     assembled_for_ = std::move(inputs);
   }
   driver.require_workspace(workspace.bytes + image_.bytes.size());
@@ -27,10 +27,10 @@ void Job::run(Driver& driver, Workspace workspace, sdk::Call call, const Progres
   const Counters totals = driver.run(workspace.bytes + image_.commands, [&](uint32_t convs) {
     sdk::stop_if_cancelled();
     const size_t current = std::ranges::upper_bound(image_.convs, convs) - image_.convs.begin();
-    progress(tasks_[std::min(current, tasks_.size() - 1)].layer->head());
+    progress(workloads_[std::min(current, workloads_.size() - 1)].layer->head());
   });
   if (call.get()->record_unit != nullptr) {
-    std::vector<Counters> ends(tasks_.size());
+    std::vector<Counters> ends(workloads_.size());
     const size_t bytes = std::span(ends).size_bytes();
     std::memcpy(static_cast<void*>(ends.data()), driver.read(workspace.bytes, bytes), bytes);
     ends.back() = totals;
@@ -50,10 +50,10 @@ void Job::record(sdk::Call call, std::span<const Counters> ends,
     before = end;
   }
   for (size_t i = 0; i < rows.size(); ++i) {
-    const auto& nodes = tasks_[i].layer->nodes;
+    const auto& nodes = workloads_[i].layer->nodes;
     const auto share = time * (static_cast<double>(rows[i].total) / total);
     const hxr_unit unit{sizeof unit,
-                        tasks_[i].name,
+                        workloads_[i].name,
                         nodes.size(),
                         nodes.data(),
                         static_cast<uint64_t>(share.count()),

@@ -1,4 +1,4 @@
-// Tasks that the engine runs on one doorbell.
+// A job is the workloads that the engine runs from one start, with no help from the host.
 #pragma once
 
 #include "fpga/compiler/assembler.hpp"
@@ -6,28 +6,30 @@
 
 namespace hexrun::fpga {
 
-/// Is told, now and then, which node the engine is at.
+/// A job calls this now and then, with the node that the engine has reached.
 using Progress = std::function<void(Node)>;
 
 class Job {
  public:
-  /// The run's tensors. The job's image goes after them.
+  /// The run's tensors in the device's memory. The job's image is written after them.
   struct Workspace {
     const sdk::ArenaPlanner& arena;
     size_t bytes;
   };
 
-  void add(Task task) { tasks_.push_back(std::move(task)); }
+  void add(Workload workload) { workloads_.push_back(std::move(workload)); }
 
-  /// A profile gets a row for each task, with the job's time shared out by their cycles.
+  /// A profile gets a row for each workload, with the job's time shared out by their cycles.
   void run(Driver& driver, Workspace workspace, sdk::Call call, const Progress& progress);
 
  private:
   void record(sdk::Call call, std::span<const Counters> ends, std::chrono::nanoseconds time) const;
 
-  std::vector<Task> tasks_;
-  Image image_;
-  std::vector<Quantization> assembled_for_;  ///< Each image's, which a run may measure anew.
+  std::vector<Workload> workloads_;
+  JobImage image_;
+
+  /// The input quantisations that `image_` was assembled for, which a run may measure anew.
+  std::vector<Quantization> assembled_for_;
 };
 
 }  // namespace hexrun::fpga

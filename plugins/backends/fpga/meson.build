@@ -22,7 +22,7 @@ rtl = files(
   'rtl/hxr_window.sv',
   'rtl/hxr_writer.sv',
 )
-derive = [find_program('python3'), files('../../../tools/fpga_sources.py')]
+derive = [find_program('python3'), files('generate_sources.py')]
 fpga_interface = custom_target(
   input: rtl[0],
   output: 'interface.hpp',
@@ -38,7 +38,7 @@ verilated = declare_dependency(
   compile_args: ['-isystem' + verilator_root / 'include', '-isystem' + verilator_root / 'include/vltstd'],
   dependencies: threads,
 )
-# Apart, since generated code is not held to our warnings.
+# The model is a library of its own, since generated code is not held to our warnings.
 fpga_model_library = static_library(
   'fpga_model',
   fpga_model,
@@ -65,24 +65,37 @@ fpga_driver = declare_dependency(
   ),
 )
 
+# These parts of the compiler need no graph, so the tests link them directly.
+fpga_arithmetic = declare_dependency(
+  link_with: static_library(
+    'fpga_arithmetic',
+    'compiler/quantization.cpp',
+    'compiler/tiling.cpp',
+    fpga_interface,
+    include_directories: fpga_includes,
+    dependencies: plugin_common,
+    gnu_symbol_visibility: 'inlineshidden',
+  ),
+)
+
 plugins += {
   'backend-fpga': {
     'sources': files(
       'compiler/assembler.cpp',
-      'compiler/filter.cpp',
-      'compiler/forms.cpp',
       'compiler/fusion.cpp',
       'compiler/operators.cpp',
       'compiler/planner.cpp',
-      'compiler/quantization.cpp',
-      'compiler/task.cpp',
-      'compiler/tiling.cpp',
+      'compiler/representations.cpp',
+      'compiler/support.cpp',
+      'compiler/weights.cpp',
+      'compiler/workload.cpp',
       'device.cpp',
-      'host.cpp',
+      'host_kernels.cpp',
       'job.cpp',
       'plan.cpp',
       'plugin.cpp',
     ),
-    'dependencies': [fpga_driver],
+    'dependencies': [fpga_driver, fpga_arithmetic],
+    'override_options': unity,
   },
 }

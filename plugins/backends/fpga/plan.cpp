@@ -4,7 +4,7 @@
 
 namespace hexrun::fpga {
 
-void* Plan::Run::address(Place place) const {
+void* Plan::RunContext::address(Place place) const {
   switch (place.kind) {
     case Place::kScratch:
       return call.scratch() + plan.scratch_.offset(place.index);
@@ -21,7 +21,7 @@ size_t Plan::add_buffer(int64_t lines) {
   return arena_.add(divide_up(lines, kBurstLines) * kBurstLines * kLineBytes);
 }
 
-void Plan::add(Step step) {
+void Plan::add(HostStep step) {
   for (const Place place : step.places) {
     if (place.kind == Place::kScratch) {
       scratch_.use(place.index, time_);
@@ -31,19 +31,19 @@ void Plan::add(Step step) {
     arena_.use(*step.buffer, time_);
   }
   ++time_;
-  stretches_.back().steps.push_back(std::move(step));
+  segments_.back().steps.push_back(std::move(step));
 }
 
-void Plan::add(Task task) {
-  for (const size_t buffer :
-       {task.input_buffer, task.output_buffer, task.residual_buffer.value_or(task.input_buffer)}) {
+void Plan::add(Workload workload) {
+  for (const size_t buffer : {workload.input_buffer, workload.output_buffer,
+                              workload.residual_buffer.value_or(workload.input_buffer)}) {
     arena_.use(buffer, time_);
   }
   ++time_;
-  if (!stretches_.back().steps.empty()) {
-    stretches_.emplace_back();
+  if (!segments_.back().steps.empty()) {
+    segments_.emplace_back();
   }
-  stretches_.back().job.add(std::move(task));
+  segments_.back().job.add(std::move(workload));
 }
 
 void Plan::close() {
@@ -54,10 +54,10 @@ void Plan::close() {
 void Plan::run(Driver& driver, sdk::Call call, const Progress& progress) {
   const auto reserved = driver.reserve();
   driver.require_workspace(arena_bytes_);
-  const Run run{*this, driver, call};
-  for (Stretch& stretch : stretches_) {
-    stretch.job.run(driver, {arena_, arena_bytes_}, call, progress);
-    for (const Step& step : stretch.steps) {
+  const RunContext run{*this, driver, call};
+  for (Segment& segment : segments_) {
+    segment.job.run(driver, {arena_, arena_bytes_}, call, progress);
+    for (const HostStep& step : segment.steps) {
       call.run_unit(step.name, step.nodes, [&] { step.work(run); });
     }
   }

@@ -16,8 +16,8 @@ struct Place {
 
 class Plan {
  public:
-  /// What a step is given.
-  struct Run {
+  /// What a host step is given on each run.
+  struct RunContext {
     template <class T>
     T* at(Place place) const {
       return static_cast<T*>(address(place));
@@ -31,19 +31,19 @@ class Plan {
     sdk::Call call;
   };
 
-  /// Work for the host. It ends the job before it.
-  struct Step {
+  /// Work for the host, which ends the job before it.
+  struct HostStep {
     const char* name;
-    std::vector<Place> places;     ///< All that it touches on the host.
-    std::optional<size_t> buffer;  ///< What it touches on the device.
-    std::function<void(const Run&)> work;
+    std::vector<Place> places;     ///< The step reads or writes these on the host.
+    std::optional<size_t> buffer;  ///< The step reads or writes this on the device.
+    std::function<void(const RunContext&)> work;
     std::span<const hxr_node* const> nodes;
   };
 
   Place add_scratch(size_t bytes) { return {Place::kScratch, scratch_.add(bytes)}; }
   size_t add_buffer(int64_t lines);
-  void add(Step step);
-  void add(Task task);
+  void add(HostStep step);
+  void add(Workload workload);
 
   /// Places the buffers. Nothing is added afterwards.
   void close();
@@ -52,13 +52,13 @@ class Plan {
   void run(Driver& driver, sdk::Call call, const Progress& progress);
 
  private:
-  /// Either may be empty.
-  struct Stretch {
+  /// A job, and the host steps that follow it. Either may be empty.
+  struct Segment {
     Job job;
-    std::vector<Step> steps;
+    std::vector<HostStep> steps;
   };
 
-  std::vector<Stretch> stretches_{1};
+  std::vector<Segment> segments_{1};
   size_t time_ = 0;
   sdk::ArenaPlanner scratch_;
   sdk::ArenaPlanner arena_;

@@ -169,8 +169,8 @@ def test_a_calibrated_model_is_one_job(hexrun, block):
     hexrun("calibrate", *block, "--calibration", "c.json")
     (got,) = hexrun.outputs(*block, *ONLY_SIM, "--calibration", "c.json", "--profile")
     assert relative_error(got, wanted) < 0.02
-    on_device = ["conv", "max pool", "depthwise", "copy", "conv", "conv", "global average", "dense"]
-    before, after = ["host: quantize", "host: unfold"], ["host: scale sums", "host: copy"]
+    on_device = ["conv", "max pool", "depthwise", "copy", "conv", "conv", "global average", "matmul"]
+    before, after = ["host: quantize", "host: im2col"], ["host: dequantize sums", "host: copy"]
     assert kernels(hexrun) == before + on_device + after
 
 
@@ -216,7 +216,7 @@ def test_a_window_too_large_is_declined(hexrun, shape, attributes, reason):
 def test_weights_that_do_not_fit_fall_back_with_a_notice(hexrun):
     options = one_conv(hexrun, normal(1, 1024, 1, 1), normal(1024, 1024, 1, 1))
     notices = hexrun(*options, *SIM, "--device-option", "fpga.memory_mb=1").stderr
-    assert "do not fit its 1 MB" in notices
+    assert "do not fit the engine's 1 MB" in notices
     assert "fall back" in notices
 
 

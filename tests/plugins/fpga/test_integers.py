@@ -100,7 +100,7 @@ class Network:
         for one, result in zip(got, results, strict=True):
             np.testing.assert_array_equal(one, result.real)
         kernels = [row["kernel"] for row in hexrun.report["profile"]]
-        assert "host: scale sums" not in kernels
+        assert "host: dequantize sums" not in kernels
         return kernels
 
 
@@ -127,7 +127,7 @@ def test_random_convolutions(hexrun, seed):
         ((2, 200, 31, 31), 17, (1, 1), {"strides": [2, 2]}),  # Rows that are not loaded.
         ((1, 20, 50, 50), 16, (3, 3), {"dilations": [20, 20], "pads": [20] * 4}),
         ((1, 16, 2, 2), 16, (1, 1), {"pads": [70] * 4}),  # Tiles of nothing but padding.
-        ((2, 3, 40, 40), 20, (7, 7), {"strides": [2, 2], "pads": [3] * 4}),  # Unfolded.
+        ((2, 3, 40, 40), 20, (7, 7), {"strides": [2, 2], "pads": [3] * 4}),  # By im2col.
         ((2, 20, 300), 20, (5,), {"pads": [2, 1]}),
     ],
 )
@@ -189,7 +189,7 @@ def test_a_classifier_stays_on_the_device(hexrun, seed):
     x = net.store(name, x.centred @ whole, scales * x.scale, bias.astype(np.float64))
     kernels = net.check(hexrun, x)
     between = kernels[kernels.index("host: upload") + 1 : kernels.index("host: download")]
-    assert between == ["conv", "conv", "copy", "global average", "dense"]
+    assert between == ["conv", "conv", "copy", "global average", "matmul"]
 
 
 @pytest.mark.parametrize(

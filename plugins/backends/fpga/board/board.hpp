@@ -11,13 +11,13 @@
 namespace hexrun::fpga {
 
 struct Board {
-  std::filesystem::path root;  ///< Of `sys` and `dev`.
+  std::filesystem::path root;  ///< The folder that holds `sys` and `dev`.
   std::string uio;             ///< Such as "uio3".
   std::string buffer;          ///< Such as "hexrun-dma0".
 };
 
-/// In the order of their registers' addresses. It reads only sysfs, since touching the registers of
-/// a fabric that has no bitstream can hang a board.
+/// Returns the boards in the order of their registers' addresses. It reads only sysfs, since
+/// touching the registers of a fabric that has no bitstream can hang a board.
 std::vector<Board> find_boards(const std::filesystem::path& root = "/");
 
 /// Fails if another process has it open.

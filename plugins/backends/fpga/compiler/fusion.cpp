@@ -1,30 +1,33 @@
 #include "fpga/compiler/fusion.hpp"
 
+#include "hexrun/sdk/epilogue.hpp"
 #include "hexrun/sdk/fusion.hpp"
 
 namespace hexrun::fpga {
 namespace {
 
-/// The quantisation that would cost a value's readers nothing, or that calibration allows. What
-/// leaves the partition has none, so that the host computes it from the exact sums.
-std::optional<Quantization> storage_of(Value value) {
+/// Returns the quantisation to which all the value's readers would round it anyway, or else the
+/// calibrated one. A value that leaves the partition has none, so that the host computes it from
+/// the exact sums.
+std::optional<Quantization> storage_quantization(Value value) {
   if (value.is_output()) {
     return std::nullopt;
   }
+  // Rounding commutes with a maximum and with a reshape, so what comes after those decides.
   const Node next = value.only_user();
-  if (kind_of(next) == Kind::kMaxPool || kind_of(next) == Kind::kReshape) {
-    if (const auto later = storage_of(next.output())) {
+  if (kind_of(next) == LayerKind::kMaxPool || kind_of(next) == LayerKind::kReshape) {
+    if (const auto later = storage_quantization(next.output())) {
       return later;
     }
   }
   std::optional<Quantization> wanted;
   bool suits_all = true;
   for (const Node user : value.users()) {
-    const bool quantizes = kind_of(user) == Kind::kQuantize;
+    const bool quantizes = kind_of(user) == LayerKind::kQuantize;
     if (quantizes && user.output().is_output()) {
       return std::nullopt;
     }
-    const auto own = quantizes ? fixed_quantization(user) : std::nullopt;
+    const auto own = quantizes ? constant_quantization_of(user) : std::nullopt;
     wanted = wanted ? wanted : own;
     suits_all = suits_all && own && own == wanted;
   }
@@ -32,97 +35,69 @@ std::optional<Quantization> storage_of(Value value) {
 }
 
 bool comes_from_host(Value value) {
-  const std::optional<Kind> kind = kind_of(value.producer());
-  return !kind || (!has_window(*kind) && comes_from_host(value.producer().input(0)));
+  const std::optional<LayerKind> kind = kind_of(value.producer());
+  return !kind || (!has_window(*kind) && comes_from_host(base::first_input(value.producer())));
 }
 
-/// It must at least halve the steps, to pay for the larger input.
-bool should_unfold(Node node) {
-  if (kind_of(node) != Kind::kConvolution || node.integer("groups") != 1) {
+/// im2col must at least halve the engine's steps, to pay for the larger input.
+bool should_use_im2col(Node node) {
+  if (kind_of(node) != LayerKind::kConv) {
     return false;
   }
-  const int64_t channels = Operands(node).weights.shape()[1];
-  const int64_t taps = window_of(node).taps();
-  return 2 * blocks_in(channels * taps) <= taps * blocks_in(channels) &&
-         comes_from_host(node.input(0));
+  const base::Conv conv(node);
+  const int64_t channels = conv.weights().shape()[1];
+  const int64_t taps = window_of(conv).taps();
+  return conv.groups() == 1 && 2 * blocks_in(channels * taps) <= taps * blocks_in(channels) &&
+         comes_from_host(conv.x());
 }
 
-Bounds bounds_of(Node clamp) {
-  if (clamp.is("relu")) {
-    return {.least = 0};
-  }
-  const auto greatest = static_cast<float>(clamp.real("max"));
-  return {std::min(static_cast<float>(clamp.real("min")), greatest), greatest};
+/// The phases of a transposed convolution write spaced outputs, for which no residual is loaded.
+sdk::EpilogueRules epilogue_rules(LayerKind head, const sdk::NodeSet& taken) {
+  const bool adds_residual = has_weights(head) && head != LayerKind::kConvTranspose;
+  const bool clamps = has_window(head) || head == LayerKind::kAdd;
+  return {.bias = true,
+          .residual = [=](Value /*residual*/, Value /*result*/) { return adds_residual; },
+          .activation = [=](Node node) { return clamps && kind_of(node) == LayerKind::kClamp; },
+          .is_taken = [&taken](Node node) { return taken.contains(node.get()); }};
 }
 
-struct Fuser {
-  Layer layer_from(Node head) {
-    Layer layer{.kind = *kind_of(head), .nodes = {head.get()}};
-    layer.given = fixed_quantization(head);
-    if (is_product(layer.kind)) {
-      add_product(layer);
-    } else if (layer.kind == Kind::kAdd) {
-      layer.residual = head.input(1);
-    }
-    if (layer.kind == Kind::kClamp) {
-      layer.bounds = bounds_of(head);
-    } else if (const Node last = next(layer, Kind::kClamp); last && layer.kind < Kind::kClamp) {
-      layer.bounds = bounds_of(last);
-      layer.nodes.push_back(last.get());
-    }
-    if (layer.kind != Kind::kQuantize) {
-      layer.stored = storage_of(layer.output());
-    } else if (!layer.output().is_output()) {
-      layer.stored = layer.given;
-    }
-    return layer;
+Layer make_layer(Driver& driver, Node head, const sdk::EpilogueRules& rules) {
+  const sdk::Epilogue epilogue = sdk::match_epilogue(head, rules);
+  Layer layer{.kind = *kind_of(head),
+              .nodes = epilogue.nodes,
+              .constant_quantization = constant_quantization_of(head),
+              .residual = epilogue.residual};
+  if (has_weights(layer.kind)) {
+    layer.uses_im2col = should_use_im2col(head);
+    layer.weights.emplace(driver, base::Linear(head), epilogue.bias, layer.uses_im2col);
+  } else if (layer.kind == LayerKind::kAdd) {
+    layer.residual = base::Binary(head).b();
   }
-
-  void add_product(Layer& layer) {
-    Value bias;
-    if (const Value term = next_term(layer); term && is_dense_bias(term, layer.head())) {
-      bias = term;
-      layer.nodes.push_back(next(layer, Kind::kAdd).get());
-    }
-    if (const Value term = next_term(layer); term && layer.kind != Kind::kTransposed) {
-      layer.residual = term;
-      layer.nodes.push_back(next(layer, Kind::kAdd).get());
-    }
-    layer.unfolds = should_unfold(layer.head());
-    layer.filter.emplace(driver, layer.head(), bias, layer.unfolds);
+  if (const Node clamp = layer.kind == LayerKind::kClamp ? head : epilogue.activation) {
+    layer.clamp = Clamp::of(base::Activation(clamp));
   }
-
-  Node next(const Layer& layer, Kind kind) const {
-    const Node user = enabled ? layer.output().only_user() : Node();
-    return kind_of(user) == kind && !taken.contains(user.get()) ? user : Node();
+  if (layer.kind != LayerKind::kQuantize) {
+    layer.output_quantization = storage_quantization(layer.output());
+  } else if (!layer.output().is_output()) {
+    layer.output_quantization = layer.constant_quantization;
   }
-
-  /// What is added to the layer's result, if that is all that reads it.
-  Value next_term(const Layer& layer) const {
-    const Node sum = next(layer, Kind::kAdd);
-    return sum ? sum.input(sum.input(0) == layer.output() ? 1 : 0) : Value();
-  }
-
-  Driver& driver;
-  const sdk::NodeSet& taken;
-  bool enabled;
-};
+  return layer;
+}
 
 }  // namespace
 
 std::optional<Quantization> calibrated(Value value) {
-  const double* range = value.get()->range;
-  if (range != nullptr) {
-    return Quantization::spanning(static_cast<float>(range[0]), static_cast<float>(range[1]));
+  if (const double* range = value.get()->range) {
+    return quantization_for_range(static_cast<float>(range[0]), static_cast<float>(range[1]));
   }
-  const Node producer = value.producer();
-  return kind_of(producer) == Kind::kReshape ? calibrated(producer.input(0)) : std::nullopt;
+  const auto reshape = base::as<base::Reshape>(value.producer());
+  return reshape ? calibrated(reshape->x()) : std::nullopt;
 }
 
 std::vector<Layer> fuse(Driver& driver, const sdk::Graph& graph, bool enabled) {
   return sdk::fuse_nodes<Layer>(graph, [&](Node head, const sdk::NodeSet& taken) {
-    Fuser fuser{driver, taken, enabled};
-    return in_context([&] { return fuser.layer_from(head); }, "node '", head.name(), "'");
+    const auto rules = enabled ? epilogue_rules(*kind_of(head), taken) : sdk::EpilogueRules();
+    return in_node([&] { return make_layer(driver, head, rules); }, head.name());
   });
 }
 

@@ -1,80 +1,56 @@
-// The `base` operators that the engine takes, and how to read their operands.
+// The `base` operators that the engine takes, and the kind of layer that each becomes.
 #pragma once
 
+#include "fpga/compiler/geometry.hpp"
 #include "fpga/compiler/quantization.hpp"
 #include "hexrun/abi/op.h"
-#include "hexrun/base/window.hpp"
+#include "hexrun/base/operators.hpp"
 
 namespace hexrun::fpga {
 
-using base::divide_up;
-using base::Range;
-using base::WindowAxis;
 using sdk::Node;
 using sdk::Value;
 
-enum class Kind : uint8_t {
-  // These run on the engine.
-  kConvolution,
-  kTransposed,
-  kDense,
+enum class LayerKind : uint8_t {
+  // These slide a window on the engine, and the first three have weights.
+  kConv,
+  kConvTranspose,
+  kMatMul,
   kMaxPool,
   kAveragePool,
   kGlobalPool,
-  // These end one of those, or else are a copy by the engine or a pass by the host.
+
+  // These are fused into one of the above. Alone, each is a copy on the engine or a host step.
   kAdd,
   kClamp,
   kQuantize,
-  // These only give bytes another meaning.
+
+  // These move no data, and only give the same int8 elements another meaning.
   kDequantize,
   kReshape,
 };
 
+constexpr bool has_weights(LayerKind kind) { return kind <= LayerKind::kMatMul; }
+constexpr bool has_window(LayerKind kind) { return kind <= LayerKind::kGlobalPool; }
+
 bool knows(std::string_view domain, const hxr_op& op);
 
-/// Throws HXR_ERROR_UNSUPPORTED, with the reason, to decline.
-void check(Node node);
+/// Returns nothing for a null node, and for an operator that the engine lacks.
+std::optional<LayerKind> kind_of(Node node);
 
-/// Nothing for a null node, or for an operator that the engine lacks.
-std::optional<Kind> kind_of(Node node);
+/// A node that is no convolution or pooling has a window of 1 x 1.
+Window2d window_of(Node node, Dims pads = {});
 
-constexpr bool is_product(Kind kind) { return kind <= Kind::kDense; }
-constexpr bool has_window(Kind kind) { return kind <= Kind::kGlobalPool; }
+/// The scale and the zero point of a node's integer input or, for `quantize`, of its output. Both
+/// are null for a node that has none.
+struct QuantizationOperands {
+  explicit QuantizationOperands(Node node);
 
-/// A node's inputs by their roles. Those that it lacks are null.
-struct Operands {
-  explicit Operands(Node node);
-
-  Value input;
-  Value scale;  ///< Of the input's bytes or, for `quantize`, of the output's.
+  Value scale;
   Value zero;
-  Value weights;
-  Value weight_scale;
-  Value weight_zero;
-  Value pads;
-  Value bias;
 };
 
-struct Window {
-  WindowAxis y;  ///< A window of one axis slides along x.
-  WindowAxis x;
-
-  int64_t taps() const { return y.size * x.size; }
-
-  /// Of the activation buffer, for one pixel of one block. Rows that no tap reads are not loaded.
-  int64_t least_lines() const { return y.size * x.span(); }
-};
-
-/// A node with no window has one of 1 x 1.
-Window window_of(Node node, Dims pads = {});
-
-/// From a scale and a zero of one element each.
-Quantization quantization_of(const TensorView& scale, const TensorView& zero);
-
-/// Nothing unless the node's scale and zero are constant.
-std::optional<Quantization> fixed_quantization(Node node);
-
-/// Whether the value is a constant with an element for each column of a dense layer's result.
-bool is_dense_bias(Value term, Node product);
+/// Returns nothing unless those two operands are constant, and the scale is positive and finite.
+std::optional<Quantization> constant_quantization_of(Node node);
 
 }  // namespace hexrun::fpga

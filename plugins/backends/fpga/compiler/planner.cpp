@@ -1,13 +1,12 @@
 #include "fpga/compiler/planner.hpp"
 
-#include "fpga/compiler/forms.hpp"
+#include "fpga/compiler/representations.hpp"
 #include "fpga/driver/encoding.hpp"
 
 namespace hexrun::fpga {
 namespace {
 
-using Run = Plan::Run;
-
+/// Visits the layers in order, and keeps the representations that each value has so far.
 class Planner {
  public:
   Planner(const sdk::Graph& graph, const Constants& constants, sdk::Shapes shapes)
@@ -25,7 +24,8 @@ class Planner {
 
   Plan close() {
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
-      forms_.write(tensor(graph_.outputs[i]), {Place::kOutput, i}, graph_.outputs[i].dtype());
+      representations_.write(tensor(graph_.outputs[i]), {Place::kOutput, i},
+                             graph_.outputs[i].dtype());
     }
     plan_.close();
     return std::move(plan_);
@@ -33,8 +33,8 @@ class Planner {
 
  private:
   Tensor& keep(Value value, Tensor made) {
-    if (const auto range = calibrated(value); range && made.reals && !made.quantization) {
-      made.fix(*range);
+    if (const auto range = calibrated(value); range && made.floats && !made.quantization) {
+      made.set_static_quantization(*range);
     }
     return tensors_[value.id()] = std::move(made);
   }
@@ -46,164 +46,180 @@ class Planner {
     const Place place = value.is_constant()
                             ? Place{Place::kConstant, 0, constants_.at(value.id()).data()}
                             : Place{Place::kInput, input_indices_.at(value.id())};
-    return keep(value, forms_.read(place, shapes_[value]));
+    return keep(value, representations_.read(place, shapes_[value]));
   }
 
   Tensor result_of(const Layer& layer) {
-    Tensor& input = tensor(layer.head().input(0));
+    Tensor& input = tensor(layer.input());
     switch (layer.kind) {
-      case Kind::kReshape:
+      case LayerKind::kReshape:
         return input;
-      case Kind::kDequantize:
+      case LayerKind::kDequantize:
         return dequantized(layer, input);
-      case Kind::kQuantize:
+      case LayerKind::kQuantize:
         return quantized(layer, input);
-      case Kind::kAdd:
-      case Kind::kClamp: {
+      case LayerKind::kAdd:
+      case LayerKind::kClamp: {
         const std::optional<Tensor> copied = copy_on_device(layer, input);
-        return copied ? *copied : finished(layer, input, layer.nodes);
+        return copied ? *copied : add_and_clamp_on_host(layer, input, layer.nodes);
       }
       default:
-        if (Operands(layer.head()).scale) {
+        if (QuantizationOperands(layer.head()).scale) {
           Tensor real = dequantized(layer, input);
-          return windowed(layer, real);
+          return run_on_engine(layer, real);
         }
-        return windowed(layer, input);
+        return run_on_engine(layer, input);
     }
   }
 
+  /// Dequantising moves no data: it only attaches a scale and a zero point to the integers.
   Tensor dequantized(const Layer& layer, const Tensor& integers) {
-    Tensor real{.shape = integers.shape, .bytes = integers.bytes};
-    if (layer.given) {
-      real.fix(*layer.given);
+    Tensor real{.shape = integers.shape, .int8 = integers.int8};
+    if (layer.constant_quantization) {
+      real.set_static_quantization(*layer.constant_quantization);
       return real;
     }
-    const Operands operands(layer.head());
-    const Place scale = forms_.reals(tensor(operands.scale));
-    const Place zero = forms_.dense(tensor(operands.zero));
-    const auto meaning = std::make_shared<Quantization>();
-    const auto work = [=](const Run& run) {
-      *meaning = {*run.at<float>(scale), *run.at<int8_t>(zero)};
+    const QuantizationOperands operands(layer.head());
+    const Place scale = representations_.floats(tensor(operands.scale));
+    const Place zero = representations_.dense_int8(tensor(operands.zero));
+    const auto quantization = std::make_shared<Quantization>();
+    const auto work = [=](const Plan::RunContext& run) {
+      *quantization = {*run.at<float>(scale), *run.at<int8_t>(zero)};
     };
     plan_.add({.name = "host: read scale", .places = {scale, zero}, .work = work});
-    real.quantization = meaning;
+    real.quantization = quantization;
     return real;
   }
 
+  /// The cheapest way is chosen: none if the input already has that scale, or else a copy on the
+  /// engine, or else a pass on the host.
   Tensor quantized(const Layer& layer, Tensor& input) {
-    if (input.is_fixed && *input.quantization == *layer.given) {
-      if (!input.bytes) {
-        forms_.dense(input);
+    if (input.is_static && *input.quantization == *layer.constant_quantization) {
+      if (!input.int8) {
+        representations_.dense_int8(input);
       }
-      return {.bytes = input.bytes};
+      return {.int8 = input.int8};
     }
     if (const std::optional<Tensor> copied = copy_on_device(layer, input)) {
-      return {.bytes = copied->bytes};
+      return {.int8 = copied->int8};
     }
-    Tensor rescaled{.shape = input.shape, .reals = forms_.reals(input)};
-    rescaled.fix(*layer.given);
-    forms_.dense(rescaled);
-    return {.bytes = rescaled.bytes};
+    Tensor rescaled{.shape = input.shape, .floats = representations_.floats(input)};
+    rescaled.set_static_quantization(*layer.constant_quantization);
+    representations_.dense_int8(rescaled);
+    return {.int8 = rescaled.int8};
   }
 
-  /// Nothing if the engine cannot do the whole layer.
-  std::optional<Requantization> requantization_of(const Task& task, const Tensor& input) {
-    const Layer& layer = *task.layer;
-    if (!layer.stored || !input.is_fixed) {
+  /// Returns nothing if the engine cannot finish the layer, so that the host must.
+  std::optional<Requantization> requantization_of(const Workload& workload, const Tensor& input) {
+    const Layer& layer = *workload.layer;
+    if (!layer.output_quantization || !input.is_static) {
       return std::nullopt;
     }
-    Requantization wanted{*layer.stored};
+    Requantization wanted{*layer.output_quantization};
     if (layer.residual) {
       const Tensor& residual = tensor(layer.residual);
       const Value first = layer.head().output();
       const Shape own = has_window(layer.kind) ? shapes_[first].copy_shape() : input.shape;
-      if (!residual.is_fixed || residual.shape != own) {
+      if (!residual.is_static || residual.shape != own) {
         return std::nullopt;
       }
       wanted.residual = *residual.quantization;
     }
-    return task.can_requantize(wanted) ? std::optional(wanted) : std::nullopt;
+    return workload.can_requantize(wanted) ? std::optional(wanted) : std::nullopt;
   }
 
-  /// Adds a task whose input is in place. Returns its output's buffer.
-  size_t submit(Task& task) {
-    if (task.requantization && task.layer->residual) {
-      task.residual_buffer = forms_.lines(tensor(task.layer->residual), task.output_layout);
+  /// Adds a workload whose input is already on the device, and returns its output's buffer.
+  size_t submit(Workload& workload) {
+    if (workload.requantization && workload.layer->residual) {
+      workload.residual_buffer =
+          representations_.blocked(tensor(workload.layer->residual), workload.output_layout);
     }
-    task.output_buffer = plan_.add_buffer(task.output_lines());
-    plan_.add(task);
-    return task.output_buffer;
+    workload.output_buffer = plan_.add_buffer(workload.output_lines());
+    plan_.add(workload);
+    return workload.output_buffer;
   }
 
-  Tensor stored(Task& task) {
-    Tensor result{.bytes = std::make_shared<Tensor::Bytes>()};
-    result.bytes->lines.push_back({task.output_layout, submit(task)});
-    result.fix(task.requantization->output);
+  Tensor requantized_result(Workload& workload) {
+    Tensor result{.int8 = std::make_shared<Tensor::Int8>()};
+    result.int8->blocked.push_back({workload.output_layout, submit(workload)});
+    result.set_static_quantization(workload.requantization->output);
     return result;
   }
 
+  /// Runs a layer with no window as a copy on the engine, if its input is there and its scales
+  /// suit.
   std::optional<Tensor> copy_on_device(const Layer& layer, const Tensor& input) {
     if (!input.is_on_device()) {
       return std::nullopt;
     }
-    const auto [layout, buffer] = input.bytes->lines.front();
-    Task task(layer, layout);
-    task.input_buffer = buffer;
-    task.input_quantization = input.quantization;
-    task.requantization = requantization_of(task, input);
-    return task.requantization ? std::optional(stored(task)) : std::nullopt;
+    const auto [layout, buffer] = input.int8->blocked.front();
+    Workload workload(layer, layout);
+    workload.input_buffer = buffer;
+    workload.input_quantization = input.quantization;
+    workload.requantization = requantization_of(workload, input);
+    return workload.requantization ? std::optional(requantized_result(workload)) : std::nullopt;
   }
 
-  Tensor windowed(const Layer& layer, Tensor& input) {
+  /// Runs a layer that has a window. If the engine cannot requantise its sums, the host finishes
+  /// it.
+  Tensor run_on_engine(const Layer& layer, Tensor& input) {
     const Node head = layer.head();
-    const Value given_pads = Operands(head).pads;
-    const Shape pads = given_pads ? shapes_[given_pads].to_vector<int64_t>() : Shape();
+    const auto sliding = base::as<base::SlidingWindow>(head);
+    const Shape pads = sliding ? shapes_[sliding->pads()].to_vector<int64_t>() : Shape();
     const Shape shape = shapes_[head.output()].copy_shape();
-    Task task(layer, input.shape, shape, pads);
-    Tensor& bytes = input.quantization ? input : forms_.measured(input, task.input_layout.outer);
-    task.input_quantization = bytes.quantization;
-    task.measured = bytes.samples;
-    task.input_buffer =
-        layer.unfolds ? forms_.unfolded(bytes, task,
-                                        {window_of(head, pads), input.shape[1],
-                                         Grid::of_images(input.shape), Grid::of_images(shape)})
-                      : forms_.lines(bytes, task.input_layout);
-    task.requantization = requantization_of(task, input);
-    if (task.requantization) {
-      return stored(task);
+    Workload workload(layer, input.shape, shape, pads);
+    Tensor& integers = input.quantization ? input
+                                          : representations_.dynamically_quantized(
+                                                input, workload.input_layout.outer);
+    workload.input_quantization = integers.quantization;
+    workload.measured = integers.per_sample;
+    workload.input_buffer = layer.uses_im2col
+                                ? representations_.blocked_im2col(
+                                      integers, workload,
+                                      {window_of(head, pads), input.shape[1],
+                                       Grid::of_images(input.shape), Grid::of_images(shape)})
+                                : representations_.blocked(integers, workload.input_layout);
+    workload.requantization = requantization_of(workload, input);
+    if (workload.requantization) {
+      return requantized_result(workload);
     }
-    const size_t buffer = submit(task);
-    const Place reals = plan_.add_scratch(count_bytes(HXR_F32, shape));
-    const auto work = [=](const Run& run) {
-      const int8_t* sums = run.driver.read(run.offset(buffer), task.output_lines() * kLineBytes);
-      sums_to_reals(sums, task, run.at<float>(reals));
+    const size_t buffer = submit(workload);
+    const Place floats = plan_.add_scratch(count_bytes(HXR_F32, shape));
+    const auto work = [=](const Plan::RunContext& run) {
+      const int8_t* sums =
+          run.driver.read(run.offset(buffer), workload.output_lines() * kLineBytes);
+      dequantize_sums(sums, workload, run.at<float>(floats));
     };
-    plan_.add({"host: scale sums", {reals}, buffer, work});
-    Tensor result{.shape = shape, .reals = reals};
-    return layer.residual || layer.bounds != Bounds() ? finished(layer, result, {}) : result;
+    plan_.add({"host: dequantize sums", {floats}, buffer, work});
+    Tensor result{.shape = shape, .floats = floats};
+    return layer.residual || layer.clamp != Clamp() ? add_and_clamp_on_host(layer, result, {})
+                                                    : result;
   }
 
-  /// The layer's residual and clamp, on the host.
-  Tensor finished(const Layer& layer, Tensor& input, std::span<const hxr_node* const> nodes) {
+  Tensor add_and_clamp_on_host(const Layer& layer, Tensor& input,
+                               std::span<const hxr_node* const> nodes) {
     const Shape shape = shapes_[layer.output()].copy_shape();
     Tensor& term = layer.residual ? tensor(layer.residual) : input;
-    const std::vector places{forms_.reals(input), forms_.reals(term),
+    const std::vector places{representations_.floats(input), representations_.floats(term),
                              plan_.add_scratch(count_bytes(HXR_F32, shape))};
-    const auto work = [=, &layer, first = input.shape, second = term.shape](const Run& run) {
+    const auto work = [=, &layer, first = input.shape,
+                       second = term.shape](const Plan::RunContext& run) {
       const TensorView residual(HXR_F32, second, run.address(places[1]));
-      finish({HXR_F32, first, run.address(places[0])}, layer.residual ? &residual : nullptr,
-             layer.bounds, {HXR_F32, shape, run.address(places[2])});
+      add_and_clamp({HXR_F32, first, run.address(places[0])}, layer.residual ? &residual : nullptr,
+                    layer.clamp, {HXR_F32, shape, run.address(places[2])});
     };
     plan_.add({.name = "host: add and clamp", .places = places, .work = work, .nodes = nodes});
-    return {.reals = places[2]};
+    return {.floats = places[2]};
   }
 
   const sdk::Graph& graph_;
   const Constants& constants_;
   sdk::Shapes shapes_;
   Plan plan_;
-  Forms forms_{plan_};
-  std::map<size_t, size_t> input_indices_;  ///< By their values' ids, as are the tensors.
+  Representations representations_{plan_};
+
+  // These two are keyed by value id.
+  std::map<size_t, size_t> input_indices_;
   std::map<size_t, Tensor> tensors_;
 };
 
@@ -212,9 +228,9 @@ class Planner {
 Constants constants_of(std::span<const Layer> layers) {
   Constants constants;
   for (const Layer& layer : layers) {
-    const Operands operands(layer.head());
-    std::vector read{operands.input, layer.residual};
-    if (!layer.given) {
+    const QuantizationOperands operands(layer.head());
+    std::vector read{layer.input(), layer.residual};
+    if (!layer.constant_quantization) {
       read.insert(read.end(), {operands.scale, operands.zero});
     }
     for (const Value value : read) {

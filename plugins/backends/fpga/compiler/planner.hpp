@@ -1,4 +1,5 @@
-// Decides, for one set of shapes, which results stay bytes on the device and which the host scales.
+// Decides, for one set of shapes, which results stay int8 on the device and which the host
+// dequantises.
 #pragma once
 
 #include <map>
@@ -8,7 +9,8 @@
 
 namespace hexrun::fpga {
 
-/// The bytes of the constants that are neither weights nor fixed scales, by their ids.
+/// The bytes of the constants that a run reads, by value id. Weights and constant scales are not
+/// among them, since compiling has used those up.
 using Constants = std::map<size_t, std::vector<int8_t>>;
 
 Constants constants_of(std::span<const Layer> layers);

@@ -11,32 +11,27 @@ constexpr int kMultiplierBits = 17;
 constexpr double kLargestMultiplier = (1 << kMultiplierBits) - 1;
 constexpr int kLargestShift = 63;
 
-/// A larger one could cancel a product so large that the multiplier's rounding would show.
+/// A larger offset could cancel a product so large that the multiplier's rounding would show.
 constexpr double kLargestOffset = kOne * (1 << 14);
 
 }  // namespace
 
-Quantization Quantization::spanning(float least, float greatest) {
-  const float low = std::min(least, 0.0F);
-  const float step = (std::max(greatest, 0.0F) - low) / UINT8_MAX;
-  const Quantization from_least{step > 0 ? step : 1, INT8_MIN};
-  return {from_least.scale, from_least.quantize(-low)};
+Quantization quantization_for_range(float min, float max) {
+  const float low = std::min(min, 0.0F);
+  const float step = (std::max(max, 0.0F) - low) / UINT8_MAX;
+  const Quantization from_min{step > 0 ? step : 1, INT8_MIN};
+  return {from_min.scale, from_min.quantize<int8_t>(-low)};
 }
 
-Quantization Quantization::measuring(std::span<const float> reals) {
-  if (!std::ranges::all_of(reals, [](float real) { return std::isfinite(real); })) {
+Quantization measure_quantization(std::span<const float> values) {
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
     return {.scale = NAN};
   }
-  if (reals.empty()) {
+  if (values.empty()) {
     return {};
   }
-  const auto [least, greatest] = std::ranges::minmax(reals);
-  return spanning(least, greatest);
-}
-
-int8_t Quantization::quantize(float real) const {
-  const float whole = std::rint(real / scale) + static_cast<float>(zero);
-  return whole > INT8_MIN ? static_cast<int8_t>(std::min<float>(whole, INT8_MAX)) : INT8_MIN;
+  const auto [min, max] = std::ranges::minmax(values);
+  return quantization_for_range(min, max);
 }
 
 std::optional<int64_t> Requantization::residual_scale() const {
@@ -44,7 +39,7 @@ std::optional<int64_t> Requantization::residual_scale() const {
   return factor <= kLargestMultiplier ? std::optional<int64_t>(factor) : std::nullopt;
 }
 
-// The offset's half turns the engine's rounding down into rounding to the nearest.
+// The engine's shift rounds down, so the offset includes 0.5 to make it round to the nearest.
 std::optional<hxr::Channel> Requantization::channel(double scale, double bias) const {
   const double factor = kOne * scale / output.scale;
   const std::optional<int64_t> of_residual = residual_scale();

@@ -8,18 +8,23 @@
 namespace hexrun::fpga {
 namespace {
 
-constexpr double kCyclesPerLine = kLineBytes / 6.0;  // At the bandwidth of a small board.
+/// The model takes a small board's bandwidth, which is 6 bytes a cycle.
+constexpr double kCyclesPerLine = kLineBytes / 6.0;
 constexpr double kCyclesPerCommand = 60;
 
-/// Keeps each command well within the driver's patience.
-constexpr int64_t kMostSteps = 1 << 20;
+/// The output stage needs this long for each line that it writes.
+constexpr int64_t kCyclesPerOutputLine = 4;
 
-/// The greatest count, up to `most`, that fits. That is 0 if none does.
+/// The share of memory traffic that is charged even when it overlaps compute, so that of two tiles
+/// that are both compute-bound the one with less traffic wins.
+constexpr double kTrafficPenalty = 0.2;
+
+/// Returns the greatest count, up to `most`, for which `fits` holds, or 0 if there is none.
 template <class Fits>
-int64_t most_that_fit(int64_t most, const Fits& fits) {
+int64_t largest_that_fits(int64_t most, const Fits& fits) {
   int64_t least = 0;
   while (least < most) {
-    const int64_t middle = std::midpoint(most, least);
+    const int64_t middle = std::midpoint(most, least);  // This rounds toward `most`.
     if (fits(middle)) {
       least = middle;
     } else {
@@ -29,71 +34,88 @@ int64_t most_that_fit(int64_t most, const Fits& fits) {
   return least;
 }
 
-/// The least size that takes no more tiles.
+/// Returns the least tile size that covers `count` outputs with as few tiles as `size` does.
 int64_t balanced(int64_t count, int64_t size) { return divide_up(count, divide_up(count, size)); }
 
-class Tiler {
+/// Says whether a tile fits, and estimates the cycles of the whole sweep.
+class TileCostModel {
  public:
-  Tiler(const Task& task, const Pass& pass) : task_(task), pass_(pass) {
+  TileCostModel(const Sweep& sweep, const TilingContext& context)
+      : sweep_(sweep), context_(context) {
     Range previous;
-    for (const Block& block : pass.blocks) {
-      const int64_t steps = pass.taps() * block.inputs.size();
-      depth_ = std::max(depth_, block.inputs.size());
-      cycles_per_pixel_ += std::max(steps, 4 * task.lines_per_position());
-      words_ += 1 + (task.mode == hxr::kModeProduct ? steps : 0);
-      loaded_planes_ +=
-          is_same(std::exchange(previous, block.inputs), block.inputs) ? 0 : block.inputs.size();
+    for (const OutputBlock& block : sweep.blocks) {
+      const int64_t steps = sweep.taps() * block.inputs.size();
+      max_input_blocks_ = std::max(max_input_blocks_, block.inputs.size());
+      cycles_per_pixel_ +=
+          std::max(steps, kCyclesPerOutputLine * context.output_lines_per_position);
+      weight_words_ += 1 + (context.has_weights ? steps : 0);  // One word holds the constants.
+      const bool reuses_input = is_same(std::exchange(previous, block.inputs), block.inputs);
+      loaded_planes_ += reuses_input ? 0 : block.inputs.size();
     }
   }
 
+  /// `capacity` is how many lines of the activation buffer the tile's input may take.
   bool fits(TileSize tile, int64_t capacity) const {
     const int64_t pixels = tile.rows * tile.columns;
-    const int64_t most_pixels =
-        task_.residual_buffer ? hxr::kResidualLines / 2 : hxr::kActivationLines;
-    return pixels <= most_pixels && pixels * pass_.taps() * depth_ <= kMostSteps &&
-           down(tile).length <= hxr::kActivationLines &&
-           across(tile).length <= hxr::kActivationLines && plane_lines(tile) * depth_ <= capacity;
+    const int64_t max_pixels =
+        context_.has_residual ? hxr::kResidualLines / 2 : hxr::kActivationLines;
+    const bool fits_command = pixels <= max_pixels &&
+                              pixels * sweep_.taps() * max_input_blocks_ <= kMaxStepsPerCommand &&
+                              along_y(tile).length <= hxr::kActivationLines &&
+                              along_x(tile).length <= hxr::kActivationLines;
+    return fits_command && plane_lines(tile) * max_input_blocks_ <= capacity;
   }
 
-  /// Loads hide behind compute, but for the first, unless a tile takes over half of its buffer.
+  /// cycles = max(compute, traffic) + the input loads that compute cannot hide. With double
+  /// buffering only the first tile's load is exposed, and without it all of them are.
   double cycles(TileSize tile) const {
     const double tiles =
-        divide_up(pass_.y.count, tile.rows) * divide_up(pass_.x.count, tile.columns);
-    const double pixels = pass_.y.count * pass_.x.count;
-    const double blocks = pass_.blocks.size();
+        divide_up(sweep_.y.count, tile.rows) * divide_up(sweep_.x.count, tile.columns);
+    const double pixels = sweep_.y.count * sweep_.x.count;
+    const double blocks = sweep_.blocks.size();
+
+    // These three count lines. Weights that do not all fit on chip are loaded for every tile.
     const double input = tiles * plane_lines(tile) * loaded_planes_;
-    const double weights = words_ * kWordLines * (words_ <= hxr::kWeightWords ? 1 : tiles);
+    const double weights =
+        weight_words_ * kWordLines * (weight_words_ <= hxr::kWeightWords ? 1 : tiles);
     const double output =
-        pixels * blocks * (task_.lines_per_position() + (task_.residual_buffer ? 1 : 0));
-    const double moving = (input + weights + output) * kCyclesPerLine;
-    const double computing = pixels * cycles_per_pixel_ + tiles * blocks * kCyclesPerCommand;
-    const double exposed =
-        fits(tile, hxr::kActivationLines / 2) ? plane_lines(tile) * depth_ : input;
-    return std::max(computing, moving) + exposed * kCyclesPerLine + 0.2 * moving;
+        pixels * blocks * (context_.output_lines_per_position + (context_.has_residual ? 1 : 0));
+
+    const double traffic = (input + weights + output) * kCyclesPerLine;
+    const double compute = pixels * cycles_per_pixel_ + tiles * blocks * kCyclesPerCommand;
+    const bool is_double_buffered = fits(tile, hxr::kActivationLines / 2);
+    const double exposed = is_double_buffered ? plane_lines(tile) * max_input_blocks_ : input;
+    return std::max(compute, traffic) + exposed * kCyclesPerLine + kTrafficPenalty * traffic;
   }
 
  private:
-  Cut down(TileSize tile) const { return {pass_.y.window, 0, {0, tile.rows}, true}; }
-  Cut across(TileSize tile) const { return {pass_.x.window, 0, {0, tile.columns}, false}; }
+  TileWithHalo along_y(TileSize tile) const { return {sweep_.y.window, 0, {0, tile.rows}, true}; }
 
-  /// At most, wherever the tile lies.
-  int64_t plane_lines(TileSize tile) const {
-    const Cut rows = down(tile);
-    return std::min(rows.length, divide_up(task_.input_grid.height, rows.spacing)) *
-           std::min(across(tile).length, task_.input_grid.width);
+  TileWithHalo along_x(TileSize tile) const {
+    return {sweep_.x.window, 0, {0, tile.columns}, false};
   }
 
-  const Task& task_;
-  const Pass& pass_;
-  int64_t depth_ = 0;
-  int64_t cycles_per_pixel_ = 0;
-  int64_t words_ = 0;
+  /// Returns the most lines that a tile reads of one plane, wherever the tile lies.
+  int64_t plane_lines(TileSize tile) const {
+    const TileWithHalo rows = along_y(tile);
+    return std::min(rows.length, divide_up(context_.input.height, rows.spacing)) *
+           std::min(along_x(tile).length, context_.input.width);
+  }
+
+  const Sweep& sweep_;
+  const TilingContext& context_;
+  int64_t max_input_blocks_ = 0;  ///< The most that any one output block reads.
+  int64_t cycles_per_pixel_ = 0;  ///< This and the next two are totals over the output blocks.
+  int64_t weight_words_ = 0;
   int64_t loaded_planes_ = 0;
 };
 
 }  // namespace
 
-Cut::Cut(const WindowAxis& window, int64_t extent, Range outputs, bool may_skip)
+// Every index that is read is origin + i * stride + tap * dilation, so all of them lie a multiple
+// of gcd(stride, dilation) from the origin.
+TileWithHalo::TileWithHalo(const WindowAxis& window, int64_t input_size, Range outputs,
+                           bool may_skip)
     : stride(outputs.size() > 1 ? window.stride : 0),
       dilation(window.size > 1 ? window.dilation : 0) {
   spacing = may_skip ? std::max<int64_t>(std::gcd(stride, dilation), 1) : 1;
@@ -101,25 +123,27 @@ Cut::Cut(const WindowAxis& window, int64_t extent, Range outputs, bool may_skip)
   dilation /= spacing;
   length = (outputs.size() - 1) * stride + (window.size - 1) * dilation + 1;
   const int64_t origin = window.index(outputs.begin, 0);
-  before = std::clamp<int64_t>(divide_up(-origin, spacing), 0, length);
-  first = origin + before * spacing;
-  count = std::clamp(divide_up(extent - origin, spacing), before, length) - before;
+  pad_begin = std::clamp<int64_t>(divide_up(-origin, spacing), 0, length);
+  first = origin + pad_begin * spacing;
+  count = std::clamp(divide_up(input_size - origin, spacing), pad_begin, length) - pad_begin;
 }
 
-TileSize choose_tile(const Task& task, const Pass& pass) {
-  const Tiler tiler(task, pass);
+// The candidates are, with and without double buffering, the widest tile that fits, half of that
+// width, a quarter and so on, each with as many rows as fit.
+TileSize choose_tile(const Sweep& sweep, const TilingContext& context) {
+  const TileCostModel model(sweep, context);
   TileSize best{1, 1};
   for (const int64_t capacity : {hxr::kActivationLines / 2, hxr::kActivationLines}) {
-    const int64_t widest = most_that_fit(pass.x.count, [&](int64_t width) {
-      return tiler.fits({1, width}, capacity);
+    const int64_t widest = largest_that_fits(sweep.x.count, [&](int64_t width) {
+      return model.fits({1, width}, capacity);
     });
     for (int64_t width = widest; width > 0; width /= 2) {
-      const int64_t columns = balanced(pass.x.count, width);
-      const int64_t tallest = most_that_fit(pass.y.count, [&](int64_t rows) {
-        return tiler.fits({rows, columns}, capacity);
+      const int64_t columns = balanced(sweep.x.count, width);
+      const int64_t tallest = largest_that_fits(sweep.y.count, [&](int64_t rows) {
+        return model.fits({rows, columns}, capacity);
       });
-      const TileSize tile{balanced(pass.y.count, tallest), columns};
-      best = tiler.cycles(tile) < tiler.cycles(best) ? tile : best;
+      const TileSize tile{balanced(sweep.y.count, tallest), columns};
+      best = model.cycles(tile) < model.cycles(best) ? tile : best;
     }
   }
   return best;

@@ -8,8 +8,9 @@
 namespace hexrun::fpga {
 namespace {
 
-/// Of the transport's slices. The compiler's longest command takes about 50.
-constexpr int kPatience = 200;
+/// The engine counts as hung after this many of the transport's time slices with no progress. The
+/// compiler's longest command takes about 50.
+constexpr int kTimeoutSlices = 200;
 
 constexpr size_t kPageBytes = 4096;
 constexpr size_t kBurstBytes = kBurstLines * kLineBytes;
@@ -20,12 +21,12 @@ std::string describe(uint32_t fault) {
       {hxr::kFaultOpcode, "a command has an unknown opcode"},
       {hxr::kFaultField, "a command has a field that is not allowed"},
       {hxr::kFaultWait, "a command waits for a later one"},
-      {hxr::kFaultReadRange, "a read would have left its memory"},
-      {hxr::kFaultWriteRange, "a write would have left its memory"},
+      {hxr::kFaultReadRange, "a read would have left the engine's memory"},
+      {hxr::kFaultWriteRange, "a write would have left the engine's memory"},
       {hxr::kFaultReadBus, "the bus refused a read"},
       {hxr::kFaultWriteBus, "the bus refused a write"},
-      {hxr::kFaultAborted, "something else stopped it"}};
-  return causes.contains(fault) ? causes.at(fault) : text("it has the unknown fault ", fault);
+      {hxr::kFaultAborted, "something else aborted the job"}};
+  return causes.contains(fault) ? causes.at(fault) : text("the fault has the unknown code ", fault);
 }
 
 size_t megabytes(size_t bytes) { return (bytes + 999'999) / 1'000'000; }
@@ -36,7 +37,8 @@ Driver::Driver(std::unique_ptr<Transport> transport)
     : transport_(std::move(transport)),
       size_(transport_->memory().size() / kPageBytes * kPageBytes) {
   if (transport_->read(hxr::kRegId) != hxr::kMagic) {
-    fail(HXR_ERROR_DEVICE, "its registers are not those of Hexrun's engine; load the bitstream");
+    fail(HXR_ERROR_DEVICE,
+         "the device's registers are not those of Hexrun's engine; load the bitstream");
   }
   if (const uint32_t version = transport_->read(hxr::kRegVersion); version != hxr::kVersion) {
     fail(HXR_ERROR_DEVICE, "the engine has version ", version, ", but this plugin drives version ",
@@ -45,7 +47,8 @@ Driver::Driver(std::unique_ptr<Transport> transport)
   const uint64_t address = transport_->bus_address();
   if (address % kPageBytes != 0 || address >= kBusBytes || size_ > kBusBytes - address ||
       size_ == kBusBytes) {
-    fail(HXR_ERROR_DEVICE, "its memory must start at a multiple of 4 KiB, and lie below 4 GiB");
+    fail(HXR_ERROR_DEVICE,
+         "the engine's memory must start at a multiple of 4 KiB, and lie below 4 GiB");
   }
   stop();
 }
@@ -58,7 +61,8 @@ std::shared_ptr<const size_t> Driver::store(std::span<const int8_t> bytes) {
        block != stored_.rend() && top - block->first - block->second < needed; ++block) {
     top = block->first;
   }
-  supported_if(top >= needed, "the weights do not fit its ", megabytes(size_), " MB of memory");
+  supported_if(top >= needed, "the weights do not fit the engine's ", megabytes(size_),
+               " MB of memory");
   write(top - needed, bytes.size(), [&](int8_t* target) { std::ranges::copy(bytes, target); });
   const auto entry = stored_.emplace(top - needed, needed).first;
   lock.unlock();
@@ -78,8 +82,9 @@ std::unique_lock<std::mutex> Driver::reserve() {
 void Driver::require_workspace(size_t bytes) const {
   const size_t room = stored_.empty() ? size_ : stored_.begin()->first;
   if (bytes > room) {
-    fail(HXR_ERROR_MEMORY, "these shapes need ", megabytes(bytes), " MB of its memory, but the ",
-         "weights leave only ", room / 1'000'000, " MB; use a smaller batch, or give it more");
+    fail(HXR_ERROR_MEMORY, "these shapes need ", megabytes(bytes),
+         " MB of the engine's memory, but the ", "weights leave only ", room / 1'000'000,
+         " MB; use a smaller batch, or give the engine more");
   }
 }
 
@@ -97,7 +102,7 @@ bool Driver::is_busy() { return (transport_->read(hxr::kRegStatus) & hxr::kStatu
 
 void Driver::stop() {
   for (int slices = 0; is_busy(); ++slices) {
-    if (slices == kPatience) {
+    if (slices == kTimeoutSlices) {
       fail(HXR_ERROR_DEVICE, "the engine hangs and cannot be reset, since the bus does not answer",
            position());
     }
@@ -107,8 +112,8 @@ void Driver::stop() {
 }
 
 std::string Driver::position() {
-  return text(" (it had accepted ", transport_->read(hxr::kRegAccepted), " commands, and done ",
-              transport_->read(hxr::kRegLoadsDone), " loads and ",
+  return text(" (the engine had accepted ", transport_->read(hxr::kRegAccepted),
+              " commands, and done ", transport_->read(hxr::kRegLoadsDone), " loads and ",
               transport_->read(hxr::kRegConvsDone), " convs)");
 }
 
@@ -127,7 +132,7 @@ void Driver::await(const std::function<void(uint32_t)>& watch) {
     const uint32_t now_done = convs + transport_->read(hxr::kRegLoadsDone);
     if (std::exchange(done, now_done) != now_done) {
       idle_slices = 0;
-    } else if (idle_slices >= kPatience) {
+    } else if (idle_slices >= kTimeoutSlices) {
       fail(HXR_ERROR_DEVICE, "the engine made no progress, and was reset", position());
     }
     watch(convs);

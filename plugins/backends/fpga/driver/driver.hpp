@@ -10,7 +10,7 @@
 
 namespace hexrun::fpga {
 
-/// As a stamp writes them. Each wraps around.
+/// The engine's cycle counters, in the layout that a STAMP command writes. Each wraps around.
 struct Counters {
   uint32_t cycles = 0;
   uint32_t active_cycles = 0;
@@ -34,7 +34,7 @@ class Driver {
   /// Calls `fill` on some of the run's memory, and then lets the engine see that.
   void write(size_t offset, size_t bytes, const std::function<void(int8_t*)>& fill);
 
-  /// What the engine has written.
+  /// Returns some of the run's memory, once the CPU can see what the engine wrote there.
   const int8_t* read(size_t offset, size_t bytes);
 
   /// Runs the commands at an offset. `watch` is called now and then with the number of convs that
@@ -44,7 +44,7 @@ class Driver {
   /// Fails with HXR_ERROR_MEMORY unless a run can have so many bytes.
   void require_workspace(size_t bytes) const;
 
-  /// Of all jobs so far.
+  /// Returns the cycles of all the jobs so far.
   uint64_t cycles() const { return cycles_; }
 
  private:
@@ -56,7 +56,7 @@ class Driver {
   std::mutex mutex_;
   std::unique_ptr<Transport> transport_;
   size_t size_;
-  std::map<size_t, size_t> stored_;  ///< Each block's bytes, by its offset.
+  std::map<size_t, size_t> stored_;  ///< The size of each block of weights, by its offset.
   uint64_t cycles_ = 0;
 };
 

@@ -74,7 +74,7 @@ void SimulatedMemory::serve_read_data(Vengine& pins) {
   if (!pins.m_axi_rvalid) {
     return;
   }
-  check(pins.m_axi_rready, "it always takes data");
+  check(pins.m_axi_rready, "a master always takes read data");
   credit_ -= kBeatBytes;
   writes_go_first_ = true;
   Burst& burst = reads_.front();
@@ -97,7 +97,7 @@ void SimulatedMemory::serve_write_data(Vengine& pins) {
   writes_go_first_ = false;
   Burst& burst = filling_.front();
   burst.beats[burst.beats_moved++] = pins.m_axi_wdata;
-  check(pins.m_axi_wstrb == 0xff, "it writes whole beats");
+  check(pins.m_axi_wstrb == 0xff, "a master writes whole beats");
   check((pins.m_axi_wlast != 0) == (burst.beats_moved == burst.length), "WLAST ends a burst");
   if (pins.m_axi_wlast) {
     burst.due = cycle_ + kLatency;
@@ -111,7 +111,7 @@ void SimulatedMemory::serve_response(Vengine& pins) {
   if (!pins.m_axi_bvalid) {
     return;
   }
-  check(pins.m_axi_bready, "it always takes responses");
+  check(pins.m_axi_bready, "a master always takes write responses");
   const Burst& burst = filled_.front();
   pins.m_axi_bresp = burst.is_bad ? kSlaveError : 0;
   if (!burst.is_bad) {

@@ -4,14 +4,16 @@
 
 #include "Vengine.h"
 #include "hexrun/error.hpp"
+#include "hexrun/sdk/cache_line.hpp"
 
 namespace hexrun::fpga {
 namespace {
 
+using sdk::kCacheLineBytes;
+
 constexpr int kSliceCycles = 20'000;
 constexpr int kResetCycles = 16;
 constexpr int kLongestAccess = 1000;
-constexpr size_t kCacheLineBytes = 64;
 constexpr int kRandomBits = 2;  // Verilator's code for such an initial state.
 
 }  // namespace

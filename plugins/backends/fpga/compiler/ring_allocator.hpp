@@ -1,4 +1,5 @@
-// Hands out an on-chip buffer in a circle, so that loads run as far ahead as its size allows.
+// Allocates an on-chip buffer as a ring, so that loads can prefetch as far ahead as its size
+// allows.
 #pragma once
 
 #include <algorithm>
@@ -7,26 +8,26 @@
 
 namespace hexrun::fpga {
 
-class Ring {
+class RingAllocator {
  public:
   struct Region {
-    int64_t start;  ///< It does not wrap around.
+    int64_t start;  ///< The start only grows. `address` wraps it around.
     int64_t key;
-    int64_t loaded_after = 0;  ///< So many loads.
-    int64_t free_after = 0;    ///< So many convs.
+    int64_t loaded_after = 0;  ///< The region is filled once this many LOADs are done.
+    int64_t free_after = 0;    ///< The region is free once this many CONVs are done.
   };
 
-  explicit Ring(int64_t capacity) : capacity_(capacity) {}
+  explicit RingAllocator(int64_t capacity) : capacity_(capacity) {}
 
   int64_t address(int64_t start) const { return (start % capacity_ + capacity_) % capacity_; }
 
-  /// Null if it has been overwritten.
+  /// Returns the region that was taken with this key, or null if it has been overwritten.
   Region* find(int64_t key) {
     const auto found = std::ranges::find(regions_, key, &Region::key);
     return found != regions_.end() ? &*found : nullptr;
   }
 
-  /// Its load must wait for `convs_to_await()`.
+  /// Returns the next region, which evicts the oldest. Its LOAD must wait for `convs_to_await()`.
   Region& take(int64_t size, int64_t key = -1) {
     regions_.push_back({end_, key});
     end_ += size;

@@ -1,7 +1,7 @@
 """Derives C++ from the FPGA engine's RTL: the driver's view of it, and the simulator's model.
 
-Usage: fpga_sources.py interface OUTPUT PACKAGE
-       fpga_sources.py model OUTPUT VERILATOR VERILATOR_ROOT RTL...
+Usage: generate_sources.py interface OUTPUT PACKAGE
+       generate_sources.py model OUTPUT VERILATOR VERILATOR_ROOT RTL...
 """
 
 import re
