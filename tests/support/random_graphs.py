@@ -37,6 +37,9 @@ class RandomGraph:
         kept = [t for t in self.tensors if t is last or t.name not in read or self.chance(0.1)]
         self.outputs = [tensor.name for tensor in kept]
 
+    def has_convolution(self):
+        return any(node.op_type == "Conv" for node in self.graph.nodes)
+
     def pick(self, choices):
         return choices[self.random.randint(len(choices))]
 
