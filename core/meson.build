@@ -1,64 +1,104 @@
+# A folder includes only those that come before it here. A test holds to that.
 core_sources = files(
-  'api/c_api.cpp',
-  'compile/body_types.cpp',
-  'compile/builder.cpp',
-  'compile/control_ops.cpp',
-  'compile/folding.cpp',
-  'compile/inference.cpp',
-  'compile/inlining.cpp',
-  'compile/lowering.cpp',
-  'compile/merging.cpp',
-  'compile/pins.cpp',
-  'compile/placement.cpp',
-  'compile/schedule.cpp',
-  'compile/unsupported.cpp',
-  'graph/attribute.cpp',
-  'graph/constant.cpp',
-  'graph/extract.cpp',
-  'graph/graph.cpp',
-  'graph/tensor.cpp',
-  'graph/verify.cpp',
-  'host/boundary.cpp',
-  'host/cpu_quota.cpp',
-  'host/disk_cache.cpp',
-  'host/fork.cpp',
-  'host/log.cpp',
-  'host/memory.cpp',
-  'host/threads.cpp',
-  'model/mapped_file.cpp',
-  'model/model.cpp',
-  'model/source.cpp',
-  'plugins/backend.cpp',
-  'plugins/devices.cpp',
-  'plugins/elf_check.cpp',
-  'plugins/library.cpp',
-  'plugins/registry.cpp',
-  'report/inspection.cpp',
-  'report/inventory.cpp',
-  'report/trace.cpp',
-  'run/call.cpp',
-  'run/collection.cpp',
-  'run/control_flow.cpp',
-  'run/deferred.cpp',
-  'run/device_choice.cpp',
-  'run/executable.cpp',
-  'run/failover.cpp',
-  'run/flow_graph.cpp',
-  'run/guards.cpp',
-  'run/partition_call.cpp',
-  'run/request.cpp',
-  'run/session.cpp',
-  'run/stage_plan.cpp',
-  'run/variants.cpp',
+  # What the operating system gives: files, forks, CPU quotas.
+  'os/cpu_quota.cpp',
+  'os/elf_check.cpp',
+  'os/fork.cpp',
+  'os/mapped_file.cpp',
+  # Services: errors, logging, memory, threads, cancellation, caches.
+  'base/boundary.cpp',
+  'base/disk_cache.cpp',
+  'base/log.cpp',
+  'base/memory.cpp',
+  'base/threads.cpp',
+  # The SSA graph, and asking operators about its nodes.
+  'ir/attribute.cpp',
+  'ir/call.cpp',
+  'ir/constant.cpp',
+  'ir/control_ops.cpp',
+  'ir/graph.cpp',
+  'ir/graph_copier.cpp',
+  'ir/inference.cpp',
+  'ir/tensor.cpp',
+  'ir/verify.cpp',
+  # Finding plugins, reading models, opening devices.
+  'loader/backend.cpp',
+  'loader/builder.cpp',
+  'loader/devices.cpp',
+  'loader/host_table.cpp',
+  'loader/model.cpp',
+  'loader/plugin.cpp',
+  'loader/registry.cpp',
+  'loader/source.cpp',
+  # Transformations of the graph. pipeline.cpp lists them in order.
+  'passes/body_types.cpp',
+  'passes/branch_inlining.cpp',
+  'passes/constant_folding.cpp',
+  'passes/cse.cpp',
+  'passes/decomposition.cpp',
+  'passes/deferral.cpp',
+  'passes/legalizer.cpp',
+  'passes/lowering.cpp',
+  'passes/outlining.cpp',
+  'passes/pins.cpp',
+  'passes/pipeline.cpp',
+  'passes/probabilities.cpp',
+  'passes/rewriting.cpp',
+  'passes/unsupported.cpp',
+  # Placement on devices, stages and partitions.
+  'partition/assignment.cpp',
+  'partition/islands.cpp',
+  'partition/partitioning.cpp',
+  'partition/placement.cpp',
+  'partition/schedule.cpp',
+  # Executing a compiled graph, on a flow graph.
+  'runtime/control_flow.cpp',
+  'runtime/deferred_graph.cpp',
+  'runtime/executable.cpp',
+  'runtime/flow_graph.cpp',
+  'runtime/partition_call.cpp',
+  'runtime/request.cpp',
+  'runtime/scan_output.cpp',
+  'runtime/stage_plan.cpp',
+  # Ports, limits, optional inputs, failover and auto.
+  'session/auto_device.cpp',
+  'session/compilation.cpp',
+  'session/device_runner.cpp',
+  'session/failover.cpp',
+  'session/ports.cpp',
+  'session/session.cpp',
+  'session/variants.cpp',
+  # JSON reports and memory guards, which watch a run from outside.
+  'diagnostics/inspection.cpp',
+  'diagnostics/inventory.cpp',
+  'diagnostics/memory_guards.cpp',
+  'diagnostics/trace.cpp',
+  # The functions of hexrun.h.
+  'api/options.cpp',
 )
 xxhash_headers = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
 core_libraries = [sdk_internal, boost_dll, json, tbb, threads, xxhash_headers]
+core_arguments = ['-DHEXRUN_VERSION="@0@"'.format(meson.project_version())]
+
+# The core's own classes, for the library, the worker and the unit tests.
+core_internals = declare_dependency(
+  include_directories: '.',
+  dependencies: core_libraries,
+  link_with: static_library(
+    'core',
+    core_sources,
+    cpp_args: core_arguments,
+    dependencies: core_libraries,
+    gnu_symbol_visibility: 'inlineshidden',
+    override_options: unity,
+  ),
+)
 
 libhexrun = shared_library(
   'hexrun',
-  core_sources,
-  cpp_args: ['-DHEXRUN_VERSION="@0@"'.format(meson.project_version())],
-  dependencies: core_libraries,
+  'api/c_api.cpp',
+  cpp_args: core_arguments,
+  dependencies: core_internals,
   gnu_symbol_visibility: 'inlineshidden',
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',
@@ -70,22 +110,6 @@ libhexrun = shared_library(
 
 # What an application links.
 hexrun = declare_dependency(link_with: libhexrun, dependencies: [sdk, threads])
-
-# The core's own classes, for its unit tests and the worker.
-core_internals = declare_dependency(include_directories: '.', dependencies: core_libraries)
-core_objects = libhexrun.extract_objects(
-  'graph/attribute.cpp',
-  'graph/constant.cpp',
-  'graph/graph.cpp',
-  'graph/tensor.cpp',
-  'host/boundary.cpp',
-  'host/cpu_quota.cpp',
-  'host/disk_cache.cpp',
-  'host/fork.cpp',
-  'host/log.cpp',
-  'host/memory.cpp',
-  'host/threads.cpp',
-)
 
 # The library looks for plugins in a folder beside itself.
 custom_target(

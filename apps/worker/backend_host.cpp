@@ -1,7 +1,7 @@
 #include "worker/backend_host.hpp"
 
-#include "host/boundary.hpp"
-#include "host/scratch_pool.hpp"
+#include "base/boundary.hpp"
+#include "base/scratch_pool.hpp"
 #include "worker/lane_call.hpp"
 
 namespace hexrun::isolation {
@@ -30,7 +30,8 @@ BackendHost::BackendHost(size_t threads, const std::string& backend,
                          std::vector<std::filesystem::path> files, const HostLink& link)
     : link_(link), threads_(threads), registry_({.files = std::move(files), .only_files = true}) {
   const auto found = std::ranges::find(registry_.backends(), backend, &hxr_backend::name);
-  require(found != registry_.backends().end(), "its plugin has no backend '", backend, "' now");
+  require(found != registry_.backends().end(), "the plugin no longer has the backend '", backend,
+          "'");
   backend_.emplace(registry_, **found);
 }
 
@@ -92,7 +93,7 @@ void BackendHost::open(Reader& request) {
   const std::vector<core::DeviceInfo>& devices = backend_->devices();
   const auto info = std::ranges::find(devices, name, &core::DeviceInfo::name);
   if (info == devices.end() || !info->unavailable.empty()) {
-    fail(HXR_ERROR_DEVICE, "it is no longer available");
+    fail(HXR_ERROR_DEVICE, "the device is no longer available");
   }
   device_waits_ = (info->flags & HXR_DEVICE_WAITS) != 0;
   device_ = backend_->open_device({sizeof(hxr_device_config), flags, name.c_str(), keys.size(),

@@ -1,8 +1,8 @@
 // Hosts one device of one backend, and does what the proxy's requests say.
 #pragma once
 
-#include "host/threads.hpp"
-#include "plugins/backend.hpp"
+#include "base/threads.hpp"
+#include "loader/backend.hpp"
 #include "proxy/wire/shared_memory.hpp"
 #include "worker/graph_reader.hpp"
 
@@ -36,7 +36,7 @@ class BackendHost {
   std::shared_ptr<const Object> find(Id id);
 
   const HostLink& link_;
-  core::Threads threads_;
+  core::ThreadArena threads_;
   core::Registry registry_;
   std::optional<core::Backend> backend_;
   std::shared_ptr<hxr_device> device_;

@@ -106,7 +106,7 @@ void ReadGraph::read_node(Reader& message, const core::Registry& registry) {
   operation.version = message.get<int32_t>();
   operation.name = message.string();
   operation.definition = registry.find_op(operation.domain, operation.op, operation.version);
-  supported_if(operation.definition != nullptr, "its worker lacks the operator ", operation.op);
+  supported_if(operation.definition != nullptr, "the worker lacks the operator ", operation.op);
   operation.attributes.resize(message.count());
   std::ranges::generate(operation.attributes, [&] { return read_attribute(message); });
 

@@ -1,8 +1,8 @@
 // Builds the core's own graph from what `proxy/graph_writer.hpp` wrote.
 #pragma once
 
-#include "graph/graph.hpp"
-#include "plugins/registry.hpp"
+#include "ir/graph.hpp"
+#include "loader/registry.hpp"
 #include "worker/host_link.hpp"
 
 namespace hexrun::isolation {

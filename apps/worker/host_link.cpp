@@ -1,12 +1,12 @@
 #include "worker/host_link.hpp"
 
-#include "host/boundary.hpp"
-#include "host/log.hpp"
+#include "base/boundary.hpp"
+#include "base/log.hpp"
 
 namespace hexrun::isolation {
 namespace {
 
-std::string_view view_of(const void* bytes, size_t size) {
+std::string_view as_text(const void* bytes, size_t size) {
   return {static_cast<const char*>(bytes), size};
 }
 
@@ -44,7 +44,7 @@ void HostLink::load_entry(const hxr_cache* cache, const void* key, size_t key_si
                           hxr_bytes_sink sink, void* context) {
   core::guard([&] {
     const auto& self = *static_cast<const HostLink*>(cache);
-    if (Reader reply = self.ask(Writer(Service::kLoad, view_of(key, key_size))); reply.flag()) {
+    if (Reader reply = self.ask(Writer(Service::kLoad, as_text(key, key_size))); reply.flag()) {
       const std::string_view entry = reply.bytes();
       sink(context, entry.data(), entry.size());
     }
@@ -55,7 +55,7 @@ void HostLink::store_entry(const hxr_cache* cache, const void* key, size_t key_s
                            const void* bytes, size_t size) {
   core::guard([&] {
     const auto& self = *static_cast<const HostLink*>(cache);
-    self.ask(Writer(Service::kStore, view_of(key, key_size), view_of(bytes, size)));
+    self.ask(Writer(Service::kStore, as_text(key, key_size), as_text(bytes, size)));
   });
 }
 

@@ -3,8 +3,8 @@
 
 #include <mutex>
 
-#include "graph/tensor.hpp"
 #include "hexrun/abi/device.h"
+#include "ir/tensor.hpp"
 #include "proxy/wire/channel.hpp"
 #include "proxy/wire/message.hpp"
 #include "proxy/wire/protocol.hpp"

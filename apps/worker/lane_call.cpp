@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "host/boundary.hpp"
+#include "base/boundary.hpp"
 
 namespace hexrun::isolation {
 namespace {

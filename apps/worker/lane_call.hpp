@@ -3,8 +3,8 @@
 
 #include <list>
 
-#include "graph/tensor.hpp"
 #include "hexrun/abi/call.h"
+#include "ir/tensor.hpp"
 #include "proxy/wire/message.hpp"
 #include "proxy/wire/protocol.hpp"
 #include "proxy/wire/shared_memory.hpp"

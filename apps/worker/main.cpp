@@ -6,7 +6,7 @@
 #include <future>
 #include <thread>
 
-#include "host/log.hpp"
+#include "base/log.hpp"
 #include "worker/backend_host.hpp"
 
 namespace hexrun::isolation {

@@ -8,16 +8,6 @@ worker = {
     'main.cpp',
   ),
   'dependencies': [proxy_wire, core_internals],
+  'override_options': unity,
   'include_directories': include_directories('..'),
-  'objects': [
-    core_objects,
-    libhexrun.extract_objects(
-      'compile/control_ops.cpp',
-      'model/mapped_file.cpp',
-      'plugins/backend.cpp',
-      'plugins/elf_check.cpp',
-      'plugins/library.cpp',
-      'plugins/registry.cpp',
-    ),
-  ],
 }

@@ -1,14 +1,13 @@
 // The functions of hexrun.h. Each checks its pointers, and hands over to the core's classes.
-#include <cfloat>
-#include <sstream>
-
+#include "api/arguments.hpp"
+#include "api/options.hpp"
+#include "base/boundary.hpp"
+#include "base/log.hpp"
+#include "diagnostics/inspection.hpp"
+#include "diagnostics/inventory.hpp"
+#include "diagnostics/trace.hpp"
 #include "hexrun/hexrun.h"
-#include "host/boundary.hpp"
-#include "host/log.hpp"
-#include "report/inspection.hpp"
-#include "report/inventory.hpp"
-#include "report/trace.hpp"
-#include "run/session.hpp"
+#include "session/session.hpp"
 
 using namespace hexrun;
 using namespace hexrun::core;
@@ -24,7 +23,7 @@ struct hxr_model {
     }
     for (const Value* constant : model.defaults) {
       optional_inputs.push_back(
-          {sizeof(hxr_port), constant->name().c_str(), constant->offered.get()});
+          {sizeof(hxr_port), constant->name().c_str(), constant->optional_input.get()});
     }
   }
 
@@ -36,7 +35,7 @@ struct hxr_model {
 struct hxr_session {
   std::shared_ptr<const Registry> registry;
   Session session;
-  Origin origin;
+  ProcessOrigin origin;
 };
 
 struct hxr_result {
@@ -58,14 +57,6 @@ struct hxr_result {
 
 namespace {
 
-template <class T>
-T& given(T* pointer, std::string_view name) {
-  if (pointer == nullptr) {
-    fail(HXR_ERROR_USAGE, "the argument '", name, "' is null");
-  }
-  return *pointer;
-}
-
 /// Stores `make()` in `*out`, or null if it throws.
 template <class T, class Make>
 hxr_status produce(T** out, const Make& make) {
@@ -81,91 +72,6 @@ char* copy_out(const std::string& report) {
   return copy;
 }
 
-template <class T>
-std::span<const T> list_of(const T* first, size_t count, std::string_view name) {
-  return count == 0 ? std::span<const T>() : std::span(&given(first, name), count);
-}
-
-template <class String>
-std::vector<String> strings_of(const char* const* first, size_t count, std::string_view name) {
-  std::vector<String> strings;
-  for (const char* string : list_of(first, count, name)) {
-    strings.emplace_back(&given(string, name));
-  }
-  return strings;
-}
-
-std::vector<std::string> device_names(const char* list) {
-  std::vector<std::string> names;
-  std::istringstream entries{std::string(or_empty(list))};
-  for (std::string name; std::getline(entries >> std::ws, name, ',');) {
-    names.push_back(name.substr(0, name.find_last_not_of(' ') + 1));
-  }
-  return names;
-}
-
-std::optional<Ranges> int8_ranges(const hxr_session_options& plain) {
-  const std::string_view precision = plain.precision != nullptr ? plain.precision : "fp32";
-  if (precision != "fp32" && precision != "fp16" && precision != "int8") {
-    fail(HXR_ERROR_USAGE, "the precision '", precision, "' is none of fp32, fp16 and int8");
-  }
-  if (precision != "int8" && plain.num_ranges > 0) {
-    fail(HXR_ERROR_USAGE, "the precision '", precision, "' takes no ranges");
-  }
-  Ranges ranges;
-  const double* next = plain.ranges;
-  for (const std::string& name :
-       strings_of<std::string>(plain.range_names, plain.num_ranges, "range_names")) {
-    if (next == nullptr ||
-        !(-FLT_MAX / 2 <= next[0] && next[0] <= next[1] && next[1] <= FLT_MAX / 2)) {
-      fail(HXR_ERROR_USAGE, "the range of '", name, "' must be finite, with its least first");
-    }
-    ranges[name] = {next[0], next[1]};
-    next += 2;
-  }
-  return precision == "int8" ? std::optional(ranges) : std::nullopt;
-}
-
-DeviceRequest device_request(const hxr_session_options& plain) {
-  return {
-      .names = device_names(plain.devices),
-      .options =
-          strings_of<std::string>(plain.device_options, plain.num_device_options, "device_options"),
-      .fuse = (plain.flags & HXR_SESSION_NO_OPTIMIZE) == 0,
-      .precision = std::string(or_empty(plain.precision)),
-      .cache_folder =
-          plain.cache_folder != nullptr ? plain.cache_folder : DiskCache::default_folder(),
-      .isolates_named = (plain.flags & HXR_SESSION_ISOLATE) != 0,
-      .isolated = device_names(plain.isolated),
-      .isolation_timeout_ms = plain.isolation_timeout_ms,
-  };
-}
-
-Pins pins_of(const hxr_session_options& plain) {
-  Pins pins;
-  for (const hxr_pin& pin : adopt_all(plain.pins, plain.num_pins)) {
-    (pin.node != nullptr ? pins.nodes[pin.node] : pins.operators[&given(pin.op, "op")]) =
-        &given(pin.device, "device");
-  }
-  return pins;
-}
-
-SessionOptions session_options(const hxr_session_options& plain) {
-  return {
-      .devices = device_request(plain),
-      .optimize = (plain.flags & HXR_SESSION_NO_OPTIMIZE) == 0,
-      .allow_fallback = (plain.flags & HXR_SESSION_NO_FALLBACK) == 0,
-      .threads = plain.threads,
-      .cached_shapes = plain.cached_shapes,
-      .fetches = strings_of<std::string>(plain.fetches, plain.num_fetches, "fetches"),
-      .int8 = int8_ranges(plain),
-      .pins = pins_of(plain),
-      .memory_limit = plain.memory_limit,
-      .timeout_ms = plain.timeout_ms,
-      .stop = Stop(plain.cancelled, plain.context),
-  };
-}
-
 OptionalPath optional_path(const char* path) {
   return path != nullptr ? OptionalPath(path) : std::nullopt;
 }
@@ -178,7 +84,9 @@ const hxr_port* port_at(const std::vector<hxr_port>& ports, size_t index) {
 
 const char* hxr_version() { return HEXRUN_VERSION; }
 
-const char* hxr_last_error() { return host_table().last_error(); }
+const char* hxr_last_error() { return last_failure()->message; }
+
+const hxr_error* hxr_last_failure() { return last_failure(); }
 
 void hxr_set_notice_sink(hxr_notice_sink sink, void* context) { set_notice_sink(sink, context); }
 
@@ -218,6 +126,19 @@ hxr_status hxr_model_load_memory(const hxr_runtime* runtime, const void* bytes, 
     return new hxr_model(read_model(given(runtime, "runtime").registry,
                                     list_of(static_cast<const std::byte*>(bytes), size, "bytes"),
                                     optional_path(folder), optional_path(adopt(options).params)));
+  });
+}
+
+hxr_status hxr_model_build(const hxr_runtime* runtime,
+                           hxr_status (*fill)(void* context, hxr_builder* builder), void* context,
+                           hxr_model** model) {
+  return produce(model, [&] {
+    const auto call_fill = [&](hxr_builder* builder) {
+      // This is the message unless the builder leaves one of its own.
+      record_message(HXR_ERROR_USAGE, "the function that fills the model has failed");
+      check(given(fill, "fill")(context, builder));
+    };
+    return new hxr_model(build_model(given(runtime, "runtime").registry, call_fill));
   });
 }
 
@@ -286,15 +207,15 @@ hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* 
   return produce(result, [&] {
     const Session& compiled = given(session, "session").session;
     const hxr_run_options plain = adopt(options);
+    RunContext context = run_context(plain, compiled.timeout_ms());
     std::optional<Trace> trace;
     if ((plain.flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
-      trace.emplace(compiled.threads());
+      context.observer = &trace.emplace(compiled.threads());
     }
     auto made = std::make_unique<hxr_result>(
-        session->registry,
-        compiled.run(list_of(inputs, num_inputs, "inputs"), plain, trace ? &*trace : nullptr));
+        session->registry, compiled.run(list_of(inputs, num_inputs, "inputs"), context));
     if (trace) {
-      made->report = trace->run_report((plain.flags & HXR_RUN_PROFILE) != 0);
+      made->report = trace->run_report(context.profile);
     }
     return made.release();
   });

@@ -42,24 +42,26 @@ std::shared_ptr<Worker> Device::worker_for_request() const {
   const std::lock_guard lock(mutex_);
   if (!worker_ || worker_->is_lost()) {
     const Clock::time_point now = Clock::now();
-    if (barren_starts_ >= kFreeStarts && now < next_start_) {
-      fail(HXR_ERROR_DEVICE, "its last ", barren_starts_.load(),
+    if (fruitless_starts_ >= kFreeStarts && now < next_start_) {
+      fail(HXR_ERROR_DEVICE, "the backend's last ", fruitless_starts_.load(),
            " workers finished no run, so the next starts in ",
            std::chrono::ceil<std::chrono::seconds>(next_start_ - now).count(), " s");
     }
-    const int doublings = std::clamp(++barren_starts_ - kFreeStarts, 0, kMostDoublings);
+    const int doublings = std::clamp(++fruitless_starts_ - kFreeStarts, 0, kMostDoublings);
     next_start_ = now + std::chrono::seconds(1 << doublings);
     start_worker();
   }
   return worker_;
 }
 
-// An operator that the backend cannot even be asked about is for the next device.
+// An operator that the backend cannot even be asked about is for the next device. The host takes
+// HXR_ERROR_DEVICE from a device that restarts to mean that.
 void Device::supports(sdk::Node node) const {
   {
     const std::lock_guard lock(mutex_);
-    supported_if(!fatal_.contains(node.get()->definition), "its worker was lost over another ",
-                 node.op());
+    if (fatal_.contains(node.get()->definition)) {
+      fail(HXR_ERROR_DEVICE, "the worker was lost over another ", node.op());
+    }
   }
   const WrittenGraph graph = write_surroundings(node);
   const size_t place = std::ranges::find(graph.values, node.output()) - graph.values.begin();
@@ -78,7 +80,7 @@ void Device::supports(sdk::Node node) const {
                 "', and ", error.what());
     const std::lock_guard lock(mutex_);
     fatal_.insert(node.get()->definition);
-    fail(HXR_ERROR_UNSUPPORTED, error.what());
+    fail(HXR_ERROR_DEVICE, error.what());
   }
 }
 

@@ -28,7 +28,7 @@ class Device {
 
   /// The same, but it throws while a backend that finishes no run is left alone.
   std::shared_ptr<Worker> worker_for_request() const;
-  void note_finished_run() const { barren_starts_ = 0; }
+  void note_finished_run() const { fruitless_starts_ = 0; }
 
   Id new_id() const { return ++last_id_; }
   Services& services() const { return services_; }
@@ -47,7 +47,7 @@ class Device {
   mutable std::mutex mutex_;
   mutable std::shared_ptr<Worker> worker_;
   mutable std::set<const hxr_op*> fatal_;  ///< A worker was lost when it was asked about these.
-  mutable std::atomic<int> barren_starts_ = 0;  ///< For requests, since a run last finished.
+  mutable std::atomic<int> fruitless_starts_ = 0;  ///< For requests, since a run last finished.
   mutable Clock::time_point next_start_;
 };
 

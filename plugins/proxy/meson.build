@@ -22,6 +22,7 @@ plugins += {
       'services.cpp',
       'worker.cpp',
     ),
-    'dependencies': [proxy_wire, threads, dependency('dl')],
+    'dependencies': [proxy_wire, threads, boost_dll],
+    'override_options': unity,
   },
 }

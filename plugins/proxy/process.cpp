@@ -1,11 +1,11 @@
 #include "proxy/process.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <boost/dll/runtime_symbol_info.hpp>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -17,9 +17,7 @@ namespace hexrun::isolation {
 namespace {
 
 std::filesystem::path worker_path() {
-  Dl_info plugin{};
-  dladdr(reinterpret_cast<void*>(&worker_path), &plugin);
-  return std::filesystem::path(plugin.dli_fname).replace_filename(kWorkerProgram);
+  return boost::dll::this_line_location().replace_filename(kWorkerProgram);
 }
 
 }  // namespace

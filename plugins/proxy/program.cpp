@@ -45,7 +45,8 @@ std::vector<Unit> Program::read_units(Reader& reply) const {
     Unit& unit = units.emplace_back(reply.string());
     for (const size_t number : reply.list<size_t>()) {
       if (number >= graph_.values.size() || !graph_.values[number].producer()) {
-        fail(HXR_ERROR_INTERNAL, "its unit '", unit.kernel, "' has a node of another graph");
+        fail(HXR_ERROR_INTERNAL, "the backend's unit '", unit.kernel,
+             "' has a node of another graph");
       }
       unit.nodes.push_back(graph_.values[number].producer().get());
     }

@@ -40,13 +40,14 @@ std::string Worker::end(const std::string& cause) {
   const std::lock_guard lock(mutex_);
   if (!is_lost_.exchange(true)) {
     const std::string own = process_.end();
-    fate_ = cause.empty() ? own : cause;
+    cause_of_end_ = cause.empty() ? own : cause;
   }
-  return fate_;
+  return cause_of_end_;
 }
 
 void Worker::check_alive(const Lane& lane, bool can_abandon) {
-  const std::chrono::duration<double, std::milli> limit = target_.timeout * lane.patience.timeouts;
+  const std::chrono::duration<double, std::milli> limit =
+      target_.timeout * lane.wait_policy.timeouts;
   if (is_lost()) {
     lose();
   }
@@ -94,7 +95,8 @@ void Worker::catch_up() {
       lock.lock();
     }
   } catch (const GivenUp&) {
-    fail(HXR_ERROR_CANCELLED, "it was stopped while its worker was busy with an earlier request");
+    fail(HXR_ERROR_CANCELLED,
+         "the work was cancelled while the worker was busy with an earlier request");
   }
 }
 
@@ -135,19 +137,19 @@ Worker::Lease::~Lease() {
   worker_.idle_.splice(worker_.idle_.begin(), lane_);
 }
 
-Reader Worker::Lease::ask(const Writer& request, Patience patience,
+Reader Worker::Lease::ask(const Writer& request, WaitPolicy wait_policy,
                           const std::function<void()>& meanwhile, const Channel::Watch& watch) {
   Lane& lane = lane_.front();
   lane.asked = Clock::now();
-  lane.patience = patience;
+  lane.wait_policy = wait_policy;
   const Channel::Watch in_transfer = [&] { worker_.check_alive(lane, false); };
   Clock::time_point last_wanted = lane.asked;
   const Channel::Watch in_wait = [&] {
-    worker_.check_alive(lane, patience.may_abandon);
+    worker_.check_alive(lane, wait_policy.may_abandon);
     if (watch) {
       watch();
     }
-    if (!patience.may_abandon || sdk::host->cancelled() == 0) {
+    if (!wait_policy.may_abandon || sdk::host->cancelled() == 0) {
       last_wanted = Clock::now();
     } else if (Clock::now() - last_wanted > kGrace) {
       throw GivenUp();
@@ -167,7 +169,7 @@ Reader Worker::Lease::ask(const Writer& request, Patience patience,
   } catch (const GivenUp&) {
     const std::lock_guard lock(worker_.mutex_);
     worker_.abandoned_.splice(worker_.abandoned_.end(), lane_);
-    fail(HXR_ERROR_CANCELLED, "it was stopped, and its worker has not answered");
+    fail(HXR_ERROR_CANCELLED, "the work was cancelled, and the worker has not answered");
   } catch (const std::exception&) {  // Whatever the cause, the lane is now out of step.
     worker_.lose();
   }

@@ -25,17 +25,17 @@ struct Target {
 };
 
 /// How to wait for a reply.
-struct Patience {
+struct WaitPolicy {
   int timeouts;  ///< A wait of more than this many times the target's loses the worker.
   bool may_abandon;
 };
 
-inline constexpr Patience kForRun{1, true};
+inline constexpr WaitPolicy kForRun{1, true};
 
 /// These may compile kernels. Opening and compiling are not abandoned, or a session whose deadline
 /// is shorter than they are would never get a new worker.
-inline constexpr Patience kForPlan{10, true};
-inline constexpr Patience kForLoad{10, false};
+inline constexpr WaitPolicy kForPlan{10, true};
+inline constexpr WaitPolicy kForLoad{10, false};
 
 /// Any thread may use it. Once it is lost, every request fails with HXR_ERROR_DEVICE.
 class Worker {
@@ -45,7 +45,7 @@ class Worker {
     Channel channel;
     SharedMemory memory;
     Clock::time_point asked;  ///< When its last request was sent.
-    Patience patience;
+    WaitPolicy wait_policy;
   };
 
  public:
@@ -61,7 +61,7 @@ class Worker {
 
     /// `meanwhile` is called once the request has gone, and `watch` every few milliseconds after
     /// that. Neither may throw. An abandoned request throws HXR_ERROR_CANCELLED.
-    Reader ask(const Writer& request, Patience patience,
+    Reader ask(const Writer& request, WaitPolicy wait_policy,
                const std::function<void()>& meanwhile = {}, const Channel::Watch& watch = {});
 
    private:
@@ -73,9 +73,9 @@ class Worker {
   Worker(const Target& target, Services& services);
   ~Worker() { service_channel_.shut_down(); }
 
-  Reader ask(const Writer& request, Patience patience = kForLoad) {
+  Reader ask(const Writer& request, WaitPolicy wait_policy = kForLoad) {
     catch_up();
-    return Lease(*this).ask(request, patience);
+    return Lease(*this).ask(request, wait_policy);
   }
 
   /// Waits for the abandoned requests, and then sends what was told meanwhile. Call it before
@@ -91,7 +91,7 @@ class Worker {
   std::string end(const std::string& cause = "");
 
   [[noreturn]] void lose(const std::string& cause = "") {
-    fail(HXR_ERROR_DEVICE, "its worker ", end(cause));
+    fail(HXR_ERROR_DEVICE, "the worker ", end(cause));
   }
 
  private:
@@ -110,7 +110,7 @@ class Worker {
   std::list<Lane> idle_;
   std::list<Lane> abandoned_;
   std::deque<Writer> postponed_;
-  std::string fate_;
+  std::string cause_of_end_;
   std::atomic<bool> is_lost_ = false;
 };
 

@@ -65,7 +65,7 @@ TEST(Session, NamesAWrongInputAndWorksAfterwards) {
   };
   EXPECT_THAT(message({}), HasSubstr("has 1 inputs, but 0 were given"));
   EXPECT_THAT(message({{HXR_I32, kRow, kValues.data()}}),
-              HasSubstr("input 'x': it has the type i32"));
+              HasSubstr("input 'x': the tensor has the type i32"));
   EXPECT_THAT(message({{HXR_F32, Shape{2, 1}, kValues.data()}}),
               HasSubstr("[2,1], but the model needs [?,2]"));
   EXPECT_THAT(message({{HXR_F32, Shape{-1, 2}, kValues.data()}}), HasSubstr("negative"));

@@ -43,7 +43,9 @@ TEST(Placement, SplitsADeviceThatWouldWaitForItself) {
   const auto report = nlohmann::json::parse(session.explain());
   EXPECT_EQ(report["partitions"].size(), 3);
   EXPECT_EQ(report["copies"].size(), 2);
-  EXPECT_EQ(report["nodes"][0]["reason"], "toy:0 declined: it has no abs");
+  EXPECT_EQ(report["nodes"][0]["reason"], "toy:0 declined: the backend has no abs");
+  EXPECT_EQ(report["nodes"][0]["refusals"], nlohmann::json::parse(R"(
+      [{"device": "toy:0", "reason": "the backend has no abs", "failed": false}])"));
   EXPECT_THAT(run(session), ElementsAre(-1, -4));
 }
 
@@ -97,6 +99,18 @@ TEST(Placement, AFallbackIsAnnounced) {
   const Session session(sandwich().load(runtime_with({"toy"})), {.devices = "toy"});
   hxr_set_notice_sink(nullptr, nullptr);
   EXPECT_THAT(said, HasSubstr("2 of 3 nodes fall back"));
+}
+
+TEST(Placement, AFallbackOfScalarsCostsNoTimeAndIsOnlyExplained) {
+  std::string said;
+  hxr_set_notice_sink(
+      [](void* context, const char* message) { *static_cast<std::string*>(context) += message; },
+      &said);
+  const TestModel scalar = TestModel().input("x", Shape{}).node("Abs", {"x"}, "y").output("y");
+  const Session session(scalar.load(runtime_with({"toy"})), {.devices = "toy"});
+  hxr_set_notice_sink(nullptr, nullptr);
+  EXPECT_EQ(said, "");
+  EXPECT_THAT(session.explain(), HasSubstr("toy:0 declined"));
 }
 
 }  // namespace

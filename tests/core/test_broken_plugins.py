@@ -13,12 +13,12 @@ TOY = ["--plugin", FAULTY, "--device", "toy"]
 ISOLATION = [[]] if EMULATOR else [[], ["--isolate"]]
 
 REFUSED = {
-    "short-plugin": "its hxr_plugin is too short",
-    "short-backend": "its hxr_backend is too short",
+    "short-plugin": "the plugin's hxr_plugin is too short",
+    "short-backend": "the plugin's hxr_backend is too short",
     "null-function": "a backend, 'toy', with no run",
     "major": "built for ABI 2.2, and this host takes ABI major 1",
-    "two-backends": "it has the backend 'toy' twice",
-    "odd-name": "the name of its backend 'toy:x'",
+    "two-backends": "the plugin has the backend 'toy' twice",
+    "odd-name": "the name of the backend 'toy:x'",
     "no-entry": "does not export 'hexrun_plugin'",
 }
 

@@ -23,4 +23,4 @@ def test_an_integer_device(hexrun, device, arithmetic):
     assert_close(hexrun.outputs(*options, "--precision", "fp32")[0], X @ WEIGHTS)
     assert device not in {row["device"] for row in hexrun.report["placement"]}
     message = hexrun.fails(4, *options, "--precision", "fp32", "--no-fallback")
-    assert f"it computes in {arithmetic}, and the precision is fp32" in message
+    assert f"the device computes in {arithmetic}, and the precision is fp32" in message

@@ -12,7 +12,6 @@ fuzz_targets = declare_dependency(
     'targets/operator.cpp',
     dependencies: fuzz_libraries,
     include_directories: '..',
-    objects: core_objects,
     override_options: 'optimization=1',
     build_by_default: false,
   ),

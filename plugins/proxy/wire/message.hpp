@@ -103,7 +103,7 @@ class Reader {
  private:
   std::string_view take(size_t size) {
     if (size > bytes_.size() - position_) {
-      fail(HXR_ERROR_DEVICE, "a message to or from its worker is damaged");
+      fail(HXR_ERROR_DEVICE, "a message to or from the worker is damaged");
     }
     position_ += size;
     return std::string_view(bytes_).substr(position_ - size, size);
@@ -121,9 +121,11 @@ Writer reply_from(const Answer& answer) {
     answer(reply);
     return reply;
   } catch (const Error& error) {
-    return Writer(error.status(), error.what());
+    const ErrorFields fields = error.fields();
+    return Writer(error.status(), error.what(), fields.reason, fields.node);
   } catch (const std::bad_alloc&) {
-    return Writer(hxr_status{HXR_ERROR_MEMORY}, "there is not enough memory");
+    const char* message = "there is not enough memory";
+    return Writer(hxr_status{HXR_ERROR_MEMORY}, message, message, "");
   }
 }
 
@@ -131,7 +133,11 @@ Writer reply_from(const Answer& answer) {
 inline Reader open_reply(std::string bytes) {
   Reader reply(std::move(bytes));
   if (const auto status = reply.get<hxr_status>(); status != HXR_OK) {
-    throw Error(status, reply.string());
+    const std::string message = reply.string();
+    ErrorFields fields;
+    fields.reason = reply.string();
+    fields.node = reply.string();
+    throw Error(status, message, std::move(fields));
   }
   return reply;
 }

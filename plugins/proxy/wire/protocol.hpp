@@ -5,8 +5,8 @@
 // for each lane. A lane carries one request at a time, and has a thread in the worker. The worker
 // ends when the control socket closes.
 //
-// A request starts with its kind. A reply starts with a status, and then has the failure's message
-// or what is listed here. `graph_writer.hpp` describes a graph.
+// A request starts with its kind. A reply starts with a status, and then has the failure's message,
+// reason and node, or else what is listed here. `graph_writer.hpp` describes a graph.
 #pragma once
 
 #include <atomic>

@@ -9,6 +9,7 @@
 #ifndef HEXRUN_HEXRUN_H
 #define HEXRUN_HEXRUN_H
 
+#include "hexrun/abi/builder.h"
 #include "hexrun/abi/types.h"
 
 typedef struct hxr_runtime hxr_runtime;
@@ -32,6 +33,10 @@ HXR_EXPORT const char* hxr_version(void);
 
 /* Why this thread's last call failed. Valid until its next call. */
 HXR_EXPORT const char* hxr_last_error(void);
+
+/* Since ABI 1.2. The same failure with its parts, such as the node at fault. It is never NULL, and
+ * is valid until this thread's next call. */
+HXR_EXPORT const hxr_error* hxr_last_failure(void);
 
 /* Redirects the whole process's notices, which come one at a time and on any thread. NULL restores
  * the default, which writes them to stderr. */
@@ -83,6 +88,14 @@ HXR_EXPORT hxr_status hxr_model_load(const hxr_runtime* runtime, const char* pat
 HXR_EXPORT hxr_status hxr_model_load_memory(const hxr_runtime* runtime, const void* bytes,
                                             size_t size, const char* folder,
                                             const hxr_model_options* options, hxr_model** model);
+
+/* Since ABI 1.2. Makes a model with no file. `fill` is called once, on this thread, and adds
+ * inputs, constants, nodes and outputs to the builder as a format does. The operators may be of any
+ * op set. If a function of the builder fails, `fill` returns its status. */
+HXR_EXPORT hxr_status hxr_model_build(const hxr_runtime* runtime,
+                                      hxr_status (*fill)(void* context, hxr_builder* builder),
+                                      void* context, hxr_model** model);
+
 HXR_EXPORT void hxr_model_release(hxr_model* model);
 
 HXR_EXPORT size_t hxr_model_num_inputs(const hxr_model* model);
@@ -132,8 +145,8 @@ typedef struct hxr_session_options {
   const char* const* device_options; /* Each "BACKEND.KEY=VALUE". */
 
   /* NULL computes as the model is written, but a device that has only integer arithmetic uses that,
-   * with a notice. "fp32" gives such a device no work. "fp16" stores halves, on devices that can.
-   * "int8" quantises the products that gain by it. */
+   * with a notice. "fp32" gives such a device no work. "fp16" stores tensors in 16 bits, on devices
+   * that can. "int8" quantises the convolutions and matmuls that gain by it. */
   const char* precision;
 
   /* For int8: some tensors' names, and for each its least and then its greatest element. The range

@@ -1,5 +1,5 @@
 // The C++ API: a thin, header-only wrapper of hexrun.h, with handles that release themselves and
-// failures thrown as hexrun::Error.
+// failures thrown as hexrun::Error. `graph_builder.hpp` adds models that have no file.
 #pragma once
 
 #include <filesystem>
@@ -32,7 +32,9 @@ void set_cancelled(Options& options, const Cancelled& cancelled) {
 
 inline void check(hxr_status status) {
   if (status != HXR_OK) {
-    throw Error(status, hxr_last_error());
+    hxr_error failure = *hxr_last_failure();
+    failure.status = status;
+    throw Error(failure);
   }
 }
 
@@ -119,6 +121,8 @@ class Model {
     handle_ = detail::make(hxr_model_release, hxr_model_load_memory, runtime.get(), bytes.data(),
                            bytes.size(), detail::c_string(options.folder), &plain);
   }
+
+  explicit Model(std::shared_ptr<hxr_model> handle) : handle_(std::move(handle)) {}
 
   std::vector<Port> inputs() const { return ports(hxr_model_num_inputs, hxr_model_input); }
 

@@ -1,7 +1,7 @@
 // The small formats, which also have a writer to be checked against.
 #include "text/files.hpp"
 
-#include "host/disk_cache.hpp"
+#include "base/disk_cache.hpp"
 #include "targets.hpp"
 #include "tensors/npy.hpp"
 

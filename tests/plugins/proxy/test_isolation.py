@@ -76,12 +76,12 @@ def test_the_worker_uses_the_host_s_cache(hexrun, tmp_path, negation):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        ("crash", f"its worker crashed (Aborted) (plugin '{FAULTY}'); this request falls back"),
-        ("hang", "its worker hung: it gave no answer in 1500 ms"),
-        ("fork", "its worker crashed (Aborted)"),
+        ("crash", f"the worker crashed (Aborted) (plugin '{FAULTY}'); this request falls back"),
+        ("hang", "the worker hung: it gave no answer in 1500 ms"),
+        ("fork", "the worker crashed (Aborted)"),
         ("instantiate-crash", "this request falls back"),
-        ("compile-crash", "its worker crashed (Aborted)"),
-        ("supports-crash", "was asked about node 'neg0', and its worker crashed"),
+        ("compile-crash", "the worker crashed (Aborted)"),
+        ("supports-crash", "was asked about node 'neg0', and the worker crashed"),
     ],
 )
 def test_a_request_finishes_on_the_next_device(hexrun, negation, fault, words):
@@ -95,7 +95,7 @@ def test_a_request_finishes_on_the_next_device(hexrun, negation, fault, words):
 @pytest.mark.parametrize("fault", ["enumerate-crash", "open-crash"])
 def test_a_device_that_cannot_start_is_an_error(hexrun, negation, fault):
     hexrun.environment["FAULT"] = fault
-    assert "its worker crashed (Aborted)" in hexrun.fails(5, *negation, *TOY)
+    assert "the worker crashed (Aborted)" in hexrun.fails(5, *negation, *TOY)
 
 
 def test_no_fallback_holds_after_a_crash(hexrun):

@@ -24,11 +24,11 @@ typedef struct hxr_instance hxr_instance;
 #define HXR_DEVICE_WAITS 0x4u
 
 #define HXR_DEVICE_HAS_F16 0x8u /* It heeds HXR_CONFIG_F16. */
-#define HXR_DEVICE_INT16 0x10u  /* It rounds the operands of products to 16-bit integers. */
+#define HXR_DEVICE_INT16 0x10u  /* It rounds the operands of GEMMs to 16-bit integers. */
 #define HXR_DEVICE_INT8 0x20u   /* It rounds operands, and maybe results, to 8-bit integers. */
 
-/* It may lose its work and then start afresh, as a process does. If `instantiate` or `run` gives
- * HXR_ERROR_DEVICE, the host runs that request on the next devices, and the next one here again. */
+/* It may lose its work and start afresh, as a process does. After HXR_ERROR_DEVICE from `supports`,
+ * `instantiate` or `run`, that node or request goes to the next devices; later ones come here. */
 #define HXR_DEVICE_RESTARTS 0x40u
 
 /* A device with any of these flags is taken to have a driver, which a `fork` breaks. Once such a

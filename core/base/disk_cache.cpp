@@ -1,0 +1,94 @@
+// An entry's file is named by the hash of its owner and its key. It holds a checksum of that name
+// and the entry, and then the entry.
+#include "base/disk_cache.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "base/boundary.hpp"
+#include "base/log.hpp"
+#include "internal/whole_file.hpp"
+
+namespace hexrun::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kHashDigits = 32;
+
+std::string hash_of(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  std::ostringstream digits;
+  digits << std::hex << std::setfill('0') << std::setw(kHashDigits / 2) << hash.high64
+         << std::setw(kHashDigits / 2) << hash.low64;
+  return digits.str();
+}
+
+std::string_view view_of(const void* bytes, size_t size) {
+  return {static_cast<const char*>(bytes), size};
+}
+
+void load_entry(const hxr_cache* cache, const void* key, size_t key_size, hxr_bytes_sink sink,
+                void* context) {
+  guard([&] {
+    if (const auto entry = static_cast<const DiskCache*>(cache)->find(view_of(key, key_size))) {
+      sink(context, entry->data(), entry->size());
+    }
+  });
+}
+
+void store_entry(const hxr_cache* cache, const void* key, size_t key_size, const void* bytes,
+                 size_t size) {
+  guard([&] {
+    static_cast<const DiskCache*>(cache)->keep(view_of(key, key_size), view_of(bytes, size));
+  });
+}
+
+}  // namespace
+
+DiskCache::DiskCache(fs::path folder, std::string owner)
+    : hxr_cache{sizeof(hxr_cache), load_entry, store_entry},
+      folder_(std::move(folder)),
+      owner_(std::move(owner)) {}
+
+std::string DiskCache::name_of(std::string_view key) const {
+  return hash_of(hash_of(owner_) + hash_of(key));
+}
+
+fs::path DiskCache::default_folder() {
+  const fs::path named = or_empty(std::getenv("XDG_CACHE_HOME"));
+  const fs::path home = or_empty(std::getenv("HOME"));
+  const fs::path base = named.is_absolute() ? named : home / ".cache";
+  return base.is_absolute() ? base / "hexrun" / "compiled" : fs::path();
+}
+
+std::optional<std::string> DiskCache::find(std::string_view key) const {
+  if (folder_.empty()) {
+    return std::nullopt;
+  }
+  const std::string name = name_of(key);
+  std::ostringstream file;
+  file << std::ifstream(folder_ / name, std::ios::binary).rdbuf();
+  const std::string_view stored = file.view();
+  std::string entry(stored.substr(std::min(stored.size(), kHashDigits)));
+  return stored.starts_with(hash_of(name + entry)) ? std::optional(std::move(entry)) : std::nullopt;
+}
+
+void DiskCache::keep(std::string_view key, std::string_view entry) const {
+  if (folder_.empty()) {
+    return;
+  }
+  const std::string name = name_of(key);
+  std::error_code failure;
+  fs::create_directories(folder_, failure);
+  failure =
+      failure ? failure : write_whole_file(folder_ / name, {hash_of(text(name, entry)), entry});
+  if (failure && !has_complained_.exchange(true)) {
+    notice("cannot write to the cache '", folder_.string(), "': ", failure.message());
+  }
+}
+
+}  // namespace hexrun::core

@@ -1,0 +1,72 @@
+// Opens the devices that a user names, and the fallbacks after them.
+#pragma once
+
+#include "base/disk_cache.hpp"
+#include "hexrun/error.hpp"
+#include "loader/backend.hpp"
+
+namespace hexrun::core {
+
+/// A device that can restart has dropped a request's work. This is not an Error, so that it passes
+/// every handler on its way to `Failover`.
+struct DeviceLost : std::runtime_error {
+  DeviceLost(std::string name, const std::string& message)
+      : std::runtime_error(message), device(std::move(name)) {}
+
+  std::string device;
+};
+
+struct Device {
+  /// Whether a node that has no pin may go to it.
+  bool takes_free_nodes(bool allow_fallback) const {
+    return listed || (allow_fallback && !only_for_pins);
+  }
+
+  bool restarts() const { return (info.flags & HXR_DEVICE_RESTARTS) != 0; }
+
+  /// The failure, with the device's name and, if the device is at fault, its plugin's file.
+  Error annotate(const Error& error) const;
+
+  /// Calls `action`, which instantiates or runs on this device. Throws DeviceLost or an Error.
+  template <class Action>
+  decltype(auto) call(const Action& action) const {
+    try {
+      return action();
+    } catch (const Error& error) {
+      if (restarts() && error.status() == HXR_ERROR_DEVICE) {
+        throw DeviceLost(info.name, annotate(error).what());
+      }
+      throw annotate(error);
+    }
+  }
+
+  DeviceInfo info;
+  std::shared_ptr<const Backend> backend;
+  bool listed;  ///< The user asked for it; the others are fallbacks.
+  std::shared_ptr<const DiskCache> cache;
+  std::shared_ptr<hxr_device> handle;
+  bool lacks_precision = false;  ///< It cannot keep the precision that the user asked for.
+  bool only_for_pins = false;
+  std::set<std::string> pinned_as;  ///< The names by which pins mean it.
+};
+
+struct DeviceRequest {
+  std::vector<std::string> names;    ///< Empty lists the first fallback.
+  std::vector<std::string> options;  ///< Each "BACKEND.KEY=VALUE".
+  std::set<std::string> pinned;
+  bool has_others_options = false;  ///< Some may be for backends that are not opened.
+  bool fuse = true;
+  std::string precision;  ///< Empty unless the user gave one.
+  std::filesystem::path cache_folder;
+  bool isolates_named = false;  ///< The listed and the pinned.
+  std::vector<std::string> isolated;
+  uint64_t isolation_timeout_ms = 0;
+};
+
+/// What "auto" chooses among: the hardware that can be opened, and then the first fallback.
+std::vector<DeviceInfo> real_devices(const Registry& registry, const DeviceRequest& request);
+
+/// The listed devices, in order, then the fallbacks, and then those that only pins name.
+std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request);
+
+}  // namespace hexrun::core

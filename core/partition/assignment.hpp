@@ -1,0 +1,34 @@
+// Which device has each node, and why; and the question that is put to a device about one node.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "ir/graph.hpp"
+#include "loader/devices.hpp"
+
+namespace hexrun::core {
+
+/// Why a device did not take a node.
+struct Refusal {
+  const Device* device;
+  std::string reason;
+  bool failed = false;  ///< The device did not decline: it was lost while it was asked.
+};
+
+struct Assignment {
+  const Device* device;
+  std::string reason;             ///< For people.
+  std::vector<Refusal> refusals;  ///< Of the devices that were asked before this one.
+  bool is_after_failure = false;  ///< Another device accepted the node, and could not compile it.
+};
+
+using Placement = std::unordered_map<const Node*, Assignment>;
+
+/// Whether the device's backend has the node's operator at all.
+bool knows_operator(const Device& device, const Node& node);
+
+/// Returns nothing if the device takes the node whole.
+std::optional<Refusal> ask_device(const Device& device, const Node& node);
+
+}  // namespace hexrun::core

@@ -1,0 +1,52 @@
+// Cuts a placed graph into stages and partitions.
+//
+// Within a stage, every shape follows from the stage's inputs before anything runs. A new stage
+// starts after an output whose size depends on data, such as that of non-maximum suppression, and
+// where a computed tensor decides a shape.
+//
+// A partition is some of one stage's nodes on one device. They are grouped by level:
+//
+//     level(node) = max over its producers p of level(p) + (1 if device(p) ≠ device(node) else 0)
+//
+// Every edge between devices leads to a higher level. So no path leaves the nodes of one level and
+// one device and comes back to them, and the partitions cannot wait for each other in a cycle.
+#pragma once
+
+#include "partition/assignment.hpp"
+
+namespace hexrun::core {
+
+struct Partition {
+  size_t stage = 0;
+  const Device* device = nullptr;
+  std::vector<Node*> nodes;
+  Values outputs;
+
+  // These are set when the partition is compiled.
+  Values inputs;
+  std::unique_ptr<Graph> graph;         ///< The device's own copy of the nodes.
+  std::vector<const Value*> originals;  ///< For each of that graph's values, the whole graph's.
+  std::shared_ptr<hxr_program> program;
+};
+
+struct Stage {
+  struct Input {
+    Value* value;
+    bool by_value;  ///< Its elements decide shapes, so they are part of the stage's key.
+  };
+
+  std::vector<const Node*> nodes;
+  std::vector<Input> inputs;
+  Values shape_results;  ///< Shape arithmetic that partitions, later stages or the caller read.
+  std::vector<size_t> partitions;
+};
+
+struct Partitioning {
+  std::vector<Stage> stages;
+  std::vector<Partition> partitions;  ///< In an order in which they can run.
+};
+
+/// It materialises the constants that decide shapes, and otherwise leaves the graph as it is.
+Partitioning cut_into_partitions(Graph& graph, const Placement& placement);
+
+}  // namespace hexrun::core

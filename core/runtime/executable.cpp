@@ -1,0 +1,93 @@
+#include "runtime/executable.hpp"
+
+#include "runtime/stage_plan.hpp"
+
+namespace hexrun::core {
+namespace {
+
+Tensors select_results(const Tensors& results, const ResultIndices& indices) {
+  Tensors selected(indices.size());
+  std::ranges::transform(indices, selected.begin(), [&](size_t index) { return results[index]; });
+  return selected;
+}
+
+}  // namespace
+
+Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth)
+    : options_(options) {
+  SplitGraph split = run_passes(std::move(graph), *options.registry, options.passes, depth);
+  first_prefix_result_ = split.first_prefix_result;
+  for (auto& [node, inputs] : split.controls) {
+    controls_.push_back({std::make_unique<ControlFlow>(std::move(node), options), inputs});
+  }
+  for (auto& [subgraph, inputs] : split.deferred) {
+    deferred_.push_back(
+        {std::make_unique<DeferredGraph>(std::move(subgraph), options, depth + 1), inputs});
+  }
+  prefix_ = make_schedule(std::move(split.prefix),
+                          {*options.registry, options.devices, options.allow_fallback});
+}
+
+Tensors Executable::run(const Tensors& inputs, const RunContext& context) const {
+  if (deferred_.empty()) {
+    return run_prefix(inputs, context);
+  }
+  size_t iterations = 0;
+  RunContext last = context;
+  last.iterations = context.iterations != nullptr ? context.iterations : &iterations;
+  RunContext earlier = last;
+  earlier.keep_on_device = false;  // Only the graph's own outputs may stay there.
+
+  Tensors results = run_prefix(inputs, earlier);
+  auto next = results.insert(results.begin(), first_prefix_result_, Tensor());
+  const auto run_part = [&](const auto& part, const RunContext& part_context) {
+    return part.runnable->run(select_results(results, part.inputs), part_context);
+  };
+  for (const auto& control : controls_) {
+    next = std::ranges::copy(run_part(control, earlier), next).out;
+  }
+  for (const auto& subgraph : std::span(deferred_).first(deferred_.size() - 1)) {
+    next = std::ranges::copy(run_part(subgraph, earlier), next).out;
+  }
+  return run_part(deferred_.back(), last);
+}
+
+Tensors Executable::run_prefix(const Tensors& inputs, const RunContext& context) const {
+  // The idle list has room for every request, so that giving one back cannot fail.
+  const auto give_back = [this](Request* request) {
+    const std::lock_guard lock(requests_mutex_);
+    idle_requests_.emplace_back(request);
+  };
+  std::unique_ptr<Request, decltype(give_back)> request(nullptr, give_back);
+  {
+    const std::lock_guard lock(requests_mutex_);
+    if (idle_requests_.empty()) {
+      idle_requests_.reserve(idle_requests_.capacity() + 1);
+      idle_requests_.push_back(
+          std::make_unique<Request>(prefix_, options_.cached_shapes, *options_.scratch));
+    }
+    request.reset(idle_requests_.back().release());
+    idle_requests_.pop_back();
+  }
+  return request->run(inputs, context);
+}
+
+void Executable::explain(const Tensors& inputs, RunObserver& observer) const {
+  Tensors types = static_types(*prefix_.graph);
+  if (!inputs.empty() && !prefix_.stages.empty()) {
+    Tensors tensors(types.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      tensors[prefix_.graph->inputs()[i]->id()] = inputs[i].on_host();
+    }
+    infer_stage(prefix_.stages.front(), tensors, types);
+  }
+  observer.on_schedule(prefix_, types, {});
+  for (const auto& control : controls_) {
+    control.runnable->explain(observer);
+  }
+  for (const auto& subgraph : deferred_) {
+    observer.on_deferred(subgraph.runnable->graph());
+  }
+}
+
+}  // namespace hexrun::core

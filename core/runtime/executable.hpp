@@ -1,0 +1,40 @@
+// A graph, compiled as far as its ranks and constants are known at load: a static prefix, and after
+// it any branches, loops and deferred subgraphs. `passes/deferral.hpp` describes those parts.
+#pragma once
+
+#include "runtime/control_flow.hpp"
+#include "runtime/request.hpp"
+
+namespace hexrun::core {
+
+class Executable {
+ public:
+  /// `options` must outlive it. `depth` is as for `split_off_deferred`.
+  Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth = 0);
+
+  /// May be called from any number of the session's threads at once.
+  Tensors run(const Tensors& inputs, const RunContext& context) const;
+
+  /// Tells the observer what can be said without running. `inputs` may be empty.
+  void explain(const Tensors& inputs, RunObserver& observer) const;
+
+ private:
+  template <class Runnable>
+  struct Part {
+    std::unique_ptr<const Runnable> runnable;
+    ResultIndices inputs;
+  };
+
+  Tensors run_prefix(const Tensors& inputs, const RunContext& context) const;
+
+  const CompileOptions& options_;
+  Schedule prefix_;
+  std::vector<Part<ControlFlow>> controls_;
+  std::vector<Part<DeferredGraph>> deferred_;
+  size_t first_prefix_result_ = 0;
+
+  mutable ForkSafeMutex requests_mutex_;
+  mutable std::vector<std::unique_ptr<Request>> idle_requests_;
+};
+
+}  // namespace hexrun::core

@@ -1,0 +1,40 @@
+// One run of a partition on its device, which collects the kernels' times and the outputs that stay
+// on the device.
+#pragma once
+
+#include <chrono>
+
+#include "base/deferred_exception.hpp"
+#include "ir/call.hpp"
+#include "runtime/run_context.hpp"
+
+namespace hexrun::core {
+
+class PartitionCall : private Call {
+ public:
+  /// `keepable` says, by a value's id, whether nothing but the user reads it.
+  PartitionCall(const Partition& partition, const std::vector<const hxr_tensor*>& operands,
+                Tensors output_types, const RunContext& context, const std::vector<bool>& keepable,
+                CallMonitor* monitor);
+
+  Tensors run(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes);
+
+  /// Empty unless the run is profiled.
+  const std::vector<KernelTiming>& timings() const { return timings_; }
+
+ private:
+  static void record(const hxr_call* call, const hxr_unit* foreign) noexcept;
+  static int32_t is_keepable(const hxr_call* call, size_t output);
+  static void take_buffer(const hxr_call* call, size_t output, const hxr_buffer* buffer) noexcept;
+
+  void add_timing(const hxr_unit& given) const;
+  Error with_operator(const Error& error) const;
+
+  const Partition& partition_;
+  const std::vector<bool>& keepable_;
+  mutable std::chrono::steady_clock::time_point next_start_;
+  mutable std::vector<KernelTiming> timings_;
+  mutable DeferredException callback_failure_;
+};
+
+}  // namespace hexrun::core

@@ -1,0 +1,56 @@
+// What one run carries with it through every graph that it executes, and the interface through
+// which reports and other diagnostics watch it.
+#pragma once
+
+#include <chrono>
+
+#include "base/cancellation.hpp"
+#include "ir/call.hpp"
+#include "partition/schedule.hpp"
+
+namespace hexrun::core {
+
+/// One kernel's time in one run: a row of the profile.
+struct KernelTiming {
+  const Partition* partition;
+  std::string kernel;
+  std::vector<const Node*> nodes;               ///< The schedule's, not the partition's copies.
+  std::chrono::steady_clock::time_point start;  ///< Taken to be when the one before it ended.
+  std::chrono::nanoseconds duration;
+  hxr_cycles cycles{};  ///< Zeros, unless the device counts them.
+};
+
+/// Is told what a run has done, or what `explain` finds. It is called from one thread at a time.
+class RunObserver {
+ public:
+  virtual ~RunObserver() = default;
+
+  /// `types` has a type for each value's id. `timings` is empty unless the run is profiled.
+  virtual void on_schedule(const Schedule& schedule, const Tensors& types,
+                           const std::vector<KernelTiming>& timings) = 0;
+
+  /// For `explain`: nodes that will be placed at the first run.
+  virtual void on_deferred(const Graph& graph) = 0;
+
+  /// For `explain`: how many requests have had to run again on other devices.
+  virtual void on_failovers(size_t count) = 0;
+
+  /// The run starts again, so what has been told so far does not count.
+  virtual void on_restart() = 0;
+};
+
+struct RunContext {
+  CancellationToken cancellation;
+  bool profile = false;
+  bool keep_on_device = false;  ///< As HXR_RUN_KEEP_ON_DEVICE.
+  bool may_fail_over = true;    ///< If not, the loss of a device throws DeviceLost.
+  RunObserver* observer = nullptr;
+
+  /// If it is set, each call of a backend is watched by what it returns.
+  std::unique_ptr<CallMonitor> (*make_monitor)() = nullptr;
+
+  size_t* iterations = nullptr;  ///< Of all its loops so far. Set by the first graph that has any.
+  uint64_t iteration = 0;        ///< As `hxr_call` has it.
+};
+
+}  // namespace hexrun::core

@@ -1,0 +1,82 @@
+#include "runtime/stage_plan.hpp"
+
+#include "base/boundary.hpp"
+#include "ir/inference.hpp"
+
+namespace hexrun::core {
+namespace {
+
+void infer_node(const Node& node, Tensors& types) {
+  const Operands inputs = operands_in(types, node.inputs());
+  Tensors outputs = infer(node, inputs);
+  require(node.has_flag(HXR_OP_DATA_SIZED) || std::ranges::all_of(outputs, &Tensor::has_shape),
+          "the shape of an output does not follow from the inputs");
+  if (node.role == Role::kShape) {
+    outputs = evaluate(node, inputs, std::move(outputs));
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    types[node.outputs()[i]->id()] = outputs[i];
+  }
+}
+
+StagePlan::Instance instantiate(const Partition& partition, const Tensors& types) {
+  Operands values;
+  for (const Value* original : partition.originals) {
+    values.push_back(&types[original->id()]);
+  }
+  StagePlan::Instance instance;
+  for (const Value* output : partition.outputs) {
+    instance.output_types.push_back(types[output->id()]);
+  }
+  const hxr_backend& backend = *partition.device->backend;
+  hxr_instance* handle = nullptr;
+  check(backend.instantiate(partition.program.get(), values.data(), &handle,
+                            &instance.scratch_bytes));
+  instance.handle.reset(handle, backend.release_instance);
+  return instance;
+}
+
+}  // namespace
+
+Tensors static_types(const Graph& graph) {
+  Tensors types(graph.values().size());
+  std::ranges::transform(graph.values(), types.begin(), &Value::known);
+  return types;
+}
+
+CacheKey key_of(const Stage& stage, const Tensors& tensors) {
+  CacheKey key;
+  for (const Stage::Input& input : stage.inputs) {
+    const Tensor& tensor = tensors[input.value->id()];
+    key.add_shape(tensor);
+    if (input.by_value) {
+      key.add_elements(tensor);
+    }
+  }
+  return key;
+}
+
+void infer_stage(const Stage& stage, const Tensors& tensors, Tensors& types) {
+  for (const Stage::Input& input : stage.inputs) {
+    const Tensor& tensor = tensors[input.value->id()];
+    types[input.value->id()] = input.by_value ? tensor.cloned() : tensor.type();
+  }
+  for (const Node* node : stage.nodes) {
+    const Operation& operation = node->operation();
+    hexrun::in_node([&] { infer_node(*node, types); }, operation.name, operation.source_op);
+  }
+}
+
+StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const Tensors& types) {
+  StagePlan plan;
+  for (const Value* value : stage.shape_results) {
+    plan.shape_results.push_back(types[value->id()]);
+  }
+  for (const size_t index : stage.partitions) {
+    const Partition& partition = schedule.partitions[index];
+    plan.instances.push_back(partition.device->call([&] { return instantiate(partition, types); }));
+  }
+  return plan;
+}
+
+}  // namespace hexrun::core

@@ -1,0 +1,33 @@
+// What a stage needs in order to run on one set of shapes.
+#pragma once
+
+#include "base/cache_key.hpp"
+#include "partition/schedule.hpp"
+
+namespace hexrun::core {
+
+struct StagePlan {
+  struct Instance {
+    std::shared_ptr<hxr_instance> handle;
+    size_t scratch_bytes = 0;
+    Tensors output_types;
+  };
+
+  Tensors shape_results;            ///< As `Stage::shape_results`.
+  std::vector<Instance> instances;  ///< As `Stage::partitions`.
+};
+
+// `tensors` and `types` are both indexed by a value's id. The first holds a run's tensors, and the
+// second their inferred types, with the elements only of those that decide shapes.
+
+/// What is known before any run.
+Tensors static_types(const Graph& graph);
+
+CacheKey key_of(const Stage& stage, const Tensors& tensors);
+
+/// Fills in the types of the stage's outputs, by inference and by doing its shape arithmetic.
+void infer_stage(const Stage& stage, const Tensors& tensors, Tensors& types);
+
+StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const Tensors& types);
+
+}  // namespace hexrun::core

@@ -1,0 +1,135 @@
+#include "session/session.hpp"
+
+#include "base/memory.hpp"
+#include "internal/suggestion.hpp"
+#include "ir/graph_copier.hpp"
+
+namespace hexrun::core {
+namespace {
+
+constexpr size_t kDefaultCachedShapes = 16;
+
+/// Where a model writes one name several times, the last counts.
+void add_fetch(Graph& graph, const std::string& name) {
+  std::vector<std::string> names;
+  std::optional<size_t> found;
+  for (const Value& value : graph.values()) {
+    if (names.emplace_back(value.name()) == name && !name.empty()) {
+      found = value.id();
+    }
+  }
+  if (!found) {
+    fail(HXR_ERROR_INVALID, "the model has no tensor '", name, "' to fetch",
+         suggestion(name, names));
+  }
+  graph.add_output(name, &graph.value(*found));
+}
+
+/// A name that the model writes several times does not say which tensor its range is of.
+Ranges usable_ranges(const Graph& graph, Ranges ranges) {
+  std::map<std::string_view, int> counts;
+  std::ranges::for_each(graph.values(), [&](const Value& value) { ++counts[value.name()]; });
+  for (const auto& [name, range] : ranges) {
+    if (name.empty() || counts[name] == 0) {
+      fail(HXR_ERROR_USAGE, "the model has no tensor '", name,
+           "', so the calibration is for another model");
+    }
+  }
+  std::erase_if(ranges, [&](const auto& entry) { return counts.at(entry.first) > 1; });
+  return ranges;
+}
+
+std::shared_ptr<MemoryBudget> budget_for(size_t limit, ScratchPool& scratch) {
+  return limit > 0 ? std::make_shared<MemoryBudget>(limit, [&] { scratch.release_idle(); })
+                   : nullptr;
+}
+
+}  // namespace
+
+Session::Session(const Model& model, const SessionOptions& options)
+    : memory_limit_(options.memory_limit),
+      timeout_ms_(options.timeout_ms),
+      threads_(options.threads, budget_for(memory_limit_, scratch_)) {
+  options.passes.pins.check(*model.graph);
+  std::unique_ptr<Graph> graph = clone(*model.graph);
+  for (const std::string& name : options.fetches) {
+    add_fetch(*graph, name);
+  }
+  ports_ = std::make_unique<Ports>(model, *graph);
+  CompileOptions compile{
+      .registry = model.registry,
+      .passes = options.passes,
+      .allow_fallback = options.allow_fallback,
+      .cached_shapes = options.cached_shapes > 0 ? options.cached_shapes : kDefaultCachedShapes,
+      .scratch = &scratch_,
+  };
+  if (compile.passes.int8) {
+    compile.passes.int8 = usable_ranges(*model.graph, *compile.passes.int8);
+  }
+  try {
+    variants_ = std::make_unique<Variants>(std::move(graph), model.defaults,
+                                           RunnerOptions{options.devices, compile, &threads_},
+                                           options.cancellation);
+  } catch (const Error& error) {
+    throw error.with_message(text(error.what(), hint_for(error, {}, CancellationToken())));
+  }
+  release_spare_memory();
+}
+
+Session::~Session() { release_spare_memory(); }
+
+std::string Session::hint_for(const Error& error, const Feed& feed,
+                              const CancellationToken& cancellation) const {
+  if (error.status() == HXR_ERROR_CANCELLED && cancellation.is_past_deadline()) {
+    return text(" (the time limit is ", timeout_ms_, " ms)");
+  }
+  if (error.status() == HXR_ERROR_MEMORY && memory_limit_ > 0) {
+    return text(" (the memory limit is ", memory_limit_, " bytes)");
+  }
+  // A node far from the inputs may be the first to see that their shapes are wrong.
+  if (error.status() == HXR_ERROR_INVALID && !feed.inputs.empty()) {
+    return text(" (input ", ports_->describe_inputs(feed), ")");
+  }
+  return "";
+}
+
+// Scratch that an earlier run left may be larger than this run needs, and cannot be given back
+// while it is in use. So a run that fails for memory starts once more, with none.
+Tensors Session::compute(const Feed& feed, const RunContext& context) const {
+  const auto runner = variants_->runner_for(feed.optional, context.cancellation);
+  const bool may_hold_too_much = memory_limit_ > 0 && scratch_.has_idle();
+  try {
+    return runner->run(feed.inputs, context);
+  } catch (const Error& error) {
+    if (error.status() != HXR_ERROR_MEMORY || !may_hold_too_much) {
+      throw;
+    }
+  }
+  scratch_.release_idle();
+  if (context.observer != nullptr) {
+    context.observer->on_restart();
+  }
+  return runner->run(feed.inputs, context);
+}
+
+std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
+                                      const RunContext& context) const {
+  const Feed feed = ports_->check_inputs(inputs);
+  Tensors results;
+  try {
+    results = compute(feed, context);
+    if (context.cancellation.is_past_deadline()) {
+      fail(HXR_ERROR_CANCELLED, "the run finished after its deadline");
+    }
+  } catch (const Error& error) {
+    throw error.with_message(text(error.what(), hint_for(error, feed, context.cancellation)));
+  }
+  return ports_->name_outputs(results);
+}
+
+void Session::explain(std::span<const hxr_tensor* const> inputs, RunObserver& observer) const {
+  const Feed feed = inputs.empty() ? Feed() : ports_->check_inputs(inputs);
+  variants_->runner_for(feed.optional, CancellationToken())->explain(feed.inputs, observer);
+}
+
+}  // namespace hexrun::core
