@@ -22,7 +22,7 @@ test_support = declare_dependency(
 
 test_heap = files('support/heap.cpp')
 
-# tools/test_suites.py fails if a test is in none of these folders.
+# tests/tools/test_suites.py fails if a test is in none of these folders.
 test_folders = [
   'core',
   'sdk',

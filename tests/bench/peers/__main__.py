@@ -86,7 +86,7 @@ def main() -> int:
             devices.update(comparison.devices)
             for threads in options.threads:
                 rows.append(Row(name, threads, comparison.macs))
-                comparison.hold(
+                comparison.measure(
                     rows[-1], runtimes[:-1], options.rounds, options.seconds, options.tolerance
                 )
                 print(results.line(rows[-1], runtimes, peak), flush=True)

@@ -82,7 +82,7 @@ class Comparison:
         error = np.linalg.norm(got.astype(np.float64) - wanted)
         return float(error / max(np.linalg.norm(wanted), np.finfo(np.float32).tiny))
 
-    def hold(
+    def measure(
         self, row: Row, peers: list[str], rounds: int, seconds: float, tolerance: float
     ) -> None:
         """Each runtime's figures are its best of any round, since noise only ever adds."""
