@@ -112,7 +112,7 @@ libhexrun = shared_library(
 hexrun = declare_dependency(link_with: libhexrun, dependencies: [sdk, threads])
 
 # The library looks for plugins in a folder beside itself.
-custom_target(
+products += custom_target(
   output: 'hexrun-plugins',
   command: ['ln', '-sfn', '..' / 'plugins', '@OUTPUT@'],
   build_by_default: true,

@@ -3,7 +3,7 @@
 import pytest
 
 from support.command import assert_close, normal
-from support.devices import devices
+from support.devices import require_device
 from support.onnx_graph import Graph
 
 X, WEIGHTS = normal(2, 64), normal(64, 4)
@@ -11,8 +11,7 @@ X, WEIGHTS = normal(2, 64), normal(64, 4)
 
 @pytest.mark.parametrize(("device", "arithmetic"), [("xpu:emu", "int16"), ("fpga:sim", "int8")])
 def test_an_integer_device(hexrun, device, arithmetic):
-    if device not in {row["name"] for row in devices()}:
-        pytest.skip(f"the build has no {device}")
+    require_device(device)
     g = Graph()
     options = [*g.save(hexrun, g.op("MatMul", g.input(X), WEIGHTS)), "--device", device]
     for precision in ([], ["--precision", "fp16"]):

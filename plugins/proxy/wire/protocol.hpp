@@ -18,7 +18,7 @@ namespace hexrun::isolation {
 inline constexpr const char* kWorkerProgram = "hexrun-worker";
 
 /// Raise it with any change here. A host that outlives an upgrade starts the new worker.
-inline constexpr const char* kVersion = "2";
+inline constexpr const char* kVersion = "3";
 inline constexpr int kControlSocket = 3;
 
 /// The proxy's name for a program or an instance, or for the constants of a graph.

@@ -13,7 +13,7 @@ import pytest
 from support.c_code import native_only
 from support.command import BUILD, TEST_PLUGINS, assert_close, normal
 from support.deployments import save_config
-from support.devices import available_gpus, cpu, devices
+from support.devices import cpu, require_device
 from support.onnx_graph import Graph
 
 X = normal(2, 3, 4)
@@ -35,8 +35,8 @@ def places(hexrun):
 
 @pytest.mark.parametrize("device", ["cpu", "ref", "vulkan", "opencl", "xpu", "fpga"])
 def test_a_backend_gives_the_same_results_and_reports(hexrun, device):
-    if not any(row["available"] and device in f"{row['name']} {row['alias']}" for row in devices()):
-        pytest.skip(f"there is no {device} device")
+    if device != "cpu":
+        require_device(device)
     g = Graph()
     y = x = g.input(normal(1, 8, 9, 9))
     for seed in range(40):  # Longer than what `supports` is shown.
@@ -63,8 +63,7 @@ def test_every_operator_passes_through_the_proxy(hexrun):
 
 
 def test_the_worker_uses_the_host_s_cache(hexrun, tmp_path, negation):
-    if "opencl" not in available_gpus():
-        pytest.skip("there is no opencl device")
+    require_device("opencl")
     options = [*negation, "--device", "opencl", "--isolate", "--cache-dir", "kept"]
     hexrun(*options)
     entries = {path: path.stat().st_ino for path in (tmp_path / "kept").iterdir()}
