@@ -1,59 +1,62 @@
 // The `hexrun` command: chooses a command, and turns failures into messages and exit codes.
 #include <fmt/format.h>
 
-#include "commands/commands.hpp"
-#include "text/parsing.hpp"
+#include "commands/command.hpp"
+#include "help.hpp"
+#include "lib/text/names.hpp"
+#include "lib/text/parsing.hpp"
+#include "options/idle_options.hpp"
+#include "text/console.hpp"
 
 namespace hexrun::cli {
 namespace {
 
-/// The first is the default.
+/// The first is the one that runs if none is named.
 std::vector<Command> all_commands() {
   return {run_command(),   inspect_command(),   explain_command(), verify_command(),
           bench_command(), calibrate_command(), conform_command(), init_command(),
           serve_command(), devices_command(),   plugins_command(), ops_command()};
 }
 
-/// Removes the command's name from the arguments, if they start with one.
-Command take_command(std::vector<std::string>& arguments) {
+/// Removes the command's name from the words, if they start with one.
+Command take_command(std::vector<std::string>& words) {
   const std::vector<Command> commands = all_commands();
-  if (arguments.empty() || arguments[0].starts_with('-')) {
+  if (words[0].starts_with('-')) {
     return commands[0];
   }
-  const auto found = std::ranges::find(commands, arguments[0], &Command::name);
-  usage_if(found == commands.end(), "unknown command '", arguments[0],
-           "'; to run a model, use --model. See 'hexrun --help'.");
-  arguments.erase(arguments.begin());
+  const auto found = std::ranges::find(commands, words[0], &Command::name);
+  usage_if(found == commands.end(), "unknown command '", words[0], "'",
+           suggestion(words[0], names_of(commands)),
+           " To run a model, use --model. See 'hexrun --help'.");
+  words.erase(words.begin());
   return *found;
 }
 
-void print_help(const Command& shown) {
-  print_line("Usage: hexrun [COMMAND] [OPTIONS]\n");
-  Table table({"Command", ""});
-  for (const Command& command : all_commands()) {
-    table.add({std::string(command.name), std::string(command.summary)});
-  }
-  table.print();
-  print_line(
-      text("The options of 'hexrun ", shown.name, "':\n", describe_options(shown.option_groups)));
-}
+bool is_help_flag(const std::string& word) { return word == "--help" || word == "-h"; }
 
-ExitCode execute(std::vector<std::string> arguments) {
-  usage_if(arguments.empty(), "nothing to do: try 'hexrun --model FILE', or see 'hexrun --help'");
-  const Command command = take_command(arguments);
-  const auto has = [&](std::string_view flag) { return std::ranges::count(arguments, flag) > 0; };
-  if (has("--help") || has("-h")) {
-    print_help(command);
+ExitCode execute(std::vector<std::string> words) {
+  usage_if(words.empty(), "nothing to do: try 'hexrun --model FILE', or see 'hexrun --help'");
+  if (is_help_flag(words[0])) {
+    print_overview(all_commands());
     return kDone;
   }
-  if (has("--version")) {
+  const Command command = take_command(words);
+  if (std::ranges::any_of(words, is_help_flag)) {
+    print_command_help(command);
+    return kDone;
+  }
+  if (std::ranges::count(words, "--version") > 0) {
     print_line(text("hexrun ", hxr_version()));
     return kDone;
   }
-  const Options options = parse_options(arguments, command.option_groups);
+
+  const Arguments arguments(command.bit, command.name, words);
+  const Settings settings = merge_settings(arguments);
+  refuse_idle_options(arguments, settings);
+  const bool prints_config = arguments.has("print-config");
   const Outcome outcome =
-      options.print_config ? Outcome{options.deployment} : command.execute(options);
-  if (!outcome.document.is_null() && (options.json || options.print_config)) {
+      prints_config ? Outcome{settings.document} : command.execute(arguments, settings);
+  if (!outcome.document.is_null() && (arguments.has("json") || prints_config)) {
     fmt::print("{}\n", dump(outcome.document));
   } else if (!outcome.document.is_null()) {
     command.print(outcome.document);
@@ -62,7 +65,7 @@ ExitCode execute(std::vector<std::string> arguments) {
     fail(HXR_ERROR_USAGE, "cannot write the result: ", std::generic_category().message(errno));
   }
   if (outcome.code != kDone) {
-    notice(outcome.complaint);
+    notice(outcome.message);
   }
   return outcome.code;
 }

@@ -1,53 +1,54 @@
 #include "workload.hpp"
 
-#include "file_guard.hpp"
-#include "text/drawings.hpp"
-#include "text/files.hpp"
-#include "text/parsing.hpp"
+#include "lib/io/files.hpp"
+#include "outputs/exports.hpp"
+#include "outputs/file_guard.hpp"
+#include "stopwatch.hpp"
+#include "text/console.hpp"
 
 namespace hexrun::cli {
 
-Workload load_workload(const Options& options) {
-  const Stopwatch stopwatch;
-  const Runtime runtime(options.runtime);
-  const Model model(runtime, options.model, options.loading);
-  const double reading_ms = stopwatch.elapsed_ms();
-  guard_files(options, &model);
+SessionOptions session_options_of(const Arguments& arguments, const Settings& settings) {
+  SessionOptions options = settings.model().session_options();
+  options.fetches = arguments.list("fetch");
+  return options;
+}
+
+Workload load_workload(const Arguments& arguments, const Settings& settings) {
+  const deploy::ModelConfig& config = settings.model();
+  const SessionOptions options = session_options_of(arguments, settings);
+  const Stopwatch reading;
+  const Runtime runtime(settings.deployment.runtime);
+  const Model model(runtime, config.path, config.loading);
+  const double reading_ms = reading.elapsed_ms();
+  guard_files(arguments, settings, &model);
   const Stopwatch compiling;
-  const Session session(model, options.session);
+  const Session session(model, options);
   const double load_ms = reading_ms + compiling.elapsed_ms();
 
-  if (const Json settings = options.model_settings();
-      settings.contains("each") && !options.inputs.empty()) {
-    notice(text("'", plain(settings["name"]), "' is given each --input whole, and not what '",
-                plain(settings["each"]), "' finds in it"));
+  const InputSettings given(arguments, settings);
+  if (config.each && !given.inputs.empty()) {
+    notice(text("'", config.name, "' is given each --input whole, and not what '", *config.each,
+                "' finds in it"));
   }
-  Feeds feeds(options, runtime, model);
+  Feeds feeds(given, runtime, model);
   const std::vector<std::string> filled =
-      options.inputs.empty() ? feeds.fill_missing() : std::vector<std::string>();
+      given.inputs.empty() ? feeds.fill_missing() : std::vector<std::string>();
   feeds.require_complete();
   if (!filled.empty()) {
     notice(text("with no --input, seeded values fill ", join(filled)));
   }
-  return {runtime, session, std::move(feeds), load_ms};
-}
-
-void require_one_shape(const Feeds& feeds) {
-  usage_if(feeds.num_variants() > 1, "--shape: only 'hexrun bench' takes several for an input");
+  return {runtime, options, session, std::move(feeds), load_ms};
 }
 
 size_t failovers_of(const Session& session) { return Json::parse(session.explain())["failovers"]; }
 
-RunOptions reporting(const Options& options) {
-  return {.report = true, .profile = options.profile || options.trace};
-}
-
-Json finish_report(Json report, const Options& options) {
-  if (options.trace) {
-    write_file(*options.trace, {to_trace(report["timeline"])});
+Json ProfileSettings::finish_report(Json report) const {
+  if (trace) {
+    write_file(*trace, {to_trace(report["timeline"])});
   }
   report.erase("timeline");
-  if (!options.profile) {
+  if (!prints) {
     report.erase("profile");
   }
   return report;

@@ -1,44 +1,39 @@
 // A compiled model with all its inputs: what `run`, `bench` and `verify` start from.
 #pragma once
 
-#include <chrono>
-
-#include "feeds.hpp"
-#include "text/display.hpp"
+#include "inputs/feeds.hpp"
 
 namespace hexrun::cli {
 
-class Stopwatch {
- public:
-  double elapsed_ms() const {
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
-        .count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
+/// The selected model's options, with its calibration and with the tensors of --fetch.
+SessionOptions session_options_of(const Arguments& arguments, const Settings& settings);
 
 struct Workload {
   Runtime runtime;
+  SessionOptions options;
   Session session;
   Feeds feeds;
-  double load_ms;  ///< Discovery, reading and compilation, but not the inputs' files.
+  double load_ms;  ///< It covers discovery, reading and compilation, but not the inputs' files.
 };
 
 /// With no --input at all, inputs of known shape are filled with seeded values, after a notice.
-Workload load_workload(const Options& options);
-
-/// For the commands that do not cycle through shapes.
-void require_one_shape(const Feeds& feeds);
+Workload load_workload(const Arguments& arguments, const Settings& settings);
 
 /// How many of the session's requests an isolated device has lost, and the next devices have run.
 size_t failovers_of(const Session& session);
 
-/// What a run must record for --profile and --trace.
-RunOptions reporting(const Options& options);
+/// What --profile and --trace ask for.
+struct ProfileSettings {
+  explicit ProfileSettings(const Arguments& arguments)
+      : prints(arguments.has("profile")), trace(arguments.find("trace")) {}
 
-/// Writes the --trace, and leaves in a run's report what is to be printed.
-Json finish_report(Json report, const Options& options);
+  RunOptions run_options() const { return {.report = true, .profile = prints || trace}; }
+
+  /// Writes the trace, and returns what is to be printed of a run's report.
+  Json finish_report(Json report) const;
+
+  bool prints;
+  std::optional<std::string> trace;
+};
 
 }  // namespace hexrun::cli

@@ -49,17 +49,17 @@ bool must_wait() { return errno == EAGAIN || errno == EINTR; }
 /// One request, from its first byte to its response's last.
 struct Connection::Exchange {
   explicit Exchange(Connection& owner)
-      : request(owner.hub_.budget),
+      : request(owner.server_.budget),
         parser(request, {[&](const Framing& given) { owner.admit(given); },
                          [&](std::string_view piece) { owner.keep(piece); }}) {}
 
   Request request;
   RequestParser parser;
-  std::optional<Framing> framing;  ///< Once the headers are whole.
+  std::optional<Framing> framing;  ///< It is set once the headers are whole.
   bool is_garbled = false;         ///< Whether it is unknown where the next request starts.
   bool is_in_flight = false;
   bool is_with_workers = false;
-  Queue::Place place{nullptr, nullptr};
+  Queue::Slot slot{nullptr, nullptr};
 
   std::optional<Response> response;
   Clock::duration taken{};
@@ -68,14 +68,14 @@ struct Connection::Exchange {
   std::array<std::string_view, 2> unsent;
 };
 
-void Connection::open(Hub& hub, boost::asio::posix::stream_descriptor socket) {
-  const auto connection = std::make_shared<Connection>(hub, std::move(socket));
-  hub.connections.insert(connection);
+void Connection::open(ServerState& server, boost::asio::posix::stream_descriptor socket) {
+  const auto connection = std::make_shared<Connection>(server, std::move(socket));
+  server.connections.insert(connection);
   connection->attempt(&Connection::await_request);
 }
 
-Connection::Connection(Hub& hub, boost::asio::posix::stream_descriptor socket)
-    : hub_(hub), socket_(std::move(socket)), timer_(hub.loop) {}
+Connection::Connection(ServerState& server, boost::asio::posix::stream_descriptor socket)
+    : server_(server), socket_(std::move(socket)), timer_(server.loop) {}
 
 Connection::~Connection() = default;
 
@@ -133,7 +133,7 @@ void Connection::expire() {
     return;
   }
   if (!exchange_->response) {
-    const auto allowed = floor<std::chrono::milliseconds>(hub_.transfer_time).count();
+    const auto allowed = floor<std::chrono::milliseconds>(server_.transfer_time).count();
     exchange_->response = error_response(
         408, text("the request did not arrive within ", allowed, " ms; see --upload-timeout"));
   }
@@ -147,18 +147,18 @@ void Connection::await_request() {
     await(Readiness::wait_read);
     return;
   }
-  boost::asio::post(hub_.loop,
+  boost::asio::post(server_.loop,
                     [self = shared_from_this()] { self->attempt(&Connection::advance); });
 }
 
-/// Empty if no bytes have come. Nothing if no more ever will.
+/// Returns an empty view if no bytes have come, and nothing if no more ever will.
 std::optional<std::string_view> Connection::read() {
   const ssize_t count =
-      recv(socket_.native_handle(), hub_.received.data(), hub_.received.size(), 0);
+      recv(socket_.native_handle(), server_.received.data(), server_.received.size(), 0);
   if (count == 0 || (count < 0 && !must_wait())) {
     return std::nullopt;
   }
-  return std::string_view(hub_.received.data(), std::max<ssize_t>(count, 0));
+  return std::string_view(server_.received.data(), std::max<ssize_t>(count, 0));
 }
 
 void Connection::receive() {
@@ -170,7 +170,7 @@ void Connection::receive() {
   }
   try {
     parse(*bytes);
-  } catch (const Refusal&) {
+  } catch (const HttpError&) {
     exchange_->is_garbled = true;
     refuse();
     respond();
@@ -195,7 +195,7 @@ void Connection::parse(std::string_view bytes) {
   }
   if (!exchange_ && !bytes.empty()) {
     exchange_ = std::make_unique<Exchange>(*this);
-    enter(Phase::kReceiving, hub_.transfer_time);
+    enter(Phase::kReceiving, server_.transfer_time);
   }
   Buffer rest(&memory_);
   rest.append(bytes.substr(exchange_ ? exchange_->parser.feed(bytes) : 0));
@@ -205,20 +205,20 @@ void Connection::parse(std::string_view bytes) {
 void Connection::admit(const Framing& framing) {
   Exchange& exchange = *exchange_;
   exchange.framing = framing;
-  exchange.is_in_flight = !hub_.is_stopping;
-  hub_.in_flight += exchange.is_in_flight ? 1 : 0;
+  exchange.is_in_flight = !server_.is_stopping;
+  server_.in_flight += exchange.is_in_flight ? 1 : 0;
   try {
-    if (hub_.is_stopping) {
-      throw Refusal(503, "the server is stopping");
+    if (server_.is_stopping) {
+      throw HttpError(503, "the server is stopping");
     }
-    check_body_size(framing.length.value_or(0), hub_.body_limit);
-    if (hub_.service.is_work(exchange.request)) {
+    check_body_size(framing.length.value_or(0), server_.body_limit);
+    if (server_.service.is_work(exchange.request)) {
       check_content_encoding(exchange.request.content_encoding);
       exchange.request.memory.check_room_to_wait(framing.length.value_or(0));
       reserve_body(exchange.request, framing.length.value_or(0));
-      exchange.place = hub_.queue.try_to_enter();
-      if (!exchange.place) {
-        throw Refusal(429, "the queue is full; try again, or see --queue");
+      exchange.slot = server_.queue.try_to_enter();
+      if (!exchange.slot) {
+        throw HttpError(429, "the queue is full; try again, or see --queue");
       }
     }
   } catch (const std::exception&) {
@@ -233,29 +233,30 @@ void Connection::admit(const Framing& framing) {
 }
 
 void Connection::keep(std::string_view piece) {
-  if (!exchange_->place) {
+  if (!exchange_->slot) {
     return;
   }
   try {
-    check_body_size(request().body.size() + piece.size(), hub_.body_limit);
+    check_body_size(request().body.size() + piece.size(), server_.body_limit);
     request().memory.check_room_to_wait(piece.size());
     request().body.append(piece);
   } catch (const std::exception&) {
-    exchange_->framing->expects_continue = false;  // It has been told to.
+    exchange_->framing->expects_continue = false;  // The client has been told to continue.
     refuse();
   }
 }
 
-/// For the exception that is being handled. The rest of the body is read and dropped.
+/// Refuses the request with the exception that is being handled. The rest of the body is read and
+/// dropped.
 void Connection::refuse() {
   request().body = Buffer();
-  exchange_->place.reset();
+  exchange_->slot.reset();
   exchange_->response = failure_response();
 }
 
 void Connection::dispatch() {
-  if (exchange_->place) {
-    hub_.queue.push(*this);
+  if (exchange_->slot) {
+    server_.queue.push(*this);
     exchange_->is_with_workers = true;
     enter(Phase::kWorking, std::nullopt);
     await(Readiness::wait_read);
@@ -263,7 +264,7 @@ void Connection::dispatch() {
   }
   try {
     if (!exchange_->response) {
-      exchange_->response = hub_.service.answer(request());
+      exchange_->response = server_.service.answer(request());
     }
   } catch (const std::exception&) {
     refuse();
@@ -291,8 +292,8 @@ void Connection::watch_client() {
 
 void Connection::deliver(Response response) {
   exchange_->response = std::move(response);
-  despite_shortage([this] {
-    boost::asio::post(hub_.loop,
+  retry_on_bad_alloc([this] {
+    boost::asio::post(server_.loop,
                       [this] { shared_from_this()->attempt(&Connection::take_response); });
   });
 }
@@ -311,14 +312,14 @@ void Connection::respond() {
   request().body = Buffer();
   exchange.taken = Clock::now() - request().arrival;
   exchange.keeps_alive = exchange.parser.is_done() && !exchange.is_garbled &&
-                         exchange.framing->keeps_alive && !hub_.is_stopping;
+                         exchange.framing->keeps_alive && !server_.is_stopping;
   exchange.head = head_of(*exchange.response, exchange.keeps_alive);
   exchange.unsent = {exchange.head,
                      request().method == "HEAD" ? "" : exchange.response->body.view()};
   phase_ = Phase::kSending;
   send();
   if (phase_ == Phase::kSending) {
-    enter(Phase::kSending, hub_.transfer_time);
+    enter(Phase::kSending, server_.transfer_time);
   }
 }
 
@@ -361,13 +362,13 @@ void Connection::linger() {
 
 void Connection::end_exchange(bool was_answered) noexcept {
   const std::unique_ptr<Exchange> ended = std::move(exchange_);
-  hub_.in_flight -= ended->is_in_flight ? 1 : 0;
-  if (hub_.is_stopping && hub_.in_flight == 0) {
-    hub_.loop.stop();
+  server_.in_flight -= ended->is_in_flight ? 1 : 0;
+  if (server_.is_stopping && server_.in_flight == 0) {
+    server_.loop.stop();
   }
   try {
-    hub_.service.record(ended->request, was_answered ? ended->response->status : kClientLeft,
-                        ended->taken);
+    server_.service.record(ended->request, was_answered ? ended->response->status : kClientLeft,
+                           ended->taken);
   } catch (const std::bad_alloc&) {
     return;  // A count is not worth the server.
   }
@@ -378,14 +379,14 @@ void Connection::close() noexcept {
   enter(Phase::kClosed, std::nullopt);
   boost::system::error_code ignored;
   socket_.close(ignored);
-  if (exchange_ && exchange_->is_with_workers && !hub_.queue.withdraw(*this)) {
+  if (exchange_ && exchange_->is_with_workers && !server_.queue.withdraw(*this)) {
     request().is_abandoned = true;
     return;  // The worker still uses the request, and `take_response` comes back here.
   }
   if (exchange_) {
     end_exchange(false);
   }
-  hub_.connections.erase(self);
+  server_.connections.erase(self);
 }
 
 }  // namespace hexrun::serve

@@ -18,7 +18,7 @@ namespace hexrun::serve {
 class Connection;
 
 /// What all connections share.
-struct Hub {
+struct ServerState {
   const size_t body_limit;
   const Clock::duration transfer_time;  ///< For a whole request, and for a whole response.
   Budget& budget;
@@ -33,16 +33,16 @@ struct Hub {
 
 class Connection : public Job, public std::enable_shared_from_this<Connection> {
  public:
-  /// Takes over a socket that does not block. The hub keeps the connection until it closes.
-  static void open(Hub& hub, boost::asio::posix::stream_descriptor socket);
+  /// Takes over a socket that does not block. The server keeps the connection until it closes.
+  static void open(ServerState& server, boost::asio::posix::stream_descriptor socket);
 
-  Connection(Hub& hub, boost::asio::posix::stream_descriptor socket);
+  Connection(ServerState& server, boost::asio::posix::stream_descriptor socket);
   ~Connection() override;
 
-  /// Since when it has had no request with whole headers. Nothing if it has one.
+  /// Since when the connection has had no request with whole headers, or nothing if it has one.
   std::optional<Clock::time_point> unused_since() const;
 
-  /// Stops the work for its request too.
+  /// Closing stops the work for its request too.
   void close() noexcept;
 
   Request& request() override;
@@ -77,12 +77,12 @@ class Connection : public Job, public std::enable_shared_from_this<Connection> {
   void linger();
   void end_exchange(bool was_answered) noexcept;
 
-  Hub& hub_;
+  ServerState& server_;
   boost::asio::posix::stream_descriptor socket_;
   boost::asio::steady_timer timer_;
   Phase phase_ = Phase::kIdle;
   Clock::time_point idle_since_;
-  Account memory_{hub_.budget};
+  Account memory_{server_.budget};
   Buffer unparsed_{&memory_};  ///< An unfinished header, or requests that follow this one.
   std::unique_ptr<Exchange> exchange_;
   bool has_probed_ = false;

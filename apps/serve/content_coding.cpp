@@ -8,14 +8,14 @@
 #include <memory>
 #include <ranges>
 
-#include "text/parsing.hpp"
+#include "lib/text/parsing.hpp"
 
 namespace hexrun::serve {
 namespace {
 
 constexpr size_t kMostCodings = 4;
 
-/// In the order in which the client applied them, and in lower case.
+/// Lists the codings in the order in which the client applied them, and in lower case.
 std::vector<std::string> codings_of(std::string_view list) {
   std::vector<std::string> codings;
   for (const std::string_view given : split(list, ',')) {
@@ -24,11 +24,11 @@ std::vector<std::string> codings_of(std::string_view list) {
     if (name == "gzip" || name == "x-gzip" || name == "deflate") {
       codings.push_back(name);
     } else if (name != "identity" && !name.empty()) {
-      throw Refusal(415, "the encoding '", trim(given), "' is not gzip or deflate");
+      throw HttpError(415, "the encoding '", trim(given), "' is not gzip or deflate");
     }
   }
   if (codings.size() > kMostCodings) {
-    throw Refusal(415, "the body is compressed more than ", kMostCodings, " times");
+    throw HttpError(415, "the body is compressed more than ", kMostCodings, " times");
   }
   return codings;
 }
@@ -62,11 +62,11 @@ Buffer inflated(Request& request, const std::string& coding, size_t limit) {
     throw std::bad_alloc();
   }
   if (state != Z_STREAM_END) {
-    throw Refusal(400, "the body is not whole ", coding,
-                  " data: ", stream.msg != nullptr ? stream.msg : "it ends too soon");
+    throw HttpError(400, "the body is not whole ", coding,
+                    " data: ", stream.msg != nullptr ? stream.msg : "the stream ends too soon");
   }
   if (stream.avail_in > 0) {
-    throw Refusal(400, "the body has ", stream.avail_in, " bytes after its ", coding, " data");
+    throw HttpError(400, "the body has ", stream.avail_in, " bytes after its ", coding, " data");
   }
   return whole;
 }

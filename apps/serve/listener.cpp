@@ -7,7 +7,7 @@
 #include <memory>
 #include <system_error>
 
-#include "text/parsing.hpp"
+#include "lib/text/parsing.hpp"
 
 namespace hexrun::serve {
 

@@ -1,4 +1,4 @@
-server_libraries = [deploy, dependency('boost'), threads]
+server_libraries = [apps_lib, dependency('boost'), threads]
 foreach name : ['prometheus-cpp-core', 'zlib']
   server_libraries += dependency(name, required: get_option('server'), disabler: true, include_type: 'system')
 endforeach
@@ -8,9 +8,9 @@ server_routes = declare_dependency(
     'server',
     'connection.cpp',
     'content_coding.cpp',
-    'http.cpp',
+    'http_server.cpp',
     'listener.cpp',
-    'memory.cpp',
+    'memory_budget.cpp',
     'message.cpp',
     'protocol.cpp',
     'queue.cpp',
@@ -22,6 +22,7 @@ server_routes = declare_dependency(
     cpp_args: ['-DBOOST_DISABLE_ASSERTS', '-DBOOST_ASIO_DISABLE_CO_AWAIT'],
     dependencies: server_libraries,
     gnu_symbol_visibility: 'inlineshidden',
+    override_options: apps_unity,
   ),
 )
 

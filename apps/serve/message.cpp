@@ -1,6 +1,6 @@
 #include "serve/message.hpp"
 
-#include "text/json.hpp"
+#include "lib/text/json.hpp"
 
 namespace hexrun::serve {
 namespace {
@@ -40,7 +40,7 @@ Response error_response(unsigned status, std::string_view message) {
 Response failure_response() {
   try {
     throw;
-  } catch (const Refusal& refusal) {
+  } catch (const HttpError& refusal) {
     return error_response(refusal.status(), refusal.what());
   } catch (const Error& error) {
     return error_response(status_of(error), error.what());

@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
-#include "serve/memory.hpp"
-#include "serve/refusal.hpp"
+#include "serve/http_error.hpp"
+#include "serve/memory_budget.hpp"
 
 namespace hexrun::serve {
 
@@ -23,7 +23,7 @@ struct Request {
 
   void check_wanted() const {
     if (is_abandoned) {
-      throw Refusal(kClientLeft, "the client has left");
+      throw HttpError(kClientLeft, "the client has left");
     }
   }
 
@@ -43,7 +43,7 @@ struct Response {
   std::map<std::string, std::string> headers{{"Content-Type", "application/json"}};
 };
 
-/// Appends to `body`, and throws a Refusal once the client has left.
+/// Appends to `body`, and throws an HttpError once the client has left.
 inline auto sink_of(const Request& request, Buffer& body) {
   return [&](std::string_view piece) {
     request.check_wanted();
@@ -51,15 +51,15 @@ inline auto sink_of(const Request& request, Buffer& body) {
   };
 }
 
-/// For a short body, which no account pays for.
+/// Makes a response with a short body, which no account pays for.
 Response text_response(unsigned status, std::string_view body);
 
 Response error_response(unsigned status, std::string_view message);
 
-/// For the exception that is being handled.
+/// Makes the response for the exception that is being handled.
 Response failure_response();
 
-/// Is called from many threads at once.
+/// What answers requests. Many threads call it at once.
 class Service {
  public:
   virtual ~Service() = default;
@@ -67,10 +67,10 @@ class Service {
   /// Whether the request must wait for a worker. Others are answered at once, without their bodies.
   virtual bool is_work(const Request& request) const = 0;
 
-  /// May use up the request's body. Throws what `failure_response` describes.
+  /// This may use up the request's body. Throws what `failure_response` describes.
   virtual Response answer(Request& request) = 0;
 
-  /// Is told how each request ended, the server's own refusals too.
+  /// The server reports how each request ended, the server's own refusals too.
   virtual void record(const Request& request, unsigned status, Clock::duration taken) = 0;
 };
 

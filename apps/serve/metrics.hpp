@@ -50,10 +50,11 @@ class Metrics {
           .Name("hexrun_requests_total")
           .Help("Requests to infer, by their status")
           .Register(registry_);
-  prometheus::Family<prometheus::Gauge>& in_flight_ = prometheus::BuildGauge()
-                                                          .Name("hexrun_requests_in_flight")
-                                                          .Help("Requests that hold a place")
-                                                          .Register(registry_);
+  prometheus::Family<prometheus::Gauge>& in_flight_ =
+      prometheus::BuildGauge()
+          .Name("hexrun_requests_in_flight")
+          .Help("Requests that hold a slot in the queue")
+          .Register(registry_);
   Histograms& request_seconds_ = prometheus::BuildHistogram()
                                      .Name("hexrun_request_seconds")
                                      .Help("From a request's headers to its response")

@@ -3,9 +3,9 @@
 #include <boost/archive/iterators/binary_from_base64.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 
-#include "internal/suggestion.hpp"
-#include "tensors/json_elements.hpp"
-#include "text/parsing.hpp"
+#include "lib/tensors/json_elements.hpp"
+#include "lib/text/names.hpp"
+#include "lib/text/parsing.hpp"
 
 namespace hexrun::serve {
 namespace {
@@ -17,12 +17,12 @@ constexpr std::array<std::string_view, kDTypes.size()> kDatatypes{
     "BYTES",  "BOOL",   "INT8",   "INT16", "INT32", "INT64", "UINT8",
     "UINT16", "UINT32", "UINT64", "FP16",  "BF16",  "FP32",  "FP64"};
 
-/// Before each binary string, in little-endian order.
+/// A length goes before each binary string, in little-endian order.
 using StringLength = uint32_t;
 
 /// Reports what the JSON library finds missing or mistyped as a fault of the request.
 template <class Action, class... Parts>
-auto reading(const Action& action, const Parts&... parts) {
+auto in_request_context(const Action& action, const Parts&... parts) {
   try {
     return in_context(action, parts...);
   } catch (const Json::exception& error) {
@@ -35,7 +35,7 @@ const Json& list_at(const Json& object, const char* key) {
   return object.at(key);
 }
 
-/// Null if the key is missing.
+/// Returns null if the key is missing.
 const Json& optional_at(const Json& object, const char* key) {
   static const Json missing;
   return object.contains(key) ? object[key] : missing;
@@ -48,17 +48,6 @@ const Json& parameters_of(const Json& object) {
   require(!parameters.contains("classification"),
           "this server has no classification extension; a deployment's 'classes' does that");
   return parameters.is_null() ? none : parameters;
-}
-
-size_t index_of(const std::string& name, const std::vector<Signature>& signatures) {
-  std::vector<std::string> names;
-  std::ranges::transform(signatures, std::back_inserter(names), &Signature::name);
-  const size_t index = std::ranges::find(names, name) - names.begin();
-  if (index == names.size()) {
-    fail(HXR_ERROR_INVALID, "there is none of that name", suggestion(name, names),
-         " There are: ", join(names), ".");
-  }
-  return index;
 }
 
 Shape naturals(const Json& list) {
@@ -90,11 +79,12 @@ Input from_binary(hxr_dtype dtype, const Shape& shape, std::string_view bytes, A
   if (dtype == kBytes) {
     StringLength length = 0;
     bytes.copy(reinterpret_cast<char*>(&length), sizeof length);
-    require(bytes.size() == sizeof length + length, "its data are not one length and one string");
+    require(bytes.size() == sizeof length + length,
+            "the binary data must be a 4-byte length and one string of that length");
     input.bytes.remove_prefix(sizeof length);
     return input;
   }
-  require(bytes.size() == count_bytes(dtype, shape), "it has ", bytes.size(),
+  require(bytes.size() == count_bytes(dtype, shape), "the binary data have ", bytes.size(),
           " bytes, but the shape ", shape, " takes ", count_bytes(dtype, shape));
   if (reinterpret_cast<uintptr_t>(bytes.data()) % size_of(dtype) != 0) {
     input.storage.append(bytes);
@@ -112,7 +102,7 @@ Input from_json(hxr_dtype dtype, const Shape& shape, std::string_view data, Acco
     while (leaf->is_array() && leaf->size() == 1) {
       leaf = &leaf->front();
     }
-    require(leaf->is_string(), "it must hold one string");
+    require(leaf->is_string(), "a BYTES tensor must hold one string");
     decode_base64(leaf->get_ref<const std::string&>(), input.storage);
   } else {
     check_element_count(data, shape);
@@ -141,7 +131,8 @@ void write_open(const Json& object, Buffer& body) {
   body.append(std::string_view(whole).substr(0, whole.size() - 1));
 }
 
-/// In pieces, so that it is not held twice. They end at commas, and so not within a character.
+/// Writes a JSON string in pieces, so that it is not held twice. They end at commas, and so not
+/// within a character.
 void write_string(std::string_view string, Buffer& body) {
   constexpr size_t kPiece = 1 << 16;
   body.append("\"");
@@ -164,13 +155,13 @@ Inference::Inference(Request& request, const std::vector<Signature>& inputs,
   const std::string_view body = request.body.view();
   const auto parse_length = [&] { return parse_number<size_t>(*request.json_length); };
   const size_t length =
-      request.json_length ? reading(parse_length, kJsonLengthHeader) : body.size();
+      request.json_length ? in_request_context(parse_length, kJsonLengthHeader) : body.size();
   require(length <= body.size(), kJsonLengthHeader, " is more than the body's length");
   if (request.json_length && length == 0) {
     require(std::ranges::count(inputs, false, &Signature::is_optional) == 1,
             "a request with no JSON needs a model of one input");
     const auto read = [&] { return read_raw(inputs[0], body, request.memory); };
-    inputs_.push_back(reading(read, "the body"));
+    inputs_.push_back(in_request_context(read, "the body"));
     choose_outputs({{"parameters", {{"binary_data_output", true}}}}, outputs);
     return;
   }
@@ -182,23 +173,23 @@ Inference::Inference(Request& request, const std::vector<Signature>& inputs,
       id_ = dump_line(id);
     }
   };
-  reading(read, "the request");
+  in_request_context(read, "the request");
 }
 
-/// Takes its part from the front of `binary`.
+/// A binary input takes its bytes from the front of `binary`.
 Input Inference::read_input(const RequestJson& json, const Json& given, std::string_view& binary) {
   const std::string datatype = given.at("datatype");
   const auto dtype =
       static_cast<hxr_dtype>(std::ranges::find(kDatatypes, datatype) - kDatatypes.begin());
-  require(dtype == kBytes || is_dtype(dtype), "its datatype '", datatype, "' is none of ",
+  require(dtype == kBytes || is_dtype(dtype), "the datatype '", datatype, "' is none of ",
           join(kDatatypes));
   const Shape shape = naturals(list_at(given, "shape"));
-  require(dtype != kBytes || count_elements(shape) == 1, "it must hold one string");
+  require(dtype != kBytes || count_elements(shape) == 1, "a BYTES tensor must hold one string");
   const Json& parameters = parameters_of(given);
   Input input{.storage = Buffer()};
   if (parameters.contains("binary_data_size")) {
     const size_t size = naturals(Json::array({parameters["binary_data_size"]}))[0];
-    require(size <= binary.size(), "its binary_data_size is ", size, ", but only ", binary.size(),
+    require(size <= binary.size(), "binary_data_size is ", size, ", but only ", binary.size(),
             " bytes are left after the JSON, whose length is in the header ", kJsonLengthHeader);
     input = from_binary(dtype, shape, binary.substr(0, size), request_.memory);
     binary.remove_prefix(size);
@@ -220,15 +211,16 @@ void Inference::read_inputs(const RequestJson& json, std::string_view binary,
     request_.check_wanted();
     const std::string name = given.at("name");
     const auto read = [&] {
-      const size_t index = index_of(name, signatures);
-      require(!found[index], "it is given twice");
+      const size_t index =
+          find_name(name, names_of(signatures), HXR_ERROR_INVALID, "the model has no input");
+      require(!found[index], "the input is given twice");
       found[index] = read_input(json, given, binary);
-      require(found[index]->dtype != kBytes || signatures[index].dtype == kBytes, "it must be ",
-              datatype_of(signatures[index].dtype), ", not BYTES");
+      require(found[index]->dtype != kBytes || signatures[index].dtype == kBytes,
+              "the datatype must be ", datatype_of(signatures[index].dtype), ", not BYTES");
     };
-    reading(read, "input '", name, "'");
+    in_request_context(read, "input '", name, "'");
   }
-  require(binary.empty(), binary.size(), " bytes at its end belong to no input");
+  require(binary.empty(), binary.size(), " bytes at the end of the body belong to no input");
   for (size_t i = 0; i < found.size(); ++i) {
     require(found[i] || signatures[i].is_optional, "the input '", signatures[i].name,
             "' is missing");
@@ -241,11 +233,13 @@ void Inference::choose_outputs(const Json& document, const std::vector<Signature
   for (const Json& asked : optional_at(document, "outputs")) {
     const std::string name = asked.at("name");
     const auto read = [&] {
-      require(std::ranges::count(wanted_, name, &Wanted::name) == 0, "it is asked for twice");
-      wanted_.emplace_back(index_of(name, signatures), name,
-                           parameters_of(asked).value("binary_data", is_binary));
+      require(std::ranges::count(wanted_, name, &Wanted::name) == 0,
+              "the output is asked for twice");
+      const size_t index =
+          find_name(name, names_of(signatures), HXR_ERROR_INVALID, "the model has no output");
+      wanted_.emplace_back(index, name, parameters_of(asked).value("binary_data", is_binary));
     };
-    reading(read, "output '", name, "'");
+    in_request_context(read, "output '", name, "'");
   }
   const bool wants_all = wanted_.empty();
   for (size_t i = 0; wants_all && i < signatures.size(); ++i) {
@@ -253,7 +247,7 @@ void Inference::choose_outputs(const Json& document, const std::vector<Signature
   }
 }
 
-/// Up to the list of outputs.
+/// Writes the response up to its list of outputs.
 Response Inference::begin_response(const std::string& model) {
   inputs_.clear();
   request_.body = Buffer();

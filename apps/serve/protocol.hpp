@@ -1,7 +1,7 @@
 // The bodies of the Open Inference Protocol's requests and responses, with binary tensors.
 #pragma once
 
-#include "deploy/stage.hpp"
+#include "lib/deployment/signature.hpp"
 #include "serve/message.hpp"
 #include "serve/request_json.hpp"
 
@@ -10,7 +10,7 @@ namespace hexrun::serve {
 /// The protocol's BYTES. Here such a tensor is always one string.
 inline constexpr hxr_dtype kBytes = HXR_NO_DTYPE;
 
-/// Such as "FP32".
+/// The protocol's name of a type, such as "FP32".
 std::string_view datatype_of(hxr_dtype dtype);
 
 struct Input {
@@ -30,10 +30,10 @@ class Inference {
   Inference(Request& request, const std::vector<deploy::Signature>& inputs,
             const std::vector<deploy::Signature>& outputs);
 
-  /// In the signatures' order. An optional one that was left out has no type.
+  /// The inputs are in the signatures' order. An optional one that was left out has no type.
   const std::vector<Input>& inputs() const { return inputs_; }
 
-  /// Each first frees the inputs, and the request's body.
+  /// Each of these first frees the inputs, and the request's body.
   Response respond(const std::string& model, const Result& outputs);
   Response respond(const std::string& model, std::string_view only_output);
 
@@ -52,8 +52,8 @@ class Inference {
   void end_json(Response& response) const;
 
   Request& request_;
-  Charge trees_;    ///< For parsed JSON, and what is copied from it.
-  std::string id_;  ///< As JSON.
+  Charge trees_;    ///< This pays for parsed JSON, and for what is copied from it.
+  std::string id_;  ///< The request's `id`, as JSON.
   std::vector<Input> inputs_;
   std::vector<Wanted> wanted_;
 };

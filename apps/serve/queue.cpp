@@ -2,9 +2,9 @@
 
 namespace hexrun::serve {
 
-Queue::Place Queue::try_to_enter() {
+Queue::Slot Queue::try_to_enter() {
   const std::lock_guard lock(mutex_);
-  const bool has_room = entered_ < places_;
+  const bool has_room = entered_ < slots_;
   entered_ += has_room ? 1 : 0;
   return {has_room ? this : nullptr, [](Queue* queue) {
             const std::lock_guard leaving(queue->mutex_);

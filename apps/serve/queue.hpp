@@ -17,32 +17,34 @@ class Job {
 
   virtual Request& request() = 0;
 
-  /// Is called by the worker, which must not touch the job again once this has returned.
+  /// The worker calls this, and must not touch the job again once this has returned.
   virtual void deliver(Response response) = 0;
 };
 
 class Queue {
  public:
-  /// Is given back when it is destroyed.
-  using Place = std::unique_ptr<Queue, void (*)(Queue*)>;
+  /// A slot is given back when it is destroyed.
+  using Slot = std::unique_ptr<Queue, void (*)(Queue*)>;
 
   struct Load {
     size_t running;
-    size_t waiting;  ///< With those that are still being received, or sent.
+    size_t waiting;  ///< This includes those that are still being received, or sent.
   };
 
-  explicit Queue(size_t places) : places_(places) {}
+  explicit Queue(size_t slots) : slots_(slots) {}
 
-  /// Null if the queue is full. A request holds a place from its headers to its response's end.
-  Place try_to_enter();
+  /// Returns null if the queue is full. A request holds a slot from its headers to its response's
+  /// end.
+  Slot try_to_enter();
 
   /// The job must last until it is delivered or withdrawn.
   void push(Job& job);
 
-  /// False if a worker has taken it.
+  /// Returns false if a worker has taken the job.
   bool withdraw(Job& job);
 
-  /// Waits for the oldest job, which is running until `finish`. Null once the queue is closed.
+  /// Waits for the oldest job, which is running until `finish`. Returns null once the queue is
+  /// closed.
   Job* take();
   void finish();
 
@@ -50,7 +52,7 @@ class Queue {
   Load load();
 
  private:
-  const size_t places_;
+  const size_t slots_;
   std::mutex mutex_;
   std::condition_variable has_changed_;
   std::deque<Job*> jobs_;

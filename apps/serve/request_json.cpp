@@ -57,11 +57,13 @@ Json parse_json(std::string_view json, Charge& memory) {
   return Json::parse(json, [&](int depth, Event event, const Json&) {
     memory.add(kBytesOfEvent);
     named += event == Event::key || event == Event::object_start;
-    require(depth <= kDeepest && named <= kMostKeys, "it is too deep, or has too many keys");
+    require(depth <= kDeepest && named <= kMostKeys,
+            "the JSON is too deep, or has too many keys; the limits are ", kDeepest, " levels and ",
+            kMostKeys, " keys");
     siblings[depth] += event == Event::value || event == Event::array_start;
     siblings[depth + 1] = 0;
     require(event != Event::object_start || siblings[depth] <= kMostKeys,
-            "it has an object within a long list");
+            "the JSON has an object in a list of more than ", kMostKeys, " items");
     return true;
   });
 }
@@ -78,7 +80,7 @@ size_t bytes_of_tree(const Json& tree) {
 RequestJson::RequestJson(std::string_view json, Charge& memory)
     : tree_(parse_json(without_data(json, memory), memory)) {}
 
-// It follows only strings and brackets. Whatever else is wrong, the parser then finds.
+// This scan follows only strings and brackets. Whatever else is wrong, the parser then finds.
 std::string RequestJson::without_data(std::string_view json, Charge& memory) {
   constexpr int kDepthOfInput = 3;  // {"inputs": [{
   std::string rest;
@@ -101,7 +103,7 @@ std::string RequestJson::without_data(std::string_view json, Charge& memory) {
       const std::string_view key = std::exchange(last_string, {});
       is_in_inputs = depth == 1 ? spells(key, "inputs") : is_in_inputs;
       if (is_in_inputs && depth == kDepthOfInput && spells(key, "data")) {
-        require(data_.size() < kMostKeys, "it has too many keys");
+        require(data_.size() < kMostKeys, "the JSON has too many keys; the limit is ", kMostKeys);
         copy_until(at);
         rest += std::to_string(data_.size());
         copied = end_of_value(json, at);

@@ -3,8 +3,8 @@
 // library knows neither NaN nor Infinity.
 #pragma once
 
-#include "serve/memory.hpp"
-#include "text/json.hpp"
+#include "lib/text/json.hpp"
+#include "serve/memory_budget.hpp"
 
 namespace hexrun::serve {
 

@@ -11,10 +11,10 @@ using boost::beast::error_code;
 using boost::beast::iequals;
 using Text = boost::beast::string_view;
 
-/// Of the headers that the request keeps, for which no account pays.
+/// The limit on the headers that the request keeps, for which no account pays.
 constexpr size_t kMostKeptBytes = 8 << 10;
 
-/// Without the query, and with each %XX as its byte.
+/// Drops the query, and decodes each %XX into its byte.
 std::string path_of(std::string_view target) {
   target = target.substr(0, target.find('?'));
   std::string path;
@@ -50,10 +50,10 @@ class RequestParser::Beast : public http::basic_parser<true> {
     const size_t unfinished = error == http::error::need_more ? bytes.size() - used : 0;
     if (error == http::error::header_limit ||
         std::max(header_bytes_, unfinished) > kMostHeaderBytes) {
-      throw Refusal(431, "the headers are over ", kMostHeaderBytes, " bytes");
+      throw HttpError(431, "the headers are over ", kMostHeaderBytes, " bytes");
     }
     if (error && error != http::error::need_more) {
-      throw Refusal(400, "this is no HTTP/1.1 request: ", error.message());
+      throw HttpError(400, "this is no HTTP/1.1 request: ", error.message());
     }
     return used;
   }
@@ -62,7 +62,7 @@ class RequestParser::Beast : public http::basic_parser<true> {
   void count_kept(size_t bytes) {
     kept_bytes_ += bytes;
     if (kept_bytes_ > kMostKeptBytes) {
-      throw Refusal(431, "the path and the body's headers are over ", kMostKeptBytes, " bytes");
+      throw HttpError(431, "the path and the body's headers are over ", kMostKeptBytes, " bytes");
     }
   }
 
@@ -84,7 +84,7 @@ class RequestParser::Beast : public http::basic_parser<true> {
     } else if (field == http::field::expect) {
       expects_continue_ = knows_continue_ && iequals(value, "100-continue");
     } else if (field == http::field::transfer_encoding && !iequals(value, "chunked")) {
-      throw Refusal(501, "the transfer encoding '", std::string(value), "' is not chunked");
+      throw HttpError(501, "the transfer encoding '", std::string(value), "' is not chunked");
     } else if (iequals(name, kJsonLengthHeader)) {
       count_kept(value.size());
       request_.json_length = std::string(value);

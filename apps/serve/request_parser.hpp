@@ -8,7 +8,7 @@
 
 namespace hexrun::serve {
 
-/// Of a request's line and headers together, and of a chunk's header or the trailers.
+/// The limit on a request's line and headers together, and on a chunk's header or the trailers.
 inline constexpr size_t kMostHeaderBytes = 64 << 10;
 
 /// What the headers say about the exchange, and not about what is asked.
@@ -29,7 +29,7 @@ class RequestParser {
   ~RequestParser();
 
   /// Returns how many bytes it used. Unless it is done, give the rest again with those that follow.
-  /// Throws a Refusal if they are no request.
+  /// Throws an HttpError if they are no request.
   size_t feed(std::string_view bytes);
 
   bool is_done() const;

@@ -1,7 +1,7 @@
 #include "serve/routes.hpp"
 
-#include "internal/suggestion.hpp"
-#include "tensors/json_answer.hpp"
+#include "lib/tensors/json_answer.hpp"
+#include "lib/text/names.hpp"
 
 namespace hexrun::serve {
 namespace {
@@ -10,7 +10,7 @@ using deploy::Signature;
 
 Response ok(const Json& document) { return text_response(200, dump_line(document)); }
 
-/// Nothing if the method is right.
+/// Returns nothing if the method is right.
 std::optional<Response> refuse_method(const Request& request, bool is_post) {
   if (is_post ? request.method == "POST" : request.method == "GET" || request.method == "HEAD") {
     return std::nullopt;
@@ -45,7 +45,7 @@ Json metadata_of(const std::vector<Signature>& signatures) {
   return list;
 }
 
-/// In the words of Triton, whose clients ask for it.
+/// The ports as Triton's model configuration has them, which its clients ask for.
 Json configuration_of(const std::vector<Signature>& signatures) {
   Json list = Json::array();
   for (const Signature& one : signatures) {
@@ -86,26 +86,22 @@ Buffer text_of(const Json& answer, Request& request) {
 Routes::Routes(const deploy::Deployment& deployment, Queue& queue)
     : deployment_(deployment), queue_(queue) {
   if (deployment.has_processing()) {
-    const deploy::Stage& first = deployment.stages()[0];
+    const deploy::DeployedModel& first = deployment.models()[0];
     const std::vector<Signature> picture{{"picture", kBytes, Shape{1}}};
     const std::vector<Signature> answer{{"answer", kBytes, Shape{1}}};
     served_.emplace_back(deployment.name(), nullptr,
                          first.takes_pictures() ? picture : first.all_inputs(), answer);
   }
-  for (const deploy::Stage& stage : deployment.stages()) {
-    std::string name = stage.name();
+  for (const deploy::DeployedModel& model : deployment.models()) {
+    std::string name = model.name();
     while (std::ranges::count(served_, name, &Served::name) > 0) {
       name += ".tensors";
     }
-    served_.emplace_back(name, &stage, stage.all_inputs(), stage.outputs());
+    served_.emplace_back(name, &model, model.all_inputs(), model.outputs());
   }
 }
 
-std::vector<std::string> Routes::names() const {
-  std::vector<std::string> names;
-  std::ranges::transform(served_, std::back_inserter(names), &Served::name);
-  return names;
-}
+std::vector<std::string> Routes::names() const { return names_of(served_); }
 
 std::optional<Routes::Target> Routes::target_of(std::string_view path) const {
   constexpr std::string_view kModels = "/v2/models/";
@@ -140,7 +136,7 @@ Json Routes::answer_for(std::string_view file, const Cancelled& cancelled) const
 }
 
 Json Routes::answer_for(const std::vector<Input>& inputs, const Cancelled& cancelled) const {
-  if (!deployment_.stages()[0].takes_pictures()) {
+  if (!deployment_.models()[0].takes_pictures()) {
     return deployment_.run_on_tensors(views_of(inputs), cancelled);
   }
   return inputs[0].dtype == kBytes ? answer_for(inputs[0].bytes, cancelled)
@@ -150,22 +146,20 @@ Json Routes::answer_for(const std::vector<Input>& inputs, const Cancelled& cance
 Response Routes::infer(Request& request, const Served& served) {
   Inference inference(request, served.inputs, served.outputs);
   const Cancelled cancelled = when_abandoned(request);
-  if (served.stage == nullptr) {
+  if (served.model == nullptr) {
     const auto run = [&] { return answer_for(inference.inputs(), cancelled); };
     const Buffer answer = text_of(timed(served, run), request);
     return inference.respond(served.name, answer.view());
   }
   const auto run = [&] {
-    return served.stage->session().run(views_of(inference.inputs()), {.cancelled = cancelled});
+    return served.model->session().run(views_of(inference.inputs()), {.cancelled = cancelled});
   };
   return inference.respond(served.name, timed(served, run));
 }
 
 Response Routes::of_model(Request& request, const Target& target) {
   if (target.served == nullptr) {
-    const std::string name(target.name);
-    return error_response(404, text("there is no model '", name, "'", suggestion(name, names()),
-                                    " There are: ", join(names()), "."));
+    return error_response(404, unknown_name("there is no model", target.name, names()));
   }
   const Served& served = *target.served;
   if (auto refusal = refuse_method(request, runs_model(target.action))) {

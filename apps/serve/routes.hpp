@@ -1,7 +1,7 @@
 // The server's routes: the Open Inference Protocol's, its metrics, and one for plain pictures.
 #pragma once
 
-#include "deploy/deployment.hpp"
+#include "lib/deployment/deployment.hpp"
 #include "serve/metrics.hpp"
 #include "serve/protocol.hpp"
 
@@ -21,7 +21,7 @@ class Routes : public Service {
   /// What the protocol calls a model: one of the deployment's, or the whole with its processing.
   struct Served {
     std::string name;
-    const deploy::Stage* stage;  ///< Null for the whole.
+    const deploy::DeployedModel* model;  ///< It is null for the whole deployment.
     std::vector<deploy::Signature> inputs;
     std::vector<deploy::Signature> outputs;
   };
@@ -29,7 +29,7 @@ class Routes : public Service {
   struct Target {
     std::string_view name;
     std::string_view action;  ///< Such as "/infer". Empty for the metadata.
-    const Served* served;     ///< Null if there is none of that name.
+    const Served* served;     ///< It is null if no model has that name.
   };
 
   std::optional<Target> target_of(std::string_view path) const;

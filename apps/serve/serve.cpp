@@ -8,8 +8,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "deploy/config.hpp"
-#include "serve/http.hpp"
+#include "serve/http_server.hpp"
 #include "serve/routes.hpp"
 
 namespace hexrun::serve {
@@ -41,7 +40,7 @@ class StopSignal {
   static inline sem_t arrived;
 };
 
-/// That of `ulimit -v`.
+/// The limit that `ulimit -v` sets, in bytes.
 std::optional<size_t> address_space_limit() {
   rlimit space{};
   getrlimit(RLIMIT_AS, &space);
@@ -57,8 +56,8 @@ void limit_arenas() {
 }
 
 /// Under `ulimit -v`, requests get half of what is still free, so that the runs have the rest.
-Budget budget_for(const Json& config) {
-  const size_t given = deploy::processing_options(config).memory_limit;
+Budget budget_for(const deploy::DeploymentConfig& config) {
+  const size_t given = config.processing.memory_limit;
   const size_t wanted = given > 0 ? given : SIZE_MAX;
   if (const std::optional<size_t> limit = address_space_limit()) {
     size_t pages = 0;
@@ -74,8 +73,8 @@ Budget budget_for(const Json& config) {
 }  // namespace
 }  // namespace hexrun::serve
 
-void hexrun_serve(const hexrun::Json& config, const hexrun::serve::Options& options,
-                  void (*notice)(std::string_view)) {
+void hexrun_serve(const hexrun::deploy::DeploymentConfig& config,
+                  const hexrun::serve::Options& options, void (*notice)(std::string_view)) {
   using namespace hexrun;
   serve::limit_arenas();
   const deploy::Deployment deployment(config);

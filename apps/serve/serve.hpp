@@ -1,22 +1,23 @@
 // The server's entry point. It is a library of its own, which `hexrun serve` loads.
 #pragma once
 
-#include "text/json.hpp"
+#include "lib/deployment/config.hpp"
 
 namespace hexrun::serve {
 
+/// The command's table of options has the defaults.
 struct Options {
-  std::string host = "127.0.0.1";
-  uint16_t port = 8000;
-  size_t running = 2;
-  size_t waiting = 128;
-  size_t body_megabytes = 64;
-  double upload_timeout = 30;  ///< Seconds, for a whole request's upload.
+  std::string host;
+  uint16_t port;
+  size_t running;  ///< How many requests run at once.
+  size_t waiting;  ///< How many more may wait.
+  size_t body_megabytes;
+  double upload_timeout;  ///< The seconds within which a whole request must arrive.
 };
 
 }  // namespace hexrun::serve
 
 /// Serves until SIGTERM or SIGINT, and then finishes the requests in flight. Throws hexrun::Error.
-extern "C" [[gnu::visibility("default")]] void hexrun_serve(const hexrun::Json& config,
-                                                            const hexrun::serve::Options& options,
-                                                            void (*notice)(std::string_view));
+extern "C" [[gnu::visibility("default")]] void hexrun_serve(
+    const hexrun::deploy::DeploymentConfig& config, const hexrun::serve::Options& options,
+    void (*notice)(std::string_view));

@@ -7,7 +7,8 @@
 namespace hexrun::serve {
 namespace {
 
-/// That of oneTBB's threads, which run models too. `std::thread` would take all of `ulimit -s`.
+/// The stack size of oneTBB's threads, which run models too. `std::thread` would take all of
+/// `ulimit -s`.
 constexpr size_t kStackBytes = 4 << 20;
 
 }  // namespace
@@ -52,7 +53,7 @@ Response Workers::answer(Request& request) {
     return response;
   } catch (const std::exception&) {
     request.body = Buffer();
-    return despite_shortage(failure_response);
+    return retry_on_bad_alloc(failure_response);
   }
 }
 

@@ -1,4 +1,4 @@
-fuzz_libraries = [conform_cases, server_routes, core_internals]
+fuzz_libraries = [conform_cases, server_routes, core_internals, protozero]
 fuzz_targets = declare_dependency(
   dependencies: fuzz_libraries,
   sources: test_heap,
@@ -10,9 +10,11 @@ fuzz_targets = declare_dependency(
     'targets/files.cpp',
     'targets/model.cpp',
     'targets/operator.cpp',
+    '../support/test_model.cpp',
+    cpp_args: plugins_macro,
     dependencies: fuzz_libraries,
     include_directories: '..',
-    override_options: 'optimization=1',
+    override_options: unity + ['optimization=1'],
     build_by_default: false,
   ),
 )

@@ -4,7 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "hexrun/sdk/protobuf.hpp"
-#include "text/json.hpp"
+#include "lib/text/json.hpp"
 
 namespace hexrun::fuzz {
 namespace {

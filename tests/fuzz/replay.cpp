@@ -6,9 +6,9 @@
 
 #include <iostream>
 
+#include "lib/io/files.hpp"
 #include "mutation.hpp"
 #include "targets.hpp"
-#include "text/files.hpp"
 
 namespace hexrun::fuzz {
 namespace {

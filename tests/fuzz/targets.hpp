@@ -5,7 +5,7 @@
 #include <random>
 
 #include "hexrun/hexrun.hpp"
-#include "tensors/array.hpp"
+#include "lib/tensors/array.hpp"
 
 namespace hexrun::fuzz {
 

@@ -1,10 +1,15 @@
-// Times a model. A latency is one whole call of the public API.
+// `hexrun bench` times a model. A latency is one whole call of the public API.
 #include <fmt/format.h>
 
 #include <atomic>
 #include <fstream>
 
-#include "commands/commands.hpp"
+#include "commands/command.hpp"
+#include "stopwatch.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
+#include "text/report_tables.hpp"
+#include "text/table.hpp"
 #include "workload.hpp"
 
 namespace hexrun::cli {
@@ -13,7 +18,7 @@ namespace {
 constexpr size_t kDefaultRuns = 50;
 constexpr size_t kProfiledRuns = 15;
 
-/// From the kernel's VmHWM, since `getrusage` would inherit the parent's peak.
+/// Reads the kernel's VmHWM, since `getrusage` would inherit the parent's peak.
 Json peak_rss_mb() {
   std::ifstream status("/proc/self/status");
   double kilobytes = 0;
@@ -25,7 +30,8 @@ Json peak_rss_mb() {
   return {};
 }
 
-/// The least value that at least this many hundredths of them do not exceed.
+/// The nearest-rank percentile: the least value that at least this many hundredths of them do not
+/// exceed.
 double percentile(std::vector<double> values, size_t hundredths) {
   std::ranges::sort(values);
   return values[std::max<size_t>((values.size() * hundredths + 99) / 100, 1) - 1];
@@ -52,11 +58,11 @@ std::vector<double> timed_runs(const Workload& workload, size_t first, size_t co
 }
 
 /// A run's report, in which each kernel's time is its median over several runs.
-Json steady_report(const Workload& workload, const Options& options, size_t runs) {
-  const bool profile = options.profile;
+Json median_report(const Workload& workload, const ProfileSettings& profiling, size_t runs) {
+  const bool profile = profiling.prints;
   const auto report = [&] {
     return Json::parse(
-        workload.session.run(workload.feeds.variant(0), reporting(options)).report());
+        workload.session.run(workload.feeds.variant(0), profiling.run_options()).report());
   };
   std::vector<Json> reports(profile ? std::min(runs, kProfiledRuns) : 1);
   std::ranges::generate(reports, report);
@@ -67,19 +73,20 @@ Json steady_report(const Workload& workload, const Options& options, size_t runs
     });
     reports[0]["profile"][row]["ms"] = percentile(times, 50);
   }
-  return finish_report(reports[0], options);
+  return profiling.finish_report(reports[0]);
 }
 
-Outcome bench(const Options& options) {
-  const Workload workload = load_workload(options);
+Outcome bench(const Arguments& arguments, const Settings& settings) {
+  const auto warmup = arguments.get<size_t>("warmup");
+  const auto requests = arguments.get<int64_t>("requests");
+  const Workload workload = load_workload(arguments, settings);
   const size_t variants = workload.feeds.num_variants();
-  const size_t runs = options.runs.value_or(std::max(variants, kDefaultRuns));
+  const size_t runs = arguments.find<size_t>("runs").value_or(std::max(variants, kDefaultRuns));
   // The untimed runs come first in the cycle of shapes, so a long range meets no cached shape.
   const double first_run_ms = timed_runs(workload, 0, 1, 1)[0];
-  timed_runs(workload, 1, options.warmup, options.requests);
+  timed_runs(workload, 1, warmup, requests);
   const Stopwatch stopwatch;
-  const std::vector<double> latencies =
-      timed_runs(workload, 1 + options.warmup, runs, options.requests);
+  const std::vector<double> latencies = timed_runs(workload, 1 + warmup, runs, requests);
   const double total_ms = stopwatch.elapsed_ms();
 
   Json document{{"load_ms", workload.load_ms},
@@ -91,14 +98,14 @@ Outcome bench(const Options& options) {
                 {"throughput", 1e3 * static_cast<double>(runs) / total_ms},
                 {"peak_rss_mb", peak_rss_mb()},
                 {"runs", runs},
-                {"requests", options.requests},
+                {"requests", requests},
                 {"shapes", variants},
                 {"failovers", failovers_of(workload.session)}};
-  document.update(steady_report(workload, options, runs));
+  document.update(median_report(workload, ProfileSettings(arguments), runs));
   return {document};
 }
 
-void print(const Json& document) {
+void print_bench(const Json& document) {
   print_profile(document);
   print_placement(document);
   const auto figure = [](const Json& value) {
@@ -124,9 +131,20 @@ void print(const Json& document) {
 }  // namespace
 
 Command bench_command() {
-  return {"bench", "Measure load time, latency, throughput and peak memory",
-          kModelOptions | kInputOptions | kSessionOptions | kBenchOptions | kProfileOption, bench,
-          print};
+  return {.name = "bench",
+          .bit = kBench,
+          .summary = "Measure load time, latency, throughput and peak memory",
+          .usage = "--model PATH [OPTIONS]",
+          .description =
+              "Loads a model, runs it once, warms up, and then times many runs. It prints the\n"
+              "load time, the first run's time, the least, median and 99th-percentile latency,\n"
+              "the throughput and the peak memory. With no --input, the inputs are filled with\n"
+              "random values.",
+          .example =
+              "hexrun bench --model resnet50.onnx --threads 4 --profile\n"
+              "hexrun bench --model rec.onnx --shape x=1x3x48x64..320",
+          .execute = bench,
+          .print = print_bench};
 }
 
 }  // namespace hexrun::cli

@@ -1,17 +1,21 @@
-// Records the range of each tensor that `--precision int8` would quantise, over some samples.
+// `hexrun calibrate` does min-max calibration for post-training quantisation: over some samples, it
+// records the range of each tensor that `--precision int8` would quantise.
 #include <fmt/format.h>
 
 #include <cmath>
 #include <map>
 #include <set>
 
-#include "commands/commands.hpp"
-#include "deploy/calibration.hpp"
-#include "file_guard.hpp"
-#include "samples.hpp"
-#include "text/files.hpp"
-#include "text/parsing.hpp"
+#include "commands/command.hpp"
+#include "inputs/samples.hpp"
+#include "lib/deployment/calibration.hpp"
+#include "lib/io/files.hpp"
+#include "lib/text/parsing.hpp"
+#include "outputs/file_guard.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
 #include "text/progress.hpp"
+#include "text/table.hpp"
 
 namespace hexrun::cli {
 namespace {
@@ -29,24 +33,27 @@ void check_destination(const fs::path& path) {
   }
 }
 
-/// An earlier calibration may lie among them.
-std::vector<Sample> guarded_samples(const Options& options, const Model& model) {
-  const std::vector<Item> items = find_items(options.samples, [&](const fs::path& file) {
-    return is_same_file(file, *options.new_calibration);
-  });
+/// Finds the samples, and keeps the output off them. An earlier calibration may lie among them.
+std::vector<Sample> guarded_samples(const Arguments& arguments, const Settings& settings,
+                                    const Model& model) {
+  const fs::path destination = arguments.get<std::string>("calibration");
+  const std::vector<InputFile> items =
+      find_input_files(arguments.list("samples"),
+                       [&](const fs::path& file) { return is_same_file(file, destination); });
   FoundFiles found;
-  std::ranges::transform(items, std::back_inserter(found.inputs), &Item::file);
-  guard_files(options, &model, found);
+  std::ranges::transform(items, std::back_inserter(found.inputs), &InputFile::file);
+  guard_files(arguments, settings, &model, found);
   std::vector<Sample> samples = samples_of(items, model.inputs());
-  if (options.samples.empty() && !options.inputs.empty()) {
-    samples.push_back({join(options.inputs)});
+  if (!arguments.has("samples") && arguments.has("input")) {
+    samples.push_back({join(arguments.list("input"))});
   }
   usage_if(samples.empty(), "there are no samples; give files or folders with --samples");
   return samples;
 }
 
-/// By name, whether a product reads the tensor. If not, a sum, a clamp or a pooling does, and its
-/// range lets an integer device keep it as bytes.
+/// The tensors to observe, by name. The value is true if a convolution or a matmul reads the
+/// tensor. If not, an add, a clamp or a pooling does, and its range lets an integer device keep it
+/// in int8.
 using Candidates = std::map<std::string, bool>;
 
 Candidates quantizable_tensors(const Session& session) {
@@ -77,7 +84,8 @@ void widen(Ranges& ranges, const Port& port, bool is_multiplied) {
   }
   const auto values = port.tensor.elements<const float>();
   if (!std::ranges::all_of(values, [](float x) { return std::isfinite(x); })) {
-    require(!is_multiplied, "it makes '", port.name, "' infinite or NaN");
+    require(!is_multiplied, "the tensor '", port.name,
+            "' becomes infinite or NaN, so it has no range");
     ranges[std::string(port.name)] = {-INFINITY, INFINITY};
     return;
   }
@@ -89,9 +97,10 @@ void widen(Ranges& ranges, const Port& port, bool is_multiplied) {
   high = std::max<double>(high, greatest);
 }
 
-class Meter {
+/// Runs the model on samples, and keeps the least and the greatest value of each candidate.
+class MinMaxObserver {
  public:
-  Meter(const Model& model, SessionOptions settings)
+  MinMaxObserver(const Model& model, SessionOptions settings)
       : candidates_(quantizable_tensors(Session(model, settings))) {
     for (const auto& [name, is_multiplied] : candidates_) {
       settings.fetches.push_back(name);
@@ -130,12 +139,13 @@ class Meter {
 };
 
 /// Goes on past a bad sample, and returns how many there were. If all are bad, the last one throws.
-size_t measure_all(Meter& meter, const SampleFeeder& feeder, const std::vector<Sample>& samples) {
+size_t measure_all(MinMaxObserver& observer, const SampleFeeder& feeder,
+                   const std::vector<Sample>& samples) {
   Progress progress("Calibrating", samples.size());
   size_t failures = 0;
   for (const Sample& sample : samples) {
     try {
-      in_context([&] { meter.measure(feeder, sample); }, "sample '", sample.name, "'");
+      in_context([&] { observer.measure(feeder, sample); }, "sample '", sample.name, "'");
     } catch (const Error& error) {
       if (++failures == samples.size() || error.status() == HXR_ERROR_DEVICE) {
         throw;
@@ -147,26 +157,28 @@ size_t measure_all(Meter& meter, const SampleFeeder& feeder, const std::vector<S
   return failures;
 }
 
-Outcome calibrate(const Options& options) {
-  usage_if(!options.new_calibration, "--calibration is missing: it names the file to write");
-  check_destination(*options.new_calibration);
-  const Runtime runtime(options.runtime);
-  const Model model(runtime, options.model, options.loading);
-  const std::vector<Sample> samples = guarded_samples(options, model);
-  const SampleFeeder feeder(options, runtime, model);
-  Meter meter(model, options.session);
-  const size_t failures = measure_all(meter, feeder, samples);
-  require(meter.has_run(), "'", plain(options.model_settings().value("each", Json())),
+Outcome calibrate(const Arguments& arguments, const Settings& settings) {
+  const deploy::ModelConfig& config = settings.model();
+  const std::optional<std::string> destination = arguments.find("calibration");
+  usage_if(!destination, "--calibration is missing: it names the file to write");
+  check_destination(*destination);
+  const Runtime runtime(settings.deployment.runtime);
+  const Model model(runtime, config.path, config.loading);
+  const std::vector<Sample> samples = guarded_samples(arguments, settings, model);
+  const SampleFeeder feeder(InputSettings(arguments, settings), settings, runtime, model);
+  MinMaxObserver observer(model, config.session);
+  const size_t failures = measure_all(observer, feeder, samples);
+  require(observer.has_run(), "'", config.each.value_or(""),
           "' found nothing in the samples, so the model never ran");
 
   const Json document =
-      deploy::calibration_document(meter.finite_ranges(), samples.size() - failures);
-  write_file(*options.new_calibration, {dump(document), "\n"});
+      deploy::calibration_document(observer.finite_ranges(), samples.size() - failures);
+  write_file(*destination, {dump(document), "\n"});
   return {document, failures == 0 ? kDone : kBadModelOrInput,
           text(failures, " of ", samples.size(), " samples failed; the ranges are the others'")};
 }
 
-void print(const Json& document) {
+void print_calibration(const Json& document) {
   Table table({"Tensor", ">Least", ">Greatest"});
   for (const auto& [name, range] : document["ranges"].items()) {
     table.add({name, fmt::format("{:.4g}", range[0].get<double>()),
@@ -180,8 +192,20 @@ void print(const Json& document) {
 }  // namespace
 
 Command calibrate_command() {
-  return {"calibrate", "Record the ranges that --precision int8 quantises by",
-          kModelOptions | kInputOptions | kSessionOptions | kSampleOptions, calibrate, print};
+  return {.name = "calibrate",
+          .bit = kCalibrate,
+          .summary = "Record activations' ranges for int8 quantisation",
+          .usage = "--model PATH --samples PATH --calibration FILE [OPTIONS]",
+          .description =
+              "Runs a float model on some samples, and writes the least and the greatest value\n"
+              "of each tensor that int8 would quantise (min-max calibration). Give that file to\n"
+              "the other commands as --calibration. Pre-process the samples as you will the\n"
+              "real inputs. An --input goes with every sample.",
+          .example =
+              "hexrun calibrate --model m.onnx --samples photos --crop 224 --calibration m.json\n"
+              "hexrun --model m.onnx --input cat.jpg --crop 224 --calibration m.json",
+          .execute = calibrate,
+          .print = print_calibration};
 }
 
 }  // namespace hexrun::cli

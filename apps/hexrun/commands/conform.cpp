@@ -1,84 +1,30 @@
-// Tests a backend on generated cases, against `ref`. All that opens a device runs in a child.
+// `hexrun conform` tests a backend on generated cases, against `ref`. All that opens a device runs
+// in a child process, so that a crash or a hang is only a result.
 #include <fnmatch.h>
 
 #include <set>
 
-#include "commands/commands.hpp"
-#include "conform/child.hpp"
+#include "commands/command.hpp"
+#include "conform/case_runner.hpp"
+#include "conform/child_process.hpp"
+#include "conform/device_claims.hpp"
 #include "conform/junit.hpp"
 #include "conform/markdown.hpp"
-#include "conform/trial.hpp"
-#include "file_guard.hpp"
-#include "text/files.hpp"
-#include "text/parsing.hpp"
+#include "lib/io/files.hpp"
+#include "lib/text/parsing.hpp"
+#include "outputs/file_guard.hpp"
+#include "stopwatch.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
 #include "text/progress.hpp"
-#include "workload.hpp"
+#include "text/table.hpp"
 
 namespace hexrun::cli {
+namespace conform {
 namespace {
 
-using namespace conform;
-
-/// The rows of `hexrun devices`.
-std::vector<Json> list_devices(const Runtime& runtime, const Options& options) {
-  Child child(
-      [&](const Child::Send& send) { send(dump_line(Json::parse(runtime.report("devices")))); });
-  const std::optional<std::string> line = child.receive(std::chrono::seconds(options.timeout));
-  if (!line) {
-    fail(HXR_ERROR_DEVICE, "cannot list the devices: ", child.fate());
-  }
-  return Json::parse(*line);
-}
-
-/// The row that a session would take for this name.
-Json find_device(std::vector<Json> rows, const std::string& name) {
-  std::erase_if(rows, [&](const Json& row) {
-    return row["name"] != name && row["alias"] != name &&
-           !plain(row["name"]).starts_with(name + ":");
-  });
-  if (rows.empty()) {
-    fail(HXR_ERROR_DEVICE, "there is no device '", name,
-         "'; conform takes one. See 'hexrun devices'.");
-  }
-  Json best = std::ranges::min(rows, {}, [](const Json& row) {
-    return std::pair(row["available"] == false, row["emulated"] == true);
-  });
-  if (best["available"] == false) {
-    fail(HXR_ERROR_DEVICE, "the device '", plain(best["name"]),
-         "' is not available: ", plain(best["reason"]));
-  }
-  return best;
-}
-
-struct Claims {
-  std::set<std::string> whole;
-  std::set<std::string> composites;  ///< Any backend may take these as their lowerings.
-};
-
-Json plugin_of(const Runtime& runtime, const Json& backend) {
-  const Json plugins = Json::parse(runtime.report("plugins"))["plugins"];
-  return *std::find_if(plugins.begin(), plugins.end(), [&](const Json& plugin) {
-    return std::count(plugin["backends"].begin(), plugin["backends"].end(), backend) > 0;
-  });
-}
-
-Claims claims_of(const Runtime& runtime, const Json& backend) {
-  Claims claims;
-  for (const Json& op : Json::parse(runtime.report("ops"))) {
-    const std::string name = op["domain"] == "base"
-                                 ? plain(op["name"])
-                                 : text(plain(op["domain"]), ".", plain(op["name"]));
-    if (std::count(op["backends"].begin(), op["backends"].end(), backend) > 0) {
-      claims.whole.insert(name);
-    } else if (op["kind"] == "composite") {
-      claims.composites.insert(name);
-    }
-  }
-  return claims;
-}
-
 std::vector<Case> choose_cases(const Generators& generators, const Claims& claims,
-                               const Options& options) {
+                               const ConformSettings& options) {
   std::vector<Case> cases;
   std::vector<std::string> unmatched = options.cases;
   for (const Generator& generator : generators) {
@@ -103,46 +49,31 @@ std::vector<Case> choose_cases(const Generators& generators, const Claims& claim
   return cases;
 }
 
-/// The command as it was given, for this case alone.
-std::string repeating(const Case& one, const Options& options) {
-  std::vector<std::string> words{program_invocation_name, "conform", "--device",
-                                 options.session.devices, "--case",  one.name()};
-  const auto add = [&](const char* option, const std::vector<std::string>& values) {
-    for (const std::string& value : values) {
-      words.insert(words.end(), {option, value});
+/// The command that repeats one case: the same options, but for those that choose cases or outputs.
+std::string repeat_command(const Case& one, const std::string& device, const Arguments& arguments) {
+  std::vector<std::string> words{
+      program_invocation_name, "conform", "--device", device, "--case", one.name()};
+  for (const Arguments::Given& given : arguments.given()) {
+    const std::string_view flag = given.option->flag;
+    if (!given.option->writes && flag != "device" && flag != "case" && flag != "json") {
+      words.insert(words.end(), given.words.begin(), given.words.end());
     }
-  };
-  add("--count", {text(options.count)});
-  add("--seed", {text(options.seed)});
-  if (!options.precision.empty()) {
-    add("--precision", {options.precision});
-  }
-  add("--device-option", options.session.device_options);
-  add("--plugin", options.runtime.plugin_files);
-  add("--plugin-dir", options.runtime.plugin_folders);
-  if (options.session.threads > 0) {
-    add("--threads", {text(options.session.threads)});
-  }
-  if (options.session.isolate) {
-    words.emplace_back("--isolate");
-  }
-  if (options.tolerance) {
-    add("--tolerance", {Json(*options.tolerance).dump()});
   }
   std::ranges::transform(words, words.begin(), shell_quoted);
   return join(words, " ");
 }
 
 /// One child runs the cases in order. After a crash or a hang, another takes up the next.
-Json run_cases(std::span<const Case> cases, const Options& options, bool has_cpu) {
+Json run_cases(std::span<const Case> cases, const Arguments& arguments,
+               const ConformSettings& options, bool has_cpu) {
   Json rows = Json::array();
   Progress progress(text("Testing ", options.session.devices), cases.size());
-  std::optional<Child> child;
-  const auto work = [&](const Child::Send& send) {
+  std::optional<ChildProcess> child;
+  const auto work = [&](const ChildProcess::Send& send) {
     hxr_set_notice_sink([](void*, const char*) {}, nullptr);
-    Examiner examiner(options, has_cpu);
+    CaseRunner runner(options, has_cpu);
     for (const Case& one : cases.subspan(rows.size())) {
-      const Verdict verdict = examiner.examine(one);
+      const Verdict verdict = runner.run(one);
       Json message{{"result", verdict.result}, {"detail", verdict.detail}};
       if (!verdict.speed.is_null()) {
         message["speed"] = verdict.speed;
@@ -155,11 +86,11 @@ Json run_cases(std::span<const Case> cases, const Options& options, bool has_cpu
       child.emplace(work);
     }
     const Stopwatch stopwatch;
-    const std::optional<std::string> line = child->receive(std::chrono::seconds(options.timeout));
+    const std::optional<std::string> line = child->receive(options.timeout);
     Json row{{"name", one.name()}, {"op", one.generator->op}, {"ms", stopwatch.elapsed_ms()}};
     row.update(line ? Json::parse(*line) : Json{{"result", "failed"}, {"detail", child->fate()}});
     if (row["result"] == "failed") {
-      row["repeat"] = repeating(one, options);
+      row["repeat"] = repeat_command(one, options.session.devices, arguments);
     }
     rows.push_back(row);
     progress.advance();
@@ -190,37 +121,40 @@ Outcome judge(const Json& report) {
   return {report};
 }
 
-Outcome run_conformance(const Options& given) {
-  usage_if(given.session.isolate && given.report,
+Outcome run_conformance(const Arguments& arguments, const Settings& settings) {
+  ConformSettings options(arguments, settings);
+  usage_if(options.session.isolate && options.report,
            "--isolate hides stray writes from the guards, so it cannot go with --report");
-  guard_files(given);
-  const Runtime runtime(given.runtime);
-  const std::vector<Json> devices = list_devices(runtime, given);
-  const Json device = find_device(devices, given.session.devices);
+  guard_files(arguments, settings);
+  const Runtime runtime(options.runtime);
+  const std::vector<Json> devices = list_devices(runtime, options.timeout);
+  const Json device = find_device(devices, options.session.devices);
   const auto cpu = std::ranges::find_if(
       devices, [](const Json& row) { return row["alias"] == "cpu" && row["available"]; });
-  Options options = given;
+
   options.session.devices = device["name"];
   const Json backend = options.session.devices.substr(0, options.session.devices.find(':'));
   const Json plugin = plugin_of(runtime, backend);
   Claims claims = claims_of(runtime, backend);
   const Generators generators = all_generators();
-  Json rows = run_cases(choose_cases(generators, claims, options), options, cpu != devices.end());
+  Json rows = run_cases(choose_cases(generators, claims, options), arguments, options,
+                        cpu != devices.end());
   drop_unclaimed(rows, claims);
 
-  Json report{{"device", device["name"]},
-              {"description", device["description"]},
-              {"emulated", device["emulated"]},
-              {"plugin", plugin},
-              {"hexrun", hxr_version()},
-              {"cpu", cpu != devices.end() ? (*cpu)["description"] : Json()},
-              {"precision", options.precision.empty() ? "default" : options.precision},
-              {"options", options.session.device_options},
-              {"selection", options.cases},
-              {"count", options.count},
-              {"seed", options.seed},
-              {"tolerance", options.tolerance ? Json(*options.tolerance) : Json()},
-              {"claimed", claims.whole}};
+  Json report{
+      {"device", device["name"]},
+      {"description", device["description"]},
+      {"emulated", device["emulated"]},
+      {"plugin", plugin},
+      {"hexrun", hxr_version()},
+      {"cpu", cpu != devices.end() ? (*cpu)["description"] : Json()},
+      {"precision", options.session.precision.empty() ? "default" : options.session.precision},
+      {"options", options.session.device_options},
+      {"selection", options.cases},
+      {"count", options.count},
+      {"seed", options.seed},
+      {"tolerance", options.tolerance ? Json(*options.tolerance) : Json()},
+      {"claimed", claims.whole}};
   for (const char* result : {"passed", "declined", "failed"}) {
     report[result] = std::count_if(rows.begin(), rows.end(),
                                    [&](const Json& row) { return row["result"] == result; });
@@ -237,7 +171,7 @@ Outcome run_conformance(const Options& given) {
   return judge(report);
 }
 
-void print(const Json& report) {
+void print_report(const Json& report) {
   Table operators({"Operator", ">Passed", ">Declined", ">Failed"});
   for (const auto& [op, count] : count_cases(report)) {
     operators.add({op, text(count.passed), text(count.declined), text(count.failed)});
@@ -264,9 +198,24 @@ void print(const Json& report) {
 
 }  // namespace
 
+}  // namespace conform
+
 Command conform_command() {
-  return {"conform", "Test a device on generated cases, against ref",
-          kSessionOptions | kConformOptions | kToleranceOption, run_conformance, print};
+  return {.name = "conform",
+          .bit = kConform,
+          .summary = "Test a backend against the reference kernels on generated cases",
+          .usage = "--device NAME [OPTIONS]",
+          .description =
+              "Generates cases for each operator that a backend claims, runs them on its device\n"
+              "and on 'ref', the reference kernels, and compares the results. The cases have\n"
+              "odd and changing shapes, empty tensors, fused patterns and concurrent runs. A\n"
+              "device may decline a case. A wrong answer, a crash or a hang fails, and is\n"
+              "printed with the command that repeats it.",
+          .example =
+              "hexrun conform --device vulkan --report report.md\n"
+              "hexrun conform --plugin backend-npu.so --device npu --case 'conv-*'",
+          .execute = conform::run_conformance,
+          .print = conform::print_report};
 }
 
 }  // namespace hexrun::cli

@@ -1,34 +1,40 @@
-// Shows where a model's nodes would run, and why.
-#include "commands/commands.hpp"
-#include "file_guard.hpp"
-#include "text/drawings.hpp"
-#include "text/files.hpp"
+// `hexrun explain` shows where a model's nodes would run, and why.
+#include "commands/command.hpp"
+#include "lib/io/files.hpp"
+#include "outputs/exports.hpp"
+#include "outputs/file_guard.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
+#include "text/report_tables.hpp"
+#include "text/table.hpp"
 #include "workload.hpp"
 
 namespace hexrun::cli {
 namespace {
 
-Outcome explain(const Options& options) {
-  const Runtime runtime(options.runtime);
-  const Model model(runtime, options.model, options.loading);
-  guard_files(options, &model);
-  const Session session(model, options.session);
+Outcome explain(const Arguments& arguments, const Settings& settings) {
+  const SessionOptions options = session_options_of(arguments, settings);
+  const Runtime runtime(settings.deployment.runtime);
+  const Model model(runtime, settings.model().path, settings.model().loading);
+  guard_files(arguments, settings, &model);
+  const Session session(model, options);
+  const InputSettings given(arguments, settings);
   const auto describe = [&](const Feeds& feeds) {
-    require_one_shape(feeds);
+    feeds.require_one_variant();
     // Shapes are worked out from all the inputs or from none, so some alone would do nothing.
-    if (!options.inputs.empty() || !options.shapes.empty() || !options.lods.empty()) {
+    if (!given.inputs.empty() || !given.shapes.empty() || !given.lods.empty()) {
       feeds.require_complete();
     }
     return session.explain(feeds.is_complete() ? feeds.variant(0) : std::vector<TensorView>());
   };
-  const Json document = Json::parse(Feeds(options, runtime, model).describe_with_guesses(describe));
-  if (options.dot) {
-    write_file(*options.dot, {to_dot(document)});
+  const Json document = Json::parse(Feeds(given, runtime, model).describe_with_guesses(describe));
+  if (const std::optional<std::string> dot = arguments.find("dot")) {
+    write_file(*dot, {to_dot(document)});
   }
   return {document};
 }
 
-std::string names_of(const Json& tensors) {
+std::string tensor_list_text(const Json& tensors) {
   std::vector<std::string> names;
   for (const Json& tensor : tensors) {
     const std::string name = tensor["name"];
@@ -37,7 +43,7 @@ std::string names_of(const Json& tensors) {
   return join(names);
 }
 
-void print(const Json& document) {
+void print_explanation(const Json& document) {
   const auto or_dash = [](const Json& value) { return value.is_null() ? "-" : plain(value); };
   Table nodes({"Node", "Operator", "Runs as", "Device", ">Partition", "Why"});
   for (const Json& row : document["nodes"]) {
@@ -46,7 +52,7 @@ void print(const Json& document) {
   }
   nodes.print();
 
-  Table partitions({">Partition", "Device", ">Stage", ">Nodes", ">MACs", "Reads", "Makes"});
+  Table partitions({">Partition", "Device", ">DeployedModel", ">Nodes", ">MACs", "Reads", "Makes"});
   Table units({">Partition", "Runs as one unit", ">Nodes", "From", "To"});
   size_t index = 0;
   for (const Json& row : document["partitions"]) {
@@ -57,7 +63,8 @@ void print(const Json& document) {
       }
     }
     partitions.add({text(index++), plain(row["device"]), plain(row["stage"]), plain(row["nodes"]),
-                    count_text(row["macs"]), names_of(row["inputs"]), names_of(row["outputs"])});
+                    count_text(row["macs"]), tensor_list_text(row["inputs"]),
+                    tensor_list_text(row["outputs"])});
   }
   partitions.print();
   units.print();
@@ -74,8 +81,18 @@ void print(const Json& document) {
 }  // namespace
 
 Command explain_command() {
-  return {"explain", "Show the partitions, the copies, and why each node is where it is",
-          kModelOptions | kInputOptions | kSessionOptions | kDotOption, explain, print};
+  return {.name = "explain",
+          .bit = kExplain,
+          .summary = "Show each node's device and why, the partitions, and the copies",
+          .usage = "--model PATH [OPTIONS]",
+          .description =
+              "Compiles a model, and shows the device of each node with the reason, the\n"
+              "partitions, the nodes that were fused, and the tensors that are copied between\n"
+              "devices. It runs nothing. Give the inputs' shapes to see the MACs of a model\n"
+              "that has dynamic shapes.",
+          .example = "hexrun explain --model m.onnx --device vulkan --dot partitions.dot",
+          .execute = explain,
+          .print = print_explanation};
 }
 
 }  // namespace hexrun::cli

@@ -1,18 +1,22 @@
-// Describes a model without running it.
-#include "commands/commands.hpp"
-#include "workload.hpp"
+// `hexrun inspect` describes a model without running it.
+#include "commands/command.hpp"
+#include "inputs/feeds.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
+#include "text/table.hpp"
 
 namespace hexrun::cli {
 namespace {
 
-Outcome inspect(const Options& options) {
-  const Runtime runtime(options.runtime);
-  const Model model(runtime, options.model, options.loading);
-  const auto describe = [&](const Feeds& feeds) {
-    require_one_shape(feeds);
-    return model.inspect(feeds.variant(0));
+Outcome inspect(const Arguments& arguments, const Settings& settings) {
+  const Runtime runtime(settings.deployment.runtime);
+  const Model model(runtime, settings.model().path, settings.model().loading);
+  const auto describe = [&](const Feeds& filled) {
+    filled.require_one_variant();
+    return model.inspect(filled.variant(0));
   };
-  Outcome outcome{Json::parse(Feeds(options, runtime, model).describe_with_guesses(describe))};
+  const Feeds feeds(InputSettings(arguments, settings), runtime, model);
+  Outcome outcome{Json::parse(feeds.describe_with_guesses(describe))};
 
   std::vector<std::string> unsupported;
   for (const Json& row : outcome.document["unsupported"]) {
@@ -20,12 +24,12 @@ Outcome inspect(const Options& options) {
   }
   if (!unsupported.empty()) {
     outcome.code = kUnsupported;
-    outcome.complaint = "the model has unsupported operators: " + join(unsupported);
+    outcome.message = "the model has unsupported operators: " + join(unsupported);
   }
   return outcome;
 }
 
-void print(const Json& document) {
+void print_inspection(const Json& document) {
   Table inputs({"Input", "Type", "Counted as"});
   for (const Json& row : document["inputs"]) {
     inputs.add({plain(row["name"]), type_text(row), shape_text(row["assumed_shape"])});
@@ -61,8 +65,17 @@ void print(const Json& document) {
 }  // namespace
 
 Command inspect_command() {
-  return {"inspect", "List a model's inputs, outputs, operators, parameters and MACs",
-          kModelOptions | kInputOptions, inspect, print};
+  return {.name = "inspect",
+          .bit = kInspect,
+          .summary = "List a model's inputs, outputs, operators, parameters and MACs",
+          .usage = "--model PATH [OPTIONS]",
+          .description =
+              "Reads a model, and lists its inputs, outputs and operators, and its count of\n"
+              "parameters and of multiply-accumulates (MACs). It also lists every unsupported\n"
+              "operator, and then exits with 4. It compiles nothing, and opens no device.",
+          .example = "hexrun inspect --model rec.onnx --shape x=1x3x48x320",
+          .execute = inspect,
+          .print = print_inspection};
 }
 
 }  // namespace hexrun::cli

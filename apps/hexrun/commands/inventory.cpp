@@ -1,11 +1,22 @@
-// Lists what discovery found: devices, plugins and operators.
-#include "commands/commands.hpp"
+// `hexrun devices`, `hexrun plugins` and `hexrun ops` list what discovery has found.
+#include "commands/command.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
+#include "text/table.hpp"
 
 namespace hexrun::cli {
 namespace {
 
-Outcome report(const Options& options, const char* topic) {
-  return {Json::parse(Runtime(options.runtime).report(topic))};
+Outcome list_devices(const Arguments& /*arguments*/, const Settings& settings) {
+  return {Json::parse(Runtime(settings.deployment.runtime).report("devices"))};
+}
+
+Outcome list_plugins(const Arguments& /*arguments*/, const Settings& settings) {
+  return {Json::parse(Runtime(settings.deployment.runtime).report("plugins"))};
+}
+
+Outcome list_ops(const Arguments& /*arguments*/, const Settings& settings) {
+  return {Json::parse(Runtime(settings.deployment.runtime).report("ops"))};
 }
 
 void print_devices(const Json& document) {
@@ -47,18 +58,42 @@ void print_ops(const Json& document) {
 }  // namespace
 
 Command devices_command() {
-  return {"devices", "List the devices", 0,
-          [](const Options& options) { return report(options, "devices"); }, print_devices};
+  return {.name = "devices",
+          .bit = kDevices,
+          .summary = "List the devices",
+          .usage = "[OPTIONS]",
+          .description =
+              "Lists each backend's devices, by the names that --device takes. It says which\n"
+              "are emulated, and why any is unavailable.",
+          .example = "hexrun devices",
+          .execute = list_devices,
+          .print = print_devices};
 }
 
 Command plugins_command() {
-  return {"plugins", "List the plugins that were found, and the files that were rejected", 0,
-          [](const Options& options) { return report(options, "plugins"); }, print_plugins};
+  return {.name = "plugins",
+          .bit = kPlugins,
+          .summary = "List the plugins that were found, and the files that were rejected",
+          .usage = "[OPTIONS]",
+          .description =
+              "Lists each plugin with its formats, op sets and backends, each file that was\n"
+              "rejected with the reason, and the folders that were searched.",
+          .example = "hexrun plugins --plugin-dir my-plugins",
+          .execute = list_plugins,
+          .print = print_plugins};
 }
 
 Command ops_command() {
-  return {"ops", "List the operators, and the devices that take each", 0,
-          [](const Options& options) { return report(options, "ops"); }, print_ops};
+  return {.name = "ops",
+          .bit = kOps,
+          .summary = "List the operators, and the backends that take each",
+          .usage = "[OPTIONS]",
+          .description =
+              "Lists the operators of every op set, each with its first version, its kind, and\n"
+              "the backends that take it without lowering it.",
+          .example = "hexrun ops --json",
+          .execute = list_ops,
+          .print = print_ops};
 }
 
 }  // namespace hexrun::cli

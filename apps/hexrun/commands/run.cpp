@@ -1,25 +1,33 @@
-// Runs a model once.
+// `hexrun run` runs a model once, and describes, compares or saves its outputs.
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "commands/commands.hpp"
-#include "commands/comparison.hpp"
-#include "commands/process.hpp"
-#include "deploy/reading.hpp"
-#include "tensors/npy.hpp"
-#include "text/files.hpp"
+#include "commands/command.hpp"
+#include "commands/run_deployment.hpp"
+#include "comparison.hpp"
+#include "inputs/tensor_argument.hpp"
+#include "lib/deployment/schema.hpp"
+#include "lib/io/files.hpp"
+#include "lib/processing/postprocessor.hpp"
+#include "lib/tensors/npy.hpp"
+#include "lib/text/names.hpp"
+#include "lib/text/parsing.hpp"
+#include "stopwatch.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
+#include "text/report_tables.hpp"
+#include "text/table.hpp"
 #include "workload.hpp"
 
 namespace hexrun::cli {
 namespace {
 
 constexpr size_t kValuesShown = 6;
-constexpr int64_t kDefaultTop = 5;
 
 /// JSON has no numbers for NaN and the infinities, so those are strings.
 template <class T>
-Json number(T value) {
+Json json_number(T value) {
   if constexpr (std::is_floating_point_v<T>) {
     return std::isfinite(value) ? Json(value)
                                 : Json(std::isnan(value) ? "nan" : fmt::format("{}", value));
@@ -38,11 +46,11 @@ void add_summary(Json& row, std::span<const T> values) {
                     : std::pair(value, value);
     }
   }
-  row["min"] = range ? number(range->first) : Json();
-  row["max"] = range ? number(range->second) : Json();
+  row["min"] = range ? json_number(range->first) : Json();
+  row["max"] = range ? json_number(range->second) : Json();
   row["first_values"] = Json::array();
   for (const T value : values.first(std::min(values.size(), kValuesShown))) {
-    row["first_values"].push_back(number(value));
+    row["first_values"].push_back(json_number(value));
   }
 }
 
@@ -56,7 +64,7 @@ Json with_type(Json row, const TensorView& tensor) {
 Json summarise(const Port& output) {
   const TensorView& tensor = output.tensor;
   Json row = with_type({{"name", output.name}}, tensor);
-  if (is_half(tensor.dtype)) {
+  if (is_float16(tensor.dtype)) {
     add_summary<double>(row, to_doubles(tensor));
   } else {
     visit_dtype(tensor.dtype, [&]<class T>(T) { add_summary(row, tensor.elements<const T>()); });
@@ -65,7 +73,7 @@ Json summarise(const Port& output) {
 }
 
 void write_outputs(const std::filesystem::path& folder, const std::vector<Port>& outputs) {
-  const auto file_of = [](size_t place) { return text(place, ".npy"); };
+  const auto file_of = [](size_t position) { return text(position, ".npy"); };
   Json index = Json::array();
   for (const Port& output : outputs) {
     index.push_back(
@@ -73,40 +81,62 @@ void write_outputs(const std::filesystem::path& folder, const std::vector<Port>&
   }
   make_folder(folder);
   write_list(folder / "outputs.json", dump(index) + "\n", [&] {
-    for (size_t place = 0; place < outputs.size(); ++place) {
-      write_npy(folder / file_of(place), outputs[place].tensor);
+    for (size_t position = 0; position < outputs.size(); ++position) {
+      write_npy(folder / file_of(position), outputs[position].tensor);
     }
   });
 }
 
-Outcome judge(Json document) {
-  std::vector<std::string> complaints;
-  for (const Json& row : document.value("comparisons", Json::array())) {
-    if (!row["matches"]) {
-      complaints.push_back(text("output '", plain(row["name"]), "': ", plain(row["difference"])));
-    }
+/// Gives a row for each --expect.
+Json compare_outputs(const std::vector<Port>& outputs, const Workload& workload,
+                     const Arguments& arguments) {
+  const Tolerance tolerance{arguments.get<double>("rtol"), arguments.get<double>("atol")};
+  Json rows = Json::array();
+  std::vector<bool> taken(outputs.size());
+  for (const auto& [name, value] : named_first(arguments.list("expect"), outputs)) {
+    const size_t index = name ? find_name(*name, names_of(outputs), HXR_ERROR_INVALID,
+                                          "--expect: the model has no output")
+                              : std::find(taken.begin(), taken.end(), false) - taken.begin();
+    usage_if(index >= outputs.size(), "the model has ", outputs.size(),
+             " outputs, so none is left for '", value, "'");
+    taken[index] = true;
+    const Port& output = outputs[index];
+    const TensorArgument given(value, workload.runtime, workload.options);
+    const Array wanted = given.is_picture ? given.preprocess({}, {output})[0] : given.array;
+    const std::string found = difference(output.tensor, wanted.view(), tolerance);
+    rows.push_back({{"name", output.name}, {"matches", found.empty()}, {"difference", found}});
   }
-  return {std::move(document), complaints.empty() ? kDone : kMismatch, join(complaints, "\n  ")};
+  return rows;
 }
 
-Json best_classes(const Result& outputs, const Options& options) {
-  Json settings{{"top", options.top.value_or(kDefaultTop)},
-                {"labels", options.labels ? Json(*options.labels) : Json()}};
-  if (options.activation) {
-    settings["activation"] = *options.activation;
+Outcome judge_comparisons(Json document) {
+  std::vector<std::string> mismatches;
+  for (const Json& row : document.value("comparisons", Json::array())) {
+    if (!row["matches"]) {
+      mismatches.push_back(text("output '", plain(row["name"]), "': ", plain(row["difference"])));
+    }
   }
-  const auto rank = [&] { return deploy::Ranking(deploy::Vision(), settings)({outputs, 0}); };
+  return {std::move(document), mismatches.empty() ? kDone : kMismatch, join(mismatches, "\n  ")};
+}
+
+/// `given` holds the keys that --top, --labels and --activation have set.
+Json top_classes(const Result& outputs, const Json& given) {
+  const Json keys = deploy::completed(given, "", deploy::schema_part_of_task("classes"));
+  const auto rank = [&] {
+    return deploy::TopClasses(deploy::ProcessingRuntime(), keys).run({outputs, 0});
+  };
   return in_context(rank, "output '", outputs[0].name, "'");
 }
 
-Outcome run(const Options& options) {
-  if (options.gives_answers) {
-    return process(options);
+Outcome run_model(const Arguments& arguments, const Settings& settings) {
+  if (settings.gives_answers) {
+    return run_deployment(arguments, settings);
   }
-  const Workload workload = load_workload(options);
-  require_one_shape(workload.feeds);
+  const ProfileSettings profiling(arguments);
+  const Workload workload = load_workload(arguments, settings);
+  workload.feeds.require_one_variant();
   const Stopwatch stopwatch;
-  const Result result = workload.session.run(workload.feeds.variant(0), reporting(options));
+  const Result result = workload.session.run(workload.feeds.variant(0), profiling.run_options());
   Json document{{"load_ms", workload.load_ms}, {"run_ms", stopwatch.elapsed_ms()}};
 
   std::vector<Port> outputs(result.size());
@@ -114,24 +144,24 @@ Outcome run(const Options& options) {
     outputs[i] = result[i];
   }
   // An expected file that is missing must not be found among what this run has just written.
-  const Json comparisons = compare_outputs(outputs, workload.runtime, options);
-  if (options.output_dir) {
-    write_outputs(*options.output_dir, outputs);
+  const Json comparisons = compare_outputs(outputs, workload, arguments);
+  if (const std::optional<std::string> folder = arguments.find("output-dir")) {
+    write_outputs(*folder, outputs);
   }
-  document.update(finish_report(Json::parse(result.report()), options));
+  document.update(profiling.finish_report(Json::parse(result.report())));
   for (const Port& output : outputs) {
     document["outputs"].push_back(summarise(output));
   }
-  if (options.top || options.labels) {
-    document["top"] = best_classes(result, options);
+  if (settings.model().task == "classes") {
+    document["top"] = top_classes(result, settings.model().after);
   }
   if (!comparisons.empty()) {
     document["comparisons"] = comparisons;
   }
-  return judge(std::move(document));
+  return judge_comparisons(std::move(document));
 }
 
-void print(const Json& document) {
+void print_run(const Json& document) {
   if (document.contains("results")) {
     print_answer(document);
     return;
@@ -160,9 +190,23 @@ void print(const Json& document) {
 }  // namespace
 
 Command run_command() {
-  return {"run", "Run a model once, and describe its outputs (the default command)",
-          kModelOptions | kInputOptions | kSessionOptions | kOutputOptions | kProfileOption, run,
-          print};
+  return {.name = "run",
+          .bit = kRun,
+          .summary = "Run a model or a deployment once (the default command)",
+          .usage = "(--model PATH | --config FILE) [--input X]... [OPTIONS]",
+          .description =
+              "Runs a model once, and prints each output's name, type, shape, range and first\n"
+              "values. With no --input, the inputs are filled with random values. The word\n"
+              "'run' may be left out.\n"
+              "\n"
+              "A deployment that has pre- or post-processing gives its answer instead: classes,\n"
+              "boxes, a mask or text. For a folder of inputs, it prints a line of JSON for each\n"
+              "file.",
+          .example =
+              "hexrun --model resnet50.onnx --input cat.jpg --resize 256 --crop 224 --top 5\n"
+              "hexrun --config ocr.json --input scans --draw drawn > answers.jsonl",
+          .execute = run_model,
+          .print = print_run};
 }
 
 }  // namespace hexrun::cli

@@ -1,20 +1,26 @@
-// Compares a device with `ref` on one model, and finds the first node at which they part.
-#include "commands/commands.hpp"
-#include "commands/comparison.hpp"
-#include "text/parsing.hpp"
+// `hexrun verify` compares a device with `ref` on one model, and finds the first node that
+// diverges.
+#include "commands/command.hpp"
+#include "comparison.hpp"
+#include "lib/text/parsing.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
+#include "text/report_tables.hpp"
 #include "workload.hpp"
 
 namespace hexrun::cli {
 namespace {
 
-class Search {
+/// Reruns the model with its intermediate tensors fetched, on the device and on `ref`.
+class DivergenceSearch {
  public:
-  Search(const Options& options, const Workload& workload)
-      : options_(options),
-        model_(workload.runtime, options.model, options.loading),
+  DivergenceSearch(const deploy::ModelConfig& config, const Workload& workload)
+      : options_(workload.options),
+        model_(workload.runtime, config.path, config.loading),
         inputs_(workload.feeds.variant(0)),
         tensors_(Json::parse(model_.inspect(inputs_))["tensors"]) {}
 
+  /// Also fetches the tensors from `first` up to `end`.
   Result run(SessionOptions settings, size_t first, size_t end) const {
     for (size_t i = first; i < end; ++i) {
       settings.fetches.push_back(tensors_[i]["name"]);
@@ -22,22 +28,22 @@ class Search {
     return Session(model_, settings).run(inputs_);
   }
 
-  SessionOptions oracle() const {
+  SessionOptions reference_options() const {
     return {.devices = "ref",
-            .threads = options_.session.threads,
+            .threads = options_.threads,
             .optimize = false,
-            .fetches = options_.session.fetches};
+            .fetches = options_.fetches};
   }
 
   /// Fetching a tensor keeps its node from being fused. So if the fault goes when all are fetched,
   /// it is a fusion's, and this bisects for the first tensor that is wrong when it alone is
   /// fetched.
-  Json first_diverging(size_t outputs, Standard standard) const {
-    const Result wanted = run(oracle(), 0, tensors_.size());
+  Json first_diverging(size_t outputs, ErrorBound bound) const {
+    const Result wanted = run(reference_options(), 0, tensors_.size());
     const auto difference_at = [&](size_t tensor, const Port& got) {
-      return divergence(got.tensor, wanted[outputs + tensor].tensor, standard);
+      return divergence(got.tensor, wanted[outputs + tensor].tensor, bound);
     };
-    const Result all = run(options_.session, 0, tensors_.size());
+    const Result all = run(options_, 0, tensors_.size());
     for (size_t i = 0; i < tensors_.size(); ++i) {
       if (const std::string found = difference_at(i, all[outputs + i]); !found.empty()) {
         return describe(i, found, false);
@@ -46,8 +52,7 @@ class Search {
     Json first;
     for (size_t low = 0, high = tensors_.size(); low < high;) {
       const size_t middle = (low + high) / 2;
-      const std::string found =
-          difference_at(middle, run(options_.session, middle, middle + 1)[outputs]);
+      const std::string found = difference_at(middle, run(options_, middle, middle + 1)[outputs]);
       if (found.empty()) {
         low = middle + 1;
       } else {
@@ -65,7 +70,7 @@ class Search {
     return row;
   }
 
-  const Options& options_;
+  const SessionOptions& options_;
   Model model_;
   std::vector<TensorView> inputs_;
   Json tensors_;
@@ -103,49 +108,50 @@ Outcome judge_agreement(const Json& document, const Runtime& runtime, std::strin
       return stands_for(trim(name), row["device"], runtime);
     });
   });
-  const std::string complaint = text("no node ran on ", join(idle, " or "),
-                                     ", so it is not verified; 'hexrun explain' says why");
+  const std::string message = text("no node ran on ", join(idle, " or "),
+                                   ", so it is not verified; 'hexrun explain' says why");
   if (idle.size() == names.size()) {
-    return {document, kUnsupported, complaint};
+    return {document, kUnsupported, message};
   }
   if (!idle.empty()) {
-    notice(complaint);
+    notice(message);
   }
   return {document};
 }
 
-Outcome verify(const Options& options) {
-  const Workload workload = load_workload(options);
-  require_one_shape(workload.feeds);
+Outcome verify(const Arguments& arguments, const Settings& settings) {
+  const Workload workload = load_workload(arguments, settings);
+  workload.feeds.require_one_variant();
   const Result got = workload.session.run(workload.feeds.variant(0), {.report = true});
   if (failovers_of(workload.session) > 0) {
     fail(HXR_ERROR_DEVICE, "the run fell back, so there is no result of the device to verify");
   }
-  const Search search(options, workload);
-  const Result wanted = search.run(search.oracle(), 0, 0);
+  const DivergenceSearch search(settings.model(), workload);
+  const Result wanted = search.run(search.reference_options(), 0, 0);
 
   Json document{{"placement", Json::parse(got.report())["placement"]},
                 {"first_diverging", nullptr}};
-  const Standard standard(options, document["placement"]);
+  const ErrorBound bound(workload.options.precision, document["placement"],
+                         arguments.find<double>("tolerance"));
   bool all_match = true;
   for (size_t i = 0; i < got.size(); ++i) {
-    const std::string found = divergence(got[i].tensor, wanted[i].tensor, standard);
+    const std::string found = divergence(got[i].tensor, wanted[i].tensor, bound);
     document["comparisons"].push_back(
         {{"name", got[i].name}, {"matches", found.empty()}, {"difference", found}});
     all_match = all_match && found.empty();
   }
   if (all_match) {
-    return judge_agreement(document, workload.runtime, options.session.devices);
+    return judge_agreement(document, workload.runtime, workload.options.devices);
   }
-  const Json& first = document["first_diverging"] = search.first_diverging(got.size(), standard);
+  const Json& first = document["first_diverging"] = search.first_diverging(got.size(), bound);
   return {document, kMismatch,
           first.is_null()
-              ? "the outputs differ from ref's, but not once any inner tensor is fetched"
+              ? "the outputs differ from ref's, but not once any intermediate tensor is fetched"
               : text("node '", plain(first["node"]), "' (", plain(first["op"]),
                      ") is the first to diverge from ref")};
 }
 
-void print(const Json& document) {
+void print_verification(const Json& document) {
   print_placement(document);
   for (const Json& row : document["comparisons"]) {
     print_line(text("'", plain(row["name"]),
@@ -161,8 +167,17 @@ void print(const Json& document) {
 }  // namespace
 
 Command verify_command() {
-  return {"verify", "Compare a device with ref, and name the first node that diverges",
-          kModelOptions | kInputOptions | kSessionOptions | kToleranceOption, verify, print};
+  return {.name = "verify",
+          .bit = kVerify,
+          .summary = "Compare a device with the reference kernels on one model",
+          .usage = "--model PATH --device LIST [OPTIONS]",
+          .description =
+              "Runs a model on a device and on 'ref', the reference kernels, and compares the\n"
+              "outputs. If they differ, it names the first node that diverges, says whether\n"
+              "fusion causes it, and exits with 1.",
+          .example = "hexrun verify --model m.onnx --input cat.jpg --device vulkan",
+          .execute = verify,
+          .print = print_verification};
 }
 
 }  // namespace hexrun::cli

@@ -4,6 +4,9 @@
 #include <boost/property_tree/xml_parser.hpp>
 #include <sstream>
 
+#include "text/console.hpp"
+#include "text/json_text.hpp"
+
 namespace hexrun::cli::conform {
 
 std::string to_junit(const Json& report) {

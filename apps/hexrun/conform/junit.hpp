@@ -1,7 +1,7 @@
 // The conformance report, in the form that CI systems read.
 #pragma once
 
-#include "text/display.hpp"
+#include "lib/text/json.hpp"
 
 namespace hexrun::cli::conform {
 

@@ -6,13 +6,15 @@
 #include <filesystem>
 
 #include "hexrun/error.hpp"
+#include "text/console.hpp"
+#include "text/json_text.hpp"
 
 namespace hexrun::cli::conform {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
+using MarkdownRows = std::vector<std::vector<std::string>>;
 
-/// A plugin's words stay words, on one line.
+/// Escapes a plugin's text, so that it cannot become markup or break a table's row.
 std::string escaped(std::string_view words) {
   constexpr std::string_view kMarkup = "\\`*_[]<>|&~#!$";
   std::string safe;
@@ -23,8 +25,9 @@ std::string escaped(std::string_view words) {
   return safe;
 }
 
-/// Empty if there is nothing but the headings.
-std::string section(std::string_view title, std::string_view introduction, const Rows& rows) {
+/// The section is empty if `rows` lists nothing but the headings.
+std::string section(std::string_view title, std::string_view introduction,
+                    const MarkdownRows& rows) {
   std::string headings = "|";
   std::string rule = "|";
   for (const std::string& heading : rows[0]) {
@@ -40,11 +43,11 @@ std::string section(std::string_view title, std::string_view introduction, const
   return rows.size() > 1 ? page : "";
 }
 
-bool has(const Json& list, const std::string& name) {
+bool lists(const Json& list, const std::string& name) {
   return std::count(list.begin(), list.end(), Json(name)) > 0;
 }
 
-Rows setting_rows(const Json& report) {
+MarkdownRows setting_rows(const Json& report) {
   const Json& plugin = report["plugin"];
   const std::string version = plugin["version"];
   const std::filesystem::path file = plain(plugin["path"]);
@@ -59,24 +62,24 @@ Rows setting_rows(const Json& report) {
           {"Cases", report["selection"].empty() ? "all" : "only " + plain(report["selection"])}};
 }
 
-Rows operator_rows(const Json& report) {
-  Rows rows{{"Operator", "Claimed", ">Passed", ">Declined", ">Failed"}};
+MarkdownRows operator_rows(const Json& report) {
+  MarkdownRows rows{{"Operator", "Claimed", ">Passed", ">Declined", ">Failed"}};
   std::map<std::string, Counts> counts = count_cases(report);
   for (const Json& op : report["claimed"]) {
     counts.try_emplace(op);
   }
   for (const auto& [op, count] : counts) {
-    const char* claim = has(report["claimed"], op) ? "whole" : "as its lowering";
-    rows.push_back({op, has(report["untested"], op) ? "whole, but there are no cases" : claim,
+    const char* claim = lists(report["claimed"], op) ? "whole" : "as its lowering";
+    rows.push_back({op, lists(report["untested"], op) ? "whole, but there are no cases" : claim,
                     text(count.passed), text(count.declined), text(count.failed)});
   }
   return rows;
 }
 
-Rows failure_rows(const Json& report) {
+MarkdownRows failure_rows(const Json& report) {
   const std::filesystem::path file = plain(report["plugin"]["path"]);
   const std::string folder = file.parent_path() / "";
-  Rows rows{{"Case", "Fault"}};
+  MarkdownRows rows{{"Case", "Fault"}};
   for (const Json& row : report["cases"]) {
     if (row["result"] == "failed") {
       rows.push_back({row["name"], boost::erase_all_copy(plain(row["detail"]), folder)});
@@ -85,11 +88,11 @@ Rows failure_rows(const Json& report) {
   return rows;
 }
 
-Rows refusal_rows(const Json& report) {
+MarkdownRows refusal_rows(const Json& report) {
   constexpr size_t kMostReasons = 20;
   std::map<std::string, int> counts;
   for (const Json& row : report["cases"]) {
-    if (row["result"] == "declined" && has(report["claimed"], row["op"])) {
+    if (row["result"] == "declined" && lists(report["claimed"], row["op"])) {
       ++counts[text(plain(row["op"]), ": ", plain(row["detail"]))];
     }
   }
@@ -97,7 +100,7 @@ Rows refusal_rows(const Json& report) {
   for (const auto& [reason, count] : counts) {
     by_count.emplace(count, reason);
   }
-  Rows rows{{"Reason", ">Cases"}};
+  MarkdownRows rows{{"Reason", ">Cases"}};
   for (const auto& [count, reason] : by_count) {
     rows.push_back({reason, text(count)});
   }
@@ -118,8 +121,9 @@ std::map<std::string, Counts> count_cases(const Json& report) {
   return counts;
 }
 
-Rows speed_rows(const Json& report) {
-  Rows rows{{"Layer", "Inputs", ">Threads", ">ms", ">GFLOP/s", ">ms on cpu", ">Speed against cpu"}};
+MarkdownRows speed_rows(const Json& report) {
+  MarkdownRows rows{
+      {"Layer", "Inputs", ">Threads", ">ms", ">GFLOP/s", ">ms on cpu", ">Speed against cpu"}};
   for (const Json& row : report["cases"]) {
     if (row.contains("speed")) {
       const Json& speed = row["speed"];

@@ -1,7 +1,7 @@
 // The conformance report as a page that a vendor can publish.
 #pragma once
 
-#include "text/display.hpp"
+#include "lib/text/json.hpp"
 
 namespace hexrun::cli::conform {
 
@@ -11,13 +11,13 @@ struct Counts {
   int failed = 0;
 };
 
-/// Of the report's cases, by operator.
+/// Counts the report's cases, by operator.
 std::map<std::string, Counts> count_cases(const Json& report);
 
 /// The headings, as `Table` takes them, and then a row for each layer that was timed.
 std::vector<std::vector<std::string>> speed_rows(const Json& report);
 
-/// It names no folder of the vendor's machine.
+/// The page names no folder of the vendor's machine.
 std::string to_markdown(const Json& report);
 
 }  // namespace hexrun::cli::conform

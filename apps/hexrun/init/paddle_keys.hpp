@@ -3,16 +3,17 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <map>
 #include <set>
 
 #include "hexrun/error.hpp"
 
-namespace hexrun::cli {
+namespace hexrun::cli::init {
 
-class Keys {
+class PaddleKeys {
  public:
   /// `node` may be null, for a step that has no keys.
-  Keys(std::string name, const YAML::Node& node) : name_(std::move(name)) {
+  PaddleKeys(std::string name, const YAML::Node& node) : name_(std::move(name)) {
     require(node.IsMap() || node.IsNull(), name_, " must be a map of keys");
     for (const auto& entry : node) {
       const auto key = entry.first.as<std::string>();
@@ -27,7 +28,7 @@ class Keys {
     return values_.contains(key) && !values_.at(key).IsNull();
   }
 
-  /// Null if it is missing.
+  /// Returns a null node if the key is missing.
   YAML::Node node(const std::string& key) {
     read_.insert(key);
     return has(key) ? values_.at(key) : YAML::Node(YAML::NodeType::Null);
@@ -48,7 +49,7 @@ class Keys {
     return has(key) ? get<T>(key) : std::move(otherwise);
   }
 
-  /// One value, or a list of `count`.
+  /// Reads a list of `count` values, or one value that stands for them all.
   template <class T>
   std::vector<T> repeated(const std::string& key, size_t count) {
     std::vector<T> list =
@@ -59,7 +60,7 @@ class Keys {
     return list.size() == count ? list : std::vector<T>(count, list[0]);
   }
 
-  /// For a key of which Hexrun has only the usual value.
+  /// Refuses the key unless it has its usual value, which is the only one that Hexrun implements.
   template <class T>
   void expect(const std::string& key, const T& usual) {
     if (get(key, usual) != usual) {
@@ -67,10 +68,8 @@ class Keys {
     }
   }
 
-  /// For keys that change no answer.
-  void pass_over(std::initializer_list<const char*> keys) {
-    read_.insert(keys.begin(), keys.end());
-  }
+  /// Marks keys that change no answer as read.
+  void ignore(std::initializer_list<const char*> keys) { read_.insert(keys.begin(), keys.end()); }
 
   [[noreturn]] void refuse(const std::string& key) const {
     YAML::Emitter value;
@@ -106,4 +105,4 @@ class Keys {
   std::set<std::string> read_;
 };
 
-}  // namespace hexrun::cli
+}  // namespace hexrun::cli::init

@@ -30,7 +30,7 @@ class Deployment:
             self._native = _native.Deployment(json.dumps(source, default=os.fspath), False)
         else:
             self._native = _native.Deployment(os.fsencode(source), True)
-        sessions = [Session.__new__(Session)._adopt(stage) for stage in self._native.stages()]
+        sessions = [Session.__new__(Session)._adopt(model) for model in self._native.models()]
         self.models = {session._name: session for session in sessions}
 
     def run(self, given: object, lod: Mapping[str, Lod] | None = None) -> dict[str, Any]:
@@ -54,5 +54,5 @@ class Deployment:
             picture = self._native.decode(bytes(picture))
         pixels = as_array(picture)
         if pixels.dtype != np.uint8:
-            raise InvalidError(f"a picture's array must be of uint8, not {pixels.dtype}")
+            raise InvalidError(f"a picture's array must be of uint8, but is of {pixels.dtype}")
         return np.ascontiguousarray(pixels), UINT8, ()

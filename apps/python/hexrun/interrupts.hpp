@@ -7,50 +7,51 @@
 #include <atomic>
 #include <csignal>
 
+#include "gil_release.hpp"
 #include "hexrun/hexrun.hpp"
-#include "unlocked.hpp"
 
 namespace hexrun::python {
 
-/// Stands before Python's handler of SIGINT, on the main thread: Python interrupts no other.
-class Eavesdropper {
+/// Chains a handler of SIGINT in front of Python's. It does so only on the main thread, since
+/// Python interrupts no other.
+class SigintWatcher {
  public:
-  Eavesdropper() {
+  SigintWatcher() {
     struct sigaction present {};
-    is_listening_ = gettid() == getpid() && sigaction(SIGINT, nullptr, &present) == 0 &&
+    is_installed_ = gettid() == getpid() && sigaction(SIGINT, nullptr, &present) == 0 &&
                     present.sa_handler != SIG_DFL && present.sa_handler != SIG_IGN &&
                     (present.sa_flags & SA_SIGINFO) == 0;
-    if (is_listening_) {
+    if (is_installed_) {
       // A child that another thread forked during a run finds ours already there.
-      pythons = present.sa_handler != hear ? present : pythons;
-      has_heard = false;
-      present.sa_handler = hear;
+      python_handler = present.sa_handler != on_signal ? present : python_handler;
+      has_signal = false;
+      present.sa_handler = on_signal;
       sigaction(SIGINT, &present, nullptr);
     }
   }
 
-  ~Eavesdropper() {
-    if (is_listening_) {
-      sigaction(SIGINT, &pythons, nullptr);
+  ~SigintWatcher() {
+    if (is_installed_) {
+      sigaction(SIGINT, &python_handler, nullptr);
     }
   }
 
-  Eavesdropper(const Eavesdropper&) = delete;
-  Eavesdropper& operator=(const Eavesdropper&) = delete;
+  SigintWatcher(const SigintWatcher&) = delete;
+  SigintWatcher& operator=(const SigintWatcher&) = delete;
 
   Cancelled cancelled() const {
-    return is_listening_ ? Cancelled([] { return has_heard.load(); }) : Unlocked::is_exiting;
+    return is_installed_ ? Cancelled([] { return has_signal.load(); }) : GilRelease::is_exiting;
   }
 
  private:
-  static void hear(int number) {
-    pythons.sa_handler(number);
-    has_heard = true;
+  static void on_signal(int number) {
+    python_handler.sa_handler(number);
+    has_signal = true;
   }
 
-  static inline struct sigaction pythons;
-  static inline std::atomic<bool> has_heard;
-  bool is_listening_;
+  static inline struct sigaction python_handler;
+  static inline std::atomic<bool> has_signal;
+  bool is_installed_;
 };
 
 /// Calls `work(cancelled)` without the GIL. As with Python's own system calls, work that a signal
@@ -60,9 +61,9 @@ auto interruptibly(const Work& work) {
   while (true) {
     Cancelled cancelled;
     try {
-      const Eavesdropper eavesdropper;
-      cancelled = eavesdropper.cancelled();
-      const Unlocked unlocked;
+      const SigintWatcher watcher;
+      cancelled = watcher.cancelled();
+      const GilRelease unlocked;
       return work(cancelled);
     } catch (const Error& error) {
       if (error.status() != HXR_ERROR_CANCELLED || !cancelled()) {

@@ -11,10 +11,10 @@ sources = files(
 if is_wheel
   python.install_sources(sources, subdir: 'hexrun', pure: false)
 endif
-python.extension_module(
+products += python.extension_module(
   '_native',
   'native.cpp',
-  dependencies: [deploy, pybind11, python.dependency(include_type: 'system')],
+  dependencies: [apps_lib, pybind11, python.dependency(include_type: 'system')],
   link_args: beside_library,
   install: is_wheel,
   subdir: 'hexrun',
@@ -22,5 +22,5 @@ python.extension_module(
 
 # With these, the build folder holds a package that Python can import.
 foreach source : sources
-  import('fs').copyfile(source)
+  products += import('fs').copyfile(source)
 endforeach

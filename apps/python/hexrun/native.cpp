@@ -3,17 +3,17 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "deploy/config.hpp"
-#include "deploy/deployment.hpp"
 #include "interrupts.hpp"
+#include "lib/deployment/deployment.hpp"
+#include "lib/deployment/document.hpp"
 
 namespace hexrun::python {
 namespace {
 
 namespace py = pybind11;
+using deploy::DeployedModel;
 using deploy::Deployment;
 using deploy::Signature;
-using deploy::Stage;
 
 /// The `struct` module's codes, indexed by `hxr_dtype`. A bf16 shows as its bits.
 constexpr std::string_view kFormats = "x?bhilBHILeHfd";
@@ -67,7 +67,7 @@ struct Output {
             strides};
   }
 
-  Result result;  ///< Of this output alone, so that keeping it keeps no other.
+  Result result;  ///< It holds this output alone, so that keeping it keeps no other.
 };
 
 std::vector<std::pair<Output, Lod>> outputs_of(const Result& result) {
@@ -80,7 +80,7 @@ std::vector<std::pair<Output, Lod>> outputs_of(const Result& result) {
   return outputs;
 }
 
-std::string describe(const Stage& stage) {
+std::string describe(const DeployedModel& model) {
   const auto rows = [](const std::vector<Signature>& signatures) {
     Json list = Json::array();
     for (const Signature& one : signatures) {
@@ -88,42 +88,45 @@ std::string describe(const Stage& stage) {
     }
     return list;
   };
-  return dump_line({{"name", stage.name()},
-                    {"inputs", rows(stage.inputs())},
-                    {"optional_inputs", rows(stage.optional_inputs())},
-                    {"outputs", rows(stage.outputs())}});
+  return dump_line({{"name", model.name()},
+                    {"inputs", rows(model.inputs())},
+                    {"optional_inputs", rows(model.optional_inputs())},
+                    {"outputs", rows(model.outputs())}});
 }
 
-Json config_of(const std::string& json) {
-  return deploy::checked_config(deploy::parse_settings(json), std::filesystem::current_path());
+deploy::DeploymentConfig checked_config(const Json& document) {
+  return deploy::config_of(deploy::checked_document(document, std::filesystem::current_path()));
 }
 
-void bind_stage(py::module_& module) {
+void bind_model(py::module_& module) {
   py::class_<Output>(module, "Output", py::buffer_protocol()).def_buffer(&Output::describe);
   const auto load = [](const std::string& json) {
     return interruptibly([&](const Cancelled& cancelled) {
-      const Json config = config_of(json);
-      return std::make_unique<Stage>(Runtime(deploy::runtime_options(config)), nullptr, config,
-                                     config["models"][0], cancelled);
+      const deploy::DeploymentConfig config =
+          checked_config(deploy::single_model_document(deploy::parse_user_json(json)));
+      return std::make_unique<DeployedModel>(Runtime(config.runtime), nullptr, config.models[0],
+                                             cancelled);
     });
   };
-  const auto run = [](const Stage& stage, const std::vector<Feed>& feeds) {
+  const auto run = [](const DeployedModel& model, const std::vector<Feed>& feeds) {
     return outputs_of(with_tensors(feeds, [&](const auto& tensors, const Cancelled& cancelled) {
-      return stage.session().run(tensors, {.cancelled = cancelled});
+      return model.session().run(tensors, {.cancelled = cancelled});
     }));
   };
-  py::class_<Stage>(module, "Stage")
+  py::class_<DeployedModel>(module, "DeployedModel")
       .def(py::init(load))
       .def("describe", describe)
-      .def("explain", [](const Stage& stage) { return stage.session().explain(); })
+      .def("explain", [](const DeployedModel& model) { return model.session().explain(); })
       .def("run", run);
 }
 
 void bind_deployment(py::module_& module) {
   const auto load = [](const std::string& source, bool is_file) {
     return interruptibly([&](const Cancelled& cancelled) {
-      return std::make_unique<Deployment>(is_file ? deploy::read_config(source) : config_of(source),
-                                          cancelled);
+      const deploy::DeploymentConfig config = is_file
+                                                  ? deploy::config_of(deploy::read_document(source))
+                                                  : checked_config(deploy::parse_user_json(source));
+      return std::make_unique<Deployment>(config, cancelled);
     });
   };
   const auto decode = [](const Deployment& deployment, std::string_view file) {
@@ -147,19 +150,36 @@ void bind_deployment(py::module_& module) {
   };
   py::class_<Deployment>(module, "Deployment")
       .def(py::init(load))
-      .def("stages", &Deployment::stages, py::return_value_policy::reference_internal)
+      .def("models", &Deployment::models, py::return_value_policy::reference_internal)
       .def("decode", decode)
       .def("run", run)
       .def("run_on_tensors", run_on_tensors)
       .def("draw", draw);
 }
 
+/// A message may quote a model's names, which need not be UTF-8.
+py::object decoded(const std::string& bytes) {
+  return py::bytes(bytes).attr("decode")("utf-8", "replace");
+}
+
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(std::move(thrown));
   } catch (const Error& error) {
+    const ErrorFields fields = error.fields();
+    py::dict known;
+    for (const auto& [name, value] : {std::pair("reason", fields.reason),
+                                      {"file", fields.file},
+                                      {"input", fields.input},
+                                      {"device", fields.device},
+                                      {"node", fields.node},
+                                      {"op", fields.op}}) {
+      if (!value.empty()) {
+        known[name] = decoded(value);
+      }
+    }
     const py::object kind = py::module_::import("hexrun.errors").attr("kind_of")(error.status());
-    PyErr_SetObject(kind.ptr(), py::bytes(error.what()).attr("decode")("utf-8", "replace").ptr());
+    PyErr_SetObject(kind.ptr(), kind(decoded(error.what()), **known).ptr());
   }
 }
 
@@ -167,10 +187,11 @@ void translate(std::exception_ptr thrown) {
 
 PYBIND11_MODULE(_native, module) {
   py::register_local_exception_translator(translate);
-  Unlocked::prepare_for_exit();
+  GilRelease::prepare_for_exit();
   module.attr("version") = hxr_version();
+  module.attr("formats") = kFormats;
   module.def("devices", [] { return Runtime().report("devices"); });
-  bind_stage(module);
+  bind_model(module);
   bind_deployment(module);
 }
 

@@ -19,10 +19,6 @@ def devices() -> list[dict[str, Any]]:
     return found
 
 
-def without_nones(**settings: object) -> dict[str, object]:
-    return {key: value for key, value in settings.items() if value is not None}
-
-
 class Session:
     """A model that is ready to run. Any number of threads may run it at once.
 
@@ -53,35 +49,20 @@ class Session:
         memory_limit_mb: int | None = None,
         timeout: float | None = None,
     ) -> None:
+        # The signature is the one list of options: each is passed on as the key of its name.
+        keys = {key: value for key, value in locals().items() if value is not None}
+        del keys["self"]
         names = device.split(",") if isinstance(device, str) else device
-        settings = without_nones(
-            path=model,
-            params=params,
-            devices=[name.strip() for name in names],
-            precision=precision,
-            calibration=calibration,
-            device_options=device_options,
-            pins=pins,
-            fallback=fallback,
-            optimize=optimize,
-            isolate=isolate,
-            isolate_timeout=isolate_timeout,
-        )
-        config = without_nones(
-            format="hexrun-deployment",
-            version=1,
-            plugins={"files": plugins},
-            threads=threads,
-            cache=cache,
-            memory_limit_mb=memory_limit_mb,
-            timeout=timeout,
-            models=[settings],
-        )
-        self._adopt(_native.Stage(json.dumps(config, default=os.fspath)))
+        keys["devices"] = [name.strip() for name in names]
+        keys["path"] = model
+        keys["plugins"] = {"files": plugins}
+        for renamed in ["device", "model"]:
+            keys.pop(renamed, None)
+        self._adopt(_native.DeployedModel(json.dumps(keys, default=os.fspath)))
 
-    def _adopt(self, stage: _native.Stage) -> "Session":
-        described = json.loads(stage.describe())
-        self._stage = stage
+    def _adopt(self, model: _native.DeployedModel) -> "Session":
+        described = json.loads(model.describe())
+        self._model = model
         self._name: str = described["name"]
         self._feed = Feeder(described["inputs"], described["optional_inputs"])
         self.inputs = [Port.from_row(*row) for row in described["inputs"]]
@@ -96,7 +77,7 @@ class Session:
         """
         outputs = Outputs()
         outputs.lod = {}
-        results = self._stage.run(self._feed(inputs, lod))
+        results = self._model.run(self._feed(inputs, lod))
         for port, (tensor, offsets) in zip(self.outputs, results, strict=True):
             outputs[port.name] = np.asarray(tensor)
             if offsets:
@@ -105,5 +86,5 @@ class Session:
 
     def explain(self) -> dict[str, Any]:
         """Where each node runs, and why: what `hexrun explain --json` prints."""
-        report: dict[str, Any] = json.loads(self._stage.explain())
+        report: dict[str, Any] = json.loads(self._model.explain())
         return report

@@ -9,14 +9,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hexrun.errors import InvalidError
+from hexrun import _native
+from hexrun.errors import InvalidError, input_error
 
 Array: TypeAlias = NDArray[Any]
 Lod: TypeAlias = Sequence[Sequence[int]]
 Feed: TypeAlias = tuple[Array, int, Lod]
 
 # By hxr_dtype. NumPy has no bfloat16, so that travels as its bits.
-DTYPES = {code: np.dtype(letter) for code, letter in enumerate("?bhilBHILeHfd", start=1)}
+DTYPES = {code: np.dtype(letter) for code, letter in enumerate(_native.formats) if code > 0}
 BF16 = 11
 LEFT_OUT: Feed = (np.empty(0), 0, ())
 
@@ -36,7 +37,7 @@ class Port:
 
 
 class Outputs(dict[str, Array]):
-    """Arrays by their names, or by their places. `lod` has the offsets of those that are ragged."""
+    """Arrays by their names, or by their indices. `lod` has the offsets of those that are ragged."""
 
     lod: dict[str, Lod]
 
@@ -85,7 +86,7 @@ def converted(given: object, name: str, code: int) -> Array:
     try:
         array = as_array(given)
     except (ValueError, TypeError, RuntimeError, BufferError) as error:
-        raise InvalidError(f"input '{name}': {error}") from error
+        raise input_error(name, str(error)) from error
     if array.dtype.newbyteorder("=") == dtype:
         pass
     elif code == BF16 and array.dtype.name == wanted:
@@ -93,12 +94,12 @@ def converted(given: object, name: str, code: int) -> Array:
     elif isinstance(given, list | tuple | int | float) and array.dtype.kind in "biuf":
         numbers = from_numbers(given, array, code)
         if numbers is None:
-            raise InvalidError(f"input '{name}': its values do not fit {wanted}")
+            raise input_error(name, f"the values do not fit {wanted}")
         array = numbers
     elif array.dtype.name == "float64" and dtype == np.float32:
         warnings.warn(f"input '{name}' is float64, and is converted to float32", stacklevel=4)
     else:
-        raise InvalidError(f"input '{name}': it is {array.dtype}, but the model needs {wanted}")
+        raise input_error(name, f"the array is {array.dtype}, but the model needs {wanted}")
     return np.require(array, dtype, ["C", "A"])
 
 
@@ -135,10 +136,11 @@ class Feeder:
                 near = difflib.get_close_matches(str(name), self._ports, n=1)
                 hint = f"; did you mean '{near[0]}'?" if near else "."
                 names = ", ".join(self._ports)
-                raise InvalidError(f"the model has no input '{name}'{hint} Its inputs: {names}.")
+                message = f"the model has no input '{name}'{hint} The choices: {names}."
+                raise InvalidError(message, input=str(name))
         for name in self._required:
             if name not in inputs:
-                raise InvalidError(f"the input '{name}' is missing")
+                raise InvalidError(f"the input '{name}' is missing", input=name)
         for name, levels in lod.items():
             if any(np.ndim(level) != 1 for level in levels):
-                raise InvalidError(f"the LoD of '{name}' must be a list of levels, as [[0, 2, 5]]")
+                raise input_error(name, "the LoD must be a list of levels, as [[0, 2, 5]]")

@@ -1,11 +1,11 @@
 // A deployment file with the files that it names, and a request to a server of a deployment.
-#include "deploy/config.hpp"
-#include "onnx_writer.hpp"
+#include "lib/deployment/document.hpp"
+#include "lib/io/files.hpp"
 #include "serve/content_coding.hpp"
 #include "serve/request_parser.hpp"
 #include "serve/routes.hpp"
+#include "support/test_model.hpp"
 #include "targets.hpp"
-#include "text/files.hpp"
 
 namespace hexrun::fuzz {
 namespace {
@@ -23,7 +23,7 @@ void confine(Json& settings, const fs::path& folder) {
   }
 }
 
-Json tamed(Json config, const fs::path& folder) {
+deploy::DeploymentConfig tamed(Json config, const fs::path& folder) {
   confine(config, folder);
   config.update({{"plugins", {{"files", Json::array()}, {"folders", Json::array()}}},
                  {"threads", 1},
@@ -36,23 +36,29 @@ Json tamed(Json config, const fs::path& folder) {
       std::fill(pins.begin(), pins.end(), "ref");
     }
   }
-  return config;
+  return deploy::config_of(config);
 }
 
 Json served_models() {
-  const auto save = [](const char* name, const Sketch& sketch) {
-    write_file(scratch_folder() / name, {sketch.to_onnx()});
+  using testing::TestModel;
+  const auto save = [](const char* name, const TestModel& model) {
+    write_file(scratch_folder() / name, {model.bytes()});
     return Json{{"name", fs::path(name).stem()}, {"path", name}};
   };
-  Json colours =
-      save("colours.onnx", {{{"x", HXR_F32, Shape{1, 3, 4, 4}}},
-                            {{"GlobalAveragePool", {"x"}, {"mean"}}, {"Flatten", {"mean"}, {"y"}}},
-                            {"y"}});
+  Json colours = save("colours.onnx", TestModel()
+                                          .input("x", Shape{1, 3, 4, 4})
+                                          .node("GlobalAveragePool", {"x"}, "mean")
+                                          .node("Flatten", {"mean"}, "y")
+                                          .output("y"));
   colours["after"]["classes"] = Json::object();
-  return {colours, save("twice.onnx", {{{"x", HXR_F32, Shape{HXR_UNKNOWN, HXR_UNKNOWN}},
-                                        {"n", HXR_I64, Shape{HXR_UNKNOWN}}},
-                                       {{"Add", {"x", "x"}, {"add0"}}, {"Neg", {"n"}, {"neg1"}}},
-                                       {"add0", "neg1"}})};
+  const Json twice = save("twice.onnx", TestModel()
+                                            .input("x", Shape{-1, -1})
+                                            .input("n", Shape{-1}, HXR_I64)
+                                            .node("Add", {"x", "x"}, "add0")
+                                            .node("Neg", {"n"}, "neg1")
+                                            .output("add0")
+                                            .output("neg1"));
+  return {colours, twice};
 }
 
 /// In two pieces, as a socket might give it.
@@ -77,7 +83,7 @@ void try_deployment(std::string_view input) {
     write_file(folder / fs::path(name).filename(),
                {pair.size() == 2 ? pair.rbegin()->second : contents});
   }
-  const deploy::Deployment deployment(tamed(deploy::read_config(folder / "d.json"), folder));
+  const deploy::Deployment deployment(tamed(deploy::read_document(folder / "d.json"), folder));
   const Array pixels = from_doubles(HXR_U8, {24, 40, 3}, [] {
     std::vector<double> bars(size_t{24} * 40 * 3, 255);
     std::fill_n(bars.begin() + 1000, 900, 40);
@@ -89,7 +95,7 @@ void try_deployment(std::string_view input) {
 /// The parts are the path, the body's JSON, the binary tensors after that, and more headers.
 void try_request(std::string_view input) {
   static const deploy::Deployment deployment(
-      tamed(deploy::checked_config(deploy::new_config(served_models()), scratch_folder()),
+      tamed(deploy::checked_document(deploy::new_document(served_models()), scratch_folder()),
             scratch_folder()));
   static serve::Queue queue(1);
   static serve::Routes routes(deployment, queue);

@@ -1,9 +1,9 @@
 // The small formats, which also have a writer to be checked against.
-#include "text/files.hpp"
+#include "lib/io/files.hpp"
 
 #include "base/disk_cache.hpp"
+#include "lib/tensors/npy.hpp"
 #include "targets.hpp"
-#include "tensors/npy.hpp"
 
 namespace hexrun::fuzz {
 

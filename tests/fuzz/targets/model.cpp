@@ -1,8 +1,8 @@
 // A model in any format: read, inspected, compiled and run.
+#include "lib/io/files.hpp"
+#include "lib/tensors/npy.hpp"
 #include "support/heap.hpp"
 #include "targets.hpp"
-#include "tensors/npy.hpp"
-#include "text/files.hpp"
 
 namespace hexrun::fuzz {
 namespace {

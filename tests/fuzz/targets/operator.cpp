@@ -1,17 +1,20 @@
 // One operator with odd attributes and operands. It starts as a valid conformance case, or as any
-// operator that lists its attributes, and the rest of the input spoils it step by step.
+// operator that lists its attributes, and the rest of the input mutates it step by step.
 #include <cstring>
 #include <sstream>
 
 #include "conform/generators/generators.hpp"
+#include "lib/text/json.hpp"
 #include "mutation.hpp"
 #include "targets.hpp"
-#include "text/json.hpp"
 
 namespace hexrun::fuzz {
 namespace {
 
-/// Those of the attributes that take text.
+using cli::conform::Name;
+using cli::conform::Names;
+
+/// Values of the attributes that take text.
 constexpr std::array kWords{
     "SAME_UPPER", "SAME_LOWER", "VALID",         "NOTSET",     "linear",
     "nearest",    "cubic",      "constant",      "reflect",    "edge",
@@ -64,48 +67,46 @@ const Json& operators() {
   return listed;
 }
 
-std::string name_in_sketch(const Json& row) {
-  const std::string name = row["name"];
-  return row["domain"] == "base" ? name : text(row["domain"].get<std::string>(), ".", name);
-}
-
-class Spoiler {
+class CaseMutator {
  public:
-  explicit Spoiler(std::string_view input) : choose_(input), draft_(choose_.below(1 << 16), 0) {
+  explicit CaseMutator(std::string_view input)
+      : choose_(input),
+        builder_(choose_.below(1 << 16), 0),
+        doomed_allocation_(std::hash<std::string_view>()(input) % 256) {
     static const cli::conform::Generators generators = cli::conform::all_generators();
     const cli::conform::Generator& generator = choose_.among(generators);
     if (choose_.below(2) == 0 && !generator.is_timed) {
-      draft_.output(generator.write(draft_));
+      builder_.output(generator.write(builder_));
     } else {
       start_with(choose_.among(operators()));
     }
-    while (choose_.has_more() && !draft_.nodes.empty()) {
-      spoil(choose_.among(draft_.nodes));
+    while (choose_.has_more() && !builder_.nodes.empty()) {
+      mutate(choose_.among(builder_.nodes));
     }
   }
 
   void run(unsigned way) const {
-    Sketch sketch{{}, draft_.nodes, draft_.outputs, draft_.constants, opset_};
+    std::vector<Shape> shapes;
     std::vector<Feed> feeds;
-    for (const auto& [name, array] : draft_.inputs) {
-      const Shape open(array.shape.size(), HXR_UNKNOWN);
-      sketch.inputs.push_back({name, array.dtype, way % 3 == 0 ? open : array.shape});
+    for (const auto& [name, array] : builder_.inputs) {
+      shapes.push_back(way % 3 == 0 ? Shape(array.shape.size(), HXR_UNKNOWN) : array.shape);
       feeds.push_back({array});
     }
-    const std::string file = sketch.to_onnx();
-    exercise(Model(runtime(), std::as_bytes(std::span(file))), feeds, way,
-             std::hash<std::string>()(file) % 256);
+    exercise(builder_.graph(shapes).build(runtime()), feeds, way, doomed_allocation_);
   }
 
  private:
   void start_with(const Json& row) {
-    opset_ =
+    const int64_t version =
         std::max(row["first_version"].get<int64_t>(), 26 - static_cast<int64_t>(choose_.below(26)));
     Names operands(row["inputs"][0].get<size_t>());
     const Shape shape = any_shape();
-    std::ranges::generate(operands, [&] { return draft_.input(shape); });
+    std::ranges::generate(operands, [&] { return builder_.input(shape); });
     const size_t outputs = row["outputs"][0].get<size_t>() + choose_.below(4) / 3;
-    draft_.outputs = draft_.several(outputs, name_in_sketch(row), operands, {});
+    builder_.outputs = builder_.multi_output_op(outputs, row["name"], operands, {});
+    GraphBuilder::Node& node = builder_.nodes.back();
+    node.domain = row["domain"];
+    node.version = node.domain == "onnx" ? version : row["first_version"].get<int64_t>();
   }
 
   Shape any_shape() {
@@ -117,29 +118,43 @@ class Spoiler {
   Name any_operand() {
     const size_t kind = choose_.below(4);
     if (kind == 0) {
-      return draft_.ints(choose_.integers(choose_.below(9)));
+      return builder_.ints(choose_.integers(choose_.below(9)));
     }
     const hxr_dtype dtype = kind == 1 ? HXR_F32 : HXR_BOOL + choose_.below(HXR_F64);
-    const cli::conform::Fill fill{dtype, 0, 3};
-    return choose_.below(2) == 0 ? draft_.input(any_shape(), fill)
-                                 : draft_.constant(any_shape(), fill);
+    const cli::conform::ValueRange range{dtype, 0, 3};
+    return choose_.below(2) == 0 ? builder_.input(any_shape(), range)
+                                 : builder_.constant(any_shape(), range);
   }
 
-  void set_attribute(Sketch::Node& node) {
-    const auto row = std::find_if(operators().begin(), operators().end(),
-                                  [&](const Json& one) { return name_in_sketch(one) == node.op; });
+  void set_attribute(GraphBuilder::Node& node) {
+    const auto row = std::find_if(operators().begin(), operators().end(), [&](const Json& one) {
+      return one["name"] == node.op && one["domain"] == node.domain;
+    });
     std::istringstream words(row != operators().end() ? row->value("attributes", "") : "");
     const Names names{std::istream_iterator<Name>(words), {}};
     if (names.empty()) {
       return;
     }
     const Name& name = choose_.among(names);
-    std::erase_if(node.attributes, [&](const Attribute& one) { return one.name == name; });
-    const std::array<std::function<decltype(Attribute::value)()>, 5> kinds{
-        [&] { return choose_.integer(); }, [&] { return choose_.integers(choose_.below(7)); },
-        [&] { return choose_.real(); }, [&] { return std::string(choose_.among(kWords)); },
-        [&] { return std::vector<double>(choose_.below(5), choose_.real()); }};
-    node.attributes.push_back({name, choose_.among(kinds)()});
+    std::erase_if(node.attributes, [&](const sdk::Attribute& one) { return one.name() == name; });
+    const std::array<std::function<sdk::Attribute()>, 5> kinds{
+        [&] { return sdk::Attribute(name, choose_.integer()); },
+        [&] { return sdk::Attribute(name, choose_.integers(choose_.below(7))); },
+        [&] { return sdk::Attribute(name, choose_.real()); },
+        [&] { return sdk::Attribute(name, choose_.among(kWords)); },
+        [&] {
+          return sdk::Attribute(name, std::vector<double>(choose_.below(5), choose_.real()));
+        }};
+    node.attributes.push_back(choose_.among(kinds)());
+  }
+
+  void set_list_item(sdk::Attribute& attribute) {
+    if (const auto* old = std::get_if<Shape>(&attribute.content());
+        old != nullptr && !old->empty()) {
+      Shape list = *old;
+      choose_.among(list) = choose_.integer();
+      attribute = sdk::Attribute(attribute.name(), list);
+    }
   }
 
   void set_element(Array& array) {
@@ -157,14 +172,11 @@ class Spoiler {
     }
   }
 
-  void spoil(Sketch::Node& node) {
+  void mutate(GraphBuilder::Node& node) {
     const size_t way = choose_.below(6);
-    auto& tensors = choose_.below(2) == 0 ? draft_.constants : draft_.inputs;
+    auto& tensors = choose_.below(2) == 0 ? builder_.constants : builder_.inputs;
     if (way == 0 && !node.attributes.empty()) {
-      if (auto* list = std::get_if<Shape>(&choose_.among(node.attributes).value);
-          list != nullptr && !list->empty()) {
-        choose_.among(*list) = choose_.integer();
-      }
+      set_list_item(choose_.among(node.attributes));
     } else if (way <= 1) {
       set_attribute(node);
     } else if (way == 2 && !tensors.empty()) {
@@ -184,8 +196,8 @@ class Spoiler {
   }
 
   Choices choose_;
-  cli::conform::Draft draft_;
-  int64_t opset_ = 18;
+  cli::conform::CaseBuilder builder_;
+  int64_t doomed_allocation_;
 };
 
 }  // namespace
@@ -193,7 +205,7 @@ class Spoiler {
 void try_operator(std::string_view input) {
   constexpr size_t kMostChoices = 128;
   require(!input.empty() && input.size() <= kMostChoices, "there are too few or too many choices");
-  Spoiler(input.substr(1)).run(static_cast<uint8_t>(input[0]));
+  CaseMutator(input.substr(1)).run(static_cast<uint8_t>(input[0]));
 }
 
 }  // namespace hexrun::fuzz

@@ -1,101 +1,128 @@
-// Cases of functions of one, two and three elements.
+// Cases of the elementwise operators: unary and binary ones, activations, casts and QDQ.
 #include "conform/generators/generators.hpp"
 
 namespace hexrun::cli::conform {
 namespace {
 
-Fill floats(Draft& d) {
-  const auto reach = d.one_of({1e-3, 1.0, 4.0, 30.0});
-  return {HXR_F32, -reach, reach, d.chance(0.5)};
+ValueRange floats(CaseBuilder& builder) {
+  const auto reach = builder.one_of({1e-3, 1.0, 4.0, 30.0});
+  return {HXR_F32, -reach, reach, builder.chance(0.5)};
 }
 
-Generator unary(const std::string& op, const std::vector<Attribute>& attributes = {}) {
-  return {op, [=](Draft& d) {
-            const Shape shape = d.shape();
-            d.least_size = 0;
-            return d.op(op, {d.awkward(shape, op == "not" ? kBooleans : floats(d))}, attributes);
+/// Adds the node under test, which reads `x`.
+using UnaryNode = std::function<Name(CaseBuilder&, const Name& x)>;
+
+UnaryNode plain_node(const std::string& op) {
+  return [=](CaseBuilder& builder, const Name& x) { return builder.op(op, {x}); };
+}
+
+/// The operator alone, on inputs that may hold infinities and NaN.
+Generator unary_on_special_values(const std::string& op, const UnaryNode& add_node) {
+  return {op, [=](CaseBuilder& builder) {
+            const Shape shape = builder.shape();
+            builder.min_scale = 0;
+            return add_node(
+                builder, builder.strided_input(shape, op == "not" ? kBooleans : floats(builder)));
           }};
 }
 
-/// Where an infinity would be multiplied by 0, or a huge argument reduced, backends may differ.
-Generator activation(const std::string& op, const std::vector<Attribute>& attributes = {}) {
-  return {op, [=](Draft& d) {
-            const Shape shape = d.shape();
-            const auto reach = d.one_of({1e-3, 4.0, 30.0});
-            return d.epilogue(d.op(op, {d.awkward(shape, {HXR_F32, -reach, reach})}, attributes),
-                              shape);
+/// The operator with an epilogue, on moderate inputs. Backends may differ where an infinity would
+/// be multiplied by 0, or where a huge argument would be reduced.
+Generator unary_on_finite_values(const std::string& op, const UnaryNode& add_node) {
+  return {op, [=](CaseBuilder& builder) {
+            const Shape shape = builder.shape();
+            const auto reach = builder.one_of({1e-3, 4.0, 30.0});
+            return builder.epilogue(
+                add_node(builder, builder.strided_input(shape, {HXR_F32, -reach, reach})), shape);
           }};
+}
+
+Generator activation(const base::ActivationInfo& info) {
+  const UnaryNode add_node = [=](CaseBuilder& builder, const Name& x) {
+    return builder.activation(info, x);
+  };
+  // These four multiply their input by nothing, so every backend must agree on their infinities.
+  using enum base::ActivationKind;
+  const bool takes_infinities =
+      info.kind == kRelu || info.kind == kClamp || info.kind == kSigmoid || info.kind == kTanh;
+  return takes_infinities ? unary_on_special_values(info.name, add_node)
+                          : unary_on_finite_values(info.name, add_node);
 }
 
 Generator binary(const std::string& op) {
   return {op,
-          [=](Draft& d) {
-            const Shape shape = d.shape();
-            Fill fill = d.chance(0.8) ? Fill{HXR_F32, -3, 3, op != "mod" && d.chance(0.5)}
-                                      : Fill{d.one_of({HXR_I32, HXR_I64}), 1, 9};
-            fill = op == "and" || op == "or" ? kBooleans : fill;
-            const Name a = d.awkward(d.narrowed(shape), fill);
-            const Name b = d.chance(0.1) ? a : d.operand(d.narrowed(shape), fill);
-            return d.op(op, d.chance(0.5) ? Names{a, b} : Names{b, a});
+          [=](CaseBuilder& builder) {
+            const Shape shape = builder.shape();
+            ValueRange range = builder.chance(0.8)
+                                   ? ValueRange{HXR_F32, -3, 3, op != "mod" && builder.chance(0.5)}
+                                   : ValueRange{builder.one_of({HXR_I32, HXR_I64}), 1, 9};
+            range = op == "and" || op == "or" ? kBooleans : range;
+            const Name a = builder.strided_input(builder.broadcastable_to(shape), range);
+            const Name b =
+                builder.chance(0.1) ? a : builder.operand(builder.broadcastable_to(shape), range);
+            return builder.op(op, builder.chance(0.5) ? Names{a, b} : Names{b, a});
           },
           2};
 }
 
-Name prelu(Draft& d) {
-  const Shape shape = d.shape();
-  return d.op("prelu", {d.awkward(shape), d.operand(d.narrowed(shape))});
+Name prelu(CaseBuilder& builder) {
+  const Shape shape = builder.shape();
+  return builder.op(
+      "prelu", {builder.strided_input(shape), builder.operand(builder.broadcastable_to(shape))});
 }
 
-Name where(Draft& d) {
-  const Shape shape = d.shape();
-  const Name x = d.awkward(d.narrowed(shape));
-  const Name condition =
-      d.chance(0.5) ? d.op("less", {x, d.scalar(0)}) : d.awkward(d.narrowed(shape), kBooleans);
-  return d.epilogue(d.op("where", {condition, x, d.operand(d.narrowed(shape))}), shape);
+Name where(CaseBuilder& builder) {
+  const Shape shape = builder.shape();
+  const Name x = builder.strided_input(builder.broadcastable_to(shape));
+  const Name condition = builder.chance(0.5)
+                             ? builder.op("less", {x, builder.scalar(0)})
+                             : builder.strided_input(builder.broadcastable_to(shape), kBooleans);
+  return builder.epilogue(
+      builder.op("where", {condition, x, builder.operand(builder.broadcastable_to(shape))}), shape);
 }
 
-Name cast(Draft& d) {
-  const Fill from =
-      d.one_of({floats(d), kBooleans, Fill{HXR_I32, -1e9, 1e9}, Fill{HXR_I64, -1e15, 1e15},
-                Fill{HXR_I64, -3, 3}, Fill{HXR_U8, 0, 255}});
-  return d.op("cast", {d.awkward(d.shape(), from)},
-              {{"to", d.one_of<int64_t>({HXR_F32, HXR_F32, HXR_BOOL, HXR_I32, HXR_I64})}});
+Name cast(CaseBuilder& builder) {
+  const ValueRange from = builder.one_of(
+      {floats(builder), kBooleans, ValueRange{HXR_I32, -1e9, 1e9}, ValueRange{HXR_I64, -1e15, 1e15},
+       ValueRange{HXR_I64, -3, 3}, ValueRange{HXR_U8, 0, 255}});
+  return builder.op(
+      "cast", {builder.strided_input(builder.shape(), from)},
+      {{"to", builder.one_of<int64_t>({HXR_F32, HXR_F32, HXR_BOOL, HXR_I32, HXR_I64})}});
 }
 
 Generator quantization(const std::string& op) {
-  return {op, [=](Draft& d) {
-            const Shape shape = d.shape();
-            const Fill bytes = d.one_of({Fill{HXR_U8, 0, 255}, Fill{HXR_I8, -128, 127}});
-            const Name x = d.awkward(shape, op == "quantize" ? Fill{HXR_F32, -9, 9} : bytes);
-            return d.op(op, {x, d.scalar(0.0625), d.constant({}, bytes)});
+  return {op, [=](CaseBuilder& builder) {
+            const Shape shape = builder.shape();
+            const ValueRange bytes =
+                builder.one_of({ValueRange{HXR_U8, 0, 255}, ValueRange{HXR_I8, -128, 127}});
+            const Name x =
+                builder.strided_input(shape, op == "quantize" ? ValueRange{HXR_F32, -9, 9} : bytes);
+            return builder.op(op, {x, builder.scalar(0.0625), builder.constant({}, bytes)});
           }};
 }
 
 }  // namespace
 
-Fill any_fill(Draft& draft) {
-  return draft.chance(0.6) ? Fill()
-                           : draft.one_of({kBooleans, Fill{HXR_I32, -1e9, 1e9},
-                                           Fill{HXR_I64, -1e15, 1e15}, Fill{HXR_U8, 0, 255}});
+ValueRange any_value_range(CaseBuilder& builder) {
+  return builder.chance(0.6)
+             ? ValueRange()
+             : builder.one_of({kBooleans, ValueRange{HXR_I32, -1e9, 1e9},
+                               ValueRange{HXR_I64, -1e15, 1e15}, ValueRange{HXR_U8, 0, 255}});
 }
 
 Generators elementwise_generators() {
-  const std::vector<Attribute> gate{{"alpha", 0.2}, {"beta", 0.5}};
-  Generators all{unary("clamp", {{"min", -0.5}, {"max", 2.0}}),
-                 activation("leaky_relu", {{"alpha", 0.1}}),
-                 activation("hard_sigmoid", gate),
-                 activation("hard_swish", gate),
-                 {"prelu", prelu},
+  Generators all{{"prelu", prelu},
                  {"where", where, 2},
                  {"cast", cast, 3},
                  quantization("quantize"),
                  quantization("dequantize")};
-  for (const char* op : {"neg", "abs", "relu", "floor", "ceil", "round", "round_away", "sqrt",
-                         "exp", "expm1", "log", "log1p", "erf", "tanh", "sigmoid", "not"}) {
-    all.push_back(unary(op));
+  std::ranges::transform(base::kActivations, std::back_inserter(all), activation);
+  for (const char* op : {"neg", "abs", "floor", "ceil", "round", "round_away", "sqrt", "exp",
+                         "expm1", "log", "log1p", "erf", "not"}) {
+    all.push_back(unary_on_special_values(op, plain_node(op)));
   }
-  for (const char* op : {"sin", "cos", "silu", "gelu", "gelu_tanh"}) {
-    all.push_back(activation(op));
+  for (const char* op : {"sin", "cos"}) {
+    all.push_back(unary_on_finite_values(op, plain_node(op)));
   }
   for (const char* op : {"add", "sub", "mul", "div", "mod", "pow", "max", "min", "equal", "less",
                          "less_equal", "and", "or"}) {

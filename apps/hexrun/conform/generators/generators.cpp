@@ -4,9 +4,9 @@ namespace hexrun::cli::conform {
 
 Generators all_generators() {
   Generators all;
-  for (const auto family :
-       {elementwise_generators, movement_generators, indexing_generators, reduction_generators,
-        window_generators, product_generators, pattern_generators, layer_generators}) {
+  for (const auto family : {elementwise_generators, data_movement_generators, indexing_generators,
+                            reduction_generators, conv_pool_generators, matmul_generators,
+                            fusion_pattern_generators, timed_layer_generators}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;

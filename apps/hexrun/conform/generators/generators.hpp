@@ -3,16 +3,17 @@
 
 #include <functional>
 
-#include "conform/draft.hpp"
+#include "conform/case_builder.hpp"
 
 namespace hexrun::cli::conform {
 
 struct Generator {
-  std::string op;  ///< That it is about. A case is declined if the device takes no such node.
-  std::function<Name(Draft&)> write;  ///< Returns the last output.
-  int weight = 1;                     ///< Multiplies its number of cases.
+  std::string
+      op;  ///< The operator under test. A case is declined if the device takes no such node.
+  std::function<Name(CaseBuilder&)> write;  ///< Returns the last output.
+  int weight = 1;                           ///< This multiplies --count.
   std::string name = op;
-  bool is_timed = false;  ///< It has one case, of one shape.
+  bool is_timed = false;  ///< A timed generator has one case, of one shape.
 };
 
 using Generators = std::vector<Generator>;
@@ -21,20 +22,21 @@ Generators all_generators();
 
 Generators elementwise_generators();
 Generators indexing_generators();
-Generators layer_generators();
-Generators movement_generators();
-Generators pattern_generators();
-Generators product_generators();
+Generators timed_layer_generators();
+Generators data_movement_generators();
+Generators fusion_pattern_generators();
+Generators matmul_generators();
 Generators reduction_generators();
-Generators window_generators();
+Generators conv_pool_generators();
 
-/// Mostly f32, and otherwise integers or booleans.
-Fill any_fill(Draft& draft);
+/// Picks mostly f32, and otherwise integers or booleans.
+ValueRange any_value_range(CaseBuilder& builder);
 
-/// Weights that keep a sum of this many terms near 1.
-Fill weights_for(int64_t terms);
+/// The range of weights that keeps a sum of this many terms near 1.
+ValueRange weight_range(int64_t terms);
 
 /// A 3 by 3 or a pointwise convolution with a bias, which keeps its input's size.
-Name same_size_conv(Draft& draft, const Name& x, int64_t from, int64_t to, int64_t groups = 1);
+Name same_size_conv(CaseBuilder& builder, const Name& x, int64_t from, int64_t to,
+                    int64_t groups = 1);
 
 }  // namespace hexrun::cli::conform

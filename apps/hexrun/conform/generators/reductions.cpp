@@ -4,62 +4,66 @@
 namespace hexrun::cli::conform {
 namespace {
 
-/// Now and then with one very long axis, which backends split.
-Shape lines(Draft& d) {
-  if (d.chance(0.8)) {
-    return d.shape(1);
+/// Now and then the shape has one very long axis, whose reduction backends split.
+Shape reduced_shape(CaseBuilder& builder) {
+  if (builder.chance(0.8)) {
+    return builder.shape(1);
   }
-  return d.chance(0.5) ? Shape{d.pick(1, 5), d.extent(2000, 9000)}
-                       : Shape{d.extent(2000, 9000), d.pick(1, 8)};
+  return builder.chance(0.5) ? Shape{builder.pick(1, 5), builder.extent(2000, 9000)}
+                             : Shape{builder.extent(2000, 9000), builder.pick(1, 8)};
 }
 
-Generator reduction(const std::string& op, const Fill& fill) {
-  return {
-      op,
-      [=](Draft& d) {
-        const Shape shape = lines(d);
-        const Name x = d.awkward(shape, fill);
-        return d.epilogue(
-            d.op(op, {x}, {{"axes", d.some_axes(std::ssize(shape))}, {"keep_dims", d.chance(0.5)}}),
-            {});
-      },
-      3};
+Generator reduction(const std::string& op, const ValueRange& range) {
+  return {op,
+          [=](CaseBuilder& builder) {
+            const Shape shape = reduced_shape(builder);
+            const Name x = builder.strided_input(shape, range);
+            return builder.epilogue(builder.op(op, {x},
+                                               {{"axes", builder.some_axes(std::ssize(shape))},
+                                                {"keep_dims", builder.chance(0.5)}}),
+                                    {});
+          },
+          3};
 }
 
-Name softmax(Draft& d) {
-  const Shape shape = lines(d);
-  const Fill fill =
-      d.one_of({Fill{HXR_F32, -5, 5}, Fill{HXR_F32, 200, 210}, Fill{HXR_F32, -300, 0}});
-  return d.epilogue(
-      d.op("softmax", {d.awkward(shape, fill)}, {{"axis", d.pick(0, std::ssize(shape) - 1)}}),
-      shape);
+Name softmax(CaseBuilder& builder) {
+  const Shape shape = reduced_shape(builder);
+  const ValueRange range = builder.one_of(
+      {ValueRange{HXR_F32, -5, 5}, ValueRange{HXR_F32, 200, 210}, ValueRange{HXR_F32, -300, 0}});
+  return builder.epilogue(builder.op("softmax", {builder.strided_input(shape, range)},
+                                     {{"axis", builder.pick(0, std::ssize(shape) - 1)}}),
+                          shape);
 }
 
 /// The epsilon keeps a line of two close numbers from magnifying their rounding.
-Name layer_norm(Draft& d) {
-  const Shape shape = lines(d);
-  const Shape axes = d.chance(0.6) ? Shape{std::ssize(shape) - 1} : d.some_axes(std::ssize(shape));
-  const Name x = d.awkward(shape, d.one_of({Fill(), Fill{HXR_F32, 8, 10}}));
-  return d.epilogue(
-      d.op("layer_norm", {x}, {{"axes", axes}, {"epsilon", 1e-2}, {"keep_mean", d.chance(0.3)}}),
+Name layer_norm(CaseBuilder& builder) {
+  const Shape shape = reduced_shape(builder);
+  const Shape axes =
+      builder.chance(0.6) ? Shape{std::ssize(shape) - 1} : builder.some_axes(std::ssize(shape));
+  const Name x =
+      builder.strided_input(shape, builder.one_of({ValueRange(), ValueRange{HXR_F32, 8, 10}}));
+  return builder.epilogue(
+      builder.op("layer_norm", {x},
+                 {{"axes", axes}, {"epsilon", 1e-2}, {"keep_mean", builder.chance(0.3)}}),
       shape);
 }
 
 /// An operator along one axis, with flags that are set at random.
 Generator along_axis(const std::string& op, const Names& flags) {
-  return {op, [=](Draft& d) {
-            const Shape shape = d.shape(1);
-            std::vector<Attribute> attributes{{"axis", d.pick(0, std::ssize(shape) - 1)}};
+  return {op, [=](CaseBuilder& builder) {
+            const Shape shape = builder.shape(1);
+            const int64_t axis = builder.pick(0, std::ssize(shape) - 1);
+            sdk::Attributes attributes{{"axis", axis}};
             for (const std::string& flag : flags) {
-              attributes.push_back({flag, d.chance(0.5)});
+              attributes.emplace_back(flag, builder.chance(0.5));
             }
             if (op != "top_k") {
-              return d.op(op, {d.awkward(shape)}, attributes);
+              return builder.op(op, {builder.strided_input(shape)}, attributes);
             }
-            const int64_t count = (shape[std::get<int64_t>(attributes[0].value)] + 1) / 2;
-            const Names results =
-                d.several(2, op, {d.awkward(shape), d.ints({count}, true)}, attributes);
-            d.output(results[0]);
+            const int64_t count = (shape[axis] + 1) / 2;
+            const Names results = builder.multi_output_op(
+                2, op, {builder.strided_input(shape), builder.ints({count}, true)}, attributes);
+            builder.output(results[0]);
             return results[1];
           }};
 }
