@@ -1,4 +1,14 @@
-// Gauss and Jordan's elimination, with partial pivoting, for determinants and inverses.
+// Gauss-Jordan elimination with partial pivoting, for determinants, inverses and linear systems.
+//
+// It reduces the augmented matrix [A | B] to [I | A⁻¹B]:
+//
+//   for each column c of A:
+//     swap row c with the row r >= c that has the largest |a[r][c]|
+//     divide row c by the pivot a[c][c]
+//     subtract a[r][c] × row c from every other row r
+//
+// det(A) is the product of the pivots, negated once for each swap. See Press and others, "Numerical
+// Recipes", section 2.1.
 #pragma once
 
 #include <algorithm>
@@ -10,9 +20,9 @@
 
 namespace hexrun::base {
 
-/// The matrix has `size` rows, and may have more columns. Turns its leading square into the
-/// identity, and returns that square's determinant. If that is singular, it gives nothing.
-inline std::optional<double> eliminate(std::span<double> matrix, size_t size) {
+/// Reduces a row-major matrix of `size` rows and at least `size` columns, in place. Returns the
+/// determinant of its leading square, or nothing if that square is singular.
+inline std::optional<double> gauss_jordan(std::span<double> matrix, size_t size) {
   const size_t width = size > 0 ? matrix.size() / size : 0;
   const auto row = [&](size_t index) { return matrix.subspan(index * width, width); };
   double determinant = 1;

@@ -7,26 +7,26 @@
 
 namespace hexrun::base {
 
-/// The items, one after another along an axis that they have or, with `stacks`, a new one.
-struct Joined {
-  Joined(TensorList list, int64_t given_axis, bool stacks) : items(std::move(list)) {
-    require(!items.empty(), "it has no tensors to join");
+/// Checks that the items can be concatenated along one of their axes or, with `stacks`, stacked
+/// along a new one, and works out the result's type.
+struct ListConcat {
+  ListConcat(TensorList list, int64_t given_axis, bool stacks) : items(std::move(list)) {
+    require(!items.empty(), "the list has no tensors to join, and needs at least one");
     const TensorView& first = items[0];
     dtype = first.dtype;
     axis = sdk::normalize_axis(given_axis, first.rank + (stacks ? 1 : 0));
     for (const TensorView& item : items) {
-      require(item.rank == first.rank && item.dtype == dtype, "it cannot join ", first, " and ",
-              item);
+      require(item.rank == first.rank && item.dtype == dtype, "cannot join ", first, " and ", item, ": the items must have one type and one rank");
       Shape rest = item.copy_shape();
       rest.insert(rest.begin() + axis, stacks ? 1 : 0, 1);
       extents.push_back(std::exchange(rest[axis], 0));
-      require(shape.empty() || shape == rest, "it cannot join ", first, " and ", item);
+      require(shape.empty() || shape == rest, "cannot join ", first, " and ", item, ": the items may differ only along axis ", axis);
       shape = rest;
     }
     shape[axis] = std::reduce(extents.begin(), extents.end());
   }
 
-  /// Makes an output of the call.
+  /// Allocates an output of the call, and copies the items into it.
   void write(sdk::Call call, size_t output) const {
     auto* next = static_cast<std::byte*>(call.allocate_output(output, {dtype, shape}).data);
     const int64_t blocks = count_elements(shape) > 0 ? count_elements(Dims(shape).first(axis)) : 0;

@@ -19,7 +19,7 @@ inline hxr_dtype from_onnx_dtype(int64_t code) {
       {0, "float8e5m2fnuz"}, {0, "uint4"}, {0, "int4"}, {0, "float4e2m1"}, {0, "float8e8m0"},
       {0, "uint2"}, {0, "int2"}, {0, "float6e2m3"}, {0, "float6e3m2"}}};
   // clang-format on
-  require(code > 0, "it has no element type");
+  require(code > 0, "the element type must be one of ONNX's, but is undefined (code ", code, ")");
   supported_if(code < std::ssize(kRows), "the element type ", code, " is not implemented");
   supported_if(kRows[code].name.empty(), "the element type ", kRows[code].name,
                " is not implemented");

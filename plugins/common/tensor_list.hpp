@@ -1,11 +1,22 @@
-// A list of tensors, packed into 64-bit words so that control flow carries it like any tensor.
+// A list of tensors (an ONNX sequence or a Paddle tensor array), packed into 64-bit words so that
+// control flow carries it like any other tensor.
 //
-// The words are a log that only grows, so an edit extends the old list's memory in place, and the
-// old list stays valid. The log holds items and the nodes of a persistent search tree over their
-// positions, and ends with the tree's root and the count of words that are still in use. An edit
-// appends its items and a copy of each node on its path, so edits and reads take O(log n). The tree
-// is kept balanced as a randomised binary search tree (Martinez and Roura, 1998): a join takes each
-// side's root with a chance in proportion to that side's size.
+// The list is a persistent randomised binary search tree, keyed by position, in an append-only log:
+//
+//   log  = (item | node)... root live_words
+//   item = dtype rank dims... lod_size lod... elements...
+//   node = left right count item
+//
+// An edit is two splits and two joins, each of which copies the nodes on one path:
+//
+//   (before, rest) = split(root, position)
+//   (_, after)     = split(rest, erased)
+//   root           = join(join(before, inserted), after)
+//
+// So reads and edits take O(log n) time, an edit extends the old list's memory in place, and the
+// old list stays valid. A join takes each side's root with a probability in proportion to that
+// side's size, which keeps the tree balanced (Martínez and Roura, "Randomized Binary Search Trees",
+// 1998). The log is compacted once more than half of it is dead.
 #pragma once
 
 #include <cstring>
@@ -19,7 +30,8 @@ namespace hexrun::base {
 
 using TensorList = std::vector<TensorView>;
 
-/// Borrows its words, which are untrusted. No words at all are the empty list.
+/// Borrows its words, which are untrusted, so every read checks them. Zero words are the empty
+/// list.
 class PackedList {
  public:
   explicit PackedList(Dims words = {}) : log_(words) {
@@ -63,7 +75,7 @@ class PackedList {
     return all;
   }
 
-  /// Gives the type of a tensor of so many words.
+  /// Returns the type of an output tensor that holds so many words.
   using TypeOf = std::function<std::pair<hxr_dtype, Shape>(int64_t words)>;
 
   /// Makes an output of the call: this list, which is one of its inputs, with `erased` items from
@@ -100,7 +112,7 @@ class PackedList {
   /// A balanced tree of any size is far shallower.
   static constexpr int kMaxDepth = 256;
 
-  static void check(bool holds) { require(holds, "its input is not a list of tensors"); }
+  static void check(bool holds) { require(holds, "the input must be a sequence or a tensor array, but its bytes do not hold one"); }
 
   static int64_t element_words(const TensorView& item) {
     return static_cast<int64_t>(item.bytes() + 7) / 8;

@@ -13,8 +13,13 @@ using sdk::Values;
 
 const GraphProto& graph_of(const NodeProto& node, Name name) {
   const auto found = std::ranges::find(node.attributes, name, &AttributeProto::name);
-  require(found != node.attributes.end() && found->graph.size() == 1, "it has no ", name);
+  require(found != node.attributes.end() && found->graph.size() == 1, "attribute '", name, "' must hold one graph, but is missing or holds none");
   return found->graph[0];
+}
+
+/// `signature` completes "the body must take ...".
+void require_body_fits(bool fits, const NodeProto& node, const GraphProto& body, std::string_view signature) {
+require(fits, "the body must take ", signature, ", but has ", body.inputs.size(), " inputs and ", body.outputs.size(), " outputs, where the node has ", node.inputs.size(), " and ", node.outputs.size());
 }
 
 void add_outputs(Builder body, const Values& values) {
@@ -23,11 +28,10 @@ void add_outputs(Builder body, const Values& values) {
 
 Values add_branch(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
                   const BodyImporter& import) {
-  require(spec.inputs.size() == 1 && spec.inputs[0], "it needs one condition");
+  require(spec.inputs.size() == 1 && spec.inputs[0], "the condition must be given, as the only input, but the node has ", spec.inputs.size(), " inputs");
   for (const char* name : {"else_branch", "then_branch"}) {
     const GraphProto& graph = graph_of(node, name);
-    require(graph.outputs.size() == spec.num_outputs, "it has ", spec.num_outputs,
-            " outputs, but its ", name, " has ", graph.outputs.size());
+    require(graph.outputs.size() == spec.num_outputs, "the ", name, " must have the node's ", spec.num_outputs, " outputs, but has ", graph.outputs.size());
     spec.attributes.emplace_back(
         name, builder.body([&](Builder body) { add_outputs(body, import(graph, body, {})); }));
   }
@@ -50,12 +54,11 @@ Value nothing_of(Builder builder, const ValueInfoProto& declared) {
 /// The count of iterations and the condition are carried too, before the node's own values.
 Values add_loop(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
                 const BodyImporter& import) {
-  const GraphProto& graph = graph_of(node, "body");
-  spec.inputs.resize(std::max<size_t>(spec.inputs.size(), 2));
-  require(graph.inputs.size() >= spec.inputs.size() &&
+const GraphProto& graph = graph_of(node, "body");
+spec.inputs.resize(std::max<size_t>(spec.inputs.size(), 2));
+  require_body_fits(graph.inputs.size() >= spec.inputs.size() &&
               graph.outputs.size() + 1 >= spec.inputs.size() &&
-              graph.outputs.size() > spec.num_outputs,
-          "its body does not fit its inputs and outputs");
+              graph.outputs.size() > spec.num_outputs, node, graph, "the index, the condition and the carried values, and give the condition, the carried values and the scan outputs");
   const auto op = [&](Builder in, const char* name, const Values& operands) {
     return in.node({.op = name, .inputs = operands, .name = spec.name})[0];
   };
@@ -103,7 +106,7 @@ Values add_loop(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
 }
 
 /// Adds nodes that carry the name of the one that is being read.
-struct Writer {
+struct NodeWriter {
   Value base(const char* op, const Values& operands) const {
     return builder.node({.op = op, .inputs = operands, .name = name})[0];
   }
@@ -120,14 +123,14 @@ struct Writer {
 };
 
 /// Gives the next states and then what is collected, from the index and the states.
-using Step = std::function<Values(const Writer&, Value index, const Values& states)>;
+using LoopStep = std::function<Values(const NodeWriter&, Value index, const Values& states)>;
 
 /// Returns the last states, and then what was collected, for which `nothing` stands if `count` is
 /// 0.
-Values repeat(const Writer& out, Value count, const Values& states, const Values& nothing,
-              const Step& step) {
+Values repeat(const NodeWriter& out, Value count, const Values& states, const Values& nothing,
+              const LoopStep& step) {
   const auto fill = [&](Builder body) {
-    const Writer in{body, out.name};
+    const NodeWriter in{body, out.name};
     Values carried(1 + states.size());
     std::ranges::generate(carried, [&] { return body.input("", {}); });
     const Value next = in.base("add", {carried[0], in.number(1)});
@@ -160,38 +163,39 @@ Values named(Builder builder, const sdk::NodeSpec& spec, Values values) {
 /// Entry `index` of a list attribute, which is all zeros if it is missing.
 int64_t entry_of(const NodeProto& node, Name list, size_t index) {
   const auto found = std::ranges::find(node.attributes, list, &AttributeProto::name);
-  require(found == node.attributes.end() || index < found->ints.size(), "its ", list,
-          " is too short");
-  return found != node.attributes.end() ? found->ints[index] : 0;
+  if (found == node.attributes.end()) {
+return 0;
+}
+require(index < found->ints.size(), "attribute '", list, "' must have at least ", index + 1, " entries, but has ", found->ints.size());
+return found->ints[index];
 }
 
 void require_operands(const Values& operands) {
   require(!operands.empty() && std::ranges::all_of(operands, [](Value one) { return !!one; }),
-          "an input is missing");
+          "the operator needs all of its inputs, and at least one, but one is left out");
 }
 
 /// A scan runs for its longest input, so that reading a shorter one is an error.
-Value longer(const Writer& out, Value count, Value input, int64_t axis) {
+Value longer(const NodeWriter& out, Value count, Value input, int64_t axis) {
   return out.base("max",
                   {count, out.onnx("Gather", {out.onnx("Shape", {input}), out.number(axis)})});
 }
 
-Values scan(const NodeProto& node, const Writer& out, const Values& operands,
+Values scan(const NodeProto& node, const NodeWriter& out, const Values& operands,
             const BodyImporter& import) {
   const GraphProto& graph = graph_of(node, "body");
   const int64_t scanned = entry_of(node, "num_scan_inputs", 0);
-  require(scanned > 0 && scanned <= std::ssize(operands) &&
+  require_body_fits(scanned > 0 && scanned <= std::ssize(operands) &&
               graph.inputs.size() == operands.size() &&
               graph.outputs.size() + scanned >= operands.size() &&
-              graph.outputs.size() >= node.outputs.size(),
-          "its body does not fit its inputs and outputs");
+              graph.outputs.size() >= node.outputs.size(), node, graph, "each state and each of num_scan_inputs, and give the states and the scan outputs");
   const Values states(operands.begin(), operands.end() - scanned);
   const auto axis_of = [&](size_t input) { return entry_of(node, "scan_input_axes", input); };
   Value count = out.number(0);
   for (int64_t i = 0; i < scanned; ++i) {
     count = longer(out, count, operands[states.size() + i], axis_of(i));
   }
-  const Step step = [&](const Writer& in, Value index, Values inputs) {
+  const LoopStep step = [&](const NodeWriter& in, Value index, Values inputs) {
     for (int64_t i = 0; i < scanned; ++i) {
       const bool is_reversed =
           entry_of(node, "scan_input_directions", i) + entry_of(node, "directions", i) != 0;
@@ -218,15 +222,15 @@ Values scan(const NodeProto& node, const Writer& out, const Values& operands,
 /// In version 8 every input and output has a batch, whose items are scanned one by one.
 Values add_scan(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
                 const BodyImporter& import) {
-  const Writer out{builder, spec.name};
+  const NodeWriter out{builder, spec.name};
   if (spec.version >= 9) {
     require_operands(spec.inputs);
     return named(builder, spec, scan(node, out, spec.inputs, import));
   }
-  supported_if(!spec.inputs.empty() && !spec.inputs[0], "its sequence_lens are not implemented");
+  supported_if(!spec.inputs.empty() && !spec.inputs[0], "the input 'sequence_lens' of opset 8 is not implemented");
   const Values batches(spec.inputs.begin() + 1, spec.inputs.end());
   require_operands(batches);
-  const Step step = [&](const Writer& in, Value index, const Values& /*states*/) {
+  const LoopStep step = [&](const NodeWriter& in, Value index, const Values& /*states*/) {
     Values items = batches;
     std::ranges::for_each(items, [&](Value& item) { item = in.onnx("Gather", {item, index}); });
     return scan(node, in, items, import);
@@ -243,10 +247,9 @@ Values add_sequence_map(const NodeProto& node, Builder builder, sdk::NodeSpec sp
                         const BodyImporter& import) {
   const GraphProto& graph = graph_of(node, "body");
   require_operands(spec.inputs);
-  require(graph.inputs.size() == spec.inputs.size() && graph.outputs.size() == spec.num_outputs,
-          "its body does not fit its inputs and outputs");
-  const Writer out{builder, spec.name};
-  const Step step = [&](const Writer& in, Value index, Values sequences) {
+  require_body_fits(graph.inputs.size() == spec.inputs.size() && graph.outputs.size() == spec.num_outputs, node, graph, "a value for each input, and give one for each output");
+  const NodeWriter out{builder, spec.name};
+  const LoopStep step = [&](const NodeWriter& in, Value index, Values sequences) {
     Values items = spec.inputs;
     std::ranges::for_each(items, [&](Value& item) {
       item = in.onnx("item_or_whole", {item, index});
@@ -268,7 +271,7 @@ Values add_sequence_map(const NodeProto& node, Builder builder, sdk::NodeSpec sp
 
 Values add_optional(const NodeProto& /*node*/, Builder builder, sdk::NodeSpec spec,
                     const BodyImporter& /*import*/) {
-  require(spec.num_outputs == 1, "it needs one output");
+  require(spec.num_outputs == 1, "Optional must have one output, but has ", spec.num_outputs);
   return {!spec.inputs.empty() && spec.inputs[0] ? spec.inputs[0] : builder.absent()};
 }
 

@@ -12,7 +12,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
 
 template <class T>
-std::string_view bytes_of(const std::vector<T>& list) {
+std::string_view list_bytes(const std::vector<T>& list) {
   return {reinterpret_cast<const char*>(list.data()), list.size() * sizeof(T)};
 }
 
@@ -24,13 +24,12 @@ size_t external_number(const TensorProto& proto, Name key, size_t fallback) {
   const Name digits = found->second;
   size_t number = 0;
   const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), number);
-  require(failure == std::errc() && end == digits.end(), "its external ", key, " '", digits,
-          "' is not a size");
+  require(failure == std::errc() && end == digits.end(), "the external data's ", key, " must be a number of bytes, but is '", digits, "'");
   return number;
 }
 
 std::string_view external(const TensorProto& proto, const hxr_source& source, size_t needed) {
-  require(proto.external_data.contains("location"), "its external data has no location");
+  require(proto.external_data.contains("location"), "the tensor is marked as external data, but has no location");
   const std::string location(proto.external_data.at("location"));
   const void* bytes = nullptr;
   size_t size = 0;
@@ -38,8 +37,7 @@ std::string_view external(const TensorProto& proto, const hxr_source& source, si
 
   const size_t offset = external_number(proto, "offset", 0);
   const size_t length = external_number(proto, "length", needed);
-  require(offset <= size && length <= size - offset, "it needs ", length, " bytes at offset ",
-          offset, " of '", location, "', which has only ", size, " and may be truncated");
+  require(offset <= size && length <= size - offset, "the external data needs ", length, " bytes at offset ", offset, " of '", location, "', but that file has only ", size, " and may be truncated");
   return {static_cast<const char*>(bytes) + offset, length};
 }
 
@@ -54,15 +52,14 @@ Elements::Elements(const TensorProto& proto, const hxr_source& source)
   } else {
     bytes = proto.raw_data ? *proto.raw_data : typed(proto);
   }
-  require(bytes.size() == needed, "it holds ", bytes.size(), " bytes, but ", view_, " takes ",
-          needed);
+  require(bytes.size() == needed, view_, " takes ", needed, " bytes, but the file holds ", bytes.size());
   view_.data = const_cast<char*>(bytes.data());
 }
 
 /// The integer fields also hold booleans, and the bits of 16-bit floats.
 std::string_view Elements::typed(const TensorProto& proto) {
   if (view_.dtype == HXR_F32 || view_.dtype == HXR_F64) {
-    return view_.dtype == HXR_F32 ? bytes_of(proto.floats) : bytes_of(proto.doubles);
+    return view_.dtype == HXR_F32 ? list_bytes(proto.floats) : list_bytes(proto.doubles);
   }
   for (const int64_t wide : proto.integers) {
     narrowed_.append(reinterpret_cast<const char*>(&wide), size_of(view_.dtype));

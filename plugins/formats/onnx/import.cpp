@@ -62,8 +62,8 @@ class Scope {
       }
     }
     for (const NodeProto* node : sorted_nodes(graph)) {
-      in_context([&] { frame_.is_function() ? add_node(frame_.resolved(*node)) : add_node(*node); },
-                 "node '", display_name(*node), "' (", node->op_type, ")");
+      in_node([&] { frame_.is_function() ? add_node(frame_.resolved(*node)) : add_node(*node); },
+                 display_name(*node), node->op_type);
     }
     sdk::Values outputs;
     for (const ValueInfoProto& output : graph.outputs) {
@@ -77,8 +77,8 @@ class Scope {
     for (size_t i = 0; i < outputs.size(); ++i) {
       supported_if(graph.outputs[i].is_tensor || outer_ != nullptr, "the output '",
                    graph.outputs[i].name,
-                   "' is no tensor, and only those are implemented as outputs");
-      require(static_cast<bool>(outputs[i]), "an output is an input that was left out");
+                   "' is not a tensor, and only tensors are implemented as outputs");
+      require(static_cast<bool>(outputs[i]), "the output '", graph.outputs[i].name, "' is an optional input that was left out");
       builder_.output(std::string(graph.outputs[i].name).c_str(), outputs[i]);
     }
   }
@@ -158,16 +158,16 @@ class Scope {
         return list_or_single(attribute.strings, attribute.type == kString);
       case kTensor:
         if (!attribute.tensor) {
-          fail(HXR_ERROR_INVALID, "it holds no tensor");
+          fail(HXR_ERROR_INVALID, "the type is TENSOR, but the attribute holds no tensor");
         }
         return tensors.emplace_back(*attribute.tensor, source_).view();
       case kGraph:
-        require(attribute.graph.size() == 1, "it holds no graph");
+        require(attribute.graph.size() == 1, "the type is GRAPH, but the attribute holds ", attribute.graph.size(), " graphs");
         return builder_.body([&](sdk::Builder body) {
           Scope(frame_, source_, body, this).import_whole(attribute.graph[0]);
         });
       default:
-        require(attribute.type != 0, "it has no type");
+        require(attribute.type != 0, "the attribute's type is undefined");
         fail(HXR_ERROR_UNSUPPORTED, "attributes of type ", attribute.type, " are not implemented");
     }
   }
@@ -265,7 +265,7 @@ class Scope {
 }  // namespace
 
 void import_model(const ModelProto& model, const hxr_source& source, sdk::Builder builder) {
-  require(!model.graph.outputs.empty(), "it has no graph with outputs, so it may be truncated");
+  require(!model.graph.outputs.empty(), "the model has no graph with outputs, so the file may be truncated");
   const Frame frame(model);
   Scope scope(frame, source, builder, nullptr);
   scope.import_whole(model.graph);

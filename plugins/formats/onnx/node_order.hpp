@@ -1,4 +1,5 @@
-// ONNX asks for sorted nodes, but graphs that were edited by hand or by script often are not.
+// Topological sort. ONNX asks for sorted nodes, but graphs that were edited by hand or by script
+// often are not.
 #pragma once
 
 #include "messages.hpp"

@@ -13,8 +13,7 @@ class Bytes {
 
   std::string_view range(size_t position, size_t size) const {
     require(position <= contents_.size() && size <= contents_.size() - position,
-            "it is truncated or damaged: it needs ", size, " bytes at ", position, " of ",
-            contents_.size());
+            "the file is truncated or damaged: ", size, " bytes are needed at offset ", position, ", but there are only ", contents_.size(), " in all");
     return contents_.substr(position, size);
   }
 

@@ -10,7 +10,7 @@ using sdk::Values;
 
 size_t body_of(const Operator& op) {
   const std::optional<int64_t> block = op.integer("sub_block");
-  require(block.has_value(), "it has no sub_block");
+  require(block.has_value(), "attribute 'sub_block' is missing");
   return *block;
 }
 

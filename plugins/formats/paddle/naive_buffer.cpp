@@ -15,10 +15,10 @@ namespace {
 constexpr size_t kMostRereads = 16;
 
 /// An absent field is 0 or empty, and so is every field of an absent table.
-class Table {
+class FlatTable {
  public:
-  static Table root(std::string_view buffer) {
-    return Table(Bytes(buffer), 0, std::make_shared<size_t>(kMostRereads * buffer.size()))
+  static FlatTable root(std::string_view buffer) {
+    return FlatTable(Bytes(buffer), 0, std::make_shared<size_t>(kMostRereads * buffer.size()))
         .follow(0);
   }
 
@@ -28,8 +28,8 @@ class Table {
     return field != 0 ? bytes_.at<T>(field) : T();
   }
 
-  Table table(size_t slot) const {
-    return find(slot) != 0 ? follow(find(slot)) : Table(bytes_, 0, allowance_);
+  FlatTable table(size_t slot) const {
+    return find(slot) != 0 ? follow(find(slot)) : FlatTable(bytes_, 0, allowance_);
   }
 
   /// The elements of a string or a vector.
@@ -46,9 +46,9 @@ class Table {
     return list;
   }
 
-  std::vector<Table> tables(size_t slot) const {
-    const Table vector = table(slot);
-    std::vector<Table> list;
+  std::vector<FlatTable> tables(size_t slot) const {
+    const FlatTable vector = table(slot);
+    std::vector<FlatTable> list;
     for (size_t offset = 0, end = vector.as_vector(4).size(); offset < end; offset += 4) {
       list.push_back(follow(vector.position_ + 4 + offset));
     }
@@ -57,17 +57,17 @@ class Table {
 
   Names strings(size_t slot) const {
     Names list;
-    for (const Table& string : tables(slot)) {
+    for (const FlatTable& string : tables(slot)) {
       list.emplace_back(string.as_vector(1));
     }
     return list;
   }
 
  private:
-  Table(Bytes bytes, size_t position, std::shared_ptr<size_t> allowance)
+  FlatTable(Bytes bytes, size_t position, std::shared_ptr<size_t> allowance)
       : bytes_(bytes), position_(position), allowance_(std::move(allowance)) {}
 
-  Table follow(size_t field) const {
+  FlatTable follow(size_t field) const {
     return {bytes_, field + bytes_.at<uint32_t>(field), allowance_};
   }
 
@@ -75,7 +75,7 @@ class Table {
     const std::string_view items =
         position_ != 0 ? bytes_.range(position_ + 4, size * bytes_.at<uint32_t>(position_)) : "";
     require(items.size() <= *allowance_,
-            "it is damaged: its tables lead to the same bytes too often");
+            "the file is damaged: its FlatBuffers tables lead to the same bytes too often");
     *allowance_ -= items.size();
     return items;
   }
@@ -96,7 +96,7 @@ class Table {
   std::shared_ptr<size_t> allowance_;  ///< Of bytes that may still be read from the buffer.
 };
 
-Attribute attribute_of(const Table& table) {
+Attribute flat_attribute(const FlatTable& table) {
   using Floats = std::vector<double>;
   const auto type = table.scalar<int32_t>(1);
   // clang-format off
@@ -120,38 +120,38 @@ Attribute attribute_of(const Table& table) {
   // clang-format on
 }
 
-Slots slots_of(const std::vector<Table>& tables) {
+Slots slots_of(const std::vector<FlatTable>& tables) {
   Slots slots;
-  for (const Table& slot : tables) {
+  for (const FlatTable& slot : tables) {
     slots.emplace(slot.elements(0), slot.strings(1));
   }
   return slots;
 }
 
-Block block_of(const Table& table) {
+Block block_of(const FlatTable& table) {
   Block block;
-  for (const Table& variable : table.tables(2)) {
+  for (const FlatTable& variable : table.tables(2)) {
     const auto kind = variable.table(1).scalar<int32_t>(0);
-    const Table tensor = variable.table(1).table(kind == 13 ? 3 : 2).table(0);
+    const FlatTable tensor = variable.table(1).table(kind == 13 ? 3 : 2).table(0);
     block.variables.emplace(variable.elements(0), make_variable(kind, tensor.scalar<int32_t>(0),
                                                                 tensor.numbers<int64_t>(1),
                                                                 variable.scalar<uint8_t>(2) != 0));
   }
-  for (const Table& description : table.tables(3)) {
+  for (const FlatTable& description : table.tables(3)) {
     Operator& op = block.operators.emplace_back();
     op.type = description.elements(0);
     op.inputs = slots_of(description.tables(1));
     op.outputs = slots_of(description.tables(2));
-    for (const Table& attribute : description.tables(3)) {
-      op.attributes.emplace(attribute.elements(0), attribute_of(attribute));
+    for (const FlatTable& attribute : description.tables(3)) {
+      op.attributes.emplace(attribute.elements(0), flat_attribute(attribute));
     }
   }
   return block;
 }
 
-void add_weight(Program& program, const Table& parameter) {
+void add_weight(Program& program, const FlatTable& parameter) {
   const std::string name(parameter.elements(1));
-  const Table tensor = parameter.table(3);
+  const FlatTable tensor = parameter.table(3);
   const std::string_view data = tensor.elements(4);
   const Shape shape = tensor.numbers<int64_t>(2);
   if (data.empty() && shape.empty()) {
@@ -175,24 +175,25 @@ bool looks_like_naive_buffer(std::string_view bytes) {
 Program parse_naive_buffer(std::string_view bytes) {
   Bytes file(bytes);
   const auto version = file.take<uint16_t>();
-  require(version == 2, "it has the ", version < 2 ? "older" : "unknown",
+  require(version == 2, "the file has the ", version < 2 ? "older" : "unknown",
           " layout of meta version ", version,
           ", and only version 2 is read: convert the model again with Paddle-Lite 2.8 or later, or "
           "load the original");
   file.take(16);
   Program program;
-  for (const Table& block : Table::root(file.take(file.take<uint64_t>())).tables(0)) {
+  for (const FlatTable& block : FlatTable::root(file.take(file.take<uint64_t>())).tables(0)) {
     program.blocks.push_back(block_of(block));
   }
-  require(!program.blocks.empty(), "its program has no blocks");
+  require(!program.blocks.empty(), "the file's program has no blocks");
 
-  require(file.take<uint16_t>() == 0, "its weights have an unknown layout");
+  const auto weights_version = file.take<uint16_t>();
+require(weights_version == 0, "the weights must have layout version 0, but have ", weights_version);
   file.take(file.take<uint16_t>());
   const auto count = Bytes(file.take(file.take<uint16_t>())).at<uint16_t>(0);
   for (size_t i = 0; i < count; ++i) {
     Bytes entry(file.take(file.take<uint32_t>()));
     entry.take(entry.at<uint32_t>(0));
-    add_weight(program, Table::root(entry.take(entry.left())));
+    add_weight(program, FlatTable::root(entry.take(entry.left())));
   }
   return program;
 }

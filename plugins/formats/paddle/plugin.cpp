@@ -44,10 +44,10 @@ Program read_from_weights(const hxr_source& source) {
       first_of(source, {renamed(".json"), renamed(".pdmodel"), "__model__", "model"});
   if (!graph) {
     fail(HXR_ERROR_INVALID,
-         "it holds Paddle's weights, but no program is beside it; give that as --model");
+         "the file holds Paddle's weights, but no program is beside it; give the program as --model");
   }
   Program program = in_context([&] { return parse_graph_file(graph->bytes, graph->name); },
-                               "its program '", graph->name, "'");
+                               "the program '", graph->name, "'");
   const bool is_one_of_many = program.blocks[0].variables.contains(name.string());
   read_weights(program,
                is_one_of_many ? std::nullopt : std::optional(WeightFile{name, bytes_of(source)}),
@@ -59,11 +59,11 @@ Program read_program(const hxr_source& source) {
   const std::string_view bytes = bytes_of(source);
   const fs::path name = name_of(source);
   require(!looks_like_checkpoint(bytes),
-          "it is a training checkpoint, which has no program; "
+          "the file is a training checkpoint, which has no program; "
           "export the model for inference, with paddle.jit.save");
   const bool is_lite = looks_like_naive_buffer(bytes) || name.extension() == ".nb";
   if (source.params != nullptr && (is_lite || is_weight_file(source))) {
-    fail(HXR_ERROR_USAGE, "it holds weights itself, so it takes no --params");
+    fail(HXR_ERROR_USAGE, "the file holds weights itself, so it takes no --params");
   }
   if (is_lite) {
     return parse_naive_buffer(bytes);

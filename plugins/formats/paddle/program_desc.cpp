@@ -161,7 +161,7 @@ auto parse_or_refuse(std::string_view contents, const Parse& parse) {
   try {
     return parse(pbf_reader(contents.data(), contents.size()));
   } catch (const protozero::exception& error) {
-    fail(HXR_ERROR_INVALID, "it is truncated, damaged or not Paddle's: ", error.what());
+    fail(HXR_ERROR_INVALID, "the file is truncated, damaged or not Paddle's: ", error.what());
   }
 }
 
@@ -179,7 +179,7 @@ Program parse_program_desc(std::string_view contents) {
     while (message.next(1, Wire::length_delimited)) {
       program.blocks.push_back(parse_block(message.get_message()));
     }
-    require(!program.blocks.empty(), "it is not a Paddle program: it has no blocks");
+    require(!program.blocks.empty(), "the file is not a Paddle program: it has no blocks");
     return program;
   });
 }

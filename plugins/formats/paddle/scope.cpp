@@ -55,7 +55,7 @@ std::optional<Binding> Scope::find(const std::string& name) const {
 Binding Scope::read(const std::string& name) const {
   const std::optional<Binding> found = find(name);
   if (!found) {
-    fail(HXR_ERROR_INVALID, "'", name, "' is no weight of the file, and nothing has written it",
+    fail(HXR_ERROR_INVALID, "'", name, "' is not a weight of the file, and no operator has written it",
          name.ends_with("_max") ? ": Paddle-Lite saved this model without its _max tensors, so its "
                                   "weights cannot be recovered; load the original model"
                                 : "");
@@ -72,7 +72,7 @@ std::map<const Operator*, Value> Scope::add_operators() {
   const std::vector<Operator>& operators = program_.blocks[block_].operators;
   for (size_t i = 0; i < operators.size(); ++i) {
     const std::string name = text(operators[i].type, "_", block_ > 0 ? text(block_, ".") : "", i);
-    in_context([&] { add_operator(operators[i], name); }, "node '", name, "'");
+    in_node([&] { add_operator(operators[i], name); }, name);
     if (operators[i].type == "fetch") {
       fetched[&operators[i]] = read(operators[i].argument(operators[i].inputs, "X")).tensor;
     }
@@ -103,8 +103,7 @@ void Scope::add_move(const Operator& op) {
     values.push_back(read(name));
   }
   const Names& targets = op.outputs.at("Out");
-  require(values.size() == targets.size(), "it has ", values.size(), " values for ", targets.size(),
-          " results");
+  require(values.size() == targets.size(), "a block must pass on a value for each of its ", targets.size(), " results, but passes ", values.size());
   for (size_t i = 0; i < values.size(); ++i) {
     bind(targets[i], values[i]);
   }

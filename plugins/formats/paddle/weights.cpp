@@ -12,11 +12,11 @@ constexpr std::string_view kOtherModel = "so these are the weights of another mo
 
 /// Records have no names, so their shapes are all that shows whether they belong to this program.
 Weight take_record(Bytes& file, const Variable& declared) {
-  require(file.take<uint32_t>() == 0, "it is not a Paddle tensor");
+  require(file.take<uint32_t>() == 0, "the record is not a Paddle tensor: its version is not 0");
   for (auto levels = file.take<uint64_t>(); levels > 0; --levels) {
     file.take(file.take<uint64_t>());
   }
-  require(file.take<uint32_t>() == 0, "it is not a Paddle tensor");
+  require(file.take<uint32_t>() == 0, "the record is not a Paddle tensor: its version is not 0");
   const Variable stored = parse_tensor_desc(file.take(file.take<uint32_t>()));
   Weight weight{from_paddle_dtype(stored.type_code), stored.shape, nullptr};
   const auto same = [](int64_t a, int64_t b) { return a == b || !is_known(b); };
@@ -24,8 +24,7 @@ Weight take_record(Bytes& file, const Variable& declared) {
   const bool fits = std::ranges::equal(stored.shape, declared.shape, same) ||
                     declared.shape.empty() ||
                     (weight.view().size() == 1 && count_elements(declared.shape) == 1);
-  require(fits, "it has the shape ", stored.shape, ", but the program declares ", declared.shape,
-          ", ", kOtherModel);
+  require(fits, "the file has the shape ", stored.shape, ", but the program declares ", declared.shape, ", ", kOtherModel);
   weight.data = file.take(weight.view().bytes()).data();
   return weight;
 }
@@ -33,7 +32,7 @@ Weight take_record(Bytes& file, const Variable& declared) {
 Weight read_own_file(const hxr_source& source, const std::string& name, const Variable& declared) {
   const void* bytes = nullptr;
   size_t size = 0;
-  require(name.find('\0') == std::string::npos, "its name is no file's");
+  require(name.find('\0') == std::string::npos, "the weight's name holds a NUL, so it cannot be a file's name");
   in_context([&] { sdk::check(source.map_file(&source, name.c_str(), &bytes, &size)); },
              "there is no combined weight file beside the program (name one with --params)");
   Bytes file({static_cast<const char*>(bytes), size});
@@ -64,7 +63,7 @@ void read_weights(Program& program, const std::optional<WeightFile>& combined,
                   const hxr_source& source) {
   Bytes file(combined ? combined->bytes : "");
   require(!combined || !looks_like_checkpoint(combined->bytes),
-          "its weights are a training checkpoint; "
+          "the weight file is a training checkpoint; "
           "export the model for inference, with paddle.jit.save");
   // A combined file has its records in the order of their names, which is the map's.
   for (const auto& [name, variable] : program.blocks[0].variables) {
@@ -75,7 +74,7 @@ void read_weights(Program& program, const std::optional<WeightFile>& combined,
       supported_if(variable.kind == VariableKind::kTensor,
                    "only dense tensors are implemented as weights");
       require(!combined || file.left() > 0,
-              "the file ends before it, so it is truncated or of another model");
+              "the file ends before this weight, so it is truncated or belongs to another model");
       return combined ? take_record(file, variable) : read_own_file(source, name, variable);
     };
     program.weights.emplace(name, in_context(read, "weight '", name, "'",

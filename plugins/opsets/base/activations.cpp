@@ -42,7 +42,7 @@ Op activation(const char* name, const char* attributes, Term (*formula)(Node, co
 Types infer_prelu(Node /*node*/, Inputs inputs) {
   require_kind(inputs[0], Kind::kNumber);
   require_same_dtype(inputs[0], inputs[1]);
-  require_spreads(inputs[1], inputs[0]);
+  require_broadcasts_to(inputs[1].shape(), inputs[0].shape());
   return {inputs[0]};
 }
 

@@ -1,4 +1,5 @@
-// Functions of two or three elements, whose operands are broadcast together.
+// Elementwise operators of two or three inputs, with NumPy's broadcasting: arithmetic, bitwise and
+// logical operators, comparisons and `where`.
 #include <cmath>
 
 #include "checks.hpp"
@@ -8,7 +9,7 @@
 namespace hexrun::base {
 namespace {
 
-/// Walks the output and then each input.
+/// Returns a loop nest whose offsets are the output's and then each input's.
 template <size_t Arity>
 sdk::LoopNest<Arity + 1> broadcast_loops(Call call) {
   const Dims shape = call.output().shape();
@@ -59,11 +60,11 @@ Op binary(const char* name, Function /*stateless*/) {
           .run = run_binary<K, Compares, Function>};
 }
 
-/// Integers are truncated toward zero.
+/// Integer division truncates toward zero.
 template <class T>
 T divide(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    require(b != 0, "it divides an integer by zero");
+    require(b != 0, "cannot divide an integer by zero");
     if (std::is_signed_v<T> && b == static_cast<T>(-1)) {
       return static_cast<T>(
           -wrapping(a));  // The least integer wraps, where the division would trap.
@@ -87,6 +88,7 @@ T modulo(T a, T b) {
   return (rest > 0) != (b > 0) ? static_cast<T>(rest + b) : rest;
 }
 
+/// Integers use exponentiation by squaring, which wraps like their products.
 template <class T>
 T power(T base, T exponent) {
   if constexpr (std::is_integral_v<T>) {

@@ -1,4 +1,4 @@
-// Conversion between element types.
+// `cast` and `bit_cast`: conversion between element types.
 #include "checks.hpp"
 #include "convert.hpp"
 #include "halves.hpp"
@@ -9,14 +9,14 @@ namespace {
 
 Types infer_cast(Node node, Inputs inputs) {
   const int64_t to = node.integer("to");
-  require(to >= HXR_BOOL && to <= HXR_F64, "there is no element type ", to);
+  require(to >= HXR_BOOL && to <= HXR_F64, "attribute 'to' must be an element type from ", +HXR_BOOL, " to ", +HXR_F64, ", but is ", to);
   return {{static_cast<hxr_dtype>(to), inputs[0].copy_shape()}};
 }
 
 Types infer_bit_cast(Node node, Inputs inputs) {
   Types types = infer_cast(node, inputs);
   require(size_of(types[0].dtype) == size_of(inputs[0].dtype) && types[0].dtype != HXR_BOOL,
-          "it cannot read the bits of ", inputs[0], " as ", name_of(types[0].dtype));
+          "cannot read the bits of ", inputs[0], " as ", name_of(types[0].dtype), ": the new type must have the same size, and cannot be bool");
   return types;
 }
 
@@ -24,12 +24,12 @@ void run_bit_cast(Node /*node*/, Call call) {
   Pacer().copy(call.input(0).data, call.output().bytes(), call.output().data);
 }
 
-std::span<uint16_t> bits_of(const TensorView& halves) {
-  return {static_cast<uint16_t*>(halves.data), static_cast<size_t>(halves.size())};
+std::span<uint16_t> bits_of(const TensorView& tensor) {
+  return {static_cast<uint16_t*>(tensor.data), static_cast<size_t>(tensor.size())};
 }
 
 void convert_all(const TensorView& from, const TensorView& to) {
-  if (is_half(to.dtype)) {
+  if (is_16_bit_float(to.dtype)) {
     std::ranges::transform(from.to_vector<double>(), bits_of(to).begin(),
                            [&](double value) { return encode_float16(to.dtype, value); });
     return;
@@ -42,8 +42,8 @@ void convert_all(const TensorView& from, const TensorView& to) {
   });
 }
 
-void convert_stretch(const TensorView& from, const TensorView& to) {
-  if (!is_half(from.dtype)) {
+void convert_chunk(const TensorView& from, const TensorView& to) {
+  if (!is_16_bit_float(from.dtype)) {
     convert_all(from, to);
     return;
   }
@@ -57,20 +57,20 @@ void run_cast(Node /*node*/, Call call) { convert_elements(call.input(0), call.o
 
 }  // namespace
 
-void map_stretches(const TensorView& from, const TensorView& to,
+void map_chunks(const TensorView& from, const TensorView& to,
                    const std::function<void(const TensorView&, const TensorView&)>& kernel) {
   Pacer().for_each_stretch(from.size(), [&](int64_t begin, int64_t end) {
     const std::array shape{end - begin};
-    const auto stretch = [&](const TensorView& whole) {
+    const auto chunk = [&](const TensorView& whole) {
       return TensorView(whole.dtype, shape,
                         static_cast<std::byte*>(whole.data) + begin * size_of(whole.dtype));
     };
-    kernel(stretch(from), stretch(to));
+    kernel(chunk(from), chunk(to));
   });
 }
 
 void convert_elements(const TensorView& from, const TensorView& to) {
-  map_stretches(from, to, convert_stretch);
+  map_chunks(from, to, convert_chunk);
 }
 
 Ops cast_ops() {

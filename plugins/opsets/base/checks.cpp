@@ -6,20 +6,20 @@ namespace hexrun::base {
 
 void require_kind(const TensorView& tensor, Kind kind) {
   const bool is_bool = tensor.dtype == HXR_BOOL;
-  require(kind != Kind::kFloat || is_float(tensor.dtype), "it needs floats, but gets ", tensor);
-  require(kind != Kind::kNumber || !is_bool, "it needs numbers, but gets ", tensor);
+  require(kind != Kind::kFloat || is_float(tensor.dtype), "the operator needs floats, but an input is ", tensor);
+  require(kind != Kind::kNumber || !is_bool, "the operator needs numbers, but an input is ", tensor);
   require(kind != Kind::kInteger || !(is_bool || is_float(tensor.dtype)),
-          "it needs integers, but gets ", tensor);
-  require(kind != Kind::kBool || is_bool, "it needs booleans, but gets ", tensor);
+          "the operator needs integers, but an input is ", tensor);
+  require(kind != Kind::kBool || is_bool, "the operator needs booleans, but an input is ", tensor);
 }
 
 void require_same_dtype(const TensorView& a, const TensorView& b) {
-  require(a.dtype == b.dtype, "its inputs ", a, " and ", b, " differ in type");
+  require(a.dtype == b.dtype, "the inputs ", a, " and ", b, " differ in type; cast one to the other's type");
 }
 
 void require_indices(const TensorView& indices) {
   require(indices.dtype == HXR_I32 || indices.dtype == HXR_I64,
-          "its indices must be i32 or i64, but are ", indices);
+          "the indices must be i32 or i64, but are ", indices);
 }
 
 void require_along_axis(const TensorView& indices, const TensorView& whole, size_t axis) {
@@ -27,7 +27,7 @@ void require_along_axis(const TensorView& indices, const TensorView& whole, size
   for (size_t i = 0; fits && i < indices.shape().size(); ++i) {
     fits = i == axis || !is_known(whole.dims[i]) || indices.dims[i] <= whole.dims[i];
   }
-  require(fits, "its indices ", indices.shape(), " do not suit ", whole.shape());
+  require(fits, "the indices must have the rank of the data ", whole.shape(), " and, except along axis ", axis, ", no larger dimension, but are ", indices.shape());
 }
 
 Shape broadcast(Dims a, Dims b) {
@@ -43,16 +43,11 @@ Shape broadcast(Dims a, Dims b) {
   return shape;
 }
 
-void require_spreads(const TensorView& operand, const TensorView& whole) {
-  const auto spreads = [](int64_t from, int64_t to) { return from == 1 || may_equal(from, to); };
-  require(operand.rank <= whole.rank &&
-              std::ranges::equal(operand.shape(), whole.shape().last(operand.rank), spreads),
-          "it cannot broadcast ", operand.shape(), " to ", whole.shape());
-}
+
 
 size_t axis_of(Node node, int64_t rank) {
   const int64_t axis = node.integer("axis");
-  require(axis >= 0 && axis < rank, "the axis ", axis, " is out of range for rank ", rank);
+  require(axis >= 0 && axis < rank, "attribute 'axis' must be from 0 to ", rank - 1, ", but is ", axis);
   return axis;
 }
 
@@ -60,8 +55,8 @@ std::vector<bool> axes_of(Node node, int64_t rank) {
   const Dims axes = node.ints("axes");
   std::vector<bool> listed(rank);
   for (const int64_t axis : axes) {
-    require(axis >= 0 && axis < rank, "the axes ", axes, " are out of range for rank ", rank);
-    require(!listed[axis], "the axes ", axes, " hold one twice");
+    require(axis >= 0 && axis < rank, "attribute 'axes' must hold axes from 0 to ", rank - 1, ", but is ", axes);
+    require(!listed[axis], "attribute 'axes' must not list an axis twice, but is ", axes);
     listed[axis] = true;
   }
   return listed;

@@ -1,4 +1,5 @@
-// What the families' `infer` functions share: checks of types and axes, on partial shapes.
+// Checks of types, shapes and axes that the `infer` functions share. They accept partial shapes,
+// and throw only if what is known is wrong.
 #pragma once
 
 #include "families.hpp"
@@ -19,7 +20,7 @@ void require_kind(const TensorView& tensor, Kind kind);
 void require_same_dtype(const TensorView& a, const TensorView& b);
 void require_indices(const TensorView& indices);
 
-/// The indices have the whole's rank, and but for the axis no larger extent.
+/// Throws unless `indices` has the rank of `whole` and, except along `axis`, no larger dimension.
 void require_along_axis(const TensorView& indices, const TensorView& whole, size_t axis);
 
 /// Calls `kernel` with a zero of the C++ type of `dtype`, which `infer` has found to be of kind K.
@@ -39,16 +40,15 @@ Types same_type(Node /*node*/, Inputs inputs) {
   return {inputs[0]};
 }
 
-/// NumPy's rule. Throws if the shapes do not fit each other.
+/// Returns the shape that NumPy's broadcasting gives. Throws if the shapes are incompatible.
 Shape broadcast(Dims a, Dims b);
 
-/// Throws unless `operand` can be broadcast to `whole` without making it larger.
-void require_spreads(const TensorView& operand, const TensorView& whole);
 
-/// Base operators count axes from 0 only.
+
+/// Returns the attribute `axis`, after checking its range. In `base`, no axis is negative.
 size_t axis_of(Node node, int64_t rank);
 
-/// For each axis, whether the attribute `axes` lists it. None may be there twice.
+/// Returns, for each axis, whether the attribute `axes` lists it. Throws if one is listed twice.
 std::vector<bool> axes_of(Node node, int64_t rank);
 
 /// A `cost` that has only a remark: the operator's name, as "LeakyRelu".

@@ -1,4 +1,5 @@
-// Arithmetic and conversion that are defined for every value.
+// Integer arithmetic and type conversion that are defined for every value, for the reference
+// kernels.
 #pragma once
 
 #include <functional>
@@ -14,12 +15,12 @@ auto wrapping(T value) {
   return static_cast<std::conditional_t<std::is_integral_v<T>, uint64_t, T>>(value);
 }
 
-/// Calls `kernel(from, to)` with flat views of each stretch of two tensors of one size. Throws if
-/// the run is cancelled.
-void map_stretches(const TensorView& from, const TensorView& to,
+/// Cuts two tensors of one size into chunks, and calls `kernel(from, to)` with flat views of each.
+/// Throws if the run is cancelled.
+void map_chunks(const TensorView& from, const TensorView& to,
                    const std::function<void(const TensorView&, const TensorView&)>& kernel);
 
-/// Between tensors of one size, and of any types.
+/// Casts each element of `from` into `to`. The tensors have one size, and any types.
 void convert_elements(const TensorView& from, const TensorView& to);
 
 }  // namespace hexrun::base

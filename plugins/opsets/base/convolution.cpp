@@ -1,4 +1,11 @@
-// Convolution and its transpose, and the pads that keep an input's size.
+// `conv`, `conv_transpose`, and `same_pads`, which computes SAME padding.
+//
+// The reference kernel is a direct convolution over any number of spatial axes, summed in f64:
+//
+//   y[n, m, p] = bias[m] + Σ x[n, c, p × stride + k × dilation - pad_begin] × w[m, c, k]
+//
+// over the channels c of m's group and the kernel offsets k. The transpose scatters where this
+// gathers.
 #include "checks.hpp"
 #include "taps.hpp"
 
@@ -7,27 +14,24 @@ namespace {
 
 /// Weights are [output channels, input channels of a group, window...], and for the transpose
 /// [input channels, output channels of a group, window...].
-class Convolution {
+class ReferenceConvolution {
  public:
-  Convolution(Node node, Inputs inputs)
+  ReferenceConvolution(Node node, Inputs inputs)
       : transposed_(node.is("conv_transpose")),
         groups_(node.integer("groups")),
         x_(inputs[0]),
         weights_(inputs[1]) {
     require_kind(x_, Kind::kFloat);
     require_same_dtype(x_, weights_);
-    require(spatial_axes(x_).size() == spatial_axes(weights_).size(), "its input ", x_.shape(),
-            " and its weights ", weights_.shape(), " differ in rank");
+    require(spatial_axes(x_).size() == spatial_axes(weights_).size(), "the input ", x_.shape(), " and the weights ", weights_.shape(), " must have the same rank");
     require(groups_ >= 1 && groups_ <= INT32_MAX &&
                 (!is_known(weights_.dims[0]) || weights_.dims[0] % groups_ == 0),
-            "its weights ", weights_.shape(), " do not divide into ", groups_, " groups");
-    require(may_equal(x_.dims[1], channels(true)), "its input has the shape ", x_.shape(),
-            ", but its weights need ", channels(true), " channels");
+            "the number of groups must be a positive divisor of the first dimension of the weights ", weights_.shape(), ", but is ", groups_);
+    require(may_equal(x_.dims[1], channels(true)), "the weights need ", channels(true), " channels, but the input has the shape ", x_.shape());
     if (inputs.has(3)) {
       bias_ = inputs[3];
       require_same_dtype(x_, bias_);
-      require(bias_.rank == 1 && may_equal(bias_.dims[0], channels(false)), "its bias is ", bias_,
-              ", but it has ", channels(false), " output channels");
+      require(bias_.rank == 1 && may_equal(bias_.dims[0], channels(false)), "the bias must have an entry for each of the ", channels(false), " output channels, but is ", bias_);
     }
     window_ = padded_window(node, spatial_axes(weights_), inputs, 2);
   }
@@ -42,7 +46,8 @@ class Convolution {
     return {x_.dtype, shape};
   }
 
-  /// The transpose counts each input once for each weight, and so no inserted zeros.
+  /// A transposed convolution counts one MAC for each input and weight, and none for the zeros that
+  /// it is often described as inserting.
   Cost cost(const TensorView& output) const {
     const uint64_t each = count_elements(weights_.shape().subspan(1));
     return {each * (transposed_ ? x_.size() : output.size()),
@@ -70,7 +75,7 @@ class Convolution {
 
  private:
   struct alignas(64) Worker {
-    Taps taps;
+    SlidingWindow taps;
     Table<double> sums;
   };
 
@@ -114,7 +119,7 @@ class Convolution {
 void run_convolution(Node node, Call call) {
   if (call.output().size() > 0) {
     dispatch<Kind::kFloat>(call.output().dtype, [&]<class T>(T) {
-      Convolution(node, call.inputs()).run<T>(call.output());
+      ReferenceConvolution(node, call.inputs()).run<T>(call.output());
     });
   }
 }
@@ -135,7 +140,7 @@ Op convolution(const char* name) {
 Types infer_same_pads(Node node, Inputs inputs) {
   const Window window = window_of(node, node.ints("window"));
   require(window.size() == spatial_axes(inputs[0]).size() && all_known(node.ints("window")),
-          "its window ", node.ints("window"), " does not suit ", inputs[0]);
+          "the window must have a known size for each spatial axis of ", inputs[0], ", but is ", node.ints("window"));
   return {{HXR_I64, {2 * std::ssize(window)}}};
 }
 
@@ -158,11 +163,11 @@ void run_same_pads(Node node, Call call) {
 }  // namespace
 
 Types infer_convolution(Node node, Inputs inputs) {
-  return {Convolution(node, inputs).output_type()};
+  return {ReferenceConvolution(node, inputs).output_type()};
 }
 
 Cost convolution_cost(Node node, Inputs inputs, const TensorView& output) {
-  return Convolution(node, inputs).cost(output);
+  return ReferenceConvolution(node, inputs).cost(output);
 }
 
 sdk::Attributes convolution_attributes(Node node) {

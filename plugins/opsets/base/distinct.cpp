@@ -31,12 +31,13 @@ void run_non_zero(Node /*node*/, Call call) {
 }
 
 Types infer_unique(Node /*node*/, Inputs inputs) {
-  require(inputs[0].rank > 0, "it needs an axis, but gets ", inputs[0]);
+  require(inputs[0].rank > 0, "the input must have rank 1 or more, but is ", inputs[0]);
   const Type open(HXR_I64, {HXR_UNKNOWN});
   return {open, {HXR_I64, {inputs[0].dims[0]}}, open};
 }
 
-/// Compares two rows. NaN equals itself, and is the largest.
+/// Returns a lexicographic comparison of two rows, given their indices. NaN equals itself, and is
+/// larger than any number.
 std::function<std::weak_ordering(int64_t, int64_t)> order_of_rows(const TensorView& x,
                                                                   Pacer& pacer) {
   const int64_t width = count_elements(x.shape().subspan(1));
@@ -52,6 +53,8 @@ std::function<std::weak_ordering(int64_t, int64_t)> order_of_rows(const TensorVi
   });
 }
 
+/// Sorts the rows, and groups equal ones. The outputs are each distinct row's first index, each
+/// row's group, and each group's size.
 void run_unique(Node node, Call call) {
   Pacer pacer;
   const auto compare = order_of_rows(call.input(0), pacer);

@@ -5,6 +5,7 @@
 #include "common/table.hpp"
 #include "hexrun/base/term.hpp"
 #include "hexrun/sdk/op_set.hpp"
+#include "common/decimal.hpp"
 
 namespace hexrun::base {
 
@@ -51,24 +52,23 @@ Ops norm_ops();
 Ops pattern_ops();
 Ops sampling_ops();
 
-/// In f32, unless it is in f64.
-inline Term in_floats(const Term& x) { return x.as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32); }
 
-// What the composites share with the products that they are made of.
-Type product_type(const TensorView& a, const TensorView& b);
+
+// What the composites share with the `matmul` and the `conv` that they lower to.
+Type matmul_type(const TensorView& a, const TensorView& b);
 Types infer_matmul(Node node, Inputs inputs);
 Cost matmul_cost(Node node, Inputs inputs, const TensorView& output);
 Types infer_convolution(Node node, Inputs inputs);
 Cost convolution_cost(Node node, Inputs inputs, const TensorView& output);
 sdk::Attributes convolution_attributes(Node node);
 
-/// The rewrites that help every device.
+/// Applies the first rule of `rewrites/` that matches the node. Returns nothing if none does.
 Values rewrite(Node node, Builder builder);
 
-/// Makes a product with constant weights compute on bytes.
-Values quantize_product(Node node, Builder builder);
+/// Quantises a convolution or a matmul with constant weights to int8, when the user asks for that.
+Values quantize_conv_or_matmul(Node node, Builder builder);
 
-/// As `hxr_op_set` describes it.
+/// Implements the field of `hxr_op_set` that has this name.
 int32_t holds_probabilities(const hxr_value* value);
 
 }  // namespace hexrun::base

@@ -7,21 +7,21 @@
 namespace hexrun::base {
 namespace {
 
-/// A list of tensors, with one of f32 in place of each of halves.
+/// A call's tensors, with an f32 stand-in for each one of 16-bit floats.
 class Widened {
  public:
   explicit Widened(std::span<const hxr_tensor* const> given) : tensors(given.begin(), given.end()) {
     for (const hxr_tensor*& tensor : tensors) {
-      if (tensor != nullptr && is_half(tensor->dtype)) {
-        const TensorView halves = *tensor;
-        const float* room = elements_.emplace_back(sdk::allocate<float>(halves.size())).get();
-        tensor = &pairs.emplace_back(halves, TensorView(HXR_F32, halves.shape(), room)).second;
+      if (tensor != nullptr && is_16_bit_float(tensor->dtype)) {
+        const TensorView narrow = *tensor;
+        const float* room = elements_.emplace_back(sdk::allocate<float>(narrow.size())).get();
+        tensor = &pairs.emplace_back(narrow, TensorView(HXR_F32, narrow.shape(), room)).second;
       }
     }
   }
 
   std::vector<const hxr_tensor*> tensors;
-  std::deque<std::pair<TensorView, TensorView>> pairs;  ///< The halves, and their stand-in.
+  std::deque<std::pair<TensorView, TensorView>> pairs;  ///< Each tensor and its stand-in.
 
  private:
   std::vector<sdk::HostMemory<float>> elements_;
@@ -31,7 +31,7 @@ struct WideCall : hxr_call {
   const hxr_call* outer;
 };
 
-void run_in_floats(const std::function<void(Node, Call)>& run, Node node, const hxr_call& call) {
+void run_in_f32(const std::function<void(Node, Call)>& run, Node node, const hxr_call& call) {
   const Widened inputs({call.inputs, call.num_inputs});
   const Widened outputs({call.outputs, call.num_outputs});
   const auto allocate = [](const hxr_call* self, size_t index, const hxr_tensor* type,
@@ -42,26 +42,26 @@ void run_in_floats(const std::function<void(Node, Call)>& run, Node node, const 
   const WideCall wide{{sizeof(hxr_call), call.num_inputs, inputs.tensors.data(), call.num_outputs,
                        outputs.tensors.data(), allocate},
                       &call};
-  for (const auto& [halves, floats] : inputs.pairs) {
-    convert_elements(halves, floats);
+  for (const auto& [narrow, widened] : inputs.pairs) {
+    convert_elements(narrow, widened);
   }
   run(node, Call(&wide));
-  for (const auto& [halves, floats] : outputs.pairs) {
-    convert_elements(floats, halves);
+  for (const auto& [narrow, widened] : outputs.pairs) {
+    convert_elements(widened, narrow);
   }
 }
 
-bool holds_halves(Value value) { return value && is_half(value.dtype()); }
+bool holds_fp16(Value value) { return value && is_16_bit_float(value.dtype()); }
 
 }  // namespace
 
-Ops with_halves(Ops ops) {
+Ops with_fp16(Ops ops) {
   for (Op& op : ops) {
     if (op.run && (op.flags & HXR_OP_READS_ONLY_SHAPES) == 0) {
       op.run = [run = op.run](Node node, Call call) {
         const hxr_node& plain = *node.get();
-        if (std::any_of(plain.inputs, plain.inputs + plain.num_inputs, holds_halves)) {
-          run_in_floats(run, node, *call.get());
+        if (std::any_of(plain.inputs, plain.inputs + plain.num_inputs, holds_fp16)) {
+          run_in_f32(run, node, *call.get());
         } else {
           run(node, call);
         }
@@ -71,25 +71,25 @@ Ops with_halves(Ops ops) {
   return ops;
 }
 
-// A model's own cast to halves still rounds, since only `narrow` is looked through. Halves that are
-// only moved, as a cache of keys is, stay as they are.
+// A model's own cast to 16 bits still rounds, since only `narrow` is looked through. A tensor that is
+// only moved, as a KV cache is, keeps its type.
 Values widen(Node node, Builder builder) {
   Values inputs = node.inputs();
   const auto is_narrowed = [](Value value) { return value && value.producer().is("narrow"); };
   const bool only_moves = node.get()->definition->moved_inputs != 0 || node.is("shape") ||
                           node.is("scatter_nd") || node.is("scatter_elements");
-  if (std::ranges::none_of(inputs, only_moves ? +is_narrowed : holds_halves) || node.is("cast") ||
+  if (std::ranges::none_of(inputs, only_moves ? +is_narrowed : holds_fp16) || node.is("cast") ||
       node.is("bit_cast")) {
     return {};
   }
   for (Value& input : inputs) {
-    if (holds_halves(input)) {
+    if (holds_fp16(input)) {
       input = is_narrowed(input) ? input.producer().input(0) : Term(builder, input).as(HXR_F32);
     }
   }
   Values results = builder.copy(node, inputs);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (holds_halves(node.output(i))) {
+    if (holds_fp16(node.output(i))) {
       results[i] = builder.op("narrow", {results[i]}, {{"to", node.output(i).dtype()}});
     }
   }
@@ -99,7 +99,7 @@ Values widen(Node node, Builder builder) {
 Ops narrowing_ops() {
   const auto infer = [](Node node, Inputs inputs) {
     const auto to = static_cast<hxr_dtype>(node.integer("to"));
-    require(inputs[0].dtype == HXR_F32 && is_half(to), "it takes f32 to halves");
+    require(inputs[0].dtype == HXR_F32 && is_16_bit_float(to), "narrow must go from f32 to f16 or bf16, but goes from ", inputs[0], " to type ", to);
     return Types{{to, inputs[0].copy_shape()}};
   };
   const auto lower = [](Node node, Builder builder) {

@@ -77,7 +77,7 @@ Types infer_gather_nd(Node node, Inputs inputs) {
   require(batch >= 0 && batch < std::min(inputs[0].rank, inputs[1].rank) &&
               may_match(table.first(batch), Dims(shape).first(batch)) && tuple != 0 &&
               tuple <= std::ssize(table) - batch,
-          "its indices ", shape, " do not suit ", table, " with ", batch, " batch axes");
+          "the indices must be tuples that address the data ", table, " after ", batch, " matching batch axes, but have the shape ", shape);
   if (!is_known(tuple)) {
     return {Type::of_unknown_rank(inputs[0].dtype)};
   }
@@ -109,7 +109,7 @@ void run_gather_nd(Node node, Call call) {
 
 Types infer_iota(Node /*node*/, Inputs inputs) {
   const Shape count = inputs.extents(0);
-  require(count.size() == 1, "it needs one count, but gets ", inputs[0]);
+  require(count.size() == 1, "the count must have one element, but is ", inputs[0]);
   return {{HXR_I64, count}};
 }
 

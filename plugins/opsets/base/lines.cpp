@@ -3,13 +3,14 @@
 #include <utility>
 
 #include "checks.hpp"
+#include "common/ordering.hpp"
 
 namespace hexrun::base {
 namespace {
 
 /// The lines of a dense tensor along the node's axis.
-struct Lines {
-  Lines(Node node, const TensorView& tensor) {
+struct AxisLines {
+  AxisLines(Node node, const TensorView& tensor) {
     const size_t axis = node.integer("axis");
     length = tensor.dims[axis];
     step = count_elements(tensor.shape().subspan(axis + 1));
@@ -29,14 +30,14 @@ Types infer_arg_max(Node node, Inputs inputs) {
   require_kind(inputs[0], Kind::kNumber);
   Shape shape = inputs[0].copy_shape();
   int64_t& extent = shape[axis_of(node, inputs[0].rank)];
-  require(extent != 0, "an empty axis has no extreme element");
+  require(extent != 0, "the axis to search must not be empty, but the input is ", inputs[0]);
   extent = 1;
   return {{HXR_I64, shape}};
 }
 
-/// The first of equal elements, or the first NaN; with `last`, as seen from the end.
+/// Finds the first of equal extremes, or the first NaN. With `last`, it searches from the end.
 void run_arg_max(Node node, Call call) {
-  const Lines lines(node, call.input(0));
+  const AxisLines lines(node, call.input(0));
   const bool smallest = node.flag("smallest");
   const int64_t step = node.flag("last") ? -1 : 1;
   const auto out = call.output().elements<int64_t>();
@@ -61,16 +62,17 @@ Types infer_top_k(Node node, Inputs inputs) {
   require_kind(inputs[0], Kind::kNumber);
   Shape shape = inputs[0].copy_shape();
   int64_t& extent = shape[axis_of(node, inputs[0].rank)];
-  require(may_equal(inputs[1].size(), 1), "it needs one count, but gets ", inputs[1]);
+  require(may_equal(inputs[1].size(), 1), "k must have one element, but is ", inputs[1]);
   const int64_t count = inputs[1].has_shape() ? inputs.extents(1)[0] : HXR_UNKNOWN;
   require(!is_known(count) || (count >= 0 && (count <= extent || !is_known(extent))),
-          "it cannot take ", count, " elements from ", inputs[0].shape());
+          "k must be from 0 to the length of the axis, but is ", count, " for an input of ", inputs[0].shape());
   extent = count;
   return {{inputs[0].dtype, shape}, {HXR_I64, shape}};
 }
 
-/// Fills `best` with the first indices below `count`, in the order of `precedes`. It holds them in
-/// a heap whose top is the last of them, so most others cost one comparison.
+/// Heap selection, in O(count × log k) time: fills `best` with the k indices below `count` that
+/// come first in the order of `precedes`. The top of the heap is the worst index so far, so most
+/// others cost one comparison.
 template <class Precedes>
 void select_first(std::span<int64_t> best, int64_t count, const Precedes& precedes, Pacer& pacer) {
   const auto paced = [&](int64_t i, int64_t j) {
@@ -92,8 +94,8 @@ void select_first(std::span<int64_t> best, int64_t count, const Precedes& preced
 
 /// Equal elements keep their order, and a NaN is larger than any number.
 void run_top_k(Node node, Call call) {
-  const Lines from(node, call.input(0));
-  const Lines to(node, call.output());
+  const AxisLines from(node, call.input(0));
+  const AxisLines to(node, call.output());
   const bool smallest = node.flag("smallest");
   const auto indices = call.output(1).elements<int64_t>();
   Table<int64_t> order = filled<int64_t>(to.count > 0 ? to.length : 0);
@@ -101,13 +103,13 @@ void run_top_k(Node node, Call call) {
   dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
     const auto x = call.input(0).elements<const T>();
     const auto values = call.output().elements<T>();
-    const auto is_below = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+    
     for (int64_t line = 0; line < to.count; ++line) {
       const T* first = &x[from.at(line, 0)];
       const auto precedes = [=, step = from.step](int64_t i, int64_t j) {
         const T low = first[(smallest ? i : j) * step];
         const T high = first[(smallest ? j : i) * step];
-        return is_below(low, high) || (i < j && !is_below(high, low));
+        return less_with_nan_last(low, high) || (i < j && !less_with_nan_last(high, low));
       };
       select_first(order, from.length, precedes, pacer);
       pacer.for_each(to.length, [&](int64_t i) {
@@ -119,22 +121,23 @@ void run_top_k(Node node, Call call) {
 }
 
 template <Kind K>
-Types infer_running(Node node, Inputs inputs) {
+Types infer_cumulative(Node node, Inputs inputs) {
   axis_of(node, inputs[0].rank);
   return same_type<K>(node, inputs);
 }
 
-struct Sum {
+struct RunningSum {
   static constexpr double kStart = 0;
   auto operator()(auto total, auto x) const { return total + x; }
 };
 
-struct Product {
+struct RunningProduct {
   static constexpr double kStart = 1;
   auto operator()(auto total, auto x) const { return total * x; }
 };
 
-struct LogSumExp {
+/// log(e^a + e^b) = max(a, b) + log1p(e^-|a - b|), in which no exponential overflows.
+struct RunningLogSumExp {
   static constexpr double kStart = -HUGE_VAL;
 
   double operator()(double total, double x) const {
@@ -144,8 +147,8 @@ struct LogSumExp {
 };
 
 template <Kind K, class Combine>
-void run_running(Node node, Call call) {
-  const Lines lines(node, call.input(0));
+void run_cumulative(Node node, Call call) {
+  const AxisLines lines(node, call.input(0));
   const bool exclusive = node.flag("exclusive");
   const bool reverse = node.flag("reverse");
   Pacer pacer;
@@ -165,11 +168,11 @@ void run_running(Node node, Call call) {
 }
 
 template <Kind K, class Combine>
-Op running(const char* name) {
+Op cumulative(const char* name) {
   return {.name = name,
           .attributes = "axis exclusive reverse",
-          .infer = infer_running<K>,
-          .run = run_running<K, Combine>};
+          .infer = infer_cumulative<K>,
+          .run = run_cumulative<K, Combine>};
 }
 
 }  // namespace
@@ -187,9 +190,9 @@ Ops line_ops() {
        .shape_inputs = input_mask(1),
        .infer = infer_top_k,
        .run = run_top_k},
-      running<Kind::kNumber, Sum>("cum_sum"),
-      running<Kind::kNumber, Product>("cum_prod"),
-      running<Kind::kFloat, LogSumExp>("cum_log_sum_exp"),
+      cumulative<Kind::kNumber, RunningSum>("cum_sum"),
+      cumulative<Kind::kNumber, RunningProduct>("cum_prod"),
+      cumulative<Kind::kFloat, RunningLogSumExp>("cum_log_sum_exp"),
   };
 }
 

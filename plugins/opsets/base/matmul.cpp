@@ -1,11 +1,15 @@
-// The matrix product, of matrices that may be stacked along broadcast axes.
+// `matmul`: batched matrix multiplication, whose batch axes are broadcast.
+//
+//   C[..., m, n] = Σ over k of A[..., m, k] × B[..., k, n]
+//
+// The reference kernel sums floats in f64. The backends have the fast GEMMs.
 #include "checks.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 
 namespace hexrun::base {
 namespace {
 
-Dims stack_of(const TensorView& matrices) { return matrices.shape().first(matrices.rank - 2); }
+Dims batch_of(const TensorView& matrices) { return matrices.shape().first(matrices.rank - 2); }
 int64_t rows_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 2]; }
 int64_t columns_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 1]; }
 
@@ -13,11 +17,11 @@ void run_matmul(Node /*node*/, Call call) {
   const TensorView out = call.output();
   const int64_t rows = rows_of(out);
   const int64_t columns = columns_of(out);
-  const int64_t depth = columns_of(call.input(0));
-  const Dims stack = stack_of(out);
-  const sdk::LoopNest<2> matrices(stack,
-                                  {sdk::broadcast_strides(stack_of(call.input(0)), stack.size()),
-                                   sdk::broadcast_strides(stack_of(call.input(1)), stack.size())});
+  const int64_t k_size = columns_of(call.input(0));
+  const Dims batch = batch_of(out);
+  const sdk::LoopNest<2> matrices(batch,
+                                  {sdk::broadcast_strides(batch_of(call.input(0)), batch.size()),
+                                   sdk::broadcast_strides(batch_of(call.input(1)), batch.size())});
   dispatch<Kind::kNumber>(out.dtype, [&]<class T>(T) {
     using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
     const T* left = call.input(0).elements<const T>().data();
@@ -25,12 +29,12 @@ void run_matmul(Node /*node*/, Call call) {
     std::vector<Table<Sum>> sums_by_worker(sdk::host->num_workers());
     sdk::parallel_for(columns > 0 ? matrices.count() * rows : 0, [&](int64_t row, size_t worker) {
       const auto matrix = matrices.offsets(row / rows);
-      const T* a = left + (matrix[0] * rows + row % rows) * depth;
-      const T* b = right + matrix[1] * depth * columns;
+      const T* a = left + (matrix[0] * rows + row % rows) * k_size;
+      const T* b = right + matrix[1] * k_size * columns;
       Table<Sum>& sums = sums_by_worker[worker];
       sums.assign(columns, 0);
       Pacer pacer;
-      for (int64_t k = 0; k < depth; ++k) {
+      for (int64_t k = 0; k < k_size; ++k) {
         pacer.for_each(columns, [&](int64_t column) {
           sums[column] += static_cast<Sum>(a[k]) * static_cast<Sum>(b[k * columns + column]);
         });
@@ -42,17 +46,16 @@ void run_matmul(Node /*node*/, Call call) {
 
 }  // namespace
 
-Type product_type(const TensorView& a, const TensorView& b) {
+Type matmul_type(const TensorView& a, const TensorView& b) {
   require_kind(a, Kind::kNumber);
   require_same_dtype(a, b);
-  require(a.rank >= 2 && b.rank >= 2 && may_equal(columns_of(a), rows_of(b)), "it cannot multiply ",
-          a.shape(), " by ", b.shape());
-  Shape shape = broadcast(stack_of(a), stack_of(b));
+  require(a.rank >= 2 && b.rank >= 2 && may_equal(columns_of(a), rows_of(b)), "cannot multiply ", a.shape(), " by ", b.shape(), ": matmul needs [..., M, K] and [..., K, N]");
+  Shape shape = broadcast(batch_of(a), batch_of(b));
   shape.insert(shape.end(), {rows_of(a), columns_of(b)});
   return {a.dtype, shape};
 }
 
-Types infer_matmul(Node /*node*/, Inputs inputs) { return {product_type(inputs[0], inputs[1])}; }
+Types infer_matmul(Node /*node*/, Inputs inputs) { return {matmul_type(inputs[0], inputs[1])}; }
 
 Cost matmul_cost(Node /*node*/, Inputs inputs, const TensorView& output) {
   return {static_cast<uint64_t>(output.size()) * columns_of(inputs[0]), "Matmul"};

@@ -1,4 +1,5 @@
-// Operators that copy elements in a pattern which the shapes alone decide.
+// Operators that only copy elements, in a pattern that the shapes decide: `transpose`, `expand`,
+// `concat`, `split`, `slice` and `update_slice`.
 #include "checks.hpp"
 #include "hexrun/base/slice.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
@@ -6,11 +7,11 @@
 namespace hexrun::base {
 namespace {
 
-/// Some of a tensor's elements.
-struct Region {
-  Region(const TensorView& tensor) : Region(tensor, sdk::row_major_strides(tensor.shape())) {}
+/// A strided view of some of a tensor's elements.
+struct StridedView {
+  StridedView(const TensorView& tensor) : StridedView(tensor, sdk::row_major_strides(tensor.shape())) {}
 
-  Region(const TensorView& tensor, Shape steps, int64_t first = 0)
+  StridedView(const TensorView& tensor, Shape steps, int64_t first = 0)
       : dtype(tensor.dtype), data(tensor.data), strides(std::move(steps)), offset(first) {}
 
   hxr_dtype dtype;
@@ -19,7 +20,7 @@ struct Region {
   int64_t offset;
 };
 
-void copy(Dims shape, const Region& from, const Region& to) {
+void copy_strided(Dims shape, const StridedView& from, const StridedView& to) {
   sdk::stop_if_cancelled();
   const auto size = static_cast<int64_t>(size_of(from.dtype));
   Pacer().for_each(sdk::LoopNest<2>(shape, {from.strides, to.strides}), [&](const auto& at) {
@@ -30,14 +31,13 @@ void copy(Dims shape, const Region& from, const Region& to) {
 
 Types infer_transpose(Node node, Inputs inputs) {
   const std::vector<bool> listed = axes_of(node, inputs[0].rank);
-  require(std::ranges::count(listed, false) == 0, "the order ", node.ints("axes"),
-          " lacks an axis of ", inputs[0].shape());
+  require(std::ranges::count(listed, false) == 0, "the permutation must list every axis of ", inputs[0].shape(), ", but is ", node.ints("axes"));
   return {{inputs[0].dtype, sdk::permuted(inputs[0].shape(), node.ints("axes"))}};
 }
 
 void run_transpose(Node node, Call call) {
   const Shape strides = sdk::row_major_strides(call.input(0).shape());
-  copy(call.output().shape(), {call.input(0), sdk::permuted(strides, node.ints("axes"))},
+  copy_strided(call.output().shape(), {call.input(0), sdk::permuted(strides, node.ints("axes"))},
        call.output());
 }
 
@@ -51,7 +51,7 @@ Types infer_expand(Node /*node*/, Inputs inputs) {
 
 void run_expand(Node /*node*/, Call call) {
   const Dims shape = call.output().shape();
-  copy(shape, {call.input(0), sdk::broadcast_strides(call.input(0).shape(), shape.size())},
+  copy_strided(shape, {call.input(0), sdk::broadcast_strides(call.input(0).shape(), shape.size())},
        call.output());
 }
 
@@ -67,8 +67,7 @@ Types infer_concat(Node node, Inputs inputs) {
     require_same_dtype(inputs[0], inputs[i]);
     const Dims part = inputs[i].shape();
     const auto require_fit = [&](bool fits) {
-      require(fits, "it cannot join ", inputs[i > 0 ? 0 : inputs.size() - 1].shape(), " and ", part,
-              " along axis ", axis);
+      require(fits, "cannot join ", inputs[i > 0 ? 0 : inputs.size() - 1].shape(), " and ", part, " along axis ", axis, ": the other dimensions must be equal");
     };
     require_fit(part.size() == shape.size());
     for (size_t other = 0; other < shape.size() && part[axis] != 0; ++other) {
@@ -87,14 +86,14 @@ Types infer_concat(Node node, Inputs inputs) {
 
 void run_concat(Node node, Call call) {
   const int64_t axis = node.integer("axis");
-  Region target(call.output());
+  StridedView target(call.output());
   for (size_t i = 0; i < node.num_inputs(); ++i) {
-    copy(call.input(i).shape(), call.input(i), target);
+    copy_strided(call.input(i).shape(), call.input(i), target);
     target.offset += call.input(i).dims[axis] * target.strides[axis];
   }
 }
 
-/// Parts as equal as can be, with what is short taken from the last.
+/// Returns sizes that are as equal as possible. Only the last may be smaller.
 Shape even_parts(int64_t extent, int64_t parts) {
   if (!is_known(extent)) {
     return Shape(parts, HXR_UNKNOWN);
@@ -112,25 +111,24 @@ Types infer_split(Node node, Inputs inputs) {
   if (inputs.has(1) && inputs[1].has_elements()) {
     sizes = inputs.extents(1);
   }
-  require(std::ssize(sizes) == parts, "it has ", parts, " outputs, but the sizes ", sizes);
+  require(std::ssize(sizes) == parts, "the split needs a size for each of its ", parts, " outputs, but the sizes are ", sizes);
   Types types(parts, inputs[0]);
   int64_t left = extent;
   for (int64_t i = 0; i < parts; ++i) {
     const bool known = is_known(left) && is_known(sizes[i]);
-    require(!known || (sizes[i] >= 0 && sizes[i] <= left), "it cannot split ", extent, " into ",
-            sizes);
+    require(!known || (sizes[i] >= 0 && sizes[i] <= left), "cannot split ", extent, " into ", sizes, ": the sizes must not be negative, and must add up to the length of the axis");
     left = known ? left - sizes[i] : HXR_UNKNOWN;
     types[i].shape[axis] = sizes[i];
   }
-  require(may_equal(left, 0), "it cannot split ", extent, " into ", sizes);
+  require(may_equal(left, 0), "cannot split ", extent, " into ", sizes, ": the sizes must not be negative, and must add up to the length of the axis");
   return types;
 }
 
 void run_split(Node node, Call call) {
   const int64_t axis = node.integer("axis");
-  Region source(call.input(0));
+  StridedView source(call.input(0));
   for (size_t i = 0; i < node.num_outputs(); ++i) {
-    copy(call.output(i).shape(), source, call.output(i));
+    copy_strided(call.output(i).shape(), source, call.output(i));
     source.offset += call.output(i).dims[axis] * source.strides[axis];
   }
 }
@@ -142,8 +140,7 @@ Types infer_slice(Node node, Inputs inputs) {
   std::array<Shape, 3> bounds;
   for (size_t which = 0; which < bounds.size(); ++which) {
     bounds[which] = inputs.extents(which + 1);
-    require(may_equal(inputs[which + 1].size(), std::ssize(axes)), "it has the axes ", axes,
-            ", but the bounds ", bounds[which]);
+    require(may_equal(inputs[which + 1].size(), std::ssize(axes)), "the starts, ends and steps must each have an entry for each of the axes ", axes, ", but one is ", bounds[which]);
     bounds[which].resize(axes.size(), HXR_UNKNOWN);
   }
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -159,10 +156,10 @@ Types infer_slice(Node node, Inputs inputs) {
 }
 
 void run_slice(Node node, Call call) {
-  Region source(call.input(0));
+  StridedView source(call.input(0));
   source.offset = apply_slice(call.input(0).shape(), source.strides, node.ints("axes"),
                               {call.input(1), call.input(2), call.input(3)});
-  copy(call.output().shape(), source, call.output());
+  copy_strided(call.output().shape(), source, call.output());
 }
 
 Types infer_update_slice(Node node, Inputs inputs) {
@@ -175,13 +172,12 @@ Types infer_update_slice(Node node, Inputs inputs) {
 void run_update_slice(Node node, Call call) {
   const TensorView update = call.input(4);
   const Shape shape = infer_slice(node, call.inputs())[0].shape;
-  require(broadcast(shape, update.shape()) == shape, "it cannot put ", update.shape(),
-          " into a slice of ", shape);
-  Pacer().copy(call.input(0).data, call.output().bytes(), call.output().data);
-  Region target(call.output());
+  require(broadcast(shape, update.shape()) == shape, "the update must broadcast to the slice's shape ", shape, ", but is ", update.shape());
+  Pacer().copy_strided(call.input(0).data, call.output().bytes(), call.output().data);
+  StridedView target(call.output());
   target.offset = apply_slice(call.output().shape(), target.strides, node.ints("axes"),
                               {call.input(1), call.input(2), call.input(3)});
-  copy(shape, {update, sdk::broadcast_strides(update.shape(), shape.size())}, target);
+  copy_strided(shape, {update, sdk::broadcast_strides(update.shape(), shape.size())}, target);
 }
 
 }  // namespace

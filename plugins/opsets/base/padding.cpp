@@ -1,4 +1,4 @@
-// Padding with a constant, or with a tensor's own elements.
+// `pad`: padding with a constant, or with the tensor's own elements (edge, reflect and wrap).
 #include "hexrun/base/padding.hpp"
 
 #include "checks.hpp"
@@ -10,12 +10,11 @@ namespace {
 Types infer_pad(Node node, Inputs inputs) {
   const PadMode mode = pad_mode_of(node);
   require_same_dtype(inputs[0], inputs[2]);
-  require(inputs[2].rank == 0, "its constant must be a scalar, but is ", inputs[2]);
+  require(inputs[2].rank == 0, "the padding value must be a scalar, but is ", inputs[2]);
   Shape shape = inputs[0].copy_shape();
   const size_t rank = shape.size();
   Shape pads = inputs.extents(1);
-  require(may_equal(inputs[1].size(), 2 * std::ssize(shape)), "its pads ", pads, " do not suit ",
-          inputs[0]);
+  require(may_equal(inputs[1].size(), 2 * std::ssize(shape)), "the pads must have a start and an end for each axis of ", inputs[0], ", but are ", pads);
   pads.resize(2 * rank, HXR_UNKNOWN);
   for (size_t i = 0; i < rank; ++i) {
     if (!is_known(shape[i]) || !is_known(pads[i]) || !is_known(pads[rank + i])) {
@@ -24,7 +23,7 @@ Types infer_pad(Node node, Inputs inputs) {
     }
     const PadAxis axis(shape[i], pads[i], pads[rank + i]);
     require(mode == PadMode::kConstant || axis.kept > 0 || axis.output == 0,
-            "it has no elements to repeat along axis ", i);
+            "mode '", node.string("mode"), "' needs elements to repeat, but axis ", i, " of ", inputs[0], " has none left");
     shape[i] = axis.output;
   }
   return {{inputs[0].dtype, shape}};

@@ -1,4 +1,4 @@
-// The largest and the mean of a sliding window.
+// `max_pool`, `arg_max_pool` and `average_pool`, over any number of spatial axes.
 #include <cmath>
 #include <limits>
 
@@ -11,8 +11,7 @@ namespace {
 
 Window pooling_window(Node node, Inputs inputs) {
   const Dims sizes = node.ints("window");
-  require(sizes.size() == spatial_axes(inputs[0]).size() && all_known(sizes), "its window ", sizes,
-          " does not suit ", inputs[0]);
+  require(sizes.size() == spatial_axes(inputs[0]).size() && all_known(sizes), "the window must have a known size for each spatial axis of ", inputs[0], ", but is ", sizes);
   return padded_window(node, sizes, inputs, 1);
 }
 
@@ -30,8 +29,7 @@ int64_t count_positions(Node node, const WindowAxis& window, int64_t extent) {
   }
   const bool rounds_up = keeps_partial && node.flag("ceil_mode");
   const int64_t count = (room + (rounds_up ? window.stride - 1 : 0)) / window.stride + 1;
-  require(count >= 0, "its window spans ", window.span(), ", but the padded input only ",
-          room + window.span());
+  require(count >= 0, "the window spans ", window.span(), " elements, but the padded input has only ", room + window.span());
   return count;
 }
 
@@ -61,7 +59,7 @@ void pool(Node node, Call call, T initial, const Combine& combine, const Finish&
   const Dims cells = spatial_axes(call.input(0));
   const Dims positions = spatial_axes(call.output());
   const int64_t area = count_elements(positions);
-  Taps taps(pooling_window(node, call.inputs()), positions, cells);
+  SlidingWindow taps(pooling_window(node, call.inputs()), positions, cells);
   auto results = filled<std::conditional_t<std::is_floating_point_v<T>, double, T>>(area, initial);
   const T* in = call.input(0).elements<const T>().data();
   Pacer pacer;
@@ -89,7 +87,8 @@ Types infer_arg_max_pool(Node node, Inputs inputs) {
   return {{HXR_I64, infer_pool<Kind::kNumber>(node, inputs)[0].shape}};
 }
 
-/// The place in the whole input of each window's first largest cell; -1 if it has no cell.
+/// Gives the flat index, in the whole input, of each window's first maximum, or -1 if the window
+/// covers only padding.
 void run_arg_max_pool(Node node, Call call) {
   const auto out = call.output().elements<int64_t>();
   if (out.empty()) {
@@ -97,7 +96,7 @@ void run_arg_max_pool(Node node, Call call) {
   }
   const Dims cells = spatial_axes(call.input(0));
   const Dims positions = spatial_axes(call.output());
-  Taps taps(pooling_window(node, call.inputs()), positions, cells);
+  SlidingWindow taps(pooling_window(node, call.inputs()), positions, cells);
   Table<double> in = filled<double>(call.input(0).size());
   convert_elements(call.input(0), {HXR_F64, call.input(0).shape(), in.data()});
   const int64_t area = count_elements(positions);
@@ -113,7 +112,8 @@ void run_arg_max_pool(Node node, Call call) {
   }
 }
 
-/// For each position, the taps that count. Those beyond the padding, in `ceil_mode`, never do.
+/// Returns the number of taps that each output averages. SlidingWindow beyond the padding, which `ceil_mode`
+/// can add, never count.
 Table<double> divisors(Node node, Call call) {
   const Window window = pooling_window(node, call.inputs());
   Table<double> counts{1};

@@ -1,5 +1,8 @@
-// Tells probabilities from other scores, by interval arithmetic: each operator maps bounds on its
-// inputs to bounds on its output. Whatever is not understood is unbounded.
+// Value-range analysis, which tells whether an output holds probabilities or raw scores.
+//
+// It is interval arithmetic (Moore, "Interval Analysis", 1966): each operator maps bounds on its
+// inputs to bounds on its output, and one without a rule is unbounded. An output whose interval
+// lies within [0, 1] holds probabilities.
 #include <cmath>
 #include <map>
 #include <set>
@@ -24,7 +27,7 @@ constexpr int64_t kLargestConstant = 1 << 18;
 
 Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
-Interval product(Interval a, Interval b) {
+Interval interval_product(Interval a, Interval b) {
   const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
   const auto [low, high] = std::minmax(
       {times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
@@ -71,9 +74,9 @@ bool selects(Node node) {
 
 /// Gives an operand's bounds.
 using Bounds = std::function<Interval(Value)>;
-using Rule = Interval (*)(Node, const Bounds&);
+using IntervalRule = Interval (*)(Node, const Bounds&);
 
-Interval unit(Node /*node*/, const Bounds& /*of*/) { return kUnit; }
+Interval unit_interval(Node /*node*/, const Bounds& /*of*/) { return kUnit; }
 
 /// A sum of probabilities is taken as one: it joins classes, or is about to become a mean.
 Interval of_sum(Node node, const Bounds& of) {
@@ -93,7 +96,7 @@ Interval of_total(Node node, const Bounds& of) {
 }
 
 Interval of_weighted_total(Node node, const Bounds& of) {
-  const Interval terms = product(of(node.input(0)), of(node.input(1)));
+  const Interval terms = interval_product(of(node.input(0)), of(node.input(1)));
   return starts_at_0_within_unit(terms) ? kUnit : Interval();
 }
 
@@ -110,7 +113,7 @@ Interval of_difference(Node node, const Bounds& of) {
 
 /// A factor of 0 bounds a product, but makes no probability of the other.
 Interval of_product(Node node, const Bounds& of) {
-  const Interval bounds = product(of(node.input(0)), of(node.input(1)));
+  const Interval bounds = interval_product(of(node.input(0)), of(node.input(1)));
   return bounds.low == bounds.high ? Interval() : bounds;
 }
 
@@ -122,7 +125,7 @@ Interval of_quotient(Node node, const Bounds& of) {
   }
   const Interval b = of(node.input(1));
   if (b.low > 0) {
-    return product(a, {1 / b.high, 1 / b.low});
+    return interval_product(a, {1 / b.high, 1 / b.low});
   }
   return a.low >= 0 && b.low == 0 ? Interval{.low = 0} : Interval();
 }
@@ -132,7 +135,7 @@ Interval of_exp(Node node, const Bounds& of) {
   return {std::exp(x.low), std::exp(x.high)};
 }
 
-Interval of_negation(Node node, const Bounds& of) { return product(of(node.input(0)), {-1, -1}); }
+Interval of_negation(Node node, const Bounds& of) { return interval_product(of(node.input(0)), {-1, -1}); }
 
 Interval of_root(Node node, const Bounds& of) {
   const Interval x = of(node.input(0));
@@ -188,9 +191,9 @@ Interval of_dequantized(Node node, const Bounds& of) {
 }
 
 Interval of_node(Node node, const Bounds& of) {
-  static const std::map<std::string_view, Rule> rules{{"softmax", unit},
-                                                      {"sigmoid", unit},
-                                                      {"hard_sigmoid", unit},
+  static const std::map<std::string_view, IntervalRule> rules{{"softmax", unit_interval},
+                                                      {"sigmoid", unit_interval},
+                                                      {"hard_sigmoid", unit_interval},
                                                       {"add", of_sum},
                                                       {"sub", of_difference},
                                                       {"mul", of_product},
@@ -221,7 +224,7 @@ Interval of_node(Node node, const Bounds& of) {
   return selects(node) ? of(node.input(0)) : Interval();
 }
 
-class Search {
+class RangeSearch {
  public:
   Interval bounds(Value value, int depth = 0) {
     if ((value.get()->flags & HXR_VALUE_PROBABILITIES) != 0 || value.dtype() == HXR_BOOL) {
@@ -247,7 +250,7 @@ class Search {
 int32_t holds_probabilities(const hxr_value* value) {
   constexpr double kRounding = 1e-6;  // As of three probabilities times a third.
   Interval found;
-  sdk::guard([&] { found = Search().bounds(value); });
+  sdk::guard([&] { found = RangeSearch().bounds(value); });
   return found.low >= -kRounding && found.high <= 1 + kRounding ? 1 : 0;
 }
 

@@ -1,5 +1,9 @@
-// Quantisation, and the products of quantised tensors. All are composites, so a backend with no
-// integer arithmetic computes the same in floats.
+// `quantize`, `dequantize`, `quantized_conv` and `quantized_matmul`.
+//
+//   quantize(x)   = saturate(round(x / scale) + zero)
+//   dequantize(q) = (q - zero) × scale
+//
+// All four are composites, so a backend with no integer arithmetic computes the same in floats.
 #include <cmath>
 
 #include "checks.hpp"
@@ -12,9 +16,9 @@ namespace {
 void check_parameters(Inputs inputs, size_t first) {
   const TensorView zero = inputs[first + 2];
   require_kind(inputs[first + 1], Kind::kFloat);
-  require(!is_float(zero.dtype) && zero.dtype != HXR_BOOL, "its zero point is ", zero);
-  require_spreads(inputs[first + 1], inputs[first]);
-  require_spreads(zero, inputs[first]);
+  require(!is_float(zero.dtype) && zero.dtype != HXR_BOOL, "the zero point must be an integer, but is ", zero);
+  require_broadcasts_to(inputs[first + 1].shape(), inputs[first].shape());
+  require_broadcasts_to(zero.shape(), inputs[first].shape());
 }
 
 /// The type of the real numbers that input `first` stands for.
@@ -86,7 +90,7 @@ class RealInputs {
 };
 
 template <Types (*Infer)(Node, Inputs), Cost (*Count)(Node, Inputs, const TensorView&)>
-Op product(Op op) {
+Op quantized_op(Op op) {
   op.flags = HXR_OP_HAS_MACS;
   op.infer = [](Node node, Inputs inputs) { return Infer(node, RealInputs(inputs).get()); };
   op.cost = [](Node node, Inputs inputs, const TensorView& output) {
@@ -110,12 +114,12 @@ Ops quantization_ops() {
        .infer = [](Node, Inputs inputs) { return Types{real_type(inputs, 0)}; },
        .lower = lower_dequantize,
        .cost = named_cost},
-      product<infer_convolution, convolution_cost>({.name = "quantized_conv",
+      quantized_op<infer_convolution, convolution_cost>({.name = "quantized_conv",
                                                     .inputs = {7, 8},
                                                     .attributes = "strides dilations groups",
                                                     .shape_inputs = input_mask(+kQuantizedPads),
                                                     .lower = lower_quantized_conv}),
-      product<infer_matmul, matmul_cost>(
+      quantized_op<infer_matmul, matmul_cost>(
           {.name = "quantized_matmul", .inputs = 6, .lower = lower_quantized_matmul}),
   };
 }

@@ -1,4 +1,4 @@
-// Random numbers.
+// `random` and `random_normal`: uniform and Gaussian random numbers.
 #include <numbers>
 #include <random>
 
@@ -25,7 +25,9 @@ void run_random(Node node, Call call) {
   });
 }
 
-/// By the transform of Box and Muller.
+/// The Box-Muller transform (1958), from two uniform numbers u and v in [0, 1):
+///
+///   z = sqrt(-2 log(1 - u)) × cos(2π v)
 Values lower_normal(Node node, Builder builder) {
   const Term pairs = Term(builder, builder.ints({2})).joined({node.input(0)});
   sdk::Attributes attributes{{"repeats", node.flag("repeats")}};

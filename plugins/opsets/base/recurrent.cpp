@@ -1,4 +1,5 @@
-// The part of a recurrent layer that must go a step at a time. The rest is a matrix product.
+// `recurrent`: the time loop of an LSTM, a GRU or a plain RNN. The frontends multiply all the
+// inputs by their weights beforehand, in one `matmul`.
 #include "checks.hpp"
 #include "hexrun/base/recurrence.hpp"
 
@@ -10,23 +11,23 @@ using enum Recurrence::Operand;
 Types infer_recurrent(Node node, Inputs inputs) {
   require_kind(inputs[kTerms], Kind::kFloat);
   require(inputs[kWeights].rank == 2 && inputs[kSpans].rank > 0,
-          "it needs a matrix of weights, and a list of sequences");
+          "the recurrent weights must be a matrix and the sequence spans a list, but they are ", inputs[kWeights], " and ", inputs[kSpans]);
   const int64_t hidden = inputs[kWeights].dims[0];
   const int64_t width = count_elements(Shape{Recurrence(node).num_gates(), hidden});
   const int64_t sequences = inputs[kSpans].dims[0];
   const auto expect = [&](Recurrence::Operand operand, std::string_view name, const Shape& shape) {
     const TensorView expected(operand == kSpans ? HXR_I64 : inputs[kTerms].dtype, shape);
     require(inputs[operand].dtype == expected.dtype && may_match(inputs[operand].shape(), shape),
-            "it needs ", expected, " as its ", name, ", but gets ", inputs[operand]);
+            "the ", name, " must be ", expected, ", but is ", inputs[operand]);
   };
   expect(kTerms, "input", {HXR_UNKNOWN, width});
-  expect(kWeights, "weights", {hidden, width});
+  expect(kWeights, "recurrent weight matrix", {hidden, width});
   expect(kBias, "bias", {width});
-  expect(kSpans, "spans", inputs[kSpans].rank == 1 ? Shape{sequences} : Shape{sequences, 2});
-  expect(kState, "first state", {sequences, hidden});
-  expect(kMemory, "first cell state", {sequences, hidden});
+  expect(kSpans, "list of sequence spans", inputs[kSpans].rank == 1 ? Shape{sequences} : Shape{sequences, 2});
+  expect(kState, "initial hidden state", {sequences, hidden});
+  expect(kMemory, "initial cell state", {sequences, hidden});
   if (inputs.has(kPeepholes)) {
-    expect(kPeepholes, "peepholes", {count_elements(Shape{3, hidden})});
+    expect(kPeepholes, "list of peephole weights", {count_elements(Shape{3, hidden})});
   }
   const Type state(inputs[kTerms].dtype, {sequences, hidden});
   return {{state.dtype, {inputs[kTerms].dims[0], hidden}}, state, state};

@@ -1,4 +1,4 @@
-// Operators that combine the elements along some axes.
+// `reduce_sum`, `reduce_mean`, `reduce_prod`, `reduce_max` and `reduce_min`.
 #include <cmath>
 #include <limits>
 
@@ -26,7 +26,8 @@ Types infer_reduction(Node node, Inputs inputs) {
   return {{inputs[0].dtype, reduced_shape(node, inputs[0].shape(), node.flag("keep_dims"))}};
 }
 
-/// Sums are kept wide, so that the oracle is more exact than what it checks.
+/// Sums are accumulated in 64 bits, so that the reference is more exact than the backends that are
+/// checked against it.
 template <class T>
 using Wide = std::conditional_t<std::is_floating_point_v<T>, double,
                                 std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
@@ -42,7 +43,7 @@ struct Sum {
 template <class T>
 struct Mean : Sum<T> {
   T result(int64_t count) const {
-    require(count > 0 || std::is_floating_point_v<T>, "no integer is the mean of nothing");
+    require(count > 0 || std::is_floating_point_v<T>, "cannot take the mean of integers along an empty axis");
     return static_cast<T>(this->total / static_cast<Wide<T>>(count));
   }
 };

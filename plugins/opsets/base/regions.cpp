@@ -1,4 +1,13 @@
-// Samples a feature map inside boxes.
+// `roi_align`: RoIAlign, from He and others, "Mask R-CNN" (2017).
+//
+// Each box is cut into equal bins, and each bin is the mean of a regular grid of S × S bilinear
+// samples of the feature map. Along one axis, sample s of bin b lies at
+//
+//   start + (b + (s + 0.5) / S) × length / bins
+//
+// where S is `sampling_ratio`, or else ceil(length / bins). Bilinear sampling on a grid is
+// separable, so the indices and weights are computed once for each axis of a box, and serve every
+// channel.
 #include <cmath>
 
 #include "checks.hpp"
@@ -10,25 +19,25 @@ namespace {
 /// A box that would take more samples than this in one bin, along one axis, is no real box.
 constexpr float kMaxSamples = 4096;
 
-struct Tap {
-  int64_t cell;
+struct BilinearTap {
+  int64_t index;
   float weight;
 };
 
 /// One axis of a box.
-struct Span {
+struct RoiAxis {
   float start;
   float length;
   int64_t bins;
   int64_t extent;  ///< Of the feature map.
 };
 
-/// For each bin, the cells that its samples blend. Bilinear sampling on a grid is separable.
-struct Taps {
-  Taps(const Span& span, int64_t sampling_ratio) : bins(span.bins) {
+/// For each bin along one axis, the input indices and weights of its samples.
+struct RoiTaps {
+  RoiTaps(const RoiAxis& span, int64_t sampling_ratio) : bins(span.bins) {
     const float bin = span.length / static_cast<float>(span.bins);
     samples = sampling_ratio > 0 ? static_cast<float>(sampling_ratio) : std::ceil(bin);
-    require(samples <= kMaxSamples, "a box is too large, or is not finite");
+    require(samples <= kMaxSamples, "a box may take at most ", Decimal{kMaxSamples}, " samples in a bin along one axis, but takes ", Decimal{samples}, "; check that its corners are finite and in pixels");
     const auto last = static_cast<float>(span.extent - 1);
     for (int64_t i = 0; i < span.bins && span.extent > 0; ++i) {
       sdk::stop_if_cancelled();
@@ -46,23 +55,23 @@ struct Taps {
     }
   }
 
-  Table<Table<Tap>> bins;
+  Table<Table<BilinearTap>> bins;
   float samples;  ///< In each bin. One that lies outside the map is 0, and has no taps.
 };
 
 /// With `largest`, the result is the largest weighted cell, as ONNX has it.
 template <bool Largest, class T>
-void pool_plane(const T* plane, int64_t width, const Taps& rows, const Taps& columns, T* out) {
+void pool_plane(const T* plane, int64_t width, const RoiTaps& rows, const RoiTaps& columns, T* out) {
   Pacer pacer;
   const float count = std::max(rows.samples, 1.0F) * std::max(columns.samples, 1.0F);
-  for (const Table<Tap>& down : rows.bins) {
-    for (const Table<Tap>& across : columns.bins) {
+  for (const Table<BilinearTap>& down : rows.bins) {
+    for (const Table<BilinearTap>& across : columns.bins) {
       pacer.stop_if_cancelled_before(1 + std::ssize(down) * std::ssize(across));
       const bool is_whole = static_cast<float>(down.size() * across.size()) == 4 * count;
       double total = Largest && is_whole ? -INFINITY : 0;
-      for (const Tap& row : down) {
-        for (const Tap& column : across) {
-          const double term = row.weight * column.weight * plane[row.cell * width + column.cell];
+      for (const BilinearTap& row : down) {
+        for (const BilinearTap& column : across) {
+          const double term = row.weight * column.weight * plane[row.index * width + column.index];
           total = Largest ? std::max(total, term) : total + term;
         }
       }
@@ -79,9 +88,8 @@ Types infer_roi_align(Node node, Inputs inputs) {
   require_indices(inputs[2]);
   require(x.rank == 4 && inputs[1].rank == 2 && may_equal(inputs[1].dims[1], 4) &&
               inputs[2].rank == 1 && may_equal(inputs[1].dims[0], inputs[2].dims[0]),
-          "it needs images, rows of four corners and an index for each, but gets ", x, ", ",
-          inputs[1], " and ", inputs[2]);
-  require(sizes.size() == 2 && std::ranges::min(sizes) > 0, "its output's size is ", sizes);
+          "the inputs must be [batch, channels, height, width], [boxes, 4] and an image index for each box, but are ", x, ", ", inputs[1], " and ", inputs[2]);
+  require(sizes.size() == 2 && std::ranges::min(sizes) > 0, "the output size must be a positive height and width, but is ", sizes);
   return {{x.dtype, {inputs[1].dims[0], x.dims[1], sizes[0], sizes[1]}}};
 }
 
@@ -95,16 +103,15 @@ void run_roi_align(Node node, Call call) {
   const bool aligned = node.flag("aligned");
   const auto taps = [&](float from, float to, size_t axis) {
     const float length = to * scale - from * scale;
-    return Taps({from * scale - (aligned ? 0.5F : 0), aligned ? length : std::max(length, 1.0F),
+    return RoiTaps({from * scale - (aligned ? 0.5F : 0), aligned ? length : std::max(length, 1.0F),
                  shape[axis], x.dims[axis]},
                 node.integer("sampling_ratio"));
   };
   for (int64_t box = 0; box < shape[0]; ++box) {
     sdk::stop_if_cancelled();
-    require(images[box] >= 0 && images[box] < x.dims[0], "a box is of image ", images[box],
-            ", and there are ", x.dims[0]);
-    const Taps rows = taps(corners[4 * box + 1], corners[4 * box + 3], 2);
-    const Taps columns = taps(corners[4 * box], corners[4 * box + 2], 3);
+    require(images[box] >= 0 && images[box] < x.dims[0], "box ", box, " belongs to image ", images[box], ", but the batch has ", x.dims[0], " images");
+    const RoiTaps rows = taps(corners[4 * box + 1], corners[4 * box + 3], 2);
+    const RoiTaps columns = taps(corners[4 * box], corners[4 * box + 2], 3);
     dispatch<Kind::kFloat>(x.dtype, [&]<class T>(T) {
       const auto pool = node.flag("largest") ? pool_plane<true, T> : pool_plane<false, T>;
       const T* planes = x.elements<const T>().data();

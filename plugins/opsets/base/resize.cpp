@@ -1,4 +1,5 @@
-// Resampling to other extents, an axis at a time.
+// `resize`: nearest, linear and cubic interpolation. The filters are separable, so the reference
+// kernel resamples one axis at a time. `hexrun/base/resampling.hpp` defines their taps.
 #include "checks.hpp"
 #include "hexrun/base/resampling.hpp"
 #include "hexrun/sdk/view.hpp"
@@ -14,10 +15,10 @@ Types infer_resize(Node node, Inputs inputs) {
                name_of(inputs[0].dtype), " is not implemented");
   require((target.dtype == HXR_I64 || target.dtype == HXR_F32) && target.rank == 1 &&
               may_equal(target.size(), std::ssize(axes)),
-          "it needs ", axes.size(), " sizes (i64) or scales (f32), but gets ", target);
-  require(!inputs.has(2) ||
-              (inputs[2].dtype == HXR_F32 && may_equal(inputs[2].size(), 2 * std::ssize(axes))),
-          "its region needs a start and an end for each of ", axes.size(), " axes");
+          "the target must be a list of ", axes.size(), " sizes (i64) or scales (f32), but is ", target);
+  if (inputs.has(2)) {
+require(inputs[2].dtype == HXR_F32 && may_equal(inputs[2].size(), 2 * std::ssize(axes)), "the region of interest must be f32, with a start and an end for each of ", axes.size(), " axes, but is ", inputs[2]);
+}
   const bool stretches = fit_of(node) == ResizeFit::kStretch;
   const bool by_size = target.has_elements() && target.dtype == HXR_I64;
   Shape shape = inputs[0].copy_shape();

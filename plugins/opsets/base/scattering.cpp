@@ -1,4 +1,5 @@
-// Operators that put updates into a copy of a tensor, at indices that come from data.
+// `scatter_elements` and `scatter_nd`, which write updates into a copy of a tensor, at indices that
+// come from data.
 #include <utility>
 
 #include "checks.hpp"
@@ -54,8 +55,7 @@ void check_operands(Node node, Inputs inputs, const Shape& of_updates) {
   reduction_of(node);
   require_indices(inputs[1]);
   require_same_dtype(inputs[0], inputs[2]);
-  require(may_match(inputs[2].shape(), of_updates), "its updates must be ", of_updates,
-          ", but are ", inputs[2].shape());
+  require(may_match(inputs[2].shape(), of_updates), "the updates must be ", of_updates, ", but are ", inputs[2].shape());
 }
 
 Types infer_scatter_elements(Node node, Inputs inputs) {
@@ -83,10 +83,10 @@ void run_scatter_elements(Node node, Call call) {
 Types infer_scatter_nd(Node node, Inputs inputs) {
   const Dims whole = inputs[0].shape();
   Shape shape = inputs[1].copy_shape();
-  require(!shape.empty(), "its indices are a scalar");
+  require(!shape.empty(), "the indices must have rank 1 or more, but are a scalar");
   const int64_t tuple =
       is_known(shape.back()) ? shape.back() : inputs[0].rank + inputs[1].rank - 1 - inputs[2].rank;
-  require(tuple >= 0 && tuple <= inputs[0].rank, "its indices ", shape, " do not suit ", whole);
+  require(tuple >= 0 && tuple <= inputs[0].rank, "the last dimension of the indices must be at most the rank of the data ", whole, ", but the indices are ", shape);
   shape.pop_back();
   shape.insert(shape.end(), whole.begin() + tuple, whole.end());
   check_operands(node, inputs, shape);

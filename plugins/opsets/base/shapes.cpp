@@ -1,4 +1,5 @@
-// Operators that read a shape, or give the same elements another.
+// `shape`, and the operators that give the same elements another shape: `reshape_op`, `flatten`,
+// `squeeze` and `unsqueeze`.
 #include "checks.hpp"
 
 namespace hexrun::base {
@@ -26,7 +27,7 @@ Types infer_reshape(Node node, Inputs inputs) {
   if (!inputs[1].has_shape()) {
     return {Type::of_unknown_rank(x.dtype)};
   }
-  require(std::ranges::count(target, -1) <= 1, "its target ", target, " has more than one -1");
+  require(std::ranges::count(target, -1) <= 1, "the target shape may have one -1, but is ", target);
   const bool may_be_literal = node.flag("zero_if_empty") && std::ranges::count(target, 0) > 0;
   Shape shape = target;
   if (may_be_literal && !is_known(x.size())) {
@@ -37,7 +38,7 @@ Types infer_reshape(Node node, Inputs inputs) {
   std::vector<size_t> copied;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 0 && !is_literal) {
-      require(axis < x.shape().size(), "its target ", target, " copies an axis that ", x, " lacks");
+      require(axis < x.shape().size(), "the target shape ", target, " has a 0 at axis ", axis, ", which copies that dimension, but the input is only ", x);
       shape[axis] = x.dims[axis];
       copied.push_back(axis);
     }
@@ -47,7 +48,7 @@ Types infer_reshape(Node node, Inputs inputs) {
     *open = remaining_extent(x.copy_shape(), shape, copied);
   }
   require(std::ranges::count(shape, -1) == 0 && may_equal(count_elements(shape), x.size()),
-          "it cannot reshape ", x.shape(), " to ", target);
+          "cannot reshape ", x.shape(), " to ", target, ": the element count must not change");
   return {{x.dtype, shape}};
 }
 
@@ -69,8 +70,7 @@ Types infer_squeeze(Node node, Inputs inputs) {
       return {Type::of_unknown_rank(x.dtype)};
     }
     if (!listed[axis] || !may_equal(x.dims[axis], 1)) {
-      require(!listed[axis] || only_ones, "it cannot remove axis ", axis, " of ", x.shape(),
-              ", whose extent is not 1");
+      require(!listed[axis] || only_ones, "cannot squeeze axis ", axis, " of ", x.shape(), ": the dimension must be 1");
       shape.push_back(x.dims[axis]);
     }
   }
@@ -90,7 +90,7 @@ void run_copy(Node /*node*/, Call call) {
   Pacer().copy(call.input(0).data, call.output().bytes(), call.output().data);
 }
 
-Op view(const char* name, const char* attributes, Types (*infer)(Node, Inputs)) {
+Op view_op(const char* name, const char* attributes, Types (*infer)(Node, Inputs)) {
   return {.name = name,
           .attributes = attributes,
           .flags = HXR_OP_ALIASES_INPUT,
@@ -99,8 +99,8 @@ Op view(const char* name, const char* attributes, Types (*infer)(Node, Inputs)) 
           .run = run_copy};
 }
 
-Op reshape() {
-  Op op = view("reshape", "allow_zero zero_if_empty", infer_reshape);
+Op reshape_op() {
+  Op op = view_op("reshape", "allow_zero zero_if_empty", infer_reshape);
   op.inputs = 2;
   op.shape_inputs = input_mask(1);
   return op;
@@ -116,10 +116,10 @@ void run_shape(Node /*node*/, Call call) {
 
 Ops shape_ops() {
   return {
-      reshape(),
-      view("flatten", "axis", infer_flatten),
-      view("squeeze", "axes only_ones", infer_squeeze),
-      view("unsqueeze", "axes", infer_unsqueeze),
+      reshape_op(),
+      view_op("flatten", "axis", infer_flatten),
+      view_op("squeeze", "axes only_ones", infer_squeeze),
+      view_op("unsqueeze", "axes", infer_unsqueeze),
       {.name = "shape", .flags = HXR_OP_READS_ONLY_SHAPES, .infer = infer_shape, .run = run_shape},
   };
 }

@@ -12,7 +12,7 @@ std::string join_unless_equal(const std::vector<std::string>& parts) {
 
 }  // namespace
 
-Taps::Taps(const Window& window, Dims positions, Dims cells) {
+SlidingWindow::SlidingWindow(const Window& window, Dims positions, Dims cells) {
   for (size_t i = 0; i < window.size(); ++i) {
     Axis& axis = axes_.emplace_back(Axis{window[i], positions[i], cells[i]});
     int64_t tap = 0;
@@ -29,14 +29,13 @@ Taps::Taps(const Window& window, Dims positions, Dims cells) {
 }
 
 Dims spatial_axes(const TensorView& tensor) {
-  require(tensor.rank >= 3, "it needs a batch, channels and a spatial axis, but gets ", tensor);
+  require(tensor.rank >= 3, "the input must be [batch, channels, spatial axes...], but is ", tensor);
   return tensor.shape().subspan(2);
 }
 
 Window padded_window(Node node, Dims sizes, Inputs inputs, size_t index) {
   Shape pads = inputs.extents(index);
-  require(may_equal(inputs[index].size(), 2 * std::ssize(sizes)), "its pads are ", pads,
-          ", but it has ", sizes.size(), " spatial axes");
+  require(may_equal(inputs[index].size(), 2 * std::ssize(sizes)), "the pads must have a start and an end for each of ", sizes.size(), " spatial axes, but are ", pads);
   pads.resize(2 * sizes.size(), HXR_UNKNOWN);
   Window window = window_of(node, sizes, pads);
   count_elements(sizes);  // So that no count of taps overflows.

@@ -1,4 +1,5 @@
-// What convolutions and poolings share: where each tap of a window reads, at any number of axes.
+// The sliding-window loop of the reference convolutions and poolings, for any number of spatial
+// axes.
 #pragma once
 
 #include "families.hpp"
@@ -6,10 +7,11 @@
 
 namespace hexrun::base {
 
-/// Walks the pairs of a window's position and a cell that it covers, within one channel.
-class Taps {
+/// Enumerates, within one channel, every kernel tap of every output position, together with the
+/// input element (the cell) that it reads.
+class SlidingWindow {
  public:
-  Taps(const Window& window, Dims positions, Dims cells);
+  SlidingWindow(const Window& window, Dims positions, Dims cells);
 
   /// Calls `visit(tap, position, cell)`, with row-major offsets, for each tap that falls on a cell
   /// and not on padding. A position meets its taps in order. Throws if the run is cancelled.

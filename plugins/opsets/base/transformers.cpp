@@ -9,7 +9,7 @@ Types infer_softmax(Node node, Inputs inputs) {
   return same_type<Kind::kFloat>(node, inputs);
 }
 
-/// The largest element is subtracted first, so that no exponential overflows.
+/// softmax(x) = e^(x - m) / Σ e^(x - m), where m = max(x), so that no exponential overflows.
 Values lower_softmax(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Term powers = (x - x.reduced("reduce_max", node.ints("axis"))).apply("exp");
@@ -22,6 +22,12 @@ Types infer_layer_norm(Node node, Inputs inputs) {
   return same_type<Kind::kFloat>(node, inputs);
 }
 
+/// Layer normalisation (Ba, Kiros and Hinton, 2016), with no scale or bias:
+///
+///   y = (x - mean) / sqrt(variance + epsilon)
+///
+/// With `keep_mean`, the mean is not subtracted, which makes it RMS norm (Zhang and Sennrich,
+/// 2019).
 Values lower_layer_norm(Node node, Builder builder) {
   const Dims axes = node.ints("axes");
   const Term x(builder, node.input(0));
@@ -33,7 +39,7 @@ Values lower_layer_norm(Node node, Builder builder) {
 enum Operand : uint8_t { kQueries, kKeys, kValues, kMask };
 
 Type scores_of(Inputs inputs) {
-  Type scores = product_type(inputs[kQueries], inputs[kKeys]);
+  Type scores = matmul_type(inputs[kQueries], inputs[kKeys]);
   if (inputs.has(kMask)) {
     require_same_dtype(inputs[kQueries], inputs[kMask]);
     scores.shape = broadcast(scores.shape, inputs[kMask].shape());
@@ -44,9 +50,12 @@ Type scores_of(Inputs inputs) {
 Types infer_attention(Node node, Inputs inputs) {
   node.real("scale");
   require_kind(inputs[kQueries], Kind::kFloat);
-  return {product_type(scores_of(inputs).view(), inputs[kValues])};
+  return {matmul_type(scores_of(inputs).view(), inputs[kValues])};
 }
 
+/// Scaled dot-product attention (Vaswani and others, 2017). The keys arrive transposed.
+///
+///   y = softmax(scale × Q Kᵀ + mask) V
 Values lower_attention(Node node, Builder builder) {
   const Term queries(builder, node.input(kQueries));
   const Term scaled = queries.with("matmul", node.input(kKeys)) * node.real("scale");

@@ -1,4 +1,4 @@
-// Functions of one element.
+// Elementwise primitives of one input.
 #include <cmath>
 
 #include "checks.hpp"
@@ -9,7 +9,7 @@ namespace {
 
 template <Kind K, class Function>
 void map_elements(Call call, const Function& function) {
-  map_stretches(call.input(0), call.output(), [&](const TensorView& from, const TensorView& to) {
+  map_chunks(call.input(0), call.output(), [&](const TensorView& from, const TensorView& to) {
     dispatch<K>(from.dtype, [&]<class T>(T) {
       std::ranges::transform(from.elements<const T>(), to.elements<T>().begin(),
                              [&](T x) { return static_cast<T>(function(x)); });
@@ -32,7 +32,7 @@ void run_clamp(Node node, Call call) {
 }
 
 Types infer_clamp(Node node, Inputs inputs) {
-  require(!std::isnan(node.real("min")) && !std::isnan(node.real("max")), "a bound is NaN");
+  require(!std::isnan(node.real("min")) && !std::isnan(node.real("max")), "the bounds 'min' and 'max' must not be NaN, but are ", Decimal{node.real("min")}, " and ", Decimal{node.real("max")});
   return same_type<Kind::kFloat>(node, inputs);
 }
 

@@ -1,4 +1,5 @@
-// Functions of one element, as formulas.
+// ONNX's activations (LeakyRelu, Gelu, Elu, PRelu and so on), the gated GeGLU and SwiGLU, and a few
+// other elementwise operators that are short formulas.
 #include <cmath>
 
 #include "operands.hpp"
@@ -9,7 +10,7 @@ namespace {
 /// The function of the first input, times the second.
 Op gated(const char* name, int32_t since, const char* attributes, Formula function) {
   const auto lower = [=](Node node, Builder builder) {
-    require(may_match(node.input(0).shape(), node.input(1).shape()), "its inputs differ in shape");
+    require(may_match(node.input(0).shape(), node.input(1).shape()), "the gate and the value must have one shape, but are ", node.input(0).shape(), " and ", node.input(1).shape());
     return Values{function(node, {builder, node.input(0)}) * node.input(1)};
   };
   return {.name = name, .since = since, .inputs = 2, .attributes = attributes, .lower = lower};
@@ -66,12 +67,12 @@ Term shrink(Node node, const Term& x) {
 Term reciprocal(Node /*node*/, const Term& x) { return x.number(1) / x; }
 
 Term is_nan(Node /*node*/, const Term& x) {
-  const Term wide = x.as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32);
+  const Term wide = base::as_f32_or_f64(x);
   return wide.with("equal", wide).apply("not");
 }
 
 Term is_inf(Node node, const Term& x) {
-  const Term wide = x.as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32);
+  const Term wide = base::as_f32_or_f64(x);
   return wide.with("equal", node.flag("detect_positive", true) ? INFINITY : NAN)
       .with("or", wide.with("equal", node.flag("detect_negative", true) ? -INFINITY : NAN));
 }
@@ -79,7 +80,7 @@ Term is_inf(Node node, const Term& x) {
 Values lower_prelu(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Value slope = node.input(1);
-  require_spreads(slope, x);
+  require_broadcasts_to(slope.shape(), x.shape());
   if (const std::optional<double> alpha = slope.scalar(); alpha && x.dtype() == HXR_F32) {
     return {x.apply("leaky_relu", {{"alpha", *alpha}})};
   }

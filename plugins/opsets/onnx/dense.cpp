@@ -1,4 +1,4 @@
-// Matrix products.
+// MatMul and Gemm.
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -15,25 +15,24 @@ Value scaled(Builder builder, Value x, double factor) {
   if (factor == 1) {
     return x;
   }
-  supported_if(is_float(x.dtype()), "alpha and beta are implemented for floats only");
+  supported_if(is_float(x.dtype()), "alpha and beta other than 1 are implemented only for floats, but the operand is ", x.type());
   return builder.op("mul", {x, builder.scalar(factor, x.dtype())});
 }
 
 Values lower_gemm(Node node, Builder builder) {
-  const Term product = matrix_product(node, builder, node.input(0), node.input(1));
+  const Term product = gemm_product(node, builder, node.input(0), node.input(1));
   const Value c = node.input(2);
   if (!c || node.real("beta", 1) == 0) {
     return {product};
   }
-  require_spreads(c, product);
+  require_broadcasts_to(c.shape(), product.shape());
   return {product + scaled(builder, c, node.real("beta", 1))};
 }
 
 }  // namespace
 
-Term matrix_product(Node node, Builder builder, Value a, Value b) {
-  require(b.rank() == 2 && (a.rank() == 2 || node.version() >= 29), "it cannot multiply ",
-          a.shape(), " by ", b.shape());
+Term gemm_product(Node node, Builder builder, Value a, Value b) {
+  require(b.rank() == 2 && (a.rank() == 2 || node.version() >= 29), "cannot multiply ", a.shape(), " by ", b.shape(), ": Gemm needs two matrices");
   const Value product = matmul(builder, transposed_if(node.flag("transA"), builder, a),
                                transposed_if(node.flag("transB"), builder, b));
   return {builder, scaled(builder, product, node.real("alpha", 1))};

@@ -46,13 +46,12 @@ Term aligned(Node node, Builder builder, int64_t axis) {
     return second.as_scalar();
   }
   const Term spread = second.unsqueezed(range_of_axes(second.rank(), node.input(0).rank() - axis));
-  require(axis + second.rank() <= node.input(0).rank(), "it cannot broadcast ", second.shape(),
-          " to ", node.input(0).shape(), " from axis ", axis);
-  require_spreads(spread, node.input(0));
+  require(axis + second.rank() <= node.input(0).rank(), "cannot broadcast ", second.shape(), " to ", node.input(0).shape(), " from axis ", axis, ": too few axes are left");
+  require_broadcasts_to(spread.shape(), node.input(0).shape());
   return spread;
 }
 
-Op binary(const char* name) {
+Op legacy_binary(const char* name) {
   const auto lower = [](Node node, Builder builder) {
     const bool is_placed = node.flag("broadcast") && node.has("axis");
     const Value second = is_placed ? aligned(node, builder, axis_of(node, 0)) : node.input(1);
@@ -63,13 +62,13 @@ Op binary(const char* name) {
 }
 
 /// A list of slopes has one for each channel.
-Values lower_prelu(Node node, Builder builder) {
+Values upgrade_prelu(Node node, Builder builder) {
   const bool is_list = node.input(1).rank() == 1 && node.input(0).rank() > 1;
   return upgraded(node, builder, 7,
                   {node.input(0), is_list ? aligned(node, builder, 1) : node.input(1)});
 }
 
-Values lower_dropout(Node node, Builder builder) {
+Values upgrade_dropout(Node node, Builder builder) {
   const Value x = node.input(0);
   const Values operands{x, builder.scalar(node.real("ratio", 0.5), HXR_F32),
                         builder.scalar(node.flag("is_test") ? 0 : 1, HXR_BOOL)};
@@ -77,21 +76,21 @@ Values lower_dropout(Node node, Builder builder) {
   return {results[0], cast(builder, results[1], x.dtype())};
 }
 
-Values lower_batch_norm(Node node, Builder builder) {
+Values upgrade_batch_norm(Node node, Builder builder) {
   return upgraded(node, builder, 14, node.inputs(), {{"training_mode", !node.flag("is_test")}},
                   "is_test");
 }
 
-Values lower_concat(Node node, Builder builder) {
+Values upgrade_concat(Node node, Builder builder) {
   return upgraded(node, builder, 7, node.inputs(), {{"axis", node.integer("axis", 1)}}, "axis");
 }
 
-Values lower_reshape(Node node, Builder builder) {
+Values upgrade_reshape(Node node, Builder builder) {
   const Value target = builder.ints({node.ints("shape").begin(), node.ints("shape").end()});
   return upgraded(node, builder, 7, {node.input(0), target}, {}, "shape");
 }
 
-Values lower_upsample(Node node, Builder builder) {
+Values upgrade_upsample(Node node, Builder builder) {
   const std::vector<double> scales{1, 1, node.real("height_scale"), node.real("width_scale")};
   return upgraded(node, builder, 7, node.inputs(), {{"scales", scales}},
                   "height_scale width_scale");
@@ -112,15 +111,15 @@ Ops early_ops() {
        .inputs = 5,
        .outputs = {1, 5},
        .attributes = "consumed_inputs epsilon is_test momentum spatial",
-       .lower = lower_batch_norm},
-      {.name = "PRelu", .inputs = 2, .attributes = "consumed_inputs", .lower = lower_prelu},
+       .lower = upgrade_batch_norm},
+      {.name = "PRelu", .inputs = 2, .attributes = "consumed_inputs", .lower = upgrade_prelu},
       {.name = "Dropout",
        .outputs = {1, 2},
        .attributes = "consumed_inputs is_test ratio",
-       .lower = lower_dropout},
-      {.name = "Concat", .inputs = some, .attributes = "axis", .lower = lower_concat},
-      {.name = "Reshape", .attributes = "consumed_inputs shape", .lower = lower_reshape},
-      {.name = "Upsample", .attributes = "height_scale mode width_scale", .lower = lower_upsample},
+       .lower = upgrade_dropout},
+      {.name = "Concat", .inputs = some, .attributes = "axis", .lower = upgrade_concat},
+      {.name = "Reshape", .attributes = "consumed_inputs shape", .lower = upgrade_reshape},
+      {.name = "Upsample", .attributes = "height_scale mode width_scale", .lower = upgrade_upsample},
   };
   for (const char* name : {"Abs", "Ceil", "Clip", "Elu", "Exp", "Floor", "HardSigmoid", "LeakyRelu",
                            "Log", "Neg", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sqrt", "Tanh"}) {
@@ -131,7 +130,7 @@ Ops early_ops() {
   }
   for (const char* name :
        {"Add", "And", "Div", "Equal", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"}) {
-    ops.push_back(binary(name));
+    ops.push_back(legacy_binary(name));
   }
   return ops;
 }

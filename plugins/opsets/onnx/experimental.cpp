@@ -7,7 +7,7 @@ namespace {
 
 Term affine(Node node, const Term& x) { return x * node.real("alpha", 1) + node.real("beta", 0); }
 
-Term scale(Node node, const Term& x) { return x * node.real("scale", 1); }
+Term plain_scale(Node node, const Term& x) { return x * node.real("scale", 1); }
 
 Term scaled_tanh(Node node, const Term& x) {
   return (x * node.real("beta")).apply("tanh") * node.real("alpha");
@@ -19,13 +19,13 @@ Term parametric_softplus(Node node, const Term& x) {
 
 Values lower_image_scaler(Node node, Builder builder) {
   const Term x(builder, node.input(0));
-  require(x.rank() == 4, "it needs images, but gets ", x.type());
+  require(x.rank() == 4, "the input must be [batch, channels, height, width], but is ", x.type());
   if (!node.has("bias")) {
-    return {scale(node, x)};
+    return {plain_scale(node, x)};
   }
   const std::vector<double> terms(node.floats("bias").begin(), node.floats("bias").end());
   const Term bias = Term(builder, builder.list(terms)).as(x.dtype());
-  return {scale(node, x) + bias.reshaped({x.extent(1), x.list({1, 1})})};
+  return {plain_scale(node, x) + bias.reshaped({x.extent(1), x.list({1, 1})})};
 }
 
 /// `border` is left, top, right and bottom. A `scale` is the height and the width that are kept,
@@ -33,9 +33,9 @@ Values lower_image_scaler(Node node, Builder builder) {
 Term crop(Node node, const Term& x) {
   const Dims border = node.ints("border");
   const Shape size = node.ints("scale", {});
-  require(x.rank() == 4, "it needs images, but gets ", x.type());
-  require(border.size() == 4 && std::ranges::min(border) >= 0, "its border is ", border);
-  require(size.empty() || (size.size() == 2 && std::ranges::min(size) >= 0), "its scale is ", size);
+  require(x.rank() == 4, "the input must be [batch, channels, height, width], but is ", x.type());
+  require(border.size() == 4 && std::ranges::min(border) >= 0, "attribute 'border' must be four numbers that are not negative, but is ", border);
+  require(size.empty() || (size.size() == 2 && std::ranges::min(size) >= 0), "attribute 'scale' must be a height and a width that are not negative, but is ", size);
   const Term starts = x.list({border[1], border[0]});
   const Term extents =
       size.empty() ? x.extents(2, 4) - starts - x.list({border[3], border[2]}) : x.list(size);
@@ -54,7 +54,7 @@ Term unchanged(Node /*node*/, const Term& x) { return x; }
 Ops experimental_ops() {
   return {
       formula("Affine", 1, "alpha beta", affine),
-      formula("Scale", 1, "scale", scale),
+      formula("Scale", 1, "scale", plain_scale),
       formula("ScaledTanh", 1, "alpha beta", scaled_tanh),
       formula("ParametricSoftplus", 1, "alpha beta", parametric_softplus),
       formula("Crop", 1, "border scale", crop),

@@ -1,7 +1,8 @@
-// The `onnx` op set, a family to a file. Nearly all its operators lower into `base`. Those with
-// small letters are not ONNX's: they are the kernels and helpers that lowerings and the reader add.
+// The `onnx` op set. Each file adds a family of operators, nearly all of which lower into `base`.
+// Operators with lower-case names are not ONNX's: they are helpers that the lowerings and the
+// reader add.
 //
-// A row holds from its `since` version until the next row of the same name.
+// A row applies from its `since` version until the next row of the same name.
 #pragma once
 
 #include "hexrun/sdk/op_set.hpp"

@@ -28,7 +28,7 @@ Values lower_non_zero(Node node, Builder builder) {
 /// A condition that is longer than its axis is cut.
 Values lower_compress(Node node, Builder builder) {
   const Term given(builder, node.input(0));
-  require(node.input(1).rank() == 1, "its condition must be a list");
+  require(node.input(1).rank() == 1, "the condition must have rank 1, but is ", node.input(1).type());
   const Term x = node.has("axis") ? given : given.flat();
   const int64_t axis = node.has("axis") ? axis_of(node, 0) : 0;
   const Term condition = Term(builder, node.input(1)).sliced(0, x.count(0), x.extent(axis));
@@ -42,7 +42,7 @@ Values lower_range(Node node, Builder builder) {
   };
   const Term start = wide(0);
   const Term step = wide(2);
-  require(step.scalar() != 0, "its delta is 0");
+  require(step.scalar() != 0, "input 'delta' must not be 0");
   const Term steps = ((wide(1) - start).as(HXR_F64) / step.as(HXR_F64)).apply("ceil");
   // With a fed delta of 0, or a NaN, this is an integer division by zero, which is an error.
   const Term count =
@@ -71,7 +71,7 @@ Values lower_trilu(Node node, Builder builder) {
 
 Values lower_eye_like(Node node, Builder builder) {
   const Term x(builder, node.input(0));
-  require(x.rank() == 2, "it needs a matrix, but gets ", x.type());
+  require(x.rank() == 2, "the operator needs a matrix, but the input is ", x.type());
   const Term diagonals = x.positions(1) - x.positions(0).unsqueezed({1});
   return {diagonals.with("equal", x.count(node.integer("k", 0)))
               .as(node.has("dtype") ? from_onnx_dtype(node.integer("dtype")) : x.dtype())};
@@ -81,7 +81,7 @@ Values lower_reverse_sequence(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const int64_t time = node.integer("time_axis", 0);
   require(x.rank() >= 2 && (time == 0 || time == 1) && node.integer("batch_axis", 1) == 1 - time,
-          "its time_axis and its batch_axis must be the first two of ", x.type());
+          "attributes 'time_axis' and 'batch_axis' must be 0 and 1, in either order, of an input of rank 2 or more, but are ", time, " and ", node.integer("batch_axis", 1), " of ", x.type());
   const Term steps = x.positions(time).unsqueezed(range_of_axes(1, x.rank() - time));
   const Term lengths =
       Term(builder, node.input(1)).flat().unsqueezed(range_of_axes(1, x.rank() - 1 + time));

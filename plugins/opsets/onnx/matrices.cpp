@@ -14,7 +14,7 @@ using sdk::Types;
 Types infer_determinant(Node /*node*/, Inputs inputs) {
   const Dims shape = inputs[0].shape();
   require(shape.size() >= 2 && may_match(shape.last(2).first(1), shape.last(1)),
-          "it needs square matrices, but gets ", shape);
+          "the operator needs square matrices, but the input is ", shape);
   return {{HXR_F64, {shape.begin(), shape.end() - 2}}};
 }
 
@@ -24,7 +24,7 @@ void run_determinant(Node /*node*/, Call call) {
   base::Table<double> matrix = base::filled<double>(call.output().size() > 0 ? size * size : 0);
   for (double& determinant : call.output().elements<double>()) {
     base::Pacer().copy(next, matrix.size() * sizeof(double), matrix.data());
-    determinant = base::eliminate(matrix, size).value_or(0);
+    determinant = base::gauss_jordan(matrix, size).value_or(0);
     next += matrix.size();
   }
 }
@@ -39,11 +39,12 @@ Types infer_grouped(Node /*node*/, Inputs inputs) {
   require(inputs[0].rank == 2 && inputs[0].dtype == inputs[1].dtype &&
               may_match(inputs[1].shape(), Shape{HXR_UNKNOWN, inputs[0].dims[1], HXR_UNKNOWN}) &&
               may_match(inputs[2].shape(), Shape{inputs[0].dims[0], HXR_UNKNOWN}),
-          "its weights ", inputs[1], " and indices ", inputs[2], " do not suit ", inputs[0]);
+          "the input, the weights and the indices must be [M, K], [groups, K, N] of the same type, and [M, choices], but are ", inputs[0], ", ", inputs[1], " and ", inputs[2]);
   return {{inputs[0].dtype, {inputs[2].dims[0], inputs[2].dims[1], inputs[1].dims[2]}}};
 }
 
-/// Each product reads only the matrix that it has chosen.
+/// The GEMM of a mixture of experts: y[m, c] = x[m] × W[groups[m, c]]. Each product reads only the
+/// matrix that it has chosen.
 template <class T>
 void multiply_chosen(Call call, Dims groups) {
   const int64_t choices = call.input(2).dims[1];
@@ -66,7 +67,7 @@ void multiply_chosen(Call call, Dims groups) {
 }
 
 void run_grouped(Node /*node*/, Call call) {
-  require(!is_float(call.input(2).dtype), "its indices must hold integers, not ", call.input(2));
+  require(!is_float(call.input(2).dtype), "the group indices must hold integers, but are ", call.input(2));
   const base::Indices indices(call.input(2));
   const base::Table<int64_t> groups = base::tabulate(call.input(2).size(), [&](int64_t i) {
     return base::checked_index(indices[i], call.input(1).dims[0], true);

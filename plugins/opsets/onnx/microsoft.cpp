@@ -4,7 +4,7 @@
 namespace hexrun::onnx {
 namespace {
 
-Op binary(const char* name, const char* target) {
+Op qlinear_binary(const char* name, const char* target) {
   return {.name = name, .inputs = {2, 8}, .lower = [=](Node node, Builder builder) {
             const QuantizedNode quantized(node, builder);
             const Term result = quantized.real(0).with(target, quantized.real(3));
@@ -12,7 +12,7 @@ Op binary(const char* name, const char* target) {
           }};
 }
 
-Op unary(const char* name, const char* attributes, Term (*function)(Node, Builder, const Term&)) {
+Op qlinear_unary(const char* name, const char* attributes, Term (*function)(Node, Builder, const Term&)) {
   const auto lower = [=](Node node, Builder builder) {
     const QuantizedNode quantized(node, builder);
     Term x = quantized.real(0);
@@ -28,7 +28,7 @@ Op unary(const char* name, const char* attributes, Term (*function)(Node, Builde
   return {.name = name, .inputs = {2, 5}, .attributes = attributes, .lower = lower};
 }
 
-Term leaky_relu(Node node, Builder /*builder*/, const Term& x) {
+Term qlinear_leaky_relu(Node node, Builder /*builder*/, const Term& x) {
   return x.apply("leaky_relu", {{"alpha", node.real("alpha", 0.01F)}});
 }
 
@@ -47,9 +47,9 @@ Term global_mean(Node /*node*/, Builder /*builder*/, const Term& x) {
 }
 
 /// The result's parameters come first, and then each part with its own.
-Values lower_concat(Node node, Builder builder) {
+Values lower_qlinear_concat(Node node, Builder builder) {
   require(node.num_inputs() >= 5 && node.num_inputs() % 3 == 2,
-          "each of its parts needs a scale and a zero point");
+          "the inputs must be a scale and a zero point, and then a tensor, a scale and a zero point for each part, but there are ", node.num_inputs());
   const QuantizedNode quantized(node, builder);
   Values parts;
   for (size_t first = 2; first < node.num_inputs(); first += 3) {
@@ -60,19 +60,19 @@ Values lower_concat(Node node, Builder builder) {
                            node.input(2).dtype())};
 }
 
-Values lower_where(Node node, Builder builder) {
+Values lower_qlinear_where(Node node, Builder builder) {
   const QuantizedNode quantized(node, builder);
   const Term chosen = Term(builder, node.input(0)).select(quantized.real(1), quantized.real(4));
   return {quantized.stored(chosen, 7, node.input(1).dtype())};
 }
 
 /// With no scale for it, the result stays real.
-Values lower_gemm(Node node, Builder builder) {
+Values lower_qgemm(Node node, Builder builder) {
   const QuantizedNode quantized(node, builder);
-  Term result = matrix_product(node, builder, quantized.real(0),
+  Term result = gemm_product(node, builder, quantized.real(0),
                                quantized.real(3, node.flag("transB") ? 0 : 1));
   if (node.input(6)) {
-    require_spreads(node.input(6), result);
+    require_broadcasts_to(node.input(6).shape(), result.shape());
     result = result + quantized.bias(6, 1, 4) * node.real("alpha", 1);
   }
   return {node.input(7) ? quantized.stored(result, 7, node.input(0).dtype()) : result};
@@ -90,21 +90,21 @@ Ops microsoft_ops() {
        .inputs = {2, 3},
        .attributes = "axis",
        .lower = lower_dequantize_linear},
-      binary("QLinearAdd", "add"),
-      binary("QLinearMul", "mul"),
-      unary("QLinearLeakyRelu", "alpha", leaky_relu),
-      unary("QLinearSigmoid", "", sigmoid),
-      unary("QLinearSoftmax", "axis opset", versioned_softmax),
-      unary("QLinearAveragePool",
+      qlinear_binary("QLinearAdd", "add"),
+      qlinear_binary("QLinearMul", "mul"),
+      qlinear_unary("QLinearLeakyRelu", "alpha", qlinear_leaky_relu),
+      qlinear_unary("QLinearSigmoid", "", sigmoid),
+      qlinear_unary("QLinearSoftmax", "axis opset", versioned_softmax),
+      qlinear_unary("QLinearAveragePool",
             "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides",
             window_mean),
-      unary("QLinearGlobalAveragePool", "channels_last", global_mean),
+      qlinear_unary("QLinearGlobalAveragePool", "channels_last", global_mean),
       {.name = "QLinearConcat",
        .inputs = {2, HXR_UNLIMITED},
        .attributes = "axis",
-       .lower = lower_concat},
-      {.name = "QLinearWhere", .inputs = 9, .lower = lower_where},
-      {.name = "QGemm", .inputs = {6, 9}, .attributes = "alpha transA transB", .lower = lower_gemm},
+       .lower = lower_qlinear_concat},
+      {.name = "QLinearWhere", .inputs = 9, .lower = lower_qlinear_where},
+      {.name = "QGemm", .inputs = {6, 9}, .attributes = "alpha transA transB", .lower = lower_qgemm},
   };
 }
 

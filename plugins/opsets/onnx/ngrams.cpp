@@ -1,4 +1,4 @@
-// Counts the n-grams of lists of integers.
+// TfIdfVectorizer, which counts the n-grams and skip-grams of lists of integers.
 #include <map>
 
 #include "common/table.hpp"
@@ -11,22 +11,22 @@ struct Lexicographic {
   bool operator()(Dims a, Dims b) const { return std::ranges::lexicographical_compare(a, b); }
 };
 
-using Pool =
+using NgramPool =
     std::map<Dims, int64_t, Lexicographic, base::HostAllocator<std::pair<const Dims, int64_t>>>;
 
 /// Each n-gram's place in the output. The pool has the 1-grams, then the 2-grams, and so on.
-Pool pool_of(Node node, base::Pacer& pacer) {
+NgramPool pool_of(Node node, base::Pacer& pacer) {
   const Dims pool = node.ints("pool_int64s");
   const Dims starts = node.ints("ngram_counts");
   const Dims places = node.ints("ngram_indexes");
-  Pool grams;
+  NgramPool grams;
   size_t next = 0;
   for (int64_t length = 1; length <= std::ssize(starts); ++length) {
     const int64_t end = length < std::ssize(starts) ? starts[length] : std::ssize(pool);
     require(starts[length - 1] >= 0 && starts[length - 1] <= end && end <= std::ssize(pool),
-            "its ngram_counts decrease, or leave its pool");
+            "attribute 'ngram_counts' must be rising offsets into the pool of ", pool.size(), " numbers, but is ", starts);
     for (int64_t start = starts[length - 1]; start + length <= end; start += length) {
-      require(next < places.size() && places[next] >= 0, "its ngram_indexes do not suit its pool");
+      require(next < places.size() && places[next] >= 0, "attribute 'ngram_indexes' needs an index of 0 or more for each n-gram of the pool, but has none for n-gram ", next);
       pacer.stop_if_cancelled_before(length);
       grams[pool.subspan(start, length)] = places[next++];
     }
@@ -36,16 +36,16 @@ Pool pool_of(Node node, base::Pacer& pacer) {
 
 sdk::Types infer_counts(Node node, sdk::Inputs inputs) {
   const Dims places = node.ints("ngram_indexes");
-  require(inputs[0].rank == 1 || inputs[0].rank == 2, "its input is ", inputs[0]);
-  require(!places.empty() && std::ranges::max(places) < kMaxElements &&
-              node.integer("min_gram_length") > 0,
-          "its ngram_indexes or its min_gram_length are out of range");
+  require(inputs[0].rank == 1 || inputs[0].rank == 2, "the input must have rank 1 or 2, but is ", inputs[0]);
+  require(!places.empty(), "attribute 'ngram_indexes' must not be empty");
+require(std::ranges::max(places) < kMaxElements, "attribute 'ngram_indexes' must stay below ", kMaxElements, ", but holds ", std::ranges::max(places));
+require(node.integer("min_gram_length") > 0, "attribute 'min_gram_length' must be positive, but is ", node.integer("min_gram_length"));
   Shape shape = inputs[0].copy_shape();
   shape.back() = std::ranges::max(places) + 1;
   return {{HXR_F32, shape}};
 }
 
-void count_grams(Node node, const Pool& pool, Dims words, std::span<float> counts,
+void count_grams(Node node, const NgramPool& pool, Dims words, std::span<float> counts,
                  base::Pacer& pacer) {
   const int64_t longest =
       std::min(node.integer("max_gram_length"), std::ssize(node.ints("ngram_counts")));
@@ -68,7 +68,7 @@ void count_grams(Node node, const Pool& pool, Dims words, std::span<float> count
 void run_counts(Node node, sdk::Call call) {
   const std::string_view mode = choice_of(node, "mode", {"TF", "IDF", "TFIDF"});
   base::Pacer pacer;
-  const Pool pool = pool_of(node, pacer);
+  const NgramPool pool = pool_of(node, pacer);
   const base::Indices given(call.input(0));
   const auto words = base::tabulate(call.input(0).size(), [&](int64_t i) { return given[i]; });
   const size_t length = call.input(0).shape().back();

@@ -1,4 +1,4 @@
-// Operators that scale a tensor by its own statistics, or by stored ones.
+// Batch, layer, RMS, instance, group, Lp, local-response and mean-variance normalisation.
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -40,7 +40,7 @@ bool is_training(Node node) {
 
 /// By the batch's own statistics. The other outputs are the running mean and variance, moved toward
 /// those, and then the batch's mean and its inverse deviation.
-Values train_batch_norm(Node node, Builder builder, const Term& x, const base::Statistics& given) {
+Values train_batch_norm(Node node, Builder builder, const Term& x, const base::BatchNormParameters& given) {
   Shape axes = range_of_axes(0, x.rank());
   std::erase(axes, 1);
   const Term channels = x.rank() > 1 ? x.extent(1) : x.count(1);
@@ -62,8 +62,8 @@ Values train_batch_norm(Node node, Builder builder, const Term& x, const base::S
           like(own.mean, 3), like(own.inverse_deviation(node), 4)};
 }
 
-/// With `spatial=0`, the statistics have an entry for each element of an image. Halves are widened
-/// to their statistics' type, since those may not fit them.
+/// With `spatial=0`, the statistics have an entry for each element of an image. A 16-bit input is widened
+/// to its statistics' type, since those may not fit 16 bits.
 Values lower_batch_norm(Node node, Builder builder) {
   const Term given(builder, node.input(0));
   const bool is_flat = !node.flag("spatial", true) && node.input(1).rank() > 1;
@@ -71,7 +71,7 @@ Values lower_batch_norm(Node node, Builder builder) {
     const Term statistic(builder, node.input(index));
     return is_flat ? statistic.flat() : statistic;
   };
-  const base::Statistics stored{list(1), list(2), list(3), list(4), node.real("epsilon", 1e-5F)};
+  const base::BatchNormParameters stored{list(1), list(2), list(3), list(4), node.real("epsilon", 1e-5F)};
   const bool widens = size_of(given.dtype()) == 2 && size_of(stored.variance.dtype()) > 2;
   const Term x = (is_flat ? given.apply("flatten", {{"axis", 1}}) : given)
                      .as(widens ? HXR_F32 : given.dtype());
@@ -83,11 +83,11 @@ Values lower_batch_norm(Node node, Builder builder) {
 }
 
 Term scaled_and_shifted(const Term& x, Value scale, Value shift) {
-  require_spreads(scale, x);
+  require_broadcasts_to(scale.shape(), x.shape());
   if (!shift) {
     return x * scale;
   }
-  require_spreads(shift, x);
+  require_broadcasts_to(shift.shape(), x.shape());
   return x * scale + shift;
 }
 
@@ -98,8 +98,8 @@ Values lower_layer_norm(Node node, Builder builder) {
   if (node.num_outputs() == 1) {
     return {y};
   }
-  supported_if(node.integer("stash_type", 1) == 1, "statistics other than f32 are not implemented");
-  const Moments own(x.as(x.dtype() == HXR_F64 ? HXR_F64 : HXR_F32), range_of_axes(axis, x.rank()));
+  supported_if(node.integer("stash_type", 1) == 1, "attribute 'stash_type' is implemented only for 1 (f32), but is ", node.integer("stash_type", 1));
+  const Moments own(base::as_f32_or_f64(x), range_of_axes(axis, x.rank()));
   return {y, own.mean.as(HXR_F32), own.inverse_deviation(node).as(HXR_F32)};
 }
 
@@ -120,24 +120,21 @@ Values lower_rms_norm(Node node, Builder builder) {
 /// With the node's scale and bias, which lie along axis 1.
 Term per_channel(Node node, Builder builder, const Term& x) {
   const auto spread = [&](size_t index) {
-    require(node.input(index).rank() == 1, "its scale and bias must be lists");
+    require(node.input(index).rank() == 1, "the scale and the bias must have rank 1, but one is ", node.input(index).type());
     return Term(builder, node.input(index)).unsqueezed(range_of_axes(1, x.rank() - 1));
   };
   return scaled_and_shifted(x, spread(1), spread(2));
 }
 
-Term channelled_input(Node node, Builder builder) {
-  require(node.input(0).rank() >= 2, "it needs channels, but gets ", node.input(0).type());
-  return {builder, node.input(0)};
-}
+
 
 Values lower_instance_norm(Node node, Builder builder) {
-  return {per_channel(node, builder, standardized(node, channelled_input(node, builder), 2))};
+  return {per_channel(node, builder, standardized(node, base::input_with_channels(node, builder), 2))};
 }
 
 /// In version 18 the scale and the bias have an entry for each group, and later for each channel.
 Values lower_group_norm(Node node, Builder builder) {
-  const Term x = channelled_input(node, builder);
+  const Term x = base::input_with_channels(node, builder);
   const Term grouped =
       standardized(node, x.apply("channel_groups", {{"groups", node.integer("num_groups")}}), 2);
   if (node.version() < 21) {
@@ -149,7 +146,7 @@ Values lower_group_norm(Node node, Builder builder) {
 /// A vector of zeros stays as it is.
 Values lower_lp_norm(Node node, Builder builder) {
   const int64_t power = node.integer("p", 2);
-  require(power == 1 || power == 2, "its p must be 1 or 2");
+  require(power == 1 || power == 2, "attribute 'p' must be 1 or 2, but is ", power);
   return {p_norm(builder, node.input(0), {axis_of(node, -1)}, static_cast<double>(power)).second};
 }
 
@@ -178,7 +175,7 @@ Term hardmax(const Term& x, int64_t axis) {
   return x.apply("arg_max", {{"axis", axis}}).with("equal", places).as(x.dtype());
 }
 
-Op line_norm(const char* name, Term (*function)(const Term&, int64_t)) {
+Op softmax_like(const char* name, Term (*function)(const Term&, int64_t)) {
   return {.name = name, .attributes = "axis", .lower = [=](Node node, Builder builder) {
             const int64_t axis = axis_of(node, node.version() < 13 ? 1 : -1);
             return Values{along_axis({builder, node.input(0)}, axis, node.version(), function)};
@@ -240,9 +237,9 @@ Ops normalization_ops() {
        .since = 9,
        .attributes = "axes epsilon",
        .lower = lower_mean_variance_norm},
-      line_norm("Hardmax", hardmax),
-      line_norm("Softmax", softmax),
-      line_norm("LogSoftmax", log_softmax),
+      softmax_like("Hardmax", hardmax),
+      softmax_like("Softmax", softmax),
+      softmax_like("LogSoftmax", log_softmax),
   };
 }
 

@@ -3,19 +3,18 @@
 namespace hexrun::onnx {
 
 Shape integers_of(const TensorView& operand, std::string_view what) {
-  require(!is_float(operand.dtype), "its ", what, " must hold integers, not ", operand);
+  require(!is_float(operand.dtype), "input '", what, "' must hold integers, but is ", operand);
   return operand.to_vector<int64_t>();
 }
 
 Shape per_axis(Value constant, std::string_view what) {
-  require(constant.type().size() <= HXR_MAX_RANK, "its ", what, " must have at most ", HXR_MAX_RANK,
-          " entries, not ", constant.type());
+  require(constant.type().size() <= HXR_MAX_RANK, "input '", what, "' must have at most ", HXR_MAX_RANK, " entries, but is ", constant.type());
   return integers_of(constant.load(), what);
 }
 
 std::optional<Shape> given_axes(Node node, size_t index) {
   if (const Value axes = node.input(index)) {
-    require(axes.dtype() == HXR_I64 || axes.dtype() == HXR_I32, "its axes are ", axes.type());
+    require(axes.dtype() == HXR_I64 || axes.dtype() == HXR_I32, "input 'axes' must be i64 or i32, but is ", axes.type());
     return per_axis(axes, "axes");
   }
   return node.has("axes") ? std::optional(node.ints("axes", {})) : std::nullopt;
@@ -32,23 +31,18 @@ Shape distinct_axes(const Shape& axes, int64_t rank) {
 }
 
 int64_t axis_of(Node node, int64_t fallback) {
-  return sdk::normalize_axis(node.integer("axis", fallback), node.input(0).rank());
+  const int64_t axis = node.integer("axis", fallback);
+const int64_t rank = node.input(0).rank();
+require(rank == 0 || (axis >= -rank && axis < rank), "attribute 'axis' must be from ", -rank, " to ", rank - 1, ", but is ", axis);
+return sdk::normalize_axis(axis, rank);
 }
 
-void require_spreads(Value operand, Value whole) {
-  const auto spreads = [](int64_t from, int64_t to) {
-    return from == 1 || from == to || !is_known(from) || !is_known(to);
-  };
-  require(operand.rank() <= whole.rank() &&
-              std::ranges::equal(operand.shape(), whole.shape().last(operand.rank()), spreads),
-          "it cannot broadcast ", operand.shape(), " to ", whole.shape());
-}
+
 
 std::string_view choice_of(Node node, std::string_view attribute,
                            std::initializer_list<std::string_view> names) {
   const std::string_view given = node.string(attribute, *names.begin());
-  supported_if(std::ranges::count(names, given) > 0, "its ", attribute, " '", given,
-               "' is none of ", join(names));
+  supported_if(std::ranges::count(names, given) > 0, "attribute '", attribute, "' must be one of ", join(names), ", but is '", given, "'");
   return given;
 }
 

@@ -1,4 +1,5 @@
-// What the families' lowerings share.
+// Helpers that the ONNX lowerings share: reading operands and attributes, and the operators that
+// their quantised forms reuse.
 #pragma once
 
 #include <optional>
@@ -6,12 +7,14 @@
 #include "common/lowering.hpp"
 #include "families.hpp"
 #include "hexrun/base/term.hpp"
+#include "common/decimal.hpp"
 
 namespace hexrun::onnx {
 
 using base::cast;
 using base::normalize_axes;
 using base::range_of_axes;
+using base::require_broadcasts_to;
 using base::slice;
 using base::Term;
 using std::string_view_literals::operator""sv;
@@ -29,11 +32,10 @@ std::optional<Shape> given_axes(Node node, size_t index);
 /// Counted from 0, and each once, however often it is listed.
 Shape distinct_axes(const Shape& axes, int64_t rank);
 
-/// The attribute `axis`, of the first input.
+/// Returns the attribute `axis` as an axis of the first input, counted from 0.
 int64_t axis_of(Node node, int64_t fallback);
 
-/// Throws unless `operand` can be broadcast to `whole`, as far as their shapes are known.
-void require_spreads(Value operand, Value whole);
+
 
 /// A text attribute, which must be one of `names`. The first is its default.
 std::string_view choice_of(Node node, std::string_view attribute,
@@ -50,11 +52,11 @@ std::pair<Term, Term> p_norm(Builder builder, Value x, const Shape& axes, double
 /// From [batch, sequence, heads x width] to [batch, sequence, heads, width].
 Term split_heads(const Term& x, int64_t heads);
 
-// Operators' work on given values, which their quantised forms share.
+// Conv, AveragePool and Gemm on given values, so that their quantised forms can reuse them.
 
 Term convolve(Node node, Builder builder, Value x, Value weights, Value bias);
 Term average_pool(Node node, Builder builder, Value x);
-Term matrix_product(Node node, Builder builder, Value a, Value b);
+Term gemm_product(Node node, Builder builder, Value a, Value b);
 
 /// Applies `function` along an axis. Before version 13, all the axes from that one on are one.
 Term along_axis(const Term& x, int64_t axis, int64_t version,

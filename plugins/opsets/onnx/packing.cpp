@@ -1,4 +1,4 @@
-// Packs small codes into words, as groups of digits, and unpacks them.
+// Pack and Unpack, which store small codes (such as 4-bit weights) in words, as groups of digits.
 #include <bit>
 
 #include "common/onnx_dtype.hpp"
@@ -10,16 +10,16 @@ namespace {
 struct Packing {
   explicit Packing(Node node) {
     require(node.has("bits") != node.has("radix") && node.has("radix") == node.has("group_size"),
-            "it needs either bits, or a radix and a group_size");
+            "the node must have either the attribute 'bits', or both 'radix' and 'group_size'");
     radix = node.has("bits") ? 1 << std::clamp<int64_t>(node.integer("bits"), 0, 9)
                              : node.integer("radix");
     const int64_t size = node.integer("group_size", 1);
     require(radix >= 2 && radix <= 256 && size > 0,
-            "its bits, radix or group_size are out of range");
+            "the attributes are out of range: 'bits' must be from 1 to 8, or 'radix' from 2 to 256 with a positive 'group_size', but '", node.has("bits") ? "bits" : "radix", "' is ", node.integer("bits", radix), " and the group size is ", size);
     int64_t power = 1;
     while (std::ssize(digit_values) < size) {
       digit_values.push_back(power);
-      require(!__builtin_mul_overflow(power, radix, &power), "a group does not fit 63 bits");
+      require(!__builtin_mul_overflow(power, radix, &power), "a group must fit 63 bits, but ", size, " digits of radix ", radix, " do not");
     }
     width = std::bit_width(static_cast<uint64_t>(power - 1));
   }
@@ -61,7 +61,7 @@ Term with_axis_last(Node node, const Term& x) {
 }
 
 Shape bits_of_word(hxr_dtype word) {
-  require(word == HXR_U8 || word == HXR_U32, "its words must be u8 or u32, not ", name_of(word));
+  require(word == HXR_U8 || word == HXR_U32, "the packed words must be u8 or u32, but are ", name_of(word));
   return bit_values(8 * size_of(word));
 }
 

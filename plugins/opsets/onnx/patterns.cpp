@@ -8,10 +8,10 @@ namespace {
 Term pads_of_all_axes(Builder builder, const Term& pads, const Shape& axes, int64_t rank) {
   const int64_t count = std::ssize(axes);
   require(pads.rank() == 1 && (pads.type().size() == 2 * count || !pads.type().has_shape()),
-          "it needs two pads for each of the axes ", axes, ", but gets ", pads.type());
+          "input 'pads' must have a start and an end for each of the axes ", axes, ", but is ", pads.type());
   Shape places(2 * rank, 2 * count);
   for (int64_t i = 0; i < count; ++i) {
-    require(places[axes[i]] == 2 * count, "its axes ", axes, " hold one twice");
+    require(places[axes[i]] == 2 * count, "the axes must not list one twice, but are ", axes);
     places[axes[i]] = i;
     places[rank + axes[i]] = count + i;
   }
@@ -58,31 +58,27 @@ Values lower_scan_output(Node node, Builder builder) {
 struct Blocks {
   Blocks(Node node, Builder builder)
       : x(builder, node.input(0)),
-        side(builder, builder.ints({node.integer("blocksize")})),
+        side(node.integer("blocksize")),
         depth_first(node.string("mode", "DCR") == "DCR") {
-    require(x.rank() == 4, "it needs images, but gets ", x.type());
-    require(node.integer("blocksize") > 0, "its blocksize must be positive");
-    require(depth_first || node.string("mode") == "CRD", "its mode must be DCR or CRD");
+    require(x.rank() == 4, "the input must be [batch, channels, height, width], but is ", x.type());
+    require(side > 0, "attribute 'blocksize' must be positive, but is ", side);
+    require(depth_first || node.string("mode") == "CRD", "attribute 'mode' must be DCR or CRD, but is '", node.string("mode", "DCR"), "'");
   }
 
   Term x;
-  Term side;
+  int64_t side;
   bool depth_first;  ///< Neighbouring channels belong to one pixel of a block.
 };
 
 Values lower_depth_to_space(Node node, Builder builder) {
   const Blocks blocks(node, builder);
-  return {blocks.x.apply("depth_to_space", {{"side", node.integer("blocksize")},
+  return {blocks.x.apply("depth_to_space", {{"side", blocks.side},
                                             {"depth_first", blocks.depth_first}})};
 }
 
 Values lower_space_to_depth(Node node, Builder builder) {
-  const auto [x, side, depth_first] = Blocks(node, builder);
-  const Term rows = x.extent(2) / side;
-  const Term columns = x.extent(3) / side;
-  return {x.reshaped({x.extents(0, 2), rows, side, columns, side})
-              .transposed(depth_first ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4})
-              .reshaped({x.extent(0), x.extent(1) * side * side, rows, columns})};
+const Blocks blocks(node, builder);
+return {base::space_to_depth(blocks.x, blocks.side, blocks.depth_first)};
 }
 
 }  // namespace

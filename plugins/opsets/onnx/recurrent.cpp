@@ -7,7 +7,7 @@
 namespace hexrun::onnx {
 namespace {
 
-enum Operand : uint8_t {
+enum RnnInput : uint8_t {
   kX,
   kInputWeights,
   kWeights,
@@ -51,14 +51,14 @@ constexpr std::array<Activation, 11> kActivations{{
 /// Those of all directions. Each that has a parameter takes the next from the node's list.
 std::vector<Activation> activations_of(Node node, const Cell& cell, int64_t directions) {
   const size_t count = cell.activations.size() * directions;
-  require(!node.has("activations") || node.strings("activations").size() >= count, "it needs ",
-          count, " activations");
+  const size_t listed = node.has("activations") ? node.strings("activations").size() : count;
+require(listed >= count, "attribute 'activations' must list ", count, " activations, but lists ", listed);
   std::array<size_t, 2> taken{};
   const auto take = [&](std::optional<double>& parameter, std::string_view list, size_t& next) {
     if (parameter && node.has(list) && next < node.floats(list).size()) {
       parameter = node.floats(list)[next++];
     }
-    require(!std::isnan(parameter.value_or(0)), "its ", list, " lacks a number");
+    require(!std::isnan(parameter.value_or(0)), "attribute '", list, "' lacks a number for an activation that has no default");
   };
   std::vector<Activation> all;
   for (size_t i = 0; i < count; ++i) {
@@ -77,9 +77,9 @@ std::vector<Activation> activations_of(Node node, const Cell& cell, int64_t dire
   return all;
 }
 
-class Layer {
+class RecurrentLayer {
  public:
-  Layer(Node node, Builder builder, Cell cell)
+  RecurrentLayer(Node node, Builder builder, Cell cell)
       : node_(node),
         builder_(builder),
         cell_(std::move(cell)),
@@ -89,11 +89,11 @@ class Layer {
         x_(batch_first_ ? operand(kX, 3) : operand(kX, 3).transposed({1, 0, 2})),
         hidden_(operand(kWeights, 3).extent(2)) {
     require(directions_ == 2 || direction_ == "forward" || direction_ == "reverse",
-            "its direction '", direction_, "' is unknown");
+            "attribute 'direction' must be forward, reverse or bidirectional, but is '", direction_, "'");
     const Dims shape = node.input(kWeights).shape();
     require(!all_known(shape) ||
                 (shape[0] == directions_ && shape[2] == node.integer("hidden_size", shape[2])),
-            "its weights ", shape, " do not suit its direction and hidden_size");
+            "the recurrent weights must be [", directions_, ", gates x hidden_size, hidden_size] for the node's direction and hidden_size, but are ", shape);
   }
 
   /// Each output is joined from the directions', which have an axis of 1 for it.
@@ -124,8 +124,8 @@ class Layer {
  private:
   int64_t state_axis() const { return batch_first_ ? 1 : 0; }
 
-  Term operand(Operand index, int64_t rank) const {
-    require(node_.input(index).rank() == rank, "its input ", +index, " must have rank ", rank,
+  Term operand(RnnInput index, int64_t rank) const {
+    require(node_.input(index).rank() == rank, "input ", +index, " must have rank ", rank,
             ", but is ", node_.input(index).type());
     return {builder_, node_.input(index)};
   }
@@ -150,7 +150,7 @@ class Layer {
         .reshaped({stacked.apply("shape")});
   }
 
-  Term weights(Operand index, int64_t direction) const {
+  Term weights(RnnInput index, int64_t direction) const {
     return reordered(part(operand(index, 3), direction), cell_.gates).transposed({1, 0});
   }
 
@@ -168,7 +168,7 @@ class Layer {
   /// A sequence of length 0 ends with states of 0, as in ONNX Runtime.
   Term is_empty() const { return operand(kLengths, 1).with("equal", 0).unsqueezed({1}); }
 
-  Term first_state(Operand index, int64_t direction) const {
+  Term first_state(RnnInput index, int64_t direction) const {
     if (node_.input(index)) {
       const Term given = part(operand(index, 3), direction, state_axis());
       return node_.input(kLengths) ? is_empty().select(x_.number(0), given) : given;
@@ -224,16 +224,16 @@ class Layer {
 };
 
 Values lower_rnn(Node node, Builder builder) {
-  return Layer(node, builder, {"plain", {0}, {"Tanh"}}).lower();
+  return RecurrentLayer(node, builder, {"plain", {0}, {"Tanh"}}).lower();
 }
 
 Values lower_gru(Node node, Builder builder) {
   const char* name = node.flag("linear_before_reset") ? "gru" : "gru_reset_first";
-  return Layer(node, builder, {name, {1, 0, 2}, {"Sigmoid", "Tanh"}}).lower();
+  return RecurrentLayer(node, builder, {name, {1, 0, 2}, {"Sigmoid", "Tanh"}}).lower();
 }
 
 Values lower_lstm(Node node, Builder builder) {
-  return Layer(node, builder, {"lstm", {0, 2, 3, 1}, {"Sigmoid", "Tanh", "Tanh"}}).lower();
+  return RecurrentLayer(node, builder, {"lstm", {0, 2, 3, 1}, {"Sigmoid", "Tanh", "Tanh"}}).lower();
 }
 
 }  // namespace

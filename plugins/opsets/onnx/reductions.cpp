@@ -1,4 +1,4 @@
-// Reductions, rankings and running sums.
+// The Reduce operators, the global poolings, ArgMax, ArgMin, TopK and the cumulative operators.
 #include <cfloat>
 
 #include "operands.hpp"
@@ -97,7 +97,7 @@ Values lower_top_k(Node node, Builder builder) {
                        2});
 }
 
-Op running(const char* name, int32_t since, const char* target) {
+Op cumulative(const char* name, int32_t since, const char* target) {
   const auto lower = [=](Node node, Builder builder) {
     const Shape axes = normalize_axes(given_axes(node, 1).value_or(Shape()), node.input(0).rank());
     return Values{builder.op(target, {node.input(0)},
@@ -132,8 +132,8 @@ Ops reduction_ops() {
        .outputs = 2,
        .attributes = "axis largest sorted",
        .lower = lower_top_k},
-      running("CumSum", 11, "cum_sum"),
-      running("CumProd", 26, "cum_prod"),
+      cumulative("CumSum", 11, "cum_sum"),
+      cumulative("CumProd", 26, "cum_prod"),
       {.name = "LogCumSumExp", .since = 29, .attributes = "axis", .lower = lower_log_cum_sum_exp},
   };
   add_reduction(ops, "ReduceSum", 13, plain("reduce_sum"));

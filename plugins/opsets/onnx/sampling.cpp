@@ -30,8 +30,7 @@ Values lower_affine_grid(Node node, Builder builder) {
 Values lower_deform_conv(Node node, Builder builder) {
   const size_t rank = std::max<int64_t>(node.input(1).rank() - 2, 0);
   const Dims sizes = node.input(1).shape().last(rank);
-  require(!node.has("kernel_shape") || may_match(node.ints("kernel_shape"), sizes),
-          "its kernel_shape is not that of its weights ", sizes);
+  require(!node.has("kernel_shape") || may_match(node.ints("kernel_shape"), sizes), "attribute 'kernel_shape' must match the weights' kernel ", sizes, ", but is ", node.ints("kernel_shape", {}));
   return {builder.op("deform_conv", node.inputs(),
                      {{"strides", node.ints("strides", Shape(rank, 1))},
                       {"dilations", node.ints("dilations", Shape(rank, 1))},
@@ -57,13 +56,15 @@ sdk::Types infer_roi_pool(Node node, sdk::Inputs inputs) {
   const Dims sizes = node.ints("pooled_shape");
   require(inputs[0].rank == 4 && may_match(inputs[1].shape(), Shape{HXR_UNKNOWN, 5}) &&
               sizes.size() == 2 && std::ranges::min(sizes) > 0,
-          "it needs images, rows of an index and four corners, and two sizes");
+          "the operator needs [batch, channels, height, width], rows of an image index and four corners, and a positive height and width, but has ", inputs[0], ", ", inputs[1], " and a pooled_shape of ", sizes);
   supported_if(inputs[0].dtype == HXR_F32 && inputs[1].dtype == HXR_F32,
-               "it is implemented for f32, not for ", inputs[0], " and ", inputs[1]);
+               "the operator is implemented only for f32, but the inputs are ", inputs[0], " and ", inputs[1]);
   return {{HXR_F32, {inputs[1].dims[0], inputs[0].dims[1], sizes[0], sizes[1]}}};
 }
 
-/// A box's corners are rounded to pixels, and include the last. An empty bin gives 0.
+/// RoI max pooling (Girshick, "Fast R-CNN", 2015). A box's corners are rounded to pixels and
+/// include the last one. Bin b covers [floor(b × size), ceil((b + 1) × size)), and gives 0 if that
+/// is empty.
 void run_roi_pool(Node node, sdk::Call call) {
   const TensorView x = call.input(0);
   const std::span<const float> boxes = call.input(1).elements<const float>();
@@ -72,7 +73,7 @@ void run_roi_pool(Node node, sdk::Call call) {
   float* out = call.output().elements<float>().data();
   base::Pacer pacer;
   for (const float* box = boxes.data(); box != boxes.data() + boxes.size(); box += 5) {
-    require(box[0] >= 0 && box[0] < static_cast<float>(x.dims[0]), "a box is of no image");
+    require(box[0] >= 0 && box[0] < static_cast<float>(x.dims[0]), "a box belongs to image ", Decimal{box[0]}, ", but the batch has ", x.dims[0], " images");
     const auto cells_of = [&](int64_t bin, size_t axis) {
       const float first = std::round(box[4 - axis] * scale);
       const float size = std::fmax(std::round(box[6 - axis] * scale) - first + 1, 1) / shape[axis];

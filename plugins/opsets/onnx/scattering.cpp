@@ -1,4 +1,4 @@
-// Operators that put elements at indices.
+// Scatter, ScatterElements, ScatterND, MaxUnpool and Col2Im.
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -22,7 +22,7 @@ Values lower_max_unpool(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Dims window = node.ints("kernel_shape");
   const int64_t rank = std::ssize(window);
-  require(x.rank() == rank + 2, "its kernel_shape ", window, " does not suit ", x.type());
+  require(x.rank() == rank + 2, "attribute 'kernel_shape' must have a size for each spatial axis of ", x.type(), ", but is ", window);
   const Term pads = x.list(node.ints("pads", Shape(2 * rank)));
   const Term extents = (x.extents(2, x.rank()) - 1) * x.list(node.ints("strides", Shape(rank, 1))) +
                        x.list({window.begin(), window.end()}) - pads.sliced(0, 0, rank) -

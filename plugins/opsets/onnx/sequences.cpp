@@ -1,9 +1,9 @@
 // Sequences of tensors, and optional values.
 //
-// A sequence is one tensor, so that branches and loops carry it. Its bytes are a packed list. It
-// has its items' element type, which so stays known, and the greatest rank, which tells it apart.
-// Where its items are known at load, the lowerings take them directly, and no sequence is ever
-// made.
+// A sequence is stored as one tensor, so that branches and loops can carry it. Its bytes are a
+// `PackedList`. It has its items' element type, so that this stays known, and the highest rank
+// allowed, which tells it from an ordinary tensor. Where the items are known at load, the lowerings
+// use them directly, and no sequence is built.
 #include <map>
 
 #include "common/joining.hpp"
@@ -30,8 +30,8 @@ Type sequence_type(hxr_dtype dtype, int64_t length = HXR_UNKNOWN) {
 bool is_sequence(const TensorView& tensor) { return tensor.rank == HXR_MAX_RANK; }
 
 PackedList list_in(const TensorView& sequence) {
-  require(is_sequence(sequence), "it needs a sequence, but gets ", sequence);
-  require(reinterpret_cast<uintptr_t>(sequence.data) % 8 == 0, "its sequence is damaged");
+  require(is_sequence(sequence), "the operator needs a sequence, but the input is ", sequence);
+  require(reinterpret_cast<uintptr_t>(sequence.data) % 8 == 0, "the input is not a sequence that a sequence operator made");
   return PackedList({static_cast<const int64_t*>(sequence.data), sequence.bytes() / 8});
 }
 
@@ -54,7 +54,9 @@ void emit_list(Node node, Call call, const TensorList& inserted,
 
 /// A position may count from the end, and is the last one if it is left out.
 int64_t position_in(int64_t count, bool may_be_end, const std::optional<TensorView>& given) {
-  require(!given || given->size() == 1, "its position must be one number");
+  if (given) {
+require(given->size() == 1, "input 'position' must be one number, but is ", *given);
+}
   const int64_t last = count - (may_be_end ? 0 : 1);
   const int64_t position = given ? integers_of(*given, "position")[0] : last;
   require(position >= -count && position <= last, "the position ", position,
@@ -96,7 +98,7 @@ void run_erase(Node node, Call call) {
 void run_at(Node /*node*/, Call call) {
   const PackedList list = list_in(call.input(0));
   const TensorView item = list[position_in(list.size(), false, call.input(1))];
-  require(item.dtype == call.input(0).dtype, "its sequence is damaged");
+  require(item.dtype == call.input(0).dtype, "the input is not a sequence that a sequence operator made");
   emit(call, item);
 }
 
@@ -105,30 +107,29 @@ void run_length(Node /*node*/, Call call) {
 }
 
 void run_concat(Node node, Call call) {
-  const base::Joined joined(list_in(call.input(0)).items(), node.integer("axis"),
+  const base::ListConcat joined(list_in(call.input(0)).items(), node.integer("axis"),
                             node.flag("new_axis"));
-  require(joined.dtype == call.input(0).dtype, "its sequence is damaged");
+  require(joined.dtype == call.input(0).dtype, "the input is not a sequence that a sequence operator made");
   joined.write(call, 0);
 }
 
 /// A scalar is the size of every part but perhaps the last, and a list has each part's.
 Shape part_sizes(int64_t extent, const std::optional<TensorView>& split) {
   const auto check_count = [](int64_t parts) {
-    require(parts <= static_cast<int64_t>(kMaxTensors), "it makes more than ", kMaxTensors,
-            " parts, which is the limit");
+    require(parts <= static_cast<int64_t>(kMaxTensors), "a split may make at most ", kMaxTensors, " parts, but this one makes ", parts);
   };
   check_count(split ? split->size() : 1);
   Shape sizes = split ? integers_of(*split, "split") : Shape{1};
   if (!split || split->rank == 0) {
     const int64_t size = sizes[0];
-    require(size > 0, "its split must be positive");
+    require(size > 0, "input 'split' must be positive, but is ", size);
     check_count(extent / size);
     sizes.assign(extent / size, size);
     sizes.insert(sizes.end(), extent % size > 0 ? 1 : 0, extent % size);
   }
   require(std::ranges::all_of(sizes, [&](int64_t size) { return size >= 0 && size <= extent; }) &&
               std::reduce(sizes.begin(), sizes.end()) == extent,
-          "it cannot split ", extent, " into ", sizes);
+          "cannot split ", extent, " into ", sizes, ": the sizes must not be negative, and must add up to the length of the axis");
   return sizes;
 }
 
@@ -160,7 +161,7 @@ void run_split(Node node, Call call) {
   emit_list(node, call, items);
 }
 
-Op kernel(const char* name, sdk::Arity inputs, Types (*infer)(Node, Inputs),
+Op sequence_kernel(const char* name, sdk::Arity inputs, Types (*infer)(Node, Inputs),
           void (*run)(Node, Call), const char* attributes = "") {
   return {.name = name,
           .inputs = inputs,
@@ -265,7 +266,7 @@ void add_operator(Ops& ops, const char* name, Value (*fixed)(Node, Builder), con
   ops.push_back(general);
 }
 
-Values lower_empty(Node node, Builder builder) {
+Values lower_sequence_empty(Node node, Builder builder) {
   return {builder.constant(sequence_type(from_onnx_dtype(node.integer("dtype", 1)), 0).view())};
 }
 
@@ -290,7 +291,7 @@ Values lower_has_element(Node node, Builder builder) {
 }
 
 Values lower_get_element(Node node, Builder /*builder*/) {
-  require(has_element(node), "its optional is empty");
+  require(has_element(node), "the optional is empty; test it with OptionalHasElement first");
   return node.inputs();
 }
 
@@ -302,26 +303,26 @@ Ops sequence_ops() {
     return Values{construct(builder, node.inputs())};
   };
   Ops ops{
-      kernel("sequence", some, infer_sequence<0>, run_construct),
-      kernel("SequenceErase", {1, 2}, infer_sequence<0>, run_erase),
+      sequence_kernel("sequence", some, infer_sequence<0>, run_construct),
+      sequence_kernel("SequenceErase", {1, 2}, infer_sequence<0>, run_erase),
       {.name = "SequenceConstruct", .since = 11, .inputs = some, .lower = lower_construct},
       {.name = "SequenceEmpty",
        .since = 11,
        .inputs = 0,
        .attributes = "dtype",
-       .lower = lower_empty},
+       .lower = lower_sequence_empty},
       {.name = "item_or_whole", .inputs = 2, .lower = lower_item_or_whole},
       {.name = "items_to_map", .lower = lower_items_to_map},
       {.name = "OptionalHasElement", .since = 15, .inputs = {0, 1}, .lower = lower_has_element},
       {.name = "OptionalGetElement", .since = 15, .inputs = {0, 1}, .lower = lower_get_element},
   };
   add_operator(ops, "SequenceInsert", fixed_insert,
-               kernel("sequence_insert", {2, 3}, infer_sequence<1>, run_insert));
-  add_operator(ops, "SequenceAt", fixed_at, kernel("sequence_at", 2, infer_item, run_at));
+               sequence_kernel("sequence_insert", {2, 3}, infer_sequence<1>, run_insert));
+  add_operator(ops, "SequenceAt", fixed_at, sequence_kernel("sequence_at", 2, infer_item, run_at));
   add_operator(ops, "ConcatFromSequence", fixed_concat,
-               kernel("sequence_concat", 1, infer_item, run_concat, "axis new_axis"));
+               sequence_kernel("sequence_concat", 1, infer_item, run_concat, "axis new_axis"));
   add_operator(ops, "SplitToSequence", fixed_split,
-               kernel("sequence_split", {1, 2}, infer_sequence<0>, run_split, "axis keepdims"));
+               sequence_kernel("sequence_split", {1, 2}, infer_sequence<0>, run_split, "axis keepdims"));
   add_operator(ops, "SequenceLength", fixed_length,
                {.name = "sequence_length",
                 .infer =

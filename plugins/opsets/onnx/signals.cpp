@@ -1,4 +1,9 @@
-// Fourier transforms, their windows, and mel filters.
+// DFT and STFT, their window functions, and MelWeightMatrix.
+//
+//   X[k] = Σ over n of x[n] × e^(∓2πi nk / N)
+//
+// A short transform of a known length is a matmul with the DFT matrix, which any backend can run.
+// Any other goes to the FFT kernel in this file.
 #include <complex>
 #include <numbers>
 
@@ -13,30 +18,36 @@ using Complex = std::complex<double>;
 
 constexpr double kTurn = 2 * std::numbers::pi;
 
-/// Up to this length, a matrix product with every wave beats the plain kernel below.
-constexpr int64_t kLongestProduct = 2048;
+/// Up to this length, a matmul with the DFT matrix is faster than the FFT below.
+constexpr int64_t kLongestMatmulDft = 2048;
 
-/// By the least prime factor of the length, recursively. `roots` holds a whole turn.
-void transform(const Complex* in, size_t stride, std::span<Complex> out,
+/// Mixed-radix FFT, by decimation in time (Cooley and Tukey, 1965). With N = p × m, where p is the
+/// least prime factor of N, and Y_r the transform of x[r], x[r + p], x[r + 2p] and so on:
+///
+///   X[k] = Σ over r < p of w^(rk) × Y_r[k mod m],  where w = e^(∓2πi / N)
+///
+/// It takes O(N × the sum of N's prime factors) time. `roots` holds the twiddle factors of the
+/// whole transform, of which this level reads every `stride`th.
+void fft(const Complex* in, size_t stride, std::span<Complex> out,
                std::span<const Complex> roots, Complex* scratch, base::Pacer& pacer) {
   const size_t length = out.size();
   if (length == 1) {
     out[0] = in[0];
     return;
   }
-  size_t parts = 2;
-  while (length % parts != 0) {
-    parts = parts * parts > length ? length : parts + 1;
+  size_t radix = 2;
+  while (length % radix != 0) {
+    radix = radix * radix > length ? length : radix + 1;
   }
-  const size_t each = length / parts;
-  for (size_t part = 0; part < parts; ++part) {
-    transform(in + part * stride, stride * parts, out.subspan(part * each, each), roots, scratch,
+  const size_t each = length / radix;
+  for (size_t part = 0; part < radix; ++part) {
+    fft(in + part * stride, stride * radix, out.subspan(part * each, each), roots, scratch,
               pacer);
   }
   for (size_t k = 0; k < length; ++k) {
-    pacer.stop_if_cancelled_before(static_cast<int64_t>(parts));
+    pacer.stop_if_cancelled_before(static_cast<int64_t>(radix));
     scratch[k] = 0;
-    for (size_t part = 0; part < parts; ++part) {
+    for (size_t part = 0; part < radix; ++part) {
       scratch[k] += out[part * each + k % each] * roots[part * k % length * stride];
     }
   }
@@ -46,7 +57,7 @@ void transform(const Complex* in, size_t stride, std::span<Complex> out,
 sdk::Types infer_fourier(Node /*node*/, sdk::Inputs inputs) {
   require(inputs[0].dtype == HXR_F64 && inputs[0].rank >= 2 &&
               may_match(inputs[0].shape().last(1), Shape{2}),
-          "it needs complex numbers, but gets ", inputs[0]);
+          "the input must be f64 complex numbers, as [..., length, 2], but is ", inputs[0]);
   return {inputs[0]};
 }
 
@@ -66,17 +77,18 @@ void run_fourier(Node node, sdk::Call call) {
       scratch[worker] = base::filled<Complex>(length);
     }
     base::Pacer pacer;
-    transform(in + line * length, 1, out.subspan(line * length, length), roots,
+    fft(in + line * length, 1, out.subspan(line * length, length), roots,
               scratch[worker].data(), pacer);
   });
 }
 
-/// Of [..., length, 1 or 2], the first `bins` bins, as [..., bins, 2]. It does not divide.
+/// Transforms [..., length, 1 or 2] into its first `bins` bins, [..., bins, 2]. The inverse is not
+/// divided by the length.
 Term fourier(Builder builder, const Term& x, const Term& bins, bool is_inverse) {
   const int64_t last = x.rank() - 1;
   const double turn = is_inverse ? kTurn : -kTurn;
   const int64_t length = x.shape()[last - 1];
-  if (!is_known(length) || length > kLongestProduct) {
+  if (!is_known(length) || length > kLongestMatmulDft) {
     const Term both = x.as(HXR_F64).padded(last, x.count(0), x.count(2) - x.extent(last));
     const Term all(builder, builder.node({"fourier", {both}, {{"turn", turn}}, 1, kDomain})[0]);
     return all.sliced(last - 1, x.count(0), bins).as(x.dtype());
@@ -120,14 +132,13 @@ Values lower_dft(Node node, Builder builder) {
   const int64_t last = given.rank() - 1;
   const Shape named =
       given_axes(node, 2).value_or(Shape{node.integer("axis", node.version() < 20 ? 1 : -2)});
-  require(named.size() == 1, "it needs one axis");
+  require(named.size() == 1, "input 'axis' must be one number, but is ", named);
   const int64_t axis = sdk::normalize_axis(named[0], given.rank());
-  require(axis < last && given.shape()[last] <= 2, "its input ", given.shape(),
-          " is not complex along axis ", axis);
+  require(axis < last && given.shape()[last] <= 2, "the input must end in an axis of 1 (real) or 2 (complex) that comes after axis ", axis, ", but is ", given.shape());
   Shape order = range_of_axes(0, given.rank());
   std::swap(order[axis], order[last - 1]);
-  const Term parts = given.extent(last).with("min", 2);  // So that more are an error at run time.
-  const Term x = given.reshaped({given.extents(0, last), parts}).transposed(order);
+  const Term components = given.extent(last).with("min", 2);  // So that more are an error at run time.
+  const Term x = given.reshaped({given.extents(0, last), components}).transposed(order);
   const bool is_inverse = node.flag("inverse");
   const bool is_half = node.flag("onesided");
   const Term own = is_inverse && is_half ? (x.extent(last - 1) - 1) * 2 : x.extent(last - 1);
@@ -141,8 +152,8 @@ Values lower_dft(Node node, Builder builder) {
 Values lower_stft(Node node, Builder builder) {
   const Term given(builder, node.input(0));
   const Term signal = given.rank() == 2 ? given.unsqueezed({2}) : given;
-  require(signal.rank() == 3 && (node.input(2) || node.input(3)),
-          "it needs a batch of signals, and a window or a frame_length");
+  require(signal.rank() == 3, "the signal must be [batch, length, 1 or 2], but is ", given.type());
+require(node.input(2) || node.input(3), "one of the inputs 'window' and 'frame_length' must be given, but neither is");
   const Term step = Term(builder, node.input(1)).as_count();
   const Term length = node.input(3) ? Term(builder, node.input(3)).as_count()
                                     : Term(builder, node.input(2)).extent(0);
@@ -156,7 +167,7 @@ Values lower_stft(Node node, Builder builder) {
 hxr_dtype output_type(Node node) { return from_onnx_dtype(node.integer("output_datatype", 1)); }
 
 /// A sum of cosines, with the given weights from the constant one up.
-Op window(const char* name, int32_t since, const char* attributes,
+Op cosine_window(const char* name, int32_t since, const char* attributes,
           std::vector<double> (*weights)(Node)) {
   const auto lower = [=](Node node, Builder builder) {
     const Term size = Term(builder, node.input(0)).as_count();
@@ -217,19 +228,19 @@ Ops signal_ops() {
        .attributes = "onesided",
        .lower = lower_stft},
       {.name = "fourier", .attributes = "turn", .infer = infer_fourier, .run = run_fourier},
-      window("HannWindow", 17, usual,
+      cosine_window("HannWindow", 17, usual,
              [](Node) {
                return std::vector{0.5, -0.5};
              }),
-      window("BlackmanWindow", 17, usual,
+      cosine_window("BlackmanWindow", 17, usual,
              [](Node) {
                return std::vector{0.42, -0.5, 0.08};
              }),
-      window("HammingWindow", 17, usual,
+      cosine_window("HammingWindow", 17, usual,
              [](Node) {
                return std::vector{25.0 / 46, -21.0 / 46};
              }),
-      window("HammingWindow", 29, "output_datatype periodic alpha beta",
+      cosine_window("HammingWindow", 29, "output_datatype periodic alpha beta",
              [](Node node) {
                return std::vector{node.real("alpha", 0.54), -node.real("beta", 0.46)};
              }),

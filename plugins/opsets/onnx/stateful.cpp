@@ -1,4 +1,11 @@
-// Layers of language models that carry a state from one call to the next.
+// LinearAttention and CausalConvWithState: layers of language models that carry a state from one
+// call to the next.
+//
+// Linear attention (Katharopoulos and others, 2020) keeps a matrix S for each head. For each token:
+//
+//   S = diag(decay) S                      if the rule is gated
+//   S = S + k (beta (v - Sᵀk))ᵀ            if it is a delta rule, and otherwise S = S + k vᵀ
+//   y = Sᵀq
 #include "common/table.hpp"
 #include "operands.hpp"
 
@@ -10,7 +17,7 @@ Values lower_causal_conv(Node node, Builder builder) {
   const Term weights(builder, node.input(1));
   const int64_t dilation = node.integer("dilation", 1);
   const bool is_plain = choice_of(node, "activation", {"none", "silu", "swish"}) == "none";
-  require(x.rank() == 3 && weights.rank() == 3, "its input and weights must have rank 3");
+  require(x.rank() == 3 && weights.rank() == 3, "the input and the weights must have rank 3, but are ", x.type(), " and ", weights.type());
   const int64_t channels = is_known(x.shape()[1]) ? x.shape()[1] : weights.shape()[0];
   supported_if(is_known(channels), "an unknown number of channels is not implemented");
   const Term history = (weights.extent(2) - 1) * x.count(dilation);
@@ -27,25 +34,25 @@ Values lower_causal_conv(Node node, Builder builder) {
 
 // The kernel's operands are f32 [batch, time, heads, width], and the state [batch, heads, key,
 // value]. There is a head of each for every head of the state, but the queries may have several.
-enum Operand : uint8_t { kQueries, kKeys, kValues, kState, kDecays, kRates };
+enum RecurrenceInput : uint8_t { kQueries, kKeys, kValues, kPastState, kDecays, kRates };
 
 sdk::Types infer_recurrence(Node node, sdk::Inputs inputs) {
   const Dims queries = inputs[kQueries].shape();
   const Dims values = inputs[kValues].shape();
-  require(queries.size() == 4 && values.size() == 4, "its operands must have rank 4");
-  const auto expect = [&](Operand operand, std::string_view name, const Shape& shape) {
-    require(!inputs.has(operand) ||
-                (inputs[operand].dtype == HXR_F32 && may_match(inputs[operand].shape(), shape)),
-            "its ", name, " does not suit its query and its value");
+  require(queries.size() == 4 && values.size() == 4, "the query and the value must have rank 4, but are ", queries, " and ", values);
+  const auto expect = [&](RecurrenceInput operand, std::string_view name, const Shape& shape) {
+    if (inputs.has(operand)) {
+require(inputs[operand].dtype == HXR_F32 && may_match(inputs[operand].shape(), shape), "input '", name, "' must be ", TensorView(HXR_F32, shape), " to match the query and the value, but is ", inputs[operand]);
+}
   };
   expect(kKeys, "key", {queries[0], queries[1], values[2], queries[3]});
   expect(kValues, "value", {queries[0], queries[1], values[2], values[3]});
-  expect(kState, "past_state", {queries[0], values[2], queries[3], values[3]});
+  expect(kPastState, "past_state", {queries[0], values[2], queries[3], values[3]});
   expect(kDecays, "decay", {queries[0], queries[1], values[2], queries[3]});
   expect(kRates, "beta", {queries[0], queries[1], values[2]});
   require(
       values[2] != 0 && (!all_known(Shape{queries[2], values[2]}) || queries[2] % values[2] == 0),
-      "its heads of queries are no multiple of those of its state");
+      "the number of query heads must be a multiple of the state's ", values[2], " heads, but is ", queries[2]);
   const int64_t kept = node.flag("keeps_states") ? queries[1] : 0;
   return {{HXR_F32, {queries[0], queries[1], queries[2], values[3]}},
           {HXR_F32, {queries[0], values[2], queries[3], values[3]}},
@@ -53,7 +60,7 @@ sdk::Types infer_recurrence(Node node, sdk::Inputs inputs) {
 }
 
 /// One head's state, a row for each element of a key.
-struct State {
+struct HeadState {
   /// Adds the rows, weighted by `weights`, to `sums`.
   void read(const float* weights, float* sums) const {
     for (int64_t row = 0; row < rows; ++row) {
@@ -82,12 +89,12 @@ struct State {
 };
 
 void run_recurrence(Node /*node*/, sdk::Call call) {
-  const auto in = [&](Operand operand) {
+  const auto in = [&](RecurrenceInput operand) {
     return call.inputs().has(operand) ? call.input(operand).elements<const float>().data()
                                       : nullptr;
   };
   const std::array operands{in(kQueries), in(kKeys),   in(kValues),
-                            in(kState),   in(kDecays), in(kRates)};
+                            in(kPastState),   in(kDecays), in(kRates)};
   const Dims shape = call.input(kValues).shape();
   const int64_t heads = shape[2];
   const int64_t rows = call.input(kKeys).dims[3];
@@ -97,10 +104,10 @@ void run_recurrence(Node /*node*/, sdk::Call call) {
   const std::span<float> states = call.output(1).elements<float>();
   const std::span<float> history = call.output(2).elements<float>();
   std::ranges::fill(outputs, 0);
-  std::copy_n(operands[kState], states.size(), states.begin());
+  std::copy_n(operands[kPastState], states.size(), states.begin());
   base::Table<float> scratch(sdk::host->num_workers() * width);
   sdk::parallel_for(shape[0] * heads, [&](int64_t task, size_t worker) {
-    const State state{states.data() + task * rows * width, rows, width};
+    const HeadState state{states.data() + task * rows * width, rows, width};
     float* update = scratch.data() + worker * width;
     base::Pacer pacer;
     for (int64_t time = 0; time < shape[1]; ++time) {
@@ -134,14 +141,14 @@ Values lower_linear_attention(Node node, Builder builder) {
       choice_of(node, "update_rule", {"gated_delta", "linear", "gated", "delta"});
   require(!node.input(kDecays) != rule.starts_with("gated") &&
               !node.input(kRates) != rule.ends_with("delta"),
-          "its decay and beta do not suit the update_rule '", rule, "'");
-  const auto operand = [&](Operand which) { return Term(builder, node.input(which)).as(HXR_F32); };
+          "the update_rule '", rule, "' takes ", rule.starts_with("gated") ? "a" : "no", " decay and ", rule.ends_with("delta") ? "a" : "no", " beta, but the node has ", node.input(kDecays) ? "a" : "no", " decay and ", node.input(kRates) ? "a" : "no", " beta");
+  const auto operand = [&](RecurrenceInput which) { return Term(builder, node.input(which)).as(HXR_F32); };
   const int64_t key_heads = node.integer("kv_num_heads");
   const int64_t heads =
       node.integer("v_num_heads", 0) != 0 ? node.integer("v_num_heads") : key_heads;
   const Term values = split_heads(operand(kValues), heads);
   const auto spread = [&](const Term& x) {
-    require(heads % key_heads == 0, "its v_num_heads is no multiple of its kv_num_heads");
+    require(heads % key_heads == 0, "attribute 'v_num_heads' must be a multiple of kv_num_heads (", key_heads, "), but is ", heads);
     return heads == key_heads ? x : x.gathered(2, values.positions(2) / x.count(heads / key_heads));
   };
   const Term keys = spread(split_heads(operand(kKeys), key_heads));
@@ -149,9 +156,9 @@ Values lower_linear_attention(Node node, Builder builder) {
   const Term scale = node.real("scale", 0) != 0 ? queries.number(node.real("scale"))
                                                 : queries.extent(3).as(HXR_F32).with("pow", -0.5);
   Values operands{queries * scale, keys, values, {}, {}, {}};
-  operands[kState] =
-      node.input(kState)
-          ? operand(kState)
+  operands[kPastState] =
+      node.input(kPastState)
+          ? operand(kPastState)
           : keys.number(0).with("expand",
                                 keys.extent(0).joined({keys.extents(2, 4), values.extent(3)}));
   if (node.input(kDecays)) {
@@ -165,7 +172,7 @@ Values lower_linear_attention(Node node, Builder builder) {
   const Values results =
       builder.node({"linear_recurrence", operands, {{"keeps_states", keeps_states}}, 3, kDomain});
   const Term y(builder, results[0]);
-  const hxr_dtype of_state = node.input(node.input(kState) ? kState : kQueries).dtype();
+  const hxr_dtype of_state = node.input(node.input(kPastState) ? kPastState : kQueries).dtype();
   return {y.reshaped({y.extents(0, 2), y.extent(2) * y.extent(3)}).as(node.input(kQueries).dtype()),
           cast(builder, results[1], of_state), cast(builder, results[2], of_state)};
 }

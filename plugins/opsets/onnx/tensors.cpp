@@ -1,4 +1,5 @@
-// Operators that make, reshape and rearrange tensors.
+// Constant, Identity, and the operators on shapes and layouts: Shape, Reshape, Squeeze, Transpose,
+// Concat, Split, Slice, Expand and their like.
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -6,12 +7,12 @@ namespace {
 
 /// Its row lets the input be left out, so that it may be an empty optional.
 Values lower_identity(Node node, Builder /*builder*/) {
-  require(static_cast<bool>(node.input(0)), "it has no input");
+  require(static_cast<bool>(node.input(0)), "the operator needs one input, but has none");
   return node.inputs();
 }
 
 Values lower_constant(Node node, Builder builder) {
-  require(node.attributes().size() == 1, "it needs exactly one value");
+  require(node.attributes().size() == 1, "the node must have exactly one value attribute, but has ", node.attributes().size());
   if (node.has("value_int")) {
     const int64_t value = node.integer("value_int");
     return {builder.constant({HXR_I64, {}, &value})};
@@ -64,7 +65,7 @@ Values lower_unsqueeze(Node node, Builder builder) {
   const Value x = node.input(0);
   const std::optional<Shape> axes = given_axes(node, 1);
   if (!axes) {
-    fail(HXR_ERROR_INVALID, "it has no axes");
+    fail(HXR_ERROR_INVALID, "attribute 'axes' is missing");
   }
   return {builder.op("unsqueeze", {x},
                      {{"axes", normalize_axes(*axes, x.rank() + std::ssize(*axes))}})};
@@ -87,8 +88,7 @@ Values lower_concat(Node node, Builder builder) {
 
 Values lower_split(Node node, Builder builder) {
   const auto parts = static_cast<int64_t>(node.num_outputs());
-  require(node.integer("num_outputs", parts) == parts, "it has ", parts, " outputs, not ",
-          node.integer("num_outputs", parts));
+  require(node.integer("num_outputs", parts) == parts, "attribute 'num_outputs' must equal the node's ", parts, " outputs, but is ", node.integer("num_outputs", parts));
   Value sizes = node.has("split") ? builder.ints(node.ints("split", {})) : node.input(1);
   sizes = sizes && sizes.type().size() == 0 ? Value() : sizes;
   if (!sizes && node.version() < 18) {  // The parts must be equal.
@@ -102,7 +102,7 @@ Values lower_split(Node node, Builder builder) {
 Values lower_slice(Node node, Builder builder) {
   const auto bounds = [&](size_t index, std::string_view attribute) {
     if (node.input(index)) {
-      require(!is_float(node.input(index).dtype()), "its ", attribute, " are not integers");
+      require(!is_float(node.input(index).dtype()), "input '", attribute, "' must hold integers, but is ", node.input(index).type());
       return cast(builder, node.input(index), HXR_I64);
     }
     return builder.ints({node.ints(attribute).begin(), node.ints(attribute).end()});
@@ -111,7 +111,7 @@ Values lower_slice(Node node, Builder builder) {
   const Value starts = bounds(1, "starts");
   std::optional<Shape> axes = given_axes(node, 3);
   if (!axes) {
-    require(starts.type().size() <= x.rank(), "it has more starts than ", x.type(), " has axes");
+    require(starts.type().size() <= x.rank(), "input 'starts' may have an entry for each axis of ", x.type(), ", but is ", starts.type());
     axes = range_of_axes(0, starts.type().size());
   }
   const Value steps = node.input(4) ? bounds(4, "steps") : builder.ints(Shape(axes->size(), 1));

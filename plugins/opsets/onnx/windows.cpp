@@ -1,4 +1,5 @@
-// Convolutions and poolings. Their many ways to give padding all become one operand.
+// Conv, ConvTranspose, MaxPool, AveragePool and LpPool. ONNX's ways to give padding (pads,
+// auto_pad, output_shape and output_padding) all become one operand of the `base` node.
 #include "operands.hpp"
 
 namespace hexrun::onnx {
@@ -10,12 +11,13 @@ AutoPad auto_pad_of(Node node) {
   constexpr std::array<std::string_view, 4> kNames{"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
   const std::string_view name = node.string("auto_pad", "");
   const auto* found = std::ranges::find(kNames, name.empty() ? kNames[0] : name);
-  require(found != kNames.end(), "its auto_pad '", name, "' is none of ", join(kNames));
+  require(found != kNames.end(), "attribute 'auto_pad' must be one of ", join(kNames), ", but is '", name, "'");
   return static_cast<AutoPad>(found - kNames.begin());
 }
 
-struct Geometry {
-  Geometry(Node node, Shape sizes)
+/// The kernel size, strides, dilations and padding of a convolution or a pooling.
+struct WindowAttributes {
+  WindowAttributes(Node node, Shape sizes)
       : window(std::move(sizes)),
         strides(node.ints("strides", Shape(window.size(), 1))),
         dilations(node.ints("dilations", Shape(window.size(), 1))),
@@ -78,19 +80,18 @@ struct Geometry {
   bool rounds_up;  ///< With auto_pad, ONNX's formulas give the same extents in either mode.
 };
 
-Geometry convolution_geometry(Node node, Dims weights) {
-  require(weights.size() >= 3, "its weights ", weights, " have no spatial axis");
+WindowAttributes convolution_geometry(Node node, Dims weights) {
+  require(weights.size() >= 3, "the weights must be [filters, channels, kernel...], but are ", weights);
   const Shape sizes(weights.begin() + 2, weights.end());
   const Shape declared = node.ints("kernel_shape", sizes);
   require(declared == sizes || (declared.size() == sizes.size() && !all_known(sizes)),
-          "its kernel_shape ", declared, " is not that of its weights ", weights);
+          "attribute 'kernel_shape' must match the weights ", weights, ", but is ", declared);
   return {node, declared};
 }
 
 /// What `same_pads` gives, for weights whose sizes are not known at load.
-Value same_pads_for(const Geometry& geometry, const Term& x, const Term& weights) {
-  require(x.rank() == weights.rank(), "its input ", x.shape(), " and its weights ", weights.shape(),
-          " differ in rank");
+Value same_pads_for(const WindowAttributes& geometry, const Term& x, const Term& weights) {
+  require(x.rank() == weights.rank(), "the input ", x.shape(), " and the weights ", weights.shape(), " must have the same rank");
   const Term extents = x.extents(2, x.rank());
   const Term strides = x.list(geometry.strides);
   const Term span = (weights.extents(2, x.rank()) - 1) * x.list(geometry.dilations) + 1;
@@ -105,7 +106,7 @@ Values lower_conv(Node node, Builder builder) {
 
 /// For an output of a given size: all that must be cropped from each axis, split between its ends.
 /// An output that is larger than the full one grows at its end.
-Value cropping_pads(Node node, Builder builder, const Geometry& geometry, Value output_padding) {
+Value cropping_pads(Node node, Builder builder, const WindowAttributes& geometry, Value output_padding) {
   const auto op = [&](const char* name, Value a, Value b) { return builder.op(name, {a, b}); };
   const Value one = builder.ints({1});
   const Value strides = builder.ints(geometry.strides);
@@ -119,7 +120,7 @@ Value cropping_pads(Node node, Builder builder, const Geometry& geometry, Value 
     // Some exporters also list the batch and the channels.
     const Dims wanted = node.ints("output_shape");
     const Dims extents = wanted.last(std::min(wanted.size(), geometry.window.size()));
-    require(extents.size() == geometry.window.size(), "its output_shape ", wanted, " is too short");
+    require(extents.size() == geometry.window.size(), "attribute 'output_shape' must have a size for each of ", geometry.window.size(), " spatial axes, but is ", wanted);
     const Value strided = op("mul", spatial(node.input(0)), strides);
     total = op("add", total, op("sub", strided, builder.ints({extents.begin(), extents.end()})));
   }
@@ -131,13 +132,11 @@ Value cropping_pads(Node node, Builder builder, const Geometry& geometry, Value 
 
 /// `base` has no output padding: it is a trailing pad that crops less, or less than nothing.
 Values lower_conv_transpose(Node node, Builder builder) {
-  const Geometry geometry = convolution_geometry(node, node.input(1).shape());
+  const WindowAttributes geometry = convolution_geometry(node, node.input(1).shape());
   const size_t rank = geometry.window.size();
   Shape extra = node.ints("output_padding", Shape(rank));
-  require(extra.size() == rank && std::ranges::min(extra) >= 0, "its output_padding ", extra,
-          " does not suit ", rank, " spatial axes");
-  require(geometry.pads.size() == 2 * rank && std::ranges::min(geometry.pads) >= 0, "its pads ",
-          geometry.pads, " do not suit ", rank, " spatial axes");
+  require(extra.size() == rank && std::ranges::min(extra) >= 0, "attribute 'output_padding' must be ", rank, " numbers that are not negative, but is ", extra);
+  require(geometry.pads.size() == 2 * rank && std::ranges::min(geometry.pads) >= 0, "attribute 'pads' must be ", 2 * rank, " numbers that are not negative, but is ", geometry.pads);
   const Value pads = geometry.is_same() || node.has("output_shape")
                          ? cropping_pads(node, builder, geometry, builder.ints(extra))
                          : builder.ints(geometry.pads);
@@ -152,7 +151,7 @@ Values lower_conv_transpose(Node node, Builder builder) {
 Term pool(Node node, Builder builder, Value x, const char* target, sdk::Attributes attributes,
           bool pads_overhang) {
   const Dims sizes = node.ints("kernel_shape");
-  const Geometry geometry(node, {sizes.begin(), sizes.end()});
+  const WindowAttributes geometry(node, {sizes.begin(), sizes.end()});
   attributes.emplace_back("window", sizes);
   attributes.emplace_back("ceil_mode", geometry.rounds_up);
   if (!pads_overhang && geometry.may_overhang(x)) {
@@ -192,7 +191,7 @@ Values lower_average_pool(Node node, Builder builder) {
 }
 
 double power_of(Node node) {
-  require(node.integer("p", 2) > 0, "its p must be positive");
+  require(node.integer("p", 2) > 0, "attribute 'p' must be positive, but is ", node.integer("p", 2));
   return static_cast<double>(node.integer("p", 2));
 }
 
@@ -200,7 +199,7 @@ double power_of(Node node) {
 Term window_sums(Node node, Builder builder, const Term& x) {
   const Dims sizes = node.ints("kernel_shape");
   const int64_t rank = std::ssize(sizes);
-  const Geometry geometry(node, {sizes.begin(), sizes.end()});
+  const WindowAttributes geometry(node, {sizes.begin(), sizes.end()});
   const Term pads(builder, geometry.covering_pads(builder, x));
   const Term before = pads.sliced(0, 0, rank);
   const Term strides = x.list(geometry.strides);
@@ -234,7 +233,7 @@ Values lower_global_lp_pool(Node node, Builder builder) {
 }  // namespace
 
 Term convolve(Node node, Builder builder, Value x, Value weights, Value bias) {
-  const Geometry geometry = convolution_geometry(node, weights.shape());
+  const WindowAttributes geometry = convolution_geometry(node, weights.shape());
   const Value pads = geometry.is_same() && !all_known(weights.shape().subspan(2))
                          ? same_pads_for(geometry, {builder, x}, {builder, weights})
                          : geometry.pads_for(builder, x);

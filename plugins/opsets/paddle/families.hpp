@@ -5,6 +5,7 @@
 #pragma once
 
 #include "hexrun/sdk/op_set.hpp"
+#include "common/decimal.hpp"
 
 namespace hexrun::paddle {
 

@@ -8,7 +8,7 @@ namespace hexrun::paddle {
 std::vector<size_t> Slots::places(std::string_view attribute, std::string_view slot) const {
   const auto slots = node_.strings(attribute);
   require(slots.size() == (attribute == "@inputs" ? node_.num_inputs() : node_.num_outputs()),
-          "its slots do not match its arguments");
+          "attribute '", attribute, "' must name a slot for each of the node's arguments, but names ", slots.size());
   std::vector<size_t> found;
   for (size_t i = 0; i < slots.size(); ++i) {
     if (slot == slots[i]) {
@@ -36,7 +36,7 @@ Value Slots::optional(std::string_view slot) const {
 
 Value Slots::in(std::string_view slot) const {
   const Value value = optional(slot);
-  require(static_cast<bool>(value), "it has no input '", slot, "'");
+  require(static_cast<bool>(value), "input '", slot, "' is missing");
   return value;
 }
 
@@ -54,7 +54,7 @@ Shape Slots::ints(std::string_view name, Shape fallback) const {
   }
   Shape whole;
   for (const double real : node_.floats(name)) {
-    require(std::abs(real) < 0x1p63, "the attribute '", name, "' must hold integers");
+    require(std::abs(real) < 0x1p63, "attribute '", name, "' must hold integers, but holds ", Decimal{real});
     whole.push_back(static_cast<int64_t>(real));
   }
   return whole;
@@ -62,7 +62,7 @@ Shape Slots::ints(std::string_view name, Shape fallback) const {
 
 double Slots::real(std::string_view name, std::optional<double> fallback) const {
   const std::vector<double> values = reals(name);
-  require(!values.empty() || fallback.has_value(), "the attribute '", name, "' is missing");
+  require(!values.empty() || fallback.has_value(), "attribute '", name, "' is missing");
   return values.empty() ? fallback.value_or(0) : values[0];
 }
 
@@ -71,13 +71,13 @@ double Slots::written_real(std::string_view name) const {
   double number = 0;
   require(
       !digits.empty() && std::from_chars(digits.begin(), digits.end(), number).ptr == digits.end(),
-      "its ", name, " '", digits, "' is not a number");
+      "attribute '", name, "' must be a number, but is '", digits, "'");
   return number;
 }
 
 int64_t Slots::integer(std::string_view name, std::optional<int64_t> fallback) const {
   const Shape values = ints(name);
-  require(!values.empty() || fallback.has_value(), "the attribute '", name, "' is missing");
+  require(!values.empty() || fallback.has_value(), "attribute '", name, "' is missing");
   return values.empty() ? fallback.value_or(0) : values[0];
 }
 
@@ -89,7 +89,7 @@ std::string_view Slots::string(std::string_view name, std::string_view fallback)
 
 void Slots::refuse_inputs_beyond(std::span<const std::string> slots) const {
   for (const std::string_view slot : node_.strings("@inputs")) {
-    supported_if(slot.ends_with("@lod") || std::ranges::count(slots, slot) > 0, "its input '", slot,
+    supported_if(slot.ends_with("@lod") || std::ranges::count(slots, slot) > 0, "input '", slot,
                  "' is not implemented");
   }
 }

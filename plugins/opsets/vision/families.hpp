@@ -1,4 +1,5 @@
-// The operators around a picture's model. `docs/reference/operators.md` lists their operands.
+// The `vision` op set: the pre- and post-processing around a model that takes pictures.
+// `docs/reference/operators.md` lists its operands.
 #pragma once
 
 #include <opencv2/core.hpp>
@@ -43,7 +44,7 @@ inline cv::Size size_of(int64_t height, int64_t width) {
 inline void require_type(const TensorView& tensor, hxr_dtype dtype, const Shape& shape,
                          const char* what) {
   require(tensor.dtype == dtype && may_match(tensor.shape(), shape), what, " must be ",
-          TensorView(dtype, shape), ", not ", tensor);
+          TensorView(dtype, shape), ", but is ", tensor);
 }
 
 inline Type checked_picture(const TensorView& tensor) {
@@ -57,7 +58,7 @@ inline cv::Mat pixels_of(const TensorView& picture) {
           picture.data};
 }
 
-/// For an output that is sized by data.
+/// Allocates an output whose size depends on data, and copies the elements into it.
 template <class T>
 void give(Call call, size_t index, const Shape& shape, const std::vector<T>& elements) {
   const TensorView output = call.allocate_output(index, {dtype_of<T>(), shape});
@@ -74,7 +75,7 @@ struct Frame {
     require(cv::checkRange(cv::Mat(1, 8, CV_32F, tensor.data), true, nullptr, -1e9, 1e9) &&
                 std::min(frame.scale.x, frame.scale.y) > 0 &&
                 std::min(frame.original.width, frame.original.height) >= 0,
-            "its frame is not one that 'resize' makes");
+            "the frame must be one that 'resize' made, but has a size or a scale that is out of range");
     return frame;
   }
 

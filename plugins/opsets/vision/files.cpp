@@ -1,4 +1,4 @@
-// From a picture's file to its pixels, and back.
+// `decode` and `encode`: from the bytes of a picture's file to its pixels, and back to a PNG.
 #include "formats/formats.hpp"
 
 namespace hexrun::vision {
@@ -24,10 +24,10 @@ Types infer_decode(Node /*node*/, Inputs inputs) {
 
 void decode(Node /*node*/, Call call) {
   const std::string_view file(static_cast<const char*>(call.input(0).data), call.input(0).bytes());
-  require(!file.empty(), "it is empty");
+  require(!file.empty(), "the file is empty");
   const auto* format = std::ranges::find_if(
       kFormats, [&](const Format& known) { return file.starts_with(known.start); });
-  require(format != kFormats.end(), "it is not a PNG, JPEG, TIFF, WebP or BMP picture");
+  require(format != kFormats.end(), "the file is not a PNG, JPEG, TIFF, WebP or BMP picture");
   format->decode(call, file);
 }
 

@@ -1,4 +1,5 @@
-// Resizing, cropping and cutting out.
+// `resize`, `crop` and `cut_out`: the size rules of torchvision, YOLO's letterbox and PaddleOCR,
+// the centre crop, and the perspective crop of a quadrilateral.
 #include <opencv2/imgproc.hpp>
 
 #include "resampling.hpp"
@@ -17,7 +18,7 @@ struct Placement {
 
 cv::Size size_in(Node node, const char* name) {
   const Dims size = node.ints(name);
-  require(size.size() == 1 || size.size() == 2, "its ", name, " must be one number or two");
+  require(size.size() == 1 || size.size() == 2, "'", name, "' must be one number or two, but is ", size);
   return size_of(size.front(), size.back());
 }
 
@@ -188,7 +189,7 @@ void crop(Node /*node*/, Call call) {
 
 Types infer_cut_out(Node /*node*/, Inputs inputs) {
   checked_picture(inputs[0]);
-  require_type(inputs[1], HXR_F32, {4, 2}, "its corners");
+  require_type(inputs[1], HXR_F32, {4, 2}, "the corners");
   return {picture_type()};
 }
 
@@ -197,7 +198,7 @@ void cut_out(Node node, Call call) {
   constexpr double kTallestLine = 1.5;
   const cv::Mat given(4, 2, CV_32F, call.input(1).data);
   require(cv::checkRange(given, true, nullptr, -kMaxPictureSide, kMaxPictureSide + 1),
-          "its corners are out of range");
+          "the corners are out of range: each must be within ", kMaxPictureSide, " pixels of the origin");
   std::vector<cv::Point2f> corners = given.reshape(2);
   const auto side = [&](int a, int b, int c, int d) {
     const double longer = std::max(norm(corners[a] - corners[b]), norm(corners[c] - corners[d]));

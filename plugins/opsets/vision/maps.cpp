@@ -11,7 +11,7 @@ namespace {
 /// The planes of [1, planes, height, width]. [1, height, width] is one.
 std::vector<cv::Mat> planes_of(const TensorView& map) {
   require((map.rank == 3 || map.rank == 4) && map.dims[0] == 1 && map.size() > 0,
-          "it needs an output of [1, classes, height, width], not ", map);
+          "the model's output must be [1, classes, height, width], but is ", map);
   const Shape size = picture_type(map.dims[map.rank - 2], map.dims[map.rank - 1]).shape;
   std::vector<cv::Mat> planes;
   for (int64_t first = 0; first < map.size(); first += size[0] * size[1]) {
@@ -20,13 +20,13 @@ std::vector<cv::Mat> planes_of(const TensorView& map) {
   return planes;
 }
 
-void check_operands(Inputs inputs) {
-  require(inputs[0].dtype == HXR_F32, "it needs f32");
+void check_map_operands(Inputs inputs) {
+  require(inputs[0].dtype == HXR_F32, "the model's output must be f32, but is ", inputs[0]);
   Frame::check(inputs[1]);
 }
 
 /// The frame of a map that may be finer or coarser than the model's input.
-Frame frame_of(const TensorView& given, const cv::Mat& map) {
+Frame frame_of_map(const TensorView& given, const cv::Mat& map) {
   Frame frame = Frame::of(given);
   const cv::Point2f ratio(map.cols / frame.current.width, map.rows / frame.current.height);
   frame.scale = {frame.scale.x * ratio.x, frame.scale.y * ratio.y};
@@ -35,7 +35,7 @@ Frame frame_of(const TensorView& given, const cv::Mat& map) {
 }
 
 Types infer_mask(Node /*node*/, Inputs inputs) {
-  check_operands(inputs);
+  check_map_operands(inputs);
   return {{HXR_I32, {HXR_UNKNOWN, HXR_UNKNOWN}}};
 }
 
@@ -64,7 +64,7 @@ void mask(Node node, Call call) {
   const cv::Mat& classes = cells.mat;
   for_each_band(classes.size(),
                 [&](cv::Range rows) { classify(node, planes, rows, classes.rowRange(rows)); });
-  const Frame frame = frame_of(call.input(1), classes);
+  const Frame frame = frame_of_map(call.input(1), classes);
   const Shape shape = picture_type(frame.original.height, frame.original.width).shape;
   auto next = call.allocate_output(0, {HXR_I32, Dims(shape).first(2)}).elements<int32_t>().begin();
   const cv::Rect2f seen({}, cv::Size2f(classes.size()));
@@ -175,17 +175,16 @@ void sort_for_reading(std::vector<Region>& regions) {
 }
 
 Types infer_regions(Node /*node*/, Inputs inputs) {
-  check_operands(inputs);
+  check_map_operands(inputs);
   return {{HXR_F32, {HXR_UNKNOWN, 10}}};
 }
 
-/// The network marks each line's shrunken core, as in Differentiable Binarization (Liao and others,
-/// 2020). It grows back by `unclip` times its area over its perimeter.
+/// Extracts the boxes, by the steps at the top of this file.
 void regions(Node node, Call call) {
   constexpr float kThinnestCore = 3;
   const std::vector<cv::Mat> planes = planes_of(call.input(0));
-  require(planes.size() == 1, "regions need one plane of probabilities, not ", call.input(0));
-  const Frame frame = frame_of(call.input(1), planes[0]);
+  require(planes.size() == 1, "text regions need one plane of probabilities, but the output is ", call.input(0));
+  const Frame frame = frame_of_map(call.input(1), planes[0]);
   const Reservation one_mask(planes[0].total());
   const bool scores_outline =
       node.has("score_over") && node.choice<int>("score_over", {"box", "outline"}) == 1;

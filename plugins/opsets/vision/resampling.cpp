@@ -1,7 +1,18 @@
-// Separable resampling, along the rows and then down the columns:
-//   to[y, x] = sum over i of down[y][i] * (sum over j of across[x][j] * from[i, j])
-// Both libraries compute it in fixed point. Pillow's weights have 22 bits, and it rounds to a level
-// between the passes. OpenCV's have 11 bits, and it rounds only at the end.
+// Separable image resampling that gives the pixels of Pillow or of OpenCV. It filters along the
+// rows, and then down the columns:
+//
+//   to[y, x] = Σ_i down[y][i] × (Σ_j across[x][j] × from[i, j])
+//
+// The weights sample one of these kernels, and are scaled to sum to 1:
+//
+//   linear   max(1 - |x|, 0)
+//   cubic    Keys's cubic convolution (1981), with a = -0.75 in OpenCV and -0.5 in Pillow
+//   Lanczos  sinc(x) sinc(x / n) for |x| < n (Duchon, 1979), with n = 4 in OpenCV and 3 in Pillow
+//   Hamming  sinc(x) (0.54 + 0.46 cos πx) for |x| < 1
+//
+// Pillow stretches the kernel by the factor of a reduction, which antialiases, and OpenCV does not.
+// Both compute in fixed point. Pillow's weights have 22 bits, and it rounds to 8 bits between the
+// passes. OpenCV's have 11 bits, and it rounds only at the end.
 #include "resampling.hpp"
 
 #include <numbers>

@@ -1,4 +1,4 @@
-// Reads scores for each class: the best classes, and text by CTC.
+// `classes` and `ctc`: a classifier's top k, and a text recogniser's CTC decoding.
 #include <numeric>
 
 #include "families.hpp"
@@ -6,19 +6,19 @@
 namespace hexrun::vision {
 namespace {
 
-enum class Activation : uint8_t { kSoftmax, kSigmoid, kNone };
+enum class ScoreActivation : uint8_t { kSoftmax, kSigmoid, kNone };
 
-Activation activation_of(Node node) {
+ScoreActivation activation_of(Node node) {
   return node.has("activation")
-             ? node.choice<Activation>("activation", {"softmax", "sigmoid", "none"})
-             : Activation::kSoftmax;
+             ? node.choice<ScoreActivation>("activation", {"softmax", "sigmoid", "none"})
+             : ScoreActivation::kSoftmax;
 }
 
 /// Of one item's scores.
 class Probabilities {
  public:
-  Probabilities(std::span<const float> scores, Activation activation) : activation_(activation) {
-    if (activation == Activation::kSoftmax) {
+  Probabilities(std::span<const float> scores, ScoreActivation activation) : activation_(activation) {
+    if (activation == ScoreActivation::kSoftmax) {
       largest_ = std::ranges::max(scores);
       total_ = std::transform_reduce(scores.begin(), scores.end(), 0.0, std::plus(),
                                      [&](double score) { return std::exp(score - largest_); });
@@ -26,14 +26,14 @@ class Probabilities {
   }
 
   float of(double score) const {
-    if (activation_ == Activation::kSoftmax) {
+    if (activation_ == ScoreActivation::kSoftmax) {
       return std::exp(score - largest_) / total_;
     }
-    return activation_ == Activation::kSigmoid ? 1 / (1 + std::exp(-score)) : score;
+    return activation_ == ScoreActivation::kSigmoid ? 1 / (1 + std::exp(-score)) : score;
   }
 
  private:
-  Activation activation_;
+  ScoreActivation activation_;
   double largest_ = 0;
   double total_ = 1;
 };
@@ -41,7 +41,8 @@ class Probabilities {
 /// The classes are the last axis, but for any of extent 1 after it, as in [batch, 1000, 1, 1].
 Types infer_classes(Node node, Inputs inputs) {
   Dims shape = inputs[0].shape();
-  require(inputs[0].dtype == HXR_F32 && node.integer("top") > 0, "it needs f32, and a count");
+  require(inputs[0].dtype == HXR_F32, "the model's output must be f32, but is ", inputs[0]);
+require(node.integer("top") > 0, "'top' must be positive, but is ", node.integer("top"));
   if (!all_known(shape)) {
     const Shape open{HXR_UNKNOWN, HXR_UNKNOWN};
     return {{HXR_I64, open}, {HXR_F32, open}, {HXR_F32, open}, {HXR_I64, {}}};
@@ -50,7 +51,7 @@ Types infer_classes(Node node, Inputs inputs) {
     shape = shape.first(shape.size() - 1);
   }
   require(!shape.empty() && shape.size() <= 2 && shape.back() > 1,
-          "classes need an output of [batch, classes], with two classes or more, not ", inputs[0]);
+          "classes need an output of [batch, classes], with two classes or more, but the output is ", inputs[0]);
   const Shape best{shape.size() == 2 ? shape[0] : 1, std::min(node.integer("top"), shape.back())};
   return {{HXR_I64, best}, {HXR_F32, best}, {HXR_F32, best}, {HXR_I64, {}}};
 }
@@ -81,11 +82,14 @@ void classes(Node node, Call call) {
 
 Types infer_ctc(Node /*node*/, Inputs inputs) {
   require_type(inputs[0], HXR_F32, {1, HXR_UNKNOWN, HXR_UNKNOWN}, "the output for text");
-  require(inputs[0].dims[2] != 0, "it has no classes");
+  require(inputs[0].dims[2] != 0, "the output for text must have at least one class, but is ", inputs[0]);
   return {{HXR_I64, {HXR_UNKNOWN}}, {HXR_F32, {HXR_UNKNOWN}}};
 }
 
-/// Takes each step's best class, and drops repeats and then class 0, the blank.
+/// Greedy (best-path) CTC decoding, from Graves and others, "Connectionist Temporal Classification"
+/// (2006). It takes each step's best class, merges repeats, and then drops class 0, the blank:
+///
+///   a a 0 a b b 0  becomes  a a b
 void ctc(Node node, Call call) {
   const int64_t count = call.input(0).dims[2];
   std::vector<int64_t> kept;

@@ -1,4 +1,6 @@
-// From pixels to the tensors that a model takes.
+// `normalize` and `paddle_inputs`: from pixels to the tensors that a model takes.
+//
+//   value = (pixel × white / 255 - mean) / std
 #include "families.hpp"
 
 namespace hexrun::vision {
@@ -15,7 +17,7 @@ int64_t padded(Node node, int64_t side, size_t axis) {
   const int64_t multiple = node.integer("pad_to_multiple", 1);
   require(least.size() == 2 && std::max({least[0], least[1], multiple}) <= kMaxPictureSide &&
               multiple > 0,
-          "its padding is out of range");
+          "'pad_to' must be two sides and 'pad_to_multiple' positive, all at most ", kMaxPictureSide, ", but they are ", least, " and ", multiple);
   return is_known(side) ? (std::max(side, least[axis]) + multiple - 1) / multiple * multiple : side;
 }
 

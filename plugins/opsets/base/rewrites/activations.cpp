@@ -1,7 +1,15 @@
-// Recognises activations in the many expanded forms that exporters write.
+// Recognises activations in the expanded forms that exporters write, and simplifies scalar
+// arithmetic.
 //
-// Most are x times a gate of x. Scalar factors and terms may be spread over the nodes in any way,
-// so each part is read as an affine function, and only the totals are compared.
+// Each activation is x times a gate of x:
+//
+//   SiLU        x × sigmoid(x)
+//   GELU        x × (1 + erf(x / √2)) / 2                        Hendrycks and Gimpel, 2016
+//   tanh GELU   x × (1 + tanh(√(2/π) (x + 0.044715 x³))) / 2     the same paper
+//   hard swish  x × clamp(alpha x + beta, 0, 1)                  Howard and others, 2019
+//
+// Exporters spread the scalars over the nodes in many ways. So the gate is read as scale ×
+// f(cubic(x)) + shift, and only those coefficients are compared.
 #include <cmath>
 #include <numbers>
 
@@ -51,7 +59,7 @@ std::optional<Cubic> cubic_of(Value value, Value x, int depth = 6) {
   return multiplied(*a, node.is("mul") ? *b : Cubic{1 / (*b)[0]});
 }
 
-/// `gate` is all that multiplies x.
+/// Returns the activation whose gate is `gate`, which holds every factor of x, or nothing.
 Values gated(Builder builder, Value x, const Affine& gate) {
   const Node function = gate.base.producer();
   const auto argument = function && function.num_inputs() == 1 && gate.base.only_user()

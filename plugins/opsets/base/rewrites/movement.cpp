@@ -1,11 +1,11 @@
-// Rewrites that save copies.
+// Rewrites that remove copies: a concat of a split, two transposes, and a pad before a convolution.
 #include "hexrun/sdk/loop_nest.hpp"
 #include "rewrites/rules.hpp"
 
 namespace hexrun::base {
 namespace {
 
-/// Joining all of a split's parts, in order, is joining its input, which can then be made in place.
+/// concat(..., split(x)..., ...) becomes concat(..., x, ...), so a backend can write x in place.
 Values rejoin_split(Node node, Builder builder) {
   Values parts = node.inputs();
   for (auto part = parts.begin(); part != parts.end(); ++part) {
@@ -63,7 +63,7 @@ Values fold_pad(Node node, Builder builder) {
 
 }  // namespace
 
-Rules movement_rules() {
+Rules data_movement_rules() {
   return {{"concat", rejoin_split}, {"transpose", join_transposes}, {"conv", fold_pad}};
 }
 

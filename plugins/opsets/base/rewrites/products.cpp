@@ -1,4 +1,13 @@
-// Folds the constant factors and terms around a product into its weights and bias.
+// Batch-norm folding, and the other rewrites of a convolution with constant weights.
+//
+// A convolution is linear, so constant scales and shifts around it move into its weights and bias:
+//
+//   conv(x, W, b) × s + t  =  conv(x, W × s, b × s + t)      s and t are per output channel
+//   conv(a x + c, W, b)    =  conv(x, a W, b + c Σ W)        a and c are scalars, with no padding
+//
+// The frontends lower batch norm to the `mul` and the `add` of the first line, with s = γ / sqrt(σ²
+// + ε) and t = β - μ s. See Jacob and others, "Quantization and Training of Neural Networks for
+// Efficient Integer-Arithmetic-Only Inference" (2018), section 3.2.
 #include <cmath>
 
 #include "common/lowering.hpp"
@@ -8,10 +17,10 @@ namespace hexrun::base {
 namespace {
 
 /// A huge factor could overflow the weights, and an infinite one would turn a weight of 0 into NaN.
-constexpr double kLargest = 1e12;
+constexpr double kLargestFactor = 1e12;
 
 /// A sum that starts from a larger bias would lose its own digits.
-constexpr double kLargestTerm = 1024;
+constexpr double kLargestBias = 1024;
 
 bool is_convolution_of_constants(Value value) {
   const Node node = value.producer();
@@ -37,7 +46,7 @@ std::optional<std::pair<Node, Value>> match_channelwise(Node node, Builder build
     return std::nullopt;
   }
   if (!std::ranges::all_of(operand.load().to_vector<double>(), [&](double x) {
-        return std::abs(x) <= (node.is("add") ? kLargestTerm : kLargest);
+        return std::abs(x) <= (node.is("add") ? kLargestBias : kLargestFactor);
       })) {
     return std::nullopt;
   }
@@ -58,7 +67,7 @@ Value scale_weights(Node convolution, Value factors, Builder builder) {
   return builder.op("reshape", {scaled, builder.ints({shape.begin(), shape.end()})});
 }
 
-/// With `fold_shift`, this folds a batch norm, which is lowered to a product and a sum.
+/// conv(x, W, b) × s becomes conv(x, W × s, b × s).
 Values fold_scale(Node node, Builder builder) {
   const auto found = match_channelwise(node, builder);
   if (!found) {
@@ -71,6 +80,7 @@ Values fold_scale(Node node, Builder builder) {
                        convolution.input(2), bias ? builder.op("mul", {bias, factors}) : Value()});
 }
 
+/// conv(x, W, b) + t becomes conv(x, W, b + t).
 Values fold_shift(Node node, Builder builder) {
   const auto found = match_channelwise(node, builder);
   if (!found) {
@@ -91,7 +101,7 @@ bool has_no_pads(Node convolution) {
 
 /// A shift of anything else may be there to cancel it, as in centring an input or in 1 - mask. Such
 /// a difference is exact, and would not be if it were taken after the sums.
-bool is_rectified(Value value) {
+bool follows_rectifier(Value value) {
   return std::ranges::any_of(
       std::array{"relu", "leaky_relu", "prelu", "hard_swish", "silu", "gelu", "gelu_tanh"},
       [&](const char* op) { return value.producer().is(op); });
@@ -101,7 +111,7 @@ bool is_rectified(Value value) {
 Values fold_input_affine(Node node, Builder builder) {
   const Affine x = inner_affine_of(node.input(0));
   if (x.base == node.input(0) || !is_convolution_of_constants(node.output()) ||
-      std::abs(std::log(std::abs(x.scale))) > std::log(kLargest)) {
+      std::abs(std::log(std::abs(x.scale))) > std::log(kLargestFactor)) {
     return {};
   }
   const Term weights(builder, node.input(1));
@@ -111,7 +121,7 @@ Values fold_input_affine(Node node, Builder builder) {
     // A larger one would cost precision if it came later.
     constexpr double kLargestShift = 16;
 
-    if (std::abs(x.shift) > kLargestShift || !is_rectified(x.base) || !has_no_pads(node)) {
+    if (std::abs(x.shift) > kLargestShift || !follows_rectifier(x.base) || !has_no_pads(node)) {
       return {};
     }
     const Term added =
@@ -121,9 +131,10 @@ Values fold_input_affine(Node node, Builder builder) {
   return builder.copy(node, {x.base, weights * x.scale, pads, bias});
 }
 
-/// If its windows tile the output, a transposed convolution is a pointwise one whose channels are
-/// then spread over each block. With few output channels, that fills wider vectors.
-Values spread_pointwise(Node node, Builder builder) {
+/// A transposed convolution whose stride equals its kernel size is a 1×1 convolution followed by
+/// depth-to-space (a sub-pixel convolution). With few output channels, that form fills wider
+/// vectors.
+Values to_sub_pixel_convolution(Node node, Builder builder) {
   constexpr int64_t kFewChannels = 8;
   const Term x(builder, node.input(0));
   const Dims shape = node.input(1).shape();
@@ -154,8 +165,8 @@ Values spread_pointwise(Node node, Builder builder) {
 
 }  // namespace
 
-Rules product_rules() {
-  return {{"conv_transpose", spread_pointwise},
+Rules conv_folding_rules() {
+  return {{"conv_transpose", to_sub_pixel_convolution},
           {"mul", fold_scale},
           {"add", fold_shift},
           {"conv", fold_input_affine}};

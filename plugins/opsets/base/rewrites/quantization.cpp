@@ -1,4 +1,15 @@
-// Finds the products of quantised tensors and, when the user asks for int8, makes more of them.
+// QDQ fusion, and post-training int8 quantisation.
+//
+// A QDQ model wraps float operators in QuantizeLinear and DequantizeLinear nodes. These rewrites
+// fuse the dequantisations into the convolution or the matmul, so that a backend can use an int8
+// GEMM:
+//
+//   conv(dequantize(x, sx, zx), dequantize(w, sw, zw))  =  sx sw Σ (x - zx)(w - zw)
+//
+// The result is still real: the `quantize` that follows it is for the backend to fuse. When the
+// user asks for int8, `quantize_conv_or_matmul` makes the same nodes from a float model. The scheme
+// is that of Jacob and others, "Quantization and Training of Neural Networks for Efficient
+// Integer-Arithmetic-Only Inference" (2018).
 #include <cmath>
 
 #include "common/lowering.hpp"
@@ -8,11 +19,12 @@
 namespace hexrun::base {
 namespace {
 
-/// The axis of a product's weights along which its results' channels lie.
-int64_t channel_axis(Node product) { return product.is("conv") ? 0 : 1; }
+/// Returns the output-channel axis of a convolution's or a matmul's weights.
+int64_t channel_axis(Node op) { return op.is("conv") ? 0 : 1; }
 
-/// Whether the value is dequantised bytes, with parameters that vary along `axis` at most.
-bool is_of_bytes(Value value, int64_t axis = -1) {
+/// Whether the value is a dequantised 8-bit tensor whose scale and zero point are per-tensor, or
+/// per-channel along `axis`.
+bool is_dequantized_int8(Value value, int64_t axis = -1) {
   const Node node = value.producer();
   if (!node.is("dequantize") || size_of(node.input(0).dtype()) != 1) {
     return false;
@@ -24,8 +36,8 @@ bool is_of_bytes(Value value, int64_t axis = -1) {
   });
 }
 
-/// `operands` are the three of the input, and then the three of the weights.
-Values quantized_product(Node node, Builder builder, Values operands) {
+/// `operands` are the input's integers, scale and zero point, and then the weights'.
+Values add_quantized_op(Node node, Builder builder, Values operands) {
   if (node.is("matmul")) {
     return {builder.op("quantized_matmul", operands)};
   }
@@ -33,11 +45,11 @@ Values quantized_product(Node node, Builder builder, Values operands) {
   return {builder.op("quantized_conv", operands, convolution_attributes(node))};
 }
 
-/// The integers, the scale and the zero of constant weights that are bytes, even if stored as
-/// floats.
-Values stored_weights(Node product, Builder builder) {
-  const Term weights(builder, product.input(1));
-  if (is_of_bytes(weights, channel_axis(product))) {
+/// Returns the integers, the scale and the zero point of constant int8 weights, or nothing. Float
+/// weights count too if each is a whole number that fits int8.
+Values stored_weights(Node op, Builder builder) {
+  const Term weights(builder, op.input(1));
+  if (is_dequantized_int8(weights, channel_axis(op))) {
     const Values operands = weights.producer().inputs();
     return std::ranges::all_of(operands, &Value::is_constant) ? operands : Values();
   }
@@ -49,18 +61,18 @@ Values stored_weights(Node product, Builder builder) {
   return {weights.as(HXR_I8), weights.number(1), builder.scalar(0, HXR_I8)};
 }
 
-Values recognise_quantized_product(Node node, Builder builder) {
-  if (!is_of_bytes(node.input(0)) || (node.is("matmul") && node.input(1).rank() != 2)) {
+Values fuse_qdq(Node node, Builder builder) {
+  if (!is_dequantized_int8(node.input(0)) || (node.is("matmul") && node.input(1).rank() != 2)) {
     return {};
   }
   const Values weights = stored_weights(node, builder);
   Values operands = node.input(0).producer().inputs();
   operands.insert(operands.end(), weights.begin(), weights.end());
-  return weights.empty() ? Values() : quantized_product(node, builder, operands);
+  return weights.empty() ? Values() : add_quantized_op(node, builder, operands);
 }
 
-/// Weights are transposed while they are still integers, so that their product is recognised.
-Values transpose_integers(Node node, Builder builder) {
+/// transpose(dequantize(w)) becomes dequantize(transpose(w)), which exposes the QDQ pattern.
+Values sink_dequantize_past_transpose(Node node, Builder builder) {
   const Node source = node.input(0).producer();
   if (!source.is("dequantize") || !source.input(0).is_constant()) {
     return {};
@@ -74,8 +86,9 @@ Values transpose_integers(Node node, Builder builder) {
   return builder.copy(source, operands);
 }
 
-/// A product of integers is lowered to exact doubles. If it ends as f32, it can be made as that.
-Values narrow_integer_product(Node node, Builder builder) {
+/// ConvInteger and MatMulInteger are lowered to f64, which is exact, and cast to i32. If the model
+/// only casts that to f32, they can give f32 directly.
+Values drop_i32_round_trip(Node node, Builder builder) {
   Value whole;
   Value exact;
   if (node.output().dtype() != HXR_F32 ||
@@ -83,15 +96,15 @@ Values narrow_integer_product(Node node, Builder builder) {
       whole.dtype() != HXR_I32 || exact.dtype() != HXR_F64 || !exact.only_user()) {
     return {};
   }
-  const Node product = exact.producer();
-  if (!(product.is("quantized_conv") || product.is("quantized_matmul")) ||
-      product.input(kInputScale).scalar() != 1 || product.input(kWeightScale).scalar() != 1 ||
-      product.input(kQuantizedBias)) {
+  const Node op = exact.producer();
+  if (!(op.is("quantized_conv") || op.is("quantized_matmul")) ||
+      op.input(kInputScale).scalar() != 1 || op.input(kWeightScale).scalar() != 1 ||
+      op.input(kQuantizedBias)) {
     return {};
   }
-  Values operands = product.inputs();
+  Values operands = op.inputs();
   operands[kInputScale] = operands[kWeightScale] = builder.scalar(1, HXR_F32);
-  return builder.copy(product, operands);
+  return builder.copy(op, operands);
 }
 
 const double* calibrated_range(Value x) {
@@ -100,7 +113,8 @@ const double* calibrated_range(Value x) {
                                                   : x.get()->range;
 }
 
-/// By the calibrated range, or else by the one that each run measures.
+/// Quantises to u8: statically if the tensor has a calibrated range, and otherwise dynamically, by
+/// the range that each run measures.
 Values quantized_input(const Term& x, Builder builder) {
   const double* range = calibrated_range(x);
   const auto measured = [&](const char* op) {
@@ -112,7 +126,7 @@ Values quantized_input(const Term& x, Builder builder) {
   return {builder.op("quantize", {x, scale, zero}), scale, zero};
 }
 
-/// Symmetrically, with a scale for each channel.
+/// Quantises to i8, symmetrically, with a scale for each output channel.
 Values quantized_weights(const Term& weights, int64_t axis, Builder builder) {
   Shape others = range_of_axes(0, weights.rank());
   others.erase(others.begin() + axis);
@@ -123,20 +137,21 @@ Values quantized_weights(const Term& weights, int64_t axis, Builder builder) {
 
 }  // namespace
 
-Rules quantization_rules() {
-  return {{"conv", recognise_quantized_product},
-          {"matmul", recognise_quantized_product},
-          {"transpose", transpose_integers},
-          {"cast", narrow_integer_product}};
+Rules qdq_rules() {
+  return {{"conv", fuse_qdq},
+          {"matmul", fuse_qdq},
+          {"transpose", sink_dequantize_past_transpose},
+          {"cast", drop_i32_round_trip}};
 }
 
-// A short sum, as in a depthwise or a first layer, gains little time and loses most accuracy.
-Values quantize_product(Node node, Builder builder) {
-  constexpr int64_t kShortestSum = 32;
+// Layers with a small K, such as depthwise and first layers, stay in floats: they would gain little
+// time, and lose the most accuracy.
+Values quantize_conv_or_matmul(Node node, Builder builder) {
+  constexpr int64_t kSmallestK = 32;
   const Term weights(builder, node.input(1));
   if (!(node.is("conv") || (node.is("matmul") && weights.rank() == 2)) || !weights.is_constant() ||
       weights.dtype() != HXR_F32 || weights.type().size() == 0 ||
-      weights.type().size() < kShortestSum * weights.shape()[channel_axis(node)] ||
+      weights.type().size() < kSmallestK * weights.shape()[channel_axis(node)] ||
       (node.is("conv") && weights.shape()[1] == 1) ||
       !std::ranges::all_of(weights.load().elements<const float>(),
                            [](float x) { return std::isfinite(x); })) {
@@ -145,7 +160,7 @@ Values quantize_product(Node node, Builder builder) {
   Values operands = quantized_input({builder, node.input(0)}, builder);
   std::ranges::copy(quantized_weights(weights, channel_axis(node), builder),
                     std::back_inserter(operands));
-  return quantized_product(node, builder, operands);
+  return add_quantized_op(node, builder, operands);
 }
 
 }  // namespace hexrun::base

@@ -12,7 +12,7 @@ namespace {
 constexpr int kMaxSteps = 8;
 
 /// Beyond this, a scalar may be there to round or to saturate, and so must be applied where it is.
-constexpr double kLargest = 1024;
+constexpr double kLargestScalar = 1024;
 
 std::optional<Affine> one_step(Node node) {
   if (!node.is("add") && !node.is("sub") && !node.is("mul") && !node.is("div")) {
@@ -23,7 +23,7 @@ std::optional<Affine> one_step(Node node) {
   const std::optional<double> number = scalar_for(node.input(constant_first ? 0 : 1), x);
   const bool scales = node.is("mul") || node.is("div");
   if (!number || !is_float(x.dtype()) ||
-      !(scales ? is_moderate(*number) : std::abs(*number) <= kLargest)) {
+      !(scales ? is_moderate(*number) : std::abs(*number) <= kLargestScalar)) {
     return std::nullopt;
   }
   if (node.is("div")) {
@@ -38,7 +38,7 @@ std::optional<Affine> one_step(Node node) {
 }  // namespace
 
 bool is_moderate(double factor) {
-  return std::abs(factor) <= kLargest && std::abs(factor) >= 1 / kLargest;
+  return std::abs(factor) <= kLargestScalar && std::abs(factor) >= 1 / kLargestScalar;
 }
 
 std::optional<double> scalar_for(Value constant, Value other) {
@@ -70,7 +70,7 @@ Values rewrite(Node node, Builder builder) {
   static const auto rules = [] {
     std::multimap<std::string_view, Rule> table;
     for (const auto family :
-         {activation_rules, transformer_rules, quantization_rules, product_rules, movement_rules}) {
+         {activation_rules, transformer_rules, qdq_rules, conv_folding_rules, data_movement_rules}) {
       for (const Rule& rule : family()) {
         table.emplace(rule.op, rule);
       }

@@ -1,4 +1,5 @@
-// Graph rewrites that help every device, a family to a file.
+// The graph rewrites that help every device. Each file adds a list of rules, and `rewrite` tries
+// those for a node's operator in order.
 #pragma once
 
 #include <string_view>
@@ -19,9 +20,9 @@ using Rules = std::vector<Rule>;
 
 Rules activation_rules();
 Rules transformer_rules();
-Rules product_rules();
-Rules quantization_rules();
-Rules movement_rules();
+Rules conv_folding_rules();
+Rules qdq_rules();
+Rules data_movement_rules();
 
 /// The element of a constant that can be applied to `other` without changing its shape.
 std::optional<double> scalar_for(Value constant, Value other);

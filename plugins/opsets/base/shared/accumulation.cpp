@@ -45,11 +45,11 @@ Values lower_scatter_reduce(Node node, Builder builder) {
   return {hits.with("equal", 0).select(x, rounded.as(x.dtype()))};
 }
 
-/// Sums columns, [batch, channels x taps, windows], into a padded image, and crops that to the
-/// extents in the second input.
+/// col2im, the adjoint of im2col. Sums the columns, [batch, channels × taps, windows], into a
+/// padded image, and crops that to the size in the second input.
 Values lower_fold(Node node, Builder builder) {
   const Term columns(builder, node.input(0));
-  require(columns.rank() == 3, "its input must have rank 3, but is ", columns.type());
+  require(columns.rank() == 3, "the input must be [batch, channels x kernel size, blocks], but is ", columns.type());
   const int64_t rank = std::ssize(node.ints("window"));
   const Term pads = columns.list(node.ints("pads", {}));
   const Term before = pads.sliced(0, 0, rank);

@@ -1,4 +1,14 @@
-// Einsum, as transposes, sums and matrix products, from left to right. No backend sees it.
+// Lowers `einsum` to transposes, reductions and batched matmuls. The equations are NumPy's.
+//
+// The operands are contracted in pairs, from left to right. Each operand first takes the diagonal
+// of any label that it repeats, and sums over the labels that nothing else needs. The pair's labels
+// then fall into four classes:
+//
+//   batch  in both, and needed later      K  in both, and not needed later
+//   M      only in the left operand       N  only in the right operand
+//
+// and the contraction is one matmul, [batch..., M, K] × [batch..., K, N], with each class but the
+// batch flattened into one axis. This scheme is known as transpose-transpose-GEMM-transpose.
 #include <cctype>
 #include <ranges>
 
@@ -10,7 +20,7 @@ namespace {
 /// A letter for each axis. Those of an ellipsis are the codes from 1 up, counted from its end.
 using Labels = std::string;
 
-bool has(std::string_view labels, char label) { return labels.find(label) != Labels::npos; }
+bool has_label(std::string_view labels, char label) { return labels.find(label) != Labels::npos; }
 
 template <class Predicate>
 Labels those_of(const Labels& labels, const Predicate& holds) {
@@ -30,10 +40,11 @@ Labels labels_of(std::string_view written, int64_t ellipsis_rank) {
   require(
       std::ranges::count_if(written, [](unsigned char letter) { return !std::isalpha(letter); }) ==
           (written.find("...") != Labels::npos ? 3 : 0),
-      "its equation has the term '", written, "'");
+      "each term of the equation must be letters with at most one '...', but the term '", written, "' is not");
   return labels;
 }
 
+/// An operand, with the label of each of its axes.
 struct Factor {
   Shape axes_of(const Labels& some) const {
     Shape axes(some.size());
@@ -58,9 +69,9 @@ struct Factor {
         return diagonal(first, second).keeping(needed);
       }
     }
-    const Shape summed = axes_of(those_of(labels, [&](char label) { return !has(needed, label); }));
+    const Shape summed = axes_of(those_of(labels, [&](char label) { return !has_label(needed, label); }));
     return {summed.empty() ? x : x.reduced("reduce_sum", summed, false),
-            those_of(labels, [&](char label) { return has(needed, label); })};
+            those_of(labels, [&](char label) { return has_label(needed, label); })};
   }
 
   Factor diagonal(int64_t first, int64_t second) const {
@@ -85,7 +96,7 @@ struct Factor {
 
   /// Broadcasts some labels' axes against the other factor's.
   Factor matching(const Factor& other, const Labels& some) const {
-    const Labels order = those_of(labels, [&](char label) { return !has(some, label); }) + some;
+    const Labels order = those_of(labels, [&](char label) { return !has_label(some, label); }) + some;
     return {in_order(order).with("expand", other.extents(some)), order};
   }
 
@@ -93,36 +104,36 @@ struct Factor {
   Labels labels;
 };
 
-/// A matrix product compares only the volumes of what it sums over. For one label that is enough,
-/// unless an extent of 1 is to be broadcast.
-bool needs_matching(const Factor& a, const Factor& b, const Labels& depth) {
-  return std::ranges::any_of(depth, [&](char label) {
+/// Whether the contracted axes must be broadcast against each other first. A matmul compares only
+/// the flattened K, which is enough for a single label unless its dimension is 1 on one side.
+bool needs_matching(const Factor& a, const Factor& b, const Labels& contracted) {
+  return std::ranges::any_of(contracted, [&](char label) {
     const int64_t first = a.extent(label);
     const int64_t second = b.extent(label);
-    return (first != second || !is_known(first)) && (depth.size() > 1 || first == 1 || second == 1);
+    return (first != second || !is_known(first)) && (contracted.size() > 1 || first == 1 || second == 1);
   });
 }
 
-/// Labels that both have, and that are still needed, are a stack of matrices, and so broadcast.
-Factor product(Factor a, Factor b, const Labels& needed) {
-  const Labels stack =
-      those_of(a.labels, [&](char one) { return has(b.labels, one) && has(needed, one); });
-  const Labels depth =
-      those_of(a.labels, [&](char one) { return has(b.labels, one) && !has(needed, one); });
-  const Labels rows = those_of(a.labels, [&](char one) { return !has(b.labels, one); });
-  const Labels columns = those_of(b.labels, [&](char one) { return !has(a.labels, one); });
-  if (needs_matching(a, b, depth)) {
-    a = a.matching(b, depth);
-    b = b.matching(a, depth);
+/// Contracts two operands by one batched matmul, whose batch axes are broadcast.
+Factor contract(Factor a, Factor b, const Labels& needed) {
+  const Labels batch =
+      those_of(a.labels, [&](char one) { return has_label(b.labels, one) && has_label(needed, one); });
+  const Labels contracted =
+      those_of(a.labels, [&](char one) { return has_label(b.labels, one) && !has_label(needed, one); });
+  const Labels rows = those_of(a.labels, [&](char one) { return !has_label(b.labels, one); });
+  const Labels columns = those_of(b.labels, [&](char one) { return !has_label(a.labels, one); });
+  if (needs_matching(a, b, contracted)) {
+    a = a.matching(b, contracted);
+    b = b.matching(a, contracted);
   }
-  const Term left = a.in_order(stack + rows + depth)
-                        .reshaped({a.extents(stack), a.volume(rows), a.volume(depth)});
-  const Term right = b.in_order(stack + depth + columns)
-                         .reshaped({b.extents(stack), b.volume(depth), b.volume(columns)});
-  const Term matrices = left.with(depth.empty() ? "mul" : "matmul", right);
+  const Term left = a.in_order(batch + rows + contracted)
+                        .reshaped({a.extents(batch), a.volume(rows), a.volume(contracted)});
+  const Term right = b.in_order(batch + contracted + columns)
+                         .reshaped({b.extents(batch), b.volume(contracted), b.volume(columns)});
+  const Term matrices = left.with(contracted.empty() ? "mul" : "matmul", right);
   return {matrices.reshaped(
-              {matrices.extents(0, std::ssize(stack)), a.extents(rows), b.extents(columns)}),
-          stack + rows + columns};
+              {matrices.extents(0, std::ssize(batch)), a.extents(rows), b.extents(columns)}),
+          batch + rows + columns};
 }
 
 /// With no arrow: the ellipsis, and then the letters that come once, in the order of their codes.
@@ -139,8 +150,7 @@ Values lower_einsum(Node node, Builder builder) {
       those_of(Labels(node.string("equation")), [](char letter) { return letter != ' '; });
   const size_t arrow = equation.find("->");
   const std::string terms = equation.substr(0, arrow);
-  require(std::ranges::count(terms, ',') + 1 == std::ssize(node.inputs()), "its equation '",
-          equation, "' is not for ", node.num_inputs(), " inputs");
+  require(std::ranges::count(terms, ',') + 1 == std::ssize(node.inputs()), "the equation '", equation, "' must have a term for each of the ", node.num_inputs(), " inputs, but has ", std::ranges::count(terms, ',') + 1);
   std::vector<Factor> factors;
   int64_t widest = 0;
   size_t start = 0;
@@ -149,8 +159,7 @@ Values lower_einsum(Node node, Builder builder) {
     start += term.size() + 1;
     const int64_t unnamed = input.rank() - std::ssize(labels_of(term, 0));
     factors.push_back({{builder, input}, labels_of(term, unnamed)});
-    require(std::ssize(factors.back().labels) == input.rank(), "the term '", term,
-            "' does not suit ", input.type());
+    require(std::ssize(factors.back().labels) == input.rank(), "the term '", term, "' must have a label for each axis of its input, which is ", input.type());
     widest = std::max(widest, unnamed);
   }
   const Labels output = labels_of(
@@ -161,7 +170,7 @@ Values lower_einsum(Node node, Builder builder) {
     Labels later = output;
     std::ranges::for_each(factors | std::views::drop(next + 1),
                           [&](auto& one) { later += one.labels; });
-    result = product(result.keeping(later + factors[next].labels),
+    result = contract(result.keeping(later + factors[next].labels),
                      factors[next].keeping(later + result.labels), later);
   }
   result = result.keeping(output);

@@ -1,4 +1,5 @@
-// Functions of one element that several frontends have. No backend sees them.
+// Elementwise functions that several frontends have, written as formulas of `base` primitives:
+// trigonometric and hyperbolic functions, ELU, softplus, softsign, sign and bitwise not.
 #include <numbers>
 
 #include "checks.hpp"
@@ -6,7 +7,7 @@
 namespace hexrun::base {
 namespace {
 
-Op formula(const char* name, const char* attributes, Term (*function)(Node, const Term&)) {
+Op formula_op(const char* name, const char* attributes, Term (*function)(Node, const Term&)) {
   return {.name = name, .attributes = attributes, .lower = [=](Node node, Builder builder) {
             return Values{function(node, {builder, node.input(0)})};
           }};
@@ -44,13 +45,13 @@ Term unless_huge(const Term& x, const Term& near) {
 }
 
 Term asinh(Node /*node*/, const Term& x) {
-  const Term size = in_floats(x).apply("abs");
+  const Term size = as_f32_or_f64(x).apply("abs");
   const Term share = size / ((size * size + 1).apply("sqrt") + 1);
   return unless_huge(size, (size + size * share).apply("log1p")).as(x.dtype()) * x.apply("sign");
 }
 
 Term acosh(Node /*node*/, const Term& x) {
-  const Term wide = in_floats(x);
+  const Term wide = as_f32_or_f64(x);
   const Term root = (wide - 1).apply("sqrt") * (wide + 1).apply("sqrt");
   return unless_huge(wide, (wide - 1 + root).apply("log1p")).as(x.dtype());
 }
@@ -60,7 +61,7 @@ Term elu(Node node, const Term& x) {
          (x.with("min", 0) / node.real("width")).apply("expm1") * node.real("alpha");
 }
 
-/// In a form whose exponential cannot overflow.
+/// log(1 + e^x) = max(x, 0) + log1p(e^-|x|), in which no exponential overflows.
 Term softplus(Node /*node*/, const Term& x) {
   return x.apply("relu") + (-x.apply("abs")).apply("exp").apply("log1p");
 }
@@ -84,21 +85,21 @@ Term bit_not(Node /*node*/, const Term& x) {
 
 Ops formula_ops() {
   return {
-      formula("tan", "", tan),
-      formula("asin", "", asin),
-      formula("acos", "", acos),
-      formula("atan", "", atan),
-      formula("sinh", "", sinh),
-      formula("cosh", "", cosh),
-      formula("asinh", "", asinh),
-      formula("acosh", "", acosh),
-      formula("atanh", "", atanh),
-      formula("elu", "alpha width", elu),
-      formula("softplus", "", softplus),
-      formula("softsign", "", softsign),
-      formula("thresholded_relu", "threshold fill", thresholded_relu),
-      formula("sign", "", sign),
-      formula("bit_not", "", bit_not),
+      formula_op("tan", "", tan),
+      formula_op("asin", "", asin),
+      formula_op("acos", "", acos),
+      formula_op("atan", "", atan),
+      formula_op("sinh", "", sinh),
+      formula_op("cosh", "", cosh),
+      formula_op("asinh", "", asinh),
+      formula_op("acosh", "", acosh),
+      formula_op("atanh", "", atanh),
+      formula_op("elu", "alpha width", elu),
+      formula_op("softplus", "", softplus),
+      formula_op("softsign", "", softsign),
+      formula_op("thresholded_relu", "threshold fill", thresholded_relu),
+      formula_op("sign", "", sign),
+      formula_op("bit_not", "", bit_not),
   };
 }
 

@@ -1,4 +1,5 @@
-// Norms that several frontends have. No backend sees them.
+// Normalisations that several frontends have: log-softmax, the p-norm, and the parts of group norm
+// and of local response normalisation (LRN).
 #include <cmath>
 
 #include "checks.hpp"
@@ -6,13 +7,14 @@
 namespace hexrun::base {
 namespace {
 
-Term channelled_input(Node node, Builder builder) {
-  require(node.input(0).rank() >= 2, "it needs channels, but gets ", node.input(0).type());
-  return {builder, node.input(0)};
-}
 
-/// The largest element adds exactly 1 to the sum, which would round the small ones away. So a ramp
-/// that is 1 there is taken out of each term, and summed apart.
+
+/// Log-softmax, with a compensated sum. With s = x - max(x) and r = relu(s + 1):
+///
+///   log_softmax(x) = s - log(Σ e^s) = s - log1p(Σ (e^s - r) + (Σ r - 1))
+///
+/// The largest element adds exactly 1 to Σ e^s, which would round the small terms away. The ramp r
+/// is also 1 there, so taking it out of each term and summing it apart keeps their digits.
 Values lower_log_softmax(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const auto total = [&](const Term& terms) {
@@ -29,11 +31,11 @@ Values lower_log_softmax(Node node, Builder builder) {
 /// brings its largest element into a safe range. If it is there already, the scale is exactly 1.
 Values lower_p_norm(Node node, Builder builder) {
   const hxr_dtype dtype = node.input(0).dtype();
-  const Term x = is_float(dtype) ? in_floats({builder, node.input(0)})
+  const Term x = is_float(dtype) ? as_f32_or_f64({builder, node.input(0)})
                                  : Term(builder, node.input(0)).as(HXR_F64);
   const Dims axes = node.ints("axes");
   const double power = node.real("power");
-  require(power >= 1, "its p must be positive");
+  require(power >= 1, "the order p must be at least 1, but is ", Decimal{power});
   const auto within = [](const Term& size, double exponent) {
     return size.apply("clamp", {{"min", std::exp2(-exponent)}, {"max", std::exp2(exponent)}});
   };
@@ -50,10 +52,10 @@ Values lower_p_norm(Node node, Builder builder) {
   return {(norm * scale).as(dtype), (scaled / norm.with("max", std::exp2(-range))).as(dtype)};
 }
 
-/// Gives [batch, groups, channels of a group, the other axes].
+/// Reshapes to [batch, groups, channels of a group, spatial axes...].
 Values lower_channel_groups(Node node, Builder builder) {
-  const Term x = channelled_input(node, builder);
-  require(node.integer("groups") > 0, "its groups must be positive");
+  const Term x = input_with_channels(node, builder);
+  require(node.integer("groups") > 0, "the number of groups must be positive, but is ", node.integer("groups"));
   const Term groups = x.count(node.integer("groups"));
   return {x.reshaped({x.extent(0), groups, x.extent(1) / groups, x.extents(2, x.rank())})};
 }
@@ -61,9 +63,9 @@ Values lower_channel_groups(Node node, Builder builder) {
 /// The mean of the squares in `size` neighbouring channels. It is a pooling, once the channels are
 /// an axis of an image.
 Values lower_local_energy(Node node, Builder builder) {
-  const Term x = channelled_input(node, builder);
+  const Term x = input_with_channels(node, builder);
   const int64_t size = node.integer("size");
-  require(size > 0, "its size must be positive");
+  require(size > 0, "the window size must be positive, but is ", size);
   return {(x * x)
               .reshaped({x.extent(0), x.count(1), x.extent(1), x.volume(2, x.rank())})
               .with("average_pool", builder.ints({(size - 1) / 2, 0, size / 2, 0}),

@@ -9,7 +9,7 @@ Values lower_tile(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Term repeats(builder, node.input(1));
   require(repeats.rank() == 1 && may_equal(repeats.type().size(), x.rank()),
-          "it needs a count for each axis of ", x.type(), ", but gets ", repeats.type());
+          "the repeats must have a count for each axis of ", x.type(), ", but are ", repeats.type());
   // In doubles, a product that is too large cannot wrap around.
   const Term after = (x.apply("shape").as(HXR_F64) * (repeats.as(HXR_F64) - 1)).as(HXR_I64);
   return {x.padded(x.list(Shape(x.rank())).joined({after}), x.number(0), "wrap")};
@@ -26,7 +26,7 @@ Values lower_flip(Node node, Builder builder) {
 /// Keeps the diagonal that the second input names, and all above or all below it.
 Values lower_triangle(Node node, Builder builder) {
   const Term x(builder, node.input(0));
-  require(x.rank() >= 2, "it needs matrices, but gets ", x.type());
+  require(x.rank() >= 2, "the input must have rank 2 or more, but is ", x.type());
   const Term diagonals = x.positions(x.rank() - 1) - x.positions(x.rank() - 2).unsqueezed({1});
   const Term limit = Term(builder, node.input(1)).as_scalar();
   const Term kept = node.flag("upper") ? limit.with("less_equal", diagonals)
@@ -37,8 +37,8 @@ Values lower_triangle(Node node, Builder builder) {
 /// With `depth_first`, neighbouring channels belong to one pixel of a block.
 Values lower_depth_to_space(Node node, Builder builder) {
   const Term x(builder, node.input(0));
-  require(x.rank() == 4, "it needs images, but gets ", x.type());
-  require(node.integer("side") > 0, "the side of its blocks must be positive");
+  require(x.rank() == 4, "the input must be [batch, channels, height, width], but is ", x.type());
+  require(node.integer("side") > 0, "the block size must be positive, but is ", node.integer("side"));
   const Term side = x.count(node.integer("side"));
   const Term channels = x.extent(1) / side / side;
   const Term spread = node.flag("depth_first")
@@ -49,8 +49,8 @@ Values lower_depth_to_space(Node node, Builder builder) {
   return {spread.reshaped({x.extent(0), channels, x.extents(2, 4) * side})};
 }
 
-/// For an image of the given extents, the number of the cell that each tap of each window reads:
-/// [taps, windows along each axis].
+/// The index table of im2col. For an image of the given size, it holds the flat index that each tap
+/// of each window reads: [taps, windows along each axis...].
 Values lower_window_cells(Node node, Builder builder) {
   const Term extents(builder, node.input(0));
   const Dims window = node.ints("window");
@@ -60,8 +60,7 @@ Values lower_window_cells(Node node, Builder builder) {
   for (const Dims list : {window, strides, dilations}) {
     require(rank > 0 && std::ssize(list) == rank && std::ranges::min(list) > 0 &&
                 std::ranges::max(list) <= INT32_MAX,
-            "its window ", window, ", strides ", strides, " or dilations ", dilations,
-            " are wrong");
+            "the window, strides and dilations must be lists of one length, with entries from 1 to ", INT32_MAX, ", but are ", window, ", ", strides, " and ", dilations);
   }
   Term taps = extents.list({0});
   Term starts = extents.number(0);

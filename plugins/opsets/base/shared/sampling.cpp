@@ -1,5 +1,10 @@
-// Reads images between their pixels, at places that come from data. No backend sees these: they
-// become one gather of whole pixels, and a weighted sum.
+// `grid_sample`, `affine_grid` and `deform_conv`: interpolation at coordinates that come from data.
+//
+//   y[point] = Σ weight[point, tap] × image[index[point, tap]]
+//
+// Each axis has 1, 2 or 4 taps (nearest, linear or cubic), and the axes' taps combine as an outer
+// product. So sampling is one gather and a weighted sum. The grids are those of Jaderberg and
+// others, "Spatial Transformer Networks" (2015).
 #include "checks.hpp"
 
 namespace hexrun::base {
@@ -24,7 +29,7 @@ Term reflected(const Term& place, const Term& extent, const Sampling& how) {
   return span - ((place - first).with("mod", span * 2) - span).apply("abs") + first;
 }
 
-/// Keys' kernel, with the coefficient that PyTorch and ONNX use.
+/// Keys's cubic convolution kernel (1981), with the coefficient that PyTorch and ONNX use.
 Term cubic_weight(const Term& distance) {
   constexpr double kA = -0.75;
   const Term near = (distance * (kA + 2) - (kA + 3)) * distance * distance + 1;
@@ -33,19 +38,19 @@ Term cubic_weight(const Term& distance) {
 }
 
 /// Both are [batch, points, taps].
-struct Taps {
+struct SampleTaps {
   Term cells;
   Term weights;
 };
 
 /// With zeros outside, each tap that falls there reads the cell `count`, which `sample` adds. A
 /// weight of 0 alone would make NaN of an infinite pixel.
-Taps taps_along(const Term& places, const Term& count, const Sampling& how) {
+SampleTaps taps_along(const Term& places, const Term& count, const Sampling& how) {
   constexpr double kFarthest = 0x1p60;  // So that an infinite place has a fraction too.
   const Term place =
       places.apply("clamp", {{"min", -kFarthest}, {"max", kFarthest}}).unsqueezed({2});
   const Term extent = count.as(place.dtype());
-  Taps taps{place, place};
+  SampleTaps taps{place, place};
   if (how.filter == Filter::kLinear || how.filter == Filter::kCubic) {
     const Term steps = place.list(how.filter == Filter::kLinear ? Shape{0, 1} : Shape{-1, 0, 1, 2})
                            .as(place.dtype());
@@ -70,15 +75,15 @@ Term sample(const Term& images, const std::vector<Term>& places, const Sampling&
   const int64_t rank = images.rank();
   Shape order = range_of_axes(0, rank);
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  Term pixels = in_floats(images).transposed(order);
+  Term pixels = as_f32_or_f64(images).transposed(order);
   if (how.outside == Outside::kZeros) {
     Shape pads(2 * rank);
     std::fill(pads.begin() + rank + 1, pads.end() - 1, 1);
     pixels = pixels.padded(pixels.list(pads), pixels.number(0));
   }
-  Taps all{images.positions(0).unsqueezed({1, 2}), places[0].number(1).unsqueezed({0, 1, 2})};
+  SampleTaps all{images.positions(0).unsqueezed({1, 2}), places[0].number(1).unsqueezed({0, 1, 2})};
   for (int64_t axis = 0; axis < rank - 2; ++axis) {
-    const Taps own = taps_along(places[axis], images.extent(axis + 2), how);
+    const SampleTaps own = taps_along(places[axis], images.extent(axis + 2), how);
     const Values merged{places[axis].apply("shape"), all.cells.extent(2) * own.cells.extent(2)};
     const Term starts = all.cells * pixels.extent(axis + 1);
     all = {(starts.unsqueezed({3}) + own.cells.unsqueezed({2})).reshaped(merged),
@@ -93,11 +98,11 @@ Term sample(const Term& images, const std::vector<Term>& places, const Sampling&
 /// The grid's last axis runs from -1 to 1 over the image, and names its last axis first.
 Values lower_grid_sample(Node node, Builder builder) {
   const Term x(builder, node.input(0));
-  const Term grid = in_floats({builder, node.input(1)});
+  const Term grid = as_f32_or_f64({builder, node.input(1)});
   const int64_t last = x.rank() - 1;
   require(x.rank() > 2 && grid.rank() == x.rank() && may_equal(grid.shape()[last], last - 1) &&
               may_equal(grid.shape()[0], x.shape()[0]),
-          "its grid ", grid.shape(), " does not suit ", x.shape());
+          "the grid must have the batch size and the rank of the input ", x.shape(), ", and end in a coordinate for each spatial axis, but is ", grid.shape());
   const Sampling how{node.choice<Filter>("mode", {"linear", "cubic", "nearest", "nearest_away"}),
                      node.choice<Outside>("padding", {"zeros", "border", "reflection"}),
                      node.flag("align_corners")};
@@ -117,12 +122,11 @@ Values lower_grid_sample(Node node, Builder builder) {
 Values lower_affine_grid(Node node, Builder builder) {
   const Term theta(builder, node.input(0));
   const Term size = Term(builder, node.input(1)).as(HXR_I64);
-  require(theta.rank() == 3 && size.rank() == 1, "it needs matrices and a shape, but gets ",
-          theta.type(), " and ", size.type());
+  require(theta.rank() == 3 && size.rank() == 1, "theta must have rank 3 and the size must be a list, but they are ", theta.type(), " and ", size.type());
   const int64_t rank = size.type().has_shape() ? size.type().size() - 2 : theta.shape()[1];
   require((rank == 2 || rank == 3) && may_equal(theta.shape()[1], rank) &&
               may_equal(theta.shape()[2], rank + 1),
-          "its matrices ", theta.shape(), " are not for images of 2 or 3 axes");
+          "theta must be [batch, 2, 3] for a size of 4 entries, or [batch, 3, 4] for one of 5, but is ", theta.shape(), " and the size is ", size.type());
   const auto column = [&](int64_t index) {
     return theta.picked(2, index).unsqueezed(range_of_axes(1, rank + 1));
   };
@@ -152,18 +156,22 @@ Term undeformed(Node node, const Term& weights, const Term& offsets, int64_t axi
       .flat();
 }
 
-/// Its inputs: x, weights, offsets, and optionally a bias and a mask. The samples are columns, as a
-/// pointwise convolution takes them. The offsets give the output's extents.
+/// Deformable convolution (Dai and others, 2017), as a deformable im2col and a pointwise
+/// convolution:
+///
+///   y[p] = Σ over taps k of w[k] × mask[p, k] × x(p × stride + k × dilation - pad + offset[p, k])
+///
+/// The inputs are x, the weights, the offsets, and optionally a bias and a mask. The offsets give
+/// the output's size.
 Values lower_deform_conv(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Term weights(builder, node.input(1));
-  const Term offsets = in_floats({builder, node.input(2)});
+  const Term offsets = as_f32_or_f64({builder, node.input(2)});
   const int64_t rank = x.rank() - 2;
-  require(rank > 0 && weights.rank() == x.rank() && offsets.rank() == x.rank(), "its weights ",
-          weights.shape(), " and offsets ", offsets.shape(), " do not suit ", x.shape());
+  require(rank > 0 && weights.rank() == x.rank() && offsets.rank() == x.rank(), "the weights ", weights.shape(), " and the offsets ", offsets.shape(), " must have the rank of the input ", x.shape(), ", which must be 3 or more");
   require(std::ssize(node.ints("strides")) == rank && std::ssize(node.ints("dilations")) == rank &&
               std::ssize(node.ints("pads")) >= rank && node.integer("offset_groups") > 0,
-          "its strides, dilations, pads or groups do not suit ", x.shape());
+          "the strides, dilations and pads must cover the ", rank, " spatial axes, and the offset groups must be positive, but they are ", node.ints("strides", {}), ", ", node.ints("dilations", {}), ", ", node.ints("pads", {}), " and ", node.integer("offset_groups"));
   const Term groups = x.count(node.integer("offset_groups"));
   const Term batch = x.extent(0) * groups;
   const Term taps = weights.volume(2, x.rank());

@@ -1,4 +1,5 @@
-// Boxes of fixed sizes around each cell of a feature map.
+// `anchor_generator`, `prior_box` and `density_prior_box`: anchor boxes of fixed sizes around each
+// cell of a feature map, as in Faster R-CNN and SSD.
 #include "kernels/box.hpp"
 #include "kernels/kernel.hpp"
 
@@ -12,14 +13,19 @@ using HalfSizes = std::vector<std::pair<float, float>>;
 std::vector<float> floats_of(const Slots& slots, std::string_view name) {
   constexpr size_t kLongest = 256;
   const std::vector<double> values = slots.reals(name);
-  require(values.size() <= kLongest, "its ", name, " have more than ", kLongest, " values");
+  require(values.size() <= kLongest, "attribute '", name, "' may have at most ", kLongest, " values, but has ", values.size());
   return {values.begin(), values.end()};
+}
+
+void require_variances(const Slots& slots) {
+const size_t count = slots.reals("variances").size();
+require(count == 4, "attribute 'variances' must have 4 values, but has ", count);
 }
 
 Signature grid_of(const Operands& in, std::string_view boxes_slot, const HalfSizes& sizes) {
   const TensorView map = in.tensor("Input");
-  require(map.rank == 4, "its Input must have rank 4, but is ", map);
-  require(in.reals("variances").size() == 4, "it needs 4 variances");
+  require(map.rank == 4, "input 'Input' must have rank 4, but is ", map);
+  require_variances(in);
   const Type type(HXR_F32, {map.dims[2], map.dims[3], std::ssize(sizes), 4});
   return {{boxes_slot, type}, {"Variances", type}};
 }
@@ -35,8 +41,8 @@ void emit_grid(const Run& run, std::string_view boxes_slot, const HalfSizes& siz
   for (int64_t y = 0; y < shape[0]; ++y) {
     for (int64_t x = 0; x < shape[1]; ++x) {
       for (const auto& size : sizes) {
-        box_at(static_cast<float>(x), static_cast<float>(y), size).append_to(boxes);
-        variance.append_to(variances);
+        append_box(boxes, box_at(static_cast<float>(x), static_cast<float>(y), size));
+        append_box(variances, variance);
       }
     }
   }
@@ -46,7 +52,7 @@ void emit_grid(const Run& run, std::string_view boxes_slot, const HalfSizes& siz
 
 HalfSizes anchor_sizes(const Slots& slots) {
   const std::vector<float> stride = floats_of(slots, "stride");
-  require(stride.size() == 2, "its stride must have 2 values");
+  require(stride.size() == 2, "attribute 'stride' must have 2 values, but has ", stride.size());
   HalfSizes sizes;
   for (const float ratio : floats_of(slots, "aspect_ratios")) {
     const float width = std::round(std::sqrt(stride[0] * stride[1] / ratio));
@@ -87,7 +93,7 @@ HalfSizes prior_sizes(const Slots& slots) {
   const std::vector<float> least = floats_of(slots, "min_sizes");
   const std::vector<float> most = floats_of(slots, "max_sizes");
   require(most.empty() || most.size() == least.size(),
-          "it needs as many max_sizes as min_sizes, or none");
+          "attribute 'max_sizes' must be empty or have the ", least.size(), " values of 'min_sizes', but has ", most.size());
   HalfSizes sizes;
   for (size_t i = 0; i < least.size(); ++i) {
     const auto first = std::ssize(sizes);
@@ -105,7 +111,7 @@ HalfSizes prior_sizes(const Slots& slots) {
 }
 
 Signature infer_priors(const Operands& in) {
-  require(in.tensor("Image").rank == 4, "its Image must have rank 4, but is ", in.tensor("Image"));
+  require(in.tensor("Image").rank == 4, "input 'Image' must have rank 4, but is ", in.tensor("Image"));
   return grid_of(in, "Boxes", prior_sizes(in));
 }
 
@@ -140,7 +146,7 @@ void run_priors(const Run& run) {
   const Cells cells(run);
   const bool clips = run.flag("clip", true);
   emit_grid(run, "Boxes", prior_sizes(run), [&](float x, float y, auto half) {
-    return clips ? cells.around(x, y, half).clipped(1, 1) : cells.around(x, y, half);
+    return clips ? clip_box(cells.around(x, y, half), 1, 1) : cells.around(x, y, half);
   });
 }
 
@@ -150,13 +156,12 @@ Signature infer_dense_priors(const Operands& in) {
   const TensorView map = in.tensor("Input");
   const Shape densities = in.ints("densities");
   require(map.rank == 4 && in.tensor("Image").rank == 4,
-          "its Input and its Image must have rank 4");
-  require(
-      in.reals("variances").size() == 4 && densities.size() == floats_of(in, "fixed_sizes").size(),
-      "it needs 4 variances, and a density for each size");
+          "inputs 'Input' and 'Image' must have rank 4, but are ", map, " and ", in.tensor("Image"));
+  require_variances(in);
+require(densities.size() == floats_of(in, "fixed_sizes").size(), "attribute 'densities' must have a value for each of the ", in.reals("fixed_sizes").size(), " fixed_sizes, but is ", densities);
   Shape shape{map.dims[2], map.dims[3], 0};
   for (const int64_t density : densities) {
-    require(density > 0 && density <= kDensest, "the density ", density, " is out of range");
+    require(density > 0 && density <= kDensest, "attribute 'densities' must hold values from 1 to ", kDensest, ", but holds ", density);
     shape[2] += density * density * std::ssize(floats_of(in, "fixed_ratios"));
   }
   check_result_size(HXR_F32, {shape[2], 4});  // An empty map would hide it, once flattened.
@@ -194,8 +199,8 @@ void run_dense_priors(const Run& run) {
       const Box box = cells.around(x, y, half, shift);
       const Box inside{std::max(box.x1, 0.0F), std::max(box.y1, 0.0F), std::min(box.x2, 1.0F),
                        std::min(box.y2, 1.0F)};
-      (clips ? inside.clipped(1, 1) : inside).append_to(boxes);
-      variance.append_to(variances);
+      append_box(boxes, clips ? clip_box(inside, 1, 1) : inside);
+      append_box(variances, variance);
     }
   }
   const Shape shape = infer_dense_priors(run).at("Boxes").shape;

@@ -13,7 +13,7 @@ base::PackedList list_in(const TensorView& array) {
 }
 
 int64_t index_of(const Run& run, int64_t end) {
-  require(run.tensor("I").size() == 1, "its index must have one element, but is ", run.tensor("I"));
+  require(run.tensor("I").size() == 1, "the index must have one element, but is ", run.tensor("I"));
   const int64_t index = run.integers("I")[0];
   require(index >= 0 && index < end, "the index ", index, " is out of range for an array of ", end);
   return index;
@@ -39,9 +39,8 @@ Signature infer_read(const Operands& in) {
 }
 
 void require_item(const Run& run, const TensorView& item) {
-  require(item.dtype != HXR_NO_DTYPE, "it reads an item that has not been written");
-  require(item.dtype == from_paddle_dtype(run.integer("@dtype")), "an item is ", item,
-          ", which is not the type that the model declares");
+  require(item.dtype != HXR_NO_DTYPE, "the array's item has not been written");
+  require(item.dtype == from_paddle_dtype(run.integer("@dtype")), "the model declares items of ", name_of(from_paddle_dtype(run.integer("@dtype"))), ", but the array holds ", item);
 }
 
 void run_read(const Run& run) {
@@ -58,10 +57,10 @@ void run_length(const Run& run) { run.emit("Out", {1}, Shape{list_in(run.tensor(
 
 void run_to_tensor(const Run& run) {
   const base::TensorList items = list_in(run.tensor("X")).items();
-  require(!items.empty(), "its array is empty");
+  require(!items.empty(), "the array is empty, and needs at least one item");
   std::ranges::for_each(items, [&](const TensorView& item) { require_item(run, item); });
   const bool stacks = run.flag("use_stack");
-  const base::Joined joined(items, run.integer("axis", 0), stacks);
+  const base::ListConcat joined(items, run.integer("axis", 0), stacks);
   run.emit_with("Out", [&](sdk::Call call, size_t output) { joined.write(call, output); });
   std::vector<int32_t> extents(joined.extents.begin(), joined.extents.end());
   for (size_t i = 0; stacks && joined.axis < items[0].rank && i < items.size(); ++i) {

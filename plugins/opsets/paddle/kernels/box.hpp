@@ -1,7 +1,5 @@
-// Boxes, and the suppression of those that overlap a better one.
-//
-// An `offset` of 1 counts a box's last pixel as part of it, and one of 0 takes its corners as
-// points.
+// Box arithmetic that Paddle's detection operators share, and their form of NMS. `common/nms.hpp`
+// has the box itself, IoU and the NMS algorithm.
 #pragma once
 
 #include <algorithm>
@@ -12,87 +10,50 @@
 #include <vector>
 
 #include "kernels/kernel.hpp"
+#include "common/nms.hpp"
 
 namespace hexrun::paddle {
 
-struct Box {
-  static Box at(const float* corners) { return {corners[0], corners[1], corners[2], corners[3]}; }
+using base::Box;
+using base::Candidate;
 
-  float width(float offset) const { return x2 - x1 + offset; }
-  float height(float offset) const { return y2 - y1 + offset; }
-  float area(float offset) const { return x2 < x1 || y2 < y1 ? 0 : width(offset) * height(offset); }
+/// Applies regression deltas to an anchor, as in R-CNN (Girshick and others, 2014):
+///
+///   centre += (dx, dy) × size      size ×= (e^dw, e^dh)
+inline Box decode_box(const Box& anchor, const std::array<float, 4>& deltas, float offset) {
+const float width = anchor.width(offset);
+const float height = anchor.height(offset);
+const float x = deltas[0] * width + (anchor.x1 + width / 2);
+const float y = deltas[1] * height + (anchor.y1 + height / 2);
+const float half_width = std::exp(deltas[2]) * width / 2;
+const float half_height = std::exp(deltas[3]) * height / 2;
+return {x - half_width, y - half_height, x + half_width - offset, y + half_height - offset};
+}
 
-  /// Intersection over union.
-  float overlap(const Box& other, float offset) const {
-    if (other.x1 > x2 || other.x2 < x1 || other.y1 > y2 || other.y2 < y1) {
-      return 0;
-    }
-    const Box common{std::max(x1, other.x1), std::max(y1, other.y1), std::min(x2, other.x2),
-                     std::min(y2, other.y2)};
-    const float shared = common.width(offset) * common.height(offset);
-    return shared / (area(offset) + other.area(offset) - shared);
-  }
+/// Moves each corner into [0, `right`] × [0, `bottom`].
+inline Box clip_box(const Box& box, float right, float bottom) {
+const auto clip = [](float value, float most) { return std::max(std::min(value, most), 0.0F); };
+return {clip(box.x1, right), clip(box.y1, bottom), clip(box.x2, right), clip(box.y2, bottom)};
+}
 
-  /// Moves the centre by `deltas[0..1]` of the size, and scales the size by e^`deltas[2..3]`.
-  Box decoded(const std::array<float, 4>& deltas, float offset) const {
-    const float x = deltas[0] * width(offset) + (x1 + width(offset) / 2);
-    const float y = deltas[1] * height(offset) + (y1 + height(offset) / 2);
-    const float half_width = std::exp(deltas[2]) * width(offset) / 2;
-    const float half_height = std::exp(deltas[3]) * height(offset) / 2;
-    return {x - half_width, y - half_height, x + half_width - offset, y + half_height - offset};
-  }
+inline void append_box(std::vector<float>& list, const Box& box) {
+list.insert(list.end(), {box.x1, box.y1, box.x2, box.y2});
+}
 
-  Box clipped(float right, float bottom) const {
-    const auto clip = [](float value, float most) { return std::max(std::min(value, most), 0.0F); };
-    return {clip(x1, right), clip(y1, bottom), clip(x2, right), clip(y2, bottom)};
-  }
 
-  void append_to(std::vector<float>& list) const { list.insert(list.end(), {x1, y1, x2, y2}); }
 
-  float x1;
-  float y1;
-  float x2;
-  float y2;
-};
-
-struct Candidate {
-  Box box;
-  float score;
-  int64_t index;  ///< Whatever the operator needs to find it again.
-  int64_t group = 0;
-};
-
-/// By falling score, with NaN last. Equal scores keep their order. A negative limit is none.
+/// Sorts by falling score, with NaN last and ties in order, and keeps the first `limit`, or all if
+/// that is negative.
 inline void keep_best(std::vector<Candidate>& candidates, int64_t limit) {
-  std::ranges::stable_sort(candidates, is_better, &Candidate::score);
+  std::ranges::stable_sort(candidates, greater_with_nan_last, &Candidate::score);
   candidates.resize(std::min<size_t>(candidates.size(), limit < 0 ? SIZE_MAX : limit));
 }
 
-struct Suppression {
-  /// Each candidate meets the threshold that is in force when its turn comes.
-  std::vector<Candidate> apply(std::span<const Candidate> in_order) const {
-    std::vector<Candidate> kept;
-    float current = threshold;
-    for (const Candidate& candidate : in_order) {
-      if (std::ssize(kept) == limit) {
-        break;
-      }
-      sdk::stop_if_cancelled();
-      const auto is_clear = [&](const Candidate& better) {
-        return candidate.box.overlap(better.box, offset) <= current;
-      };
-      if (std::ranges::all_of(kept, is_clear)) {
-        kept.push_back(candidate);
-        current *= eta < 1 && current > 0.5F ? eta : 1;
-      }
-    }
-    return kept;
-  }
-
-  float threshold;
-  float eta;
-  float offset;
-  int64_t limit = -1;
-};
+/// Runs greedy NMS on candidates that are sorted by score. As in Paddle, an IoU of NaN suppresses.
+inline std::vector<Candidate> nms(std::span<const Candidate> sorted, base::NmsOptions options) {
+options.nan_suppresses = true;
+const base::Table<Candidate> kept = base::greedy_nms(std::ssize(sorted), [&](int64_t rank) { return sorted[rank]; }, options);
+return {kept.begin(), kept.end()};
+}
 
 }  // namespace hexrun::paddle

@@ -1,4 +1,4 @@
-// Turns boxes into offsets from priors and back, and keeps them inside their images.
+// `box_coder`, which turns boxes into regression deltas and back, and `box_clip`.
 #include "kernels/box.hpp"
 #include "kernels/kernel.hpp"
 
@@ -7,8 +7,7 @@ namespace {
 
 bool encodes(const Slots& slots) {
   const std::string_view kind = slots.string("code_type", "encode_center_size");
-  require(kind == "encode_center_size" || kind == "decode_center_size", "its code_type '", kind,
-          "' is unknown");
+  require(kind == "encode_center_size" || kind == "decode_center_size", "attribute 'code_type' must be encode_center_size or decode_center_size, but is '", kind, "'");
   return kind.starts_with("encode");
 }
 
@@ -18,7 +17,7 @@ Signature infer_coder(const Operands& in) {
     in.expect("PriorBoxVar", HXR_F32, {priors, 4});
   }
   require(in.reals("variance").empty() || in.reals("variance").size() == 4,
-          "it needs 4 variances, or none");
+          "attribute 'variance' must have 4 values or none, but has ", in.reals("variance").size());
   if (encodes(in)) {
     return {
         {"OutputBox", {HXR_F32, {in.expect("TargetBox", HXR_F32, {kAny, 4}).dims[0], priors, 4}}}};
@@ -60,7 +59,7 @@ void run_coder(const Run& run) {
           own_variances.empty() ? static_cast<float>(shared[k]) : own_variances[4 * index + k];
       deltas[k] = encoding ? deltas[k] / variance : targets[4 * i + k] * variance;
     }
-    (encoding ? Box::at(deltas.data()) : prior.decoded(deltas, offset)).append_to(out);
+    append_box(out, encoding ? Box::at(deltas.data()) : decode_box(prior, deltas, offset));
   }
   run.emit("OutputBox", shape, out);
 }
@@ -68,7 +67,7 @@ void run_coder(const Run& run) {
 Signature infer_clip(const Operands& in) {
   const TensorView boxes = in.tensor("Input");
   require(boxes.rank >= 2 && (!is_known(boxes.shape().back()) || boxes.shape().back() % 4 == 0),
-          "its Input ", boxes, " does not hold boxes");
+          "input 'Input' must end in an axis of four corners for each box, but is ", boxes);
   in.expect("ImInfo", HXR_F32, {kAny, 3});
   return {{"Output", in.expect("Input", HXR_F32, boxes.copy_shape())}};
 }
@@ -79,16 +78,13 @@ void run_clip(const Run& run) {
   const auto corners = run.floats("Input");
   const auto images = run.floats("ImInfo");
   const Shape offsets = run.lod("Input").empty() ? Shape{0, boxes.dims[0]} : run.sequences("Input");
-  require(3 * (offsets.size() - 1) <= images.size(), "its boxes are of ", offsets.size() - 1,
-          " images, but its ImInfo has ", images.size() / 3);
+  require(3 * (offsets.size() - 1) <= images.size(), "input 'ImInfo' must have a row for each of the boxes' ", offsets.size() - 1, " images, but has ", images.size() / 3);
   const int64_t row = count_elements(boxes.shape().subspan(1));
   std::vector<float> out;
   for (size_t image = 0; image + 1 < offsets.size(); ++image) {
     const float* size = &images[3 * image];  // The height, the width and the scale.
     for (int64_t i = offsets[image] * row; i < offsets[image + 1] * row; i += 4) {
-      Box::at(&corners[i])
-          .clipped(std::round(size[1] / size[2]) - 1, std::round(size[0] / size[2]) - 1)
-          .append_to(out);
+      append_box(out, clip_box(Box::at(&corners[i]), std::round(size[1] / size[2]) - 1, std::round(size[0] / size[2]) - 1));
     }
   }
   run.emit("Output", boxes.copy_shape(), out);

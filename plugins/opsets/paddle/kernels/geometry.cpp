@@ -21,14 +21,13 @@ void run_transposed_pads(Node node, Call call) {
   Shape pads = call.inputs().extents(0);
   const size_t count = inputs.size();
   require(count > 0 && pads.size() == 2 * count && call.input(2).size() == std::ssize(inputs),
-          "its pads and its filter do not suit its input");
+          "the paddings ", pads, " and the filter's kernel ", call.inputs().extents(2), " must cover the input's ", count, " spatial axes");
   require((wanted.empty() || wanted.size() == count) && (extra.empty() || extra.size() == count),
-          "its output_size ", wanted, " and output_padding ", extra, " must have 0 or ", count,
-          " values each");
+          "attributes 'output_size' and 'output_padding' must each be empty or have ", count, " values, but are ", wanted, " and ", extra);
   require(std::ranges::min(pads) >= 0 && std::ranges::max(pads) <= INT32_MAX,
-          "its paddings are out of range");
+          "attribute 'paddings' must hold values from 0 to ", INT32_MAX, ", but is ", pads);
   const Shape sizes = call.inputs().extents(2);
-  require(all_known(inputs) && all_known(sizes), "its extents are out of range");
+  require(all_known(inputs) && all_known(sizes), "the input's size ", inputs, " and the kernel's size ", sizes, " must be known");
   check_result_size(HXR_U8, inputs);
   const base::Window window = base::window_of(node, sizes);
   for (size_t i = 0; i < count; ++i) {
@@ -36,12 +35,11 @@ void run_transposed_pads(Node node, Call call) {
 
     const int64_t least = (inputs[i] - 1) * axis.stride + axis.span() - pads[i] - pads[count + i];
     if (!wanted.empty()) {
-      require(wanted[i] >= least && wanted[i] < least + axis.stride, "its output_size ", wanted,
-              " must be from ", least, " to ", least + axis.stride - 1, " on axis ", i);
+      require(wanted[i] >= least && wanted[i] < least + axis.stride, "attribute 'output_size' must be from ", least, " to ", least + axis.stride - 1, " on axis ", i, ", but is ", wanted);
       pads[count + i] -= wanted[i] - least;
     } else if (!extra.empty()) {
       require(extra[i] >= 0 && extra[i] < std::max(axis.stride, axis.dilation),
-              "its output_padding ", extra, " must be less than its strides or its dilations");
+              "attribute 'output_padding' must be from 0 to ", std::max(axis.stride, axis.dilation) - 1, " on axis ", i, ", which is less than the stride or the dilation, but is ", extra);
       pads[count + i] -= extra[i];
     }
   }
@@ -52,8 +50,8 @@ Types infer_adaptive_pool(Node node, Inputs inputs) {
   const TensorView x = inputs[0];
   const Dims sizes = node.ints("sizes");
   require(!sizes.empty() && x.rank == std::ssize(sizes) + 2 && std::ranges::min(sizes) > 0,
-          "it cannot pool ", x, " to ", sizes);
-  supported_if(x.dtype == HXR_F32 || x.dtype == HXR_F64, "it is not implemented for ", x);
+          "adaptive pooling needs a positive size for each spatial axis of ", x, ", but the sizes are ", sizes);
+  supported_if(x.dtype == HXR_F32 || x.dtype == HXR_F64, "adaptive pooling is implemented only for floats, but the input is ", x);
   Shape shape{x.dims[0], x.dims[1]};
   shape.insert(shape.end(), sizes.begin(), sizes.end());
   return {{x.dtype, shape}, {HXR_I32, shape}};
@@ -88,7 +86,7 @@ void pool_adaptively(Node node, Call call) {
       node.num_outputs() > 1 ? call.output(1).elements<int32_t>() : std::span<int32_t>();
   const int64_t area = count_elements(extents);
   const int64_t outputs = count_elements(sizes);
-  require(area > 0 || out.empty(), "it cannot pool an empty image");
+  require(area > 0 || out.empty(), "adaptive pooling needs an image that is not empty, but the input is ", call.input(0));
   for (int64_t output = 0; output < outputs && !out.empty(); ++output) {
     sdk::stop_if_cancelled();
     const Shape cells = cells_of(output, sizes, extents);
@@ -117,7 +115,7 @@ std::optional<Shape> offsets_of(Call call) {
   const Lod lod = unpack_lod(call.input(0).elements<const int64_t>());
   const Shape rows = call.inputs().extents(1);
   require(rows.size() == 1 && rows[0] >= 0 && rows[0] <= kMaxElements,
-          "it needs a tensor with rows");
+          "the ragged tensor must have an axis of rows, but its first dimension is ", rows);
   const TensorView tensor(HXR_F32, rows);
   if (!lod_fits(lod, tensor)) {
     return std::nullopt;
@@ -131,7 +129,7 @@ void run_lod_spans(Node /*node*/, Call call) {
   const std::optional<Shape> offsets = offsets_of(call);
   if (!offsets) {
     fail(HXR_ERROR_INVALID,
-         "its input has no LoD; give the offsets of the model's input, as with --lod");
+         "the input has no LoD; give the offsets of the model's input, as with --lod");
   }
   int64_t* out = call.allocate_output(0, {HXR_I64, Shape{std::ssize(*offsets) - 1, 2}})
                      .elements<int64_t>()

@@ -50,23 +50,23 @@ const std::map<std::string_view, std::vector<std::string>>& kernel_inputs() {
 
 TensorView Operands::tensor(std::string_view slot, size_t index) const {
   const std::vector<size_t> places = input_places(slot);
-  require(index < places.size(), "it has too few inputs '", slot, "'");
+  require(index < places.size(), "input '", slot, "' needs at least ", index + 1, " tensors, but has ", places.size());
   return inputs_[places[index]];
 }
 
 TensorView Operands::expect(std::string_view slot, hxr_dtype dtype, const Shape& shape,
                             size_t index) const {
   const TensorView found = tensor(slot, index);
-  require(may_match(found.shape(), shape), "its ", slot, " must have rank ", shape.size(),
+  require(may_match(found.shape(), shape), "input '", slot, "' must have rank ", shape.size(),
           " and the shape ", shape, ", but is ", found);
-  supported_if(found.dtype == dtype, "its ", slot, " is implemented for ", name_of(dtype),
+  supported_if(found.dtype == dtype, "input '", slot, "' is implemented only for ", name_of(dtype),
                ", but is ", found);
   return found;
 }
 
 Shape Operands::integers(std::string_view slot, size_t index) const {
   const TensorView found = tensor(slot, index);
-  require(!is_float(found.dtype), "its ", slot, " must hold integers, but is ", found);
+  require(!is_float(found.dtype), "input '", slot, "' must hold integers, but is ", found);
   return found.to_vector<int64_t>();
 }
 
@@ -83,19 +83,16 @@ Lod Operands::lod(std::string_view slot, size_t index) const {
 Shape Operands::sequences(std::string_view slot, std::string_view counts_slot, size_t index) const {
   if (counts_slot.empty() || !has(counts_slot)) {
     const Lod levels = lod(slot, index);
-    require(!levels.empty(), "its ", slot,
-            " has no LoD; give the offsets of the model's input, as with --lod");
+    require(!levels.empty(), "input '", slot, "' has no LoD; give the offsets of the model's input, as with --lod");
     return levels.back();
   }
   const int64_t rows = tensor(slot, index).dims[0];
   Shape offsets{0};
   for (const int64_t count : integers(counts_slot, index)) {
-    require(count >= 0 && count <= rows - offsets.back(), "its ", counts_slot,
-            " count more than the ", rows, " rows of ", slot);
+    require(count >= 0 && count <= rows - offsets.back(), "input '", counts_slot, "' must hold counts that add up to the ", rows, " rows of '", slot, "', but has ", count, " after a total of ", offsets.back());
     offsets.push_back(offsets.back() + count);
   }
-  require(offsets.back() == rows, "its ", counts_slot, " count fewer than the ", rows, " rows of ",
-          slot);
+  require(offsets.back() == rows, "input '", counts_slot, "' must hold counts that add up to the ", rows, " rows of '", slot, "', but they add up to ", offsets.back());
   return offsets;
 }
 
@@ -106,8 +103,7 @@ void Run::emit(std::string_view slot, const TensorView& result, size_t index) co
     const TensorView target = call_.get()->outputs[place] != nullptr
                                   ? call_.output(place)
                                   : call_.allocate_output(place, result);
-    require(target.dtype == result.dtype && target.size() == result.size(), "its ", slot, " is ",
-            result, ", not ", target);
+    require(target.dtype == result.dtype && target.size() == result.size(), "output '", slot, "' was inferred as ", target, ", but the result is ", result);
     std::copy_n(static_cast<const std::byte*>(result.data), result.bytes(),
                 static_cast<std::byte*>(target.data));
     missing_[place] = nullptr;
@@ -116,7 +112,7 @@ void Run::emit(std::string_view slot, const TensorView& result, size_t index) co
 
 void Run::check_complete() const {
   for (const char* slot : missing_) {
-    require(slot == nullptr, "it has an output '", slot, "' too many");
+    require(slot == nullptr, "output '", slot, "' lists more tensors than the operator gives");
   }
 }
 
@@ -135,13 +131,12 @@ void Run::emit_counts(std::string_view slot, const Shape& offsets, size_t index)
 
 void check_result_size(hxr_dtype dtype, Shape shape) {
   std::ranges::replace(shape, 0, 1);
-  require(count_bytes(dtype, shape) <= kMaxTensorBytes, "its result takes more than ",
-          kMaxTensorBytes >> 30, " GiB, which is the limit");
+  require(count_bytes(dtype, shape) <= kMaxTensorBytes, "the result of ", shape, " takes more than ", kMaxTensorBytes >> 30, " GiB, which is the limit");
 }
 
 Type with_open_rows(const TensorView& tensor) {
   Type type = tensor;
-  require(!type.shape.empty(), "it needs rows, but gets a scalar");
+  require(!type.shape.empty(), "the input must have rank 1 or more, but is a scalar");
   type.shape[0] = kAny;
   return type;
 }
@@ -152,7 +147,7 @@ sdk::Types types_by_slot(Node node, const Signature& signature) {
   }
   sdk::Types types;
   for (const std::string_view slot : node.strings("@outputs")) {
-    supported_if(slot.ends_with("@lod") || signature.contains(slot), "its output '", slot,
+    supported_if(slot.ends_with("@lod") || signature.contains(slot), "output '", slot,
                  "' is not implemented");
     types.push_back(slot.ends_with("@lod") ? Type(HXR_I64, {kAny}) : signature.at(slot));
   }

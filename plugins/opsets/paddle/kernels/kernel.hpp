@@ -1,4 +1,5 @@
-// What an operator with a kernel of its own sees: its tensors and their offsets, by slot.
+// The interface of a Paddle operator that has a kernel of its own: its tensors and their LoD
+// offsets, by slot name.
 #pragma once
 
 #include <cmath>
@@ -6,6 +7,7 @@
 
 #include "hexrun/lod.hpp"
 #include "slots.hpp"
+#include "common/ordering.hpp"
 
 namespace hexrun::paddle {
 
@@ -77,8 +79,7 @@ class Run : public Operands {
   mutable std::vector<const char*> missing_;  ///< Each output's slot, until it is emitted.
 };
 
-/// Orders scores from the best, with NaN last.
-inline bool is_better(float a, float b) { return a > b || (std::isnan(b) && !std::isnan(a)); }
+using base::greater_with_nan_last;
 
 /// Each output slot's type. Those of offsets are added.
 using Signature = std::map<std::string_view, Type>;

@@ -13,7 +13,7 @@ namespace {
 Shape stack_of(const Operands& in) {
   const TensorView a = in.expect("A", HXR_F64, in.tensor("A").copy_shape());
   require(a.rank >= 2 && may_equal(a.dims[a.rank - 2], a.dims[a.rank - 1]),
-          "it needs square matrices, but gets ", a.shape());
+          "the operator needs square matrices, but the input is ", a.shape());
   return {a.dims, a.dims + a.rank - 2};
 }
 
@@ -56,7 +56,7 @@ void run_solution(const Run& run) {
       both.insert(both.end(), &matrix[row * size], &matrix[row * size] + size);
       both.insert(both.end(), side + row * columns, side + (row + 1) * columns);
     }
-    require(base::eliminate(both, size).has_value(), "a matrix is singular");
+    require(base::gauss_jordan(both, size).has_value(), "matrix ", index, " of the batch is singular, so the system has no unique solution");
     for (size_t row = 0; row < size; ++row) {
       std::copy_n(both.data() + row * (size + columns) + size, columns, side + row * columns);
     }
@@ -69,7 +69,7 @@ Signature infer_determinants(const Operands& in) { return {{"Out", {HXR_F64, sta
 void run_determinants(const Run& run) {
   Doubles results(count_elements(stack_of(run)), 1);
   for_each_matrix(run, [&](std::span<double> matrix, size_t size, size_t index) {
-    results[index] = base::eliminate(matrix, size).value_or(0);
+    results[index] = base::gauss_jordan(matrix, size).value_or(0);
   });
   emit(run, stack_of(run), results);
 }
@@ -89,7 +89,7 @@ void run_log_determinants(const Run& run) {
   results.resize(2 * count);
   for_each_matrix(run, [&](std::span<double> matrix, size_t size, size_t index) {
     Doubles copy(matrix.begin(), matrix.end());
-    if (!base::eliminate(copy, size)) {
+    if (!base::gauss_jordan(copy, size)) {
       results[index] = 0;
       results[count + index] = -HUGE_VAL;
       return;
@@ -105,7 +105,7 @@ void run_log_determinants(const Run& run) {
       std::for_each(row, row + size, [&](double& x) { x /= length; });
       results[count + index] += std::log(length);
     }
-    results[index] = base::eliminate(matrix, size).value_or(0) < 0 ? -1 : 1;
+    results[index] = base::gauss_jordan(matrix, size).value_or(0) < 0 ? -1 : 1;
   });
   emit(run, infer_log_determinants(run).at("Out").shape, results);
 }
@@ -115,15 +115,18 @@ Signature infer_cholesky(const Operands& in) {
   return {{"Out", in.tensor("A")}};
 }
 
-/// The lower triangle L of A = L L', a row at a time (Cholesky and Banachiewicz).
+/// The Cholesky-Banachiewicz algorithm, which finds the lower triangle L of A = L Lᵀ a row at a
+/// time:
+///
+///   L[i][j] = (A[i][j] - Σ over k < j of L[i][k] L[j][k]) / L[j][j],  and the square root for i = j
 void run_cholesky(const Run& run) {
-  const auto factorise = [](std::span<double> matrix, size_t size, size_t /*index*/) {
+  const auto factorise = [](std::span<double> matrix, size_t size, size_t index) {
     for (size_t i = 0; i < size; ++i) {
       sdk::stop_if_cancelled();
       double* row = &matrix[i * size];
       for (size_t j = 0; j <= i; ++j) {
         const double rest = row[j] - std::inner_product(row, row + j, &matrix[j * size], 0.0);
-        require(j < i || rest > 0, "a matrix is not positive definite");
+        require(j < i || rest > 0, "matrix ", index, " of the batch is not positive definite");
         row[j] = j < i ? rest / matrix[j * size + j] : std::sqrt(rest);
       }
       std::fill(row + i + 1, row + size, 0);
@@ -132,16 +135,16 @@ void run_cholesky(const Run& run) {
   emit(run, run.tensor("A").shape(), for_each_matrix(run, factorise));
 }
 
-using Activation = float (*)(float);
+using GateFunction = float (*)(float);
 
-Activation activation_of(const Run& run, std::string_view attribute, std::string_view usual) {
-  static const std::map<std::string_view, Activation> functions{
+GateFunction gate_function(const Run& run, std::string_view attribute, std::string_view usual) {
+  static const std::map<std::string_view, GateFunction> functions{
       {"sigmoid", [](float x) { return 1 / (1 + std::exp(-x)); }},
       {"tanh", [](float x) { return std::tanh(x); }},
       {"relu", [](float x) { return std::max(x, 0.0F); }},
       {"identity", [](float x) { return x; }}};
   const std::string_view name = run.string(attribute, usual);
-  supported_if(functions.contains(name), "its ", attribute, " '", name, "' is not implemented");
+  supported_if(functions.contains(name), "attribute '", attribute, "' must be sigmoid, tanh, relu or identity, but is '", name, "'");
   return functions.at(name);
 }
 
@@ -155,8 +158,8 @@ Signature infer_cells(const Operands& in) {
 
 /// The hidden states are known by now, so the gates' sums lack only their peepholes.
 void run_cells(const Run& run) {
-  const Activation gate = activation_of(run, "gate_activation", "sigmoid");
-  const Activation candidate = activation_of(run, "candidate_activation", "tanh");
+  const GateFunction gate = gate_function(run, "gate_activation", "sigmoid");
+  const GateFunction candidate = gate_function(run, "candidate_activation", "tanh");
   const Shape shape = infer_cells(run).at("Out").shape;
   const int64_t hidden = shape[1];
   const Dims spans = run.tensor("Spans").elements<const int64_t>();
@@ -167,7 +170,7 @@ void run_cells(const Run& run) {
     sdk::stop_if_cancelled();
     const int64_t first = spans[2 * sequence];
     const int64_t length = spans[2 * sequence + 1];
-    require(first >= 0 && length <= shape[0] - first, "a sequence leaves its rows");
+    require(first >= 0 && length <= shape[0] - first, "a sequence of ", length, " rows from row ", first, " does not fit the input's ", shape[0], " rows");
     const float* before = run.floats("First").data() + sequence * hidden;
     for (int64_t step = 0; step < length; ++step) {
       const int64_t row = first + (is_reverse ? length - 1 - step : step);

@@ -1,4 +1,11 @@
-// A region proposal network's boxes, and their way through a feature pyramid.
+// The region proposal network of Faster R-CNN (Ren and others, 2015), and the routing of its boxes
+// through a feature pyramid (FPN; Lin and others, 2017).
+//
+// `generate_proposals` takes the best `pre_nms_topN` anchors, applies their deltas, clips them,
+// drops the small ones, and keeps `post_nms_topN` by NMS. `distribute_fpn_proposals` sends each box
+// to
+//
+//   level = floor(refer_level + log2(sqrt(area) / refer_scale))
 #include <numeric>
 
 #include "kernels/box.hpp"
@@ -19,8 +26,7 @@ Signature infer_proposals(const Operands& in) {
   const int64_t needed = count_elements(Shape{4, scores.dims[1], scores.dims[2], scores.dims[3]});
   for (const std::string_view slot : {"Anchors", "Variances"}) {
     const int64_t size = in.tensor(slot).size();
-    require(size == needed || !is_known(size) || !is_known(needed), "its ", slot, " are ",
-            in.tensor(slot), ", but Scores of ", scores.shape(), " need ", needed, " elements");
+    require(size == needed || !is_known(size) || !is_known(needed), "input '", slot, "' must have ", needed, " elements for Scores of ", scores.shape(), ", but is ", in.tensor(slot));
   }
   return {{"RpnRois", {HXR_F32, {kAny, 4}}},
           {"RpnRoiProbs", {HXR_F32, {kAny, 1}}},
@@ -53,14 +59,12 @@ class Proposer {
     }
     std::ranges::reverse(boxes);  // Paddle visits equal scores from the last anchor to the first.
     keep_best(boxes, -1);
-    return Suppression{threshold, static_cast<float>(run_.real("eta", 1)), offset_,
-                       limit("post_nms_topN")}
-        .apply(boxes);
+    return nms(boxes, {.iou_threshold = threshold, .eta = static_cast<float>(run_.real("eta", 1)), .pixel_offset = offset_, .max_kept = limit("post_nms_topN")});
   }
 
  private:
   int64_t limit(std::string_view name) const {
-    return run_.integer(name) > 0 ? run_.integer(name) : -1;
+    return run_.integer(name) > 0 ? run_.integer(name) : INT64_MAX;
   }
 
   /// A candidate's index is its anchor's, and its group that anchor's first plane of scores.
@@ -88,9 +92,8 @@ class Proposer {
                            deltas[(4 * one.group + k) * area_ + one.index / scores_.dims[1]];
         steps[k] = k < 2 ? step : std::min(step, largest_growth);
       }
-      one.box = Box::at(&anchors[4 * one.index])
-                    .decoded(steps, offset_)
-                    .clipped(size[1] - offset_, size[0] - offset_);
+      const Box decoded = decode_box(Box::at(&anchors[4 * one.index]), steps, offset_);
+one.box = clip_box(decoded, size[1] - offset_, size[0] - offset_);
     }
   }
 
@@ -116,7 +119,7 @@ void run_proposals(const Run& run) {
   Shape offsets{0};
   for (int64_t image = 0; image < run.tensor("Scores").dims[0]; ++image) {
     for (const Candidate& kept : proposer.propose(image)) {
-      kept.box.append_to(boxes);
+      append_box(boxes, kept.box);
       scores.push_back(kept.score);
     }
     offsets.push_back(std::ssize(scores));
@@ -154,7 +157,7 @@ void emit_boxes(const Run& run, const BoxOutputs& slots, const std::vector<Candi
   std::vector<float> corners;
   Shape offsets(images + 1);
   for (const Candidate& one : boxes) {
-    one.box.append_to(corners);
+    append_box(corners, one.box);
     ++offsets[one.group + 1];
   }
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
@@ -190,7 +193,7 @@ Signature infer_distribute(const Operands& in) {
   const int64_t rows = in.expect("FpnRois", HXR_F32, {kAny, 4}).dims[0];
   const auto levels = static_cast<double>(in.output_places("MultiFpnRois").size());
   require(levels > 0 && in.real("max_level") - in.real("min_level") + 1 == levels,
-          "it needs an output for each level");
+          "output 'MultiFpnRois' must have a tensor for each level from ", Decimal{in.real("min_level", 0)}, " to ", Decimal{in.real("max_level", 0)}, ", but has ", Decimal{levels});
   return {{"MultiFpnRois", {HXR_F32, {kAny, 4}}},
           {"RestoreIndex", {HXR_I32, {rows, 1}}},
           {"MultiLevelRoIsNum", {HXR_I32, {kAny}}}};

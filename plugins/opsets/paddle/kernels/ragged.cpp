@@ -1,4 +1,5 @@
-// Operators that rearrange the rows of ragged tensors.
+// Operators that rearrange the rows of LoD (ragged) tensors: `sequence_concat`, `sequence_expand`,
+// `sequence_pad`, `split_lod_tensor` and their like.
 #include <numeric>
 
 #include "kernels/kernel.hpp"
@@ -23,7 +24,7 @@ class Rows {
     const auto size = static_cast<int64_t>(count_bytes(dtype_, row_));
     require(from.dtype == dtype_ &&
                 (size == 0 || first + count <= static_cast<int64_t>(from.bytes()) / size),
-            "the rows of ", from, " do not suit those of its other inputs");
+            "an input must be of ", name_of(dtype_), " and have ", first + count, " rows of ", row_, ", but is ", from);
     const auto* start = static_cast<const std::byte*>(from.data) + first * size;
     bytes_.insert(bytes_.end(), start, start + count * size);
     count_ += count;
@@ -55,7 +56,7 @@ class Rows {
 void require_alike(const TensorView& a, const TensorView& b) {
   require(
       a.rank > 0 && b.rank > 0 && std::ranges::equal(a.shape().subspan(1), b.shape().subspan(1)),
-      "the rows of ", a, " and ", b, " differ");
+      "the inputs may differ only in their number of rows, but are ", a, " and ", b);
 }
 
 Signature infer_rows(const Operands& in) { return {{"Out", with_open_rows(in.tensor("X"))}}; }
@@ -66,7 +67,7 @@ void run_concat(const Run& run) {
     require_alike(run.tensor("X"), run.tensor("X", offsets.size()));
     offsets.push_back(run.sequences("X", "", offsets.size()));
     require(offsets.back().size() == offsets[0].size(),
-            "its inputs differ in their number of sequences");
+            "every input must have the first one's ", offsets[0].size() - 1, " sequences, but one has ", offsets.back().size() - 1);
   }
   Rows rows(run.tensor("X"));
   for (size_t i = 1; i < offsets[0].size(); ++i) {
@@ -83,10 +84,10 @@ void run_expand(const Run& run) {
   const TensorView x = run.tensor("X");
   const Lod own = run.lod("X");
   const Lod other = run.lod("Y");
-  require(!other.empty(), "its Y has no LoD; give the offsets of the model's input, as with --lod");
-  require(own.size() <= 1, "its X has ", own.size(), " LoD levels, and may have one");
+  require(!other.empty(), "input 'Y' has no LoD; give the offsets of the model's input, as with --lod");
+  require(own.size() <= 1, "input 'X' may have one LoD level, but has ", own.size());
   const int64_t level = run.integer("ref_level", -1);
-  require(level >= -1 && level < std::ssize(other), "its ref_level is ", level, ", but Y has ",
+  require(level >= -1 && level < std::ssize(other), "attribute 'ref_level' is ", level, ", but Y has ",
           other.size(), " LoD levels");
   const Shape& repeats = level < 0 ? other.back() : other[level];
   if (repeats.size() <= 1) {
@@ -98,7 +99,7 @@ void run_expand(const Run& run) {
   if (own.empty()) {
     std::iota(units.begin(), units.end(), 0);
   }
-  require(units.size() == repeats.size(), "its X has ", units.size() - 1,
+  require(units.size() == repeats.size(), "input 'X' has ", units.size() - 1,
           own.empty() ? " rows" : " sequences", ", but the LoD of Y has ", repeats.size() - 1,
           " sequences");
 
@@ -119,7 +120,7 @@ void run_expand(const Run& run) {
 void run_expand_as(const Run& run) {
   const TensorView x = run.tensor("X");
   const Shape repeats = run.sequences("Y");
-  require(x.dims[0] == std::ssize(repeats) - 1, "its X has ", x.dims[0], " rows, but its Y has ",
+  require(x.dims[0] == std::ssize(repeats) - 1, "input 'X' has ", x.dims[0], " rows, but 'Y' has ",
           repeats.size() - 1, " sequences");
   Rows rows(x);
   rows.check_size({repeats.back()});
@@ -147,7 +148,7 @@ void run_reverse(const Run& run) {
 
 Signature infer_reshape(const Operands& in) {
   require(in.tensor("X").rank == 2 && in.integer("new_dim") > 0,
-          "it needs a matrix, and a positive new_dim");
+          "input 'X' must be a matrix and 'new_dim' must be positive, but they are ", in.tensor("X"), " and ", in.integer("new_dim", 0));
   return {{"Out", {in.tensor("X").dtype, {kAny, in.integer("new_dim")}}}};
 }
 
@@ -156,7 +157,7 @@ void run_reshape(const Run& run) {
   const int64_t width = run.integer("new_dim");
   Shape offsets = run.sequences("X");
   for (int64_t& offset : offsets) {
-    require(offset * x.dims[1] % width == 0, "a sequence does not fill rows of ", width);
+    require(offset * x.dims[1] % width == 0, "each sequence must fill whole rows of ", width, ", but one ends after ", offset * x.dims[1], " elements");
     offset = offset * x.dims[1] / width;
   }
   run.emit("Out", {x.dtype, Shape{offsets.back(), width}, x.data});
@@ -181,9 +182,8 @@ void run_pad(const Run& run) {
   const int64_t length =
       run.integer("padded_length", -1) < 0 ? longest : run.integer("padded_length");
   const int64_t width = count_elements(x.shape().subspan(1));
-  require(length >= longest, "a sequence of ", longest, " is longer than its padded_length");
-  require(given.dtype == x.dtype && (given.size() == 1 || given.size() == width), "its PadValue ",
-          given, " does not suit ", x);
+  require(length >= longest, "attribute 'padded_length' must be at least the longest sequence's ", longest, ", but is ", length);
+  require(given.dtype == x.dtype && (given.size() == 1 || given.size() == width), "input 'PadValue' must be one element or one row of ", x, ", but is ", given);
   std::vector<std::byte> fill(width * size_of(x.dtype));
   for (size_t i = 0; i < fill.size(); ++i) {
     fill[i] = static_cast<const std::byte*>(given.data)[i % given.bytes()];
@@ -203,7 +203,7 @@ void run_pad(const Run& run) {
 /// A matrix gives rows of one element.
 Signature infer_unpad(const Operands& in) {
   Type type = with_open_rows(in.tensor("X"));
-  require(type.shape.size() >= 2, "its X must have a batch and steps");
+  require(type.shape.size() >= 2, "input 'X' must be [batch, steps, ...], but is ", in.tensor("X"));
   type.shape.erase(type.shape.begin() + 1);
   type.shape.resize(std::max<size_t>(type.shape.size(), 2), 1);
   return {{"Out", type}};
@@ -212,11 +212,10 @@ Signature infer_unpad(const Operands& in) {
 void run_unpad(const Run& run) {
   const TensorView x = run.tensor("X");
   const Shape lengths = run.integers("Length");
-  require(std::ssize(lengths) == x.dims[0], "its Length does not suit ", x);
+  require(std::ssize(lengths) == x.dims[0], "input 'Length' must have an entry for each sequence of ", x, ", but has ", lengths.size());
   Rows rows(x, 2);
   for (int64_t i = 0; i < x.dims[0]; ++i) {
-    require(lengths[i] >= 0 && lengths[i] <= x.dims[1], "the Length ", lengths[i],
-            " is out of range");
+    require(lengths[i] >= 0 && lengths[i] <= x.dims[1], "input 'Length' must hold values from 0 to ", x.dims[1], ", but holds ", lengths[i]);
     rows.add(x, i * x.dims[1], lengths[i]);
     rows.end_sequence();
   }
@@ -231,7 +230,7 @@ Shape masked_units(const Run& run) {
   Shape units(run.tensor("Mask").size() + 1);
   std::iota(units.begin(), units.end(), 0);
   Shape offsets = run.lod("X").empty() ? units : run.sequences("X");
-  require(offsets.size() == units.size(), "its Mask does not suit its X");
+  require(offsets.size() == units.size(), "input 'Mask' must have an entry for each of the ", offsets.size() - 1, " sequences of 'X', but has ", units.size() - 1);
   return offsets;
 }
 
@@ -283,8 +282,8 @@ void run_merge(const Run& run) {
 }
 
 Signature infer_context(const Operands& in) {
-  require(in.tensor("X").rank == 2, "its X must be a matrix");
-  require(in.integer("contextLength") > 0, "its contextLength must be positive");
+  require(in.tensor("X").rank == 2, "input 'X' must be a matrix, but is ", in.tensor("X"));
+  require(in.integer("contextLength") > 0, "attribute 'contextLength' must be positive, but is ", in.integer("contextLength"));
   return {{"Out", {HXR_I64, {in.tensor("X").dims[0], in.integer("contextLength")}}}};
 }
 

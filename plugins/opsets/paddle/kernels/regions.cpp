@@ -1,4 +1,5 @@
-// Operators on regions of a feature map.
+// Kernels on regions of interest (RoIs): the max pooling of `roi_pool`,
+// `roi_perspective_transform`, and the image that each box belongs to.
 #include "common/table.hpp"
 #include "hexrun/base/slice.hpp"
 #include "kernels/box.hpp"
@@ -12,8 +13,7 @@ Shape images_of(const Run& run, int64_t images) {
   const int64_t count = run.tensor("ROIs").dims[0];
   const bool is_one_image = images == 1 && !run.has("RoisNum") && run.lod("ROIs").empty();
   const Shape offsets = is_one_image ? Shape{0, count} : run.sequences("ROIs", "RoisNum");
-  require(std::ssize(offsets) - 1 == images, "its ROIs are of ", offsets.size() - 1,
-          " images, but its X has ", images);
+  require(std::ssize(offsets) - 1 == images, "input 'ROIs' has boxes for ", offsets.size() - 1, " images, but 'X' has ", images);
   Shape owners;
   for (int64_t image = 0; image < images; ++image) {
     owners.resize(offsets[image + 1], image);
@@ -22,7 +22,7 @@ Shape images_of(const Run& run, int64_t images) {
 }
 
 Signature infer_images(const Operands& in) {
-  require(in.tensor("Images").size() != 0, "its X has no images");
+  require(in.tensor("Images").size() != 0, "input 'X' must have a batch axis, but is a scalar");
   return {{"Out", {HXR_I64, {in.expect("ROIs", in.tensor("ROIs").dtype, {kAny, 4}).dims[0]}}}};
 }
 
@@ -36,8 +36,7 @@ Signature infer_maxima(const Operands& in) {
   const int64_t channels = in.expect("X", HXR_F32, {kAny, kAny, kAny, kAny}).dims[1];
   in.expect("Images", HXR_I64, {count});
   const Shape sizes = in.ints("sizes");
-  require(sizes.size() == 2 && std::ranges::min(sizes) > 0, "its sizes ", sizes,
-          " must be positive");
+  require(sizes.size() == 2 && std::ranges::min(sizes) > 0, "attributes 'pooled_height' and 'pooled_width' must be positive, but are ", sizes);
   return {{"Out", {HXR_F32, {count, channels, sizes[0], sizes[1]}}}};
 }
 
@@ -56,7 +55,8 @@ std::vector<std::pair<int64_t, int64_t>> bins_of(float from, float to, int64_t c
   return bins;
 }
 
-/// The pooling of Fast R-CNN: the largest pixel of each bin, or 0 if it has none.
+/// RoI max pooling (Girshick, "Fast R-CNN", 2015): the largest pixel of each bin, or 0 if it has
+/// none.
 void run_maxima(const Run& run) {
   const Shape shape = infer_maxima(run).at("Out").shape;
   const Dims whole = run.tensor("X").shape();
@@ -100,7 +100,9 @@ struct Quadrangle {
     return std::hypot(corners[from].x - next.x, corners[from].y - next.y);
   }
 
-  /// From an upright picture of the given height, and of its own proportions, to the map.
+  /// Returns the homography from an upright picture, of the given height and of the quadrangle's
+  /// own proportions, to the feature map. This is the square-to-quadrilateral mapping of Heckbert,
+  /// "Fundamentals of Texture Mapping and Image Warping" (1989).
   std::array<float, 9> transform(float height, float most_width) const {
     const auto& [a, b, c, d] = corners;
     const float down = std::max(height, 2.0F) - 1;
@@ -146,7 +148,7 @@ struct Quadrangle {
   std::array<Point, 4> corners;
 };
 
-float blend(const float* plane, Dims extents, Point point) {
+float bilinear_sample(const float* plane, Dims extents, Point point) {
   const float y = std::clamp<float>(point.y, 0, extents[0] - 1);
   const float x = std::clamp<float>(point.x, 0, extents[1] - 1);
   const auto along_row = [&](float row) {
@@ -162,7 +164,7 @@ Signature infer_perspective(const Operands& in) {
   const int64_t count = in.expect("ROIs", HXR_F32, {kAny, 8}).dims[0];
   const int64_t height = in.integer("transformed_height", 1);
   const int64_t width = in.integer("transformed_width", 1);
-  require(height > 0 && width > 0, "its transformed_height and transformed_width must be positive");
+  require(height > 0 && width > 0, "attributes 'transformed_height' and 'transformed_width' must be positive, but are ", height, " and ", width);
   return {{"Out", {HXR_F32, {count, channels, height, width}}},
           {"Mask", {HXR_I32, {count, 1, height, width}}},
           {"TransformMatrix", {HXR_F32, {count, 9}}}};
@@ -198,7 +200,7 @@ void run_perspective(const Run& run) {
       for (int64_t channel = 0; channel < shape[1] && is_seen; ++channel) {
         const float* plane = static_cast<const float*>(x.data) +
                              (owners[region] * shape[1] + channel) * x.dims[2] * x.dims[3];
-        out[(region * shape[1] + channel) * area + cell] = blend(plane, x.shape().last(2), point);
+        out[(region * shape[1] + channel) * area + cell] = bilinear_sample(plane, x.shape().last(2), point);
       }
     }
   }

@@ -1,15 +1,12 @@
-// Searches along the last axis, which `base` could express only at a quadratic cost.
+// The kernels of `searchsorted`, `cummax` and `cummin`, which `base` could express only at a
+// quadratic cost.
 #include "common/table.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {
 namespace {
 
-/// A NaN is larger than any number, as it is in a sort.
-template <class T>
-bool is_below(T a, T b) {
-  return a < b || (std::isnan(b) && !std::isnan(a));
-}
+using base::less_with_nan_last;
 
 /// One sorted list serves all the values, or else each line of them has its own.
 Signature infer_insertion(const Operands& in) {
@@ -19,7 +16,7 @@ Signature infer_insertion(const Operands& in) {
       sorted.dtype == x.dtype && sorted.rank > 0 &&
           (sorted.rank == 1 || (sorted.rank == x.rank && may_match(sorted.shape().first(x.rank - 1),
                                                                    x.shape().first(x.rank - 1)))),
-      "it cannot look for ", x, " in ", sorted);
+      "the sorted sequence must have the type of the values ", x, ", and rank 1 or their leading dimensions, but is ", sorted);
   return {{"Out", {HXR_I64, x.copy_shape()}}};
 }
 
@@ -35,7 +32,7 @@ void run_insertion(const Run& run) {
     auto places = base::tabulate(x.size(), [&](int64_t i) -> int64_t {
       const auto line = lines.subspan(i / per_line * length, length);
       const auto comes_before = [&](T item) {
-        return right ? !is_below(values[i], item) : is_below(item, values[i]);
+        return right ? !less_with_nan_last(values[i], item) : less_with_nan_last(item, values[i]);
       };
       return std::ranges::partition_point(line, comes_before) - line.begin();
     });
@@ -44,7 +41,7 @@ void run_insertion(const Run& run) {
 }
 
 Signature infer_running_best(const Operands& in) {
-  require(in.tensor("X").rank > 0, "it needs an axis, but gets a scalar");
+  require(in.tensor("X").rank > 0, "the input must have rank 1 or more, but is a scalar");
   return {{"Out", {HXR_I64, in.tensor("X").copy_shape()}}};
 }
 

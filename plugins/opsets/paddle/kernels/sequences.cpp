@@ -1,4 +1,4 @@
-// Operators that compute on each sequence of a ragged tensor, or that set its offsets.
+// `sequence_pool`, `sequence_softmax` and `lod_reset`.
 #include <cmath>
 #include <numeric>
 
@@ -23,7 +23,7 @@ double pool_column(std::string_view kind, const std::vector<double>& column) {
                                                    {"MAX", std::ranges::max(column)},
                                                    {"FIRST", column.front()},
                                                    {"LAST", column.back()}};
-  require(results.contains(kind), "its pooltype '", kind, "' is unknown");
+  require(results.contains(kind), "attribute 'pooltype' must be SUM, AVERAGE, SQRT, MAX, FIRST or LAST, but is '", kind, "'");
   return results.at(kind);
 }
 
@@ -59,7 +59,7 @@ Signature infer_same(const Operands& in) { return {{"Out", in.tensor("X")}}; }
 void run_softmax(const Run& run) {
   const Shape offsets = run.sequences("X");
   std::vector<float> values(run.floats("X").begin(), run.floats("X").end());
-  require(std::ssize(values) == offsets.back(), "its X must have one element in each row, but is ",
+  require(std::ssize(values) == offsets.back(), "input 'X' must have one element in each row, but is ",
           run.tensor("X"));
   for (size_t i = 1; i < offsets.size(); ++i) {
     const auto sequence = std::span(values).subspan(offsets[i - 1], offsets[i] - offsets[i - 1]);
@@ -77,7 +77,7 @@ void run_lod_reset(const Run& run) {
   if (lod.empty()) {
     lod = run.flag("append") ? run.lod("X") : Lod();
     lod.push_back(run.has("Y") ? run.integers("Y") : run.ints("target_lod"));
-    require(!lod.back().empty(), "it has no offsets to set");
+    require(!lod.back().empty(), "the new offsets must come from input 'Y' or attribute 'target_lod', but both are empty");
   }
   check_lod(lod, run.tensor("X"));
   run.emit("Out", run.tensor("X"));

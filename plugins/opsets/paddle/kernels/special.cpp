@@ -1,4 +1,4 @@
-// Special functions of one double, which no short formula in `base` gives.
+// `lgamma`, `digamma` and `erfinv`, by Boost.Math. No short formula in `base` gives them.
 #include <boost/math/special_functions/digamma.hpp>
 #include <boost/math/special_functions/erf.hpp>
 #include <boost/math/special_functions/gamma.hpp>
@@ -41,7 +41,7 @@ void run_special(const Run& run) {
   static const std::map<std::string_view, double (*)(double)> functions{
       {"lgamma", log_gamma}, {"digamma", digamma}, {"erfinv", inverse_erf}};
   const std::string_view name = run.string("function");
-  require(functions.contains(name), "its function '", name, "' is unknown");
+  require(functions.contains(name), "the special function must be lgamma, digamma or erfinv, but is '", name, "'");
   const auto function = functions.at(name);
   const auto x = run.tensor("X").elements<const double>();
   auto values = base::tabulate(std::ssize(x), [&](int64_t i) { return function(x[i]); });

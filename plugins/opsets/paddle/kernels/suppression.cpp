@@ -1,4 +1,8 @@
-// Non-maximum suppression, in the forms that detectors have.
+// Paddle's forms of non-maximum suppression: `nms`, `multiclass_nms`, `matrix_nms` and
+// `retinanet_detection_output`. All but Matrix NMS run the greedy NMS of `common/nms.hpp`.
+//
+// For each image, `multiclass_nms` takes each class's `nms_top_k` best boxes above
+// `score_threshold`, runs NMS within the class, and keeps the `keep_top_k` best of all classes.
 #include "kernels/box.hpp"
 #include "kernels/kernel.hpp"
 
@@ -12,7 +16,7 @@ Signature infer_nms(const Operands& in) {
   const TensorView scores = in.expect("Scores", HXR_F32, Shape(ragged ? 2 : 3, kAny));
   const int64_t corners =
       in.expect("BBoxes", HXR_F32, {scores.dims[0], scores.shape().back(), kAny}).dims[2];
-  supported_if(corners == 4 || !is_known(corners), "polygons are not implemented");
+  supported_if(corners == 4 || !is_known(corners), "input 'BBoxes' is implemented only for boxes of 4 coordinates, but has polygons of ", corners);
   return {{"Out", {HXR_F32, {kAny, kAny}}},
           {"Index", {HXR_I32, {kAny, 1}}},
           {"NmsRoisNum", {HXR_I32, {kAny}}}};
@@ -45,12 +49,10 @@ std::vector<Candidate> candidates_of(const Run& run, int64_t label, int64_t imag
 
 std::vector<Candidate> detect(const Run& run, int64_t image, int64_t first, int64_t end) {
   const bool ragged = run.tensor("Scores").rank == 2;
-  const Suppression suppression{static_cast<float>(run.real("nms_threshold", 0.3)),
-                                static_cast<float>(run.real("nms_eta", 1)),
-                                run.flag("normalized", true) ? 0.0F : 1.0F};
+  const base::NmsOptions options{.iou_threshold = static_cast<float>(run.real("nms_threshold", 0.3)), .eta = static_cast<float>(run.real("nms_eta", 1)), .pixel_offset = run.flag("normalized", true) ? 0.0F : 1.0F};
   std::vector<Candidate> kept;
   for (int64_t label = 0; label < run.tensor("Scores").dims[1]; ++label) {
-    std::ranges::copy(suppression.apply(candidates_of(run, label, image, first, end)),
+    std::ranges::copy(nms(candidates_of(run, label, image, first, end), options),
                       std::back_inserter(kept));
   }
   const int64_t limit = run.integer("keep_top_k", -1);
@@ -69,7 +71,7 @@ struct Detections {
   void add_image(const std::vector<Candidate>& kept) {
     for (const Candidate& one : kept) {
       rows.insert(rows.end(), {static_cast<float>(one.group), one.score});
-      one.box.append_to(rows);
+      append_box(rows, one.box);
       indices.push_back(static_cast<int32_t>(one.index));
     }
     offsets.push_back(std::ssize(indices));
@@ -117,7 +119,12 @@ Signature infer_matrix_nms(const Operands& in) {
           {"RoisNum", {HXR_I32, {kAny}}}};
 }
 
-/// Lowers each score by its overlaps with better boxes, less so for those that are overlapped too.
+/// Matrix NMS (Wang and others, "SOLOv2", 2020). It drops no box, but decays each score by its
+/// overlaps with better boxes, and less so where those are overlapped themselves:
+///
+///   score[i] ×= min over j < i of f(IoU(i, j)) / f(max over k < j of IoU(j, k))
+///
+/// where f(x) = 1 - x, or e^(-sigma x²) with `use_gaussian`.
 void decay_scores(const Run& run, std::vector<Candidate>& in_order) {
   const float offset = run.flag("normalized", true) ? 0.0F : 1.0F;
   const bool is_gaussian = run.flag("use_gaussian");
@@ -127,7 +134,7 @@ void decay_scores(const Run& run, std::vector<Candidate>& in_order) {
     sdk::stop_if_cancelled();
     float decay = 1;
     for (size_t j = 0; j < i; ++j) {
-      const float overlap = in_order[i].box.overlap(in_order[j].box, offset);
+      const float overlap = iou(in_order[i].box, in_order[j].box, offset);
       most[i] = std::max(most[i], overlap);
       decay =
           std::min(decay, is_gaussian ? std::exp((most[j] * most[j] - overlap * overlap) * sigma)
@@ -168,8 +175,8 @@ void run_sorted_nms(const Run& run) {
     candidates.push_back({Box::at(&run.floats("Boxes")[4 * box]), 0, box});
   }
   Shape kept;
-  const Suppression suppression{static_cast<float>(run.real("iou_threshold", 1)), 1, 0};
-  std::ranges::transform(suppression.apply(candidates), std::back_inserter(kept),
+  const base::NmsOptions options{.iou_threshold = static_cast<float>(run.real("iou_threshold", 1))};
+  std::ranges::transform(nms(candidates, options), std::back_inserter(kept),
                          &Candidate::index);
   run.emit("KeepBoxesIdxs", {std::ssize(kept)}, kept);
 }
@@ -205,17 +212,15 @@ std::vector<Candidate> decode_level(const Run& run, size_t level, int64_t image)
   const float scale = picture[2];
   for (Candidate& one : candidates) {
     const float* deltas = &run.floats("BBoxes", level)[4 * (image * shape[1] + one.index)];
-    const Box box = Box::at(&run.floats("Anchors", level)[4 * one.index])
-                        .decoded({deltas[0], deltas[1], deltas[2], deltas[3]}, 1);
-    one.box = Box{box.x1 / scale, box.y1 / scale, box.x2 / scale, box.y2 / scale}.clipped(
+    const Box box = decode_box(Box::at(&run.floats("Anchors", level)[4 * one.index]), {deltas[0], deltas[1], deltas[2], deltas[3]}, 1);
+    one.box = clip_box({box.x1 / scale, box.y1 / scale, box.x2 / scale, box.y2 / scale},
         std::round(picture[1] / scale) - 1, std::round(picture[0] / scale) - 1);
   }
   return candidates;
 }
 
 void run_retinanet(const Run& run) {
-  const Suppression suppression{static_cast<float>(run.real("nms_threshold")),
-                                static_cast<float>(run.real("nms_eta", 1)), 1};
+  const base::NmsOptions options{.iou_threshold = static_cast<float>(run.real("nms_threshold")), .eta = static_cast<float>(run.real("nms_eta", 1)), .pixel_offset = 1};
   Detections found;
   for (int64_t image = 0; image < run.tensor("ImInfo").dims[0]; ++image) {
     std::map<int64_t, std::vector<Candidate>> by_class;
@@ -227,7 +232,7 @@ void run_retinanet(const Run& run) {
     std::vector<Candidate> kept;
     for (auto& [label, candidates] : by_class) {
       keep_best(candidates, -1);
-      std::ranges::copy(suppression.apply(candidates), std::back_inserter(kept));
+      std::ranges::copy(nms(candidates, options), std::back_inserter(kept));
     }
     keep_best(kept, run.integer("keep_top_k", -1));
     found.add_image(kept);

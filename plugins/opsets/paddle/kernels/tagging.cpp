@@ -8,12 +8,13 @@ namespace {
 Signature infer_crf(const Operands& in) {
   const TensorView emission = in.expect("Emission", HXR_F32, Shape(in.has("Length") ? 3 : 2, kAny));
   const int64_t tags = emission.shape().back();
-  require(tags != 0, "it has no tags");
+  require(tags != 0, "input 'Emission' must have at least one tag, but is ", emission);
   in.expect("Transition", HXR_F32, {is_known(tags) ? tags + 2 : kAny, tags});
   return {{"ViterbiPath", {HXR_I64, {emission.dims[0], in.has("Length") ? emission.dims[1] : 1}}}};
 }
 
-/// The transitions' first two rows weigh the first tag and the last. Returns the path's score.
+/// Writes the best path, and returns its score. The transitions' first two rows are the scores for
+/// starting and for ending with each tag.
 float viterbi(const float* emissions, std::span<const float> transitions, int64_t tags,
               std::span<int64_t> path) {
   std::vector<float> best(transitions.begin(), transitions.begin() + tags);
@@ -51,14 +52,12 @@ void run_crf(const Run& run) {
   const Shape marks = padded ? run.integers("Length") : run.sequences("Emission");
   const Shape labels = run.has("Label") ? run.integers("Label") : Shape();
   Shape path(count_elements(shape));
-  require((!padded || std::ssize(marks) == shape[0]) &&
-              (!run.has("Label") || labels.size() == path.size()),
-          "its Length or its Label does not suit its Emission");
+  require(!padded || std::ssize(marks) == shape[0], "input 'Length' must have an entry for each of ", shape[0], " sequences, but has ", marks.size());
+require(!run.has("Label") || labels.size() == path.size(), "input 'Label' must have a tag for each of ", path.size(), " steps, but has ", labels.size());
   for (int64_t i = 0; i < std::ssize(marks) - (padded ? 0 : 1); ++i) {
     const int64_t first = padded ? i * shape[1] : marks[i];
     const int64_t length = padded ? marks[i] : marks[i + 1] - first;
-    require(!padded || (length >= 0 && length <= shape[1]), "the Length ", length,
-            " is out of range");
+    require(!padded || (length >= 0 && length <= shape[1]), "input 'Length' must hold values from 0 to ", shape[1], ", but holds ", length);
     viterbi(run.floats("Emission").data() + first * tags, run.floats("Transition"), tags,
             std::span(path).subspan(first, length));
     for (int64_t row = first; !labels.empty() && row < first + length; ++row) {
@@ -72,7 +71,7 @@ Signature infer_viterbi(const Operands& in) {
   const TensorView emission = in.expect("Input", HXR_F32, Shape(3, kAny));
   const int64_t tags = emission.dims[2];
   require(!is_known(tags) || tags >= (in.flag("include_bos_eos_tag", true) ? 2 : 1),
-          "it has too few tags");
+          "input 'Input' must have at least one tag, or two with include_bos_eos_tag, but is ", emission);
   in.expect("Transition", HXR_F32, {tags, tags});
   in.expect("Length", HXR_I64, {emission.dims[0]});
   return {{"Scores", {HXR_F32, {emission.dims[0]}}}, {"Path", {HXR_I64, {emission.dims[0], kAny}}}};
@@ -93,7 +92,7 @@ void run_viterbi(const Run& run) {
   transitions.insert(transitions.end(), given.begin(), given.end());
   const int64_t longest = lengths.empty() ? 0 : std::ranges::max(lengths);
   require(longest <= shape[1] && (lengths.empty() || std::ranges::min(lengths) >= 0),
-          "a Length is out of range");
+          "input 'Length' must hold values from 0 to ", shape[1], ", but is ", lengths);
   Shape paths(shape[0] * longest);
   std::vector<float> scores;
   for (int64_t i = 0; i < shape[0]; ++i) {
@@ -108,7 +107,7 @@ void run_viterbi(const Run& run) {
 Signature infer_align(const Operands& in) {
   const TensorView x = in.tensor("Input");
   require(x.rank == 2 && (x.dtype == HXR_I32 || x.dtype == HXR_I64),
-          "it needs a matrix of i32 or i64, but gets ", x);
+          "input 'Input' must be a matrix of i32 or i64, but is ", x);
   return {{"Output", in.has("InputLength") ? Type(x) : Type(x.dtype, {kAny, 1})},
           {"OutputLength", {x.dtype, {x.dims[0], 1}}}};
 }
@@ -134,11 +133,10 @@ void keep_tags(const Run& run, Dims tags, Shape& kept) {
 void align_padded(const Run& run, Dims tags) {
   const Shape shape = run.tensor("Input").copy_shape();
   Shape lengths = run.integers("InputLength");
-  require(std::ssize(lengths) == shape[0], "its InputLength does not suit its Input");
+  require(std::ssize(lengths) == shape[0], "input 'InputLength' must have an entry for each of ", shape[0], " sequences, but has ", lengths.size());
   Shape kept;
   for (int64_t i = 0; i < shape[0]; ++i) {
-    require(lengths[i] >= 0 && lengths[i] <= shape[1], "the length ", lengths[i],
-            " is out of range");
+    require(lengths[i] >= 0 && lengths[i] <= shape[1], "input 'InputLength' must hold values from 0 to ", shape[1], ", but holds ", lengths[i]);
     keep_tags(run, tags.subspan(i * shape[1], lengths[i]), kept);
     lengths[i] = std::ssize(kept) - i * shape[1];
     kept.resize((i + 1) * shape[1], run.integer("padding_value", 0));
@@ -156,7 +154,7 @@ void run_align(const Run& run) {
     return;
   }
   const Shape given = run.sequences("Input");
-  require(std::ssize(tags) == given.back(), "its Input must have one element in each row");
+  require(std::ssize(tags) == given.back(), "input 'Input' must have one element in each row, but is ", run.tensor("Input"));
   Shape kept;
   Shape offsets{0};
   for (size_t i = 1; i < given.size(); ++i) {

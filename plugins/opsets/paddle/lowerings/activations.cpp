@@ -1,4 +1,5 @@
-// Functions of one element, by themselves or fused into another operator.
+// Paddle's activations and other elementwise functions of one input, by themselves or fused into
+// another operator.
 #include <cmath>
 #include <map>
 
@@ -80,7 +81,7 @@ Value round(const Activation& a) {
   const double decimals = a.site.real("decimals", 0);
   const Term x = a.term();
   if (decimals == 0 || !is_float(x.dtype())) {
-    supported_if(decimals >= 0, "rounding integers is not implemented");
+    supported_if(decimals >= 0, "attribute 'decimals' is implemented for integers only from 0 up, but is ", Decimal{decimals});
     return is_float(x.dtype()) ? x.apply(op) : x;
   }
   const double factor = std::pow(10.0, std::abs(decimals));
@@ -249,8 +250,7 @@ Value swiglu(Site& site) {
 Value prelu(Site& site) {
   const Value x = site.in("X");
   const std::string_view mode = site.string("mode", "all");
-  require(mode == "all" || mode == "channel" || mode == "element", "its mode '", mode,
-          "' is unknown");
+  require(mode == "all" || mode == "channel" || mode == "element", "attribute 'mode' must be all, channel or element, but is '", mode, "'");
   Value slopes = site.reshaped(site.in("Alpha"), mode == "all" ? Shape() : Shape{-1});
   if (mode == "element") {
     slopes = site.reshaped(slopes, site.extents(x, 1, x.rank()));

@@ -6,7 +6,7 @@ namespace {
 
 using std::string_view_literals::operator""sv;
 
-Term product(const Site& site, Value a, Value b) {
+Term multiply_matrices(const Site& site, Value a, Value b) {
   return site.term(base::matmul(site.builder, a, b));
 }
 
@@ -24,7 +24,7 @@ Value dot(Site& site) {
 }
 
 Value addmm(Site& site) {
-  return site.term(site.scaled(product(site, site.in("X"), site.in("Y")), site.real("Alpha", 1))) +
+  return site.term(site.scaled(multiply_matrices(site, site.in("X"), site.in("Y")), site.real("Alpha", 1))) +
          site.scaled(site.in("Input"), site.real("Beta", 1));
 }
 
@@ -32,7 +32,7 @@ Value multi_dot(Site& site) {
   const Value first = site.in("X");
   const Values factors = site.list("X");
   return std::accumulate(factors.begin() + 1, factors.end(), first,
-                         [&](Value a, Value b) { return product(site, a, b); });
+                         [&](Value a, Value b) { return multiply_matrices(site, a, b); });
 }
 
 Value bilinear(Site& site) {
@@ -80,26 +80,25 @@ Value spectral_norm(Site& site) {
   constexpr int64_t kMostIterations = 1000;
   const Term weight = site.term("Weight");
   const int64_t iterations = site.integer("power_iters", 1);
-  supported_if(iterations <= kMostIterations, "more than ", kMostIterations,
-               " power_iters are not implemented");
+  supported_if(iterations <= kMostIterations, "attribute 'power_iters' is implemented only up to ", kMostIterations, ", but is ", iterations);
   Shape order = range_of_axes(0, weight.rank());
   const auto rows = order.begin() + sdk::normalize_axis(site.integer("dim", 0), weight.rank());
   std::rotate(order.begin(), rows, rows + 1);
   const Term matrix = weight.transposed(order).apply("flatten", {{"axis", 1}});
   const auto unit = [&](const Term& x) {
-    return x / (product(site, x, x).apply("sqrt") + site.real("eps", 1e-12));
+    return x / (multiply_matrices(site, x, x).apply("sqrt") + site.real("eps", 1e-12));
   };
   Term u = site.term("U").flat();
   Term v = site.term("V").flat();
   for (int64_t i = 0; i < iterations; ++i) {
-    v = unit(product(site, u, matrix));
-    u = unit(product(site, matrix, v));
+    v = unit(multiply_matrices(site, u, matrix));
+    u = unit(multiply_matrices(site, matrix, v));
   }
-  return weight / product(site, u, product(site, matrix, v));
+  return weight / multiply_matrices(site, u, multiply_matrices(site, matrix, v));
 }
 
 Term matrices_in(const Site& site, std::string_view slot) {
-  require(site.in(slot).rank() >= 2, "it needs matrices, but gets ", site.in(slot).type());
+  require(site.in(slot).rank() >= 2, "input '", slot, "' must have rank 2 or more, but is ", site.in(slot).type());
   return site.term(slot);
 }
 
@@ -166,9 +165,9 @@ Value matrix_power(Site& site) {
   Value result;
   for (; exponent != 0; exponent /= 2) {
     if (exponent % 2 != 0) {
-      result = result ? product(site, result, square) : square;
+      result = result ? multiply_matrices(site, result, square) : square;
     }
-    square = product(site, square, square);
+    square = multiply_matrices(site, square, square);
   }
   return result ? result : identity_like(x);
 }

@@ -11,7 +11,7 @@ Value line_up(const Site& site, Value operand, int64_t rank) {
   if (axis == -1 || operand.rank() >= rank) {
     return operand;
   }
-  require(axis >= 0 && axis < rank, "its axis ", axis, " is out of range for rank ", rank);
+  require(axis >= 0 && axis < rank, "attribute 'axis' must be from -1 to ", rank - 1, ", but is ", axis);
   const Shape beyond = range_of_axes(rank - axis, operand.rank());  // Trailing 1s may hang over.
   return beyond.empty() ? site.aligned(operand, axis, rank)
                         : site.op("squeeze", {operand}, {{"axes", beyond}});

@@ -6,7 +6,7 @@ namespace {
 
 Value filter_of(const Site& site, const Window& window) {
   const Value filter = float_weight(site, "Filter", 0, "Input");
-  require(filter.rank() == window.input().rank(), "its filter must have rank ",
+  require(filter.rank() == window.input().rank(), "input 'Filter' must have rank ",
           window.input().rank(), ", but is ", filter.type());
   return filter;
 }
@@ -15,7 +15,7 @@ Value bias_of(const Site& site) {
   return site.optional("Bias") ? site.reshaped(float_weight(site, "Bias", 0), Shape{-1}) : Value();
 }
 
-Value finish(const Site& site, const Window& window, Value result) {
+Value fused_epilogue(const Site& site, const Window& window, Value result) {
   result = window.restored(result);
   if (const Value residual = site.optional("ResidualData")) {
     result = site.op("add", {result, residual});
@@ -32,7 +32,7 @@ Value convolution(Site& site) {
                    site.string("scale_activation_type").empty(),
                "a fused elementwise or scale operator is not implemented");
   const Value x = site.cast(window.input(), filter.dtype());
-  return finish(site, window,
+  return fused_epilogue(site, window,
                 site.op("conv", {x, filter, window.pads(filter.shape().subspan(2)), bias_of(site)},
                         window.attributes({{"groups", site.integer("groups", 1)}})));
 }
@@ -47,7 +47,7 @@ Value transposed_convolution(Site& site) {
                   site.extents(filter, 2, x.rank()), site.int_list("output_size")},
        .attributes = window.attributes({{"output_padding", site.ints("output_padding")}}),
        .domain = "paddle"})[0];
-  return finish(site, window,
+  return fused_epilogue(site, window,
                 site.op("conv_transpose", {x, filter, pads, bias_of(site)},
                         window.attributes({{"groups", site.integer("groups", 1)}})));
 }

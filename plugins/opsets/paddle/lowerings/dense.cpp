@@ -1,10 +1,10 @@
-// Matrix products.
+// `matmul`, `matmul_v2`, `bmm`, `mul`, `fc` and `linear_v2`.
 #include "lowerings/site.hpp"
 
 namespace hexrun::paddle {
 namespace {
 
-Value product(const Site& site, std::string_view transpose_x, std::string_view transpose_y) {
+Value transposed_matmul(const Site& site, std::string_view transpose_x, std::string_view transpose_y) {
   for (const char* fused : {"fused_reshape_X", "fused_reshape_Y", "fused_reshape_Out"}) {
     supported_if(site.ints(fused).empty(), fused, " is not implemented");
   }
@@ -17,11 +17,11 @@ Value product(const Site& site, std::string_view transpose_x, std::string_view t
 }
 
 Value matmul(Site& site) {
-  supported_if(site.integer("head_number", 1) == 1, "its head_number is not implemented");
-  return site.scaled(product(site, "transpose_X", "transpose_Y"), site.real("alpha", 1));
+  supported_if(site.integer("head_number", 1) == 1, "attribute 'head_number' is implemented only for 1, but is ", site.integer("head_number", 1));
+  return site.scaled(transposed_matmul(site, "transpose_X", "transpose_Y"), site.real("alpha", 1));
 }
 
-Value matmul_v2(Site& site) { return product(site, "trans_x", "trans_y"); }
+Value matmul_v2(Site& site) { return transposed_matmul(site, "trans_x", "trans_y"); }
 
 Value mul(Site& site) {
   const Value y = float_weight(site, "Y", 1, "X");
@@ -55,7 +55,7 @@ Value linear(Site& site) {
 }  // namespace
 
 Value dense(const Site& site, Value x, int64_t axis, Value matrix) {
-  require(axis >= 1 && axis <= x.rank(), "it cannot flatten ", x.type(), " at axis ", axis);
+  require(axis >= 1 && axis <= x.rank(), "the number of leading axes (num_col_dims) must be from 1 to the rank of ", x.type(), ", but is ", axis);
   if (axis + 1 != x.rank()) {
     const Value columns = site.extents(site.op("flatten", {x}, {{"axis", axis}}), 1, 2);
     x = axis == 1 ? site.op("flatten", {x}, {{"axis", 1}})

@@ -10,11 +10,11 @@ using std::string_view_literals::operator""sv;
 /// The order that puts the two axes of the matrices last.
 Shape matrix_order(const Shape& given, int64_t rank) {
   const Shape axes = normalize_axes(given, rank);
-  require(axes[0] != axes[1], "it names the axis ", axes[0], " twice");
+  require(axes[0] != axes[1], "the two axes of the matrices must differ, but both are ", axes[0]);
   return order_with_last(axes, rank);
 }
 
-Shape inverse_of(const Shape& order) {
+Shape inverse_permutation(const Shape& order) {
   Shape inverse(order.size());
   for (int64_t place = 0; place < std::ssize(order); ++place) {
     inverse[order[place]] = place;
@@ -55,7 +55,7 @@ Term with_diagonal(const Site& site, const Term& matrices, const Term& values) {
 
 /// Square matrices that are just large enough for the last axis to be their diagonal.
 Term embedded(const Site& site, const Term& x, double fill) {
-  require(x.rank() > 0, "it needs a list, but gets ", x.type());
+  require(x.rank() > 0, "the input must have rank 1 or more, but is ", x.type());
   const Term side = x.extent(x.rank() - 1) + x.count(site.integer("offset", 0)).apply("abs");
   return with_diagonal(
       site, x.number(fill).with("expand", x.extents(0, x.rank() - 1).joined({side, side})), x);
@@ -76,14 +76,14 @@ Value diag(Site& site) {
 
 Value diag_embed(Site& site) {
   const Term matrices = embedded(site, site.term("Input"), 0);
-  return matrices.transposed(inverse_of(
+  return matrices.transposed(inverse_permutation(
       matrix_order({site.integer("dim1", -2), site.integer("dim2", -1)}, matrices.rank())));
 }
 
 Value fill_diagonal(Site& site) {
   const Term x = site.term("X");
   const Shape order = matrix_order({site.integer("dim1", 0), site.integer("dim2", 1)}, x.rank());
-  return with_diagonal(site, x.transposed(order), site.term("Y")).transposed(inverse_of(order));
+  return with_diagonal(site, x.transposed(order), site.term("Y")).transposed(inverse_permutation(order));
 }
 
 /// -1 columns are as many as the rows.

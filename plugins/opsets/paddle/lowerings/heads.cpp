@@ -1,4 +1,11 @@
-// Turns the maps that detectors predict into boxes.
+// `yolo_box` and `polygon_box_transform`, which turn the maps that detectors predict into boxes.
+//
+// YOLOv3 (Redmon and Farhadi, 2018) predicts (tx, ty, tw, th, objectness, classes...) for each
+// anchor of each grid cell:
+//
+//   centre = (sigmoid(tx, ty) + cell) / grid size × picture size
+//   size   = anchor × e^(tw, th) / input size × picture size
+//   score  = sigmoid(objectness) × sigmoid(class)
 #include "lowerings/window.hpp"
 
 namespace hexrun::paddle {
@@ -8,7 +15,7 @@ namespace {
 Value yolo_box(Site& site) {
   const Term x = site.term(Window(site, "X").input());
   const Shape anchors = site.ints("anchors");
-  require(!anchors.empty() && anchors.size() % 2 == 0, "its anchors must be pairs");
+  require(!anchors.empty() && anchors.size() % 2 == 0, "attribute 'anchors' must be pairs of a width and a height, but is ", anchors);
   const int64_t count = std::ssize(anchors) / 2;
   const int64_t first = site.flag("iou_aware") ? count : 0;
   const Term classes = x.count(site.integer("class_num"));
@@ -35,13 +42,13 @@ Value yolo_box(Site& site) {
   const Term centres =
       (cells.sliced(4, 0, 2).apply("sigmoid") * scale + corners - (scale - 1) / 2) * picture / grid;
   const Term sizes = x.list(anchors).as(x.dtype()).reshaped({x.list({count, 1, 1, 2})});
-  const Term halves = cells.sliced(4, 2, 4).apply("exp") * sizes * picture /
+  const Term half_sizes = cells.sliced(4, 2, 4).apply("exp") * sizes * picture /
                       (grid * (2 * site.real("downsample_ratio", 32)));
   const Term boxes = site.flag("clip_bbox", true)
-                         ? (centres - halves)
+                         ? (centres - half_sizes)
                                .with("max", 0)
-                               .joined({(centres + halves).with("min", picture - 1)}, 4)
-                         : (centres - halves).joined({centres + halves}, 4);
+                               .joined({(centres + half_sizes).with("min", picture - 1)}, 4)
+                         : (centres - half_sizes).joined({centres + half_sizes}, 4);
 
   const Term is_weak = confidence.with("less", site.real("conf_thresh", 0.01));
   const auto rows = [&](const Term& all) {

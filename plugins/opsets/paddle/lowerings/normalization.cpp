@@ -7,7 +7,7 @@ namespace {
 /// With `trainable_statistics`, the mean and the variance are the batch's own.
 Value batch_norm(Site& site) {
   const Term x = site.term("X");
-  require(x.rank() > 0, "it needs channels, but gets ", x.type());
+  require(x.rank() > 0, "the operator needs channels, but the input is ", x.type());
   Value mean = site.in("Mean");
   Value variance = site.in("Variance");
   const auto or_all = [&](std::string_view slot, double number) {
@@ -79,7 +79,7 @@ Value log_softmax(Site& site) {
 
 /// X, with its channels along axis 1. The same swap takes a result back.
 Term channels_first(const Site& site, Value x, std::string_view layout) {
-  require(x.rank() >= 2, "it needs channels, but gets ", x.type());
+  require(x.rank() >= 2, "the operator needs channels, but the input is ", x.type());
   return swapped_axes(site.term(x), 1, site.channels_last(layout) ? x.rank() - 1 : 1);
 }
 

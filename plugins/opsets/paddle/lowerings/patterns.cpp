@@ -8,9 +8,8 @@ namespace {
 
 /// The shorter of the tensor's axes and the counts gets 1s in front.
 Value tiled(const Site& site, const Term& x, Value counts) {
-  supported_if(counts.type().has_shape(), "counts of an unknown number are not implemented");
-  require(counts.type().size() <= HXR_MAX_RANK, "it has counts for more than ", HXR_MAX_RANK,
-          " axes");
+  supported_if(counts.type().has_shape(), "a list of repeat counts whose length is unknown is not implemented");
+  require(counts.type().size() <= HXR_MAX_RANK, "the repeat counts must not cover more than ", HXR_MAX_RANK, " axes, but are ", counts.type());
   const int64_t surplus = counts.type().size() - x.rank();
   return x.unsqueezed(range_of_axes(0, surplus))
       .with("tile", site.joined({x.list(Shape(std::max<int64_t>(-surplus, 0), 1)), counts}));
@@ -105,7 +104,7 @@ Value padded(const Site& site, Value given, const Shape& axes, std::string_view 
   const Term x = site.term("X");
   const std::string_view mode = site.string("mode", "constant");
   const int64_t count = 2 * std::ssize(axes);
-  supported_if(modes.contains(mode), "its mode '", mode, "' is not implemented");
+  supported_if(modes.contains(mode), "attribute 'mode' must be constant, reflect, edge, replicate or circular, but is '", mode, "'");
   Shape places(2 * x.rank(), count);
   for (int64_t i = 0; i < count; ++i) {
     places[i % 2 * x.rank() + axes[i / 2]] = i;
@@ -123,7 +122,7 @@ Value pad(Site& site) {
 /// `pad2d` names its axes from the first, and `pad3d` from the last.
 template <int64_t Axes>
 Value pad_image(Site& site) {
-  require(site.in("X").rank() == Axes + 2, "its input must have rank ", Axes + 2, ", but is ",
+  require(site.in("X").rank() == Axes + 2, "input 'X' must have rank ", Axes + 2, ", but is ",
           site.in("X").type());
   const int64_t first = site.channels_last("data_format") ? 1 : 2;
   Shape axes = range_of_axes(first, first + Axes);
@@ -153,14 +152,8 @@ Value pixel_shuffle(Site& site) {
 }
 
 Value pixel_unshuffle(Site& site) {
-  const Window window(site, "X");
-  const Term x = site.term(window.input());
-  const Term side = x.count(site.integer("downscale_factor", 1));
-  const Term rows = x.extent(2) / side;
-  const Term columns = x.extent(3) / side;
-  return window.restored(x.reshaped({x.extents(0, 2), rows, side, columns, side})
-                             .transposed({0, 1, 3, 5, 2, 4})
-                             .reshaped({x.extent(0), x.extent(1) * side * side, rows, columns}));
+const Window window(site, "X");
+return window.restored(base::space_to_depth(site.term(window.input()), site.integer("downscale_factor", 1), false));
 }
 
 Value shuffle_channel(Site& site) {
@@ -187,12 +180,12 @@ Value temporal_shift(Site& site) {
                              .reshaped({x.apply("shape")}));
 }
 
-/// [batch, channels x taps, rows, columns]. The paddings are the top, left, bottom and right.
-Term columns_of(const Site& site, std::string_view window) {
+/// im2col, which gives [batch, channels × taps, rows, columns]. The paddings are the top, left,
+/// bottom and right.
+Term im2col(const Site& site, std::string_view window) {
   const Term x = site.term(Window(site, "X").input());
   const Shape given = site.ints("paddings", {0, 0});
-  require(given.size() == 2 || given.size() == 4, "its paddings ", given,
-          " must have 2 or 4 values");
+  require(given.size() == 2 || given.size() == 4, "attribute 'paddings' must have 2 or 4 values, but is ", given);
   const Term whole = x.padded(
       x.list({0, 0, given[0], given[1], 0, 0, given.end()[-2], given.back()}), x.number(0));
   const Term cells =
@@ -205,7 +198,7 @@ Term columns_of(const Site& site, std::string_view window) {
 }
 
 Value unfold(Site& site) {
-  const Term columns = columns_of(site, "kernel_sizes");
+  const Term columns = im2col(site, "kernel_sizes");
   return columns.reshaped({columns.extents(0, 2), columns.volume(2, 4)});
 }
 
@@ -231,7 +224,7 @@ Term real_windows(const Site& site, const Term& columns) {
 
 /// Each image is a sequence, and each window a row.
 Value im2sequence(Site& site) {
-  const Term columns = columns_of(site, "kernels");
+  const Term columns = im2col(site, "kernels");
   const Term rows = columns.transposed({0, 2, 3, 1}).apply("flatten", {{"axis", 3}});
   const Term marks = columns.extent(0) + 1;
   if (!site.optional("Y")) {

@@ -1,6 +1,8 @@
-// Quantisation's markers, and Paddle-Lite's integer weights. Quantised values stay floats that are
-// whole numbers, so every operator that computes on floats takes them. They are made by way of
-// bytes, which is how the rewrites of `base` know that a product can be done on integers.
+// Paddle's fake-quantise and QDQ operators, and Paddle-Lite's integer weights.
+//
+// A quantised value stays a float that holds a whole number, so every operator that computes on
+// floats takes it. It is made by a `quantize` and a `dequantize`, which lets the QDQ rewrites of
+// `base` find the convolutions and matmuls that can run on integers.
 #include <map>
 
 #include "lowerings/site.hpp"
@@ -25,7 +27,7 @@ Value round_within(const Site& site, Value x, double limit, Value step = {}) {
 }
 
 double levels_of(int64_t bits) {
-  require(bits >= 2 && bits <= 16, "its bit_length ", bits, " is out of range");
+  require(bits >= 2 && bits <= 16, "attribute 'bit_length' must be from 2 to 16, but is ", bits);
   return static_cast<double>((1 << (bits - 1)) - 1);
 }
 
@@ -73,7 +75,7 @@ Value fake_dequantize_channels(Site& site) {
   const Values scales = site.list("Scales");
   const Shape bits = site.ints("quant_bits", {8});
   require((scales.size() == 1 || scales.size() == 2) && bits.size() >= scales.size(),
-          "it needs one or two Scales, with quant_bits for each");
+          "input 'Scales' must have one or two tensors, with 'quant_bits' for each, but has ", scales.size(), " with the bits ", bits);
   const Term x = site.term("X").as(scales[0].dtype());
   const int64_t axis =
       scales.size() == 1 ? site.integer("quant_axis", 0) : site.integer("x_num_col_dims", 1);
@@ -89,7 +91,7 @@ Term linear_scale(const Site& site) {
                    std::ranges::none_of(zero.load().to_vector<bool>(), std::identity()),
                "a ZeroPoint other than 0 is not implemented");
   supported_if(site.real("qmax", levels_of(site)) == levels_of(site),
-               "its qmax is not implemented");
+               "attribute 'qmax' is implemented only for the bit length's own ", Decimal{levels_of(site)}, ", but is ", Decimal{site.real("qmax", 0)});
   const int64_t axis = site.integer("quant_axis", 0);
   const int64_t rank = site.in("X").rank();
   return axis < 0 ? site.term("Scale").as_scalar()
@@ -154,7 +156,7 @@ Value float_weight(const Site& site, std::string_view slot, int64_t axis, std::s
   std::vector<double> scales = site.reals(text(slot, "@scale"));
   if (site.flag("enable_int8") && !input.empty()) {
     scales = site.reals(text(slot, "0_scale"));
-    require(!scales.empty(), "it is quantised, but has no ", slot, "0_scale");
+    require(!scales.empty(), "attribute 'enable_int8' is set, but attribute '", slot, "0_scale' is missing");
     std::ranges::for_each(scales,
                           [&](double& scale) { scale *= site.real(text(input, "0_scale")); });
   } else if (scales.empty() || is_float(weight.dtype())) {

@@ -24,7 +24,7 @@ Value shape_of(const Site& site) {
 }
 
 Value uniform(Site& site) {
-  supported_if(site.integer("diag_num", 0) == 0, "its diag_num is not implemented");
+  supported_if(site.integer("diag_num", 0) == 0, "attribute 'diag_num' is implemented only for 0, but is ", site.integer("diag_num", 0));
   return between_bounds(site, shape_of(site), -1).as(from_paddle_dtype(site.integer("dtype", 5)));
 }
 
@@ -36,7 +36,7 @@ Value gaussian(Site& site) {
 /// A class is the count of the running sums that a draw has passed.
 Value sampling_id(Site& site) {
   const Term x = site.term("X");
-  require(x.rank() == 2, "it needs a matrix, but gets ", x.type());
+  require(x.rank() == 2, "input 'X' must be a matrix, but is ", x.type());
   return x.apply("cum_sum", {{"axis", 1}})
       .sliced(1, 0, -1)
       .with("less_equal", between_bounds(site, x.extent(0), 0).as(x.dtype()).unsqueezed({1}))

@@ -1,4 +1,5 @@
-// Operators that order the elements along an axis, or pick one by its place in that order.
+// Operators that sort or search along an axis: `top_k`, `argsort`, `arg_max`, `kthvalue`, `median`,
+// `mode`, `cummax`, `searchsorted` and `unique`.
 #include "common/paddle_conventions.hpp"
 #include "lowerings/site.hpp"
 
@@ -93,7 +94,7 @@ Value results_at(Site& site, const Lines& lines, const Ranking& sorted, const Te
 }
 
 Value kth_value(Site& site) {
-  require(site.integer("k") > 0, "its k must be positive");
+  require(site.integer("k") > 0, "attribute 'k' must be positive, but is ", site.integer("k"));
   const Lines lines(site, {-1});
   return results_at(site, lines, lines.sorted(), site.term("X").count(site.integer("k") - 1));
 }

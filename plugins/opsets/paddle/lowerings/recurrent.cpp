@@ -18,7 +18,7 @@ Value swap_gates(const Site& site, Value x, int64_t hidden) {
 int64_t hidden_size(const Site& site) {
   const Value weight = site.in("Weight");
   require(site.in("Input").rank() == 2 && weight.rank() == 2,
-          "its input and its weight must be matrices");
+          "inputs 'Input' and 'Weight' must be matrices, but are ", site.in("Input").type(), " and ", weight.type());
   supported_if(weight.type().has_shape(), "weights of an unknown shape are not implemented");
   return weight.shape()[0];
 }
@@ -71,8 +71,7 @@ Value gru_unit(Site& site) {
   const auto activated = [&](const Term& sums, std::string_view attribute, int64_t usual) {
     constexpr std::array kNames{"", "sigmoid", "tanh", "relu"};
     const int64_t code = site.integer(attribute, usual);
-    supported_if(code >= 0 && code < std::ssize(kNames), "its ", attribute, " ", code,
-                 " is not implemented");
+    supported_if(code >= 0 && code < std::ssize(kNames), "attribute '", attribute, "' must be from 0 to 3, but is ", code);
     return site.term(fused_activation(site, sums, kNames[code]));
   };
   const int64_t hidden = hidden_size(site);
@@ -157,7 +156,7 @@ Value lstm(Site& site) {
 /// A dense layer on each row's context. Beyond a sequence's ends are zeros, or rows that were
 /// learnt.
 Value sequence_conv(Site& site) {
-  supported_if(site.integer("contextStride", 1) == 1, "its contextStride is not implemented");
+  supported_if(site.integer("contextStride", 1) == 1, "attribute 'contextStride' is implemented only for 1, but is ", site.integer("contextStride", 1));
   site.pass_over({"PaddingData"});  // Unless it is trainable.
   const Term x = site.term("X");
   const Term rows = site.helper("context_rows", {{"X", x}, {"X@lod", site.in("X@lod")}},
@@ -180,11 +179,9 @@ class Rnn {
         first_states_(site.list("PreState")),
         directions_(site.flag("is_bidirec") ? 2 : 1),
         cells_(std::clamp<int64_t>(site.integer("num_layers", 1), 0, INT32_MAX) * directions_) {
-    require(x_.rank() == 3, "its input must have rank 3, but is ", x_.type());
-    require(cells_ > 0 && std::ssize(weights_) == 4 * cells_, "it has ", weights_.size(),
-            " weights for ", cells_, " cells, and each needs 4");
-    require(first_states_.size() == (site.string("mode") == "LSTM" ? 2 : 1), "it has ",
-            first_states_.size(), " first states");
+    require(x_.rank() == 3, "input 'Input' must be [time, batch, features], but is ", x_.type());
+    require(cells_ > 0 && std::ssize(weights_) == 4 * cells_, "input 'WeightList' must have 4 tensors for each of ", cells_, " cells, and at least one cell, but has ", weights_.size());
+    require(first_states_.size() == (site.string("mode") == "LSTM" ? 2 : 1), "input 'PreState' must have 2 tensors for an LSTM and 1 otherwise, but has ", first_states_.size());
   }
 
   Value lower() {
@@ -221,7 +218,7 @@ class Rnn {
     static const std::map<std::string_view, std::string_view> kinds{
         {"LSTM", "lstm"}, {"GRU", "gru"}, {"RNN_TANH", "plain"}, {"RNN_RELU", "plain"}};
     const std::string_view mode = site_.string("mode");
-    require(kinds.contains(mode), "its mode '", mode, "' is unknown");
+    require(kinds.contains(mode), "attribute 'mode' must be LSTM, GRU, RNN_TANH or RNN_RELU, but is '", mode, "'");
     const auto matrix = [&](int64_t which) {
       return site_.transposed(weights_[2 * cell + which], {1, 0});
     };

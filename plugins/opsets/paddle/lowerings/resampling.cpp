@@ -63,7 +63,7 @@ Value whole_window_pads(const Site& site, const Window& window, const Shape& siz
 Value pool(Site& site) {
   const Window window(site, "X");
   const std::string_view kind = site.string("pooling_type");
-  require(kind == "max" || kind == "avg", "its pooling_type '", kind, "' is unknown");
+  require(kind == "max" || kind == "avg", "attribute 'pooling_type' must be max or avg, but is '", kind, "'");
   const Shape sizes = site.fixed_ints("ksize");
   const Value x = window.input();
   if (site.flag("global_pooling") ||
@@ -160,8 +160,7 @@ Value interpolate(Site& site) {
   const Window window(site, "X", "data_layout");
   // Paddle-Lite may write the method with a capital.
   const std::string_view method = site.string("interp_method");
-  supported_if(method.empty() || site.node().op().substr(1).starts_with(method.substr(1)),
-               "its interp_method '", method, "' is not implemented");
+  supported_if(method.empty() || site.node().op().substr(1).starts_with(method.substr(1)), "attribute 'interp_method' must match the operator's name, but is '", method, "'");
   const bool nearest = site.node().op().starts_with("nearest");
   const bool corners = site.flag("align_corners", true);
   const bool cubic = site.node().op().starts_with("bicubic");
@@ -182,9 +181,8 @@ Value interpolate(Site& site) {
 Value interpolate_smoothly(Site& site) {
   const Window window(site, "X", "data_layout");
   const std::string_view method = site.string("interp_method");
-  supported_if(method == "bilinear" || method == "bicubic", "its interp_method '", method,
-               "' is not implemented");
-  supported_if(!site.flag("align_corners"), "its align_corners is not implemented");
+  supported_if(method == "bilinear" || method == "bicubic", "attribute 'interp_method' must be bilinear or bicubic, but is '", method, "'");
+  supported_if(!site.flag("align_corners"), "attribute 'align_corners' is set, which is not implemented with antialiasing");
   return window.restored(site.op("resize", {window.input(), target_of(site, window.input())},
                                  {{"axes", window.spatial_axes()},
                                   {"mode", method.substr(2)},

@@ -6,7 +6,7 @@ namespace {
 
 Value grid_sampler(Site& site) {
   const std::string_view mode = site.string("mode", "bilinear");
-  supported_if(mode == "bilinear" || mode == "nearest", "its mode '", mode, "' is not implemented");
+  supported_if(mode == "bilinear" || mode == "nearest", "attribute 'mode' must be bilinear or nearest, but is '", mode, "'");
   return site.op("grid_sample", {site.in("X"), site.in("Grid")},
                  {{"mode", std::string_view(mode == "bilinear" ? "linear" : "nearest_away")},
                   {"padding", site.string("padding_mode", "zeros")},

@@ -1,4 +1,5 @@
-// Operators that put elements at indices.
+// Operators that write elements at indices: `scatter`, `index_put`, `put_along_axis`, `unpool`,
+// `fold`, `segment_pool`, `bincount`, `histogram` and their like.
 #include <map>
 
 #include "lowerings/site.hpp"
@@ -67,8 +68,7 @@ Value index_put(Site& site) {
         .reshaped({x.apply("shape")});
   }
   Values indices = broadcast_together(site, indices_of(site));
-  require(!indices.empty() && std::ssize(indices) <= x.rank(), "it has ", indices.size(),
-          " indices for ", x.type());
+  require(!indices.empty() && std::ssize(indices) <= x.rank(), "input 'indices' must address from 1 axis to all those of ", x.type(), ", but addresses ", indices.size());
   const Term shape =
       site.term(indices[0]).apply("shape").joined({x.extents(std::ssize(indices), x.rank())});
   const int64_t last = indices[0].rank();
@@ -85,7 +85,7 @@ Value put_along_axis(Site& site) {
       {"assign", "none"}, {"add", "add"},  {"mul", "mul"}, {"multiply", "mul"},
       {"mean", "mean"},   {"amax", "max"}, {"amin", "min"}};
   const std::string_view how = site.string("Reduce", "assign");
-  supported_if(reductions.contains(how), "its Reduce '", how, "' is not implemented");
+  supported_if(reductions.contains(how), "attribute 'Reduce' must be assign, add, mul, multiply, mean, amax or amin, but is '", how, "'");
   const Term x = site.term("Input");
   const Term index = site.term("Index");
   const Value updates = site.op("slice",
@@ -102,7 +102,7 @@ Value put_along_axis(Site& site) {
 Value unpool(Site& site) {
   const Term x = site.term("X");
   supported_if(!site.channels_last("data_format"), "channels that come last are not implemented");
-  require(x.rank() > 2, "it needs images, but gets ", x.type());
+  require(x.rank() > 2, "input 'X' must be [batch, channels, spatial axes...], but is ", x.type());
   const Shape spatial{x.rank() - 2};
   const Term given = site.term(site.int_list("output_size")).sliced(0, -spatial[0], INT64_MAX);
   const Term sizes = site.term(site.reshaped(given, spatial));
@@ -141,7 +141,7 @@ Value segment_pool(Site& site) {
   static const std::map<std::string_view, std::string_view> reductions{
       {"SUM", "add"}, {"MEAN", "mean"}, {"MAX", "max"}, {"MIN", "min"}};
   const std::string_view how = site.string("pooltype", "SUM");
-  require(reductions.contains(how), "its pooltype '", how, "' is unknown");
+  require(reductions.contains(how), "attribute 'pooltype' must be SUM, MEAN, MAX or MIN, but is '", how, "'");
   return grouped(site, site.term("X"), site.term("SegmentIds"), site.builder.ints({0}),
                  reductions.at(how));
 }

@@ -1,4 +1,4 @@
-// Operators that reshape, join and divide tensors.
+// `reshape`, `transpose`, `squeeze`, `flatten`, `concat`, `stack`, `split` and their like.
 #include "lowerings/site.hpp"
 
 namespace hexrun::paddle {
@@ -47,7 +47,7 @@ Value flatten_range(Site& site) {
   }
   const int64_t first = sdk::normalize_axis(site.integer("start_axis", 1), x.rank());
   const int64_t last = sdk::normalize_axis(site.integer("stop_axis", 1), x.rank());
-  require(first <= last, "its start_axis comes after its stop_axis");
+  require(first <= last, "attribute 'start_axis' must not come after 'stop_axis', but they are axes ", first, " and ", last);
   Value merged = site.extents(x, first, first + 1);
   for (int64_t axis = first + 1; axis <= last; ++axis) {
     merged = site.op("mul", {merged, site.extents(x, axis, axis + 1)});

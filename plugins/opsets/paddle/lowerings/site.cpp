@@ -92,8 +92,7 @@ Value Site::int_list(std::string_view attribute, SlotNames slots) const {
 
 Shape Site::fixed_ints(std::string_view attribute, SlotNames slots) const {
   const Value values = int_list(attribute, slots);
-  require(values.type().size() <= HXR_MAX_RANK, "its ", attribute, " must have at most ",
-          HXR_MAX_RANK, " entries");
+  require(values.type().size() <= HXR_MAX_RANK, "attribute '", attribute, "' must have at most ", HXR_MAX_RANK, " entries, but has ", values.type().size());
   return values.load().to_vector<int64_t>();
 }
 
@@ -112,8 +111,7 @@ Value Site::scalar_like(Value x, std::string_view slot, std::string_view attribu
 bool Site::channels_last(std::string_view attribute) const {
   const std::string_view layout = string(attribute, "NCHW");
   const bool last = layout.starts_with('N') && layout.ends_with('C') && layout.size() > 2;
-  require(last || layout.starts_with("NC") || layout == "AnyLayout", "its ", attribute, " '",
-          layout, "' is no layout");
+  require(last || layout.starts_with("NC") || layout == "AnyLayout", "attribute '", attribute, "' must be a layout such as NCHW or NHWC, but is '", layout, "'");
   return last;
 }
 

@@ -1,4 +1,5 @@
-// The place where a Paddle node is lowered: its slots, and short ways to add `base` nodes.
+// The lowering context of a Paddle node: its slots and attributes, and short ways to add `base`
+// nodes.
 #pragma once
 
 #include "common/lowering.hpp"
@@ -29,7 +30,8 @@ class Site : public Slots {
   Term helper(const char* name, std::initializer_list<std::pair<const char*, Value>> inputs,
               sdk::Attributes attributes = {}) const;
 
-  /// An input that no lowering reads is refused. This lets through those that cannot matter.
+  /// Marks slots as read. An input that the lowering never reads is refused, so a lowering calls
+  /// this for those that cannot change the result.
   void pass_over(SlotNames slots) const;
 
   /// Whether the model reads an output.
@@ -111,10 +113,8 @@ Values broadcast_together(const Site& site, Values tensors);
 /// Integers become f32, as they do for Paddle's real functions.
 inline Term as_real(const Term& x) { return is_float(x.dtype()) ? x : x.as(HXR_F32); }
 
-/// Halves become f32, which kernels can read.
-inline Term widened(const Term& x) {
-  return x.dtype() == HXR_F16 || x.dtype() == HXR_BF16 ? x.as(HXR_F32) : x;
-}
+/// Casts f16 and bf16 to f32, which the kernels can read.
+inline Term widened(const Term& x) { return base::is_16_bit_float(x.dtype()) ? x.as(HXR_F32) : x; }
 
 Term is_finite(const Term& x);
 

@@ -24,12 +24,11 @@ Window::Window(const Site& site, std::string_view input_slot, std::string_view l
       strides_(site.ints("strides", Shape(axes_.size(), 1))),
       dilations_(algorithm_ == "SAME" ? Shape(axes_.size(), 1)
                                       : site.ints("dilations", Shape(axes_.size(), 1))) {
-  require(input_.rank() == axes_.back() + 1, "its input must have rank ", axes_.back() + 1,
+  require(input_.rank() == axes_.back() + 1, "input '", input_slot, "' must have rank ", axes_.back() + 1,
           ", but is ", input_.type());
-  require(strides_.size() == axes_.size() && dilations_.size() == axes_.size(), "its strides ",
-          strides_, " and dilations ", dilations_, " must have ", axes_.size(), " values each");
+  require(strides_.size() == axes_.size() && dilations_.size() == axes_.size(), "attributes 'strides' and 'dilations' must have ", axes_.size(), " values each, but are ", strides_, " and ", dilations_);
   require(algorithm_ == "EXPLICIT" || algorithm_ == "SAME" || algorithm_ == "VALID",
-          "its padding_algorithm '", algorithm_, "' is unknown");
+          "attribute 'padding_algorithm' must be EXPLICIT, SAME or VALID, but is '", algorithm_, "'");
   Shape order = range_of_axes(0, input_.rank());
   std::rotate(order.begin() + 1, order.end() - 1, order.end());
   input_ = channels_last_ ? site.transposed(input_, order) : input_;
@@ -48,8 +47,7 @@ Value Window::pads(Dims sizes) const {
   }
   const size_t count = axes_.size();
   const Shape given = algorithm_ == "VALID" ? Shape(count) : site_.ints("paddings", Shape(count));
-  require(given.size() == count || given.size() == 2 * count, "its paddings ", given, " must have ",
-          count, " or ", 2 * count, " values");
+  require(given.size() == count || given.size() == 2 * count, "attribute 'paddings' must have ", count, " or ", 2 * count, " values, but is ", given);
   // Paddle lists both ends of each axis together.
   Shape pads(2 * count);
   for (size_t i = 0; i < pads.size(); ++i) {

@@ -33,7 +33,7 @@ Value float_filter(const Site& site) {
 Value xpu_conv2d(Site& site) {
   const Window window(site, "Input");
   const Value filter = float_filter(site);
-  require(filter.rank() == 4, "its filter must have rank 4, but is ", filter.type());
+  require(filter.rank() == 4, "input 'Filter' must have rank 4, but is ", filter.type());
   Value result = site.op(
       "conv",
       {window.input(), filter, window.pads(filter.shape().subspan(2)), site.optional("Bias")},
@@ -46,7 +46,7 @@ Value xpu_conv2d(Site& site) {
 Value xpu_fc(Site& site) {
   Value x = site.in("Input");
   Value filter = float_filter(site);
-  require(filter.rank() == 2, "its filter must be a matrix, but is ", filter.type());
+  require(filter.rank() == 2, "input 'Filter' must be a matrix, but is ", filter.type());
   int64_t axis = site.integer("in_num_col_dims", 1);
   axis = axis < 0 ? x.rank() - 1 : axis;
   if (site.flag("transpose_x")) {
@@ -90,22 +90,21 @@ sdk::Types infer_resnet50(Node node, sdk::Inputs inputs) {
   slots.in("Input");
   const TensorView x = inputs[slots.input_places("Input")[0]];
   require(x.dtype == HXR_F32 && x.rank == 4 && (x.dims[1] == 3 || !is_known(x.dims[1])),
-          "its input must be f32[?,3,?,?], but is ", x);
-  require(x.dims[2] != 0 && x.dims[3] != 0, "its images are empty: ", x);
-  require(slots.output_places("Output").size() == 1, "it needs one tensor in the slot 'Output'");
+          "input 'Input' must be f32[?,3,?,?], but is ", x);
+  require(x.dims[2] != 0 && x.dims[3] != 0, "input 'Input' must have a height and a width above 0, but is ", x);
+  require(slots.output_places("Output").size() == 1, "output 'Output' must have one tensor, but has ", slots.output_places("Output").size());
   const std::vector<Shape> shapes = filter_shapes(is_variant_d(node));
   for (const std::string_view slot : {"Filter", "Bias", "MaxFilter"}) {
     const Values list = slots.list(slot);
-    require(list.size() == shapes.size(), "its list '", slot, "' has ", list.size(),
-            " tensors, and needs ", shapes.size());
+    require(list.size() == shapes.size(), "input '", slot, "' must have ", shapes.size(), " tensors, but has ", list.size());
     for (size_t i = 0; i < list.size(); ++i) {
       const Shape wanted = slot == "Filter" ? shapes[i] : Shape{shapes[i][0]};
       const TensorView found = list[i].type();
       const bool fits =
           slot == "MaxFilter" ? found.size() > 0 : std::ranges::equal(found.shape(), wanted);
       require(fits && (found.dtype == HXR_F32 || (found.dtype == HXR_I16 && slot == "Filter")),
-              "its ", slot, " ", i, " is ", found, ", which does not suit a filter of ", shapes[i]);
-      supported_if(list[i].is_constant(), "its ", slot, " ", i, " is not constant");
+              "tensor ", i, " of input '", slot, "' must belong to an f32 or i16 filter of ", shapes[i], ", but is ", found);
+      supported_if(list[i].is_constant(), "tensor ", i, " of input '", slot, "' is not a constant, which is not implemented");
     }
   }
   return {{HXR_F32, {x.dims[0], 2048, 1, 1}}};

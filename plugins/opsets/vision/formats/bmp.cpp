@@ -7,13 +7,13 @@
 namespace hexrun::vision {
 namespace {
 
-constexpr const char* kUnreadable = "it is a BMP that cannot be read: ";
+constexpr const char* kUnreadableBmp = "cannot read the BMP: ";
 
 enum Compression : uint8_t { kNone, kRuns8, kRuns4, kMasks };
 
 /// Little-endian, of up to four bytes.
 uint32_t number_at(std::string_view file, size_t at, size_t bytes) {
-  require(at + bytes <= file.size(), kUnreadable, "it is truncated");
+  require(at + bytes <= file.size(), kUnreadableBmp, "the file is truncated");
   uint32_t number = 0;
   while (bytes-- > 0) {
     number = number << 8 | bytes_of(file)[at + bytes];
@@ -26,12 +26,12 @@ uint8_t index_at(const uint8_t* bytes, size_t place, uint32_t bits) {
   return bytes[place * bits / 8] >> (8 - bits - place * bits % 8) & ((1U << bits) - 1);
 }
 
-struct Header {
-  explicit Header(std::string_view file) : pixels_at(number_at(file, 10, 4)) {
+struct BmpHeader {
+  explicit BmpHeader(std::string_view file) : pixels_at(number_at(file, 10, 4)) {
     const size_t length = number_at(file, 14, 4);
     const bool is_core = length == 12;
-    require(is_core || (length >= 40 && length <= 124), kUnreadable,
-            "its header is of no known kind");
+    require(is_core || (length >= 40 && length <= 124), kUnreadableBmp,
+            "the header must have 12 bytes, or from 40 to 124, but has ", length);
     const auto field = [&](size_t core_at, size_t at) {
       return static_cast<int32_t>(is_core ? number_at(file, core_at, 2) : number_at(file, at, 4));
     };
@@ -42,7 +42,7 @@ struct Header {
     require((compression == kNone && (bits == 24 || (std::has_single_bit(bits) && bits <= 32))) ||
                 (compression == kRuns8 && bits == 8) || (compression == kRuns4 && bits == 4) ||
                 (compression == kMasks && (bits == 16 || bits == 32)),
-            kUnreadable, "it has ", bits, " bits a pixel, and the compression ", compression);
+            kUnreadableBmp, "the combination of ", bits, " bits a pixel and compression ", compression, " is not implemented");
     if (compression == kMasks) {
       for (size_t channel = 0; channel < (length >= 56 ? 4 : 3); ++channel) {
         masks[channel] = number_at(file, 54 + 4 * channel, 4);
@@ -73,7 +73,7 @@ struct Header {
 
 /// A run is a count and a byte to repeat. After a count of 0, that byte is a command, or else the
 /// count of indices that follow as they are. Pixels that are passed over keep the index 0.
-void expand_runs(std::string_view file, const Header& header, cv::Mat& indices) {
+void expand_runs(std::string_view file, const BmpHeader& header, cv::Mat& indices) {
   enum Command : uint8_t { kEndOfRow, kEndOfPicture, kMove };
   Pacer pacer;
   for_each_band(indices.size(), [&](cv::Range rows) { indices.rowRange(rows) = 0; });
@@ -86,7 +86,7 @@ void expand_runs(std::string_view file, const Header& header, cv::Mat& indices) 
     if (count > 0 || value > kMove) {
       const size_t length = count > 0 ? count : value;
       const size_t bytes = count > 0 ? 0 : (length * header.bits + 15) / 16 * 2;
-      require(at + bytes <= file.size(), kUnreadable, "it is truncated");
+      require(at + bytes <= file.size(), kUnreadableBmp, "the file is truncated");
       for (size_t i = 0; i < length && place.x < indices.cols; ++i) {
         indices.ptr(place.y)[place.x++] = count > 0
                                               ? index_at(&value, i % (8 / header.bits), header.bits)
@@ -103,7 +103,7 @@ void expand_runs(std::string_view file, const Header& header, cv::Mat& indices) 
 }
 
 /// `bits` are those of each pixel of `row`.
-void row_to_rgba(const Header& header, const uint8_t* row, uint32_t bits, uint8_t* rgba) {
+void row_to_rgba(const BmpHeader& header, const uint8_t* row, uint32_t bits, uint8_t* rgba) {
   for (size_t x = 0; x < static_cast<size_t>(header.size.width); ++x) {
     uint32_t pixel = bits <= 8 ? header.palette[index_at(row, x, bits)] : 0;
     for (size_t byte = 0; bits > 8 && byte < bits / 8; ++byte) {
@@ -119,13 +119,13 @@ void row_to_rgba(const Header& header, const uint8_t* row, uint32_t bits, uint8_
 
 void decode_bmp(Call call, std::string_view file) {
   constexpr uint32_t kUpsideDown = 4;
-  const Header header(file);
+  const BmpHeader header(file);
   const auto [width, height] = header.size;
   const bool has_runs = header.compression == kRuns8 || header.compression == kRuns4;
   const size_t row_bytes = (size_t{header.bits} * width + 7) / 8;
   const size_t stride = (row_bytes + 3) / 4 * 4;
   require(has_runs || header.pixels_at + stride * (height - 1) + row_bytes <= file.size(),
-          kUnreadable, "it is truncated");
+          kUnreadableBmp, "the file is truncated");
   Canvas canvas(call, height, width, header.is_top_down ? 1 : kUpsideDown);
   if (has_runs) {
     Scratch indices(header.size, CV_8U);

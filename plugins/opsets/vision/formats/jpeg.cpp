@@ -12,7 +12,7 @@
 namespace hexrun::vision {
 namespace {
 
-constexpr const char* kUnreadable = "it is a JPEG that cannot be read: ";
+constexpr const char* kUnreadableJpeg = "cannot read the JPEG: ";
 
 /// Each scan costs a pass over the picture, however few its bytes. Encoders write about ten.
 constexpr int kMostScans = 500;
@@ -29,11 +29,11 @@ struct Doubts {
   std::string_view spare;  ///< What lies between the last pixel and the marker of the end.
 };
 
-[[noreturn]] void refuse(j_common_ptr decoder) {
+[[noreturn]] void refuse_jpeg(j_common_ptr decoder) {
   std::array<char, JMSG_LENGTH_MAX> message{};
   decoder->err->format_message(decoder, message.data());
   fail(decoder->err->msg_code == JERR_OUT_OF_MEMORY ? HXR_ERROR_MEMORY : HXR_ERROR_INVALID,
-       kUnreadable, message.data());
+       kUnreadableJpeg, message.data());
 }
 
 /// libjpeg only warns when it makes up pixels. Its other warnings are of odd headers, which many
@@ -46,7 +46,7 @@ void weigh_message(j_common_ptr decoder, int /*level*/) {
     case JWRN_HIT_MARKER:
     case JWRN_HUFF_BAD_CODE:
     case JWRN_MUST_RESYNC:
-      refuse(decoder);
+      refuse_jpeg(decoder);
     case JWRN_JPEG_EOF:
       doubts.ends_early = true;
       break;
@@ -61,7 +61,7 @@ void weigh_message(j_common_ptr decoder, int /*level*/) {
                              ? ""
                              : std::string_view(reinterpret_cast<const char*>(end) - count, count);
         } else if (count > kMostPadding) {
-          refuse(decoder);
+          refuse_jpeg(decoder);
         }
       }
       break;
@@ -73,14 +73,13 @@ void weigh_message(j_common_ptr decoder, int /*level*/) {
 /// A file of several scans is read whole before its first row comes.
 void watch_scans(j_common_ptr decoder) {
   const auto& state = *reinterpret_cast<j_decompress_ptr>(decoder);
-  require(state.input_scan_number <= kMostScans, kUnreadable, "it has more than ", kMostScans,
-          " scans");
+  require(state.input_scan_number <= kMostScans, kUnreadableJpeg, "the file has more than ", kMostScans, " scans, which is the limit");
   if (state.output_scanline == 0) {
     sdk::stop_if_cancelled();
   }
 }
 
-uint32_t orientation_of(const jpeg_decompress_struct& decoder) {
+uint32_t jpeg_orientation(const jpeg_decompress_struct& decoder) {
   for (jpeg_saved_marker_ptr mark = decoder.marker_list; mark != nullptr; mark = mark->next) {
     const std::string_view data(reinterpret_cast<const char*>(mark->data), mark->data_length);
     if (data.starts_with(kExifPrefix)) {
@@ -158,7 +157,7 @@ void decode_jpeg(Call call, std::string_view file) {
   jpeg_progress_mgr progress{.progress_monitor = watch_scans};
   Doubts doubts;
   jpeg_decompress_struct decoder{.err = jpeg_std_error(&errors), .client_data = &doubts};
-  errors.error_exit = refuse;
+  errors.error_exit = refuse_jpeg;
   errors.emit_message = weigh_message;
   const std::unique_ptr<jpeg_decompress_struct, void (*)(j_decompress_ptr)> owner(
       &decoder, jpeg_destroy_decompress);
@@ -172,7 +171,7 @@ void decode_jpeg(Call call, std::string_view file) {
   };
   const size_t first_scan = position();
 
-  Canvas canvas(call, decoder.image_height, decoder.image_width, orientation_of(decoder));
+  Canvas canvas(call, decoder.image_height, decoder.image_width, jpeg_orientation(decoder));
   const bool has_many_scans = jpeg_has_multiple_scans(&decoder) != 0;
   const Reservation coefficients(has_many_scans ? coefficient_bytes(decoder) : 0);
   const bool has_inks = decoder.out_color_space == JCS_CMYK;
@@ -186,14 +185,14 @@ void decode_jpeg(Call call, std::string_view file) {
   });
 
   // One Huffman scan that lacks only the end's marker is whole, or libjpeg would have warned.
-  require(!doubts.ends_early || !(has_many_scans || decoder.arith_code != 0), kUnreadable,
-          "it is truncated");
-  require(!lacks_scans(decoder), kUnreadable, "its last scans are lost");
+  require(!doubts.ends_early || !(has_many_scans || decoder.arith_code != 0), kUnreadableJpeg,
+          "the file is truncated");
+  require(!lacks_scans(decoder), kUnreadableJpeg, "the last scans of the progressive file are missing");
   const std::string_view spare =
       has_many_scans ? doubts.spare : bytes_left(decoder, file.substr(position()));
   const size_t end = spare.empty() ? position() : spare.data() - file.data();
-  require(!has_hole(decoder, file.substr(first_scan, end - first_scan), spare), kUnreadable,
-          "a part of it is lost, and zeros are in its place");
+  require(!has_hole(decoder, file.substr(first_scan, end - first_scan), spare), kUnreadableJpeg,
+          "a part of the file is lost, and zeros are in its place");
 }
 
 }  // namespace hexrun::vision

@@ -6,7 +6,7 @@
 namespace hexrun::vision {
 namespace {
 
-[[noreturn]] void refuse(png_structp png, const char* reason) {
+[[noreturn]] void refuse_png(png_structp png, const char* reason) {
   fail(HXR_ERROR_INVALID, static_cast<const char*>(png_get_error_ptr(png)), reason);
 }
 
@@ -15,18 +15,18 @@ void ignore_warning(png_structp /*png*/, const char* /*warning*/) {}
 struct Reader {
   ~Reader() { png_destroy_read_struct(&png, &info, nullptr); }
 
-  std::string preface = "it is a damaged or truncated PNG: ";
+  std::string preface = "the PNG is damaged or truncated: ";
   png_structp png =
-      png_create_read_struct(PNG_LIBPNG_VER_STRING, preface.data(), refuse, ignore_warning);
+      png_create_read_struct(PNG_LIBPNG_VER_STRING, preface.data(), refuse_png, ignore_warning);
   png_infop info = png_create_info_struct(png);
 };
 
 struct Writer {
   ~Writer() { png_destroy_write_struct(&png, &info); }
 
-  std::string preface = "it cannot be made a PNG: ";
+  std::string preface = "cannot write the PNG: ";
   png_structp png =
-      png_create_write_struct(PNG_LIBPNG_VER_STRING, preface.data(), refuse, ignore_warning);
+      png_create_write_struct(PNG_LIBPNG_VER_STRING, preface.data(), refuse_png, ignore_warning);
   png_infop info = png_create_info_struct(png);
 };
 
@@ -35,10 +35,10 @@ struct Unread {
   Pacer pacer;
 };
 
-void read_bytes(png_structp png, png_bytep to, size_t count) {
+void read_png_bytes(png_structp png, png_bytep to, size_t count) {
   Unread& unread = *static_cast<Unread*>(png_get_io_ptr(png));
   if (count > unread.bytes.size()) {
-    refuse(png, "it ends early");
+    refuse_png(png, "the file ends early");
   }
   unread.pacer.stop_if_cancelled_before(count * 1000);  // Deflate shrinks data by up to this much.
   std::copy_n(unread.bytes.begin(), count, to);
@@ -53,7 +53,7 @@ void keep_bytes(png_structp png, png_bytep bytes, size_t count) {
 
 /// The chunk may follow the pixels, where libpng would come to it too late. A chunk is its length,
 /// its name, its data and a checksum.
-uint32_t orientation_of(std::string_view file) {
+uint32_t png_orientation(std::string_view file) {
   for (size_t at = 8; at + 12 <= file.size();) {
     const size_t length = png_get_uint_32(bytes_of(file) + at);
     if (file.substr(at + 4, 4) == "eXIf") {
@@ -73,13 +73,13 @@ void decode_png(Call call, std::string_view file) {
   }
   png_structp png = reader.png;
   Unread unread{file};
-  png_set_read_fn(png, &unread, read_bytes);
+  png_set_read_fn(png, &unread, read_png_bytes);
   // Skips every chunk that the pixels do not need.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   png_read_info(png, reader.info);
   const cv::Size size =
       size_of(png_get_image_height(png, reader.info), png_get_image_width(png, reader.info));
-  Canvas canvas(call, size.height, size.width, orientation_of(file));
+  Canvas canvas(call, size.height, size.width, png_orientation(file));
 
   png_set_expand(png);
   png_set_strip_16(png);

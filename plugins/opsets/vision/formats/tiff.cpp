@@ -6,20 +6,20 @@
 namespace hexrun::vision {
 namespace {
 
-constexpr const char* kUnreadable = "it is a TIFF that cannot be read: ";
+constexpr const char* kUnreadableTiff = "cannot read the TIFF: ";
 
 /// The file, and libtiff's first complaint about it.
 struct Source {
   static Source& of(thandle_t handle) { return *static_cast<Source*>(handle); }
 
-  const char* reason() const { return complaint[0] != 0 ? complaint.data() : "it is damaged"; }
+  const char* reason() const { return complaint[0] != 0 ? complaint.data() : "the file is damaged"; }
 
   std::string_view file;
   uint64_t position = 0;
   std::array<char, 1024> complaint{};  ///< `TIFFRGBAImageBegin` needs this size.
 };
 
-tmsize_t read_bytes(thandle_t handle, void* to, tmsize_t count) {
+tmsize_t read_tiff_bytes(thandle_t handle, void* to, tmsize_t count) {
   Source& source = Source::of(handle);
   const size_t copied = source.file.copy(static_cast<char*>(to), count,
                                          std::min(source.position, source.file.size()));
@@ -66,7 +66,7 @@ std::unique_ptr<TIFF, void (*)(TIFF*)> opened(Source& source) {
   TIFFOpenOptionsSetWarningHandlerExtR(options.get(), weigh_warning, &source);
   return {
       TIFFClientOpenExt(
-          "file", "r", &source, read_bytes, [](thandle_t, void*, tmsize_t) { return tmsize_t{}; },
+          "file", "r", &source, read_tiff_bytes, [](thandle_t, void*, tmsize_t) { return tmsize_t{}; },
           seek, [](thandle_t) { return 0; },
           [](thandle_t handle) -> toff_t { return Source::of(handle).file.size(); }, map_file,
           [](thandle_t, void*, toff_t) {}, options.get()),
@@ -113,11 +113,11 @@ void decode_tiff(Call call, std::string_view file) {
   TIFFRGBAImage image{};
   const bool has_begun =
       tiff && TIFFRGBAImageBegin(&image, tiff.get(), 1, source.complaint.data()) != 0;
-  require(has_begun, kUnreadable, source.reason());
+  require(has_begun, kUnreadableTiff, source.reason());
   const std::unique_ptr<TIFFRGBAImage, void (*)(TIFFRGBAImage*)> owner(&image, TIFFRGBAImageEnd);
   uint16_t format = SAMPLEFORMAT_UINT;
   TIFFGetField(tiff.get(), TIFFTAG_SAMPLEFORMAT, &format);
-  require(format != SAMPLEFORMAT_INT, kUnreadable, "its samples are signed");
+  require(format != SAMPLEFORMAT_INT, kUnreadableTiff, "the samples must be unsigned, but are signed");
   source.complaint[0] = 0;  // Any so far was of a tag that the pixels do not need.
 
   const cv::Size size = size_of(image.height, image.width);
@@ -127,7 +127,7 @@ void decode_tiff(Call call, std::string_view file) {
   const int64_t band_width = std::max<int64_t>(block.width, size.width);
   require(block.height > 0 && block.height <= kMostPixelsInOneStep / band_width &&
               block_bytes <= 8 * kMostPixelsInOneStep,
-          kUnreadable, "a strip, or a row of tiles, has more than ", kMostPixelsInOneStep,
+          kUnreadableTiff, "a strip, or a row of tiles, has more than ", kMostPixelsInOneStep,
           " pixels, which is the limit; save it with smaller ones");
 
   Canvas canvas(call, size.height, size.width, image.orientation);
@@ -139,7 +139,7 @@ void decode_tiff(Call call, std::string_view file) {
     cv::Mat rgba = band.mat.rowRange(0, std::min(rows, size.height - top));
     image.row_offset = top;
     const int is_read = TIFFRGBAImageGet(&image, rgba.ptr<uint32_t>(), rgba.cols, rgba.rows);
-    require(is_read != 0 && source.complaint[0] == 0, kUnreadable, source.reason());
+    require(is_read != 0 && source.complaint[0] == 0, kUnreadableTiff, source.reason());
     sdk::stop_if_cancelled();
     make_opaque(image, rgba);
     canvas.put(rgba, top);

@@ -7,9 +7,9 @@
 namespace hexrun::vision {
 namespace {
 
-constexpr const char* kDamaged = "it is a damaged or truncated WebP";
+constexpr const char* kDamaged = "the WebP is damaged or truncated";
 
-uint32_t orientation_of(const WebPDemuxer* container) {
+uint32_t webp_orientation(const WebPDemuxer* container) {
   WebPChunkIterator found{};
   if (WebPDemuxGetChunk(container, "EXIF", 1, &found) == 0) {
     return 1;
@@ -45,12 +45,11 @@ void decode_webp(Call call, std::string_view file) {
   require(container && WebPDemuxGetFrame(container.get(), 1, &frame) != 0, kDamaged);
   const cv::Size size = size_of(WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_HEIGHT),
                                 WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_WIDTH));
-  require(size.area() <= kMostPixelsInOneStep, "it is a WebP of more than ", kMostPixelsInOneStep,
-          " pixels, which is the limit");
+  require(size.area() <= kMostPixelsInOneStep, "the WebP has ", size.area(), " pixels, but the limit is ", kMostPixelsInOneStep);
   const cv::Rect place(frame.x_offset, frame.y_offset, frame.width, frame.height);
   require(!place.empty() && (place & cv::Rect({}, size)) == place, kDamaged);
 
-  Canvas canvas(call, size.height, size.width, orientation_of(container.get()));
+  Canvas canvas(call, size.height, size.width, webp_orientation(container.get()));
   Scratch rgba(size, CV_8UC4);
   // libwebp keeps a lossless picture, or a lossy one's transparency, whole.
   const Reservation own_copy(size_t{4} * place.area());
