@@ -21,24 +21,27 @@ sdk::LoopNest<Arity + 1> broadcast_loops(Call call) {
 }
 
 template <Kind K, bool Compares>
-Types infer_binary(Node /*node*/, Inputs inputs) {
-  require_kind(inputs[0], K);
-  require_same_dtype(inputs[0], inputs[1]);
-  return {{Compares ? HXR_BOOL : inputs[0].dtype, broadcast(inputs[0].shape(), inputs[1].shape())}};
+Types infer_binary(Node node, Inputs inputs) {
+const Binary op(node);
+  require_kind(inputs[op.a()], K);
+  require_same_dtype(inputs[op.a()], inputs[op.b()]);
+  return {{Compares ? HXR_BOOL : inputs[op.a()].dtype, broadcast(inputs[op.a()].shape(), inputs[op.b()].shape())}};
 }
 
 template <Kind K, bool Compares, class Function>
-void run_binary(Node /*node*/, Call call) {
+void run_binary(Node node, Call call) {
+const Binary op(node);
   auto outer = broadcast_loops<2>(call);
   const auto row = outer.take_innermost();
-  const void* left = call.input(0).data;
-  const void* right = call.input(1).data;
-  void* result = call.output().data;
+  const void* left = call.input(op.a()).data;
+  const void* right = call.input(op.b()).data;
+  const hxr_dtype dtype = call.input(op.a()).dtype;
+void* result = call.output().data;
   Pacer pacer;
   for (int64_t index = 0; index < outer.count() && row.count > 0; ++index) {
     const auto at = outer.offsets(index);
     pacer.for_each_stretch(row.count, [&](int64_t begin, int64_t end) {
-      dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
+      dispatch<K>(dtype, [&]<class T>(T) {
         using Result = std::conditional_t<Compares, bool, T>;
         const T* a = static_cast<const T*>(left) + at[1];
         const T* b = static_cast<const T*>(right) + at[2];
@@ -52,8 +55,8 @@ void run_binary(Node /*node*/, Call call) {
 }
 
 template <Kind K, bool Compares = false, class Function>
-Op binary(const char* name, Function /*stateless*/) {
-  return {.name = name,
+Op binary(OpKind kind, Function /*stateless*/) {
+return {.name = op_name(kind),
           .inputs = 2,
           .infer = infer_binary<K, Compares>,
           .cost = named_cost,
@@ -115,18 +118,20 @@ T shift(T bits, T count) {
   }
 }
 
-Types infer_where(Node /*node*/, Inputs inputs) {
-  require_kind(inputs[0], Kind::kBool);
-  require_same_dtype(inputs[1], inputs[2]);
-  return {{inputs[1].dtype,
-           broadcast(inputs[0].shape(), broadcast(inputs[1].shape(), inputs[2].shape()))}};
+Types infer_where(Node node, Inputs inputs) {
+const Where where(node);
+  require_kind(inputs[where.condition()], Kind::kBool);
+  require_same_dtype(inputs[where.if_true()], inputs[where.if_false()]);
+  return {{inputs[where.if_true()].dtype,
+           broadcast(inputs[where.condition()].shape(), broadcast(inputs[where.if_true()].shape(), inputs[where.if_false()].shape()))}};
 }
 
-void run_where(Node /*node*/, Call call) {
+void run_where(Node node, Call call) {
+const Where where(node);
   const auto size = static_cast<int64_t>(size_of(call.output().dtype));
-  const auto condition = call.input(0).elements<const bool>();
-  const auto* if_true = static_cast<const std::byte*>(call.input(1).data);
-  const auto* if_false = static_cast<const std::byte*>(call.input(2).data);
+  const auto condition = call.input(where.condition()).elements<const bool>();
+  const auto* if_true = static_cast<const std::byte*>(call.input(where.if_true()).data);
+  const auto* if_false = static_cast<const std::byte*>(call.input(where.if_false()).data);
   auto* out = static_cast<std::byte*>(call.output().data);
   Pacer().for_each(broadcast_loops<3>(call), [&](const auto& at) {
     const std::byte* chosen = condition[at[1]] ? if_true + at[2] * size : if_false + at[3] * size;
@@ -138,27 +143,28 @@ void run_where(Node /*node*/, Call call) {
 
 Ops binary_ops() {
   using enum Kind;
+using enum OpKind;
   return {
-      binary<kNumber>("add", [](auto a, auto b) { return wrapping(a) + wrapping(b); }),
-      binary<kNumber>("sub", [](auto a, auto b) { return wrapping(a) - wrapping(b); }),
-      binary<kNumber>("mul", [](auto a, auto b) { return wrapping(a) * wrapping(b); }),
-      binary<kNumber>("div", [](auto a, auto b) { return divide(a, b); }),
-      binary<kNumber>("mod", [](auto a, auto b) { return modulo(a, b); }),
-      binary<kNumber>("pow", [](auto a, auto b) { return power(a, b); }),
-      binary<kNumber>("max", [](auto a, auto b) { return std::isnan(a) || a > b ? a : b; }),
-      binary<kNumber>("min", [](auto a, auto b) { return std::isnan(a) || a < b ? a : b; }),
-      binary<kFloat>("atan2", [](double a, double b) { return std::atan2(a, b); }),
-      binary<kInteger>("bit_and", std::bit_and()),
-      binary<kInteger>("bit_or", std::bit_or()),
-      binary<kInteger>("bit_xor", std::bit_xor()),
-      binary<kInteger>("shift_left", [](auto a, auto b) { return shift<true>(a, b); }),
-      binary<kInteger>("shift_right", [](auto a, auto b) { return shift<false>(a, b); }),
-      binary<kAny, true>("equal", std::equal_to()),
-      binary<kNumber, true>("less", std::less()),
-      binary<kNumber, true>("less_equal", std::less_equal()),
-      binary<kBool>("and", std::logical_and()),
-      binary<kBool>("or", std::logical_or()),
-      {.name = "where", .inputs = 3, .infer = infer_where, .run = run_where},
+      binary<kNumber>(kAdd, [](auto a, auto b) { return wrapping(a) + wrapping(b); }),
+      binary<kNumber>(kSub, [](auto a, auto b) { return wrapping(a) - wrapping(b); }),
+      binary<kNumber>(kMul, [](auto a, auto b) { return wrapping(a) * wrapping(b); }),
+      binary<kNumber>(kDiv, [](auto a, auto b) { return divide(a, b); }),
+      binary<kNumber>(kMod, [](auto a, auto b) { return modulo(a, b); }),
+      binary<kNumber>(kPow, [](auto a, auto b) { return power(a, b); }),
+      binary<kNumber>(kMax, [](auto a, auto b) { return std::isnan(a) || a > b ? a : b; }),
+      binary<kNumber>(kMin, [](auto a, auto b) { return std::isnan(a) || a < b ? a : b; }),
+      binary<kFloat>(kAtan2, [](double a, double b) { return std::atan2(a, b); }),
+      binary<kInteger>(kBitAnd, std::bit_and()),
+      binary<kInteger>(kBitOr, std::bit_or()),
+      binary<kInteger>(kBitXor, std::bit_xor()),
+      binary<kInteger>(kShiftLeft, [](auto a, auto b) { return shift<true>(a, b); }),
+      binary<kInteger>(kShiftRight, [](auto a, auto b) { return shift<false>(a, b); }),
+      binary<kAny, true>(kEqual, std::equal_to()),
+      binary<kNumber, true>(kLess, std::less()),
+      binary<kNumber, true>(kLessEqual, std::less_equal()),
+      binary<kBool>(kAnd, std::logical_and()),
+      binary<kBool>(kOr, std::logical_or()),
+      {.name = op_name(OpKind::kWhere), .inputs = 3, .infer = infer_where, .run = run_where},
   };
 }
 

@@ -8,15 +8,17 @@ namespace hexrun::base {
 namespace {
 
 Types infer_cast(Node node, Inputs inputs) {
+const Cast op(node);
   const int64_t to = node.integer("to");
   require(to >= HXR_BOOL && to <= HXR_F64, "attribute 'to' must be an element type from ", +HXR_BOOL, " to ", +HXR_F64, ", but is ", to);
-  return {{static_cast<hxr_dtype>(to), inputs[0].copy_shape()}};
+  return {{static_cast<hxr_dtype>(to), inputs[op.x()].copy_shape()}};
 }
 
 Types infer_bit_cast(Node node, Inputs inputs) {
+const Cast op(node);
   Types types = infer_cast(node, inputs);
-  require(size_of(types[0].dtype) == size_of(inputs[0].dtype) && types[0].dtype != HXR_BOOL,
-          "cannot read the bits of ", inputs[0], " as ", name_of(types[0].dtype), ": the new type must have the same size, and cannot be bool");
+  require(size_of(types[0].dtype) == size_of(inputs[op.x()].dtype) && types[0].dtype != HXR_BOOL,
+          "cannot read the bits of ", inputs[op.x()], " as ", name_of(types[0].dtype), ": the new type must have the same size, and cannot be bool");
   return types;
 }
 
@@ -75,8 +77,8 @@ void convert_elements(const TensorView& from, const TensorView& to) {
 
 Ops cast_ops() {
   return {
-      {.name = "cast", .attributes = "to", .infer = infer_cast, .run = run_cast},
-      {.name = "bit_cast", .attributes = "to", .infer = infer_bit_cast, .run = run_bit_cast},
+      {.name = op_name(OpKind::kCast), .attributes = "to", .infer = infer_cast, .run = run_cast},
+      {.name = op_name(OpKind::kBitCast), .attributes = "to", .infer = infer_bit_cast, .run = run_bit_cast},
   };
 }
 

@@ -16,11 +16,10 @@ namespace {
 /// [input channels, output channels of a group, window...].
 class ReferenceConvolution {
  public:
-  ReferenceConvolution(Node node, Inputs inputs)
-      : transposed_(node.is("conv_transpose")),
-        groups_(node.integer("groups")),
-        x_(inputs[0]),
-        weights_(inputs[1]) {
+  ReferenceConvolution(const Conv& conv, Inputs inputs) : transposed_(conv.is_transposed()), groups_(conv.groups()) {
+const RealOperands real = real_operands(conv, inputs);
+x_ = real.x;
+weights_ = real.weights;
     require_kind(x_, Kind::kFloat);
     require_same_dtype(x_, weights_);
     require(spatial_axes(x_).size() == spatial_axes(weights_).size(), "the input ", x_.shape(), " and the weights ", weights_.shape(), " must have the same rank");
@@ -28,12 +27,12 @@ class ReferenceConvolution {
                 (!is_known(weights_.dims[0]) || weights_.dims[0] % groups_ == 0),
             "the number of groups must be a positive divisor of the first dimension of the weights ", weights_.shape(), ", but is ", groups_);
     require(may_equal(x_.dims[1], channels(true)), "the weights need ", channels(true), " channels, but the input has the shape ", x_.shape());
-    if (inputs.has(3)) {
-      bias_ = inputs[3];
+    if (inputs.has(conv.bias())) {
+      bias_ = inputs[conv.bias()];
       require_same_dtype(x_, bias_);
       require(bias_.rank == 1 && may_equal(bias_.dims[0], channels(false)), "the bias must have an entry for each of the ", channels(false), " output channels, but is ", bias_);
     }
-    window_ = padded_window(node, spatial_axes(weights_), inputs, 2);
+    window_ = padded_window(conv, spatial_axes(weights_), inputs, conv.pads());
   }
 
   Type output_type() const {
@@ -75,7 +74,7 @@ class ReferenceConvolution {
 
  private:
   struct alignas(64) Worker {
-    SlidingWindow taps;
+    WindowTaps taps;
     Table<double> sums;
   };
 
@@ -119,14 +118,14 @@ class ReferenceConvolution {
 void run_convolution(Node node, Call call) {
   if (call.output().size() > 0) {
     dispatch<Kind::kFloat>(call.output().dtype, [&]<class T>(T) {
-      ReferenceConvolution(node, call.inputs()).run<T>(call.output());
+      ReferenceConvolution(Conv(node), call.inputs()).run<T>(call.output());
     });
   }
 }
 
-Op convolution(const char* name) {
-  return {
-      .name = name,
+Op convolution(OpKind kind) {
+return {
+.name = op_name(kind),
       .inputs = {3, 4},
       .attributes = "strides dilations groups",
       .flags = HXR_OP_HAS_MACS,
@@ -138,23 +137,25 @@ Op convolution(const char* name) {
 }
 
 Types infer_same_pads(Node node, Inputs inputs) {
-  const Window window = window_of(node, node.ints("window"));
-  require(window.size() == spatial_axes(inputs[0]).size() && all_known(node.ints("window")),
-          "the window must have a known size for each spatial axis of ", inputs[0], ", but is ", node.ints("window"));
+const SamePads op(node);
+  const Window window = window_of(node, op.kernel_shape());
+  require(window.size() == spatial_axes(inputs[op.x()]).size() && all_known(op.kernel_shape()),
+          "the window must have a known size for each spatial axis of ", inputs[op.x()], ", but is ", op.kernel_shape());
   return {{HXR_I64, {2 * std::ssize(window)}}};
 }
 
 void run_same_pads(Node node, Call call) {
-  const Window window = window_of(node, node.ints("window"));
+const SamePads op(node);
+  const Window window = window_of(node, op.kernel_shape());
   const auto pads = call.output().elements<int64_t>();
   std::ranges::fill(pads, HXR_UNKNOWN);
   for (size_t i = 0; i < window.size(); ++i) {
     const WindowAxis& axis = window[i];
-    const int64_t extent = axis.stride == 1 ? 1 : call.input(0).dims[i + 2];
+    const int64_t extent = axis.stride == 1 ? 1 : call.input(op.x()).dims[i + 2];
     if (is_known(extent)) {
       const int64_t reach = (divide_up(extent, axis.stride) - 1) * axis.stride + axis.span();
       const int64_t total = std::max<int64_t>(reach - extent, 0);
-      pads[i] = node.flag("odd_first") ? total - total / 2 : total / 2;
+      pads[i] = op.odd_first() ? total - total / 2 : total / 2;
       pads[i + window.size()] = total - pads[i];
     }
   }
@@ -163,24 +164,22 @@ void run_same_pads(Node node, Call call) {
 }  // namespace
 
 Types infer_convolution(Node node, Inputs inputs) {
-  return {ReferenceConvolution(node, inputs).output_type()};
+  return {ReferenceConvolution(Conv(node), inputs).output_type()};
 }
 
 Cost convolution_cost(Node node, Inputs inputs, const TensorView& output) {
-  return ReferenceConvolution(node, inputs).cost(output);
+  return ReferenceConvolution(Conv(node), inputs).cost(output);
 }
 
-sdk::Attributes convolution_attributes(Node node) {
-  return {{"strides", node.ints("strides")},
-          {"dilations", node.ints("dilations")},
-          {"groups", node.integer("groups")}};
+sdk::Attributes convolution_attributes(const Conv& conv) {
+return {{"strides", conv.strides()}, {"dilations", conv.dilations()}, {"groups", conv.groups()}};
 }
 
 Ops convolution_ops() {
   return {
-      convolution("conv"),
-      convolution("conv_transpose"),
-      {.name = "same_pads",
+      convolution(OpKind::kConv),
+      convolution(OpKind::kConvTranspose),
+      {.name = op_name(OpKind::kSamePads),
        .attributes = "window strides dilations odd_first",
        .flags = HXR_OP_READS_ONLY_SHAPES,
        .infer = infer_same_pads,

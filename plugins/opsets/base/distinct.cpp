@@ -7,12 +7,14 @@
 namespace hexrun::base {
 namespace {
 
-Types infer_non_zero(Node /*node*/, Inputs inputs) {
-  return {{HXR_I64, {inputs[0].rank, HXR_UNKNOWN}}};
+Types infer_non_zero(Node node, Inputs inputs) {
+const NonZero op(node);
+  return {{HXR_I64, {inputs[op.x()].rank, HXR_UNKNOWN}}};
 }
 
-void run_non_zero(Node /*node*/, Call call) {
-  const TensorView x = call.input(0);
+void run_non_zero(Node node, Call call) {
+const NonZero op(node);
+  const TensorView x = call.input(op.x());
   const auto flags = sdk::allocate<bool>(x.size());
   const std::span<const bool> set(flags.get(), x.size());
   convert_elements(x, {HXR_BOOL, x.shape(), set.data()});
@@ -30,10 +32,11 @@ void run_non_zero(Node /*node*/, Call call) {
   }
 }
 
-Types infer_unique(Node /*node*/, Inputs inputs) {
-  require(inputs[0].rank > 0, "the input must have rank 1 or more, but is ", inputs[0]);
+Types infer_unique(Node node, Inputs inputs) {
+const Unique op(node);
+  require(inputs[op.x()].rank > 0, "the input must have rank 1 or more, but is ", inputs[op.x()]);
   const Type open(HXR_I64, {HXR_UNKNOWN});
-  return {open, {HXR_I64, {inputs[0].dims[0]}}, open};
+  return {open, {HXR_I64, {inputs[op.x()].dims[0]}}, open};
 }
 
 /// Returns a lexicographic comparison of two rows, given their indices. NaN equals itself, and is
@@ -56,9 +59,10 @@ std::function<std::weak_ordering(int64_t, int64_t)> order_of_rows(const TensorVi
 /// Sorts the rows, and groups equal ones. The outputs are each distinct row's first index, each
 /// row's group, and each group's size.
 void run_unique(Node node, Call call) {
+const Unique op(node);
   Pacer pacer;
-  const auto compare = order_of_rows(call.input(0), pacer);
-  Table<int64_t> rows = tabulate(call.input(0).dims[0], [](int64_t row) { return row; });
+  const auto compare = order_of_rows(call.input(op.x()), pacer);
+  Table<int64_t> rows = tabulate(call.input(op.x()).dims[0], [](int64_t row) { return row; });
   std::ranges::sort(rows, [&](int64_t i, int64_t j) {
     const std::weak_ordering order = compare(i, j);
     return std::is_eq(order) ? i < j : std::is_lt(order);
@@ -68,7 +72,7 @@ void run_unique(Node node, Call call) {
     const auto differs = [&](int64_t row) { return std::is_neq(compare(*first, row)); };
     groups.emplace_back(first, std::find_if(first + 1, rows.end(), differs));
   }
-  if (!node.flag("sorted")) {
+  if (!op.sorted()) {
     std::ranges::sort(groups, {}, [&](Dims group) {
       pacer.stop_if_cancelled_before(1);
       return group[0];
@@ -92,11 +96,11 @@ void run_unique(Node node, Call call) {
 
 Ops distinct_ops() {
   return {
-      {.name = "non_zero",
+      {.name = op_name(OpKind::kNonZero),
        .flags = HXR_OP_DATA_SIZED,
        .infer = infer_non_zero,
        .run = run_non_zero},
-      {.name = "unique",
+      {.name = op_name(OpKind::kUnique),
        .outputs = 3,
        .attributes = "sorted",
        .flags = HXR_OP_DATA_SIZED,

@@ -6,6 +6,7 @@
 #include "hexrun/base/term.hpp"
 #include "hexrun/sdk/op_set.hpp"
 #include "common/decimal.hpp"
+#include "hexrun/base/operators.hpp"
 
 namespace hexrun::base {
 
@@ -55,12 +56,20 @@ Ops sampling_ops();
 
 
 // What the composites share with the `matmul` and the `conv` that they lower to.
+/// The types of the real numbers that a convolution or a matmul multiplies. For a quantised one,
+/// these are the types that `dequantize` would give.
+struct RealOperands {
+TensorView x;
+TensorView weights;
+};
+
+RealOperands real_operands(const Linear& op, Inputs inputs);
 Type matmul_type(const TensorView& a, const TensorView& b);
 Types infer_matmul(Node node, Inputs inputs);
 Cost matmul_cost(Node node, Inputs inputs, const TensorView& output);
 Types infer_convolution(Node node, Inputs inputs);
 Cost convolution_cost(Node node, Inputs inputs, const TensorView& output);
-sdk::Attributes convolution_attributes(Node node);
+sdk::Attributes convolution_attributes(const Conv& conv);
 
 /// Applies the first rule of `rewrites/` that matches the node. Returns nothing if none does.
 Values rewrite(Node node, Builder builder);

@@ -75,16 +75,14 @@ Ops with_fp16(Ops ops) {
 // only moved, as a KV cache is, keeps its type.
 Values widen(Node node, Builder builder) {
   Values inputs = node.inputs();
-  const auto is_narrowed = [](Value value) { return value && value.producer().is("narrow"); };
-  const bool only_moves = node.get()->definition->moved_inputs != 0 || node.is("shape") ||
-                          node.is("scatter_nd") || node.is("scatter_elements");
-  if (std::ranges::none_of(inputs, only_moves ? +is_narrowed : holds_fp16) || node.is("cast") ||
-      node.is("bit_cast")) {
+  const auto is_narrowed = [](Value value) { return value && is(value.producer(), OpKind::kNarrow); };
+  const bool only_moves = node.get()->definition->moved_inputs != 0 || ShapeOf::matches(node) || Scatter::matches(node);
+  if (std::ranges::none_of(inputs, only_moves ? +is_narrowed : holds_fp16) || is(node, OpKind::kCast, OpKind::kBitCast)) {
     return {};
   }
   for (Value& input : inputs) {
     if (holds_fp16(input)) {
-      input = is_narrowed(input) ? input.producer().input(0) : Term(builder, input).as(HXR_F32);
+      input = is_narrowed(input) ? Value(Cast(input.producer()).x()) : Term(builder, input).as(HXR_F32);
     }
   }
   Values results = builder.copy(node, inputs);
@@ -98,14 +96,14 @@ Values widen(Node node, Builder builder) {
 
 Ops narrowing_ops() {
   const auto infer = [](Node node, Inputs inputs) {
-    const auto to = static_cast<hxr_dtype>(node.integer("to"));
+    const auto to = Cast(node).to();
     require(inputs[0].dtype == HXR_F32 && is_16_bit_float(to), "narrow must go from f32 to f16 or bf16, but goes from ", inputs[0], " to type ", to);
     return Types{{to, inputs[0].copy_shape()}};
   };
   const auto lower = [](Node node, Builder builder) {
     return Values{builder.op("cast", node.inputs(), {{"to", node.integer("to")}})};
   };
-  return {{.name = "narrow", .attributes = "to", .infer = infer, .lower = lower}};
+  return {{.name = op_name(OpKind::kNarrow), .attributes = "to", .infer = infer, .lower = lower}};
 }
 
 }  // namespace hexrun::base

@@ -10,22 +10,24 @@ namespace hexrun::base {
 namespace {
 
 Types infer_gather(Node node, Inputs inputs) {
-  const TensorView indices = inputs[1];
+const Gather gather(node);
+  const TensorView indices = inputs[gather.indices()];
   require_indices(indices);
-  Shape shape = inputs[0].copy_shape();
-  const auto axis = shape.begin() + static_cast<ptrdiff_t>(axis_of(node, inputs[0].rank));
+  Shape shape = inputs[gather.x()].copy_shape();
+  const auto axis = shape.begin() + static_cast<ptrdiff_t>(axis_of(node, inputs[gather.x()].rank));
   shape.insert(shape.erase(axis), indices.shape().begin(), indices.shape().end());
-  return {{inputs[0].dtype, shape}};
+  return {{inputs[gather.x()].dtype, shape}};
 }
 
 void run_gather(Node node, Call call) {
-  const TensorView table = call.input(0);
-  const size_t axis = node.integer("axis");
+const Gather gather(node);
+  const TensorView table = call.input(gather.x());
+  const size_t axis = gather.axis();
   const int64_t extent = table.dims[axis];
   const auto row = static_cast<int64_t>(count_bytes(table.dtype, table.shape().subspan(axis + 1)));
-  const bool from_start_only = node.flag("from_start_only");
-  const Indices indices(call.input(1));
-  const int64_t count = call.input(1).size();
+  const bool from_start_only = gather.from_start_only();
+  const Indices indices(call.input(gather.indices()));
+  const int64_t count = call.input(gather.indices()).size();
   const auto checked = [&](int64_t i) {
     return checked_index(indices[i], extent, from_start_only);
   };
@@ -45,17 +47,19 @@ void run_gather(Node node, Call call) {
 }
 
 Types infer_gather_elements(Node node, Inputs inputs) {
-  const TensorView indices = inputs[1];
+const Gather gather(node);
+  const TensorView indices = inputs[gather.indices()];
   require_indices(indices);
-  require_along_axis(indices, inputs[0], axis_of(node, inputs[0].rank));
-  return {{inputs[0].dtype, indices.copy_shape()}};
+  require_along_axis(indices, inputs[gather.x()], axis_of(node, inputs[gather.x()].rank));
+  return {{inputs[gather.x()].dtype, indices.copy_shape()}};
 }
 
 void run_gather_elements(Node node, Call call) {
-  const TensorView table = call.input(0);
+const Gather gather(node);
+  const TensorView table = call.input(gather.x());
   const Dims shape = call.output().shape();
-  const size_t axis = node.integer("axis");
-  const Indices indices(call.input(1));
+  const size_t axis = gather.axis();
+  const Indices indices(call.input(gather.indices()));
   Shape strides = sdk::row_major_strides(table.shape());
   const int64_t step = std::exchange(strides[axis], 0);
   const auto size = static_cast<int64_t>(size_of(table.dtype));
@@ -69,30 +73,32 @@ void run_gather_elements(Node node, Call call) {
 
 /// The last axis of the indices holds tuples, which index the axes after the batch's.
 Types infer_gather_nd(Node node, Inputs inputs) {
-  const Dims table = inputs[0].shape();
-  require_indices(inputs[1]);
-  Shape shape = inputs[1].copy_shape();
-  const int64_t batch = node.integer("batch_axes");
+const GatherNd gather(node);
+  const Dims table = inputs[gather.x()].shape();
+  require_indices(inputs[gather.indices()]);
+  Shape shape = inputs[gather.indices()].copy_shape();
+  const int64_t batch = gather.batch_axes();
   const int64_t tuple = shape.empty() ? 0 : shape.back();
-  require(batch >= 0 && batch < std::min(inputs[0].rank, inputs[1].rank) &&
+  require(batch >= 0 && batch < std::min(inputs[gather.x()].rank, inputs[gather.indices()].rank) &&
               may_match(table.first(batch), Dims(shape).first(batch)) && tuple != 0 &&
               tuple <= std::ssize(table) - batch,
           "the indices must be tuples that address the data ", table, " after ", batch, " matching batch axes, but have the shape ", shape);
   if (!is_known(tuple)) {
-    return {Type::of_unknown_rank(inputs[0].dtype)};
+    return {Type::of_unknown_rank(inputs[gather.x()].dtype)};
   }
   shape.pop_back();
   shape.insert(shape.end(), table.begin() + batch + tuple, table.end());
-  return {{inputs[0].dtype, shape}};
+  return {{inputs[gather.x()].dtype, shape}};
 }
 
 void run_gather_nd(Node node, Call call) {
-  const TensorView table = call.input(0);
-  const size_t batch = node.integer("batch_axes");
-  const size_t tuple = call.input(1).shape().back();
-  const Indices indices(call.input(1));
-  const size_t count = call.input(1).size();
-  const size_t per_batch = count_elements(call.input(1).shape().subspan(batch));
+const GatherNd gather(node);
+  const TensorView table = call.input(gather.x());
+  const size_t batch = gather.batch_axes();
+  const size_t tuple = call.input(gather.indices()).shape().back();
+  const Indices indices(call.input(gather.indices()));
+  const size_t count = call.input(gather.indices()).size();
+  const size_t per_batch = count_elements(call.input(gather.indices()).shape().subspan(batch));
   const size_t bytes = count_bytes(table.dtype, table.shape().subspan(batch + tuple));
   auto* out = static_cast<std::byte*>(call.output().data);
   Pacer pacer;
@@ -107,9 +113,10 @@ void run_gather_nd(Node node, Call call) {
   }
 }
 
-Types infer_iota(Node /*node*/, Inputs inputs) {
-  const Shape count = inputs.extents(0);
-  require(count.size() == 1, "the count must have one element, but is ", inputs[0]);
+Types infer_iota(Node node, Inputs inputs) {
+const Iota iota(node);
+  const Shape count = inputs.extents(iota.count());
+  require(count.size() == 1, "the count must have one element, but is ", inputs[iota.count()]);
   return {{HXR_I64, count}};
 }
 
@@ -122,18 +129,18 @@ void run_iota(Node /*node*/, Call call) {
 
 Ops indexing_ops() {
   return {
-      {.name = "gather_elements",
+      {.name = op_name(OpKind::kGatherElements),
        .inputs = 2,
        .attributes = "axis",
        .infer = infer_gather_elements,
        .run = run_gather_elements},
-      {.name = "gather_nd",
+      {.name = op_name(OpKind::kGatherNd),
        .inputs = 2,
        .attributes = "batch_axes",
        .infer = infer_gather_nd,
        .run = run_gather_nd},
-      {.name = "iota", .shape_inputs = input_mask(0), .infer = infer_iota, .run = run_iota},
-      {.name = "gather",
+      {.name = op_name(OpKind::kIota), .shape_inputs = input_mask(0), .infer = infer_iota, .run = run_iota},
+      {.name = op_name(OpKind::kGather),
        .inputs = 2,
        .attributes = "axis from_start_only",
        .moved_inputs = input_mask(0),

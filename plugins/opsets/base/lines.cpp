@@ -4,46 +4,33 @@
 
 #include "checks.hpp"
 #include "common/ordering.hpp"
+#include "axis_lines.hpp"
 
 namespace hexrun::base {
 namespace {
 
-/// The lines of a dense tensor along the node's axis.
-struct AxisLines {
-  AxisLines(Node node, const TensorView& tensor) {
-    const size_t axis = node.integer("axis");
-    length = tensor.dims[axis];
-    step = count_elements(tensor.shape().subspan(axis + 1));
-    count = length > 0 ? tensor.size() / length : 0;
-  }
 
-  int64_t at(int64_t line, int64_t index) const {
-    return (line / step * length + index) * step + line % step;
-  }
-
-  int64_t length;
-  int64_t step;
-  int64_t count;
-};
 
 Types infer_arg_max(Node node, Inputs inputs) {
-  require_kind(inputs[0], Kind::kNumber);
-  Shape shape = inputs[0].copy_shape();
-  int64_t& extent = shape[axis_of(node, inputs[0].rank)];
-  require(extent != 0, "the axis to search must not be empty, but the input is ", inputs[0]);
+const ArgMax op(node);
+  require_kind(inputs[op.x()], Kind::kNumber);
+  Shape shape = inputs[op.x()].copy_shape();
+  int64_t& extent = shape[axis_of(node, inputs[op.x()].rank)];
+  require(extent != 0, "the axis to search must not be empty, but the input is ", inputs[op.x()]);
   extent = 1;
   return {{HXR_I64, shape}};
 }
 
 /// Finds the first of equal extremes, or the first NaN. With `last`, it searches from the end.
 void run_arg_max(Node node, Call call) {
-  const AxisLines lines(node, call.input(0));
-  const bool smallest = node.flag("smallest");
-  const int64_t step = node.flag("last") ? -1 : 1;
+const ArgMax op(node);
+  const AxisLines lines(op.axis(), call.input(op.x()));
+  const bool smallest = op.smallest();
+  const int64_t step = op.last() ? -1 : 1;
   const auto out = call.output().elements<int64_t>();
   Pacer pacer;
-  dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
-    const auto x = call.input(0).elements<const T>();
+  dispatch<Kind::kNumber>(call.input(op.x()).dtype, [&]<class T>(T) {
+    const auto x = call.input(op.x()).elements<const T>();
     for (int64_t line = 0; line < lines.count; ++line) {
       const T* first = &x[lines.at(line, 0)];
       int64_t best = step > 0 ? 0 : lines.length - 1;
@@ -59,15 +46,16 @@ void run_arg_max(Node node, Call call) {
 }
 
 Types infer_top_k(Node node, Inputs inputs) {
-  require_kind(inputs[0], Kind::kNumber);
-  Shape shape = inputs[0].copy_shape();
-  int64_t& extent = shape[axis_of(node, inputs[0].rank)];
-  require(may_equal(inputs[1].size(), 1), "k must have one element, but is ", inputs[1]);
-  const int64_t count = inputs[1].has_shape() ? inputs.extents(1)[0] : HXR_UNKNOWN;
+const TopK op(node);
+  require_kind(inputs[op.x()], Kind::kNumber);
+  Shape shape = inputs[op.x()].copy_shape();
+  int64_t& extent = shape[axis_of(node, inputs[op.x()].rank)];
+  require(may_equal(inputs[op.count()].size(), 1), "k must have one element, but is ", inputs[op.count()]);
+  const int64_t count = inputs[op.count()].has_shape() ? inputs.extents(op.count())[0] : HXR_UNKNOWN;
   require(!is_known(count) || (count >= 0 && (count <= extent || !is_known(extent))),
-          "k must be from 0 to the length of the axis, but is ", count, " for an input of ", inputs[0].shape());
+          "k must be from 0 to the length of the axis, but is ", count, " for an input of ", inputs[op.x()].shape());
   extent = count;
-  return {{inputs[0].dtype, shape}, {HXR_I64, shape}};
+  return {{inputs[op.x()].dtype, shape}, {HXR_I64, shape}};
 }
 
 /// Heap selection, in O(count × log k) time: fills `best` with the k indices below `count` that
@@ -94,14 +82,15 @@ void select_first(std::span<int64_t> best, int64_t count, const Precedes& preced
 
 /// Equal elements keep their order, and a NaN is larger than any number.
 void run_top_k(Node node, Call call) {
-  const AxisLines from(node, call.input(0));
-  const AxisLines to(node, call.output());
-  const bool smallest = node.flag("smallest");
+const TopK op(node);
+  const AxisLines from(op.axis(), call.input(op.x()));
+  const AxisLines to(op.axis(), call.output());
+  const bool smallest = op.smallest();
   const auto indices = call.output(1).elements<int64_t>();
   Table<int64_t> order = filled<int64_t>(to.count > 0 ? to.length : 0);
   Pacer pacer;
-  dispatch<Kind::kNumber>(call.input(0).dtype, [&]<class T>(T) {
-    const auto x = call.input(0).elements<const T>();
+  dispatch<Kind::kNumber>(call.input(op.x()).dtype, [&]<class T>(T) {
+    const auto x = call.input(op.x()).elements<const T>();
     const auto values = call.output().elements<T>();
     
     for (int64_t line = 0; line < to.count; ++line) {
@@ -122,7 +111,8 @@ void run_top_k(Node node, Call call) {
 
 template <Kind K>
 Types infer_cumulative(Node node, Inputs inputs) {
-  axis_of(node, inputs[0].rank);
+const Cumulative op(node);
+  axis_of(node, inputs[op.x()].rank);
   return same_type<K>(node, inputs);
 }
 
@@ -148,13 +138,14 @@ struct RunningLogSumExp {
 
 template <Kind K, class Combine>
 void run_cumulative(Node node, Call call) {
-  const AxisLines lines(node, call.input(0));
-  const bool exclusive = node.flag("exclusive");
-  const bool reverse = node.flag("reverse");
+const Cumulative op(node);
+  const AxisLines lines(op.axis(), call.input(op.x()));
+  const bool exclusive = op.exclusive();
+  const bool reverse = op.reverse();
   Pacer pacer;
-  dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
+  dispatch<K>(call.input(op.x()).dtype, [&]<class T>(T) {
     using Total = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
-    const auto x = call.input(0).elements<const T>();
+    const auto x = call.input(op.x()).elements<const T>();
     const auto out = call.output().elements<T>();
     for (int64_t line = 0; line < lines.count; ++line) {
       auto total = static_cast<Total>(Combine::kStart);
@@ -168,8 +159,8 @@ void run_cumulative(Node node, Call call) {
 }
 
 template <Kind K, class Combine>
-Op cumulative(const char* name) {
-  return {.name = name,
+Op cumulative(OpKind kind) {
+return {.name = op_name(kind),
           .attributes = "axis exclusive reverse",
           .infer = infer_cumulative<K>,
           .run = run_cumulative<K, Combine>};
@@ -179,20 +170,20 @@ Op cumulative(const char* name) {
 
 Ops line_ops() {
   return {
-      {.name = "arg_max",
+      {.name = op_name(OpKind::kArgMax),
        .attributes = "axis smallest last",
        .infer = infer_arg_max,
        .run = run_arg_max},
-      {.name = "top_k",
+      {.name = op_name(OpKind::kTopK),
        .inputs = 2,
        .outputs = 2,
        .attributes = "axis smallest",
        .shape_inputs = input_mask(1),
        .infer = infer_top_k,
        .run = run_top_k},
-      cumulative<Kind::kNumber, RunningSum>("cum_sum"),
-      cumulative<Kind::kNumber, RunningProduct>("cum_prod"),
-      cumulative<Kind::kFloat, RunningLogSumExp>("cum_log_sum_exp"),
+      cumulative<Kind::kNumber, RunningSum>(OpKind::kCumSum),
+      cumulative<Kind::kNumber, RunningProduct>(OpKind::kCumProd),
+      cumulative<Kind::kFloat, RunningLogSumExp>(OpKind::kCumLogSumExp),
   };
 }
 

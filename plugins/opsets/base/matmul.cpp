@@ -13,19 +13,20 @@ Dims batch_of(const TensorView& matrices) { return matrices.shape().first(matric
 int64_t rows_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 2]; }
 int64_t columns_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 1]; }
 
-void run_matmul(Node /*node*/, Call call) {
+void run_matmul(Node node, Call call) {
+const MatMul op(node);
   const TensorView out = call.output();
   const int64_t rows = rows_of(out);
   const int64_t columns = columns_of(out);
-  const int64_t k_size = columns_of(call.input(0));
+  const int64_t k_size = columns_of(call.input(op.a()));
   const Dims batch = batch_of(out);
   const sdk::LoopNest<2> matrices(batch,
-                                  {sdk::broadcast_strides(batch_of(call.input(0)), batch.size()),
-                                   sdk::broadcast_strides(batch_of(call.input(1)), batch.size())});
+                                  {sdk::broadcast_strides(batch_of(call.input(op.a())), batch.size()),
+                                   sdk::broadcast_strides(batch_of(call.input(op.b())), batch.size())});
   dispatch<Kind::kNumber>(out.dtype, [&]<class T>(T) {
     using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
-    const T* left = call.input(0).elements<const T>().data();
-    const T* right = call.input(1).elements<const T>().data();
+    const T* left = call.input(op.a()).elements<const T>().data();
+    const T* right = call.input(op.b()).elements<const T>().data();
     std::vector<Table<Sum>> sums_by_worker(sdk::host->num_workers());
     sdk::parallel_for(columns > 0 ? matrices.count() * rows : 0, [&](int64_t row, size_t worker) {
       const auto matrix = matrices.offsets(row / rows);
@@ -55,14 +56,18 @@ Type matmul_type(const TensorView& a, const TensorView& b) {
   return {a.dtype, shape};
 }
 
-Types infer_matmul(Node /*node*/, Inputs inputs) { return {matmul_type(inputs[0], inputs[1])}; }
+Types infer_matmul(Node node, Inputs inputs) {
+const auto [a, b] = real_operands(MatMul(node), inputs);
+return {matmul_type(a, b)};
+}
 
-Cost matmul_cost(Node /*node*/, Inputs inputs, const TensorView& output) {
-  return {static_cast<uint64_t>(output.size()) * columns_of(inputs[0]), "Matmul"};
+Cost matmul_cost(Node node, Inputs inputs, const TensorView& output) {
+const MatMul op(node);
+  return {static_cast<uint64_t>(output.size()) * columns_of(inputs[op.a()]), "Matmul"};
 }
 
 Ops matmul_ops() {
-  return {{.name = "matmul",
+  return {{.name = op_name(OpKind::kMatMul),
            .inputs = 2,
            .flags = HXR_OP_HAS_MACS,
            .infer = infer_matmul,

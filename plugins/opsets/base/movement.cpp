@@ -30,28 +30,32 @@ void copy_strided(Dims shape, const StridedView& from, const StridedView& to) {
 }
 
 Types infer_transpose(Node node, Inputs inputs) {
-  const std::vector<bool> listed = axes_of(node, inputs[0].rank);
-  require(std::ranges::count(listed, false) == 0, "the permutation must list every axis of ", inputs[0].shape(), ", but is ", node.ints("axes"));
-  return {{inputs[0].dtype, sdk::permuted(inputs[0].shape(), node.ints("axes"))}};
+const Transpose transpose(node);
+  const std::vector<bool> listed = axes_of(node, inputs[transpose.x()].rank);
+  require(std::ranges::count(listed, false) == 0, "the permutation must list every axis of ", inputs[transpose.x()].shape(), ", but is ", transpose.axes());
+  return {{inputs[transpose.x()].dtype, sdk::permuted(inputs[transpose.x()].shape(), transpose.axes())}};
 }
 
 void run_transpose(Node node, Call call) {
-  const Shape strides = sdk::row_major_strides(call.input(0).shape());
-  copy_strided(call.output().shape(), {call.input(0), sdk::permuted(strides, node.ints("axes"))},
+const Transpose transpose(node);
+  const Shape strides = sdk::row_major_strides(call.input(transpose.x()).shape());
+  copy_strided(call.output().shape(), {call.input(transpose.x()), sdk::permuted(strides, transpose.axes())},
        call.output());
 }
 
-Types infer_expand(Node /*node*/, Inputs inputs) {
-  const Shape target = inputs.extents(1);
-  if (!inputs[1].has_shape()) {
-    return {Type::of_unknown_rank(inputs[0].dtype)};
+Types infer_expand(Node node, Inputs inputs) {
+const Expand expand(node);
+  const Shape target = inputs.extents(expand.target());
+  if (!inputs[expand.target()].has_shape()) {
+    return {Type::of_unknown_rank(inputs[expand.x()].dtype)};
   }
-  return {{inputs[0].dtype, broadcast(inputs[0].shape(), target)}};
+  return {{inputs[expand.x()].dtype, broadcast(inputs[expand.x()].shape(), target)}};
 }
 
-void run_expand(Node /*node*/, Call call) {
+void run_expand(Node node, Call call) {
+const Expand expand(node);
   const Dims shape = call.output().shape();
-  copy_strided(shape, {call.input(0), sdk::broadcast_strides(call.input(0).shape(), shape.size())},
+  copy_strided(shape, {call.input(expand.x()), sdk::broadcast_strides(call.input(expand.x()).shape(), shape.size())},
        call.output());
 }
 
@@ -85,7 +89,7 @@ Types infer_concat(Node node, Inputs inputs) {
 }
 
 void run_concat(Node node, Call call) {
-  const int64_t axis = node.integer("axis");
+const int64_t axis = Concat(node).axis();
   StridedView target(call.output());
   for (size_t i = 0; i < node.num_inputs(); ++i) {
     copy_strided(call.input(i).shape(), call.input(i), target);
@@ -104,15 +108,16 @@ Shape even_parts(int64_t extent, int64_t parts) {
 }
 
 Types infer_split(Node node, Inputs inputs) {
-  const size_t axis = axis_of(node, inputs[0].rank);
-  const int64_t extent = inputs[0].dims[axis];
+const Split split(node);
+  const size_t axis = axis_of(node, inputs[split.x()].rank);
+  const int64_t extent = inputs[split.x()].dims[axis];
   const auto parts = static_cast<int64_t>(node.num_outputs());
-  Shape sizes = even_parts(inputs.has(1) ? HXR_UNKNOWN : extent, parts);
-  if (inputs.has(1) && inputs[1].has_elements()) {
-    sizes = inputs.extents(1);
+  Shape sizes = even_parts(inputs.has(split.sizes()) ? HXR_UNKNOWN : extent, parts);
+  if (inputs.has(split.sizes()) && inputs[split.sizes()].has_elements()) {
+    sizes = inputs.extents(split.sizes());
   }
   require(std::ssize(sizes) == parts, "the split needs a size for each of its ", parts, " outputs, but the sizes are ", sizes);
-  Types types(parts, inputs[0]);
+  Types types(parts, inputs[split.x()]);
   int64_t left = extent;
   for (int64_t i = 0; i < parts; ++i) {
     const bool known = is_known(left) && is_known(sizes[i]);
@@ -125,8 +130,9 @@ Types infer_split(Node node, Inputs inputs) {
 }
 
 void run_split(Node node, Call call) {
-  const int64_t axis = node.integer("axis");
-  StridedView source(call.input(0));
+const Split split(node);
+  const int64_t axis = split.axis();
+  StridedView source(call.input(split.x()));
   for (size_t i = 0; i < node.num_outputs(); ++i) {
     copy_strided(call.output(i).shape(), source, call.output(i));
     source.offset += call.output(i).dims[axis] * source.strides[axis];
@@ -134,49 +140,54 @@ void run_split(Node node, Call call) {
 }
 
 Types infer_slice(Node node, Inputs inputs) {
-  axes_of(node, inputs[0].rank);
-  const Dims axes = node.ints("axes");
-  Shape shape = inputs[0].copy_shape();
-  std::array<Shape, 3> bounds;
+const Slice op(node);
+  axes_of(node, inputs[op.x()].rank);
+  const Dims axes = op.axes();
+  Shape shape = inputs[op.x()].copy_shape();
+  const std::array operands{op.starts(), op.ends(), op.steps()};
+std::array<Shape, 3> bounds;
   for (size_t which = 0; which < bounds.size(); ++which) {
-    bounds[which] = inputs.extents(which + 1);
-    require(may_equal(inputs[which + 1].size(), std::ssize(axes)), "the starts, ends and steps must each have an entry for each of the axes ", axes, ", but one is ", bounds[which]);
+    bounds[which] = inputs.extents(operands[which]);
+    require(may_equal(inputs[operands[which]].size(), std::ssize(axes)), "the starts, ends and steps must each have an entry for each of the axes ", axes, ", but one is ", bounds[which]);
     bounds[which].resize(axes.size(), HXR_UNKNOWN);
   }
   for (size_t i = 0; i < axes.size(); ++i) {
     bool known = is_known(shape[axes[i]]);
     for (size_t which = 0; which < bounds.size(); ++which) {
-      known = known && (is_known(bounds[which][i]) || !inputs.is_partial(which + 1));
+      known = known && (is_known(bounds[which][i]) || !inputs.is_partial(operands[which].index()));
     }
     shape[axes[i]] =
         known ? slice_axis(shape[axes[i]], bounds[0][i], bounds[1][i], bounds[2][i]).count
               : HXR_UNKNOWN;
   }
-  return {{inputs[0].dtype, shape}};
+  return {{inputs[op.x()].dtype, shape}};
 }
 
 void run_slice(Node node, Call call) {
-  StridedView source(call.input(0));
-  source.offset = apply_slice(call.input(0).shape(), source.strides, node.ints("axes"),
-                              {call.input(1), call.input(2), call.input(3)});
+const Slice op(node);
+  StridedView source(call.input(op.x()));
+  source.offset = apply_slice(call.input(op.x()).shape(), source.strides, op.axes(),
+                              {call.input(op.starts()), call.input(op.ends()), call.input(op.steps())});
   copy_strided(call.output().shape(), source, call.output());
 }
 
 Types infer_update_slice(Node node, Inputs inputs) {
-  axes_of(node, inputs[0].rank);
-  require_same_dtype(inputs[0], inputs[4]);
-  return {inputs[0]};
+const Slice op(node);
+  axes_of(node, inputs[op.x()].rank);
+  require_same_dtype(inputs[op.x()], inputs[op.update()]);
+  return {inputs[op.x()]};
 }
 
 /// The bounds do not decide its shape, so a loop that fills a tensor needs only one instance.
 void run_update_slice(Node node, Call call) {
-  const TensorView update = call.input(4);
+const Slice op(node);
+  const TensorView update = call.input(op.update());
   const Shape shape = infer_slice(node, call.inputs())[0].shape;
   require(broadcast(shape, update.shape()) == shape, "the update must broadcast to the slice's shape ", shape, ", but is ", update.shape());
-  Pacer().copy_strided(call.input(0).data, call.output().bytes(), call.output().data);
+  Pacer().copy_strided(call.input(op.x()).data, call.output().bytes(), call.output().data);
   StridedView target(call.output());
-  target.offset = apply_slice(call.output().shape(), target.strides, node.ints("axes"),
-                              {call.input(1), call.input(2), call.input(3)});
+  target.offset = apply_slice(call.output().shape(), target.strides, op.axes(),
+                              {call.input(op.starts()), call.input(op.ends()), call.input(op.steps())});
   copy_strided(shape, {update, sdk::broadcast_strides(update.shape(), shape.size())}, target);
 }
 
@@ -184,32 +195,32 @@ void run_update_slice(Node node, Call call) {
 
 Ops movement_ops() {
   return {
-      {.name = "update_slice",
+      {.name = op_name(OpKind::kUpdateSlice),
        .inputs = 5,
        .attributes = "axes",
        .infer = infer_update_slice,
        .run = run_update_slice},
-      {.name = "transpose", .attributes = "axes", .infer = infer_transpose, .run = run_transpose},
-      {.name = "expand",
+      {.name = op_name(OpKind::kTranspose), .attributes = "axes", .infer = infer_transpose, .run = run_transpose},
+      {.name = op_name(OpKind::kExpand),
        .inputs = 2,
        .shape_inputs = input_mask(1),
        .moved_inputs = input_mask(0),
        .infer = infer_expand,
        .run = run_expand},
-      {.name = "concat",
+      {.name = op_name(OpKind::kConcat),
        .inputs = {1, HXR_UNLIMITED},
        .attributes = "axis",
        .moved_inputs = sdk::kAllInputs,
        .infer = infer_concat,
        .run = run_concat},
-      {.name = "split",
+      {.name = op_name(OpKind::kSplit),
        .inputs = {1, 2},
        .outputs = {1, HXR_UNLIMITED},
        .attributes = "axis",
        .shape_inputs = input_mask(1),
        .infer = infer_split,
        .run = run_split},
-      {.name = "slice",
+      {.name = op_name(OpKind::kSlice),
        .inputs = 4,
        .attributes = "axes",
        .shape_inputs = input_mask(1, 2, 3),

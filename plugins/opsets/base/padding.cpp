@@ -8,13 +8,14 @@ namespace hexrun::base {
 namespace {
 
 Types infer_pad(Node node, Inputs inputs) {
-  const PadMode mode = pad_mode_of(node);
-  require_same_dtype(inputs[0], inputs[2]);
-  require(inputs[2].rank == 0, "the padding value must be a scalar, but is ", inputs[2]);
-  Shape shape = inputs[0].copy_shape();
+const Pad pad(node);
+  const PadMode mode = pad.mode();
+  require_same_dtype(inputs[pad.x()], inputs[pad.fill()]);
+  require(inputs[pad.fill()].rank == 0, "the padding value must be a scalar, but is ", inputs[pad.fill()]);
+  Shape shape = inputs[pad.x()].copy_shape();
   const size_t rank = shape.size();
-  Shape pads = inputs.extents(1);
-  require(may_equal(inputs[1].size(), 2 * std::ssize(shape)), "the pads must have a start and an end for each axis of ", inputs[0], ", but are ", pads);
+  Shape pads = inputs.extents(pad.pads());
+  require(may_equal(inputs[pad.pads()].size(), 2 * std::ssize(shape)), "the pads must have a start and an end for each axis of ", inputs[pad.x()], ", but are ", pads);
   pads.resize(2 * rank, HXR_UNKNOWN);
   for (size_t i = 0; i < rank; ++i) {
     if (!is_known(shape[i]) || !is_known(pads[i]) || !is_known(pads[rank + i])) {
@@ -23,16 +24,17 @@ Types infer_pad(Node node, Inputs inputs) {
     }
     const PadAxis axis(shape[i], pads[i], pads[rank + i]);
     require(mode == PadMode::kConstant || axis.kept > 0 || axis.output == 0,
-            "mode '", node.string("mode"), "' needs elements to repeat, but axis ", i, " of ", inputs[0], " has none left");
+            "mode '", node.string("mode"), "' needs elements to repeat, but axis ", i, " of ", inputs[pad.x()], " has none left");
     shape[i] = axis.output;
   }
-  return {{inputs[0].dtype, shape}};
+  return {{inputs[pad.x()].dtype, shape}};
 }
 
 void run_pad(Node node, Call call) {
-  const TensorView x = call.input(0);
-  const Dims pads = call.input(1).elements<const int64_t>();
-  const PadMode mode = pad_mode_of(node);
+const Pad pad(node);
+  const TensorView x = call.input(pad.x());
+  const Dims pads = call.input(pad.pads()).elements<const int64_t>();
+  const PadMode mode = pad.mode();
   std::vector<PadAxis> axes;
   for (int64_t i = 0; i < x.rank; ++i) {
     axes.emplace_back(x.dims[i], pads[i], pads[x.rank + i]);
@@ -44,7 +46,7 @@ void run_pad(Node node, Call call) {
     for (size_t i = axes.size(); i-- > 0; position /= axes[i].output) {
       const int64_t source = axes[i].source(mode, position % axes[i].output);
       if (source < 0) {
-        return static_cast<const std::byte*>(call.input(2).data);
+        return static_cast<const std::byte*>(call.input(pad.fill()).data);
       }
       offset += (axes[i].first + source) * strides[i];
     }
@@ -58,7 +60,7 @@ void run_pad(Node node, Call call) {
 }  // namespace
 
 Ops padding_ops() {
-  return {{.name = "pad",
+  return {{.name = op_name(OpKind::kPad),
            .inputs = 3,
            .attributes = "mode",
            .shape_inputs = input_mask(1),

@@ -10,24 +10,25 @@ namespace hexrun::base {
 namespace {
 
 Window pooling_window(Node node, Inputs inputs) {
-  const Dims sizes = node.ints("window");
-  require(sizes.size() == spatial_axes(inputs[0]).size() && all_known(sizes), "the window must have a known size for each spatial axis of ", inputs[0], ", but is ", sizes);
-  return padded_window(node, sizes, inputs, 1);
+const Pool op(node);
+  const Dims sizes = op.kernel_shape();
+  require(sizes.size() == spatial_axes(inputs[op.x()]).size() && all_known(sizes), "the window must have a known size for each spatial axis of ", inputs[op.x()], ", but is ", sizes);
+  return padded_window(op, sizes, inputs, op.pads());
 }
 
 /// With `keep_partial`, the quotient is rounded toward zero or up, and no window is left out, even
 /// one that is larger than the padded input or that starts beyond it. An input that is one stride
 /// too short for any window gives an empty result.
-int64_t count_positions(Node node, const WindowAxis& window, int64_t extent) {
+int64_t count_positions(const Pool& op, const WindowAxis& window, int64_t extent) {
   if (!all_known(Shape{extent, window.before, window.after})) {
     return HXR_UNKNOWN;
   }
   const int64_t room = extent + window.before + window.after - window.span();
-  const bool keeps_partial = node.flag("keep_partial");
+  const bool keeps_partial = op.keep_partial();
   if (!keeps_partial && room / window.stride != -1) {
-    return window.positions(extent, node.flag("ceil_mode"));
+    return window.positions(extent, op.ceil_mode());
   }
-  const bool rounds_up = keeps_partial && node.flag("ceil_mode");
+  const bool rounds_up = keeps_partial && op.ceil_mode();
   const int64_t count = (room + (rounds_up ? window.stride - 1 : 0)) / window.stride + 1;
   require(count >= 0, "the window spans ", window.span(), " elements, but the padded input has only ", room + window.span());
   return count;
@@ -35,14 +36,15 @@ int64_t count_positions(Node node, const WindowAxis& window, int64_t extent) {
 
 template <Kind K>
 Types infer_pool(Node node, Inputs inputs) {
-  require_kind(inputs[0], K);
-  Shape shape = inputs[0].copy_shape();
+const Pool op(node);
+  require_kind(inputs[op.x()], K);
+  Shape shape = inputs[op.x()].copy_shape();
   size_t axis = 2;
   for (const WindowAxis& window : pooling_window(node, inputs)) {
-    shape[axis] = count_positions(node, window, shape[axis]);
+    shape[axis] = count_positions(op, window, shape[axis]);
     ++axis;
   }
-  return {{inputs[0].dtype, shape}};
+  return {{inputs[op.x()].dtype, shape}};
 }
 
 Cost pool_cost(Node node, Inputs inputs, const TensorView& output) {
@@ -52,16 +54,17 @@ Cost pool_cost(Node node, Inputs inputs, const TensorView& output) {
 /// Combines each window's cells, starting from `initial`. Its output is `finish(result, position)`.
 template <class T, class Combine, class Finish>
 void pool(Node node, Call call, T initial, const Combine& combine, const Finish& finish) {
+const Pool op(node);
   const auto out = call.output().elements<T>();
   if (out.empty()) {
     return;
   }
-  const Dims cells = spatial_axes(call.input(0));
+  const Dims cells = spatial_axes(call.input(op.x()));
   const Dims positions = spatial_axes(call.output());
   const int64_t area = count_elements(positions);
-  SlidingWindow taps(pooling_window(node, call.inputs()), positions, cells);
+  WindowTaps taps(pooling_window(node, call.inputs()), positions, cells);
   auto results = filled<std::conditional_t<std::is_floating_point_v<T>, double, T>>(area, initial);
-  const T* in = call.input(0).elements<const T>().data();
+  const T* in = call.input(op.x()).elements<const T>().data();
   Pacer pacer;
   for (auto next = out.begin(); next != out.end(); in += count_elements(cells)) {
     taps.for_each(
@@ -90,15 +93,16 @@ Types infer_arg_max_pool(Node node, Inputs inputs) {
 /// Gives the flat index, in the whole input, of each window's first maximum, or -1 if the window
 /// covers only padding.
 void run_arg_max_pool(Node node, Call call) {
+const Pool op(node);
   const auto out = call.output().elements<int64_t>();
   if (out.empty()) {
     return;
   }
-  const Dims cells = spatial_axes(call.input(0));
+  const Dims cells = spatial_axes(call.input(op.x()));
   const Dims positions = spatial_axes(call.output());
-  SlidingWindow taps(pooling_window(node, call.inputs()), positions, cells);
-  Table<double> in = filled<double>(call.input(0).size());
-  convert_elements(call.input(0), {HXR_F64, call.input(0).shape(), in.data()});
+  WindowTaps taps(pooling_window(node, call.inputs()), positions, cells);
+  Table<double> in = filled<double>(call.input(op.x()).size());
+  convert_elements(call.input(op.x()), {HXR_F64, call.input(op.x()).shape(), in.data()});
   const int64_t area = count_elements(positions);
   Pacer().for_each(std::ssize(out), [&](int64_t i) { out[i] = -1; });
   for (int64_t plane = 0; plane < std::ssize(out) / area; ++plane) {
@@ -112,14 +116,15 @@ void run_arg_max_pool(Node node, Call call) {
   }
 }
 
-/// Returns the number of taps that each output averages. SlidingWindow beyond the padding, which `ceil_mode`
+/// Returns the number of taps that each output averages. WindowTaps beyond the padding, which `ceil_mode`
 /// can add, never count.
 Table<double> divisors(Node node, Call call) {
+const Pool op(node);
   const Window window = pooling_window(node, call.inputs());
   Table<double> counts{1};
   for (size_t i = 0; i < window.size(); ++i) {
-    const int64_t extent = call.input(0).dims[i + 2];
-    const Range counted = node.flag("count_pads")
+    const int64_t extent = call.input(op.x()).dims[i + 2];
+    const Range counted = op.count_pads()
                               ? Range{-window[i].before, extent + window[i].after}
                               : Range{0, extent};
     const int64_t positions = call.output().dims[i + 2];
@@ -140,9 +145,9 @@ void run_average_pool(Node node, Call call) {
   });
 }
 
-Op pooling(const char* name, const char* attributes, Types (*infer)(Node, Inputs),
+Op pooling(OpKind kind, const char* attributes, Types (*infer)(Node, Inputs),
            void (*run)(Node, Call)) {
-  return {.name = name,
+  return {.name = op_name(kind),
           .inputs = 2,
           .attributes = attributes,
           .shape_inputs = input_mask(1),
@@ -155,11 +160,11 @@ Op pooling(const char* name, const char* attributes, Types (*infer)(Node, Inputs
 
 Ops pooling_ops() {
   return {
-      pooling("max_pool", "window strides dilations ceil_mode keep_partial",
+      pooling(OpKind::kMaxPool, "window strides dilations ceil_mode keep_partial",
               infer_pool<Kind::kNumber>, run_max_pool),
-      pooling("arg_max_pool", "window strides dilations ceil_mode", infer_arg_max_pool,
+      pooling(OpKind::kArgMaxPool, "window strides dilations ceil_mode", infer_arg_max_pool,
               run_arg_max_pool),
-      pooling("average_pool", "window strides dilations ceil_mode keep_partial count_pads",
+      pooling(OpKind::kAveragePool, "window strides dilations ceil_mode keep_partial count_pads",
               infer_pool<Kind::kFloat>, run_average_pool),
   };
 }

@@ -5,7 +5,7 @@
 // lies within [0, 1] holds probabilities.
 #include <cmath>
 #include <map>
-#include <set>
+
 
 #include "convert.hpp"
 #include "families.hpp"
@@ -65,11 +65,8 @@ bool comes_from(Value value, Value source, std::span<const std::string_view> ste
 
 /// Whether each element of its first output is one of its first input's, or lies between two.
 bool selects(Node node) {
-  static const std::set<std::string_view> names{
-      "cast",       "transpose",   "expand",   "gather_elements", "gather_nd", "reduce_max",
-      "reduce_min", "reduce_mean", "max_pool", "average_pool",    "split",     "top_k"};
-  return node.get()->definition->moved_inputs == input_mask(0) || names.contains(node.op()) ||
-         (node.is("resize") && node.string("mode") != "cubic");
+  using enum OpKind;
+return node.get()->definition->moved_inputs == input_mask(0) || is(node, kCast, kTranspose, kExpand, kGatherElements, kGatherNd, kReduceMax, kReduceMin, kReduceMean, kMaxPool, kAveragePool, kSplit, kTopK) || (is(node, kResize) && node.string("mode") != "cubic");
 }
 
 /// Gives an operand's bounds.
@@ -80,15 +77,16 @@ Interval unit_interval(Node /*node*/, const Bounds& /*of*/) { return kUnit; }
 
 /// A sum of probabilities is taken as one: it joins classes, or is about to become a mean.
 Interval of_sum(Node node, const Bounds& of) {
-  const Interval a = of(node.input(0));
-  const Interval b = of(node.input(1));
+const Binary op(node);
+  const Interval a = of(op.a());
+  const Interval b = of(op.b());
   const bool are_probabilities = starts_at_0_within_unit(a) && starts_at_0_within_unit(b);
   return {a.low + b.low, are_probabilities ? std::min(a.high + b.high, 1.0) : a.high + b.high};
 }
 
 /// The sum or the product of many.
 Interval of_total(Node node, const Bounds& of) {
-  const Interval x = of(node.input(0));
+  const Interval x = of(first_input(node));
   if (x.low < 0) {
     return {};
   }
@@ -96,34 +94,38 @@ Interval of_total(Node node, const Bounds& of) {
 }
 
 Interval of_weighted_total(Node node, const Bounds& of) {
-  const Interval terms = interval_product(of(node.input(0)), of(node.input(1)));
+const MatMul op(node);
+  const Interval terms = interval_product(of(op.a()), of(op.b()));
   return starts_at_0_within_unit(terms) ? kUnit : Interval();
 }
 
 /// x - log(sum(exp(x))) is never positive, however it is shifted for safety.
 Interval of_difference(Node node, const Bounds& of) {
+const Binary op(node);
   constexpr std::array<std::string_view, 3> kLogSumExp{"log", "reduce_sum", "exp"};
-  if (comes_from(node.input(1), node.input(0), kLogSumExp)) {
+  if (comes_from(op.b(), op.a(), kLogSumExp)) {
     return {.high = 0};
   }
-  const Interval a = of(node.input(0));
-  const Interval b = of(node.input(1));
+  const Interval a = of(op.a());
+  const Interval b = of(op.b());
   return {a.low - b.high, a.high - b.low};
 }
 
 /// A factor of 0 bounds a product, but makes no probability of the other.
 Interval of_product(Node node, const Bounds& of) {
-  const Interval bounds = interval_product(of(node.input(0)), of(node.input(1)));
+const Binary op(node);
+  const Interval bounds = interval_product(of(op.a()), of(op.b()));
   return bounds.low == bounds.high ? Interval() : bounds;
 }
 
 Interval of_quotient(Node node, const Bounds& of) {
-  const Interval a = of(node.input(0));
+const Binary op(node);
+  const Interval a = of(op.a());
   constexpr std::array<std::string_view, 1> kSum{"reduce_sum"};
-  if (a.low >= 0 && comes_from(node.input(1), node.input(0), kSum)) {
+  if (a.low >= 0 && comes_from(op.b(), op.a(), kSum)) {
     return kUnit;
   }
-  const Interval b = of(node.input(1));
+  const Interval b = of(op.b());
   if (b.low > 0) {
     return interval_product(a, {1 / b.high, 1 / b.low});
   }
@@ -131,49 +133,50 @@ Interval of_quotient(Node node, const Bounds& of) {
 }
 
 Interval of_exp(Node node, const Bounds& of) {
-  const Interval x = of(node.input(0));
+  const Interval x = of(first_input(node));
   return {std::exp(x.low), std::exp(x.high)};
 }
 
-Interval of_negation(Node node, const Bounds& of) { return interval_product(of(node.input(0)), {-1, -1}); }
+Interval of_negation(Node node, const Bounds& of) { return interval_product(of(first_input(node)), {-1, -1}); }
 
 Interval of_root(Node node, const Bounds& of) {
-  const Interval x = of(node.input(0));
+  const Interval x = of(first_input(node));
   return x.low >= 0 ? Interval{std::sqrt(x.low), std::sqrt(x.high)} : Interval();
 }
 
 Interval of_power(Node node, const Bounds& of) {
-  const Interval x = of(node.input(0));
-  return x.low >= 0 && x.high <= 1 && of(node.input(1)).low >= 0 ? kUnit : Interval();
+const Binary op(node);
+  const Interval x = of(op.a());
+  return x.low >= 0 && x.high <= 1 && of(op.b()).low >= 0 ? kUnit : Interval();
 }
 
 Interval of_relu(Node node, const Bounds& of) {
-  const Interval x = of(node.input(0));
+  const Interval x = of(first_input(node));
   return {std::max(x.low, 0.0), std::max(x.high, 0.0)};
 }
 
 Interval of_magnitude(Node node, const Bounds& of) {
-  const Interval x = of(node.input(0));
+  const Interval x = of(first_input(node));
   return {0, std::max(-x.low, x.high)};
 }
 
 Interval signed_unit(Node /*node*/, const Bounds& /*of*/) { return {-1, 1}; }
 
 Interval of_padded(Node node, const Bounds& of) {
-  return hull(of(node.input(0)), node.input(2) ? of(node.input(2)) : Interval{0, 0});
+const Pad op(node);
+  return hull(of(op.x()), op.fill() ? of(op.fill()) : Interval{0, 0});
 }
 
 Interval of_clamp(Node node, const Bounds& of) {
-  const Interval x = of(node.input(0));
-  const auto limit = [&](double end) {
-    return std::min(std::max(end, node.real("min")), node.real("max"));
-  };
+  const Interval x = of(first_input(node));
+  const ClampBounds bounds = *Activation(node).clamp_bounds();
+const auto limit = [&](double end) { return std::min(std::max(end, bounds.min), bounds.max); };
   return {limit(x.low), limit(x.high)};
 }
 
 Interval of_any(Node node, const Bounds& of) {
   Interval all{HUGE_VAL, -HUGE_VAL};
-  for (size_t i = node.is("where") ? 1 : 0; i < node.num_inputs(); ++i) {
+  for (size_t i = is(node, OpKind::kWhere) ? 1 : 0; i < node.num_inputs(); ++i) {
     all = hull(all, of(node.input(i)));
   }
   return all;
@@ -181,47 +184,32 @@ Interval of_any(Node node, const Bounds& of) {
 
 /// Quantising and dequantising only rounds a value, whatever moves its bytes in between.
 Interval of_dequantized(Node node, const Bounds& of) {
-  Node maker = node.input(0).producer();
+const Quantize op(node);
+  Node maker = op.x().producer();
   while (maker && maker.is(maker.op()) && selects(maker)) {
-    maker = maker.input(0).producer();
+    maker = first_input(maker).producer();
   }
-  const bool undoes = maker.is("quantize") && node.input(1).scalar() &&
-                      node.input(1).scalar() == maker.input(1).scalar();
-  return undoes ? of(maker.input(0)) : Interval();
+  const bool undoes = is(maker, OpKind::kQuantize) && op.scale().scalar() &&
+                      op.scale().scalar() == Quantize(maker).scale().scalar();
+  return undoes ? of(Quantize(maker).x()) : Interval();
+}
+
+/// Returns null for an operator that has no rule of its own.
+IntervalRule interval_rule(Node node) {
+using enum OpKind;
+using enum ActivationKind;
+static const std::map<std::string_view, IntervalRule> rules{
+{op_name(kSoftmax), unit_interval}, {op_name(kSigmoid), unit_interval}, {op_name(kHardSigmoid), unit_interval}, {op_name(kAdd), of_sum}, {op_name(kSub), of_difference}, {op_name(kMul), of_product}, {op_name(kDiv), of_quotient}, {op_name(kExp), of_exp}, {op_name(kNeg), of_negation}, {op_name(kSqrt), of_root}, {op_name(kClamp), of_clamp}, {op_name(kConcat), of_any}, {op_name(kMax), of_any}, {op_name(kMin), of_any}, {op_name(kWhere), of_any}, {op_name(kDequantize), of_dequantized}, {op_name(kReduceSum), of_total}, {op_name(kReduceProd), of_total}, {op_name(kCumSum), of_total}, {op_name(kCumProd), of_total}, {op_name(kMatMul), of_weighted_total}, {op_name(kPow), of_power}, {op_name(kRelu), of_relu}, {op_name(kAbs), of_magnitude}, {op_name(kTanh), signed_unit}, {op_name(kErf), signed_unit}, {op_name(kPad), of_padded},
+};
+const auto found = rules.find(node.op());
+return found != rules.end() ? found->second : nullptr;
 }
 
 Interval of_node(Node node, const Bounds& of) {
-  static const std::map<std::string_view, IntervalRule> rules{{"softmax", unit_interval},
-                                                      {"sigmoid", unit_interval},
-                                                      {"hard_sigmoid", unit_interval},
-                                                      {"add", of_sum},
-                                                      {"sub", of_difference},
-                                                      {"mul", of_product},
-                                                      {"div", of_quotient},
-                                                      {"exp", of_exp},
-                                                      {"neg", of_negation},
-                                                      {"sqrt", of_root},
-                                                      {"clamp", of_clamp},
-                                                      {"concat", of_any},
-                                                      {"max", of_any},
-                                                      {"min", of_any},
-                                                      {"where", of_any},
-                                                      {"dequantize", of_dequantized},
-                                                      {"reduce_sum", of_total},
-                                                      {"reduce_prod", of_total},
-                                                      {"cum_sum", of_total},
-                                                      {"cum_prod", of_total},
-                                                      {"matmul", of_weighted_total},
-                                                      {"pow", of_power},
-                                                      {"relu", of_relu},
-                                                      {"abs", of_magnitude},
-                                                      {"tanh", signed_unit},
-                                                      {"erf", signed_unit},
-                                                      {"pad", of_padded}};
-  if (const auto rule = rules.find(node.op()); rule != rules.end()) {
-    return rule->second(node, of);
-  }
-  return selects(node) ? of(node.input(0)) : Interval();
+if (const IntervalRule rule = interval_rule(node)) {
+return rule(node, of);
+}
+return selects(node) ? of(first_input(node)) : Interval();
 }
 
 class RangeSearch {
@@ -235,7 +223,7 @@ class RangeSearch {
     }
     const Node node = value.producer();
     if (!node || !node.is(node.op()) || depth > kMaxDepth || ++visits_ > kMaxVisits ||
-        (node.is("top_k") && value != node.output())) {
+        (is(node, OpKind::kTopK) && value != node.output())) {
       return {};
     }
     return of_node(node, [&](Value operand) { return bounds(operand, depth + 1); });

@@ -7,120 +7,107 @@
 #include <cmath>
 
 #include "checks.hpp"
-#include "common/quantized.hpp"
+
 
 namespace hexrun::base {
 namespace {
 
-/// Checks the scale and the zero that follow input `first`.
-void check_parameters(Inputs inputs, size_t first) {
-  const TensorView zero = inputs[first + 2];
-  require_kind(inputs[first + 1], Kind::kFloat);
-  require(!is_float(zero.dtype) && zero.dtype != HXR_BOOL, "the zero point must be an integer, but is ", zero);
-  require_broadcasts_to(inputs[first + 1].shape(), inputs[first].shape());
-  require_broadcasts_to(zero.shape(), inputs[first].shape());
+/// A tensor, with the scale and the zero point that belong to it.
+struct QuantizedTypes {
+TensorView x;
+TensorView scale;
+TensorView zero;
+};
+
+QuantizedTypes types_of(const Quantize& op, Inputs inputs) {
+return {inputs[op.x()], inputs[op.scale()], inputs[op.zero()]};
 }
 
-/// The type of the real numbers that input `first` stands for.
-TensorView real_type(Inputs inputs, size_t first) {
-  check_parameters(inputs, first);
-  require_same_dtype(inputs[first], inputs[first + 2]);
-  return {inputs[first + 1].dtype, inputs[first].shape()};
+void check_parameters(const QuantizedTypes& types) {
+const auto& [x, scale, zero] = types;
+require_kind(scale, Kind::kFloat);
+require(!is_float(zero.dtype) && zero.dtype != HXR_BOOL, "the zero point must be an integer, but is ", zero);
+require_broadcasts_to(scale.shape(), x.shape());
+require_broadcasts_to(zero.shape(), x.shape());
 }
 
-Types infer_quantize(Node /*node*/, Inputs inputs) {
-  check_parameters(inputs, 0);
-  require_same_dtype(inputs[0], inputs[1]);
-  return {{inputs[2].dtype, inputs[0].copy_shape()}};
+/// Returns the type of the real numbers that a tensor of integers stands for.
+TensorView real_type(const QuantizedTypes& types) {
+check_parameters(types);
+require_same_dtype(types.x, types.zero);
+return {types.scale.dtype, types.x.shape()};
+}
+
+Types infer_quantize(Node node, Inputs inputs) {
+const QuantizedTypes types = types_of(Quantize(node), inputs);
+check_parameters(types);
+require_same_dtype(types.x, types.scale);
+return {{types.zero.dtype, types.x.copy_shape()}};
+}
+
+Types infer_dequantize(Node node, Inputs inputs) {
+return {real_type(types_of(Quantize(node), inputs))};
 }
 
 /// A NaN becomes the least integer.
 Values lower_quantize(Node node, Builder builder) {
-  const Term x(builder, node.input(0));
-  const Term zero(builder, node.input(2));
-  const Term whole = (x / node.input(1)).apply("round") + zero.as(x.dtype());
+const Quantize op(node);
+  const Term x(builder, op.x());
+  const Term zero(builder, op.zero());
+  const Term whole = (x / op.scale()).apply("round") + zero.as(x.dtype());
   return {whole.with("equal", whole).select(whole, whole.number(-INFINITY)).as(zero.dtype())};
 }
 
 Values lower_dequantize(Node node, Builder builder) {
-  const Value scale = node.input(1);
-  const auto real = [&](size_t index) {
-    return Term(builder, node.input(index)).as(scale.dtype());
-  };
-  return {(real(0) - real(2)) * scale};
+const Quantize op(node);
+const auto real = [&](Value integers) { return Term(builder, integers).as(op.scale().dtype()); };
+return {(real(op.x()) - real(op.zero())) * op.scale()};
 }
 
-Value dequantized(Node node, Builder builder, size_t first) {
-  return builder.op("dequantize",
-                    {node.input(first), node.input(first + 1), node.input(first + 2)});
+/// Returns the real input and the real weights.
+Values dequantized_operands(const Linear& op, Builder builder) {
+return {builder.op("dequantize", {op.x(), op.x_scale(), op.x_zero()}), builder.op("dequantize", {op.weights(), op.weight_scale(), op.weight_zero()})};
 }
 
 Values lower_quantized_conv(Node node, Builder builder) {
-  return {builder.op(
-      "conv",
-      {dequantized(node, builder, kQuantizedInput), dequantized(node, builder, kQuantizedWeights),
-       node.input(kQuantizedPads), node.input(kQuantizedBias)},
-      convolution_attributes(node))};
+const Conv conv(node);
+Values operands = dequantized_operands(conv, builder);
+operands.insert(operands.end(), {conv.pads(), conv.bias()});
+return {builder.op("conv", operands, convolution_attributes(conv))};
 }
 
 Values lower_quantized_matmul(Node node, Builder builder) {
-  return {builder.op("matmul", {dequantized(node, builder, kQuantizedInput),
-                                dequantized(node, builder, kQuantizedWeights)})};
+return {builder.op("matmul", dequantized_operands(MatMul(node), builder))};
 }
 
-/// The inputs that the plain operator would have.
-class RealInputs {
- public:
-  explicit RealInputs(Inputs inputs)
-      : tensors_{real_type(inputs, kQuantizedInput), real_type(inputs, kQuantizedWeights)} {
-    for (const size_t i : {kQuantizedPads, kQuantizedBias}) {
-      if (inputs.has(i)) {
-        tensors_[i - kQuantizedPads + 2] = inputs[i];
-      }
-    }
-    std::ranges::transform(tensors_, pointers_.begin(),
-                           [](const TensorView& one) { return one.has_rank() ? &one : nullptr; });
-  }
 
-  Inputs get() const { return {pointers_.data(), pointers_.size()}; }
 
- private:
-  std::array<TensorView, 4> tensors_;
-  std::array<const hxr_tensor*, 4> pointers_{};
-};
 
-template <Types (*Infer)(Node, Inputs), Cost (*Count)(Node, Inputs, const TensorView&)>
-Op quantized_op(Op op) {
-  op.flags = HXR_OP_HAS_MACS;
-  op.infer = [](Node node, Inputs inputs) { return Infer(node, RealInputs(inputs).get()); };
-  op.cost = [](Node node, Inputs inputs, const TensorView& output) {
-    return Count(node, RealInputs(inputs).get(), output);
-  };
-  return op;
-}
 
 }  // namespace
 
+RealOperands real_operands(const Linear& op, Inputs inputs) {
+if (!op.is_quantized()) {
+return {inputs[op.x()], inputs[op.weights()]};
+}
+return {real_type({inputs[op.x()], inputs[op.x_scale()], inputs[op.x_zero()]}), real_type({inputs[op.weights()], inputs[op.weight_scale()], inputs[op.weight_zero()]})};
+}
+
 Ops quantization_ops() {
   return {
-      {.name = "quantize",
+      {.name = op_name(OpKind::kQuantize),
        .inputs = 3,
        .infer = infer_quantize,
        .lower = lower_quantize,
        .cost = named_cost},
-      {.name = "dequantize",
+      {.name = op_name(OpKind::kDequantize),
        .inputs = 3,
        .flags = HXR_OP_FOLDS_LATE,
-       .infer = [](Node, Inputs inputs) { return Types{real_type(inputs, 0)}; },
+       .infer = infer_dequantize,
        .lower = lower_dequantize,
        .cost = named_cost},
-      quantized_op<infer_convolution, convolution_cost>({.name = "quantized_conv",
-                                                    .inputs = {7, 8},
-                                                    .attributes = "strides dilations groups",
-                                                    .shape_inputs = input_mask(+kQuantizedPads),
-                                                    .lower = lower_quantized_conv}),
-      quantized_op<infer_matmul, matmul_cost>(
-          {.name = "quantized_matmul", .inputs = 6, .lower = lower_quantized_matmul}),
+      {.name = op_name(OpKind::kQuantizedConv), .inputs = {7, 8}, .attributes = "strides dilations groups", .flags = HXR_OP_HAS_MACS, .shape_inputs = input_mask(6), .infer = infer_convolution, .lower = lower_quantized_conv, .cost = convolution_cost},
+      {.name = op_name(OpKind::kQuantizedMatMul), .inputs = 6, .flags = HXR_OP_HAS_MACS, .infer = infer_matmul, .lower = lower_quantized_matmul, .cost = matmul_cost},
   };
 }
 

@@ -7,18 +7,20 @@
 namespace hexrun::base {
 namespace {
 
-Types infer_random(Node /*node*/, Inputs inputs) {
-  return {inputs[0].has_shape() ? Type(HXR_F32, inputs.extents(0))
+Types infer_random(Node node, Inputs inputs) {
+const Random op(node);
+  return {inputs[op.shape()].has_shape() ? Type(HXR_F32, inputs.extents(op.shape()))
                                 : Type::of_unknown_rank(HXR_F32)};
 }
 
 /// With a seed, every run gives the same numbers, on every machine. Each iteration of a loop has
 /// its own stream, unless it `repeats`; the odd multiplier keeps those of neighbouring seeds apart.
 void run_random(Node node, Call call) {
+const Random op(node);
   constexpr int kDigits = 24;
   constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-  const uint64_t stream = node.flag("repeats") ? 0 : call.iteration();
-  std::mt19937_64 engine(node.has("seed") ? node.integer("seed") + stream * kGoldenRatio
+  const uint64_t stream = op.repeats() ? 0 : call.iteration();
+  std::mt19937_64 engine(op.seed() ? *op.seed() + stream * kGoldenRatio
                                           : std::random_device()());
   std::ranges::generate(call.output().elements<float>(), [&] {
     return static_cast<float>(engine() >> (64 - kDigits)) / (1 << kDigits);
@@ -43,7 +45,7 @@ Values lower_normal(Node node, Builder builder) {
 
 Ops random_ops() {
   return {
-      {.name = "random",
+      {.name = op_name(OpKind::kRandom),
        .attributes = "seed repeats",
        .flags = HXR_OP_RANDOM,
        .shape_inputs = input_mask(0),

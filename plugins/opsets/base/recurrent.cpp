@@ -6,35 +6,37 @@
 namespace hexrun::base {
 namespace {
 
-using enum Recurrence::Operand;
+
 
 Types infer_recurrent(Node node, Inputs inputs) {
-  require_kind(inputs[kTerms], Kind::kFloat);
-  require(inputs[kWeights].rank == 2 && inputs[kSpans].rank > 0,
-          "the recurrent weights must be a matrix and the sequence spans a list, but they are ", inputs[kWeights], " and ", inputs[kSpans]);
-  const int64_t hidden = inputs[kWeights].dims[0];
+const Recurrent op(node);
+  require_kind(inputs[op.terms()], Kind::kFloat);
+  require(inputs[op.weights()].rank == 2 && inputs[op.spans()].rank > 0,
+          "the recurrent weights must be a matrix and the sequence spans a list, but they are ", inputs[op.weights()], " and ", inputs[op.spans()]);
+  const int64_t hidden = inputs[op.weights()].dims[0];
   const int64_t width = count_elements(Shape{Recurrence(node).num_gates(), hidden});
-  const int64_t sequences = inputs[kSpans].dims[0];
-  const auto expect = [&](Recurrence::Operand operand, std::string_view name, const Shape& shape) {
-    const TensorView expected(operand == kSpans ? HXR_I64 : inputs[kTerms].dtype, shape);
+  const int64_t sequences = inputs[op.spans()].dims[0];
+  const auto expect = [&](const sdk::Operand& operand, std::string_view name, const Shape& shape) {
+    const TensorView expected(operand.index() == op.spans().index() ? HXR_I64 : inputs[op.terms()].dtype, shape);
     require(inputs[operand].dtype == expected.dtype && may_match(inputs[operand].shape(), shape),
             "the ", name, " must be ", expected, ", but is ", inputs[operand]);
   };
-  expect(kTerms, "input", {HXR_UNKNOWN, width});
-  expect(kWeights, "recurrent weight matrix", {hidden, width});
-  expect(kBias, "bias", {width});
-  expect(kSpans, "list of sequence spans", inputs[kSpans].rank == 1 ? Shape{sequences} : Shape{sequences, 2});
-  expect(kState, "initial hidden state", {sequences, hidden});
-  expect(kMemory, "initial cell state", {sequences, hidden});
-  if (inputs.has(kPeepholes)) {
-    expect(kPeepholes, "list of peephole weights", {count_elements(Shape{3, hidden})});
+  expect(op.terms(), "input", {HXR_UNKNOWN, width});
+  expect(op.weights(), "recurrent weight matrix", {hidden, width});
+  expect(op.bias(), "bias", {width});
+  expect(op.spans(), "list of sequence spans", inputs[op.spans()].rank == 1 ? Shape{sequences} : Shape{sequences, 2});
+  expect(op.first_state(), "initial hidden state", {sequences, hidden});
+  expect(op.first_cell_state(), "initial cell state", {sequences, hidden});
+  if (inputs.has(op.peepholes())) {
+    expect(op.peepholes(), "list of peephole weights", {count_elements(Shape{3, hidden})});
   }
-  const Type state(inputs[kTerms].dtype, {sequences, hidden});
-  return {{state.dtype, {inputs[kTerms].dims[0], hidden}}, state, state};
+  const Type state(inputs[op.terms()].dtype, {sequences, hidden});
+  return {{state.dtype, {inputs[op.terms()].dims[0], hidden}}, state, state};
 }
 
 Cost recurrent_cost(Node node, Inputs inputs, const TensorView& output) {
-  return {static_cast<uint64_t>(output.dims[0]) * inputs[kWeights].size(),
+const Recurrent op(node);
+  return {static_cast<uint64_t>(output.dims[0]) * inputs[op.weights()].size(),
           std::string(node.string("cell"))};
 }
 
@@ -67,29 +69,30 @@ struct PlainMath {
 };
 
 void run_recurrent(Node node, Call call) {
+const Recurrent op(node);
   const Recurrence recurrence(node);
-  const Shape spans = Recurrence::spans_of(call.input(kSpans), call.output().dims[0]);
+  const Shape spans = Recurrence::spans_of(call.input(op.spans()), call.output().dims[0]);
   const int64_t hidden = call.output().dims[1];
   const int64_t width = recurrence.num_gates() * hidden;
   dispatch<Kind::kFloat>(call.output().dtype, [&]<class T>(T) {
-    const auto in = [&](Recurrence::Operand operand) {
+    const auto in = [&](const sdk::Operand& operand) {
       return call.input(operand).elements<const T>();
     };
     const auto out = [&](size_t index) { return call.output(index).elements<T>(); };
     std::ranges::fill(out(0), 0);
-    std::ranges::copy(in(kState), out(1).begin());
-    std::ranges::copy(in(kMemory), out(2).begin());
-    const PlainMath<T> math{in(kWeights).data(), in(kBias).data(), hidden, width,
+    std::ranges::copy(in(op.first_state()), out(1).begin());
+    std::ranges::copy(in(op.first_cell_state()), out(2).begin());
+    const PlainMath<T> math{in(op.weights()).data(), in(op.bias()).data(), hidden, width,
                             recurrence.leading_gates() * hidden};
     Table<T> sums = filled<T>(std::ssize(spans) / 2 * width);
-    const T* peepholes = call.inputs().has(kPeepholes) ? in(kPeepholes).data() : nullptr;
-    recurrence.run<T>(math, {spans, hidden, in(kTerms).data(), out(0).data(), out(1).data(),
+    const T* peepholes = call.inputs().has(op.peepholes()) ? in(op.peepholes()).data() : nullptr;
+    recurrence.run<T>(math, {spans, hidden, in(op.terms()).data(), out(0).data(), out(1).data(),
                              out(2).data(), peepholes, sums.data()});
   });
 }
 
-Op recurrent(const char* name) {
-  return {.name = name,
+Op recurrent(OpKind kind) {
+return {.name = op_name(kind),
           .inputs = {6, 7},
           .outputs = 3,
           .attributes =
@@ -103,6 +106,6 @@ Op recurrent(const char* name) {
 
 }  // namespace
 
-Ops recurrent_ops() { return {recurrent("recurrent"), recurrent("general_recurrent")}; }
+Ops recurrent_ops() { return {recurrent(OpKind::kRecurrent), recurrent(OpKind::kGeneralRecurrent)}; }
 
 }  // namespace hexrun::base

@@ -22,8 +22,9 @@ Shape reduced_shape(Node node, Dims shape, bool keep_dims) {
 
 template <Kind K>
 Types infer_reduction(Node node, Inputs inputs) {
-  require_kind(inputs[0], K);
-  return {{inputs[0].dtype, reduced_shape(node, inputs[0].shape(), node.flag("keep_dims"))}};
+const Reduce op(node);
+  require_kind(inputs[op.x()], K);
+  return {{inputs[op.x()].dtype, reduced_shape(node, inputs[op.x()].shape(), op.keep_dims())}};
 }
 
 /// Sums are accumulated in 64 bits, so that the reference is more exact than the backends that are
@@ -74,12 +75,13 @@ using Min = Extreme<T, false>;
 
 template <Kind K, template <class> class Accumulator>
 void run_reduction(Node node, Call call) {
-  const Dims shape = call.input(0).shape();
+const Reduce op(node);
+  const Dims shape = call.input(op.x()).shape();
   const sdk::LoopNest<2> loops(
       shape, {sdk::row_major_strides(shape),
               sdk::broadcast_strides(reduced_shape(node, shape, true), shape.size())});
-  dispatch<K>(call.input(0).dtype, [&]<class T>(T) {
-    const auto in = call.input(0).elements<const T>();
+  dispatch<K>(call.input(op.x()).dtype, [&]<class T>(T) {
+    const auto in = call.input(op.x()).elements<const T>();
     const auto out = call.output().elements<T>();
     auto partial = filled<Accumulator<T>>(std::ssize(out));
     Pacer pacer;
@@ -90,8 +92,8 @@ void run_reduction(Node node, Call call) {
 }
 
 template <Kind K, template <class> class Accumulator>
-Op reduction(const char* name) {
-  return {.name = name,
+Op reduction(OpKind kind) {
+return {.name = op_name(kind),
           .attributes = "axes keep_dims",
           .infer = infer_reduction<K>,
           .cost = named_cost,
@@ -102,11 +104,11 @@ Op reduction(const char* name) {
 
 Ops reduction_ops() {
   return {
-      reduction<Kind::kNumber, Sum>("reduce_sum"),
-      reduction<Kind::kNumber, Mean>("reduce_mean"),
-      reduction<Kind::kNumber, Product>("reduce_prod"),
-      reduction<Kind::kAny, Max>("reduce_max"),
-      reduction<Kind::kAny, Min>("reduce_min"),
+      reduction<Kind::kNumber, Sum>(OpKind::kReduceSum),
+      reduction<Kind::kNumber, Mean>(OpKind::kReduceMean),
+      reduction<Kind::kNumber, Product>(OpKind::kReduceProd),
+      reduction<Kind::kAny, Max>(OpKind::kReduceMax),
+      reduction<Kind::kAny, Min>(OpKind::kReduceMin),
   };
 }
 

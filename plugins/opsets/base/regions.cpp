@@ -81,31 +81,33 @@ void pool_plane(const T* plane, int64_t width, const RoiTaps& rows, const RoiTap
 }
 
 Types infer_roi_align(Node node, Inputs inputs) {
-  const TensorView x = inputs[0];
-  const Dims sizes = node.ints("sizes");
+const RoiAlign op(node);
+  const TensorView x = inputs[op.x()];
+  const Dims sizes = op.sizes();
   require_kind(x, Kind::kFloat);
-  require_kind(inputs[1], Kind::kFloat);
-  require_indices(inputs[2]);
-  require(x.rank == 4 && inputs[1].rank == 2 && may_equal(inputs[1].dims[1], 4) &&
-              inputs[2].rank == 1 && may_equal(inputs[1].dims[0], inputs[2].dims[0]),
-          "the inputs must be [batch, channels, height, width], [boxes, 4] and an image index for each box, but are ", x, ", ", inputs[1], " and ", inputs[2]);
+  require_kind(inputs[op.boxes()], Kind::kFloat);
+  require_indices(inputs[op.images()]);
+  require(x.rank == 4 && inputs[op.boxes()].rank == 2 && may_equal(inputs[op.boxes()].dims[1], 4) &&
+              inputs[op.images()].rank == 1 && may_equal(inputs[op.boxes()].dims[0], inputs[op.images()].dims[0]),
+          "the inputs must be [batch, channels, height, width], [boxes, 4] and an image index for each box, but are ", x, ", ", inputs[op.boxes()], " and ", inputs[op.images()]);
   require(sizes.size() == 2 && std::ranges::min(sizes) > 0, "the output size must be a positive height and width, but is ", sizes);
-  return {{x.dtype, {inputs[1].dims[0], x.dims[1], sizes[0], sizes[1]}}};
+  return {{x.dtype, {inputs[op.boxes()].dims[0], x.dims[1], sizes[0], sizes[1]}}};
 }
 
 void run_roi_align(Node node, Call call) {
-  const TensorView x = call.input(0);
+const RoiAlign op(node);
+  const TensorView x = call.input(op.x());
   const Dims shape = call.output().shape();
-  Table<float> corners = filled<float>(call.input(1).size());
-  convert_elements(call.input(1), {HXR_F32, call.input(1).shape(), corners.data()});
-  const Indices images(call.input(2));
-  const auto scale = static_cast<float>(node.real("scale"));
-  const bool aligned = node.flag("aligned");
+  Table<float> corners = filled<float>(call.input(op.boxes()).size());
+  convert_elements(call.input(op.boxes()), {HXR_F32, call.input(op.boxes()).shape(), corners.data()});
+  const Indices images(call.input(op.images()));
+  const auto scale = static_cast<float>(op.scale());
+  const bool aligned = op.aligned();
   const auto taps = [&](float from, float to, size_t axis) {
     const float length = to * scale - from * scale;
     return RoiTaps({from * scale - (aligned ? 0.5F : 0), aligned ? length : std::max(length, 1.0F),
                  shape[axis], x.dims[axis]},
-                node.integer("sampling_ratio"));
+                op.sampling_ratio());
   };
   for (int64_t box = 0; box < shape[0]; ++box) {
     sdk::stop_if_cancelled();
@@ -113,7 +115,7 @@ void run_roi_align(Node node, Call call) {
     const RoiTaps rows = taps(corners[4 * box + 1], corners[4 * box + 3], 2);
     const RoiTaps columns = taps(corners[4 * box], corners[4 * box + 2], 3);
     dispatch<Kind::kFloat>(x.dtype, [&]<class T>(T) {
-      const auto pool = node.flag("largest") ? pool_plane<true, T> : pool_plane<false, T>;
+      const auto pool = op.largest() ? pool_plane<true, T> : pool_plane<false, T>;
       const T* planes = x.elements<const T>().data();
       T* out = call.output().elements<T>().data();
       sdk::parallel_for(shape[1], [&](int64_t channel, size_t) {
@@ -127,7 +129,7 @@ void run_roi_align(Node node, Call call) {
 }  // namespace
 
 Ops region_ops() {
-  return {{.name = "roi_align",
+  return {{.name = op_name(OpKind::kRoiAlign),
            .inputs = 3,
            .attributes = "sizes scale sampling_ratio aligned largest",
            .infer = infer_roi_align,

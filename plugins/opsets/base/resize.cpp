@@ -8,27 +8,28 @@ namespace hexrun::base {
 namespace {
 
 Types infer_resize(Node node, Inputs inputs) {
-  const TensorView target = inputs[1];
-  const Dims axes = node.ints("axes");
-  axes_of(node, inputs[0].rank);
-  supported_if(Resampling(node).is_nearest() || is_float(inputs[0].dtype), "interpolating ",
-               name_of(inputs[0].dtype), " is not implemented");
+const Resize op(node);
+  const TensorView target = inputs[op.target()];
+  const Dims axes = op.axes();
+  axes_of(node, inputs[op.x()].rank);
+  supported_if(Resampling(node).is_nearest() || is_float(inputs[op.x()].dtype), "interpolating ",
+               name_of(inputs[op.x()].dtype), " is not implemented");
   require((target.dtype == HXR_I64 || target.dtype == HXR_F32) && target.rank == 1 &&
               may_equal(target.size(), std::ssize(axes)),
           "the target must be a list of ", axes.size(), " sizes (i64) or scales (f32), but is ", target);
-  if (inputs.has(2)) {
-require(inputs[2].dtype == HXR_F32 && may_equal(inputs[2].size(), 2 * std::ssize(axes)), "the region of interest must be f32, with a start and an end for each of ", axes.size(), " axes, but is ", inputs[2]);
+  if (inputs.has(op.region())) {
+require(inputs[op.region()].dtype == HXR_F32 && may_equal(inputs[op.region()].size(), 2 * std::ssize(axes)), "the region of interest must be f32, with a start and an end for each of ", axes.size(), " axes, but is ", inputs[op.region()]);
 }
   const bool stretches = fit_of(node) == ResizeFit::kStretch;
   const bool by_size = target.has_elements() && target.dtype == HXR_I64;
-  Shape shape = inputs[0].copy_shape();
+  Shape shape = inputs[op.x()].copy_shape();
   if (target.has_elements() && all_known(sdk::permuted(shape, axes)) &&
       (!by_size || all_known(target.elements<const int64_t>()))) {
     const std::vector<ResizeAxis> resized = resize_axes(node, shape, target);
     for (size_t i = 0; i < axes.size(); ++i) {
       shape[axes[i]] = resized[i].output;
     }
-    return {{inputs[0].dtype, shape}};
+    return {{inputs[op.x()].dtype, shape}};
   }
   for (size_t i = 0; i < axes.size(); ++i) {
     int64_t& extent = shape[axes[i]];
@@ -40,7 +41,7 @@ require(inputs[2].dtype == HXR_F32 && may_equal(inputs[2].size(), 2 * std::ssize
       extent = ResizeAxis::by_scale(extent, target.elements<const float>()[i]).output;
     }
   }
-  return {{inputs[0].dtype, shape}};
+  return {{inputs[op.x()].dtype, shape}};
 }
 
 /// `inner` is the number of elements between neighbours along the axis.
@@ -69,27 +70,28 @@ void resample(std::span<const T> in, const Resampling& resampling, const ResizeA
 }
 
 void run_resize(Node node, Call call) {
+const Resize op(node);
   if (call.output().size() == 0) {
     return;
   }
   const Resampling resampling(node);
-  const Dims axes = node.ints("axes");
+  const Dims axes = op.axes();
   const std::vector<ResizeAxis> resized =
-      resize_axes(node, call.input(0).shape(), call.input(1),
-                  call.inputs().has(2) ? call.input(2) : TensorView());
+      resize_axes(node, call.input(op.x()).shape(), call.input(op.target()),
+                  call.inputs().has(op.region()) ? call.input(op.region()) : TensorView());
   // The axes that shrink go first, so that no step is larger than both the input and the output.
   sdk::Order order = sdk::row_major(axes.size());
   std::ranges::stable_partition(order,
                                 [&](size_t i) { return resized[i].output < resized[i].input; });
   dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
-    std::span<const T> values = call.input(0).elements<const T>();
+    std::span<const T> values = call.input(op.x()).elements<const T>();
     sdk::HostMemory<T> held;
-    Shape shape = call.input(0).copy_shape();
+    Shape shape = call.input(op.x()).copy_shape();
     for (const size_t i : order) {
       shape[axes[i]] = resized[i].output;
       sdk::HostMemory<T> next = sdk::allocate<T>(count_elements(shape));
       resample(values, resampling, resized[i], count_elements(Dims(shape).subspan(axes[i] + 1)),
-               node.real("fill", 0), next.get());
+               op.fill(), next.get());
       held = std::move(next);
       values = std::span(held.get(), count_elements(shape));
     }
@@ -101,7 +103,7 @@ void run_resize(Node node, Call call) {
 
 Ops resize_ops() {
   return {
-      {.name = "resize",
+      {.name = op_name(OpKind::kResize),
        .inputs = {2, 3},
        .attributes = "axes mode coordinates rounding cubic_a antialias exclude_outside fit fill",
        .shape_inputs = input_mask(1, 2),

@@ -34,12 +34,13 @@ T combine(Reduction reduction, T old, T update) {
 
 /// The updates are runs of `length` elements, and `starts` says where each goes. They go in order.
 void scatter(Node node, Call call, Dims starts, int64_t length) {
+const Scatter op(node);
   const Reduction reduction = reduction_of(node);
   Pacer pacer;
-  pacer.copy(call.input(0).data, call.output().bytes(), call.output().data);
+  pacer.copy(call.input(op.x()).data, call.output().bytes(), call.output().data);
   dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
     const std::span<T> out = call.output().elements<T>();
-    const T* update = call.input(2).elements<const T>().data();
+    const T* update = call.input(op.updates()).elements<const T>().data();
     const auto apply = [&](T& element) { element = combine(reduction, element, *update++); };
     if (length == 1) {
       pacer.for_each(std::ssize(starts), [&](int64_t i) { apply(out[starts[i]]); });
@@ -52,24 +53,27 @@ void scatter(Node node, Call call, Dims starts, int64_t length) {
 }
 
 void check_operands(Node node, Inputs inputs, const Shape& of_updates) {
+const Scatter op(node);
   reduction_of(node);
-  require_indices(inputs[1]);
-  require_same_dtype(inputs[0], inputs[2]);
-  require(may_match(inputs[2].shape(), of_updates), "the updates must be ", of_updates, ", but are ", inputs[2].shape());
+  require_indices(inputs[op.indices()]);
+  require_same_dtype(inputs[op.x()], inputs[op.updates()]);
+  require(may_match(inputs[op.updates()].shape(), of_updates), "the updates must be ", of_updates, ", but are ", inputs[op.updates()].shape());
 }
 
 Types infer_scatter_elements(Node node, Inputs inputs) {
-  check_operands(node, inputs, inputs[1].copy_shape());
-  require_along_axis(inputs[1], inputs[0], axis_of(node, inputs[0].rank));
-  return {inputs[0]};
+const Scatter op(node);
+  check_operands(node, inputs, inputs[op.indices()].copy_shape());
+  require_along_axis(inputs[op.indices()], inputs[op.x()], axis_of(node, inputs[op.x()].rank));
+  return {inputs[op.x()]};
 }
 
 void run_scatter_elements(Node node, Call call) {
-  const Dims whole = call.input(0).shape();
-  const Dims shape = call.input(1).shape();
-  const size_t axis = node.integer("axis");
-  const Indices indices(call.input(1));
-  Table<int64_t> starts = filled<int64_t>(call.input(1).size());
+const Scatter op(node);
+  const Dims whole = call.input(op.x()).shape();
+  const Dims shape = call.input(op.indices()).shape();
+  const size_t axis = op.axis();
+  const Indices indices(call.input(op.indices()));
+  Table<int64_t> starts = filled<int64_t>(call.input(op.indices()).size());
   Shape strides = sdk::row_major_strides(whole);
   const int64_t step = std::exchange(strides[axis], 0);
   const sdk::LoopNest<2> loops(shape, {sdk::row_major_strides(shape), strides});
@@ -81,26 +85,28 @@ void run_scatter_elements(Node node, Call call) {
 
 /// The last axis of the indices holds tuples, which index the first axes.
 Types infer_scatter_nd(Node node, Inputs inputs) {
-  const Dims whole = inputs[0].shape();
-  Shape shape = inputs[1].copy_shape();
+const Scatter op(node);
+  const Dims whole = inputs[op.x()].shape();
+  Shape shape = inputs[op.indices()].copy_shape();
   require(!shape.empty(), "the indices must have rank 1 or more, but are a scalar");
   const int64_t tuple =
-      is_known(shape.back()) ? shape.back() : inputs[0].rank + inputs[1].rank - 1 - inputs[2].rank;
-  require(tuple >= 0 && tuple <= inputs[0].rank, "the last dimension of the indices must be at most the rank of the data ", whole, ", but the indices are ", shape);
+      is_known(shape.back()) ? shape.back() : inputs[op.x()].rank + inputs[op.indices()].rank - 1 - inputs[op.updates()].rank;
+  require(tuple >= 0 && tuple <= inputs[op.x()].rank, "the last dimension of the indices must be at most the rank of the data ", whole, ", but the indices are ", shape);
   shape.pop_back();
   shape.insert(shape.end(), whole.begin() + tuple, whole.end());
   check_operands(node, inputs, shape);
-  return {inputs[0]};
+  return {inputs[op.x()]};
 }
 
 void run_scatter_nd(Node node, Call call) {
-  const Dims whole = call.input(0).shape();
-  const Dims shape = call.input(1).shape();
-  const Indices indices(call.input(1));
+const Scatter op(node);
+  const Dims whole = call.input(op.x()).shape();
+  const Dims shape = call.input(op.indices()).shape();
+  const Indices indices(call.input(op.indices()));
   const Shape strides = sdk::row_major_strides(whole);
   const size_t tuple = shape.back();
   Table<int64_t> starts = filled<int64_t>(count_elements(shape.first(shape.size() - 1)));
-  Pacer().for_each(call.input(1).size(), [&](int64_t i) {
+  Pacer().for_each(call.input(op.indices()).size(), [&](int64_t i) {
     starts[i / tuple] += checked_index(indices[i], whole[i % tuple]) * strides[i % tuple];
   });
   scatter(node, call, starts, count_elements(whole.subspan(tuple)));
@@ -110,12 +116,12 @@ void run_scatter_nd(Node node, Call call) {
 
 Ops scattering_ops() {
   return {
-      {.name = "scatter_elements",
+      {.name = op_name(OpKind::kScatterElements),
        .inputs = 3,
        .attributes = "axis reduction",
        .infer = infer_scatter_elements,
        .run = run_scatter_elements},
-      {.name = "scatter_nd",
+      {.name = op_name(OpKind::kScatterNd),
        .inputs = 3,
        .attributes = "reduction",
        .infer = infer_scatter_nd,

@@ -22,19 +22,20 @@ int64_t remaining_extent(Shape source, Shape shape, const std::vector<size_t>& c
 }
 
 Types infer_reshape(Node node, Inputs inputs) {
-  const TensorView x = inputs[0];
-  const Shape target = inputs.extents(1);
-  if (!inputs[1].has_shape()) {
+const Reshape op(node);
+  const TensorView x = inputs[op.x()];
+  const Shape target = inputs.extents(op.target());
+  if (!inputs[op.target()].has_shape()) {
     return {Type::of_unknown_rank(x.dtype)};
   }
   require(std::ranges::count(target, -1) <= 1, "the target shape may have one -1, but is ", target);
-  const bool may_be_literal = node.flag("zero_if_empty") && std::ranges::count(target, 0) > 0;
+  const bool may_be_literal = op.zero_if_empty() && std::ranges::count(target, 0) > 0;
   Shape shape = target;
   if (may_be_literal && !is_known(x.size())) {
     std::ranges::replace_if(
         shape, [](int64_t extent) { return extent == 0 || extent == -1; }, HXR_UNKNOWN);
   }
-  const bool is_literal = node.flag("allow_zero") || (may_be_literal && x.size() == 0);
+  const bool is_literal = op.allow_zero() || (may_be_literal && x.size() == 0);
   std::vector<size_t> copied;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 0 && !is_literal) {
@@ -53,17 +54,19 @@ Types infer_reshape(Node node, Inputs inputs) {
 }
 
 Types infer_flatten(Node node, Inputs inputs) {
-  const Dims shape = inputs[0].shape();
-  const size_t axis = axis_of(node, inputs[0].rank + 1);
+const Reshape op(node);
+  const Dims shape = inputs[op.x()].shape();
+  const size_t axis = axis_of(node, inputs[op.x()].rank + 1);
   return {
-      {inputs[0].dtype, {count_elements(shape.first(axis)), count_elements(shape.subspan(axis))}}};
+      {inputs[op.x()].dtype, {count_elements(shape.first(axis)), count_elements(shape.subspan(axis))}}};
 }
 
 Types infer_squeeze(Node node, Inputs inputs) {
-  const TensorView x = inputs[0];
+const Reshape op(node);
+  const TensorView x = inputs[op.x()];
   const std::vector<bool> listed =
-      node.has("axes") ? axes_of(node, x.rank) : std::vector(x.rank, true);
-  const bool only_ones = !node.has("axes") || node.flag("only_ones");
+      op.has_axes() ? axes_of(node, x.rank) : std::vector(x.rank, true);
+  const bool only_ones = !op.has_axes() || op.only_ones();
   Shape shape;
   for (int64_t axis = 0; axis < x.rank; ++axis) {
     if (listed[axis] && only_ones && !is_known(x.dims[axis])) {
@@ -78,20 +81,21 @@ Types infer_squeeze(Node node, Inputs inputs) {
 }
 
 Types infer_unsqueeze(Node node, Inputs inputs) {
-  const int64_t* next = inputs[0].dims;
+const Reshape op(node);
+  const int64_t* next = inputs[op.x()].dims;
   Shape shape;
-  for (const bool added : axes_of(node, inputs[0].rank + std::ssize(node.ints("axes")))) {
+  for (const bool added : axes_of(node, inputs[op.x()].rank + std::ssize(op.axes()))) {
     shape.push_back(added ? 1 : *next++);
   }
-  return {{inputs[0].dtype, shape}};
+  return {{inputs[op.x()].dtype, shape}};
 }
 
 void run_copy(Node /*node*/, Call call) {
   Pacer().copy(call.input(0).data, call.output().bytes(), call.output().data);
 }
 
-Op view_op(const char* name, const char* attributes, Types (*infer)(Node, Inputs)) {
-  return {.name = name,
+Op view_op(OpKind kind, const char* attributes, Types (*infer)(Node, Inputs)) {
+return {.name = op_name(kind),
           .attributes = attributes,
           .flags = HXR_OP_ALIASES_INPUT,
           .moved_inputs = input_mask(0),
@@ -100,7 +104,7 @@ Op view_op(const char* name, const char* attributes, Types (*infer)(Node, Inputs
 }
 
 Op reshape_op() {
-  Op op = view_op("reshape", "allow_zero zero_if_empty", infer_reshape);
+  Op op = view_op(OpKind::kReshape, "allow_zero zero_if_empty", infer_reshape);
   op.inputs = 2;
   op.shape_inputs = input_mask(1);
   return op;
@@ -117,10 +121,10 @@ void run_shape(Node /*node*/, Call call) {
 Ops shape_ops() {
   return {
       reshape_op(),
-      view_op("flatten", "axis", infer_flatten),
-      view_op("squeeze", "axes only_ones", infer_squeeze),
-      view_op("unsqueeze", "axes", infer_unsqueeze),
-      {.name = "shape", .flags = HXR_OP_READS_ONLY_SHAPES, .infer = infer_shape, .run = run_shape},
+      view_op(OpKind::kFlatten, "axis", infer_flatten),
+      view_op(OpKind::kSqueeze, "axes only_ones", infer_squeeze),
+      view_op(OpKind::kUnsqueeze, "axes", infer_unsqueeze),
+      {.name = op_name(OpKind::kShape), .flags = HXR_OP_READS_ONLY_SHAPES, .infer = infer_shape, .run = run_shape},
   };
 }
 

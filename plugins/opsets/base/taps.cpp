@@ -12,7 +12,7 @@ std::string join_unless_equal(const std::vector<std::string>& parts) {
 
 }  // namespace
 
-SlidingWindow::SlidingWindow(const Window& window, Dims positions, Dims cells) {
+WindowTaps::WindowTaps(const Window& window, Dims positions, Dims cells) {
   for (size_t i = 0; i < window.size(); ++i) {
     Axis& axis = axes_.emplace_back(Axis{window[i], positions[i], cells[i]});
     int64_t tap = 0;
@@ -33,9 +33,9 @@ Dims spatial_axes(const TensorView& tensor) {
   return tensor.shape().subspan(2);
 }
 
-Window padded_window(Node node, Dims sizes, Inputs inputs, size_t index) {
-  Shape pads = inputs.extents(index);
-  require(may_equal(inputs[index].size(), 2 * std::ssize(sizes)), "the pads must have a start and an end for each of ", sizes.size(), " spatial axes, but are ", pads);
+Window padded_window(Node node, Dims sizes, Inputs inputs, const sdk::Operand& pads_operand) {
+Shape pads = inputs.extents(pads_operand);
+require(may_equal(inputs[pads_operand].size(), 2 * std::ssize(sizes)), "the pads must have a start and an end for each of ", sizes.size(), " spatial axes, but are ", pads);
   pads.resize(2 * sizes.size(), HXR_UNKNOWN);
   Window window = window_of(node, sizes, pads);
   count_elements(sizes);  // So that no count of taps overflows.

@@ -9,9 +9,9 @@ namespace hexrun::base {
 
 /// Enumerates, within one channel, every kernel tap of every output position, together with the
 /// input element (the cell) that it reads.
-class SlidingWindow {
+class WindowTaps {
  public:
-  SlidingWindow(const Window& window, Dims positions, Dims cells);
+  WindowTaps(const Window& window, Dims positions, Dims cells);
 
   /// Calls `visit(tap, position, cell)`, with row-major offsets, for each tap that falls on a cell
   /// and not on padding. A position meets its taps in order. Throws if the run is cancelled.
@@ -60,8 +60,8 @@ class SlidingWindow {
 /// The axes after the batch and the channels. Throws if there are none.
 Dims spatial_axes(const TensorView& tensor);
 
-/// The window of a node whose input `index` holds its pads.
-Window padded_window(Node node, Dims sizes, Inputs inputs, size_t index);
+/// Returns the window of a convolution or a pooling, with the pads that its operand holds.
+Window padded_window(Node node, Dims sizes, Inputs inputs, const sdk::Operand& pads_operand);
 
 /// Such as "3x3p1s2": one number where all the axes agree.
 std::string window_remark(const Window& window);

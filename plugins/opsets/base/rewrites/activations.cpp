@@ -44,51 +44,56 @@ std::optional<Cubic> cubic_of(Value value, Value x, int depth = 6) {
     return *number == 0 || is_moderate(*number) ? std::optional(Cubic{*number}) : std::nullopt;
   }
   const Node node = value.producer();
-  if (depth == 0 || !(node.is("add") || node.is("mul") || node.is("div"))) {
+  if (depth == 0 || !is(node, OpKind::kAdd, OpKind::kMul, OpKind::kDiv)) {
     return std::nullopt;
   }
-  auto a = cubic_of(node.input(0), x, depth - 1);
-  const auto b = cubic_of(node.input(1), x, depth - 1);
-  if (!a || !b || (node.is("div") && *b != Cubic{(*b)[0]})) {
+  const Binary op(node);
+auto a = cubic_of(op.a(), x, depth - 1);
+const auto b = cubic_of(op.b(), x, depth - 1);
+  if (!a || !b || (is(node, OpKind::kDiv) && *b != Cubic{(*b)[0]})) {
     return std::nullopt;
   }
-  if (node.is("add")) {
+  if (is(node, OpKind::kAdd)) {
     std::ranges::transform(*a, *b, a->begin(), std::plus());
     return a;
   }
-  return multiplied(*a, node.is("mul") ? *b : Cubic{1 / (*b)[0]});
+  return multiplied(*a, is(node, OpKind::kMul) ? *b : Cubic{1 / (*b)[0]});
 }
 
 /// Returns the activation whose gate is `gate`, which holds every factor of x, or nothing.
 Values gated(Builder builder, Value x, const Affine& gate) {
   const Node function = gate.base.producer();
   const auto argument = function && function.num_inputs() == 1 && gate.base.only_user()
-                            ? cubic_of(function.input(0), x)
+                            ? cubic_of(first_input(function), x)
                             : std::nullopt;
   if (!argument) {
     return {};
   }
-  const auto is = [&](std::string_view op, double scale, double shift, const Cubic& of) {
-    return function.is(op) && is_about(gate.scale, scale) && is_about(gate.shift, shift) &&
+  const auto gate_is = [&](auto kind, double scale, double shift, const Cubic& of) {
+return is(function, kind) && is_about(gate.scale, scale) && is_about(gate.shift, shift) &&
            std::ranges::equal(*argument, of, is_about);
   };
   const double root = std::sqrt(2 / std::numbers::pi);
-  if (is("sigmoid", 1, 0, {0, 1})) {
+  if (gate_is(ActivationKind::kSigmoid, 1, 0, {0, 1})) {
     return {builder.op("silu", {x})};
   }
-  if (is("erf", 0.5, 0.5, {0, 1 / std::numbers::sqrt2})) {
+  if (gate_is(OpKind::kErf, 0.5, 0.5, {0, 1 / std::numbers::sqrt2})) {
     return {builder.op("gelu", {x})};
   }
-  if (is("tanh", 0.5, 0.5, {0, root, 0, 0.044715 * root})) {
+  if (gate_is(ActivationKind::kTanh, 0.5, 0.5, {0, root, 0, 0.044715 * root})) {
     return {builder.op("gelu_tanh", {x})};
   }
-  if (is("hard_sigmoid", 1, 0, {0, 1})) {
+  if (gate_is(ActivationKind::kHardSigmoid, 1, 0, {0, 1})) {
+const Activation hard(function);
     return {builder.op("hard_swish", {x},
-                       {{"alpha", function.real("alpha")}, {"beta", function.real("beta")}})};
+                       {{"alpha", hard.alpha()}, {"beta", hard.beta()}})};
   }
-  const double top = function.is("clamp") && function.real("min") == 0 ? function.real("max") : 0;
+  if (!is(function, ActivationKind::kClamp)) {
+return {};
+}
+const auto [bottom, top] = *Activation(function).clamp_bounds();
   const auto [beta, alpha, square, cube] = *argument;
-  if (top > 0 && std::isfinite(top) && is("clamp", 1 / top, 0, {beta, alpha})) {
+  if (bottom == 0 && top > 0 && std::isfinite(top) && gate_is(ActivationKind::kClamp, 1 / top, 0, {beta, alpha})) {
     return {builder.op("hard_swish", {x}, {{"alpha", alpha / top}, {"beta", beta / top}})};
   }
   return {};
@@ -97,12 +102,13 @@ Values gated(Builder builder, Value x, const Affine& gate) {
 Values recognise_gated(Node node, Builder builder) {
   const Affine outer = affine_of(node.output());
   const Node product = outer.base.producer();
-  if (outer.shift != 0 || !product.is("mul") || (product != node && !outer.base.only_user())) {
+  if (outer.shift != 0 || !is(product, OpKind::kMul) || (product != node && !outer.base.only_user())) {
     return {};
   }
-  for (const size_t side : {0, 1}) {
-    const Affine x = inner_affine_of(product.input(side));
-    const Affine gate = inner_affine_of(product.input(1 - side));
+  const Binary mul(product);
+for (const Value operand : {mul.a(), mul.b()}) {
+const Affine x = inner_affine_of(operand);
+const Affine gate = inner_affine_of(mul.other_than(operand));
     const double factor = outer.scale * x.scale;
     Values results =
         x.shift == 0 ? gated(builder, x.base, {gate.base, factor * gate.scale, factor * gate.shift})
@@ -115,8 +121,9 @@ Values recognise_gated(Node node, Builder builder) {
 }
 
 Values multiply_out_power(Node node, Builder builder) {
-  const Term x(builder, node.input(0));
-  const double exponent = scalar_for(node.input(1), x).value_or(0);
+const Binary op(node);
+  const Term x(builder, op.a());
+  const double exponent = scalar_for(op.b(), x).value_or(0);
   if (exponent != 2 && exponent != 3) {
     return {};
   }
@@ -125,20 +132,21 @@ Values multiply_out_power(Node node, Builder builder) {
 
 /// Adding 0 turns -0 into 0, which only a later division could tell, so sums are left alone then.
 Values drop_identity(Node node, Builder /*builder*/) {
+const Binary op(node);
   const Affine step = affine_of(node.output());
-  const bool is_direct = step.base == node.input(0) || step.base == node.input(1);
+  const bool is_direct = step.base == op.a() || step.base == op.b();
   if (!is_direct || step.scale != 1 || step.shift != 0) {
     return {};
   }
-  const bool sign_is_lost = node.output().only_user().is("matmul");
-  return !node.is("add") || sign_is_lost ? Values{step.base} : Values();
+  const bool sign_is_lost = is(node.output().only_user(), OpKind::kMatMul);
+  return !is(node, OpKind::kAdd) || sign_is_lost ? Values{step.base} : Values();
 }
 
 }  // namespace
 
 Rules activation_rules() {
-  return {{"mul", recognise_gated}, {"div", recognise_gated}, {"pow", multiply_out_power},
-          {"mul", drop_identity},   {"div", drop_identity},   {"add", drop_identity}};
+  return {{OpKind::kMul, recognise_gated}, {OpKind::kDiv, recognise_gated}, {OpKind::kPow, multiply_out_power},
+          {OpKind::kMul, drop_identity},   {OpKind::kDiv, drop_identity},   {OpKind::kAdd, drop_identity}};
 }
 
 }  // namespace hexrun::base

@@ -9,14 +9,14 @@ namespace {
 Values rejoin_split(Node node, Builder builder) {
   Values parts = node.inputs();
   for (auto part = parts.begin(); part != parts.end(); ++part) {
-    const Node split = part->producer();
-    if (!split.is("split") || split.integer("axis") != node.integer("axis")) {
+    const std::optional<Split> split = as<Split>(part->producer());
+if (!split || split->axis() != Concat(node).axis()) {
       continue;
     }
-    const Values pieces = split.outputs();
+    const Values pieces = split->parts();
     const auto [after, unmatched] = std::mismatch(part, parts.end(), pieces.begin(), pieces.end());
     if (unmatched == pieces.end()) {
-      *part = split.input(0);
+      *part = split->x();
       parts.erase(part + 1, after);
       return builder.copy(node, parts);
     }
@@ -24,26 +24,28 @@ Values rejoin_split(Node node, Builder builder) {
   return {};
 }
 
+/// Drops an identity transpose, and merges two in a row into one.
 Values join_transposes(Node node, Builder builder) {
-  const Node first = node.input(0).producer();
-  if (std::ranges::is_sorted(node.ints("axes"))) {
-    return node.inputs();
-  }
-  if (!first.is("transpose")) {
-    return {};
-  }
-  const Shape axes = sdk::permuted(first.ints("axes"), node.ints("axes"));
-  return {Term(builder, first.input(0)).transposed(axes)};
+const Transpose second(node);
+if (std::ranges::is_sorted(second.axes())) {
+return {second.x()};
+}
+const std::optional<Transpose> first = as<Transpose>(second.x().producer());
+if (!first) {
+return {};
+}
+return {Term(builder, first->x()).transposed(sdk::permuted(first->axes(), second.axes()))};
 }
 
 /// Zeros around a convolution's input become its own pads.
 Values fold_pad(Node node, Builder builder) {
+const Conv conv(node);
   Value padded;
   Value x;
   Value widths;
   const auto is_zero = [](Value fill) { return fill.scalar() == 0; };
-  const auto pad = match::op("pad", match::any(x), match::constant(widths), is_zero);
-  if (!match::inner(padded, pad)(node.input(0)) || padded.producer().string("mode") != "constant") {
+  const auto pad = match_op(OpKind::kPad, match::any(x), match::constant(widths), is_zero);
+  if (!match::inner(padded, pad)(conv.x()) || Pad(padded.producer()).mode() != PadMode::kConstant) {
     return {};
   }
   const Shape pads = widths.load().to_vector<int64_t>();
@@ -57,14 +59,14 @@ Values fold_pad(Node node, Builder builder) {
       spatial.push_back(pads[i]);
     }
   }
-  return builder.copy(node, {x, node.input(1), Term(builder, node.input(2)) + builder.ints(spatial),
-                             node.input(3)});
+  return builder.copy(node, {x, conv.weights(), Term(builder, conv.pads()) + builder.ints(spatial),
+                             conv.bias()});
 }
 
 }  // namespace
 
 Rules data_movement_rules() {
-  return {{"concat", rejoin_split}, {"transpose", join_transposes}, {"conv", fold_pad}};
+  return {{OpKind::kConcat, rejoin_split}, {OpKind::kTranspose, join_transposes}, {OpKind::kConv, fold_pad}};
 }
 
 }  // namespace hexrun::base

@@ -23,15 +23,16 @@ constexpr double kLargestFactor = 1e12;
 constexpr double kLargestBias = 1024;
 
 bool is_convolution_of_constants(Value value) {
-  const Node node = value.producer();
-  return (node.is("conv") || node.is("conv_transpose")) && node.input(1).is_constant() &&
-         (!node.input(3) || node.input(3).is_constant()) && node.input(1).type().size() > 0 &&
-         (value.dtype() == HXR_F32 || value.dtype() == HXR_F64);
+if (!is(value.producer(), OpKind::kConv, OpKind::kConvTranspose)) {
+return false;
+}
+const Conv conv(value.producer());
+return conv.weights().is_constant() && (!conv.bias() || conv.bias().is_constant()) && conv.weights().type().size() > 0 && (value.dtype() == HXR_F32 || value.dtype() == HXR_F64);
 }
 
 /// If `node` applies a constant to each channel of a convolution that nothing else reads: that
 /// convolution, and the constant as a list with an entry for each channel.
-std::optional<std::pair<Node, Value>> match_channelwise(Node node, Builder builder) {
+std::optional<std::pair<Conv, Value>> match_channelwise(Node node, Builder builder) {
   Value result;
   Value operand;
   if (!match::either_order(node.op(), match::inner(result, is_convolution_of_constants),
@@ -46,19 +47,19 @@ std::optional<std::pair<Node, Value>> match_channelwise(Node node, Builder build
     return std::nullopt;
   }
   if (!std::ranges::all_of(operand.load().to_vector<double>(), [&](double x) {
-        return std::abs(x) <= (node.is("add") ? kLargestBias : kLargestFactor);
+        return std::abs(x) <= (is(node, OpKind::kAdd) ? kLargestBias : kLargestFactor);
       })) {
     return std::nullopt;
   }
   const Value list = builder.op("reshape", {operand, builder.ints({-1})});
-  return std::pair(result.producer(), builder.op("expand", {list, builder.ints({channels})}));
+  return std::pair(Conv(result.producer()), builder.op("expand", {list, builder.ints({channels})}));
 }
 
-Value scale_weights(Node convolution, Value factors, Builder builder) {
-  const Value weights = convolution.input(1);
+Value scale_weights(const Conv& conv, Value factors, Builder builder) {
+  const Value weights = conv.weights();
   const Dims shape = weights.shape();
-  const int64_t groups = convolution.integer("groups");
-  const bool transposed = convolution.is("conv_transpose");
+  const int64_t groups = conv.groups();
+  const bool transposed = conv.is_transposed();
   const Shape grouped =
       transposed ? Shape{groups, shape[0] / groups, shape[1], -1} : Shape{shape[0], -1};
   const Shape spread = transposed ? Shape{groups, 1, shape[1], 1} : Shape{shape[0], 1};
@@ -73,11 +74,11 @@ Values fold_scale(Node node, Builder builder) {
   if (!found) {
     return {};
   }
-  const auto [convolution, factors] = *found;
-  const Value bias = convolution.input(3);
-  return builder.copy(convolution,
-                      {convolution.input(0), scale_weights(convolution, factors, builder),
-                       convolution.input(2), bias ? builder.op("mul", {bias, factors}) : Value()});
+  const auto [conv, factors] = *found;
+  const Value bias = conv.bias();
+  return builder.copy(conv,
+                      {conv.x(), scale_weights(conv, factors, builder),
+                       conv.pads(), bias ? builder.op("mul", {bias, factors}) : Value()});
 }
 
 /// conv(x, W, b) + t becomes conv(x, W, b + t).
@@ -86,15 +87,15 @@ Values fold_shift(Node node, Builder builder) {
   if (!found) {
     return {};
   }
-  const auto [convolution, terms] = *found;
-  const Value bias = convolution.input(3);
-  return builder.copy(convolution,
-                      {convolution.input(0), convolution.input(1), convolution.input(2),
+  const auto [conv, terms] = *found;
+  const Value bias = conv.bias();
+  return builder.copy(conv,
+                      {conv.x(), conv.weights(), conv.pads(),
                        bias ? builder.op("add", {bias, terms}) : terms});
 }
 
-bool has_no_pads(Node convolution) {
-  const Value pads = convolution.input(2);
+bool has_no_pads(const Conv& conv) {
+  const Value pads = conv.pads();
   return pads.is_constant() && std::ranges::all_of(pads.load().to_vector<int64_t>(),
                                                    [](int64_t pad) { return pad == 0; });
 }
@@ -102,26 +103,26 @@ bool has_no_pads(Node convolution) {
 /// A shift of anything else may be there to cancel it, as in centring an input or in 1 - mask. Such
 /// a difference is exact, and would not be if it were taken after the sums.
 bool follows_rectifier(Value value) {
-  return std::ranges::any_of(
-      std::array{"relu", "leaky_relu", "prelu", "hard_swish", "silu", "gelu", "gelu_tanh"},
-      [&](const char* op) { return value.producer().is(op); });
+  const std::optional<ActivationKind> kind = activation_kind(value.producer());
+return kind ? activation_info(*kind).is_rectifier : is(value.producer(), OpKind::kPrelu);
 }
 
 /// The scale and the shift of a convolution's input. A shift would also have to reach the padding.
 Values fold_input_affine(Node node, Builder builder) {
-  const Affine x = inner_affine_of(node.input(0));
-  if (x.base == node.input(0) || !is_convolution_of_constants(node.output()) ||
+const Conv conv(node);
+  const Affine x = inner_affine_of(conv.x());
+  if (x.base == conv.x() || !is_convolution_of_constants(node.output()) ||
       std::abs(std::log(std::abs(x.scale))) > std::log(kLargestFactor)) {
     return {};
   }
-  const Term weights(builder, node.input(1));
-  const Value pads = node.input(2);
-  Value bias = node.input(3);
+  const Term weights(builder, conv.weights());
+  const Value pads = conv.pads();
+  Value bias = conv.bias();
   if (x.shift != 0) {
     // A larger one would cost precision if it came later.
     constexpr double kLargestShift = 16;
 
-    if (std::abs(x.shift) > kLargestShift || !follows_rectifier(x.base) || !has_no_pads(node)) {
+    if (std::abs(x.shift) > kLargestShift || !follows_rectifier(x.base) || !has_no_pads(conv)) {
       return {};
     }
     const Term added =
@@ -135,18 +136,19 @@ Values fold_input_affine(Node node, Builder builder) {
 /// depth-to-space (a sub-pixel convolution). With few output channels, that form fills wider
 /// vectors.
 Values to_sub_pixel_convolution(Node node, Builder builder) {
+const Conv conv(node);
   constexpr int64_t kFewChannels = 8;
-  const Term x(builder, node.input(0));
-  const Dims shape = node.input(1).shape();
+  const Term x(builder, conv.x());
+  const Dims shape = conv.weights().shape();
   if (!is_convolution_of_constants(node.output()) || x.rank() != 4 || shape[1] >= kFewChannels ||
-      node.integer("groups") != 1 || !std::ranges::equal(shape.subspan(2), node.ints("strides")) ||
-      node.ints("dilations", {}) != Shape{1, 1} || !has_no_pads(node)) {
+      conv.groups() != 1 || !std::ranges::equal(shape.subspan(2), conv.strides()) ||
+      node.ints("dilations", {}) != Shape{1, 1} || !has_no_pads(conv)) {
     return {};
   }
-  const Term weights = Term(builder, node.input(1))
+  const Term weights = Term(builder, conv.weights())
                            .with("reshape", builder.ints({shape[0], -1, 1, 1}))
                            .transposed({1, 0, 2, 3});
-  Value bias = node.input(3);
+  Value bias = conv.bias();
   if (bias) {
     bias = Term(builder, bias)
                .unsqueezed({1})
@@ -154,7 +156,7 @@ Values to_sub_pixel_convolution(Node node, Builder builder) {
                .with("reshape", builder.ints({-1}));
   }
   const Term blocks(
-      builder, builder.op("conv", {x, weights, node.input(2), bias},
+      builder, builder.op("conv", {x, weights, conv.pads(), bias},
                           {{"strides", Shape{1, 1}}, {"dilations", Shape{1, 1}}, {"groups", 1}}));
   return {
       blocks.reshaped({x.extent(0), builder.ints({shape[1], shape[2], shape[3]}), x.extents(2, 4)})
@@ -166,10 +168,10 @@ Values to_sub_pixel_convolution(Node node, Builder builder) {
 }  // namespace
 
 Rules conv_folding_rules() {
-  return {{"conv_transpose", to_sub_pixel_convolution},
-          {"mul", fold_scale},
-          {"add", fold_shift},
-          {"conv", fold_input_affine}};
+  return {{OpKind::kConvTranspose, to_sub_pixel_convolution},
+          {OpKind::kMul, fold_scale},
+          {OpKind::kAdd, fold_shift},
+          {OpKind::kConv, fold_input_affine}};
 }
 
 }  // namespace hexrun::base

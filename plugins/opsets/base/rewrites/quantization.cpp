@@ -20,35 +20,37 @@ namespace hexrun::base {
 namespace {
 
 /// Returns the output-channel axis of a convolution's or a matmul's weights.
-int64_t channel_axis(Node op) { return op.is("conv") ? 0 : 1; }
+int64_t channel_axis(const Linear& op) { return Conv::matches(op) ? 0 : 1; }
 
 /// Whether the value is a dequantised 8-bit tensor whose scale and zero point are per-tensor, or
 /// per-channel along `axis`.
 bool is_dequantized_int8(Value value, int64_t axis = -1) {
-  const Node node = value.producer();
-  if (!node.is("dequantize") || size_of(node.input(0).dtype()) != 1) {
-    return false;
-  }
-  return std::ranges::all_of(std::array{node.input(1), node.input(2)}, [&](Value parameter) {
+  if (!is(value.producer(), OpKind::kDequantize)) {
+return false;
+}
+const Quantize dequantize(value.producer());
+const auto varies_along_axis_only = [&](Value parameter) {
     const int64_t own_axis = axis - (value.rank() - parameter.rank());
     const int64_t along = axis >= 0 && own_axis >= 0 ? parameter.shape()[own_axis] : 1;
     return is_known(along) && parameter.type().size() == along;
-  });
+};
+return size_of(dequantize.x().dtype()) == 1 && varies_along_axis_only(dequantize.scale()) && varies_along_axis_only(dequantize.zero());
 }
 
 /// `operands` are the input's integers, scale and zero point, and then the weights'.
-Values add_quantized_op(Node node, Builder builder, Values operands) {
-  if (node.is("matmul")) {
+Values add_quantized_op(const Linear& op, Builder builder, Values operands) {
+if (MatMul::matches(op)) {
     return {builder.op("quantized_matmul", operands)};
   }
-  operands.insert(operands.end(), {node.input(2), node.input(3)});
-  return {builder.op("quantized_conv", operands, convolution_attributes(node))};
+  const Conv conv(op);
+operands.insert(operands.end(), {conv.pads(), conv.bias()});
+  return {builder.op("quantized_conv", operands, convolution_attributes(conv))};
 }
 
 /// Returns the integers, the scale and the zero point of constant int8 weights, or nothing. Float
 /// weights count too if each is a whole number that fits int8.
-Values stored_weights(Node op, Builder builder) {
-  const Term weights(builder, op.input(1));
+Values stored_weights(const Linear& op, Builder builder) {
+const Term weights(builder, op.weights());
   if (is_dequantized_int8(weights, channel_axis(op))) {
     const Values operands = weights.producer().inputs();
     return std::ranges::all_of(operands, &Value::is_constant) ? operands : Values();
@@ -62,19 +64,20 @@ Values stored_weights(Node op, Builder builder) {
 }
 
 Values fuse_qdq(Node node, Builder builder) {
-  if (!is_dequantized_int8(node.input(0)) || (node.is("matmul") && node.input(1).rank() != 2)) {
+const Linear op(node);
+  if (!is_dequantized_int8(op.x()) || (is(node, OpKind::kMatMul) && op.weights().rank() != 2)) {
     return {};
   }
-  const Values weights = stored_weights(node, builder);
-  Values operands = node.input(0).producer().inputs();
+  const Values weights = stored_weights(op, builder);
+  Values operands = op.x().producer().inputs();
   operands.insert(operands.end(), weights.begin(), weights.end());
-  return weights.empty() ? Values() : add_quantized_op(node, builder, operands);
+  return weights.empty() ? Values() : add_quantized_op(op, builder, operands);
 }
 
 /// transpose(dequantize(w)) becomes dequantize(transpose(w)), which exposes the QDQ pattern.
 Values sink_dequantize_past_transpose(Node node, Builder builder) {
-  const Node source = node.input(0).producer();
-  if (!source.is("dequantize") || !source.input(0).is_constant()) {
+  const Node source = Transpose(node).x().producer();
+if (!is(source, OpKind::kDequantize) || !Quantize(source).x().is_constant()) {
     return {};
   }
   Values operands;
@@ -92,24 +95,24 @@ Values drop_i32_round_trip(Node node, Builder builder) {
   Value whole;
   Value exact;
   if (node.output().dtype() != HXR_F32 ||
-      !match::inner(whole, match::op("cast", match::any(exact)))(node.input(0)) ||
+      !match::inner(whole, match_op(OpKind::kCast, match::any(exact)))(Cast(node).x()) ||
       whole.dtype() != HXR_I32 || exact.dtype() != HXR_F64 || !exact.only_user()) {
     return {};
   }
-  const Node op = exact.producer();
-  if (!(op.is("quantized_conv") || op.is("quantized_matmul")) ||
-      op.input(kInputScale).scalar() != 1 || op.input(kWeightScale).scalar() != 1 ||
-      op.input(kQuantizedBias)) {
-    return {};
-  }
-  Values operands = op.inputs();
-  operands[kInputScale] = operands[kWeightScale] = builder.scalar(1, HXR_F32);
-  return builder.copy(op, operands);
+  const std::optional<Linear> op = as<Linear>(exact.producer());
+if (!op || !op->is_quantized() || op->x_scale().scalar() != 1 || op->weight_scale().scalar() != 1 || op->bias()) {
+return {};
+}
+const Value one = builder.scalar(1, HXR_F32);
+Values operands = op->inputs();
+operands[op->x_scale().index()] = one;
+operands[op->weight_scale().index()] = one;
+return builder.copy(*op, operands);
 }
 
 const double* calibrated_range(Value x) {
   const bool is_reshaped = x.producer() && x.producer().has_flag(HXR_OP_ALIASES_INPUT);
-  return x.get()->range == nullptr && is_reshaped ? calibrated_range(x.producer().input(0))
+  return x.get()->range == nullptr && is_reshaped ? calibrated_range(first_input(x.producer()))
                                                   : x.get()->range;
 }
 
@@ -138,29 +141,33 @@ Values quantized_weights(const Term& weights, int64_t axis, Builder builder) {
 }  // namespace
 
 Rules qdq_rules() {
-  return {{"conv", fuse_qdq},
-          {"matmul", fuse_qdq},
-          {"transpose", sink_dequantize_past_transpose},
-          {"cast", drop_i32_round_trip}};
+  return {{OpKind::kConv, fuse_qdq},
+          {OpKind::kMatMul, fuse_qdq},
+          {OpKind::kTranspose, sink_dequantize_past_transpose},
+          {OpKind::kCast, drop_i32_round_trip}};
 }
 
 // Layers with a small K, such as depthwise and first layers, stay in floats: they would gain little
 // time, and lose the most accuracy.
 Values quantize_conv_or_matmul(Node node, Builder builder) {
   constexpr int64_t kSmallestK = 32;
-  const Term weights(builder, node.input(1));
-  if (!(node.is("conv") || (node.is("matmul") && weights.rank() == 2)) || !weights.is_constant() ||
+  if (!is(node, OpKind::kConv, OpKind::kMatMul)) {
+return {};
+}
+const Linear op(node);
+const Term weights(builder, op.weights());
+if ((MatMul::matches(op) && weights.rank() != 2) || !weights.is_constant() ||
       weights.dtype() != HXR_F32 || weights.type().size() == 0 ||
-      weights.type().size() < kSmallestK * weights.shape()[channel_axis(node)] ||
-      (node.is("conv") && weights.shape()[1] == 1) ||
+      weights.type().size() < kSmallestK * weights.shape()[channel_axis(op)] ||
+      (is(node, OpKind::kConv) && weights.shape()[1] == 1) ||
       !std::ranges::all_of(weights.load().elements<const float>(),
                            [](float x) { return std::isfinite(x); })) {
     return {};
   }
-  Values operands = quantized_input({builder, node.input(0)}, builder);
-  std::ranges::copy(quantized_weights(weights, channel_axis(node), builder),
+  Values operands = quantized_input({builder, op.x()}, builder);
+  std::ranges::copy(quantized_weights(weights, channel_axis(op), builder),
                     std::back_inserter(operands));
-  return add_quantized_op(node, builder, operands);
+  return add_quantized_op(op, builder, operands);
 }
 
 }  // namespace hexrun::base

@@ -15,24 +15,25 @@ constexpr int kMaxSteps = 8;
 constexpr double kLargestScalar = 1024;
 
 std::optional<Affine> one_step(Node node) {
-  if (!node.is("add") && !node.is("sub") && !node.is("mul") && !node.is("div")) {
-    return std::nullopt;
-  }
-  const bool constant_first = node.input(0).is_constant();
-  const Value x = node.input(constant_first ? 1 : 0);
-  const std::optional<double> number = scalar_for(node.input(constant_first ? 0 : 1), x);
-  const bool scales = node.is("mul") || node.is("div");
+  if (!is(node, OpKind::kAdd, OpKind::kSub, OpKind::kMul, OpKind::kDiv)) {
+return std::nullopt;
+}
+const Binary op(node);
+  const bool constant_first = op.a().is_constant();
+  const Value x = constant_first ? op.b() : op.a();
+  const std::optional<double> number = scalar_for(constant_first ? op.a() : op.b(), x);
+  const bool scales = is(node, OpKind::kMul, OpKind::kDiv);
   if (!number || !is_float(x.dtype()) ||
       !(scales ? is_moderate(*number) : std::abs(*number) <= kLargestScalar)) {
     return std::nullopt;
   }
-  if (node.is("div")) {
+  if (is(node, OpKind::kDiv)) {
     return constant_first ? std::nullopt : std::optional(Affine{x, 1 / *number});
   }
-  if (node.is("sub")) {
+  if (is(node, OpKind::kSub)) {
     return constant_first ? Affine{x, -1, *number} : Affine{x, 1, -*number};
   }
-  return node.is("mul") ? Affine{x, *number} : Affine{x, 1, *number};
+  return is(node, OpKind::kMul) ? Affine{x, *number} : Affine{x, 1, *number};
 }
 
 }  // namespace
@@ -72,7 +73,7 @@ Values rewrite(Node node, Builder builder) {
     for (const auto family :
          {activation_rules, transformer_rules, qdq_rules, conv_folding_rules, data_movement_rules}) {
       for (const Rule& rule : family()) {
-        table.emplace(rule.op, rule);
+        table.emplace(op_name(rule.op), rule);
       }
     }
     return table;

@@ -13,10 +13,13 @@ namespace hexrun::base {
 namespace match = sdk::match;
 
 struct Rule {
-  std::string_view op;
+  OpKind op;
   Values (*apply)(Node, Builder);  ///< Returns the node's replacement, or nothing.
 };
 using Rules = std::vector<Rule>;
+
+/// The pattern `match::op`, with a name that the compiler checks.
+auto match_op(OpKind kind, auto... operands) { return match::op(op_name(kind), operands...); }
 
 Rules activation_rules();
 Rules transformer_rules();

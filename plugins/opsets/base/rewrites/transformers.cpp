@@ -16,9 +16,9 @@ namespace {
 
 /// Matches a reduction that keeps its axes. The first that matches binds them.
 template <class Pattern>
-auto kept_reduction(std::string_view op, std::optional<Shape>& axes, Pattern operand) {
+auto kept_reduction(OpKind kind, std::optional<Shape>& axes, Pattern operand) {
   return [=, &axes](Value value) {
-    if (!match::op(op, operand)(value) || !value.producer().flag("keep_dims")) {
+    if (!match_op(kind, operand)(value) || !Reduce(value.producer()).keep_dims()) {
       return false;
     }
     Shape own = value.producer().ints("axes", {});
@@ -29,13 +29,14 @@ auto kept_reduction(std::string_view op, std::optional<Shape>& axes, Pattern ope
 }
 
 Values recognise_softmax(Node node, Builder builder) {
+const Binary op(node);
   Value x;
   std::optional<Shape> axes;
-  const Value powers = node.input(0);
+  const Value powers = op.a();
   const auto shifted =
-      match::op("sub", match::any(x), kept_reduction("reduce_max", axes, match::same(x)));
-  if (!match::op("exp", shifted)(powers) ||
-      !kept_reduction("reduce_sum", axes, match::same(powers))(node.input(1)) ||
+      match_op(OpKind::kSub, match::any(x), kept_reduction(OpKind::kReduceMax, axes, match::same(x)));
+  if (!match_op(OpKind::kExp, shifted)(powers) ||
+      !kept_reduction(OpKind::kReduceSum, axes, match::same(powers))(op.b()) ||
       axes.value_or(Shape()).size() != 1) {
     return {};
   }
@@ -43,32 +44,33 @@ Values recognise_softmax(Node node, Builder builder) {
 }
 
 Values fused_layer_norm(Builder builder, Value centred, Value deviation) {
-  if (!match::op("sqrt")(deviation)) {
+  if (!match_op(OpKind::kSqrt)(deviation)) {
     return {};
   }
   std::optional<Shape> axes;
-  const Affine variance = affine_of(deviation.producer().input(0));
-  const auto square = match::op("mul", match::same(centred), match::same(centred));
-  if (variance.scale != 1 || !kept_reduction("reduce_mean", axes, square)(variance.base)) {
+  const Affine variance = affine_of(Unary(deviation.producer()).x());
+  const auto square = match_op(OpKind::kMul, match::same(centred), match::same(centred));
+  if (variance.scale != 1 || !kept_reduction(OpKind::kReduceMean, axes, square)(variance.base)) {
     return {};
   }
   const Shape along = axes.value_or(Shape());
   Value x;
   const bool centres =
-      match::op("sub", match::any(x), kept_reduction("reduce_mean", axes, match::same(x)))(centred);
+      match_op(OpKind::kSub, match::any(x), kept_reduction(OpKind::kReduceMean, axes, match::same(x)))(centred);
   return {builder.op("layer_norm", {centres ? x : centred},
                      {{"axes", along}, {"epsilon", variance.shift}, {"keep_mean", !centres}})};
 }
 
 Values recognise_layer_norm(Node node, Builder builder) {
-  if (node.is("div")) {
-    return fused_layer_norm(builder, node.input(0), node.input(1));
+const Binary op(node);
+  if (is(node, OpKind::kDiv)) {
+    return fused_layer_norm(builder, op.a(), op.b());
   }
   Value centred;
   Value deviation;
   const auto is_one = [&](Value value) { return scalar_for(value, centred) == 1; };
-  const auto pattern = match::either_order("mul", match::any(centred),
-                                           match::op("div", is_one, match::any(deviation)));
+  const auto pattern = match::either_order(op_name(OpKind::kMul), match::any(centred),
+                                           match_op(OpKind::kDiv, is_one, match::any(deviation)));
   return pattern(node.output()) ? fused_layer_norm(builder, centred, deviation) : Values();
 }
 
@@ -85,12 +87,13 @@ Value unscaled(Value value, double& scale) {
 Values fused_attention(Builder builder, Value scores, Value mask, Value values) {
   double scale = 1;
   Value product;
-  if (!scores.only_user() || !match::inner(product, match::op("matmul"))(unscaled(scores, scale))) {
+  if (!scores.only_user() || !match::inner(product, match_op(OpKind::kMatMul))(unscaled(scores, scale))) {
     return {};
   }
-  const Value queries = unscaled(product.producer().input(0), scale);
-  const Value keys = unscaled(product.producer().input(1), scale);
-  // A constant matrix is better packed once, by a plain product.
+  const MatMul qk(product.producer());
+const Value queries = unscaled(qk.a(), scale);
+const Value keys = unscaled(qk.b(), scale);
+  // A constant matrix is better packed once, by a plain matmul.
   if (keys.is_constant() || values.is_constant()) {
     return {};
   }
@@ -98,28 +101,30 @@ Values fused_attention(Builder builder, Value scores, Value mask, Value values) 
 }
 
 Values recognise_attention(Node node, Builder builder) {
+const MatMul op(node);
   Value weights;
   Value scores;
-  if (!match::inner(weights, match::op("softmax", match::any(scores)))(node.input(0)) ||
-      weights.producer().integer("axis") != weights.rank() - 1) {
+  if (!match::inner(weights, match_op(OpKind::kSoftmax, match::any(scores)))(op.a()) ||
+      Softmax(weights.producer()).axis() != weights.rank() - 1) {
     return {};
   }
-  Values results = fused_attention(builder, scores, {}, node.input(1));
-  if (const Node sum = scores.producer(); sum.is("add") && scores.only_user()) {
-    for (size_t side = 0; side < 2 && results.empty(); ++side) {
-      results = fused_attention(builder, sum.input(side), sum.input(1 - side), node.input(1));
-    }
-  }
-  return results;
+  Values results = fused_attention(builder, scores, {}, op.b());
+  if (!results.empty() || !is(scores.producer(), OpKind::kAdd) || !scores.only_user()) {
+return results;
+}
+// Either term of the sum may be the mask.
+const Binary sum(scores.producer());
+results = fused_attention(builder, sum.a(), sum.b(), op.b());
+return results.empty() ? fused_attention(builder, sum.b(), sum.a(), op.b()) : results;
 }
 
 }  // namespace
 
 Rules transformer_rules() {
-  return {{"div", recognise_softmax},
-          {"div", recognise_layer_norm},
-          {"mul", recognise_layer_norm},
-          {"matmul", recognise_attention}};
+  return {{OpKind::kDiv, recognise_softmax},
+          {OpKind::kDiv, recognise_layer_norm},
+          {OpKind::kMul, recognise_layer_norm},
+          {OpKind::kMatMul, recognise_attention}};
 }
 
 }  // namespace hexrun::base
