@@ -16,11 +16,13 @@ struct ListConcat {
     dtype = first.dtype;
     axis = sdk::normalize_axis(given_axis, first.rank + (stacks ? 1 : 0));
     for (const TensorView& item : items) {
-      require(item.rank == first.rank && item.dtype == dtype, "cannot join ", first, " and ", item, ": the items must have one type and one rank");
+      require(item.rank == first.rank && item.dtype == dtype, "cannot join ", first, " and ", item,
+              ": the items must have one type and one rank");
       Shape rest = item.copy_shape();
       rest.insert(rest.begin() + axis, stacks ? 1 : 0, 1);
       extents.push_back(std::exchange(rest[axis], 0));
-      require(shape.empty() || shape == rest, "cannot join ", first, " and ", item, ": the items may differ only along axis ", axis);
+      require(shape.empty() || shape == rest, "cannot join ", first, " and ", item,
+              ": the items may differ only along axis ", axis);
       shape = rest;
     }
     shape[axis] = std::reduce(extents.begin(), extents.end());

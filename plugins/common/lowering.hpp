@@ -3,8 +3,8 @@
 
 #include <numeric>
 
-#include "hexrun/sdk/builder.hpp"
 #include "hexrun/base/term.hpp"
+#include "hexrun/sdk/builder.hpp"
 
 namespace hexrun::base {
 
@@ -106,8 +106,10 @@ inline sdk::Value batch_norm(sdk::Builder builder, sdk::Value x, int64_t axis,
   const int64_t channels = axis < x.rank() ? x.shape()[axis] : 1;
   const auto list = [&](sdk::Value statistic) {
     const int64_t size = statistic.type().size();
-    require(statistic.rank() == 1 && (size == channels || !is_known(size) || !is_known(channels)),
-            "the scale, bias, mean and variance must each be a list with an entry for each channel of ", x.type(), ", but one is ", statistic.type());
+    require(
+        statistic.rank() == 1 && (size == channels || !is_known(size) || !is_known(channels)),
+        "the scale, bias, mean and variance must each be a list with an entry for each channel of ",
+        x.type(), ", but one is ", statistic.type());
     return cast(builder, statistic, x.dtype());
   };
   const auto per_channel = [&](sdk::Value values) {

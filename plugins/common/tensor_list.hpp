@@ -112,7 +112,9 @@ class PackedList {
   /// A balanced tree of any size is far shallower.
   static constexpr int kMaxDepth = 256;
 
-  static void check(bool holds) { require(holds, "the input must be a sequence or a tensor array, but its bytes do not hold one"); }
+  static void check(bool holds) {
+    require(holds, "the input must be a sequence or a tensor array, but its bytes do not hold one");
+  }
 
   static int64_t element_words(const TensorView& item) {
     return static_cast<int64_t>(item.bytes() + 7) / 8;

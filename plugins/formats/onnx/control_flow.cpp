@@ -13,13 +13,17 @@ using sdk::Values;
 
 const GraphProto& graph_of(const NodeProto& node, Name name) {
   const auto found = std::ranges::find(node.attributes, name, &AttributeProto::name);
-  require(found != node.attributes.end() && found->graph.size() == 1, "attribute '", name, "' must hold one graph, but is missing or holds none");
+  require(found != node.attributes.end() && found->graph.size() == 1, "attribute '", name,
+          "' must hold one graph, but is missing or holds none");
   return found->graph[0];
 }
 
 /// `signature` completes "the body must take ...".
-void require_body_fits(bool fits, const NodeProto& node, const GraphProto& body, std::string_view signature) {
-require(fits, "the body must take ", signature, ", but has ", body.inputs.size(), " inputs and ", body.outputs.size(), " outputs, where the node has ", node.inputs.size(), " and ", node.outputs.size());
+void require_body_fits(bool fits, const NodeProto& node, const GraphProto& body,
+                       std::string_view signature) {
+  require(fits, "the body must take ", signature, ", but has ", body.inputs.size(), " inputs and ",
+          body.outputs.size(), " outputs, where the node has ", node.inputs.size(), " and ",
+          node.outputs.size());
 }
 
 void add_outputs(Builder body, const Values& values) {
@@ -28,10 +32,13 @@ void add_outputs(Builder body, const Values& values) {
 
 Values add_branch(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
                   const BodyImporter& import) {
-  require(spec.inputs.size() == 1 && spec.inputs[0], "the condition must be given, as the only input, but the node has ", spec.inputs.size(), " inputs");
+  require(spec.inputs.size() == 1 && spec.inputs[0],
+          "the condition must be given, as the only input, but the node has ", spec.inputs.size(),
+          " inputs");
   for (const char* name : {"else_branch", "then_branch"}) {
     const GraphProto& graph = graph_of(node, name);
-    require(graph.outputs.size() == spec.num_outputs, "the ", name, " must have the node's ", spec.num_outputs, " outputs, but has ", graph.outputs.size());
+    require(graph.outputs.size() == spec.num_outputs, "the ", name, " must have the node's ",
+            spec.num_outputs, " outputs, but has ", graph.outputs.size());
     spec.attributes.emplace_back(
         name, builder.body([&](Builder body) { add_outputs(body, import(graph, body, {})); }));
   }
@@ -54,11 +61,14 @@ Value nothing_of(Builder builder, const ValueInfoProto& declared) {
 /// The count of iterations and the condition are carried too, before the node's own values.
 Values add_loop(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
                 const BodyImporter& import) {
-const GraphProto& graph = graph_of(node, "body");
-spec.inputs.resize(std::max<size_t>(spec.inputs.size(), 2));
+  const GraphProto& graph = graph_of(node, "body");
+  spec.inputs.resize(std::max<size_t>(spec.inputs.size(), 2));
   require_body_fits(graph.inputs.size() >= spec.inputs.size() &&
-              graph.outputs.size() + 1 >= spec.inputs.size() &&
-              graph.outputs.size() > spec.num_outputs, node, graph, "the index, the condition and the carried values, and give the condition, the carried values and the scan outputs");
+                        graph.outputs.size() + 1 >= spec.inputs.size() &&
+                        graph.outputs.size() > spec.num_outputs,
+                    node, graph,
+                    "the index, the condition and the carried values, and give the condition, the "
+                    "carried values and the scan outputs");
   const auto op = [&](Builder in, const char* name, const Values& operands) {
     return in.node({.op = name, .inputs = operands, .name = spec.name})[0];
   };
@@ -164,10 +174,11 @@ Values named(Builder builder, const sdk::NodeSpec& spec, Values values) {
 int64_t entry_of(const NodeProto& node, Name list, size_t index) {
   const auto found = std::ranges::find(node.attributes, list, &AttributeProto::name);
   if (found == node.attributes.end()) {
-return 0;
-}
-require(index < found->ints.size(), "attribute '", list, "' must have at least ", index + 1, " entries, but has ", found->ints.size());
-return found->ints[index];
+    return 0;
+  }
+  require(index < found->ints.size(), "attribute '", list, "' must have at least ", index + 1,
+          " entries, but has ", found->ints.size());
+  return found->ints[index];
 }
 
 void require_operands(const Values& operands) {
@@ -185,10 +196,12 @@ Values scan(const NodeProto& node, const NodeWriter& out, const Values& operands
             const BodyImporter& import) {
   const GraphProto& graph = graph_of(node, "body");
   const int64_t scanned = entry_of(node, "num_scan_inputs", 0);
-  require_body_fits(scanned > 0 && scanned <= std::ssize(operands) &&
-              graph.inputs.size() == operands.size() &&
-              graph.outputs.size() + scanned >= operands.size() &&
-              graph.outputs.size() >= node.outputs.size(), node, graph, "each state and each of num_scan_inputs, and give the states and the scan outputs");
+  require_body_fits(
+      scanned > 0 && scanned <= std::ssize(operands) && graph.inputs.size() == operands.size() &&
+          graph.outputs.size() + scanned >= operands.size() &&
+          graph.outputs.size() >= node.outputs.size(),
+      node, graph,
+      "each state and each of num_scan_inputs, and give the states and the scan outputs");
   const Values states(operands.begin(), operands.end() - scanned);
   const auto axis_of = [&](size_t input) { return entry_of(node, "scan_input_axes", input); };
   Value count = out.number(0);
@@ -227,7 +240,8 @@ Values add_scan(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
     require_operands(spec.inputs);
     return named(builder, spec, scan(node, out, spec.inputs, import));
   }
-  supported_if(!spec.inputs.empty() && !spec.inputs[0], "the input 'sequence_lens' of opset 8 is not implemented");
+  supported_if(!spec.inputs.empty() && !spec.inputs[0],
+               "the input 'sequence_lens' of opset 8 is not implemented");
   const Values batches(spec.inputs.begin() + 1, spec.inputs.end());
   require_operands(batches);
   const LoopStep step = [&](const NodeWriter& in, Value index, const Values& /*states*/) {
@@ -247,7 +261,9 @@ Values add_sequence_map(const NodeProto& node, Builder builder, sdk::NodeSpec sp
                         const BodyImporter& import) {
   const GraphProto& graph = graph_of(node, "body");
   require_operands(spec.inputs);
-  require_body_fits(graph.inputs.size() == spec.inputs.size() && graph.outputs.size() == spec.num_outputs, node, graph, "a value for each input, and give one for each output");
+  require_body_fits(
+      graph.inputs.size() == spec.inputs.size() && graph.outputs.size() == spec.num_outputs, node,
+      graph, "a value for each input, and give one for each output");
   const NodeWriter out{builder, spec.name};
   const LoopStep step = [&](const NodeWriter& in, Value index, Values sequences) {
     Values items = spec.inputs;

@@ -24,12 +24,14 @@ size_t external_number(const TensorProto& proto, Name key, size_t fallback) {
   const Name digits = found->second;
   size_t number = 0;
   const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), number);
-  require(failure == std::errc() && end == digits.end(), "the external data's ", key, " must be a number of bytes, but is '", digits, "'");
+  require(failure == std::errc() && end == digits.end(), "the external data's ", key,
+          " must be a number of bytes, but is '", digits, "'");
   return number;
 }
 
 std::string_view external(const TensorProto& proto, const hxr_source& source, size_t needed) {
-  require(proto.external_data.contains("location"), "the tensor is marked as external data, but has no location");
+  require(proto.external_data.contains("location"),
+          "the tensor is marked as external data, but has no location");
   const std::string location(proto.external_data.at("location"));
   const void* bytes = nullptr;
   size_t size = 0;
@@ -37,7 +39,9 @@ std::string_view external(const TensorProto& proto, const hxr_source& source, si
 
   const size_t offset = external_number(proto, "offset", 0);
   const size_t length = external_number(proto, "length", needed);
-  require(offset <= size && length <= size - offset, "the external data needs ", length, " bytes at offset ", offset, " of '", location, "', but that file has only ", size, " and may be truncated");
+  require(offset <= size && length <= size - offset, "the external data needs ", length,
+          " bytes at offset ", offset, " of '", location, "', but that file has only ", size,
+          " and may be truncated");
   return {static_cast<const char*>(bytes) + offset, length};
 }
 
@@ -52,7 +56,8 @@ Elements::Elements(const TensorProto& proto, const hxr_source& source)
   } else {
     bytes = proto.raw_data ? *proto.raw_data : typed(proto);
   }
-  require(bytes.size() == needed, view_, " takes ", needed, " bytes, but the file holds ", bytes.size());
+  require(bytes.size() == needed, view_, " takes ", needed, " bytes, but the file holds ",
+          bytes.size());
   view_.data = const_cast<char*>(bytes.data());
 }
 

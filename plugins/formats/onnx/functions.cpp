@@ -25,7 +25,9 @@ Frame::Frame(const Frame& caller, const NodeProto& call, const FunctionProto& fu
   count_bytes(function.bytes + names * caller.prefixed(display_name(call)).size());
   require(call.inputs.size() <= function.body.inputs.size() &&
               call.outputs.size() <= function.body.outputs.size(),
-          "the function has ", function.body.inputs.size(), " inputs and ", function.body.outputs.size(), " outputs, but the call has ", call.inputs.size(), " and ", call.outputs.size());
+          "the function has ", function.body.inputs.size(), " inputs and ",
+          function.body.outputs.size(), " outputs, but the call has ", call.inputs.size(), " and ",
+          call.outputs.size());
   for (const AttributeProto& attribute : call.attributes) {
     supported_if(attribute.graph.empty(), "a graph as a function's attribute is not implemented");
   }
@@ -33,7 +35,9 @@ Frame::Frame(const Frame& caller, const NodeProto& call, const FunctionProto& fu
 
 void Frame::count_bytes(size_t bytes) const {
   inlined_->bytes += bytes;
-  require(inlined_->bytes <= model_.bytes + kMostGrowth, "inlining the functions enlarges the model by more than ", kMostGrowth >> 20, " MiB, which is the limit");
+  require(inlined_->bytes <= model_.bytes + kMostGrowth,
+          "inlining the functions enlarges the model by more than ", kMostGrowth >> 20,
+          " MiB, which is the limit");
 }
 
 const OpsetVersions& Frame::opset_versions() const {

@@ -63,7 +63,7 @@ class Scope {
     }
     for (const NodeProto* node : sorted_nodes(graph)) {
       in_node([&] { frame_.is_function() ? add_node(frame_.resolved(*node)) : add_node(*node); },
-                 display_name(*node), node->op_type);
+              display_name(*node), node->op_type);
     }
     sdk::Values outputs;
     for (const ValueInfoProto& output : graph.outputs) {
@@ -78,7 +78,8 @@ class Scope {
       supported_if(graph.outputs[i].is_tensor || outer_ != nullptr, "the output '",
                    graph.outputs[i].name,
                    "' is not a tensor, and only tensors are implemented as outputs");
-      require(static_cast<bool>(outputs[i]), "the output '", graph.outputs[i].name, "' is an optional input that was left out");
+      require(static_cast<bool>(outputs[i]), "the output '", graph.outputs[i].name,
+              "' is an optional input that was left out");
       builder_.output(std::string(graph.outputs[i].name).c_str(), outputs[i]);
     }
   }
@@ -162,7 +163,8 @@ class Scope {
         }
         return tensors.emplace_back(*attribute.tensor, source_).view();
       case kGraph:
-        require(attribute.graph.size() == 1, "the type is GRAPH, but the attribute holds ", attribute.graph.size(), " graphs");
+        require(attribute.graph.size() == 1, "the type is GRAPH, but the attribute holds ",
+                attribute.graph.size(), " graphs");
         return builder_.body([&](sdk::Builder body) {
           Scope(frame_, source_, body, this).import_whole(attribute.graph[0]);
         });
@@ -265,7 +267,8 @@ class Scope {
 }  // namespace
 
 void import_model(const ModelProto& model, const hxr_source& source, sdk::Builder builder) {
-  require(!model.graph.outputs.empty(), "the model has no graph with outputs, so the file may be truncated");
+  require(!model.graph.outputs.empty(),
+          "the model has no graph with outputs, so the file may be truncated");
   const Frame frame(model);
   Scope scope(frame, source, builder, nullptr);
   scope.import_whole(model.graph);

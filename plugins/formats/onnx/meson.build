@@ -10,6 +10,7 @@ plugins += {
       'plugin.cpp',
       'sparse.cpp',
     ),
+    'override_options': unity,
     'dependencies': [protozero],
   },
 }

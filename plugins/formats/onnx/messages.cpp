@@ -224,7 +224,9 @@ ModelProto parse_model(std::string_view bytes) {
   try {
     return parse_whole({bytes.data(), bytes.size()});
   } catch (const protozero::end_of_buffer_exception&) {
-    fail(HXR_ERROR_INVALID, "the file is truncated or not an ONNX model: it ends within a protobuf field, after ", bytes.size(), " bytes");
+    fail(HXR_ERROR_INVALID,
+         "the file is truncated or not an ONNX model: it ends within a protobuf field, after ",
+         bytes.size(), " bytes");
   } catch (const protozero::exception& error) {
     fail(HXR_ERROR_INVALID, "the file is damaged or not an ONNX model: ", error.what());
   }

@@ -63,7 +63,8 @@ std::vector<const NodeProto*> sorted_nodes(const GraphProto& graph) {
   std::unordered_map<const NodeProto*, bool> finished;
   const auto enter = [&](const NodeProto* node) {
     const auto [state, is_new] = finished.emplace(node, false);
-    require(is_new || state->second, "the graph's nodes form a cycle through '", display_name(*node), "'");
+    require(is_new || state->second, "the graph's nodes form a cycle through '",
+            display_name(*node), "'");
     if (is_new) {
       stack.push_back({node, names_read_by(*node)});
     }

@@ -12,7 +12,8 @@ Shape places_of(const TensorView& indices, int64_t count, const Shape& dims) {
   require(
       !is_float(indices.dtype) &&
           indices.copy_shape() == (has_coordinates ? Shape{count, std::ssize(dims)} : Shape{count}),
-      "the indices must be integers of [", count, "] or [", count, ",", dims.size(), "] for a tensor of ", dims, ", but are ", indices);
+      "the indices must be integers of [", count, "] or [", count, ",", dims.size(),
+      "] for a tensor of ", dims, ", but are ", indices);
   // The file's bytes may not be aligned.
   Shape aligned((indices.bytes() + 7) / 8);
   std::copy_n(static_cast<const std::byte*>(indices.data), indices.bytes(),
@@ -37,7 +38,8 @@ sdk::Value add_sparse(const SparseTensorProto& tensor, const std::string& name,
                       const hxr_source& source, sdk::Builder builder) {
   const Elements values(tensor.values, source);
   require(values.view().rank == 1, "the values must have rank 1, but are ", values.view());
-  require(all_known(tensor.dims), "the shape must have no negative dimension, but is ", tensor.dims);
+  require(all_known(tensor.dims), "the shape must have no negative dimension, but is ",
+          tensor.dims);
   const int64_t count = values.view().size();
   const Shape places =
       count > 0 ? places_of(Elements(tensor.indices, source).view(), count, tensor.dims) : Shape();

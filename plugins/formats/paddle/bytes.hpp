@@ -13,7 +13,8 @@ class Bytes {
 
   std::string_view range(size_t position, size_t size) const {
     require(position <= contents_.size() && size <= contents_.size() - position,
-            "the file is truncated or damaged: ", size, " bytes are needed at offset ", position, ", but there are only ", contents_.size(), " in all");
+            "the file is truncated or damaged: ", size, " bytes are needed at offset ", position,
+            ", but there are only ", contents_.size(), " in all");
     return contents_.substr(position, size);
   }
 

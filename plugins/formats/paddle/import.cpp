@@ -38,7 +38,8 @@ void import_program(const Program& program, sdk::Builder builder) {
   const Block& entry = program.blocks[0];
   const std::vector<const Operator*> fetches = ports_of(entry, "fetch");
   require(!fetches.empty(),
-          "the program has no outputs, so it is a training program or is truncated; export the model for inference");
+          "the program has no outputs, so it is a training program or is truncated; export the "
+          "model for inference");
   const Nesting nesting(program);
   Scope scope(program, nesting, builder);
   for (const auto& [name, weight] : program.weights) {

@@ -14,6 +14,7 @@ plugins += {
       'scope.cpp',
       'weights.cpp',
     ),
+    'override_options': unity,
     'dependencies': [json, protozero],
   },
 }

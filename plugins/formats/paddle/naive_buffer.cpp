@@ -187,7 +187,8 @@ Program parse_naive_buffer(std::string_view bytes) {
   require(!program.blocks.empty(), "the file's program has no blocks");
 
   const auto weights_version = file.take<uint16_t>();
-require(weights_version == 0, "the weights must have layout version 0, but have ", weights_version);
+  require(weights_version == 0, "the weights must have layout version 0, but have ",
+          weights_version);
   file.take(file.take<uint16_t>());
   const auto count = Bytes(file.take(file.take<uint16_t>())).at<uint16_t>(0);
   for (size_t i = 0; i < count; ++i) {

@@ -15,7 +15,8 @@ using Json = nlohmann::json;
 /// Copying a JSON value recurses. Each block is six levels within the one around it.
 void check_depth(const Json& value, size_t depth = 0) {
   constexpr size_t kDeepest = 8 * kMaxNesting;
-  require(depth <= kDeepest, "the JSON is nested more than ", kDeepest, " deep, which is the limit");
+  require(depth <= kDeepest, "the JSON is nested more than ", kDeepest,
+          " deep, which is the limit");
   for (const Json& item : value) {
     if (item.is_structured()) {
       check_depth(item, depth + 1);
@@ -99,7 +100,8 @@ Operator move_of(Names from, Names to) {
 class Translator {
  public:
   Program translate(const Json& document) {
-    require(document.at("base_code").at("magic") == "pir", "the file is JSON, but not a Paddle program: its base_code.magic is not 'pir'");
+    require(document.at("base_code").at("magic") == "pir",
+            "the file is JSON, but not a Paddle program: its base_code.magic is not 'pir'");
     program_.blocks.emplace_back();
     add_operators(document.at("program").at("regions").at(0).at("blocks").at(0), {0, {}});
     return std::move(program_);
@@ -136,7 +138,8 @@ class Translator {
     require(id == 0 || names_.contains(id), "the value ", id, " is used before it is defined");
     // Each use of a list copies it, and lists of lists would double with each operator.
     num_operands_ += id == 0 ? 0 : names_.at(id).size();
-    require(num_operands_ <= kMaxTensors, "the program's operators have more than ", kMaxTensors, " operands, which is the limit");
+    require(num_operands_ <= kMaxTensors, "the program's operators have more than ", kMaxTensors,
+            " operands, which is the limit");
     return id == 0 ? Names() : names_.at(id);
   }
 
@@ -189,10 +192,12 @@ class Translator {
   /// Lists of tensors are only names for their items, and need no operator.
   void add_list_operator(const Json& op, const Operator& parsed) {
     const Names items = operands(op);
-    require(parsed.type != "0.combine" || op.at("O").size() == 1, "builtin.combine must have one result, but has ", op.at("O").size());
+    require(parsed.type != "0.combine" || op.at("O").size() == 1,
+            "builtin.combine must have one result, but has ", op.at("O").size());
     for (size_t i = 0; i < op.at("O").size(); ++i) {
       const size_t index = parsed.integer("index").value_or(i);
-      require(parsed.type == "0.combine" || index < items.size(), "a list of ", items.size(), " tensors has no item ", index);
+      require(parsed.type == "0.combine" || index < items.size(), "a list of ", items.size(),
+              " tensors has no item ", index);
       names_[op["O"].at(i).at("%")] = parsed.type == "0.combine" ? items : Names{items[index]};
     }
   }
@@ -309,7 +314,8 @@ Program parse_pir(std::string_view json) {
     check_depth(document);
     return Translator().translate(document);
   } catch (const Json::exception& error) {
-    fail(HXR_ERROR_INVALID, "the file is truncated, damaged or not a Paddle program: ", error.what());
+    fail(HXR_ERROR_INVALID,
+         "the file is truncated, damaged or not a Paddle program: ", error.what());
   }
 }
 

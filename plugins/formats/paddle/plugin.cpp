@@ -44,7 +44,8 @@ Program read_from_weights(const hxr_source& source) {
       first_of(source, {renamed(".json"), renamed(".pdmodel"), "__model__", "model"});
   if (!graph) {
     fail(HXR_ERROR_INVALID,
-         "the file holds Paddle's weights, but no program is beside it; give the program as --model");
+         "the file holds Paddle's weights, but no program is beside it; give the program as "
+         "--model");
   }
   Program program = in_context([&] { return parse_graph_file(graph->bytes, graph->name); },
                                "the program '", graph->name, "'");

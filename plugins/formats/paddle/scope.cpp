@@ -55,7 +55,8 @@ std::optional<Binding> Scope::find(const std::string& name) const {
 Binding Scope::read(const std::string& name) const {
   const std::optional<Binding> found = find(name);
   if (!found) {
-    fail(HXR_ERROR_INVALID, "'", name, "' is not a weight of the file, and no operator has written it",
+    fail(HXR_ERROR_INVALID, "'", name,
+         "' is not a weight of the file, and no operator has written it",
          name.ends_with("_max") ? ": Paddle-Lite saved this model without its _max tensors, so its "
                                   "weights cannot be recovered; load the original model"
                                 : "");
@@ -103,7 +104,8 @@ void Scope::add_move(const Operator& op) {
     values.push_back(read(name));
   }
   const Names& targets = op.outputs.at("Out");
-  require(values.size() == targets.size(), "a block must pass on a value for each of its ", targets.size(), " results, but passes ", values.size());
+  require(values.size() == targets.size(), "a block must pass on a value for each of its ",
+          targets.size(), " results, but passes ", values.size());
   for (size_t i = 0; i < values.size(); ++i) {
     bind(targets[i], values[i]);
   }

@@ -24,7 +24,8 @@ Weight take_record(Bytes& file, const Variable& declared) {
   const bool fits = std::ranges::equal(stored.shape, declared.shape, same) ||
                     declared.shape.empty() ||
                     (weight.view().size() == 1 && count_elements(declared.shape) == 1);
-  require(fits, "the file has the shape ", stored.shape, ", but the program declares ", declared.shape, ", ", kOtherModel);
+  require(fits, "the file has the shape ", stored.shape, ", but the program declares ",
+          declared.shape, ", ", kOtherModel);
   weight.data = file.take(weight.view().bytes()).data();
   return weight;
 }
@@ -32,7 +33,8 @@ Weight take_record(Bytes& file, const Variable& declared) {
 Weight read_own_file(const hxr_source& source, const std::string& name, const Variable& declared) {
   const void* bytes = nullptr;
   size_t size = 0;
-  require(name.find('\0') == std::string::npos, "the weight's name holds a NUL, so it cannot be a file's name");
+  require(name.find('\0') == std::string::npos,
+          "the weight's name holds a NUL, so it cannot be a file's name");
   in_context([&] { sdk::check(source.map_file(&source, name.c_str(), &bytes, &size)); },
              "there is no combined weight file beside the program (name one with --params)");
   Bytes file({static_cast<const char*>(bytes), size});

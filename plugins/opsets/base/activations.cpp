@@ -36,12 +36,15 @@ Op composite(ActivationKind kind, Term (*formula)(const Activation&, const Term&
     const Activation op(node);
     return Values{formula(op, {builder, op.x()})};
   };
-  return {.name = op_name(kind), .infer = same_type<Kind::kFloat>, .lower = lower, .cost = named_cost};
+  return {
+      .name = op_name(kind), .infer = same_type<Kind::kFloat>, .lower = lower, .cost = named_cost};
 }
 
 Types infer_clamp(Node node, Inputs inputs) {
   const auto [min, max] = *Activation(node).clamp_bounds();
-  require(!std::isnan(min) && !std::isnan(max), "the bounds 'min' and 'max' must not be NaN, but are ", Decimal{min}, " and ", Decimal{max});
+  require(!std::isnan(min) && !std::isnan(max),
+          "the bounds 'min' and 'max' must not be NaN, but are ", Decimal{min}, " and ",
+          Decimal{max});
   return same_type<Kind::kFloat>(node, inputs);
 }
 
@@ -52,7 +55,8 @@ Cost clamp_cost(Node node, Inputs /*inputs*/, const TensorView& /*output*/) {
 /// A NaN stays a NaN, and `max` wins if the bounds cross.
 void run_clamp(Node node, Call call) {
   const ClampBounds bounds = *Activation(node).clamp_bounds();
-  map_elements<Kind::kFloat>(call, [&](double x) { return std::min(std::max(x, bounds.min), bounds.max); });
+  map_elements<Kind::kFloat>(
+      call, [&](double x) { return std::min(std::max(x, bounds.min), bounds.max); });
 }
 
 /// The switch has no `default`, so the compiler reports an activation that lacks a definition.
@@ -116,7 +120,11 @@ Values lower_prelu(Node node, Builder builder) {
 }  // namespace
 
 Ops activation_ops() {
-  Ops ops{{.name = op_name(OpKind::kPrelu), .inputs = 2, .infer = infer_prelu, .lower = lower_prelu, .cost = named_cost}};
+  Ops ops{{.name = op_name(OpKind::kPrelu),
+           .inputs = 2,
+           .infer = infer_prelu,
+           .lower = lower_prelu,
+           .cost = named_cost}};
   for (const ActivationInfo& row : kActivations) {
     ops.push_back(define_activation(row.kind));
     ops.back().attributes = attributes_of(row.kind);

@@ -1,4 +1,5 @@
-// Addresses a dense tensor as a set of lines along one axis, for the kernels that scan or search it.
+// Addresses a dense tensor as a set of lines along one axis, for the kernels that scan or search
+// it.
 #pragma once
 
 #include "hexrun/tensor.hpp"
@@ -7,7 +8,9 @@ namespace hexrun::base {
 
 struct AxisLines {
   AxisLines(int64_t axis, const TensorView& tensor)
-      : length(tensor.dims[axis]), step(count_elements(tensor.shape().subspan(axis + 1))), count(length > 0 ? tensor.size() / length : 0) {}
+      : length(tensor.dims[axis]),
+        step(count_elements(tensor.shape().subspan(axis + 1))),
+        count(length > 0 ? tensor.size() / length : 0) {}
 
   /// Returns the offset in the tensor of one element of one line.
   int64_t at(int64_t line, int64_t index) const {

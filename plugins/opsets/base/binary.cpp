@@ -22,21 +22,22 @@ sdk::LoopNest<Arity + 1> broadcast_loops(Call call) {
 
 template <Kind K, bool Compares>
 Types infer_binary(Node node, Inputs inputs) {
-const Binary op(node);
+  const Binary op(node);
   require_kind(inputs[op.a()], K);
   require_same_dtype(inputs[op.a()], inputs[op.b()]);
-  return {{Compares ? HXR_BOOL : inputs[op.a()].dtype, broadcast(inputs[op.a()].shape(), inputs[op.b()].shape())}};
+  return {{Compares ? HXR_BOOL : inputs[op.a()].dtype,
+           broadcast(inputs[op.a()].shape(), inputs[op.b()].shape())}};
 }
 
 template <Kind K, bool Compares, class Function>
 void run_binary(Node node, Call call) {
-const Binary op(node);
+  const Binary op(node);
   auto outer = broadcast_loops<2>(call);
   const auto row = outer.take_innermost();
   const void* left = call.input(op.a()).data;
   const void* right = call.input(op.b()).data;
   const hxr_dtype dtype = call.input(op.a()).dtype;
-void* result = call.output().data;
+  void* result = call.output().data;
   Pacer pacer;
   for (int64_t index = 0; index < outer.count() && row.count > 0; ++index) {
     const auto at = outer.offsets(index);
@@ -56,7 +57,7 @@ void* result = call.output().data;
 
 template <Kind K, bool Compares = false, class Function>
 Op binary(OpKind kind, Function /*stateless*/) {
-return {.name = op_name(kind),
+  return {.name = op_name(kind),
           .inputs = 2,
           .infer = infer_binary<K, Compares>,
           .cost = named_cost,
@@ -119,15 +120,16 @@ T shift(T bits, T count) {
 }
 
 Types infer_where(Node node, Inputs inputs) {
-const Where where(node);
+  const Where where(node);
   require_kind(inputs[where.condition()], Kind::kBool);
   require_same_dtype(inputs[where.if_true()], inputs[where.if_false()]);
-  return {{inputs[where.if_true()].dtype,
-           broadcast(inputs[where.condition()].shape(), broadcast(inputs[where.if_true()].shape(), inputs[where.if_false()].shape()))}};
+  return {{inputs[where.if_true()].dtype, broadcast(inputs[where.condition()].shape(),
+                                                    broadcast(inputs[where.if_true()].shape(),
+                                                              inputs[where.if_false()].shape()))}};
 }
 
 void run_where(Node node, Call call) {
-const Where where(node);
+  const Where where(node);
   const auto size = static_cast<int64_t>(size_of(call.output().dtype));
   const auto condition = call.input(where.condition()).elements<const bool>();
   const auto* if_true = static_cast<const std::byte*>(call.input(where.if_true()).data);
@@ -143,7 +145,7 @@ const Where where(node);
 
 Ops binary_ops() {
   using enum Kind;
-using enum OpKind;
+  using enum OpKind;
   return {
       binary<kNumber>(kAdd, [](auto a, auto b) { return wrapping(a) + wrapping(b); }),
       binary<kNumber>(kSub, [](auto a, auto b) { return wrapping(a) - wrapping(b); }),

@@ -1,24 +1,26 @@
 // `cast` and `bit_cast`: conversion between element types.
 #include "checks.hpp"
 #include "convert.hpp"
-#include "halves.hpp"
+#include "fp16.hpp"
 #include "internal/float16.hpp"
 
 namespace hexrun::base {
 namespace {
 
 Types infer_cast(Node node, Inputs inputs) {
-const Cast op(node);
+  const Cast op(node);
   const int64_t to = node.integer("to");
-  require(to >= HXR_BOOL && to <= HXR_F64, "attribute 'to' must be an element type from ", +HXR_BOOL, " to ", +HXR_F64, ", but is ", to);
+  require(to >= HXR_BOOL && to <= HXR_F64, "attribute 'to' must be an element type from ",
+          +HXR_BOOL, " to ", +HXR_F64, ", but is ", to);
   return {{static_cast<hxr_dtype>(to), inputs[op.x()].copy_shape()}};
 }
 
 Types infer_bit_cast(Node node, Inputs inputs) {
-const Cast op(node);
+  const Cast op(node);
   Types types = infer_cast(node, inputs);
   require(size_of(types[0].dtype) == size_of(inputs[op.x()].dtype) && types[0].dtype != HXR_BOOL,
-          "cannot read the bits of ", inputs[op.x()], " as ", name_of(types[0].dtype), ": the new type must have the same size, and cannot be bool");
+          "cannot read the bits of ", inputs[op.x()], " as ", name_of(types[0].dtype),
+          ": the new type must have the same size, and cannot be bool");
   return types;
 }
 
@@ -60,7 +62,7 @@ void run_cast(Node /*node*/, Call call) { convert_elements(call.input(0), call.o
 }  // namespace
 
 void map_chunks(const TensorView& from, const TensorView& to,
-                   const std::function<void(const TensorView&, const TensorView&)>& kernel) {
+                const std::function<void(const TensorView&, const TensorView&)>& kernel) {
   Pacer().for_each_stretch(from.size(), [&](int64_t begin, int64_t end) {
     const std::array shape{end - begin};
     const auto chunk = [&](const TensorView& whole) {
@@ -78,7 +80,10 @@ void convert_elements(const TensorView& from, const TensorView& to) {
 Ops cast_ops() {
   return {
       {.name = op_name(OpKind::kCast), .attributes = "to", .infer = infer_cast, .run = run_cast},
-      {.name = op_name(OpKind::kBitCast), .attributes = "to", .infer = infer_bit_cast, .run = run_bit_cast},
+      {.name = op_name(OpKind::kBitCast),
+       .attributes = "to",
+       .infer = infer_bit_cast,
+       .run = run_bit_cast},
   };
 }
 

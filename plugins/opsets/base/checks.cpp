@@ -6,15 +6,18 @@ namespace hexrun::base {
 
 void require_kind(const TensorView& tensor, Kind kind) {
   const bool is_bool = tensor.dtype == HXR_BOOL;
-  require(kind != Kind::kFloat || is_float(tensor.dtype), "the operator needs floats, but an input is ", tensor);
-  require(kind != Kind::kNumber || !is_bool, "the operator needs numbers, but an input is ", tensor);
+  require(kind != Kind::kFloat || is_float(tensor.dtype),
+          "the operator needs floats, but an input is ", tensor);
+  require(kind != Kind::kNumber || !is_bool, "the operator needs numbers, but an input is ",
+          tensor);
   require(kind != Kind::kInteger || !(is_bool || is_float(tensor.dtype)),
           "the operator needs integers, but an input is ", tensor);
   require(kind != Kind::kBool || is_bool, "the operator needs booleans, but an input is ", tensor);
 }
 
 void require_same_dtype(const TensorView& a, const TensorView& b) {
-  require(a.dtype == b.dtype, "the inputs ", a, " and ", b, " differ in type; cast one to the other's type");
+  require(a.dtype == b.dtype, "the inputs ", a, " and ", b,
+          " differ in type; cast one to the other's type");
 }
 
 void require_indices(const TensorView& indices) {
@@ -27,7 +30,8 @@ void require_along_axis(const TensorView& indices, const TensorView& whole, size
   for (size_t i = 0; fits && i < indices.shape().size(); ++i) {
     fits = i == axis || !is_known(whole.dims[i]) || indices.dims[i] <= whole.dims[i];
   }
-  require(fits, "the indices must have the rank of the data ", whole.shape(), " and, except along axis ", axis, ", no larger dimension, but are ", indices.shape());
+  require(fits, "the indices must have the rank of the data ", whole.shape(),
+          " and, except along axis ", axis, ", no larger dimension, but are ", indices.shape());
 }
 
 Shape broadcast(Dims a, Dims b) {
@@ -43,11 +47,10 @@ Shape broadcast(Dims a, Dims b) {
   return shape;
 }
 
-
-
 size_t axis_of(Node node, int64_t rank) {
   const int64_t axis = node.integer("axis");
-  require(axis >= 0 && axis < rank, "attribute 'axis' must be from 0 to ", rank - 1, ", but is ", axis);
+  require(axis >= 0 && axis < rank, "attribute 'axis' must be from 0 to ", rank - 1, ", but is ",
+          axis);
   return axis;
 }
 
@@ -55,7 +58,8 @@ std::vector<bool> axes_of(Node node, int64_t rank) {
   const Dims axes = node.ints("axes");
   std::vector<bool> listed(rank);
   for (const int64_t axis : axes) {
-    require(axis >= 0 && axis < rank, "attribute 'axes' must hold axes from 0 to ", rank - 1, ", but is ", axes);
+    require(axis >= 0 && axis < rank, "attribute 'axes' must hold axes from 0 to ", rank - 1,
+            ", but is ", axes);
     require(!listed[axis], "attribute 'axes' must not list an axis twice, but is ", axes);
     listed[axis] = true;
   }

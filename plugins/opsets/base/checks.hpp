@@ -43,8 +43,6 @@ Types same_type(Node /*node*/, Inputs inputs) {
 /// Returns the shape that NumPy's broadcasting gives. Throws if the shapes are incompatible.
 Shape broadcast(Dims a, Dims b);
 
-
-
 /// Returns the attribute `axis`, after checking its range. In `base`, no axis is negative.
 size_t axis_of(Node node, int64_t rank);
 

@@ -7,7 +7,7 @@
 // over the channels c of m's group and the kernel offsets k. The transpose scatters where this
 // gathers.
 #include "checks.hpp"
-#include "taps.hpp"
+#include "window_taps.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -16,21 +16,28 @@ namespace {
 /// [input channels, output channels of a group, window...].
 class ReferenceConvolution {
  public:
-  ReferenceConvolution(const Conv& conv, Inputs inputs) : transposed_(conv.is_transposed()), groups_(conv.groups()) {
-const RealOperands real = real_operands(conv, inputs);
-x_ = real.x;
-weights_ = real.weights;
+  ReferenceConvolution(const Conv& conv, Inputs inputs)
+      : transposed_(conv.is_transposed()), groups_(conv.groups()) {
+    const RealOperands real = real_operands(conv, inputs);
+    x_ = real.x;
+    weights_ = real.weights;
     require_kind(x_, Kind::kFloat);
     require_same_dtype(x_, weights_);
-    require(spatial_axes(x_).size() == spatial_axes(weights_).size(), "the input ", x_.shape(), " and the weights ", weights_.shape(), " must have the same rank");
-    require(groups_ >= 1 && groups_ <= INT32_MAX &&
-                (!is_known(weights_.dims[0]) || weights_.dims[0] % groups_ == 0),
-            "the number of groups must be a positive divisor of the first dimension of the weights ", weights_.shape(), ", but is ", groups_);
-    require(may_equal(x_.dims[1], channels(true)), "the weights need ", channels(true), " channels, but the input has the shape ", x_.shape());
+    require(spatial_axes(x_).size() == spatial_axes(weights_).size(), "the input ", x_.shape(),
+            " and the weights ", weights_.shape(), " must have the same rank");
+    require(
+        groups_ >= 1 && groups_ <= INT32_MAX &&
+            (!is_known(weights_.dims[0]) || weights_.dims[0] % groups_ == 0),
+        "the number of groups must be a positive divisor of the first dimension of the weights ",
+        weights_.shape(), ", but is ", groups_);
+    require(may_equal(x_.dims[1], channels(true)), "the weights need ", channels(true),
+            " channels, but the input has the shape ", x_.shape());
     if (inputs.has(conv.bias())) {
       bias_ = inputs[conv.bias()];
       require_same_dtype(x_, bias_);
-      require(bias_.rank == 1 && may_equal(bias_.dims[0], channels(false)), "the bias must have an entry for each of the ", channels(false), " output channels, but is ", bias_);
+      require(bias_.rank == 1 && may_equal(bias_.dims[0], channels(false)),
+              "the bias must have an entry for each of the ", channels(false),
+              " output channels, but is ", bias_);
     }
     window_ = padded_window(conv, spatial_axes(weights_), inputs, conv.pads());
   }
@@ -124,8 +131,8 @@ void run_convolution(Node node, Call call) {
 }
 
 Op convolution(OpKind kind) {
-return {
-.name = op_name(kind),
+  return {
+      .name = op_name(kind),
       .inputs = {3, 4},
       .attributes = "strides dilations groups",
       .flags = HXR_OP_HAS_MACS,
@@ -137,15 +144,16 @@ return {
 }
 
 Types infer_same_pads(Node node, Inputs inputs) {
-const SamePads op(node);
+  const SamePads op(node);
   const Window window = window_of(node, op.kernel_shape());
   require(window.size() == spatial_axes(inputs[op.x()]).size() && all_known(op.kernel_shape()),
-          "the window must have a known size for each spatial axis of ", inputs[op.x()], ", but is ", op.kernel_shape());
+          "the window must have a known size for each spatial axis of ", inputs[op.x()],
+          ", but is ", op.kernel_shape());
   return {{HXR_I64, {2 * std::ssize(window)}}};
 }
 
 void run_same_pads(Node node, Call call) {
-const SamePads op(node);
+  const SamePads op(node);
   const Window window = window_of(node, op.kernel_shape());
   const auto pads = call.output().elements<int64_t>();
   std::ranges::fill(pads, HXR_UNKNOWN);
@@ -172,7 +180,7 @@ Cost convolution_cost(Node node, Inputs inputs, const TensorView& output) {
 }
 
 sdk::Attributes convolution_attributes(const Conv& conv) {
-return {{"strides", conv.strides()}, {"dilations", conv.dilations()}, {"groups", conv.groups()}};
+  return {{"strides", conv.strides()}, {"dilations", conv.dilations()}, {"groups", conv.groups()}};
 }
 
 Ops convolution_ops() {

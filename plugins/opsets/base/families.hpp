@@ -1,12 +1,12 @@
 // The `base` op set, a family to a file. docs/reference/operators.md says what each operator means.
 #pragma once
 
+#include "common/decimal.hpp"
 #include "common/lowering.hpp"
 #include "common/table.hpp"
+#include "hexrun/base/operators.hpp"
 #include "hexrun/base/term.hpp"
 #include "hexrun/sdk/op_set.hpp"
-#include "common/decimal.hpp"
-#include "hexrun/base/operators.hpp"
 
 namespace hexrun::base {
 
@@ -23,44 +23,51 @@ using sdk::Types;
 using sdk::Value;
 using sdk::Values;
 
-Ops unary_ops();
-Ops cast_ops();
-Ops binary_ops();
 Ops activation_ops();
-Ops shape_ops();
-Ops movement_ops();
-Ops padding_ops();
-Ops indexing_ops();
-Ops line_ops();
-Ops reduction_ops();
-Ops matmul_ops();
+Ops attention_ops();
+Ops binary_ops();
+Ops cast_ops();
 Ops convolution_ops();
+Ops cumulative_ops();
+Ops data_movement_ops();
+Ops gather_ops();
+Ops iota_ops();
+Ops layer_norm_ops();
+Ops matmul_ops();
+Ops non_zero_ops();
+Ops pad_ops();
 Ops pooling_ops();
-Ops resize_ops();
-Ops recurrent_ops();
-Ops transformer_ops();
 Ops quantization_ops();
-Ops scattering_ops();
-Ops distinct_ops();
 Ops random_ops();
-Ops region_ops();
+Ops recurrent_ops();
+Ops reduction_ops();
+Ops reshape_ops();
+Ops resize_ops();
+Ops roi_align_ops();
+Ops scatter_ops();
+Ops softmax_ops();
+Ops top_k_ops();
+Ops unary_ops();
+Ops unique_ops();
 
-// Lowerings that the frontends share, in shared/.
-Ops accumulation_ops();
+// In decompositions/: operators that several frontends share, and that are always lowered, so no
+// backend sees them.
+Ops col2im_ops();
+Ops depth_to_space_ops();
 Ops einsum_ops();
-Ops formula_ops();
-Ops norm_ops();
-Ops pattern_ops();
-Ops sampling_ops();
-
-
+Ops grid_sample_ops();
+Ops im2col_ops();
+Ops math_functions_ops();
+Ops normalization_ops();
+Ops scatter_reduce_ops();
+Ops tile_flip_triangle_ops();
 
 // What the composites share with the `matmul` and the `conv` that they lower to.
 /// The types of the real numbers that a convolution or a matmul multiplies. For a quantised one,
 /// these are the types that `dequantize` would give.
 struct RealOperands {
-TensorView x;
-TensorView weights;
+  TensorView x;
+  TensorView weights;
 };
 
 RealOperands real_operands(const Linear& op, Inputs inputs);

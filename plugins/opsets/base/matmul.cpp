@@ -14,15 +14,15 @@ int64_t rows_of(const TensorView& matrices) { return matrices.dims[matrices.rank
 int64_t columns_of(const TensorView& matrices) { return matrices.dims[matrices.rank - 1]; }
 
 void run_matmul(Node node, Call call) {
-const MatMul op(node);
+  const MatMul op(node);
   const TensorView out = call.output();
   const int64_t rows = rows_of(out);
   const int64_t columns = columns_of(out);
   const int64_t k_size = columns_of(call.input(op.a()));
   const Dims batch = batch_of(out);
-  const sdk::LoopNest<2> matrices(batch,
-                                  {sdk::broadcast_strides(batch_of(call.input(op.a())), batch.size()),
-                                   sdk::broadcast_strides(batch_of(call.input(op.b())), batch.size())});
+  const sdk::LoopNest<2> matrices(
+      batch, {sdk::broadcast_strides(batch_of(call.input(op.a())), batch.size()),
+              sdk::broadcast_strides(batch_of(call.input(op.b())), batch.size())});
   dispatch<Kind::kNumber>(out.dtype, [&]<class T>(T) {
     using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
     const T* left = call.input(op.a()).elements<const T>().data();
@@ -50,19 +50,20 @@ const MatMul op(node);
 Type matmul_type(const TensorView& a, const TensorView& b) {
   require_kind(a, Kind::kNumber);
   require_same_dtype(a, b);
-  require(a.rank >= 2 && b.rank >= 2 && may_equal(columns_of(a), rows_of(b)), "cannot multiply ", a.shape(), " by ", b.shape(), ": matmul needs [..., M, K] and [..., K, N]");
+  require(a.rank >= 2 && b.rank >= 2 && may_equal(columns_of(a), rows_of(b)), "cannot multiply ",
+          a.shape(), " by ", b.shape(), ": matmul needs [..., M, K] and [..., K, N]");
   Shape shape = broadcast(batch_of(a), batch_of(b));
   shape.insert(shape.end(), {rows_of(a), columns_of(b)});
   return {a.dtype, shape};
 }
 
 Types infer_matmul(Node node, Inputs inputs) {
-const auto [a, b] = real_operands(MatMul(node), inputs);
-return {matmul_type(a, b)};
+  const auto [a, b] = real_operands(MatMul(node), inputs);
+  return {matmul_type(a, b)};
 }
 
 Cost matmul_cost(Node node, Inputs inputs, const TensorView& output) {
-const MatMul op(node);
+  const MatMul op(node);
   return {static_cast<uint64_t>(output.size()) * columns_of(inputs[op.a()]), "Matmul"};
 }
 

@@ -4,15 +4,17 @@
 
 #include "checks.hpp"
 #include "convert.hpp"
-#include "taps.hpp"
+#include "window_taps.hpp"
 
 namespace hexrun::base {
 namespace {
 
 Window pooling_window(Node node, Inputs inputs) {
-const Pool op(node);
+  const Pool op(node);
   const Dims sizes = op.kernel_shape();
-  require(sizes.size() == spatial_axes(inputs[op.x()]).size() && all_known(sizes), "the window must have a known size for each spatial axis of ", inputs[op.x()], ", but is ", sizes);
+  require(sizes.size() == spatial_axes(inputs[op.x()]).size() && all_known(sizes),
+          "the window must have a known size for each spatial axis of ", inputs[op.x()],
+          ", but is ", sizes);
   return padded_window(op, sizes, inputs, op.pads());
 }
 
@@ -30,13 +32,14 @@ int64_t count_positions(const Pool& op, const WindowAxis& window, int64_t extent
   }
   const bool rounds_up = keeps_partial && op.ceil_mode();
   const int64_t count = (room + (rounds_up ? window.stride - 1 : 0)) / window.stride + 1;
-  require(count >= 0, "the window spans ", window.span(), " elements, but the padded input has only ", room + window.span());
+  require(count >= 0, "the window spans ", window.span(),
+          " elements, but the padded input has only ", room + window.span());
   return count;
 }
 
 template <Kind K>
 Types infer_pool(Node node, Inputs inputs) {
-const Pool op(node);
+  const Pool op(node);
   require_kind(inputs[op.x()], K);
   Shape shape = inputs[op.x()].copy_shape();
   size_t axis = 2;
@@ -54,7 +57,7 @@ Cost pool_cost(Node node, Inputs inputs, const TensorView& output) {
 /// Combines each window's cells, starting from `initial`. Its output is `finish(result, position)`.
 template <class T, class Combine, class Finish>
 void pool(Node node, Call call, T initial, const Combine& combine, const Finish& finish) {
-const Pool op(node);
+  const Pool op(node);
   const auto out = call.output().elements<T>();
   if (out.empty()) {
     return;
@@ -93,7 +96,7 @@ Types infer_arg_max_pool(Node node, Inputs inputs) {
 /// Gives the flat index, in the whole input, of each window's first maximum, or -1 if the window
 /// covers only padding.
 void run_arg_max_pool(Node node, Call call) {
-const Pool op(node);
+  const Pool op(node);
   const auto out = call.output().elements<int64_t>();
   if (out.empty()) {
     return;
@@ -116,17 +119,16 @@ const Pool op(node);
   }
 }
 
-/// Returns the number of taps that each output averages. WindowTaps beyond the padding, which `ceil_mode`
-/// can add, never count.
+/// Returns the number of taps that each output averages. WindowTaps beyond the padding, which
+/// `ceil_mode` can add, never count.
 Table<double> divisors(Node node, Call call) {
-const Pool op(node);
+  const Pool op(node);
   const Window window = pooling_window(node, call.inputs());
   Table<double> counts{1};
   for (size_t i = 0; i < window.size(); ++i) {
     const int64_t extent = call.input(op.x()).dims[i + 2];
-    const Range counted = op.count_pads()
-                              ? Range{-window[i].before, extent + window[i].after}
-                              : Range{0, extent};
+    const Range counted =
+        op.count_pads() ? Range{-window[i].before, extent + window[i].after} : Range{0, extent};
     const int64_t positions = call.output().dims[i + 2];
     counts = tabulate(std::ssize(counts) * positions, [&](int64_t at) {
       const Range taps = window[i].taps_within(at % positions, counted);

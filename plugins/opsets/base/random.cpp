@@ -8,20 +8,19 @@ namespace hexrun::base {
 namespace {
 
 Types infer_random(Node node, Inputs inputs) {
-const Random op(node);
+  const Random op(node);
   return {inputs[op.shape()].has_shape() ? Type(HXR_F32, inputs.extents(op.shape()))
-                                : Type::of_unknown_rank(HXR_F32)};
+                                         : Type::of_unknown_rank(HXR_F32)};
 }
 
 /// With a seed, every run gives the same numbers, on every machine. Each iteration of a loop has
 /// its own stream, unless it `repeats`; the odd multiplier keeps those of neighbouring seeds apart.
 void run_random(Node node, Call call) {
-const Random op(node);
+  const Random op(node);
   constexpr int kDigits = 24;
   constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
   const uint64_t stream = op.repeats() ? 0 : call.iteration();
-  std::mt19937_64 engine(op.seed() ? *op.seed() + stream * kGoldenRatio
-                                          : std::random_device()());
+  std::mt19937_64 engine(op.seed() ? *op.seed() + stream * kGoldenRatio : std::random_device()());
   std::ranges::generate(call.output().elements<float>(), [&] {
     return static_cast<float>(engine() >> (64 - kDigits)) / (1 << kDigits);
   });

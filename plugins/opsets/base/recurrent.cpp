@@ -6,25 +6,26 @@
 namespace hexrun::base {
 namespace {
 
-
-
 Types infer_recurrent(Node node, Inputs inputs) {
-const Recurrent op(node);
+  const Recurrent op(node);
   require_kind(inputs[op.terms()], Kind::kFloat);
   require(inputs[op.weights()].rank == 2 && inputs[op.spans()].rank > 0,
-          "the recurrent weights must be a matrix and the sequence spans a list, but they are ", inputs[op.weights()], " and ", inputs[op.spans()]);
+          "the recurrent weights must be a matrix and the sequence spans a list, but they are ",
+          inputs[op.weights()], " and ", inputs[op.spans()]);
   const int64_t hidden = inputs[op.weights()].dims[0];
   const int64_t width = count_elements(Shape{Recurrence(node).num_gates(), hidden});
   const int64_t sequences = inputs[op.spans()].dims[0];
   const auto expect = [&](const sdk::Operand& operand, std::string_view name, const Shape& shape) {
-    const TensorView expected(operand.index() == op.spans().index() ? HXR_I64 : inputs[op.terms()].dtype, shape);
+    const TensorView expected(
+        operand.index() == op.spans().index() ? HXR_I64 : inputs[op.terms()].dtype, shape);
     require(inputs[operand].dtype == expected.dtype && may_match(inputs[operand].shape(), shape),
             "the ", name, " must be ", expected, ", but is ", inputs[operand]);
   };
   expect(op.terms(), "input", {HXR_UNKNOWN, width});
   expect(op.weights(), "recurrent weight matrix", {hidden, width});
   expect(op.bias(), "bias", {width});
-  expect(op.spans(), "list of sequence spans", inputs[op.spans()].rank == 1 ? Shape{sequences} : Shape{sequences, 2});
+  expect(op.spans(), "list of sequence spans",
+         inputs[op.spans()].rank == 1 ? Shape{sequences} : Shape{sequences, 2});
   expect(op.first_state(), "initial hidden state", {sequences, hidden});
   expect(op.first_cell_state(), "initial cell state", {sequences, hidden});
   if (inputs.has(op.peepholes())) {
@@ -35,7 +36,7 @@ const Recurrent op(node);
 }
 
 Cost recurrent_cost(Node node, Inputs inputs, const TensorView& output) {
-const Recurrent op(node);
+  const Recurrent op(node);
   return {static_cast<uint64_t>(output.dims[0]) * inputs[op.weights()].size(),
           std::string(node.string("cell"))};
 }
@@ -69,7 +70,7 @@ struct PlainMath {
 };
 
 void run_recurrent(Node node, Call call) {
-const Recurrent op(node);
+  const Recurrent op(node);
   const Recurrence recurrence(node);
   const Shape spans = Recurrence::spans_of(call.input(op.spans()), call.output().dims[0]);
   const int64_t hidden = call.output().dims[1];
@@ -92,7 +93,7 @@ const Recurrent op(node);
 }
 
 Op recurrent(OpKind kind) {
-return {.name = op_name(kind),
+  return {.name = op_name(kind),
           .inputs = {6, 7},
           .outputs = 3,
           .attributes =
@@ -106,6 +107,8 @@ return {.name = op_name(kind),
 
 }  // namespace
 
-Ops recurrent_ops() { return {recurrent(OpKind::kRecurrent), recurrent(OpKind::kGeneralRecurrent)}; }
+Ops recurrent_ops() {
+  return {recurrent(OpKind::kRecurrent), recurrent(OpKind::kGeneralRecurrent)};
+}
 
 }  // namespace hexrun::base

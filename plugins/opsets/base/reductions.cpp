@@ -22,7 +22,7 @@ Shape reduced_shape(Node node, Dims shape, bool keep_dims) {
 
 template <Kind K>
 Types infer_reduction(Node node, Inputs inputs) {
-const Reduce op(node);
+  const Reduce op(node);
   require_kind(inputs[op.x()], K);
   return {{inputs[op.x()].dtype, reduced_shape(node, inputs[op.x()].shape(), op.keep_dims())}};
 }
@@ -44,7 +44,8 @@ struct Sum {
 template <class T>
 struct Mean : Sum<T> {
   T result(int64_t count) const {
-    require(count > 0 || std::is_floating_point_v<T>, "cannot take the mean of integers along an empty axis");
+    require(count > 0 || std::is_floating_point_v<T>,
+            "cannot take the mean of integers along an empty axis");
     return static_cast<T>(this->total / static_cast<Wide<T>>(count));
   }
 };
@@ -75,7 +76,7 @@ using Min = Extreme<T, false>;
 
 template <Kind K, template <class> class Accumulator>
 void run_reduction(Node node, Call call) {
-const Reduce op(node);
+  const Reduce op(node);
   const Dims shape = call.input(op.x()).shape();
   const sdk::LoopNest<2> loops(
       shape, {sdk::row_major_strides(shape),
@@ -93,7 +94,7 @@ const Reduce op(node);
 
 template <Kind K, template <class> class Accumulator>
 Op reduction(OpKind kind) {
-return {.name = op_name(kind),
+  return {.name = op_name(kind),
           .attributes = "axes keep_dims",
           .infer = infer_reduction<K>,
           .cost = named_cost,

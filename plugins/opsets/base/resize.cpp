@@ -8,7 +8,7 @@ namespace hexrun::base {
 namespace {
 
 Types infer_resize(Node node, Inputs inputs) {
-const Resize op(node);
+  const Resize op(node);
   const TensorView target = inputs[op.target()];
   const Dims axes = op.axes();
   axes_of(node, inputs[op.x()].rank);
@@ -16,10 +16,14 @@ const Resize op(node);
                name_of(inputs[op.x()].dtype), " is not implemented");
   require((target.dtype == HXR_I64 || target.dtype == HXR_F32) && target.rank == 1 &&
               may_equal(target.size(), std::ssize(axes)),
-          "the target must be a list of ", axes.size(), " sizes (i64) or scales (f32), but is ", target);
+          "the target must be a list of ", axes.size(), " sizes (i64) or scales (f32), but is ",
+          target);
   if (inputs.has(op.region())) {
-require(inputs[op.region()].dtype == HXR_F32 && may_equal(inputs[op.region()].size(), 2 * std::ssize(axes)), "the region of interest must be f32, with a start and an end for each of ", axes.size(), " axes, but is ", inputs[op.region()]);
-}
+    require(inputs[op.region()].dtype == HXR_F32 &&
+                may_equal(inputs[op.region()].size(), 2 * std::ssize(axes)),
+            "the region of interest must be f32, with a start and an end for each of ", axes.size(),
+            " axes, but is ", inputs[op.region()]);
+  }
   const bool stretches = fit_of(node) == ResizeFit::kStretch;
   const bool by_size = target.has_elements() && target.dtype == HXR_I64;
   Shape shape = inputs[op.x()].copy_shape();
@@ -70,7 +74,7 @@ void resample(std::span<const T> in, const Resampling& resampling, const ResizeA
 }
 
 void run_resize(Node node, Call call) {
-const Resize op(node);
+  const Resize op(node);
   if (call.output().size() == 0) {
     return;
   }

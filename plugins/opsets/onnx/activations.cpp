@@ -10,7 +10,9 @@ namespace {
 /// The function of the first input, times the second.
 Op gated(const char* name, int32_t since, const char* attributes, Formula function) {
   const auto lower = [=](Node node, Builder builder) {
-    require(may_match(node.input(0).shape(), node.input(1).shape()), "the gate and the value must have one shape, but are ", node.input(0).shape(), " and ", node.input(1).shape());
+    require(may_match(node.input(0).shape(), node.input(1).shape()),
+            "the gate and the value must have one shape, but are ", node.input(0).shape(), " and ",
+            node.input(1).shape());
     return Values{function(node, {builder, node.input(0)}) * node.input(1)};
   };
   return {.name = name, .since = since, .inputs = 2, .attributes = attributes, .lower = lower};

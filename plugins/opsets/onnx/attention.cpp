@@ -25,7 +25,9 @@ class Attention {
         queries_(by_head(kQuery, "q_num_heads")),
         keys_(after_past(kPastKey, by_head(kKey, "kv_num_heads"))),
         values_(after_past(kPastValue, by_head(kValue, "kv_num_heads"))) {
-    require(!node.input(kPastKey) == !node.input(kPastValue), "past_key and past_value must be given together, but only ", node.input(kPastKey) ? "past_key" : "past_value", " is");
+    require(!node.input(kPastKey) == !node.input(kPastValue),
+            "past_key and past_value must be given together, but only ",
+            node.input(kPastKey) ? "past_key" : "past_value", " is");
   }
 
   Values lower() const {
@@ -37,7 +39,8 @@ class Attention {
  private:
   Term by_head(AttentionInput operand, const char* heads) const {
     const Term x(builder_, node_.input(operand));
-    require(x.rank() == 3 || x.rank() == 4, "Q, K and V must have rank 3 or 4, but one is ", x.type());
+    require(x.rank() == 3 || x.rank() == 4, "Q, K and V must have rank 3 or 4, but one is ",
+            x.type());
     return x.rank() == 4 ? x : split_heads(x, node_.integer(heads)).transposed({0, 2, 1, 3});
   }
 
@@ -75,7 +78,9 @@ class Attention {
     }
     const int64_t left = node_.integer("left_window_size", -1);
     const int64_t right = node_.integer("right_window_size", -1);
-    require(left >= -1 && right >= -1, "attributes 'left_window_size' and 'right_window_size' must be -1 or more, but are ", left, " and ", right);
+    require(left >= -1 && right >= -1,
+            "attributes 'left_window_size' and 'right_window_size' must be -1 or more, but are ",
+            left, " and ", right);
     if (node_.flag("is_causal") || right >= 0) {
       add((keys - queries).with("less_equal", keys.count(node_.flag("is_causal") ? 0 : right)));
     }
@@ -135,7 +140,8 @@ class Attention {
     const Term scores = stages[2].as(precise == HXR_F64 ? precise : queries.dtype());
     stages.push_back(zeroed(softmax(scores, 3).as(queries.dtype())));
     const int64_t mode = node_.integer("qk_matmul_output_mode", 0);
-    require(mode >= 0 && mode < std::ssize(stages), "attribute 'qk_matmul_output_mode' must be from 0 to 3, but is ", mode);
+    require(mode >= 0 && mode < std::ssize(stages),
+            "attribute 'qk_matmul_output_mode' must be from 0 to 3, but is ", mode);
     return {stages[3].with("matmul", values), stages[mode]};
   }
 
@@ -163,16 +169,21 @@ class Attention {
 /// apart.
 Values lower_rotary(Node node, Builder builder) {
   const Term given(builder, node.input(0));
-  require(given.rank() == 3 || given.rank() == 4, "the input must have rank 3 or 4, but is ", given.type());
+  require(given.rank() == 3 || given.rank() == 4, "the input must have rank 3 or 4, but is ",
+          given.type());
   const Term x = given.rank() == 4 ? given : split_heads(given, node.integer("num_heads"));
   const int64_t rotated = node.integer("rotary_embedding_dim", 0);
-  require(rotated >= 0 && rotated % 2 == 0, "attribute 'rotary_embedding_dim' must be even and not negative, but is ", rotated);
+  require(rotated >= 0 && rotated % 2 == 0,
+          "attribute 'rotary_embedding_dim' must be even and not negative, but is ", rotated);
   const Term width = rotated > 0 ? x.count(rotated) : x.extent(3);
   const Term half = width / 2;
   const auto table = [&](size_t index) {
     const Term cache(builder, node.input(index));
     const Term rows = node.input(3) ? cache.gathered(0, node.input(3)) : cache;
-    require(rows.rank() == 3, "the cos and sin caches must have rank 2 with position_ids, or rank 3 without, but one is ", cache.type());
+    require(
+        rows.rank() == 3,
+        "the cos and sin caches must have rank 2 with position_ids, or rank 3 without, but one is ",
+        cache.type());
     return rows.sliced(2, x.count(0), half).unsqueezed({given.rank() == 4 ? 1 : 2});
   };
   const int64_t axis = node.flag("interleaved") ? 4 : 3;
@@ -194,7 +205,9 @@ Values lower_tensor_scatter(Node node, Builder builder) {
   const Term update(builder, node.input(1));
   const int64_t axis = axis_of(node, -2);
   const bool is_circular = choice_of(node, "mode", {"linear", "circular"}) == "circular";
-  require(axis > 0 && update.rank() == cache.rank(), "the update must have the rank of the cache ", cache.type(), " and the axis must not be the batch's, but the update is ", update.type(), " and the axis is ", axis);
+  require(axis > 0 && update.rank() == cache.rank(), "the update must have the rank of the cache ",
+          cache.type(), " and the axis must not be the batch's, but the update is ", update.type(),
+          " and the axis is ", axis);
   Term places = update.positions(axis).unsqueezed(range_of_axes(1, cache.rank() - axis));
   if (node.input(2)) {
     places =
@@ -209,7 +222,8 @@ Values lower_tensor_scatter(Node node, Builder builder) {
 }  // namespace
 
 Term split_heads(const Term& x, int64_t heads) {
-  require(x.rank() == 3 && heads > 0, "cannot split ", x.type(), " into ", heads, " heads: the tensor must have rank 3, and the number of heads must be positive");
+  require(x.rank() == 3 && heads > 0, "cannot split ", x.type(), " into ", heads,
+          " heads: the tensor must have rank 3, and the number of heads must be positive");
   return x.reshaped({x.extents(0, 2), x.count(heads), x.extent(2) / x.count(heads)});
 }
 

@@ -46,7 +46,8 @@ Term aligned(Node node, Builder builder, int64_t axis) {
     return second.as_scalar();
   }
   const Term spread = second.unsqueezed(range_of_axes(second.rank(), node.input(0).rank() - axis));
-  require(axis + second.rank() <= node.input(0).rank(), "cannot broadcast ", second.shape(), " to ", node.input(0).shape(), " from axis ", axis, ": too few axes are left");
+  require(axis + second.rank() <= node.input(0).rank(), "cannot broadcast ", second.shape(), " to ",
+          node.input(0).shape(), " from axis ", axis, ": too few axes are left");
   require_broadcasts_to(spread.shape(), node.input(0).shape());
   return spread;
 }
@@ -119,7 +120,9 @@ Ops early_ops() {
        .lower = upgrade_dropout},
       {.name = "Concat", .inputs = some, .attributes = "axis", .lower = upgrade_concat},
       {.name = "Reshape", .attributes = "consumed_inputs shape", .lower = upgrade_reshape},
-      {.name = "Upsample", .attributes = "height_scale mode width_scale", .lower = upgrade_upsample},
+      {.name = "Upsample",
+       .attributes = "height_scale mode width_scale",
+       .lower = upgrade_upsample},
   };
   for (const char* name : {"Abs", "Ceil", "Clip", "Elu", "Exp", "Floor", "HardSigmoid", "LeakyRelu",
                            "Log", "Neg", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sqrt", "Tanh"}) {

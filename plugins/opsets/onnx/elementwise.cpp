@@ -66,7 +66,10 @@ Values lower_clip(Node node, Builder builder) {
       return {builder.op("clamp", {x}, {{"min", *low}, {"max", *high}})};
     }
   }
-  require(!node.has("min") && !node.has("max"), "the attributes 'min' and 'max' need an input of floats, and must not be NaN, but the input is ", x.type());
+  require(!node.has("min") && !node.has("max"),
+          "the attributes 'min' and 'max' need an input of floats, and must not be NaN, but the "
+          "input is ",
+          x.type());
   const auto bound = [&](size_t index) { return Term(builder, node.input(index)).as_scalar(); };
   const Value raised = node.input(1) ? builder.op("max", {x, bound(1)}) : x;
   return {node.input(2) ? builder.op("min", {raised, bound(2)}) : raised};
@@ -97,7 +100,8 @@ Values lower_mean(Node node, Builder builder) {
 }
 
 Values lower_xor(Node node, Builder builder) {
-  require(node.input(0).dtype() == HXR_BOOL, "the operator needs booleans, but an input is ", node.input(0).type());
+  require(node.input(0).dtype() == HXR_BOOL, "the operator needs booleans, but an input is ",
+          node.input(0).type());
   return {Term(builder, node.input(0)).with("equal", node.input(1)).apply("not")};
 }
 

@@ -34,8 +34,10 @@ Term crop(Node node, const Term& x) {
   const Dims border = node.ints("border");
   const Shape size = node.ints("scale", {});
   require(x.rank() == 4, "the input must be [batch, channels, height, width], but is ", x.type());
-  require(border.size() == 4 && std::ranges::min(border) >= 0, "attribute 'border' must be four numbers that are not negative, but is ", border);
-  require(size.empty() || (size.size() == 2 && std::ranges::min(size) >= 0), "attribute 'scale' must be a height and a width that are not negative, but is ", size);
+  require(border.size() == 4 && std::ranges::min(border) >= 0,
+          "attribute 'border' must be four numbers that are not negative, but is ", border);
+  require(size.empty() || (size.size() == 2 && std::ranges::min(size) >= 0),
+          "attribute 'scale' must be a height and a width that are not negative, but is ", size);
   const Term starts = x.list({border[1], border[0]});
   const Term extents =
       size.empty() ? x.extents(2, 4) - starts - x.list({border[3], border[2]}) : x.list(size);

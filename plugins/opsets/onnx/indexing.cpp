@@ -1,4 +1,5 @@
-// Operators that pick elements by indices or conditions, or that make indices.
+// Operators that pick elements by indices or conditions, or that make indices: the Gathers,
+// NonZero, Compress, Range, OneHot, Trilu, EyeLike, ReverseSequence and Unique.
 #include <cmath>
 
 #include "common/onnx_dtype.hpp"
@@ -28,7 +29,8 @@ Values lower_non_zero(Node node, Builder builder) {
 /// A condition that is longer than its axis is cut.
 Values lower_compress(Node node, Builder builder) {
   const Term given(builder, node.input(0));
-  require(node.input(1).rank() == 1, "the condition must have rank 1, but is ", node.input(1).type());
+  require(node.input(1).rank() == 1, "the condition must have rank 1, but is ",
+          node.input(1).type());
   const Term x = node.has("axis") ? given : given.flat();
   const int64_t axis = node.has("axis") ? axis_of(node, 0) : 0;
   const Term condition = Term(builder, node.input(1)).sliced(0, x.count(0), x.extent(axis));
@@ -81,7 +83,9 @@ Values lower_reverse_sequence(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const int64_t time = node.integer("time_axis", 0);
   require(x.rank() >= 2 && (time == 0 || time == 1) && node.integer("batch_axis", 1) == 1 - time,
-          "attributes 'time_axis' and 'batch_axis' must be 0 and 1, in either order, of an input of rank 2 or more, but are ", time, " and ", node.integer("batch_axis", 1), " of ", x.type());
+          "attributes 'time_axis' and 'batch_axis' must be 0 and 1, in either order, of an input "
+          "of rank 2 or more, but are ",
+          time, " and ", node.integer("batch_axis", 1), " of ", x.type());
   const Term steps = x.positions(time).unsqueezed(range_of_axes(1, x.rank() - time));
   const Term lengths =
       Term(builder, node.input(1)).flat().unsqueezed(range_of_axes(1, x.rank() - 1 + time));

@@ -7,7 +7,9 @@ namespace {
 Term negative_log_likelihood(Node node, Builder builder, const Term& scores) {
   const std::string_view reduction = choice_of(node, "reduction", {"mean", "sum", "none"});
   const Term given = Term(builder, node.input(1)).as(HXR_I64);
-  require(scores.rank() == given.rank() + 1 && given.rank() > 0, "the labels must have the shape of the scores ", scores.shape(), " without the class axis, but are ", given.shape());
+  require(scores.rank() == given.rank() + 1 && given.rank() > 0,
+          "the labels must have the shape of the scores ", scores.shape(),
+          " without the class axis, but are ", given.shape());
   const Term is_ignored =
       given.with("equal", given.count(node.integer("ignore_index", INT64_MIN + 1)));
   const Term labels = is_ignored.select(given.number(0), given);

@@ -12,7 +12,8 @@ Op qlinear_binary(const char* name, const char* target) {
           }};
 }
 
-Op qlinear_unary(const char* name, const char* attributes, Term (*function)(Node, Builder, const Term&)) {
+Op qlinear_unary(const char* name, const char* attributes,
+                 Term (*function)(Node, Builder, const Term&)) {
   const auto lower = [=](Node node, Builder builder) {
     const QuantizedNode quantized(node, builder);
     Term x = quantized.real(0);
@@ -49,7 +50,9 @@ Term global_mean(Node /*node*/, Builder /*builder*/, const Term& x) {
 /// The result's parameters come first, and then each part with its own.
 Values lower_qlinear_concat(Node node, Builder builder) {
   require(node.num_inputs() >= 5 && node.num_inputs() % 3 == 2,
-          "the inputs must be a scale and a zero point, and then a tensor, a scale and a zero point for each part, but there are ", node.num_inputs());
+          "the inputs must be a scale and a zero point, and then a tensor, a scale and a zero "
+          "point for each part, but there are ",
+          node.num_inputs());
   const QuantizedNode quantized(node, builder);
   Values parts;
   for (size_t first = 2; first < node.num_inputs(); first += 3) {
@@ -70,7 +73,7 @@ Values lower_qlinear_where(Node node, Builder builder) {
 Values lower_qgemm(Node node, Builder builder) {
   const QuantizedNode quantized(node, builder);
   Term result = gemm_product(node, builder, quantized.real(0),
-                               quantized.real(3, node.flag("transB") ? 0 : 1));
+                             quantized.real(3, node.flag("transB") ? 0 : 1));
   if (node.input(6)) {
     require_broadcasts_to(node.input(6).shape(), result.shape());
     result = result + quantized.bias(6, 1, 4) * node.real("alpha", 1);
@@ -96,15 +99,18 @@ Ops microsoft_ops() {
       qlinear_unary("QLinearSigmoid", "", sigmoid),
       qlinear_unary("QLinearSoftmax", "axis opset", versioned_softmax),
       qlinear_unary("QLinearAveragePool",
-            "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides",
-            window_mean),
+                    "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides",
+                    window_mean),
       qlinear_unary("QLinearGlobalAveragePool", "channels_last", global_mean),
       {.name = "QLinearConcat",
        .inputs = {2, HXR_UNLIMITED},
        .attributes = "axis",
        .lower = lower_qlinear_concat},
       {.name = "QLinearWhere", .inputs = 9, .lower = lower_qlinear_where},
-      {.name = "QGemm", .inputs = {6, 9}, .attributes = "alpha transA transB", .lower = lower_qgemm},
+      {.name = "QGemm",
+       .inputs = {6, 9},
+       .attributes = "alpha transA transB",
+       .lower = lower_qgemm},
   };
 }
 

@@ -40,7 +40,8 @@ bool is_training(Node node) {
 
 /// By the batch's own statistics. The other outputs are the running mean and variance, moved toward
 /// those, and then the batch's mean and its inverse deviation.
-Values train_batch_norm(Node node, Builder builder, const Term& x, const base::BatchNormParameters& given) {
+Values train_batch_norm(Node node, Builder builder, const Term& x,
+                        const base::BatchNormParameters& given) {
   Shape axes = range_of_axes(0, x.rank());
   std::erase(axes, 1);
   const Term channels = x.rank() > 1 ? x.extent(1) : x.count(1);
@@ -62,8 +63,8 @@ Values train_batch_norm(Node node, Builder builder, const Term& x, const base::B
           like(own.mean, 3), like(own.inverse_deviation(node), 4)};
 }
 
-/// With `spatial=0`, the statistics have an entry for each element of an image. A 16-bit input is widened
-/// to its statistics' type, since those may not fit 16 bits.
+/// With `spatial=0`, the statistics have an entry for each element of an image. A 16-bit input is
+/// widened to its statistics' type, since those may not fit 16 bits.
 Values lower_batch_norm(Node node, Builder builder) {
   const Term given(builder, node.input(0));
   const bool is_flat = !node.flag("spatial", true) && node.input(1).rank() > 1;
@@ -71,7 +72,8 @@ Values lower_batch_norm(Node node, Builder builder) {
     const Term statistic(builder, node.input(index));
     return is_flat ? statistic.flat() : statistic;
   };
-  const base::BatchNormParameters stored{list(1), list(2), list(3), list(4), node.real("epsilon", 1e-5F)};
+  const base::BatchNormParameters stored{list(1), list(2), list(3), list(4),
+                                         node.real("epsilon", 1e-5F)};
   const bool widens = size_of(given.dtype()) == 2 && size_of(stored.variance.dtype()) > 2;
   const Term x = (is_flat ? given.apply("flatten", {{"axis", 1}}) : given)
                      .as(widens ? HXR_F32 : given.dtype());
@@ -98,7 +100,9 @@ Values lower_layer_norm(Node node, Builder builder) {
   if (node.num_outputs() == 1) {
     return {y};
   }
-  supported_if(node.integer("stash_type", 1) == 1, "attribute 'stash_type' is implemented only for 1 (f32), but is ", node.integer("stash_type", 1));
+  supported_if(node.integer("stash_type", 1) == 1,
+               "attribute 'stash_type' is implemented only for 1 (f32), but is ",
+               node.integer("stash_type", 1));
   const Moments own(base::as_f32_or_f64(x), range_of_axes(axis, x.rank()));
   return {y, own.mean.as(HXR_F32), own.inverse_deviation(node).as(HXR_F32)};
 }
@@ -120,16 +124,16 @@ Values lower_rms_norm(Node node, Builder builder) {
 /// With the node's scale and bias, which lie along axis 1.
 Term per_channel(Node node, Builder builder, const Term& x) {
   const auto spread = [&](size_t index) {
-    require(node.input(index).rank() == 1, "the scale and the bias must have rank 1, but one is ", node.input(index).type());
+    require(node.input(index).rank() == 1, "the scale and the bias must have rank 1, but one is ",
+            node.input(index).type());
     return Term(builder, node.input(index)).unsqueezed(range_of_axes(1, x.rank() - 1));
   };
   return scaled_and_shifted(x, spread(1), spread(2));
 }
 
-
-
 Values lower_instance_norm(Node node, Builder builder) {
-  return {per_channel(node, builder, standardized(node, base::input_with_channels(node, builder), 2))};
+  return {
+      per_channel(node, builder, standardized(node, base::input_with_channels(node, builder), 2))};
 }
 
 /// In version 18 the scale and the bias have an entry for each group, and later for each channel.
@@ -168,31 +172,7 @@ Values lower_mean_variance_norm(Node node, Builder builder) {
       (node.flag("normalize_variance", true) ? own.centred / deviation : own.centred).as(dtype)};
 }
 
-Term log_softmax(const Term& x, int64_t axis) { return x.apply("log_softmax", {{"axis", axis}}); }
-
-Term hardmax(const Term& x, int64_t axis) {
-  const Term places = x.positions(axis).unsqueezed(range_of_axes(1, x.rank() - axis));
-  return x.apply("arg_max", {{"axis", axis}}).with("equal", places).as(x.dtype());
-}
-
-Op softmax_like(const char* name, Term (*function)(const Term&, int64_t)) {
-  return {.name = name, .attributes = "axis", .lower = [=](Node node, Builder builder) {
-            const int64_t axis = axis_of(node, node.version() < 13 ? 1 : -1);
-            return Values{along_axis({builder, node.input(0)}, axis, node.version(), function)};
-          }};
-}
-
 }  // namespace
-
-Term softmax(const Term& x, int64_t axis) { return x.apply("softmax", {{"axis", axis}}); }
-
-Term along_axis(const Term& x, int64_t axis, int64_t version,
-                Term (*function)(const Term&, int64_t)) {
-  if (version >= 13 || axis == x.rank() - 1) {
-    return function(x, axis);
-  }
-  return function(x.apply("flatten", {{"axis", axis}}), 1).reshaped({x.apply("shape")});
-}
 
 Ops normalization_ops() {
   return {
@@ -237,9 +217,6 @@ Ops normalization_ops() {
        .since = 9,
        .attributes = "axes epsilon",
        .lower = lower_mean_variance_norm},
-      softmax_like("Hardmax", hardmax),
-      softmax_like("Softmax", softmax),
-      softmax_like("LogSoftmax", log_softmax),
   };
 }
 

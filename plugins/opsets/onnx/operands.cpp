@@ -8,13 +8,15 @@ Shape integers_of(const TensorView& operand, std::string_view what) {
 }
 
 Shape per_axis(Value constant, std::string_view what) {
-  require(constant.type().size() <= HXR_MAX_RANK, "input '", what, "' must have at most ", HXR_MAX_RANK, " entries, but is ", constant.type());
+  require(constant.type().size() <= HXR_MAX_RANK, "input '", what, "' must have at most ",
+          HXR_MAX_RANK, " entries, but is ", constant.type());
   return integers_of(constant.load(), what);
 }
 
 std::optional<Shape> given_axes(Node node, size_t index) {
   if (const Value axes = node.input(index)) {
-    require(axes.dtype() == HXR_I64 || axes.dtype() == HXR_I32, "input 'axes' must be i64 or i32, but is ", axes.type());
+    require(axes.dtype() == HXR_I64 || axes.dtype() == HXR_I32,
+            "input 'axes' must be i64 or i32, but is ", axes.type());
     return per_axis(axes, "axes");
   }
   return node.has("axes") ? std::optional(node.ints("axes", {})) : std::nullopt;
@@ -32,17 +34,17 @@ Shape distinct_axes(const Shape& axes, int64_t rank) {
 
 int64_t axis_of(Node node, int64_t fallback) {
   const int64_t axis = node.integer("axis", fallback);
-const int64_t rank = node.input(0).rank();
-require(rank == 0 || (axis >= -rank && axis < rank), "attribute 'axis' must be from ", -rank, " to ", rank - 1, ", but is ", axis);
-return sdk::normalize_axis(axis, rank);
+  const int64_t rank = node.input(0).rank();
+  require(rank == 0 || (axis >= -rank && axis < rank), "attribute 'axis' must be from ", -rank,
+          " to ", rank - 1, ", but is ", axis);
+  return sdk::normalize_axis(axis, rank);
 }
-
-
 
 std::string_view choice_of(Node node, std::string_view attribute,
                            std::initializer_list<std::string_view> names) {
   const std::string_view given = node.string(attribute, *names.begin());
-  supported_if(std::ranges::count(names, given) > 0, "attribute '", attribute, "' must be one of ", join(names), ", but is '", given, "'");
+  supported_if(std::ranges::count(names, given) > 0, "attribute '", attribute, "' must be one of ",
+               join(names), ", but is '", given, "'");
   return given;
 }
 

@@ -4,10 +4,10 @@
 
 #include <optional>
 
+#include "common/decimal.hpp"
 #include "common/lowering.hpp"
 #include "families.hpp"
 #include "hexrun/base/term.hpp"
-#include "common/decimal.hpp"
 
 namespace hexrun::onnx {
 
@@ -34,8 +34,6 @@ Shape distinct_axes(const Shape& axes, int64_t rank);
 
 /// Returns the attribute `axis` as an axis of the first input, counted from 0.
 int64_t axis_of(Node node, int64_t fallback);
-
-
 
 /// A text attribute, which must be one of `names`. The first is its default.
 std::string_view choice_of(Node node, std::string_view attribute,

@@ -62,7 +62,8 @@ Values lower_matmul_integer(Node node, Builder builder) {
 }  // namespace
 
 Term QuantizedNode::parameter(size_t index, const Term& x, int64_t axis) const {
-  require(static_cast<bool>(node_.input(index)), "input ", index, " is a scale or a zero point that the operator needs, but is left out");
+  require(static_cast<bool>(node_.input(index)), "input ", index,
+          " is a scale or a zero point that the operator needs, but is left out");
   const Term given(builder_, node_.input(index));
   if (given.type().size() == 1 || (!given.type().has_shape() && axis >= x.rank())) {
     return given.as_scalar();
@@ -83,7 +84,8 @@ Term QuantizedNode::zero(size_t index, const Term& x, int64_t axis, hxr_dtype ot
 }
 
 Term QuantizedNode::real(size_t first, int64_t axis) const {
-  require(static_cast<bool>(node_.input(first)), "input ", first, " is a quantised tensor that the operator needs, but is left out");
+  require(static_cast<bool>(node_.input(first)), "input ", first,
+          " is a quantised tensor that the operator needs, but is left out");
   const Term x(builder_, node_.input(first));
   return {builder_, builder_.op("dequantize", {x, widened(parameter(first + 1, x, axis)),
                                                zero(first + 2, x, axis, x.dtype())})};
@@ -104,7 +106,9 @@ Term QuantizedNode::bias(size_t index, size_t input_scale, size_t weight_scale) 
 
 /// `saturate` applies only to the 8-bit floats, which are refused.
 Values lower_quantize_linear(Node node, Builder builder) {
-  supported_if(node.integer("precision", 0) <= 1, "attribute 'precision' is implemented only for 1 (f32), but is ", node.integer("precision", 0));
+  supported_if(node.integer("precision", 0) <= 1,
+               "attribute 'precision' is implemented only for 1 (f32), but is ",
+               node.integer("precision", 0));
   return {
       QuantizedNode(node, builder).stored({builder, node.input(0)}, 1, output_dtype(node, HXR_U8))};
 }

@@ -45,7 +45,8 @@ Values lower_bernoulli(Node node, Builder builder) {
 /// A class is the count of the running sums that a draw has passed.
 Values lower_multinomial(Node node, Builder builder) {
   const Term logits = Term(builder, node.input(0)).as(HXR_F32);
-  require(logits.rank() == 2, "the operator needs a matrix of [batch, classes], but the input is ", logits.type());
+  require(logits.rank() == 2, "the operator needs a matrix of [batch, classes], but the input is ",
+          logits.type());
   const Term sums = softmax(logits, 1).apply("cum_sum", {{"axis", 1}}).unsqueezed({1});
   const Term shape = logits.extent(0).joined({logits.list({node.integer("sample_size", 1), 1})});
   const Term draws = draw(node, "random", shape) * sums.sliced(2, -1, INT64_MAX);
@@ -61,10 +62,11 @@ Values lower_dropout(Node node, Builder builder) {
   const auto setting = [&](size_t index, double absent) {
     const Value given = node.input(index);
     if (!given) {
-return absent;
-}
-require(given.type().size() == 1, "inputs 'ratio' and 'training_mode' must be scalars, but one is ", given.type());
-return *Term(builder, given).as(HXR_F64).scalar();
+      return absent;
+    }
+    require(given.type().size() == 1,
+            "inputs 'ratio' and 'training_mode' must be scalars, but one is ", given.type());
+    return *Term(builder, given).as(HXR_F64).scalar();
   };
   const Term shape = x.apply("shape");
   const double ratio = setting(2, 0) != 0 ? setting(1, 0.5) : 0;
@@ -72,7 +74,8 @@ return *Term(builder, given).as(HXR_F64).scalar();
     const Term kept(builder, builder.scalar(1, node.version() < 10 ? x.dtype() : HXR_BOOL));
     return {x, kept.with("expand", shape)};
   }
-  require(ratio > 0 && ratio < 1, "input 'ratio' must be at least 0 and below 1, but is ", Decimal{ratio});
+  require(ratio > 0 && ratio < 1, "input 'ratio' must be at least 0 and below 1, but is ",
+          Decimal{ratio});
   const Term draws = node.has("seed") ? shape.apply("random", {{"seed", node.integer("seed")}})
                                       : shape.apply("random");
   const Term kept = draws.number(ratio).with("less_equal", draws);

@@ -52,13 +52,15 @@ constexpr std::array<Activation, 11> kActivations{{
 std::vector<Activation> activations_of(Node node, const Cell& cell, int64_t directions) {
   const size_t count = cell.activations.size() * directions;
   const size_t listed = node.has("activations") ? node.strings("activations").size() : count;
-require(listed >= count, "attribute 'activations' must list ", count, " activations, but lists ", listed);
+  require(listed >= count, "attribute 'activations' must list ", count, " activations, but lists ",
+          listed);
   std::array<size_t, 2> taken{};
   const auto take = [&](std::optional<double>& parameter, std::string_view list, size_t& next) {
     if (parameter && node.has(list) && next < node.floats(list).size()) {
       parameter = node.floats(list)[next++];
     }
-    require(!std::isnan(parameter.value_or(0)), "attribute '", list, "' lacks a number for an activation that has no default");
+    require(!std::isnan(parameter.value_or(0)), "attribute '", list,
+            "' lacks a number for an activation that has no default");
   };
   std::vector<Activation> all;
   for (size_t i = 0; i < count; ++i) {
@@ -89,11 +91,15 @@ class RecurrentLayer {
         x_(batch_first_ ? operand(kX, 3) : operand(kX, 3).transposed({1, 0, 2})),
         hidden_(operand(kWeights, 3).extent(2)) {
     require(directions_ == 2 || direction_ == "forward" || direction_ == "reverse",
-            "attribute 'direction' must be forward, reverse or bidirectional, but is '", direction_, "'");
+            "attribute 'direction' must be forward, reverse or bidirectional, but is '", direction_,
+            "'");
     const Dims shape = node.input(kWeights).shape();
-    require(!all_known(shape) ||
-                (shape[0] == directions_ && shape[2] == node.integer("hidden_size", shape[2])),
-            "the recurrent weights must be [", directions_, ", gates x hidden_size, hidden_size] for the node's direction and hidden_size, but are ", shape);
+    require(
+        !all_known(shape) ||
+            (shape[0] == directions_ && shape[2] == node.integer("hidden_size", shape[2])),
+        "the recurrent weights must be [", directions_,
+        ", gates x hidden_size, hidden_size] for the node's direction and hidden_size, but are ",
+        shape);
   }
 
   /// Each output is joined from the directions', which have an axis of 1 for it.

@@ -1,4 +1,5 @@
-// The Reduce operators, the global poolings, ArgMax, ArgMin, TopK and the cumulative operators.
+// The Reduce operators, GlobalAveragePool, GlobalMaxPool, and the cumulative operators such as
+// CumSum.
 #include <cfloat>
 
 #include "operands.hpp"
@@ -75,28 +76,6 @@ Op global_pool(const char* name, const char* target) {
           }};
 }
 
-Op arg_extreme(const char* name, bool smallest) {
-  const auto lower = [=](Node node, Builder builder) {
-    const int64_t axis = axis_of(node, 0);
-    const Term index = Term(builder, node.input(0))
-                           .apply("arg_max", {{"axis", axis},
-                                              {"smallest", smallest},
-                                              {"last", node.flag("select_last_index")}});
-    return Values{node.flag("keepdims", true) ? index : index.apply("squeeze", {{"axes", axis}})};
-  };
-  return {.name = name, .attributes = "axis keepdims select_last_index", .lower = lower};
-}
-
-/// The results are sorted even if they need not be.
-Values lower_top_k(Node node, Builder builder) {
-  const Value count = node.input(1) ? Value(Term(builder, node.input(1)).as_count())
-                                    : builder.ints({node.integer("k")});
-  return builder.node({"top_k",
-                       {node.input(0), count},
-                       {{"axis", axis_of(node, -1)}, {"smallest", !node.flag("largest", true)}},
-                       2});
-}
-
 Op cumulative(const char* name, int32_t since, const char* target) {
   const auto lower = [=](Node node, Builder builder) {
     const Shape axes = normalize_axes(given_axes(node, 1).value_or(Shape()), node.input(0).rank());
@@ -123,15 +102,6 @@ Ops reduction_ops() {
   Ops ops{
       global_pool("GlobalAveragePool", "reduce_mean"),
       global_pool("GlobalMaxPool", "reduce_max"),
-      arg_extreme("ArgMax", false),
-      arg_extreme("ArgMin", true),
-      {.name = "TopK", .outputs = 2, .attributes = "axis k", .lower = lower_top_k},
-      {.name = "TopK",
-       .since = 10,
-       .inputs = 2,
-       .outputs = 2,
-       .attributes = "axis largest sorted",
-       .lower = lower_top_k},
       cumulative("CumSum", 11, "cum_sum"),
       cumulative("CumProd", 26, "cum_prod"),
       {.name = "LogCumSumExp", .since = 29, .attributes = "axis", .lower = lower_log_cum_sum_exp},

@@ -39,16 +39,21 @@ Values lower_resize(Node node, Builder builder) {
   const Value scales = node.input(2);
   const Value sizes = node.input(3);
   const bool may_be_empty = is_given(scales) && !scales.type().has_shape();
-  require(is_given(scales) != is_given(sizes) || may_be_empty, "exactly one of the inputs 'scales' and 'sizes' must be given, but ", is_given(sizes) ? "both are" : "neither is");
+  require(is_given(scales) != is_given(sizes) || may_be_empty,
+          "exactly one of the inputs 'scales' and 'sizes' must be given, but ",
+          is_given(sizes) ? "both are" : "neither is");
   const Value target = is_given(sizes) ? sizes : scales;
-  require(target.dtype() == (is_given(sizes) ? HXR_I64 : HXR_F32), is_given(sizes) ? "input 'sizes' must be i64" : "input 'scales' must be f32", ", but is ", target.type());
+  require(target.dtype() == (is_given(sizes) ? HXR_I64 : HXR_F32),
+          is_given(sizes) ? "input 'sizes' must be i64" : "input 'scales' must be f32", ", but is ",
+          target.type());
   Placing placing{node.string("coordinate_transformation_mode", "half_pixel"),
                   node.string("nearest_mode", "round_prefer_floor")};
   if (is_given(sizes)) {
     placing.fit = node.string("keep_aspect_ratio_policy", placing.fit);
   }
   if (placing.coordinates == "tf_crop_and_resize") {
-    require(is_given(node.input(1)), "the mode tf_crop_and_resize needs the input 'roi', which is left out");
+    require(is_given(node.input(1)),
+            "the mode tf_crop_and_resize needs the input 'roi', which is left out");
     placing.region = cast(builder, node.input(1), HXR_F32);
   }
   return resized(node, builder, target, placing);

@@ -31,7 +31,8 @@ bool is_sequence(const TensorView& tensor) { return tensor.rank == HXR_MAX_RANK;
 
 PackedList list_in(const TensorView& sequence) {
   require(is_sequence(sequence), "the operator needs a sequence, but the input is ", sequence);
-  require(reinterpret_cast<uintptr_t>(sequence.data) % 8 == 0, "the input is not a sequence that a sequence operator made");
+  require(reinterpret_cast<uintptr_t>(sequence.data) % 8 == 0,
+          "the input is not a sequence that a sequence operator made");
   return PackedList({static_cast<const int64_t*>(sequence.data), sequence.bytes() / 8});
 }
 
@@ -55,8 +56,8 @@ void emit_list(Node node, Call call, const TensorList& inserted,
 /// A position may count from the end, and is the last one if it is left out.
 int64_t position_in(int64_t count, bool may_be_end, const std::optional<TensorView>& given) {
   if (given) {
-require(given->size() == 1, "input 'position' must be one number, but is ", *given);
-}
+    require(given->size() == 1, "input 'position' must be one number, but is ", *given);
+  }
   const int64_t last = count - (may_be_end ? 0 : 1);
   const int64_t position = given ? integers_of(*given, "position")[0] : last;
   require(position >= -count && position <= last, "the position ", position,
@@ -98,7 +99,8 @@ void run_erase(Node node, Call call) {
 void run_at(Node /*node*/, Call call) {
   const PackedList list = list_in(call.input(0));
   const TensorView item = list[position_in(list.size(), false, call.input(1))];
-  require(item.dtype == call.input(0).dtype, "the input is not a sequence that a sequence operator made");
+  require(item.dtype == call.input(0).dtype,
+          "the input is not a sequence that a sequence operator made");
   emit(call, item);
 }
 
@@ -108,15 +110,17 @@ void run_length(Node /*node*/, Call call) {
 
 void run_concat(Node node, Call call) {
   const base::ListConcat joined(list_in(call.input(0)).items(), node.integer("axis"),
-                            node.flag("new_axis"));
-  require(joined.dtype == call.input(0).dtype, "the input is not a sequence that a sequence operator made");
+                                node.flag("new_axis"));
+  require(joined.dtype == call.input(0).dtype,
+          "the input is not a sequence that a sequence operator made");
   joined.write(call, 0);
 }
 
 /// A scalar is the size of every part but perhaps the last, and a list has each part's.
 Shape part_sizes(int64_t extent, const std::optional<TensorView>& split) {
   const auto check_count = [](int64_t parts) {
-    require(parts <= static_cast<int64_t>(kMaxTensors), "a split may make at most ", kMaxTensors, " parts, but this one makes ", parts);
+    require(parts <= static_cast<int64_t>(kMaxTensors), "a split may make at most ", kMaxTensors,
+            " parts, but this one makes ", parts);
   };
   check_count(split ? split->size() : 1);
   Shape sizes = split ? integers_of(*split, "split") : Shape{1};
@@ -129,7 +133,8 @@ Shape part_sizes(int64_t extent, const std::optional<TensorView>& split) {
   }
   require(std::ranges::all_of(sizes, [&](int64_t size) { return size >= 0 && size <= extent; }) &&
               std::reduce(sizes.begin(), sizes.end()) == extent,
-          "cannot split ", extent, " into ", sizes, ": the sizes must not be negative, and must add up to the length of the axis");
+          "cannot split ", extent, " into ", sizes,
+          ": the sizes must not be negative, and must add up to the length of the axis");
   return sizes;
 }
 
@@ -162,7 +167,7 @@ void run_split(Node node, Call call) {
 }
 
 Op sequence_kernel(const char* name, sdk::Arity inputs, Types (*infer)(Node, Inputs),
-          void (*run)(Node, Call), const char* attributes = "") {
+                   void (*run)(Node, Call), const char* attributes = "") {
   return {.name = name,
           .inputs = inputs,
           .attributes = attributes,
@@ -321,8 +326,9 @@ Ops sequence_ops() {
   add_operator(ops, "SequenceAt", fixed_at, sequence_kernel("sequence_at", 2, infer_item, run_at));
   add_operator(ops, "ConcatFromSequence", fixed_concat,
                sequence_kernel("sequence_concat", 1, infer_item, run_concat, "axis new_axis"));
-  add_operator(ops, "SplitToSequence", fixed_split,
-               sequence_kernel("sequence_split", {1, 2}, infer_sequence<0>, run_split, "axis keepdims"));
+  add_operator(
+      ops, "SplitToSequence", fixed_split,
+      sequence_kernel("sequence_split", {1, 2}, infer_sequence<0>, run_split, "axis keepdims"));
   add_operator(ops, "SequenceLength", fixed_length,
                {.name = "sequence_length",
                 .infer =

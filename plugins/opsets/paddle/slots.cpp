@@ -8,7 +8,8 @@ namespace hexrun::paddle {
 std::vector<size_t> Slots::places(std::string_view attribute, std::string_view slot) const {
   const auto slots = node_.strings(attribute);
   require(slots.size() == (attribute == "@inputs" ? node_.num_inputs() : node_.num_outputs()),
-          "attribute '", attribute, "' must name a slot for each of the node's arguments, but names ", slots.size());
+          "attribute '", attribute,
+          "' must name a slot for each of the node's arguments, but names ", slots.size());
   std::vector<size_t> found;
   for (size_t i = 0; i < slots.size(); ++i) {
     if (slot == slots[i]) {
@@ -54,7 +55,8 @@ Shape Slots::ints(std::string_view name, Shape fallback) const {
   }
   Shape whole;
   for (const double real : node_.floats(name)) {
-    require(std::abs(real) < 0x1p63, "attribute '", name, "' must hold integers, but holds ", Decimal{real});
+    require(std::abs(real) < 0x1p63, "attribute '", name, "' must hold integers, but holds ",
+            Decimal{real});
     whole.push_back(static_cast<int64_t>(real));
   }
   return whole;

@@ -1,7 +1,7 @@
 // `boxes`: a detector's post-processing. It decodes the candidates, filters them by score, runs
 // class-aware NMS where the model has not, and maps the boxes back to the original picture.
-#include "families.hpp"
 #include "common/nms.hpp"
+#include "families.hpp"
 
 namespace hexrun::vision {
 namespace {
@@ -10,22 +10,23 @@ enum class Layout : uint8_t { kPaddle, kCorners, kYolo5, kYolo8 };
 enum class Coordinates : uint8_t { kInput, kOriginal, kRelative };
 
 struct Detection {
-cv::Point2f first;  ///< The top left corner.
-cv::Point2f last;   ///< The bottom right corner.
-float score;
-float kind;  ///< The class.
+  cv::Point2f first;  ///< The top left corner.
+  cv::Point2f last;   ///< The bottom right corner.
+  float score;
+  float kind;  ///< The class.
 };
 
 Layout layout_of(Node node) {
-return node.choice<Layout>("layout", {"paddle", "corners", "yolov5", "yolov8"});
+  return node.choice<Layout>("layout", {"paddle", "corners", "yolov5", "yolov8"});
 }
 
 /// Says which output each layout needs, for messages.
 std::string_view needs_of(Layout layout) {
-constexpr std::array<std::string_view, 4> kNeeds{
-"layout 'paddle' needs [boxes, 6]", "layout 'corners' needs [boxes, 6]",
-"layout 'yolov5' needs [batch, boxes, 5 + classes]", "layout 'yolov8' needs [batch, 4 + classes, boxes]"};
-return kNeeds[static_cast<size_t>(layout)];
+  constexpr std::array<std::string_view, 4> kNeeds{
+      "layout 'paddle' needs [boxes, 6]", "layout 'corners' needs [boxes, 6]",
+      "layout 'yolov5' needs [batch, boxes, 5 + classes]",
+      "layout 'yolov8' needs [batch, 4 + classes, boxes]"};
+  return kNeeds[static_cast<size_t>(layout)];
 }
 
 /// A candidate's fields, whichever axis they lie along.
@@ -37,11 +38,12 @@ class Candidates {
     if (tensor.size() <= 1) {
       return;  // Older Paddle detectors give a lone -1 for no boxes.
     }
-    require(shape.size() == 2 || (shape.size() == 3 && shape[0] == 1),
-            needs_of(layout), " for one picture, but the output is ", tensor);
+    require(shape.size() == 2 || (shape.size() == 3 && shape[0] == 1), needs_of(layout),
+            " for one picture, but the output is ", tensor);
     fields_ = shape[shape.size() - (layout == Layout::kYolo8 ? 2 : 1)];
     count = tensor.size() / fields_;
-    require(has_classes() ? fields_ > first_class() : fields_ == 6, needs_of(layout), ", but the output is ", tensor);
+    require(has_classes() ? fields_ > first_class() : fields_ == 6, needs_of(layout),
+            ", but the output is ", tensor);
   }
 
   /// Whether each box has a score for every class. Such outputs have not been through NMS yet.
@@ -75,21 +77,28 @@ class Candidates {
   int64_t fields_ = 0;
 };
 
-/// Returns the best `limit` of the detections, which are sorted by score, after NMS if that is needed.
-std::vector<Detection> select_detections(Node node, std::span<const Detection> sorted, bool needs_nms) {
-const base::NmsOptions options{.iou_threshold = static_cast<float>(node.real("overlap")), .max_kept = node.integer("limit"), .per_group = true};
-if (!needs_nms) {
-return {sorted.begin(), sorted.begin() + std::clamp<int64_t>(options.max_kept, 0, std::ssize(sorted))};
-}
-const auto candidate_at = [&](int64_t rank) {
-const auto& [first, last, score, kind] = sorted[rank];
-return base::Candidate{base::Box::between(first.x, first.y, last.x, last.y), score, rank, static_cast<int64_t>(kind)};
-};
-std::vector<Detection> kept;
-for (const base::Candidate& candidate : base::greedy_nms(std::ssize(sorted), candidate_at, options)) {
-kept.push_back(sorted[candidate.index]);
-}
-return kept;
+/// Returns the best `limit` of the detections, which are sorted by score, after NMS if that is
+/// needed.
+std::vector<Detection> select_detections(Node node, std::span<const Detection> sorted,
+                                         bool needs_nms) {
+  const base::NmsOptions options{.iou_threshold = static_cast<float>(node.real("overlap")),
+                                 .max_kept = node.integer("limit"),
+                                 .per_group = true};
+  if (!needs_nms) {
+    return {sorted.begin(),
+            sorted.begin() + std::clamp<int64_t>(options.max_kept, 0, std::ssize(sorted))};
+  }
+  const auto candidate_at = [&](int64_t rank) {
+    const auto& [first, last, score, kind] = sorted[rank];
+    return base::Candidate{base::Box::between(first.x, first.y, last.x, last.y), score, rank,
+                           static_cast<int64_t>(kind)};
+  };
+  std::vector<Detection> kept;
+  for (const base::Candidate& candidate :
+       base::greedy_nms(std::ssize(sorted), candidate_at, options)) {
+    kept.push_back(sorted[candidate.index]);
+  }
+  return kept;
 }
 
 Types infer_boxes(Node /*node*/, Inputs inputs) {

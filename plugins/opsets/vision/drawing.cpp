@@ -58,7 +58,9 @@ void draw(Node /*node*/, Call call) {
   cv::Mat pixels = pixels_of(call.output());
   copy_pixels(pixels_of(call.input(0)), pixels);
   const auto classes = call.input(3).elements<const int32_t>();
-  require(classes.empty() || classes.size() == pixels.total(), "the mask must have a class for each of the picture's ", pixels.total(), " pixels, but has ", classes.size());
+  require(classes.empty() || classes.size() == pixels.total(),
+          "the mask must have a class for each of the picture's ", pixels.total(),
+          " pixels, but has ", classes.size());
   tint(pixels, classes);
 
   const double scale = std::max(0.4, std::max(pixels.rows, pixels.cols) / 1600.0);
@@ -68,7 +70,8 @@ void draw(Node /*node*/, Call call) {
     sdk::stop_if_cancelled();
     require(
         std::ranges::all_of(rows.first(8), [](float x) { return std::abs(x) <= kMaxPictureSide; }),
-        "an outline is out of range: each corner must be within ", kMaxPictureSide, " pixels of the origin");
+        "an outline is out of range: each corner must be within ", kMaxPictureSide,
+        " pixels of the origin");
     std::vector<cv::Point> outline;
     for (size_t corner = 0; corner < 4; ++corner) {
       outline.emplace_back(cv::Point2f(rows[2 * corner], rows[2 * corner + 1]));

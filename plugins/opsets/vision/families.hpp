@@ -17,13 +17,15 @@ using sdk::Ops;
 using sdk::Type;
 using sdk::Types;
 
-Ops file_ops();
-Ops geometry_ops();
-Ops tensor_ops();
-Ops score_ops();
 Ops box_ops();
-Ops map_ops();
+Ops class_ops();
+Ops ctc_ops();
+Ops decode_and_encode_ops();
 Ops drawing_ops();
+Ops mask_ops();
+Ops normalize_ops();
+Ops resize_and_crop_ops();
+Ops text_regions_ops();
 
 /// A picture is u8[height, width, 3]: red, green and blue. Throws if a known side is out of range.
 inline Type picture_type(int64_t height = HXR_UNKNOWN, int64_t width = HXR_UNKNOWN) {
@@ -72,10 +74,11 @@ struct Frame {
 
   static Frame of(const TensorView& tensor) {
     const Frame frame = *static_cast<const Frame*>(tensor.data);
-    require(cv::checkRange(cv::Mat(1, 8, CV_32F, tensor.data), true, nullptr, -1e9, 1e9) &&
-                std::min(frame.scale.x, frame.scale.y) > 0 &&
-                std::min(frame.original.width, frame.original.height) >= 0,
-            "the frame must be one that 'resize' made, but has a size or a scale that is out of range");
+    require(
+        cv::checkRange(cv::Mat(1, 8, CV_32F, tensor.data), true, nullptr, -1e9, 1e9) &&
+            std::min(frame.scale.x, frame.scale.y) > 0 &&
+            std::min(frame.original.width, frame.original.height) >= 0,
+        "the frame must be one that 'resize' made, but has a size or a scale that is out of range");
     return frame;
   }
 

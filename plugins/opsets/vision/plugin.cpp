@@ -7,8 +7,17 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
   return hexrun::sdk::describe_plugin(host, [] {
     HostThreads::install();
     static const hexrun::sdk::OpSet set("vision", 1,
-                                        {file_ops(), geometry_ops(), tensor_ops(), score_ops(),
-                                         box_ops(), map_ops(), drawing_ops()});
+                                        {
+                                            box_ops(),
+                                            class_ops(),
+                                            ctc_ops(),
+                                            decode_and_encode_ops(),
+                                            drawing_ops(),
+                                            mask_ops(),
+                                            normalize_ops(),
+                                            resize_and_crop_ops(),
+                                            text_regions_ops(),
+                                        });
     return hexrun::sdk::PluginContents{
         .name = "opset-vision",
         .description = "Prepares pictures, and reads models' answers",

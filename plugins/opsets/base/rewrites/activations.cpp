@@ -48,8 +48,8 @@ std::optional<Cubic> cubic_of(Value value, Value x, int depth = 6) {
     return std::nullopt;
   }
   const Binary op(node);
-auto a = cubic_of(op.a(), x, depth - 1);
-const auto b = cubic_of(op.b(), x, depth - 1);
+  auto a = cubic_of(op.a(), x, depth - 1);
+  const auto b = cubic_of(op.b(), x, depth - 1);
   if (!a || !b || (is(node, OpKind::kDiv) && *b != Cubic{(*b)[0]})) {
     return std::nullopt;
   }
@@ -70,7 +70,7 @@ Values gated(Builder builder, Value x, const Affine& gate) {
     return {};
   }
   const auto gate_is = [&](auto kind, double scale, double shift, const Cubic& of) {
-return is(function, kind) && is_about(gate.scale, scale) && is_about(gate.shift, shift) &&
+    return is(function, kind) && is_about(gate.scale, scale) && is_about(gate.shift, shift) &&
            std::ranges::equal(*argument, of, is_about);
   };
   const double root = std::sqrt(2 / std::numbers::pi);
@@ -84,16 +84,16 @@ return is(function, kind) && is_about(gate.scale, scale) && is_about(gate.shift,
     return {builder.op("gelu_tanh", {x})};
   }
   if (gate_is(ActivationKind::kHardSigmoid, 1, 0, {0, 1})) {
-const Activation hard(function);
-    return {builder.op("hard_swish", {x},
-                       {{"alpha", hard.alpha()}, {"beta", hard.beta()}})};
+    const Activation hard(function);
+    return {builder.op("hard_swish", {x}, {{"alpha", hard.alpha()}, {"beta", hard.beta()}})};
   }
   if (!is(function, ActivationKind::kClamp)) {
-return {};
-}
-const auto [bottom, top] = *Activation(function).clamp_bounds();
+    return {};
+  }
+  const auto [bottom, top] = *Activation(function).clamp_bounds();
   const auto [beta, alpha, square, cube] = *argument;
-  if (bottom == 0 && top > 0 && std::isfinite(top) && gate_is(ActivationKind::kClamp, 1 / top, 0, {beta, alpha})) {
+  if (bottom == 0 && top > 0 && std::isfinite(top) &&
+      gate_is(ActivationKind::kClamp, 1 / top, 0, {beta, alpha})) {
     return {builder.op("hard_swish", {x}, {{"alpha", alpha / top}, {"beta", beta / top}})};
   }
   return {};
@@ -102,13 +102,14 @@ const auto [bottom, top] = *Activation(function).clamp_bounds();
 Values recognise_gated(Node node, Builder builder) {
   const Affine outer = affine_of(node.output());
   const Node product = outer.base.producer();
-  if (outer.shift != 0 || !is(product, OpKind::kMul) || (product != node && !outer.base.only_user())) {
+  if (outer.shift != 0 || !is(product, OpKind::kMul) ||
+      (product != node && !outer.base.only_user())) {
     return {};
   }
   const Binary mul(product);
-for (const Value operand : {mul.a(), mul.b()}) {
-const Affine x = inner_affine_of(operand);
-const Affine gate = inner_affine_of(mul.other_than(operand));
+  for (const Value operand : {mul.a(), mul.b()}) {
+    const Affine x = inner_affine_of(operand);
+    const Affine gate = inner_affine_of(mul.other_than(operand));
     const double factor = outer.scale * x.scale;
     Values results =
         x.shift == 0 ? gated(builder, x.base, {gate.base, factor * gate.scale, factor * gate.shift})
@@ -121,7 +122,7 @@ const Affine gate = inner_affine_of(mul.other_than(operand));
 }
 
 Values multiply_out_power(Node node, Builder builder) {
-const Binary op(node);
+  const Binary op(node);
   const Term x(builder, op.a());
   const double exponent = scalar_for(op.b(), x).value_or(0);
   if (exponent != 2 && exponent != 3) {
@@ -132,7 +133,7 @@ const Binary op(node);
 
 /// Adding 0 turns -0 into 0, which only a later division could tell, so sums are left alone then.
 Values drop_identity(Node node, Builder /*builder*/) {
-const Binary op(node);
+  const Binary op(node);
   const Affine step = affine_of(node.output());
   const bool is_direct = step.base == op.a() || step.base == op.b();
   if (!is_direct || step.scale != 1 || step.shift != 0) {
@@ -145,8 +146,9 @@ const Binary op(node);
 }  // namespace
 
 Rules activation_rules() {
-  return {{OpKind::kMul, recognise_gated}, {OpKind::kDiv, recognise_gated}, {OpKind::kPow, multiply_out_power},
-          {OpKind::kMul, drop_identity},   {OpKind::kDiv, drop_identity},   {OpKind::kAdd, drop_identity}};
+  return {{OpKind::kMul, recognise_gated},    {OpKind::kDiv, recognise_gated},
+          {OpKind::kPow, multiply_out_power}, {OpKind::kMul, drop_identity},
+          {OpKind::kDiv, drop_identity},      {OpKind::kAdd, drop_identity}};
 }
 
 }  // namespace hexrun::base

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "halves.hpp"
+#include "fp16.hpp"
 
 namespace hexrun::base {
 namespace {
@@ -16,9 +16,9 @@ constexpr double kLargestScalar = 1024;
 
 std::optional<Affine> one_step(Node node) {
   if (!is(node, OpKind::kAdd, OpKind::kSub, OpKind::kMul, OpKind::kDiv)) {
-return std::nullopt;
-}
-const Binary op(node);
+    return std::nullopt;
+  }
+  const Binary op(node);
   const bool constant_first = op.a().is_constant();
   const Value x = constant_first ? op.b() : op.a();
   const std::optional<double> number = scalar_for(constant_first ? op.a() : op.b(), x);
@@ -70,8 +70,8 @@ Values rewrite(Node node, Builder builder) {
   }
   static const auto rules = [] {
     std::multimap<std::string_view, Rule> table;
-    for (const auto family :
-         {activation_rules, transformer_rules, qdq_rules, conv_folding_rules, data_movement_rules}) {
+    for (const auto family : {activation_rules, transformer_rules, qdq_rules, conv_folding_rules,
+                              data_movement_rules}) {
       for (const Rule& rule : family()) {
         table.emplace(op_name(rule.op), rule);
       }

@@ -1,6 +1,6 @@
 // `anchor_generator`, `prior_box` and `density_prior_box`: anchor boxes of fixed sizes around each
 // cell of a feature map, as in Faster R-CNN and SSD.
-#include "kernels/box.hpp"
+#include "kernels/boxes.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {
@@ -13,13 +13,14 @@ using HalfSizes = std::vector<std::pair<float, float>>;
 std::vector<float> floats_of(const Slots& slots, std::string_view name) {
   constexpr size_t kLongest = 256;
   const std::vector<double> values = slots.reals(name);
-  require(values.size() <= kLongest, "attribute '", name, "' may have at most ", kLongest, " values, but has ", values.size());
+  require(values.size() <= kLongest, "attribute '", name, "' may have at most ", kLongest,
+          " values, but has ", values.size());
   return {values.begin(), values.end()};
 }
 
 void require_variances(const Slots& slots) {
-const size_t count = slots.reals("variances").size();
-require(count == 4, "attribute 'variances' must have 4 values, but has ", count);
+  const size_t count = slots.reals("variances").size();
+  require(count == 4, "attribute 'variances' must have 4 values, but has ", count);
 }
 
 Signature grid_of(const Operands& in, std::string_view boxes_slot, const HalfSizes& sizes) {
@@ -93,7 +94,8 @@ HalfSizes prior_sizes(const Slots& slots) {
   const std::vector<float> least = floats_of(slots, "min_sizes");
   const std::vector<float> most = floats_of(slots, "max_sizes");
   require(most.empty() || most.size() == least.size(),
-          "attribute 'max_sizes' must be empty or have the ", least.size(), " values of 'min_sizes', but has ", most.size());
+          "attribute 'max_sizes' must be empty or have the ", least.size(),
+          " values of 'min_sizes', but has ", most.size());
   HalfSizes sizes;
   for (size_t i = 0; i < least.size(); ++i) {
     const auto first = std::ssize(sizes);
@@ -111,7 +113,8 @@ HalfSizes prior_sizes(const Slots& slots) {
 }
 
 Signature infer_priors(const Operands& in) {
-  require(in.tensor("Image").rank == 4, "input 'Image' must have rank 4, but is ", in.tensor("Image"));
+  require(in.tensor("Image").rank == 4, "input 'Image' must have rank 4, but is ",
+          in.tensor("Image"));
   return grid_of(in, "Boxes", prior_sizes(in));
 }
 
@@ -156,12 +159,16 @@ Signature infer_dense_priors(const Operands& in) {
   const TensorView map = in.tensor("Input");
   const Shape densities = in.ints("densities");
   require(map.rank == 4 && in.tensor("Image").rank == 4,
-          "inputs 'Input' and 'Image' must have rank 4, but are ", map, " and ", in.tensor("Image"));
+          "inputs 'Input' and 'Image' must have rank 4, but are ", map, " and ",
+          in.tensor("Image"));
   require_variances(in);
-require(densities.size() == floats_of(in, "fixed_sizes").size(), "attribute 'densities' must have a value for each of the ", in.reals("fixed_sizes").size(), " fixed_sizes, but is ", densities);
+  require(densities.size() == floats_of(in, "fixed_sizes").size(),
+          "attribute 'densities' must have a value for each of the ",
+          in.reals("fixed_sizes").size(), " fixed_sizes, but is ", densities);
   Shape shape{map.dims[2], map.dims[3], 0};
   for (const int64_t density : densities) {
-    require(density > 0 && density <= kDensest, "attribute 'densities' must hold values from 1 to ", kDensest, ", but holds ", density);
+    require(density > 0 && density <= kDensest, "attribute 'densities' must hold values from 1 to ",
+            kDensest, ", but holds ", density);
     shape[2] += density * density * std::ssize(floats_of(in, "fixed_ratios"));
   }
   check_result_size(HXR_F32, {shape[2], 4});  // An empty map would hide it, once flattened.
@@ -210,7 +217,7 @@ void run_dense_priors(const Run& run) {
 
 }  // namespace
 
-Ops anchor_ops() {
+Ops anchors_kernels() {
   return {kernel<infer_anchors, run_anchors>("anchor_generator", 0),
           kernel<infer_priors, run_priors>("prior_box", 0),
           kernel<infer_dense_priors, run_dense_priors>("density_prior_box", 0)};

@@ -50,7 +50,8 @@ const std::map<std::string_view, std::vector<std::string>>& kernel_inputs() {
 
 TensorView Operands::tensor(std::string_view slot, size_t index) const {
   const std::vector<size_t> places = input_places(slot);
-  require(index < places.size(), "input '", slot, "' needs at least ", index + 1, " tensors, but has ", places.size());
+  require(index < places.size(), "input '", slot, "' needs at least ", index + 1,
+          " tensors, but has ", places.size());
   return inputs_[places[index]];
 }
 
@@ -83,16 +84,20 @@ Lod Operands::lod(std::string_view slot, size_t index) const {
 Shape Operands::sequences(std::string_view slot, std::string_view counts_slot, size_t index) const {
   if (counts_slot.empty() || !has(counts_slot)) {
     const Lod levels = lod(slot, index);
-    require(!levels.empty(), "input '", slot, "' has no LoD; give the offsets of the model's input, as with --lod");
+    require(!levels.empty(), "input '", slot,
+            "' has no LoD; give the offsets of the model's input, as with --lod");
     return levels.back();
   }
   const int64_t rows = tensor(slot, index).dims[0];
   Shape offsets{0};
   for (const int64_t count : integers(counts_slot, index)) {
-    require(count >= 0 && count <= rows - offsets.back(), "input '", counts_slot, "' must hold counts that add up to the ", rows, " rows of '", slot, "', but has ", count, " after a total of ", offsets.back());
+    require(count >= 0 && count <= rows - offsets.back(), "input '", counts_slot,
+            "' must hold counts that add up to the ", rows, " rows of '", slot, "', but has ",
+            count, " after a total of ", offsets.back());
     offsets.push_back(offsets.back() + count);
   }
-  require(offsets.back() == rows, "input '", counts_slot, "' must hold counts that add up to the ", rows, " rows of '", slot, "', but they add up to ", offsets.back());
+  require(offsets.back() == rows, "input '", counts_slot, "' must hold counts that add up to the ",
+          rows, " rows of '", slot, "', but they add up to ", offsets.back());
   return offsets;
 }
 
@@ -103,7 +108,8 @@ void Run::emit(std::string_view slot, const TensorView& result, size_t index) co
     const TensorView target = call_.get()->outputs[place] != nullptr
                                   ? call_.output(place)
                                   : call_.allocate_output(place, result);
-    require(target.dtype == result.dtype && target.size() == result.size(), "output '", slot, "' was inferred as ", target, ", but the result is ", result);
+    require(target.dtype == result.dtype && target.size() == result.size(), "output '", slot,
+            "' was inferred as ", target, ", but the result is ", result);
     std::copy_n(static_cast<const std::byte*>(result.data), result.bytes(),
                 static_cast<std::byte*>(target.data));
     missing_[place] = nullptr;
@@ -131,7 +137,8 @@ void Run::emit_counts(std::string_view slot, const Shape& offsets, size_t index)
 
 void check_result_size(hxr_dtype dtype, Shape shape) {
   std::ranges::replace(shape, 0, 1);
-  require(count_bytes(dtype, shape) <= kMaxTensorBytes, "the result of ", shape, " takes more than ", kMaxTensorBytes >> 30, " GiB, which is the limit");
+  require(count_bytes(dtype, shape) <= kMaxTensorBytes, "the result of ", shape,
+          " takes more than ", kMaxTensorBytes >> 30, " GiB, which is the limit");
 }
 
 Type with_open_rows(const TensorView& tensor) {

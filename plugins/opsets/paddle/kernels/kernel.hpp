@@ -5,9 +5,9 @@
 #include <cmath>
 #include <map>
 
+#include "common/ordering.hpp"
 #include "hexrun/lod.hpp"
 #include "slots.hpp"
-#include "common/ordering.hpp"
 
 namespace hexrun::paddle {
 

@@ -8,7 +8,7 @@
 //   level = floor(refer_level + log2(sqrt(area) / refer_scale))
 #include <numeric>
 
-#include "kernels/box.hpp"
+#include "kernels/boxes.hpp"
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {
@@ -26,7 +26,8 @@ Signature infer_proposals(const Operands& in) {
   const int64_t needed = count_elements(Shape{4, scores.dims[1], scores.dims[2], scores.dims[3]});
   for (const std::string_view slot : {"Anchors", "Variances"}) {
     const int64_t size = in.tensor(slot).size();
-    require(size == needed || !is_known(size) || !is_known(needed), "input '", slot, "' must have ", needed, " elements for Scores of ", scores.shape(), ", but is ", in.tensor(slot));
+    require(size == needed || !is_known(size) || !is_known(needed), "input '", slot, "' must have ",
+            needed, " elements for Scores of ", scores.shape(), ", but is ", in.tensor(slot));
   }
   return {{"RpnRois", {HXR_F32, {kAny, 4}}},
           {"RpnRoiProbs", {HXR_F32, {kAny, 1}}},
@@ -59,7 +60,10 @@ class Proposer {
     }
     std::ranges::reverse(boxes);  // Paddle visits equal scores from the last anchor to the first.
     keep_best(boxes, -1);
-    return nms(boxes, {.iou_threshold = threshold, .eta = static_cast<float>(run_.real("eta", 1)), .pixel_offset = offset_, .max_kept = limit("post_nms_topN")});
+    return nms(boxes, {.iou_threshold = threshold,
+                       .eta = static_cast<float>(run_.real("eta", 1)),
+                       .pixel_offset = offset_,
+                       .max_kept = limit("post_nms_topN")});
   }
 
  private:
@@ -93,7 +97,7 @@ class Proposer {
         steps[k] = k < 2 ? step : std::min(step, largest_growth);
       }
       const Box decoded = decode_box(Box::at(&anchors[4 * one.index]), steps, offset_);
-one.box = clip_box(decoded, size[1] - offset_, size[0] - offset_);
+      one.box = clip_box(decoded, size[1] - offset_, size[0] - offset_);
     }
   }
 
@@ -193,7 +197,9 @@ Signature infer_distribute(const Operands& in) {
   const int64_t rows = in.expect("FpnRois", HXR_F32, {kAny, 4}).dims[0];
   const auto levels = static_cast<double>(in.output_places("MultiFpnRois").size());
   require(levels > 0 && in.real("max_level") - in.real("min_level") + 1 == levels,
-          "output 'MultiFpnRois' must have a tensor for each level from ", Decimal{in.real("min_level", 0)}, " to ", Decimal{in.real("max_level", 0)}, ", but has ", Decimal{levels});
+          "output 'MultiFpnRois' must have a tensor for each level from ",
+          Decimal{in.real("min_level", 0)}, " to ", Decimal{in.real("max_level", 0)}, ", but has ",
+          Decimal{levels});
   return {{"MultiFpnRois", {HXR_F32, {kAny, 4}}},
           {"RestoreIndex", {HXR_I32, {rows, 1}}},
           {"MultiLevelRoIsNum", {HXR_I32, {kAny}}}};
@@ -228,7 +234,7 @@ void run_distribute(const Run& run) {
 
 }  // namespace
 
-Ops proposal_ops() {
+Ops proposals_kernels() {
   return {
       kernel<infer_proposals, run_proposals>("generate_proposals"),
       kernel<infer_proposals, run_proposals>("generate_proposals_v2"),

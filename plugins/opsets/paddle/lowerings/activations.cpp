@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "lowerings/site.hpp"
+#include "lowerings/context.hpp"
 
 namespace hexrun::paddle {
 namespace {
@@ -11,77 +11,82 @@ namespace {
 /// An activation's parameters have other names when it is fused.
 struct Activation {
   double parameter(std::string_view alone, std::string_view when_fused, double fallback) const {
-    return site.real(fused ? when_fused : alone, fallback);
+    return context.real(fused ? when_fused : alone, fallback);
   }
 
-  Term term() const { return site.term(x); }
+  Term term() const { return context.term(x); }
 
-  const Site& site;
+  const LoweringContext& context;
   Value x;
   bool fused;
 };
 
 Value relu6(const Activation& a) {
-  return a.site.op("clamp", {a.x},
-                   {{"min", 0.0}, {"max", a.parameter("threshold", "fuse_brelu_threshold", 6)}});
+  return a.context.op("clamp", {a.x},
+                      {{"min", 0.0}, {"max", a.parameter("threshold", "fuse_brelu_threshold", 6)}});
 }
 
 Value leaky_relu(const Activation& a) {
-  return a.site.op("leaky_relu", {a.x},
-                   {{"alpha", a.parameter("alpha", "leaky_relu_alpha", 0.02)}});
+  return a.context.op("leaky_relu", {a.x},
+                      {{"alpha", a.parameter("alpha", "leaky_relu_alpha", 0.02)}});
 }
 
 Value swish(const Activation& a) {
   const double beta = a.parameter("beta", "swish_scale", 1);
-  return beta == 1 ? a.site.op("silu", {a.x})
-                   : a.site.op("mul", {a.x, a.site.op("sigmoid", {a.site.scaled(a.x, beta)})});
+  return beta == 1
+             ? a.context.op("silu", {a.x})
+             : a.context.op("mul", {a.x, a.context.op("sigmoid", {a.context.scaled(a.x, beta)})});
 }
 
 Value hard_swish(const Activation& a) {
   const double threshold = a.parameter("threshold", "hard_swish_threshold", 6);
   const double offset = a.parameter("offset", "hard_swish_offset", 3);
-  return a.site.scaled(
-      a.site.op("hard_swish", {a.x}, {{"alpha", 1 / threshold}, {"beta", offset / threshold}}),
+  return a.context.scaled(
+      a.context.op("hard_swish", {a.x}, {{"alpha", 1 / threshold}, {"beta", offset / threshold}}),
       threshold / a.parameter("scale", "hard_swish_scale", 6));
 }
 
 Value hard_sigmoid(const Activation& a) {
-  return a.site.op("hard_sigmoid", {a.x},
-                   {{"alpha", a.site.real("slope", 0.2)}, {"beta", a.site.real("offset", 0.5)}});
+  return a.context.op(
+      "hard_sigmoid", {a.x},
+      {{"alpha", a.context.real("slope", 0.2)}, {"beta", a.context.real("offset", 0.5)}});
 }
 
 Value gelu(const Activation& a) {
-  return a.site.op(a.site.flag("approximate") ? "gelu_tanh" : "gelu", {a.x});
+  return a.context.op(a.context.flag("approximate") ? "gelu_tanh" : "gelu", {a.x});
 }
 
 /// Beyond the threshold, it is x itself, which from 20 on it is anyway.
 Term softplus_of(const Activation& a, double beta) {
-  const Term x = a.site.term(a.x);
-  const Term scaled = a.site.term(a.site.scaled(x, beta));
-  const Term soft = a.site.term(a.site.scaled(scaled.apply("softplus"), 1 / beta));
-  const double threshold = a.site.real("threshold", 20);
+  const Term x = a.context.term(a.x);
+  const Term scaled = a.context.term(a.context.scaled(x, beta));
+  const Term soft = a.context.term(a.context.scaled(scaled.apply("softplus"), 1 / beta));
+  const double threshold = a.context.real("threshold", 20);
   return threshold >= 20 ? soft : x.number(threshold).with("less", scaled).select(x, soft);
 }
 
-Value softplus(const Activation& a) { return softplus_of(a, a.site.real("beta", 1)); }
+Value softplus(const Activation& a) { return softplus_of(a, a.context.real("beta", 1)); }
 Value mish(const Activation& a) { return softplus_of(a, 1).apply("tanh") * a.x; }
 
 Value elu(const Activation& a) {
-  return a.site.op("elu", {a.x}, {{"alpha", a.site.real("alpha", 1)}, {"width", 1.0}});
+  return a.context.op("elu", {a.x}, {{"alpha", a.context.real("alpha", 1)}, {"width", 1.0}});
 }
 
 Value thresholded_relu(const Activation& a) {
-  return a.site.op("thresholded_relu", {a.x},
-                   {{"threshold", a.site.real("threshold", 1)}, {"fill", a.site.real("value", 0)}});
+  return a.context.op(
+      "thresholded_relu", {a.x},
+      {{"threshold", a.context.real("threshold", 1)}, {"fill", a.context.real("value", 0)}});
 }
 
 /// Paddle 3 takes a half to the even number, and earlier versions away from zero.
 Value round(const Activation& a) {
-  const char* op = a.site.flag("to_even") ? "round" : "round_away";
-  const double decimals = a.site.real("decimals", 0);
+  const char* op = a.context.flag("to_even") ? "round" : "round_away";
+  const double decimals = a.context.real("decimals", 0);
   const Term x = a.term();
   if (decimals == 0 || !is_float(x.dtype())) {
-    supported_if(decimals >= 0, "attribute 'decimals' is implemented for integers only from 0 up, but is ", Decimal{decimals});
+    supported_if(decimals >= 0,
+                 "attribute 'decimals' is implemented for integers only from 0 up, but is ",
+                 Decimal{decimals});
     return is_float(x.dtype()) ? x.apply(op) : x;
   }
   const double factor = std::pow(10.0, std::abs(decimals));
@@ -89,42 +94,43 @@ Value round(const Activation& a) {
 }
 
 Value selu(const Activation& a) {
-  return a.term().apply("elu", {{"alpha", a.site.real("alpha")}, {"width", 1.0}}) *
-         a.site.real("scale");
+  return a.term().apply("elu", {{"alpha", a.context.real("alpha")}, {"width", 1.0}}) *
+         a.context.real("scale");
 }
 
 Value celu(const Activation& a) {
-  const double alpha = a.site.real("alpha", 1);
+  const double alpha = a.context.real("alpha", 1);
   return a.term().apply("elu", {{"alpha", alpha}, {"width", alpha}});
 }
 
 Value hard_tanh(const Activation& a) {
-  return a.term().apply("clamp",
-                        {{"min", a.site.real("t_min", 0)}, {"max", a.site.real("t_max", 24)}});
+  return a.term().apply(
+      "clamp", {{"min", a.context.real("t_min", 0)}, {"max", a.context.real("t_max", 24)}});
 }
 
 Value hard_shrink(const Activation& a) {
   const Term x = a.term();
-  return x.apply("abs").with("less_equal", a.site.real("threshold", 0.5)).select(x.number(0), x);
+  return x.apply("abs").with("less_equal", a.context.real("threshold", 0.5)).select(x.number(0), x);
 }
 
 Value soft_shrink(const Activation& a) {
-  const double width = a.site.real("lambda", 0.5);
+  const double width = a.context.real("lambda", 0.5);
   return a.term() - a.term().apply("clamp", {{"min", -width}, {"max", width}});
 }
 
 /// At inference, the slope is the mean of those that training draws.
 Value rrelu(const Activation& a) {
   return a.term().apply("leaky_relu",
-                        {{"alpha", (a.site.real("lower") + a.site.real("upper")) / 2}});
+                        {{"alpha", (a.context.real("lower") + a.context.real("upper")) / 2}});
 }
 
 Value scaled_tanh(const Activation& a) {
-  return (a.term() * a.site.real("scale_a", 0.67)).apply("tanh") * a.site.real("scale_b", 1.7159);
+  return (a.term() * a.context.real("scale_a", 0.67)).apply("tanh") *
+         a.context.real("scale_b", 1.7159);
 }
 
 Value logit(const Activation& a) {
-  const double margin = a.site.real("eps", 0);
+  const double margin = a.context.real("eps", 0);
   const Term x =
       margin == 0 ? a.term() : a.term().apply("clamp", {{"min", margin}, {"max", 1 - margin}});
   return (x / (x.number(1) - x)).apply("log");
@@ -149,13 +155,13 @@ Value is_infinite(const Activation& a) {
 
 Value special(const Activation& a) {
   const Term x = as_real(a.term());
-  return a.site
-      .helper("special_function", {{"X", x.as(HXR_F64)}}, {{"function", a.site.node().op()}})
+  return a.context
+      .helper("special_function", {{"X", x.as(HXR_F64)}}, {{"function", a.context.node().op()}})
       .as(x.dtype());
 }
 
 Value power(const Activation& a) {
-  return a.term().with("pow", a.site.scalar_like(a.x, "FactorTensor", "factor", 1));
+  return a.term().with("pow", a.context.scalar_like(a.x, "FactorTensor", "factor", 1));
 }
 
 Value reciprocal(const Activation& a) { return as_real(a.term()).number(1) / as_real(a.term()); }
@@ -202,13 +208,13 @@ const std::map<std::string_view, Function>& activations() {
         {"trunc", [](const Activation& a) { return truncated(a.term()); }},
         {"tanh_shrink", [](const Activation& a) { return a.term() - a.term().apply("tanh"); }},
         {"logsigmoid", [](const Activation& a) { return -(-a.term()).apply("softplus"); }},
-        {"bitwise_not", [](const Activation& a) { return a.site.op("bit_not", {a.x}); }},
+        {"bitwise_not", [](const Activation& a) { return a.context.op("bit_not", {a.x}); }},
         {"square",
          [](const Activation& a) {
-           return a.site.op("mul", {a.x, a.x});
+           return a.context.op("mul", {a.x, a.x});
          }},
         {"logical_not",
-         [](const Activation& a) { return a.site.op("not", {a.site.cast(a.x, HXR_BOOL)}); }},
+         [](const Activation& a) { return a.context.op("not", {a.context.cast(a.x, HXR_BOOL)}); }},
     };
     for (const char* name : {"abs", "relu", "sign"}) {
       rows[name] = [name](const Activation& a) { return a.term().apply(name); };
@@ -228,65 +234,66 @@ const std::map<std::string_view, Function>& activations() {
   return table;
 }
 
-Value maxout(Site& site) {
-  const Term x = site.term("X");
-  const int64_t axis = sdk::normalize_axis(site.integer("axis", 1), x.rank());
-  const Term size = x.count(site.integer("groups"));
+Value maxout(LoweringContext& context) {
+  const Term x = context.term("X");
+  const int64_t axis = sdk::normalize_axis(context.integer("axis", 1), x.rank());
+  const Term size = x.count(context.integer("groups"));
   return x
       .reshaped({x.extents(0, axis), x.extent(axis) / size, size, x.extents(axis + 1, x.rank())})
       .reduced("reduce_max", Shape{axis + 1}, false);
 }
 
 /// Without Y, the two are the halves of X's last axis.
-Value swiglu(Site& site) {
-  const Term x = site.term("X");
+Value swiglu(LoweringContext& context) {
+  const Term x = context.term("X");
   const Values parts =
-      site.optional("Y")
-          ? Values{x, site.in("Y")}
-          : site.builder.node({"split", {x}, {{"axis", sdk::normalize_axis(-1, x.rank())}}, 2});
-  return site.term(parts[0]).apply("silu") * parts[1];
+      context.optional("Y")
+          ? Values{x, context.in("Y")}
+          : context.builder.node({"split", {x}, {{"axis", sdk::normalize_axis(-1, x.rank())}}, 2});
+  return context.term(parts[0]).apply("silu") * parts[1];
 }
 
-Value prelu(Site& site) {
-  const Value x = site.in("X");
-  const std::string_view mode = site.string("mode", "all");
-  require(mode == "all" || mode == "channel" || mode == "element", "attribute 'mode' must be all, channel or element, but is '", mode, "'");
-  Value slopes = site.reshaped(site.in("Alpha"), mode == "all" ? Shape() : Shape{-1});
+Value prelu(LoweringContext& context) {
+  const Value x = context.in("X");
+  const std::string_view mode = context.string("mode", "all");
+  require(mode == "all" || mode == "channel" || mode == "element",
+          "attribute 'mode' must be all, channel or element, but is '", mode, "'");
+  Value slopes = context.reshaped(context.in("Alpha"), mode == "all" ? Shape() : Shape{-1});
   if (mode == "element") {
-    slopes = site.reshaped(slopes, site.extents(x, 1, x.rank()));
-  } else if (mode == "channel" && !site.channels_last("data_format")) {
-    slopes = site.aligned(slopes, 1, x.rank());
+    slopes = context.reshaped(slopes, context.extents(x, 1, x.rank()));
+  } else if (mode == "channel" && !context.channels_last("data_format")) {
+    slopes = context.aligned(slopes, 1, x.rank());
   }
-  return site.op("prelu", {x, slopes});
+  return context.op("prelu", {x, slopes});
 }
 
-Value clip(Site& site) {
-  const Value x = site.in("X");
-  const Value low = site.scalar_like(x, "Min", "min", -INFINITY);
-  const Value high = site.scalar_like(x, "Max", "max", INFINITY);
+Value clip(LoweringContext& context) {
+  const Value x = context.in("X");
+  const Value low = context.scalar_like(x, "Min", "min", -INFINITY);
+  const Value high = context.scalar_like(x, "Max", "max", INFINITY);
   if (is_float(x.dtype()) && low.is_constant() && high.is_constant()) {
-    return site.op("clamp", {x},
-                   {{"min", low.scalar().value_or(0)}, {"max", high.scalar().value_or(0)}});
+    return context.op("clamp", {x},
+                      {{"min", low.scalar().value_or(0)}, {"max", high.scalar().value_or(0)}});
   }
-  return site.op("min", {site.op("max", {x, low}), high});
+  return context.op("min", {context.op("max", {x, low}), high});
 }
 
-Value dropout(Site& site) {
-  const Value x = site.in("X");
-  if (site.string("dropout_implementation") == "upscale_in_train") {
-    site.pass_over({"dropout_prob"});
+Value dropout(LoweringContext& context) {
+  const Value x = context.in("X");
+  if (context.string("dropout_implementation") == "upscale_in_train") {
+    context.pass_over({"dropout_prob"});
     return x;
   }
-  const Value rate = site.scalar_like(x, "dropout_prob", "dropout_prob", 0.5);
-  return site.op("mul", {x, site.op("sub", {site.builder.scalar(1, x.dtype()), rate})});
+  const Value rate = context.scalar_like(x, "dropout_prob", "dropout_prob", 0.5);
+  return context.op("mul", {x, context.op("sub", {context.builder.scalar(1, x.dtype()), rate})});
 }
 
 }  // namespace
 
-Value fused_activation(const Site& site, Value x, std::string_view name) {
+Value fused_activation(const LoweringContext& context, Value x, std::string_view name) {
   supported_if(name.empty() || activations().contains(name), "the fused activation '", name,
                "' is not implemented");
-  return name.empty() ? x : activations().at(name)({site, x, true});
+  return name.empty() ? x : activations().at(name)({context, x, true});
 }
 
 Ops activation_ops() {
@@ -294,8 +301,8 @@ Ops activation_ops() {
           lowered("maxout", maxout), lowered("swiglu", swiglu)};
   for (const auto& [name, function] : activations()) {
     const char* literal = name.data();
-    ops.push_back(lowered(literal, [&apply = function](Site& site) {
-      return apply({site, site.in("X"), false});
+    ops.push_back(lowered(literal, [&apply = function](LoweringContext& context) {
+      return apply({context, context.in("X"), false});
     }));
   }
   return ops;

@@ -1,6 +1,6 @@
 // Operators that read, write and make the diagonals of matrices.
 #include "common/paddle_conventions.hpp"
-#include "lowerings/site.hpp"
+#include "lowerings/context.hpp"
 
 namespace hexrun::paddle {
 namespace {
@@ -38,72 +38,76 @@ Diagonal diagonal_of(const Term& matrices, int64_t offset) {
           length.apply("iota") * (columns + 1) + (down * columns + right)};
 }
 
-Term read_diagonal(const Site& site, const Term& x) {
-  const Shape order = matrix_order({site.integer("axis1", 0), site.integer("axis2", 1)}, x.rank());
-  const auto [lists, places] = diagonal_of(x.transposed(order), site.integer("offset", 0));
+Term read_diagonal(const LoweringContext& context, const Term& x) {
+  const Shape order =
+      matrix_order({context.integer("axis1", 0), context.integer("axis2", 1)}, x.rank());
+  const auto [lists, places] = diagonal_of(x.transposed(order), context.integer("offset", 0));
   return lists.gathered(x.rank() - 2, places);
 }
 
-Term with_diagonal(const Site& site, const Term& matrices, const Term& values) {
-  const auto [lists, places] = diagonal_of(matrices, site.integer("offset", 0));
+Term with_diagonal(const LoweringContext& context, const Term& matrices, const Term& values) {
+  const auto [lists, places] = diagonal_of(matrices, context.integer("offset", 0));
   const int64_t last = lists.rank() - 1;
   const Term shape = lists.extents(0, last).joined({places.extent(0)});
   const Values operands{lists, places.with("expand", shape), values.reshaped({shape})};
-  return site.term(site.op("scatter_elements", operands, {{"axis", last}, {"reduction", "none"sv}}))
+  return context
+      .term(context.op("scatter_elements", operands, {{"axis", last}, {"reduction", "none"sv}}))
       .reshaped({matrices.apply("shape")});
 }
 
 /// Square matrices that are just large enough for the last axis to be their diagonal.
-Term embedded(const Site& site, const Term& x, double fill) {
+Term embedded(const LoweringContext& context, const Term& x, double fill) {
   require(x.rank() > 0, "the input must have rank 1 or more, but is ", x.type());
-  const Term side = x.extent(x.rank() - 1) + x.count(site.integer("offset", 0)).apply("abs");
+  const Term side = x.extent(x.rank() - 1) + x.count(context.integer("offset", 0)).apply("abs");
   return with_diagonal(
-      site, x.number(fill).with("expand", x.extents(0, x.rank() - 1).joined({side, side})), x);
+      context, x.number(fill).with("expand", x.extents(0, x.rank() - 1).joined({side, side})), x);
 }
 
-Value diagonal(Site& site) { return read_diagonal(site, site.term("Input")); }
+Value diagonal(LoweringContext& context) { return read_diagonal(context, context.term("Input")); }
 
-Value trace(Site& site) {
-  const Term lines = read_diagonal(site, site.term("Input"));
+Value trace(LoweringContext& context) {
+  const Term lines = read_diagonal(context, context.term("Input"));
   return lines.reduced("reduce_sum", Shape{lines.rank() - 1}, false);
 }
 
-Value diag(Site& site) {
-  const Term x = site.term("X");
-  return x.rank() == 2 ? read_diagonal(site, x)
-                       : embedded(site, x.flat(), site.real("padding_value", 0));
+Value diag(LoweringContext& context) {
+  const Term x = context.term("X");
+  return x.rank() == 2 ? read_diagonal(context, x)
+                       : embedded(context, x.flat(), context.real("padding_value", 0));
 }
 
-Value diag_embed(Site& site) {
-  const Term matrices = embedded(site, site.term("Input"), 0);
+Value diag_embed(LoweringContext& context) {
+  const Term matrices = embedded(context, context.term("Input"), 0);
   return matrices.transposed(inverse_permutation(
-      matrix_order({site.integer("dim1", -2), site.integer("dim2", -1)}, matrices.rank())));
+      matrix_order({context.integer("dim1", -2), context.integer("dim2", -1)}, matrices.rank())));
 }
 
-Value fill_diagonal(Site& site) {
-  const Term x = site.term("X");
-  const Shape order = matrix_order({site.integer("dim1", 0), site.integer("dim2", 1)}, x.rank());
-  return with_diagonal(site, x.transposed(order), site.term("Y")).transposed(inverse_permutation(order));
+Value fill_diagonal(LoweringContext& context) {
+  const Term x = context.term("X");
+  const Shape order =
+      matrix_order({context.integer("dim1", 0), context.integer("dim2", 1)}, x.rank());
+  return with_diagonal(context, x.transposed(order), context.term("Y"))
+      .transposed(inverse_permutation(order));
 }
 
 /// -1 columns are as many as the rows.
-Value eye(Site& site) {
-  const Term rows = site.term(site.int_list("num_rows")).as_count();
-  const Term given = site.term(site.int_list("num_columns")).as_count();
+Value eye(LoweringContext& context) {
+  const Term rows = context.term(context.int_list("num_rows")).as_count();
+  const Term given = context.term(context.int_list("num_columns")).as_count();
   return rows.apply("iota")
       .unsqueezed({1})
       .with("equal", given.with("equal", -1).select(rows, given).apply("iota"))
-      .as(from_paddle_dtype(site.integer("dtype", 5)));
+      .as(from_paddle_dtype(context.integer("dtype", 5)));
 }
 
 template <bool Upper>
-Value triangle_indices(Site& site) {
-  const Value shape = site.builder.ints(
-      {site.integer(Upper ? "row" : "rows"), site.integer(Upper ? "col" : "cols")});
-  const Term all = site.term(site.op("expand", {site.builder.scalar(1, HXR_BOOL), shape}));
-  return all.with("triangle", all.count(site.integer("offset", 0)), {{"upper", Upper}})
+Value triangle_indices(LoweringContext& context) {
+  const Value shape = context.builder.ints(
+      {context.integer(Upper ? "row" : "rows"), context.integer(Upper ? "col" : "cols")});
+  const Term all = context.term(context.op("expand", {context.builder.scalar(1, HXR_BOOL), shape}));
+  return all.with("triangle", all.count(context.integer("offset", 0)), {{"upper", Upper}})
       .apply("non_zero")
-      .as(from_paddle_dtype(site.integer("dtype", 3)));
+      .as(from_paddle_dtype(context.integer("dtype", 3)));
 }
 
 }  // namespace

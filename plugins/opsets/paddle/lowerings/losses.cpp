@@ -1,32 +1,33 @@
 // Losses and accuracy, which exported models keep as scores.
-#include "lowerings/site.hpp"
+#include "lowerings/context.hpp"
 
 namespace hexrun::paddle {
 namespace {
 
 Term total(const Term& x) { return x.reduced("reduce_sum", range_of_axes(0, x.rank()), false); }
 
-Term is_ignored(const Site& site, const Term& labels) {
-  return labels.with("equal", static_cast<double>(site.integer("ignore_index", -100)));
+Term is_ignored(const LoweringContext& context, const Term& labels) {
+  return labels.with("equal", static_cast<double>(context.integer("ignore_index", -100)));
 }
 
 /// Minus the score of each label, or 0 if it is ignored. Along `axis` the labels have one index.
-Term losses_of(const Site& site, const Term& scores, const Term& labels, int64_t axis) {
-  const Term ignored = is_ignored(site, labels);
+Term losses_of(const LoweringContext& context, const Term& scores, const Term& labels,
+               int64_t axis) {
+  const Term ignored = is_ignored(context, labels);
   const Term picked =
       scores.with("gather_elements", ignored.select(labels.number(0), labels), {{"axis", axis}});
   return ignored.select(scores.number(0), -picked);
 }
 
-Value cross_entropy(Site& site) {
-  const Term x = site.term("Logits");
-  const int64_t axis = sdk::normalize_axis(site.integer("axis", -1), x.rank());
-  const bool has_logits = site.flag("use_softmax", true);
+Value cross_entropy(LoweringContext& context) {
+  const Term x = context.term("Logits");
+  const int64_t axis = sdk::normalize_axis(context.integer("axis", -1), x.rank());
+  const bool has_logits = context.flag("use_softmax", true);
   const Term scores = has_logits ? x.apply("log_softmax", {{"axis", axis}}) : x.apply("log");
-  site.set("Softmax", {has_logits ? x.apply("softmax", {{"axis", axis}}) : x});
-  const Term labels = site.term("Label");
-  if (!site.flag("soft_label")) {
-    return losses_of(site, scores, labels.as(HXR_I64), axis);
+  context.set("Softmax", {has_logits ? x.apply("softmax", {{"axis", axis}}) : x});
+  const Term labels = context.term("Label");
+  if (!context.flag("soft_label")) {
+    return losses_of(context, scores, labels.as(HXR_I64), axis);
   }
   return labels.with("equal", 0)
       .select(labels, -(scores * labels))
@@ -34,18 +35,18 @@ Value cross_entropy(Site& site) {
 }
 
 /// A mean is weighted. If every label is ignored, it is 0.
-Value nll_loss(Site& site) {
-  const Term x = site.term("X");
-  const Term labels = site.term("Label").as(HXR_I64).unsqueezed({1});
-  const Term ignored = is_ignored(site, labels);
+Value nll_loss(LoweringContext& context) {
+  const Term x = context.term("X");
+  const Term labels = context.term("Label").as(HXR_I64).unsqueezed({1});
+  const Term ignored = is_ignored(context, labels);
   const Term weights = ignored.select(
-      x.number(0), site.optional("Weight")
-                       ? site.term("Weight").gathered(0, ignored.select(labels.number(0), labels))
-                       : x.number(1));
-  const Term losses = (losses_of(site, x, labels, 1) * weights).squeezed({1});
+      x.number(0), context.optional("Weight") ? context.term("Weight").gathered(
+                                                    0, ignored.select(labels.number(0), labels))
+                                              : x.number(1));
+  const Term losses = (losses_of(context, x, labels, 1) * weights).squeezed({1});
   const Term weight = total(weights);
-  site.set("Total_weight", {weight});
-  const std::string_view reduction = site.string("reduction", "mean");
+  context.set("Total_weight", {weight});
+  const std::string_view reduction = context.string("reduction", "mean");
   if (reduction == "mean") {
     return weight.with("equal", 0).select(total(losses), total(losses) / weight);
   }
@@ -57,50 +58,51 @@ Term binary_entropy(const Term& labels, const Term& of_one, const Term& of_zero)
   return (labels - 1) * of_zero - labels * of_one;
 }
 
-Value bce_loss(Site& site) {
+Value bce_loss(LoweringContext& context) {
   constexpr double kLeastLogarithm = -100;
-  const Term x = site.term("X");
-  return binary_entropy(site.term("Label"), x.apply("log").with("max", kLeastLogarithm),
+  const Term x = context.term("X");
+  return binary_entropy(context.term("Label"), x.apply("log").with("max", kLeastLogarithm),
                         (-x).apply("log1p").with("max", kLeastLogarithm));
 }
 
-Value log_loss(Site& site) {
-  const Term x = site.term("Predicted");
-  const double epsilon = site.real("epsilon");
-  return binary_entropy(site.term("Labels"), (x + epsilon).apply("log"),
+Value log_loss(LoweringContext& context) {
+  const Term x = context.term("Predicted");
+  const double epsilon = context.real("epsilon");
+  return binary_entropy(context.term("Labels"), (x + epsilon).apply("log"),
                         (x.number(1) - x + epsilon).apply("log"));
 }
 
 /// Its `pos_weight` has been mixed with the labels already: it is 1 + (weight - 1) y.
-Value bce_with_logits(Site& site) {
-  const Term x = site.term("X");
-  const Term labels = site.term("Label");
+Value bce_with_logits(LoweringContext& context) {
+  const Term x = context.term("X");
+  const Term labels = context.term("Label");
   const Term surprise = (-x).apply("softplus");
   Term losses = binary_entropy(labels, -surprise, -x.apply("softplus"));
-  if (site.optional("pos_weight")) {
-    losses = losses + (site.term("pos_weight") - 1) * surprise;
+  if (context.optional("pos_weight")) {
+    losses = losses + (context.term("pos_weight") - 1) * surprise;
   }
-  const Term ignored = is_ignored(site, labels);
+  const Term ignored = is_ignored(context, labels);
   losses = ignored.select(x.number(0), losses);
-  return site.flag("normalize") ? losses / total(ignored.apply("not").as(x.dtype())).with("max", 1)
-                                : losses;
+  return context.flag("normalize")
+             ? losses / total(ignored.apply("not").as(x.dtype())).with("max", 1)
+             : losses;
 }
 
-Value huber_loss(Site& site) {
-  const Term gap = site.term("Y") - site.in("X");
-  const Term near = gap.apply("abs").with("min", site.real("delta"));
-  site.set("Residual", {gap});
+Value huber_loss(LoweringContext& context) {
+  const Term gap = context.term("Y") - context.in("X");
+  const Term near = gap.apply("abs").with("min", context.real("delta"));
+  context.set("Residual", {gap});
   return near * (gap.apply("abs") - near * 0.5);
 }
 
-Value kl_divergence(Site& site) {
-  const Term x = site.term("X");
-  const Term target = site.term("Target");
+Value kl_divergence(LoweringContext& context) {
+  const Term x = context.term("X");
+  const Term target = context.term("Target");
   const Term terms =
-      site.flag("log_target")
+      context.flag("log_target")
           ? target.apply("exp") * (target - x)
           : target.with("less_equal", 0).select(x.number(0), target * (target.apply("log") - x));
-  const std::string_view reduction = site.string("reduction", "mean");
+  const std::string_view reduction = context.string("reduction", "mean");
   if (reduction == "none") {
     return terms;
   }
@@ -108,24 +110,24 @@ Value kl_divergence(Site& site) {
   return total(terms) / terms.volume(0, divided).as_scalar().as(x.dtype());
 }
 
-Value label_smooth(Site& site) {
-  const Term x = site.term("X");
+Value label_smooth(LoweringContext& context) {
+  const Term x = context.term("X");
   const Term classes = x.extent(sdk::normalize_axis(-1, x.rank())).as(x.dtype());
   const Term prior =
-      site.optional("PriorDist") ? site.term("PriorDist").flat() : x.number(1) / classes;
-  const double epsilon = site.real("epsilon", 0);
+      context.optional("PriorDist") ? context.term("PriorDist").flat() : x.number(1) / classes;
+  const double epsilon = context.real("epsilon", 0);
   return x * (1 - epsilon) + prior * epsilon;
 }
 
 /// The indices are each sample's best classes, whose scores are not needed.
-Value accuracy(Site& site) {
-  site.pass_over({"Out"});
-  const Term labels = site.term("Label").as(HXR_I64).flat();
-  const Term hits = site.term("Indices").as(HXR_I64).with("equal", labels.unsqueezed({1}));
+Value accuracy(LoweringContext& context) {
+  context.pass_over({"Out"});
+  const Term labels = context.term("Label").as(HXR_I64).flat();
+  const Term hits = context.term("Indices").as(HXR_I64).with("equal", labels.unsqueezed({1}));
   const Term correct = total(hits.reduced("reduce_max", Shape{1}).as(HXR_I32));
   const Term samples = labels.extent(0).as_scalar().as(HXR_I32);
-  site.set("Correct", {correct});
-  site.set("Total", {samples});
+  context.set("Correct", {correct});
+  context.set("Total", {samples});
   return correct.as(HXR_F32) / samples.with("max", 1).as(HXR_F32);
 }
 

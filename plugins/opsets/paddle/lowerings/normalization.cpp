@@ -1,22 +1,23 @@
 // Operators that scale a tensor by its own statistics, or by stored ones.
-#include "lowerings/site.hpp"
+#include "lowerings/context.hpp"
 
 namespace hexrun::paddle {
 namespace {
 
 /// With `trainable_statistics`, the mean and the variance are the batch's own.
-Value batch_norm(Site& site) {
-  const Term x = site.term("X");
+Value batch_norm(LoweringContext& context) {
+  const Term x = context.term("X");
   require(x.rank() > 0, "the operator needs channels, but the input is ", x.type());
-  Value mean = site.in("Mean");
-  Value variance = site.in("Variance");
+  Value mean = context.in("Mean");
+  Value variance = context.in("Variance");
   const auto or_all = [&](std::string_view slot, double number) {
-    return site.optional(slot) ? site.in(slot)
-                               : site.op("expand", {site.builder.scalar(number, mean.dtype()),
-                                                    site.op("shape", {mean})});
+    return context.optional(slot)
+               ? context.in(slot)
+               : context.op("expand", {context.builder.scalar(number, mean.dtype()),
+                                       context.op("shape", {mean})});
   };
-  const int64_t axis = site.channels_last("data_layout") ? x.rank() - 1 : 1;
-  if (site.flag("trainable_statistics") && !site.flag("use_global_stats")) {
+  const int64_t axis = context.channels_last("data_layout") ? x.rank() - 1 : 1;
+  if (context.flag("trainable_statistics") && !context.flag("use_global_stats")) {
     Shape others = range_of_axes(0, x.rank());
     std::erase(others, axis);
     const Term own_mean = x.reduced("reduce_mean", others);
@@ -24,137 +25,140 @@ Value batch_norm(Site& site) {
     variance = ((x - own_mean) * (x - own_mean)).reduced("reduce_mean", others).flat();
   }
   return base::batch_norm(
-      site.builder, x, axis,
-      {or_all("Scale", 1), or_all("Bias", 0), mean, variance, site.real("epsilon", 1e-5)});
+      context.builder, x, axis,
+      {or_all("Scale", 1), or_all("Bias", 0), mean, variance, context.real("epsilon", 1e-5)});
 }
 
-Value layer_norm(Site& site) {
-  const Value x = site.in("X");
-  const int64_t first = sdk::normalize_axis(site.integer("begin_norm_axis", 1), x.rank());
+Value layer_norm(LoweringContext& context) {
+  const Value x = context.in("X");
+  const int64_t first = sdk::normalize_axis(context.integer("begin_norm_axis", 1), x.rank());
   const sdk::Attributes along{{"axes", range_of_axes(first, x.rank())}, {"keep_dims", true}};
-  const Value mean = site.op("reduce_mean", {x}, along);
-  const Value centred = site.op("sub", {x, mean});
-  const Value variance = site.op("reduce_mean", {site.op("mul", {centred, centred})}, along);
-  site.set("Mean", {site.reshaped(mean, site.extents(x, 0, first))});
-  site.set("Variance", {site.reshaped(variance, site.extents(x, 0, first))});
+  const Value mean = context.op("reduce_mean", {x}, along);
+  const Value centred = context.op("sub", {x, mean});
+  const Value variance = context.op("reduce_mean", {context.op("mul", {centred, centred})}, along);
+  context.set("Mean", {context.reshaped(mean, context.extents(x, 0, first))});
+  context.set("Variance", {context.reshaped(variance, context.extents(x, 0, first))});
 
-  Value result = site.op(
-      "div", {centred, site.op("sqrt", {site.with("add", variance, site.real("epsilon", 1e-5))})});
+  Value result = context.op(
+      "div", {centred,
+              context.op("sqrt", {context.with("add", variance, context.real("epsilon", 1e-5))})});
   for (const auto& [slot, op] : {std::pair("Scale", "mul"), std::pair("Bias", "add")}) {
-    if (const Value flat = site.optional(slot)) {
+    if (const Value flat = context.optional(slot)) {
       const bool fits = first + 1 == x.rank() && flat.rank() == 1;
-      result = site.op(
-          op, {result, fits ? flat : site.reshaped(flat, site.extents(x, first, x.rank()))});
+      result = context.op(
+          op, {result, fits ? flat : context.reshaped(flat, context.extents(x, first, x.rank()))});
     }
   }
   return result;
 }
 
-Value rms_norm(Site& site) {
-  const Term x = site.term("X");
-  const int64_t count = std::max<int64_t>(std::ssize(site.ints("normalized_shape")), 1);
+Value rms_norm(LoweringContext& context) {
+  const Term x = context.term("X");
+  const int64_t count = std::max<int64_t>(std::ssize(context.ints("normalized_shape")), 1);
   const int64_t first = sdk::normalize_axis(-count, x.rank());
   const Term result = x.apply("layer_norm", {{"axes", range_of_axes(first, x.rank())},
-                                             {"epsilon", site.real("epsilon", 1e-5)},
+                                             {"epsilon", context.real("epsilon", 1e-5)},
                                              {"keep_mean", true}});
-  return site.optional("Scale") ? result * site.term("Scale").as(x.dtype()) : result;
+  return context.optional("Scale") ? result * context.term("Scale").as(x.dtype()) : result;
 }
 
-Value softmax(Site& site) {
-  const Value x = site.in("X");
+Value softmax(LoweringContext& context) {
+  const Value x = context.in("X");
   if (x.rank() == 0) {
-    return site.builder.scalar(1, x.dtype());
+    return context.builder.scalar(1, x.dtype());
   }
-  return site.op("softmax", {x},
-                 {{"axis", sdk::normalize_axis(site.integer("axis", -1), x.rank())}});
+  return context.op("softmax", {x},
+                    {{"axis", sdk::normalize_axis(context.integer("axis", -1), x.rank())}});
 }
 
-Value log_softmax(Site& site) {
-  const Term x = site.term("X");
+Value log_softmax(LoweringContext& context) {
+  const Term x = context.term("X");
   return x.rank() == 0
              ? x * 0
              : x.apply("log_softmax",
-                       {{"axis", sdk::normalize_axis(site.integer("axis", -1), x.rank())}});
+                       {{"axis", sdk::normalize_axis(context.integer("axis", -1), x.rank())}});
 }
 
 /// X, with its channels along axis 1. The same swap takes a result back.
-Term channels_first(const Site& site, Value x, std::string_view layout) {
+Term channels_first(const LoweringContext& context, Value x, std::string_view layout) {
   require(x.rank() >= 2, "the operator needs channels, but the input is ", x.type());
-  return swapped_axes(site.term(x), 1, site.channels_last(layout) ? x.rank() - 1 : 1);
+  return swapped_axes(context.term(x), 1, context.channels_last(layout) ? x.rank() - 1 : 1);
 }
 
 /// With the Scale and the Bias, if it has them, which lie along axis 1.
-Value per_channel(const Site& site, Value x) {
+Value per_channel(const LoweringContext& context, Value x) {
   for (const auto& [slot, op] : {std::pair("Scale", "mul"), std::pair("Bias", "add")}) {
-    if (site.optional(slot)) {
-      x = site.op(op, {x, site.aligned(site.term(slot).flat(), 1, x.rank())});
+    if (context.optional(slot)) {
+      x = context.op(op, {x, context.aligned(context.term(slot).flat(), 1, x.rank())});
     }
   }
   return x;
 }
 
-Term standardized(const Site& site, const Term& x) {
-  return x.apply("layer_norm",
-                 {{"axes", range_of_axes(2, x.rank())}, {"epsilon", site.real("epsilon", 1e-5)}});
+Term standardized(const LoweringContext& context, const Term& x) {
+  return x.apply("layer_norm", {{"axes", range_of_axes(2, x.rank())},
+                                {"epsilon", context.real("epsilon", 1e-5)}});
 }
 
 /// For this operator alone, "AnyLayout" puts the channels last.
-Value affine_channel(Site& site) {
-  const Term x = site.term("X");
-  if (site.string("data_layout", "NCHW") == "AnyLayout") {
-    return x * site.term("Scale").flat() + site.term("Bias").flat();
+Value affine_channel(LoweringContext& context) {
+  const Term x = context.term("X");
+  if (context.string("data_layout", "NCHW") == "AnyLayout") {
+    return x * context.term("Scale").flat() + context.term("Bias").flat();
   }
-  return channels_first(site, per_channel(site, channels_first(site, x, "data_layout")),
+  return channels_first(context, per_channel(context, channels_first(context, x, "data_layout")),
                         "data_layout");
 }
 
-Value instance_norm(Site& site) { return per_channel(site, standardized(site, site.term("X"))); }
+Value instance_norm(LoweringContext& context) {
+  return per_channel(context, standardized(context, context.term("X")));
+}
 
-Value group_norm(Site& site) {
-  const Term x = channels_first(site, site.in("X"), "data_layout");
-  const Term groups = x.apply("channel_groups", {{"groups", site.integer("groups")}});
+Value group_norm(LoweringContext& context) {
+  const Term x = channels_first(context, context.in("X"), "data_layout");
+  const Term groups = x.apply("channel_groups", {{"groups", context.integer("groups")}});
   const Shape axes = range_of_axes(2, groups.rank());
   const Term centred = groups - groups.reduced("reduce_mean", axes);
-  site.set("Mean", {groups.reduced("reduce_mean", axes, false)});
-  site.set("Variance", {(centred * centred).reduced("reduce_mean", axes, false)});
-  return channels_first(site,
-                        per_channel(site, standardized(site, groups).reshaped({x.apply("shape")})),
-                        "data_layout");
+  context.set("Mean", {groups.reduced("reduce_mean", axes, false)});
+  context.set("Variance", {(centred * centred).reduced("reduce_mean", axes, false)});
+  return channels_first(
+      context, per_channel(context, standardized(context, groups).reshaped({x.apply("shape")})),
+      "data_layout");
 }
 
 /// Its alpha weighs the sum of the squares, and not their mean.
-Value lrn(Site& site) {
-  const Term x = channels_first(site, site.in("X"), "data_format");
-  const int64_t size = site.integer("n", 5);
+Value lrn(LoweringContext& context) {
+  const Term x = channels_first(context, context.in("X"), "data_format");
+  const int64_t size = context.integer("n", 5);
   const Term base = x.apply("local_energy", {{"size", size}}) *
-                        (site.real("alpha", 1e-4) * static_cast<double>(size)) +
-                    site.real("k", 2);
-  site.set("MidOut", {channels_first(site, base, "data_format")});
-  return channels_first(site, x / base.with("pow", site.real("beta", 0.75)), "data_format");
+                        (context.real("alpha", 1e-4) * static_cast<double>(size)) +
+                    context.real("k", 2);
+  context.set("MidOut", {channels_first(context, base, "data_format")});
+  return channels_first(context, x / base.with("pow", context.real("beta", 0.75)), "data_format");
 }
 
-Value norm(Site& site) {
-  const Term x = site.term("X");
+Value norm(LoweringContext& context) {
+  const Term x = context.term("X");
   const Term length =
-      ((x * x).reduced("reduce_sum", normalize_axes({site.integer("axis")}, x.rank())) +
-       site.real("epsilon", 1e-10))
+      ((x * x).reduced("reduce_sum", normalize_axes({context.integer("axis")}, x.rank())) +
+       context.real("epsilon", 1e-10))
           .apply("sqrt");
-  site.set("Norm", {length});
+  context.set("Norm", {length});
   return x / length;
 }
 
 /// Y has a row for each of X's, or one for all.
-Value cos_sim(Site& site) {
+Value cos_sim(LoweringContext& context) {
   const auto dot = [&](std::string_view a, std::string_view b) {
     const auto rows = [&](std::string_view slot) {
-      return site.term(slot).apply("flatten", {{"axis", 1}});
+      return context.term(slot).apply("flatten", {{"axis", 1}});
     };
     return (rows(a) * rows(b)).reduced("reduce_sum", Shape{1});
   };
   const Term x_length = dot("X", "X").apply("sqrt");
   const Term y_length = dot("Y", "Y").apply("sqrt");
-  site.set("XNorm", {x_length});
-  site.set("YNorm", {y_length});
+  context.set("XNorm", {x_length});
+  context.set("YNorm", {y_length});
   return dot("X", "Y") / (x_length * y_length);
 }
 

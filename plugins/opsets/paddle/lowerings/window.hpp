@@ -1,7 +1,7 @@
 // The attributes that convolutions and poolings share, and their two layouts.
 #pragma once
 
-#include "lowerings/site.hpp"
+#include "lowerings/context.hpp"
 
 namespace hexrun::paddle {
 
@@ -9,7 +9,7 @@ namespace hexrun::paddle {
 class Window {
  public:
   /// An operator has two spatial axes, unless its name says one or three, or it resizes volumes.
-  Window(const Site& site, std::string_view input_slot,
+  Window(const LoweringContext& context, std::string_view input_slot,
          std::string_view layout_attribute = "data_format");
 
   /// The input, with its channels first.
@@ -26,7 +26,7 @@ class Window {
   sdk::Attributes attributes(const sdk::Attributes& more) const;
 
  private:
-  const Site& site_;
+  const LoweringContext& context_;
   Shape axes_;
   bool channels_last_;
   Value input_;

@@ -8,55 +8,57 @@
 namespace hexrun::paddle {
 namespace {
 
-Value activate(const Site& site, Value x) {
+Value activate(const LoweringContext& context, Value x) {
   static const std::map<int64_t, std::string_view> names{
       {0, ""},     {1, "relu"},        {2, "sigmoid"}, {3, "tanh"},
       {4, "gelu"}, {14, "hard_swish"}, {16, "swish"},  {17, "relu6"}};
-  const int64_t code = site.integer("act_type", 0);
+  const int64_t code = context.integer("act_type", 0);
   if (code == 5) {
-    return site.op("leaky_relu", {x}, {{"alpha", site.real("act_param")}});
+    return context.op("leaky_relu", {x}, {{"alpha", context.real("act_param")}});
   }
   if (code == 15) {
-    return site.op("hard_sigmoid", {x}, {{"alpha", site.real("act_param")}, {"beta", 0.5}});
+    return context.op("hard_sigmoid", {x}, {{"alpha", context.real("act_param")}, {"beta", 0.5}});
   }
   supported_if(names.contains(code), "the act_type ", code, " is not implemented");
-  return fused_activation(site, x, names.at(code));
+  return fused_activation(context, x, names.at(code));
 }
 
-Value float_filter(const Site& site) {
-  supported_if(is_float(site.in("Filter").dtype()) && !site.flag("enable_int8"),
+Value float_filter(const LoweringContext& context) {
+  supported_if(is_float(context.in("Filter").dtype()) && !context.flag("enable_int8"),
                "a quantised filter is not implemented");
-  site.pass_over({"FilterMax", "BranchMax"});  // Only integers need their ranges.
-  return site.in("Filter");
+  context.pass_over({"FilterMax", "BranchMax"});  // Only integers need their ranges.
+  return context.in("Filter");
 }
 
-Value xpu_conv2d(Site& site) {
-  const Window window(site, "Input");
-  const Value filter = float_filter(site);
+Value xpu_conv2d(LoweringContext& context) {
+  const Window window(context, "Input");
+  const Value filter = float_filter(context);
   require(filter.rank() == 4, "input 'Filter' must have rank 4, but is ", filter.type());
-  Value result = site.op(
+  Value result = context.op(
       "conv",
-      {window.input(), filter, window.pads(filter.shape().subspan(2)), site.optional("Bias")},
-      window.attributes({{"groups", site.integer("groups", 1)}}));
+      {window.input(), filter, window.pads(filter.shape().subspan(2)), context.optional("Bias")},
+      window.attributes({{"groups", context.integer("groups", 1)}}));
   result = window.restored(result);
-  return activate(site,
-                  site.optional("Branch") ? site.op("add", {result, site.in("Branch")}) : result);
+  return activate(context, context.optional("Branch")
+                               ? context.op("add", {result, context.in("Branch")})
+                               : result);
 }
 
-Value xpu_fc(Site& site) {
-  Value x = site.in("Input");
-  Value filter = float_filter(site);
+Value xpu_fc(LoweringContext& context) {
+  Value x = context.in("Input");
+  Value filter = float_filter(context);
   require(filter.rank() == 2, "input 'Filter' must be a matrix, but is ", filter.type());
-  int64_t axis = site.integer("in_num_col_dims", 1);
+  int64_t axis = context.integer("in_num_col_dims", 1);
   axis = axis < 0 ? x.rank() - 1 : axis;
-  if (site.flag("transpose_x")) {
-    x = site.transposed(site.op("flatten", {x}, {{"axis", axis}}), {1, 0});
+  if (context.flag("transpose_x")) {
+    x = context.transposed(context.op("flatten", {x}, {{"axis", axis}}), {1, 0});
     axis = 1;
   }
-  filter = site.flag("transpose_w") ? site.transposed(filter, {1, 0}) : filter;
-  const Value product = dense(site, x, axis, site.scaled(filter, site.real("alpha", 1)));
-  return activate(site,
-                  site.optional("Bias") ? site.op("add", {product, site.in("Bias")}) : product);
+  filter = context.flag("transpose_w") ? context.transposed(filter, {1, 0}) : filter;
+  const Value product = dense(context, x, axis, context.scaled(filter, context.real("alpha", 1)));
+  return activate(context, context.optional("Bias")
+                               ? context.op("add", {product, context.in("Bias")})
+                               : product);
 }
 
 constexpr std::array<int64_t, 4> kBlocksPerStage{3, 4, 6, 3};
@@ -91,20 +93,25 @@ sdk::Types infer_resnet50(Node node, sdk::Inputs inputs) {
   const TensorView x = inputs[slots.input_places("Input")[0]];
   require(x.dtype == HXR_F32 && x.rank == 4 && (x.dims[1] == 3 || !is_known(x.dims[1])),
           "input 'Input' must be f32[?,3,?,?], but is ", x);
-  require(x.dims[2] != 0 && x.dims[3] != 0, "input 'Input' must have a height and a width above 0, but is ", x);
-  require(slots.output_places("Output").size() == 1, "output 'Output' must have one tensor, but has ", slots.output_places("Output").size());
+  require(x.dims[2] != 0 && x.dims[3] != 0,
+          "input 'Input' must have a height and a width above 0, but is ", x);
+  require(slots.output_places("Output").size() == 1,
+          "output 'Output' must have one tensor, but has ", slots.output_places("Output").size());
   const std::vector<Shape> shapes = filter_shapes(is_variant_d(node));
   for (const std::string_view slot : {"Filter", "Bias", "MaxFilter"}) {
     const Values list = slots.list(slot);
-    require(list.size() == shapes.size(), "input '", slot, "' must have ", shapes.size(), " tensors, but has ", list.size());
+    require(list.size() == shapes.size(), "input '", slot, "' must have ", shapes.size(),
+            " tensors, but has ", list.size());
     for (size_t i = 0; i < list.size(); ++i) {
       const Shape wanted = slot == "Filter" ? shapes[i] : Shape{shapes[i][0]};
       const TensorView found = list[i].type();
       const bool fits =
           slot == "MaxFilter" ? found.size() > 0 : std::ranges::equal(found.shape(), wanted);
       require(fits && (found.dtype == HXR_F32 || (found.dtype == HXR_I16 && slot == "Filter")),
-              "tensor ", i, " of input '", slot, "' must belong to an f32 or i16 filter of ", shapes[i], ", but is ", found);
-      supported_if(list[i].is_constant(), "tensor ", i, " of input '", slot, "' is not a constant, which is not implemented");
+              "tensor ", i, " of input '", slot, "' must belong to an f32 or i16 filter of ",
+              shapes[i], ", but is ", found);
+      supported_if(list[i].is_constant(), "tensor ", i, " of input '", slot,
+                   "' is not a constant, which is not implemented");
     }
   }
   return {{HXR_F32, {x.dims[0], 2048, 1, 1}}};
@@ -133,15 +140,15 @@ sdk::Cost cost_of_resnet50(Node node, sdk::Inputs inputs, const TensorView& /*ou
 
 class Resnet50 {
  public:
-  explicit Resnet50(const Site& site)
-      : site_(site),
-        variant_d_(is_variant_d(site.node())),
-        filters_(site.list("Filter")),
-        biases_(site.list("Bias")),
-        maxima_(site.list("MaxFilter")) {}
+  explicit Resnet50(const LoweringContext& context)
+      : context_(context),
+        variant_d_(is_variant_d(context.node())),
+        filters_(context.list("Filter")),
+        biases_(context.list("Bias")),
+        maxima_(context.list("MaxFilter")) {}
 
   Value lower() {
-    Value x = relu(next_conv(site_.in("Input"), 2));
+    Value x = relu(next_conv(context_.in("Input"), 2));
     for (int extra = 0; variant_d_ && extra < 2; ++extra) {
       x = relu(next_conv(x, 1));
     }
@@ -151,28 +158,28 @@ class Resnet50 {
         x = block(x, index == 0, index == 0 && stage > 0 ? 2 : 1);
       }
     }
-    return site_.op("reduce_mean", {x}, {{"axes", Shape{2, 3}}, {"keep_dims", true}});
+    return context_.op("reduce_mean", {x}, {{"axes", Shape{2, 3}}, {"keep_dims", true}});
   }
 
  private:
-  Value relu(Value x) const { return site_.op("relu", {x}); }
+  Value relu(Value x) const { return context_.op("relu", {x}); }
 
   Value pool(const char* op, Value x, int64_t size) const {
-    return site_.op(op, {x, site_.builder.ints(Shape(4, (size - 1) / 2))},
-                    {{"window", Shape{size, size}},
-                     {"strides", Shape{2, 2}},
-                     {"dilations", Shape{1, 1}},
-                     {"ceil_mode", size == 2}});
+    return context_.op(op, {x, context_.builder.ints(Shape(4, (size - 1) / 2))},
+                       {{"window", Shape{size, size}},
+                        {"strides", Shape{2, 2}},
+                        {"dilations", Shape{1, 1}},
+                        {"ceil_mode", size == 2}});
   }
 
   /// A filter that is declared fp32 holds its int16 values in the first half of its bytes.
   Value next_conv(Value x, int64_t stride) {
     const sdk::Constant stored = filters_[next_].load();
-    const Value whole = site_.builder.constant({HXR_I16, stored.shape(), stored.data});
+    const Value whole = context_.builder.constant({HXR_I16, stored.shape(), stored.data});
     const float largest = std::ranges::max(maxima_[next_].load().to_vector<float>());
-    const Value filter = site_.scaled(site_.cast(whole, HXR_F32), largest / 32767.0);
-    return site_.op(
-        "conv", {x, filter, site_.builder.ints(Shape(4, stored.dims[2] / 2)), biases_[next_++]},
+    const Value filter = context_.scaled(context_.cast(whole, HXR_F32), largest / 32767.0);
+    return context_.op(
+        "conv", {x, filter, context_.builder.ints(Shape(4, stored.dims[2] / 2)), biases_[next_++]},
         {{"strides", Shape{stride, stride}}, {"dilations", Shape{1, 1}}, {"groups", 1}});
   }
 
@@ -183,10 +190,10 @@ class Resnet50 {
       x = variant_d_ && stride > 1 ? next_conv(pool("average_pool", x, 2), 1)
                                    : next_conv(x, stride);
     }
-    return relu(site_.op("add", {main, x}));
+    return relu(context_.op("add", {main, x}));
   }
 
-  const Site& site_;
+  const LoweringContext& context_;
   bool variant_d_;
   Values filters_;
   Values biases_;
@@ -197,7 +204,7 @@ class Resnet50 {
 /// A composite, so that a backend may take it whole.
 Op resnet50(const char* name) {
   Op op = lowered(
-      name, [](Site& site) { return Resnet50(site).lower(); }, "Output");
+      name, [](LoweringContext& context) { return Resnet50(context).lower(); }, "Output");
   op.outputs = 1;
   op.flags |= HXR_OP_HAS_MACS;
   op.infer = infer_resnet50;

@@ -42,7 +42,8 @@ struct BmpHeader {
     require((compression == kNone && (bits == 24 || (std::has_single_bit(bits) && bits <= 32))) ||
                 (compression == kRuns8 && bits == 8) || (compression == kRuns4 && bits == 4) ||
                 (compression == kMasks && (bits == 16 || bits == 32)),
-            kUnreadableBmp, "the combination of ", bits, " bits a pixel and compression ", compression, " is not implemented");
+            kUnreadableBmp, "the combination of ", bits, " bits a pixel and compression ",
+            compression, " is not implemented");
     if (compression == kMasks) {
       for (size_t channel = 0; channel < (length >= 56 ? 4 : 3); ++channel) {
         masks[channel] = number_at(file, 54 + 4 * channel, 4);

@@ -1,6 +1,6 @@
 // The formats of pictures' files. Each decoder gives its rows to a canvas, a band at a time, so
-// that the deadline is seen, and no second copy of the picture is needed. `docs/reference/pictures.md` has
-// the rules.
+// that the deadline is seen, and no second copy of the picture is needed.
+// `docs/reference/pictures.md` has the rules.
 //
 // The libraries' error handlers must not return, so they throw. Linux's ABIs give C functions the
 // tables that unwinding needs, and each library frees all that it holds with its one handle.

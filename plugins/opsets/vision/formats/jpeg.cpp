@@ -73,7 +73,8 @@ void weigh_message(j_common_ptr decoder, int /*level*/) {
 /// A file of several scans is read whole before its first row comes.
 void watch_scans(j_common_ptr decoder) {
   const auto& state = *reinterpret_cast<j_decompress_ptr>(decoder);
-  require(state.input_scan_number <= kMostScans, kUnreadableJpeg, "the file has more than ", kMostScans, " scans, which is the limit");
+  require(state.input_scan_number <= kMostScans, kUnreadableJpeg, "the file has more than ",
+          kMostScans, " scans, which is the limit");
   if (state.output_scanline == 0) {
     sdk::stop_if_cancelled();
   }
@@ -187,7 +188,8 @@ void decode_jpeg(Call call, std::string_view file) {
   // One Huffman scan that lacks only the end's marker is whole, or libjpeg would have warned.
   require(!doubts.ends_early || !(has_many_scans || decoder.arith_code != 0), kUnreadableJpeg,
           "the file is truncated");
-  require(!lacks_scans(decoder), kUnreadableJpeg, "the last scans of the progressive file are missing");
+  require(!lacks_scans(decoder), kUnreadableJpeg,
+          "the last scans of the progressive file are missing");
   const std::string_view spare =
       has_many_scans ? doubts.spare : bytes_left(decoder, file.substr(position()));
   const size_t end = spare.empty() ? position() : spare.data() - file.data();

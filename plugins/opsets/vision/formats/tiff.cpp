@@ -12,7 +12,9 @@ constexpr const char* kUnreadableTiff = "cannot read the TIFF: ";
 struct Source {
   static Source& of(thandle_t handle) { return *static_cast<Source*>(handle); }
 
-  const char* reason() const { return complaint[0] != 0 ? complaint.data() : "the file is damaged"; }
+  const char* reason() const {
+    return complaint[0] != 0 ? complaint.data() : "the file is damaged";
+  }
 
   std::string_view file;
   uint64_t position = 0;
@@ -66,8 +68,8 @@ std::unique_ptr<TIFF, void (*)(TIFF*)> opened(Source& source) {
   TIFFOpenOptionsSetWarningHandlerExtR(options.get(), weigh_warning, &source);
   return {
       TIFFClientOpenExt(
-          "file", "r", &source, read_tiff_bytes, [](thandle_t, void*, tmsize_t) { return tmsize_t{}; },
-          seek, [](thandle_t) { return 0; },
+          "file", "r", &source, read_tiff_bytes,
+          [](thandle_t, void*, tmsize_t) { return tmsize_t{}; }, seek, [](thandle_t) { return 0; },
           [](thandle_t handle) -> toff_t { return Source::of(handle).file.size(); }, map_file,
           [](thandle_t, void*, toff_t) {}, options.get()),
       TIFFClose};
@@ -117,7 +119,8 @@ void decode_tiff(Call call, std::string_view file) {
   const std::unique_ptr<TIFFRGBAImage, void (*)(TIFFRGBAImage*)> owner(&image, TIFFRGBAImageEnd);
   uint16_t format = SAMPLEFORMAT_UINT;
   TIFFGetField(tiff.get(), TIFFTAG_SAMPLEFORMAT, &format);
-  require(format != SAMPLEFORMAT_INT, kUnreadableTiff, "the samples must be unsigned, but are signed");
+  require(format != SAMPLEFORMAT_INT, kUnreadableTiff,
+          "the samples must be unsigned, but are signed");
   source.complaint[0] = 0;  // Any so far was of a tag that the pixels do not need.
 
   const cv::Size size = size_of(image.height, image.width);

@@ -45,7 +45,8 @@ void decode_webp(Call call, std::string_view file) {
   require(container && WebPDemuxGetFrame(container.get(), 1, &frame) != 0, kDamaged);
   const cv::Size size = size_of(WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_HEIGHT),
                                 WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_WIDTH));
-  require(size.area() <= kMostPixelsInOneStep, "the WebP has ", size.area(), " pixels, but the limit is ", kMostPixelsInOneStep);
+  require(size.area() <= kMostPixelsInOneStep, "the WebP has ", size.area(),
+          " pixels, but the limit is ", kMostPixelsInOneStep);
   const cv::Rect place(frame.x_offset, frame.y_offset, frame.width, frame.height);
   require(!place.empty() && (place & cv::Rect({}, size)) == place, kDamaged);
 
