@@ -198,7 +198,7 @@ void run_update_slice(Node node, Call call) {
   const Shape shape = infer_slice(node, call.inputs())[0].shape;
   require(broadcast(shape, update.shape()) == shape,
           "the update must broadcast to the slice's shape ", shape, ", but is ", update.shape());
-  Pacer().copy_strided(call.input(op.x()).data, call.output().bytes(), call.output().data);
+  Pacer().copy(call.input(op.x()).data, call.output().bytes(), call.output().data);
   StridedView target(call.output());
   target.offset =
       apply_slice(call.output().shape(), target.strides, op.axes(),

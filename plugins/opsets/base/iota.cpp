@@ -1,5 +1,4 @@
 // `iota`, which counts 0, 1, 2 and so on. Lowerings build ranges and index tables from it.
-
 #include "checks.hpp"
 
 namespace hexrun::base {

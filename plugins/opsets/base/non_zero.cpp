@@ -1,5 +1,4 @@
 // `non_zero`: the coordinates of the elements that are not 0. Its output is sized by data.
-
 #include "checks.hpp"
 #include "convert.hpp"
 

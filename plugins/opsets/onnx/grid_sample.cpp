@@ -1,5 +1,4 @@
 // GridSample, AffineGrid and DeformConv, which read an image at coordinates that come from data.
-
 #include "operands.hpp"
 
 namespace hexrun::onnx {

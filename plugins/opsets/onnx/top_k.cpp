@@ -1,5 +1,4 @@
 // TopK, ArgMax and ArgMin.
-
 #include "operands.hpp"
 
 namespace hexrun::onnx {

@@ -1,5 +1,4 @@
 // `ctc`: a text recogniser's post-processing.
-
 #include "probabilities.hpp"
 
 namespace hexrun::vision {

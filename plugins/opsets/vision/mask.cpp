@@ -1,6 +1,5 @@
 // `mask`: a segmentation model's post-processing, which gives each pixel of the original picture a
 // class.
-
 #include <opencv2/imgproc.hpp>
 
 #include "output_map.hpp"

@@ -101,7 +101,7 @@ def test_unsorted_nodes_and_initializers_among_the_inputs(hexrun, tmp_path):
             "nothing defines the tensor 'ghost'",
         ),
         (lambda graph: graph.node[0].output.__setitem__(0, "x0"), "defined twice|cycle"),
-        (lambda graph: graph.initializer[0].dims.append(2), "holds 8000 bytes"),
+        (lambda graph: graph.initializer[0].dims.append(2), "the file holds 8000"),
         (lambda graph: graph.initializer[0].dims.append(-1), "negative"),
         (lambda graph: graph.ClearField("output"), "no graph with outputs"),
     ],
@@ -124,7 +124,7 @@ def test_a_file_cut_anywhere_is_refused(hexrun, tmp_path):
 @pytest.mark.parametrize(
     ("name", "contents", "words"),
     [
-        ("m.onnx", b"", "it is empty"),
+        ("m.onnx", b"", "the file is empty"),
         ("m.onnx", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("m.onnx", b"<!DOCTYPE html><html>", "web page"),
         ("m.onnx", b"\xff" * 64, "not an ONNX model"),

@@ -109,4 +109,4 @@ def test_a_carried_value_may_grow_but_a_collected_one_may_not(hexrun):
 def test_a_body_that_does_not_fit_is_an_error(hexrun):
     g = Graph()
     y = g.op("Loop", np.int64(1), "", g.input(X), body=Graph().body(["i"], "i"))
-    assert "body does not fit" in hexrun.fails(3, *g.save(hexrun, y))
+    assert "body must take the index" in hexrun.fails(3, *g.save(hexrun, y))

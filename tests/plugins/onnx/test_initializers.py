@@ -32,10 +32,10 @@ def test_a_sparse_tensor(hexrun, dtype, indices):
 @pytest.mark.parametrize(
     ("indices", "dims", "words"),
     [
-        ([6], [2, 3], "its index 6 is out of range"),
-        ([-1], [2, 3], "its index -1 is out of range"),
-        ([[0, 3]], [2, 3], "its index 3 is out of range"),
-        ([0, 1], [2, 3], "does not suit 1 values"),
+        ([6], [2, 3], "the index 6 is out of range"),
+        ([-1], [2, 3], "the index -1 is out of range"),
+        ([[0, 3]], [2, 3], "the index 3 is out of range"),
+        ([0, 1], [2, 3], "integers of [1] or [1,2]"),
         ([0], [2**20, 2**20], "which is the limit"),
     ],
 )
@@ -66,7 +66,7 @@ def test_each_run_may_feed_any_of_the_optional_inputs(tmp_path):
     for fed in [{}, {"c1": 4.0}, {"c0": normal(3, 7)}, {"c0": -WEIGHTS, "c1": 8.0}, {}]:
         wanted = X @ fed.get("c0", WEIGHTS) / fed.get("c1", 2)
         assert_close(session.run({"x0": X, **fed})[0], wanted)
-    with pytest.raises(package.InvalidError, match="input 'c0': it has the shape"):
+    with pytest.raises(package.InvalidError, match="input 'c0': the tensor has the shape"):
         session.run({"x0": X, "c0": X})
 
 

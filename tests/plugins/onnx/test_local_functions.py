@@ -107,7 +107,7 @@ def test_a_reference_and_a_call_inside_a_branch(hexrun):
     [
         (node("First", ["x"], domain="local"), "nested more than"),
         (node("Second", ["x"], domain="local"), "nested more than"),
-        (node("First", ["x", "x"], domain="local"), "more inputs or outputs than its function"),
+        (node("First", ["x", "x"], domain="local"), "but the call has 2 and 1"),
         (node("Neg", ["x0"]), "nothing defines the tensor 'x0'"),
         (node("Neg", ["x"], "z"), "nothing defines the tensor 'y'"),
     ],

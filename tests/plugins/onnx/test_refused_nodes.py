@@ -59,8 +59,8 @@ def test_what_is_not_implemented(hexrun, op, operands, attributes, words):
     ("op", "operands", "attributes", "words"),
     [
         ("Einsum", [M, M], {"equation": "ij,jk"}, "cannot multiply"),
-        ("Einsum", [M, M], {"equation": "ij"}, "is not for 2 inputs"),
-        ("Einsum", [M], {"equation": "ijk"}, "does not suit"),
+        ("Einsum", [M, M], {"equation": "ij"}, "each of the 2 inputs, but has 1"),
+        ("Einsum", [M], {"equation": "ijk"}, "a label for each axis"),
         ("Einsum", [M], {"equation": "ii"}, "cannot reshape"),
         ("Einsum", [M], {"equation": "ij->ik"}, "one that no input has"),
         ("Einsum", [M], {"equation": "i.j"}, "the term 'i.j'"),
@@ -74,14 +74,14 @@ def test_what_is_not_implemented(hexrun, op, operands, attributes, words):
         ("ScatterElements", [M, ROWS + 1, M[:1]], {}, "index 2 is out of range"),
         ("ScatterElements", [M, ROWS, M], {}, "updates must be [1,3]"),
         ("ScatterND", [M, [[0, -4]], normal(1)], {}, "index -4 is out of range"),
-        ("ScatterND", [M, ROWS, normal(1)], {}, "do not suit"),
+        ("ScatterND", [M, ROWS, normal(1)], {}, "indices are [1,3]"),
         ("TensorScatter", [CUBE, CUBE[:, :2], [0, 3]], {}, "index 4 is out of range"),
         ("MaxUnpool", [M[None], [[[0, 1, 2], [3, 4, 99]]]], {"kernel_shape": [2]}, "index 99"),
         (
             "MaxRoiPool",
             [IMAGE, np.float32([[1, 0, 0, 1, 1]])],
             {"pooled_shape": [1, 1]},
-            "no image",
+            "image 1, but the batch has 1",
         ),
         ("MaxRoiPool", [IMAGE, M], {"pooled_shape": [1, 1]}, "four corners"),
         ("RoiAlign", [IMAGE, normal(1, 4), [5]], {}, "image 5"),
@@ -92,7 +92,7 @@ def test_what_is_not_implemented(hexrun, op, operands, attributes, words):
         ("Attention", [CUBE] * 3, {**HEADS, "q_num_heads": 4}, "cannot reshape"),
         ("RotaryEmbedding", [IMAGE, normal(3, 2), normal(3, 2), [[0, 1, 2, 3]]], {}, "index 3"),
         ("GroupedMatMul", [M, normal(2, 3, 4), [[0], [2]]], {}, "index 2 is out of range"),
-        ("GroupedMatMul", [M, CUBE, [[0], [1]]], {}, "do not suit"),
+        ("GroupedMatMul", [M, CUBE, [[0], [1]]], {}, "[groups, K, N]"),
         ("NegativeLogLikelihoodLoss", [M, [0, 3]], {}, "index 3 is out of range"),
         ("ReverseSequence", [M, [1, 1, 9]], {}, "out of range"),
         ("BitCast", [M], {"to": TensorProto.INT64}, "cannot read the bits"),
@@ -103,8 +103,8 @@ def test_what_is_not_implemented(hexrun, op, operands, attributes, words):
         ("RandomUniform", [], {"shape": [-2]}, "negative extent"),
         ("GroupedMatMul", [M, normal(2, 3, 4), M * np.nan], {}, "must hold integers"),
         ("ReduceSum", [M, np.zeros(13, np.int64)], {}, "at most 12 entries"),
-        ("ConvTranspose", [IMAGE, IMAGE], {"kernel_shape": [4]}, "not that of its weights"),
-        ("TfIdfVectorizer", [ROWS], {**GRAMS, "ngram_counts": [2**63 - 1]}, "leave its pool"),
+        ("ConvTranspose", [IMAGE, IMAGE], {"kernel_shape": [4]}, "must match the weights"),
+        ("TfIdfVectorizer", [ROWS], {**GRAMS, "ngram_counts": [2**63 - 1]}, "offsets into the pool"),
         ("SequenceLength", [M], {}, "needs a sequence"),
         ("SequenceLength", [np.full((2, 1, 1, 1, 1, 1, 1, 1), 99)], {}, "needs a sequence"),
     ],
@@ -141,7 +141,7 @@ def test_a_position_outside_a_sequence(hexrun, known, op, operands, words):
     [
         ("Add", (2, 3, 4), [normal(5)], {}, "[2,3,4] and [5] cannot be broadcast"),
         ("Add", (2, 3, 4), [np.int64(1)], {}, "differ in type"),
-        ("Relu", (2, 3, 4), [normal(1)], {}, "2 inputs, and takes at most 1"),
+        ("Relu", (2, 3, 4), [normal(1)], {}, "2 inputs, but its operator takes at most 1"),
         ("Conv", (2, 3, 4), [normal(2, 4, 1)], {}, "weights need 4 channels"),
         ("Conv", (2, 3, 4), [normal(2, 3, 1)], {"strides": [0]}, "strides [0] are out of range"),
         ("Conv", (2, 3, 4), [normal(2, 3, 5)], {}, "window spans 5"),
@@ -153,10 +153,10 @@ def test_a_position_outside_a_sequence(hexrun, known, op, operands, words):
         ("Gather", (2, 3, 4), [[2]], {}, "index 2 is out of range"),
         ("Expand", (2, 3, 4), [[2**40, 2**40, 1, 1, 1]], {}, "too many elements"),
         ("GatherElements", (2, 6, 4, 5), [np.full((1, 1, 1, 1), 2)], {}, "index 2 is out of range"),
-        ("GatherElements", (2, 6, 4, 5), [np.zeros((1, 7, 1, 1), np.int64)], {}, "do not suit"),
+        ("GatherElements", (2, 6, 4, 5), [np.zeros((1, 7, 1, 1), np.int64)], {}, "but are [1,7,1,1]"),
         ("GatherND", (2, 6, 4, 5), [[[0, -7]]], {}, "index -7 is out of range"),
         ("Pad", (2, 6, 4, 5), [[0, 0, 0, -6, 0, 0, 0, 0]], {}, "cannot pad 5 by -6"),
-        ("Pad", (2, 6, 4, 5), [[1, 1]], {}, "do not suit"),
+        ("Pad", (2, 6, 4, 5), [[1, 1]], {}, "a start and an end for each axis"),
         ("Tile", (2, 6, 4, 5), [[1, 1, 1, -1]], {}, "cannot pad"),
         ("DepthToSpace", (2, 6, 4, 5), [], {"blocksize": 2}, "cannot reshape"),
         ("Slice", (2, 6, 4, 5), [[0], [1], [0], [0]], {}, "step is 0"),
@@ -186,7 +186,7 @@ def test_constants_that_do_not_suit_the_input(hexrun, op, shape, constants, attr
 def test_a_split_makes_a_million_parts_at_most(hexrun):
     g = Graph()
     parts = g.op("SplitToSequence", g.input(np.zeros((2**24, 0), np.float32)))
-    assert "1000000 parts" in hexrun.fails(3, *g.save(hexrun, g.op("SequenceLength", parts)))
+    assert "at most 1000000 parts" in hexrun.fails(3, *g.save(hexrun, g.op("SequenceLength", parts)))
 
 
 def test_nothing_comes_out_of_what_is_empty(hexrun):
@@ -215,4 +215,4 @@ def test_a_model_takes_and_gives_no_sequence(hexrun, side):
 def test_a_constant_has_no_unknown_extent(hexrun):
     g = Graph()
     y = g.op("Reshape", IMAGE, [-(2**63), 2, 4, 4])
-    assert "no shape" in hexrun.fails(3, *g.save(hexrun, g.op("Slice", y, [0], [1], [2])))
+    assert "does not follow" in hexrun.fails(3, *g.save(hexrun, g.op("Slice", y, [0], [1], [2])))

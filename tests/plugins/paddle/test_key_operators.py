@@ -79,13 +79,13 @@ def test_its_profile_row_has_the_remark_and_the_true_macs(hexrun):
 @pytest.mark.parametrize(
     ("attributes", "words"),
     [
-        ({"strides": [2, 2], "output_size": [13, 9]}, "output_size [13,9] must be from 11 to 12"),
+        ({"strides": [2, 2], "output_size": [13, 9]}, "from 11 to 12 on axis 0, but is [13,9]"),
         ({"strides": [2, 2], "output_padding": [2, 0]}, "output_padding"),
         ({"strides": [1, 1, 1]}, "2 values each"),
         ({"paddings": [1, 1, 1]}, "2 or 4 values"),
-        ({"paddings": [-1, 0]}, "paddings are out of range"),
-        ({"groups": 3}, "3 groups"),
-        ({"padding_algorithm": "FULL"}, "'FULL' is unknown"),
+        ({"paddings": [-1, 0]}, "'paddings' must hold values from 0"),
+        ({"groups": 3}, "weights [4,3,3,3], but is 3"),
+        ({"padding_algorithm": "FULL"}, "VALID, but is 'FULL'"),
     ],
     ids=str,
 )
@@ -120,9 +120,9 @@ def test_sequence_expand(hexrun, rows, own, other, level, wanted, lod):
 @pytest.mark.parametrize(
     ("own", "other", "words"),
     [
-        ([], [], "Y has no LoD"),
+        ([], [], "'Y' has no LoD"),
         ([], [[0, 1, 2]], "3 rows, but the LoD of Y has 2 sequences"),
-        ([[0, 1], [0, 3]], [[0, 1]], "2 LoD levels"),
+        ([[0, 1], [0, 3]], [[0, 1]], "one LoD level, but has 2"),
         ([[2, 1]], [[0, 1]], "holds lengths, but must hold offsets: [0,2,3]"),
         ([[0, 2, 1, 3]], [[0, 1]], "decrease"),
         ([[0, 1, 4]], [[0, 1]], "ends at 4, but the tensor has 3 rows"),
@@ -198,7 +198,7 @@ def test_an_image_with_no_proposal_gives_one_empty_box(hexrun):
         [1, 3],
         [[0, 1, 4]],
     )
-    assert "its ImInfo must have rank 2 and the shape [1,3]" in hexrun.fails(
+    assert "input 'ImInfo' must have rank 2 and the shape [1,3]" in hexrun.fails(
         3, *proposals(hexrun, [[20, 20]])
     )
 
@@ -320,7 +320,7 @@ def test_the_fused_resnets_count_their_macs(hexrun, variant, macs):
 
 
 @pytest.mark.parametrize(
-    ("slot", "height", "words"), [("Out", 8, "the slot 'Output'"), ("Output", 0, "are empty")]
+    ("slot", "height", "words"), [("Out", 8, "'Output' must have one tensor"), ("Output", 0, "a height and a width above 0")]
 )
 def test_a_malformed_fused_resnet_is_refused_by_name(hexrun, slot, height, words):
     p = Program()
@@ -333,4 +333,4 @@ def test_a_malformed_fused_resnet_is_refused_by_name(hexrun, slot, height, words
 def test_a_fused_resnet_with_the_other_variants_lists(hexrun):
     p = Program()
     y = p.op("__xpu__resnet50_d", "Output", Input=p.input(normal(1, 3, 8, 8)), Filter=[W] * 53)
-    assert "'Filter' has 53 tensors, and needs 55" in hexrun.fails(3, *p.save(hexrun, y))
+    assert "'Filter' must have 55 tensors, but has 53" in hexrun.fails(3, *p.save(hexrun, y))

@@ -122,7 +122,7 @@ def test_lite_int8_kernels_and_quantised_weights(hexrun):
     [
         (record(normal(31)) + record(W), "weights of another model"),
         (record(BIAS) + record(W) + record(W), "weights of another model"),
-        (record(BIAS), "truncated or of another model"),
+        (record(BIAS), "truncated or belongs to another model"),
         ((record(BIAS) + record(W))[:-1], "truncated"),
         (pickle.dumps({"w": [1]}), "training checkpoint"),
     ],

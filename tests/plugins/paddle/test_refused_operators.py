@@ -22,7 +22,7 @@ def words_only(value):
         ("tile", "Out", {"X": M, "repeat_times": [1] * 13}, "more than 12 axes"),
         ("squeeze2", "Out", {"X": M, "axes": [0] * 13}, "at most 12 entries"),
         ("sequence_unpad", "Out", {"X": M, "Length": normal(2) * np.nan}, "must hold integers"),
-        ("prior_box", "Boxes", {**PRIORS, "min_sizes": [1.0] * 257}, "more than 256 values"),
+        ("prior_box", "Boxes", {**PRIORS, "min_sizes": [1.0] * 257}, "at most 256 values, but has 257"),
         (
             "roi_perspective_transform",
             "Out",
@@ -65,4 +65,4 @@ def test_an_input_that_nothing_reads_is_refused_by_name(hexrun, kind, output, ar
     p = Program()
     fed = {k: p.input(v) if isinstance(v, np.ndarray) else v for k, v in arguments.items()}
     model = p.save(hexrun, p.op(kind, output, NewTensor=ONE, **fed))
-    assert "its input 'NewTensor' is not implemented" in hexrun.fails(4, *model)
+    assert "input 'NewTensor' is not implemented" in hexrun.fails(4, *model)

@@ -1,6 +1,5 @@
 // Turns a transposed convolution's `output_size` or `output_padding` into the pads that `base`
 // takes.
-
 #include "hexrun/base/window.hpp"
 #include "kernels/kernel.hpp"
 

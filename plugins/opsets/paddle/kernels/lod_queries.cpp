@@ -1,5 +1,4 @@
 // Helpers that read a LoD tensor's offsets or sizes, for the lowerings and the reader.
-
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {

@@ -1,5 +1,4 @@
 // Recovers every cell state of an LSTM from its hidden states, since `base` gives only the last.
-
 #include "kernels/kernel.hpp"
 
 namespace hexrun::paddle {

@@ -1,5 +1,4 @@
 // `flip`, `roll` and `tril_triu`.
-
 #include "lowerings/context.hpp"
 
 namespace hexrun::paddle {

@@ -1,5 +1,4 @@
 // `unfold` and `im2sequence`, which are both im2col.
-
 #include "lowerings/window.hpp"
 
 namespace hexrun::paddle {

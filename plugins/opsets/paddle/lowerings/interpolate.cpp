@@ -1,5 +1,4 @@
 // The interpolation operators, such as `bilinear_interp_v2`, which all become `resize`.
-
 #include "lowerings/window.hpp"
 
 namespace hexrun::paddle {

@@ -1,5 +1,4 @@
 // `pixel_shuffle`, `pixel_unshuffle`, `channel_shuffle` and `temporal_shift`.
-
 #include "lowerings/window.hpp"
 
 namespace hexrun::paddle {

@@ -1,6 +1,5 @@
 // Operators that repeat or broadcast a tensor: `tile`, `expand`, `broadcast_tensors` and
 // `meshgrid`.
-
 #include "lowerings/context.hpp"
 
 namespace hexrun::paddle {
