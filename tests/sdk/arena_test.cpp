@@ -18,6 +18,43 @@ TEST(Arena, AChainNeedsOnlyTwoBuffers) {
   EXPECT_EQ(arena.plan(), 2 * 1024);
 }
 
+TEST(Arena, SizesAreRoundedUpToACacheLine) {
+  for (const auto& [bytes, taken] : {std::pair(0, 0), {1, 64}, {63, 64}, {64, 64}, {65, 128}}) {
+    ArenaPlanner arena;
+    arena.use(arena.add(bytes), 0);
+    EXPECT_EQ(arena.plan(), taken) << bytes;
+  }
+  EXPECT_EQ(ArenaPlanner().plan(), 0);
+}
+
+TEST(Arena, MemoryIsReusedOnlyAfterTheLastStepThatUsesIt) {
+  for (const auto& [start, total] : {std::pair(4, 128), {5, 128}, {6, 64}}) {
+    ArenaPlanner arena;
+    const size_t early = arena.add(64);
+    arena.use(early, 0);
+    arena.use(early, 5);
+    arena.use(arena.add(64), start);
+    EXPECT_EQ(arena.plan(), total) << start;
+  }
+}
+
+TEST(Arena, ABufferTakesAGapOnlyIfItFits) {
+  // At step 1 the first buffer is dead, and two others have taken all but 128 of its 1024 bytes.
+  for (const auto& [bytes, offset] : {std::pair(64, 896), {128, 896}, {129, 1536}}) {
+    ArenaPlanner arena;
+    arena.use(arena.add(1024), 0);
+    const size_t lasting = arena.add(512);
+    arena.use(lasting, 0);
+    arena.use(lasting, 1);
+    arena.use(arena.add(448), 1);
+    arena.use(arena.add(448), 1);
+    const size_t small = arena.add(bytes);
+    arena.use(small, 1);
+    arena.plan();
+    EXPECT_EQ(arena.offset(small), offset) << bytes;
+  }
+}
+
 TEST(Arena, StepsMayBeFarApart) {
   ArenaPlanner arena;
   const size_t lasting = arena.add(64);

@@ -1,5 +1,21 @@
 programs += {
-  'sdk_test': {'sources': files('arena_test.cpp', 'geometry_test.cpp', 'view_test.cpp')},
+  'sdk_test': {
+    'sources': files(
+      'arena_test.cpp',
+      'epilogue_test.cpp',
+      'geometry_test.cpp',
+      'operators_test.cpp',
+      'view_planner_test.cpp',
+      'view_test.cpp',
+    ),
+    'dependencies': [
+      declare_dependency(
+        compile_args: '-DBASE_OP_SET="@0@"'.format(meson.project_build_root() / 'plugins/opset-base.so'),
+        dependencies: dependency('dl'),
+      ),
+    ],
+    'override_options': unity,
+  },
 }
 
 # The templates, against this tree. `test_kit.py` builds them against an installation.

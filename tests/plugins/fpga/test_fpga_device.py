@@ -169,7 +169,16 @@ def test_a_calibrated_model_is_one_job(hexrun, block):
     hexrun("calibrate", *block, "--calibration", "c.json")
     (got,) = hexrun.outputs(*block, *ONLY_SIM, "--calibration", "c.json", "--profile")
     assert relative_error(got, wanted) < 0.02
-    on_device = ["conv", "max pool", "depthwise", "copy", "conv", "conv", "global average", "matmul"]
+    on_device = [
+        "conv",
+        "max pool",
+        "depthwise",
+        "copy",
+        "conv",
+        "conv",
+        "global average",
+        "matmul",
+    ]
     before, after = ["host: quantize", "host: im2col"], ["host: dequantize sums", "host: copy"]
     assert kernels(hexrun) == before + on_device + after
 

@@ -1,4 +1,10 @@
 // Places buffers in one block of scratch memory, so that those alive together do not overlap.
+//
+// The method is "greedy by size" (Pisarchyk and Lee, "Efficient Memory Management for Deep Neural
+// Net Inference", 2020), with first fit in place of their best fit:
+//
+//   for each buffer, from the largest to the smallest:
+//     offset = the lowest at which it overlaps no placed buffer whose lifetime meets its own
 #pragma once
 
 #include <algorithm>
