@@ -1,15 +1,28 @@
 """The templates compute, and `conform` catches faults that are planted in one."""
 
+import hashlib
 import re
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support.c_code import TINY, native_only, plugin_of
-from support.command import BUILD, TEST_PLUGINS
+from support.command import BUILD, ROOT, TEST_PLUGINS
 from support.templates import check_custom_operators
 
 BUILT = BUILD / "tests" / "sdk"
+
+
+def test_the_templates_are_still_those_that_were_released():
+    """Vendors have copied these. While they are unchanged, building them proves that theirs build.
+
+    To improve a template, first keep its released form among the tests, and build that too.
+    """
+    for line in (Path(__file__).parent / "released-templates.sha256").read_text().splitlines():
+        digest, name = line.split()
+        assert hashlib.sha256((TINY.parents[1] / name).read_bytes()).hexdigest() == digest, name
 
 
 def test_the_backend_in_c_is_short():
@@ -24,6 +37,15 @@ def test_a_backend_conforms(hexrun, device, claims):
     report = hexrun.json("conform", *options)
     assert report["claimed"] == claims
     assert {row["op"] for row in report["cases"] if row["result"] == "passed"} >= {*claims}
+
+
+@native_only
+def test_the_examples_of_the_guide_compile():
+    guide = (ROOT / "docs/guide/writing-a-plugin.md").read_text()
+    examples = re.findall(r"```cpp\n(.*?)```", guide, re.DOTALL)
+    assert examples
+    command = ["c++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/sdk/include", "-x", "c++", "-"]
+    subprocess.run(command, input="\n".join(examples), text=True, check=True)
 
 
 def test_custom_operators_run_from_an_onnx_model(hexrun):
