@@ -1,54 +1,44 @@
-# The planner and the kernels that Vulkan and OpenCL share.
+# The GPU backends. Includes point one way: vulkan/ and opencl/ -> runtime/ -> ops/ -> plan/ ->
+# shaders/. Nothing from ops/ down calls a driver, so the tests link those layers alone.
 gpu_includes = include_directories('..')
 gpu = declare_dependency(
   include_directories: gpu_includes,
-  dependencies: dependency('dl'),
+  dependencies: plugin_common,
   link_with: static_library(
     'gpu',
-    'runtime/device.cpp',
-    'runtime/engine.cpp',
-    'runtime/instance.cpp',
-    'ops/conv.cpp',
-    'ops/elementwise.cpp',
-    'ops/gather.cpp',
-    'ops/row_reduction.cpp',
-    'ops/matmul.cpp',
-    'ops/movement.cpp',
-    'ops/operators.cpp',
-    'ops/gemm.cpp',
-    'ops/reduce.cpp',
-    'ops/resample.cpp',
-    'ops/fusion.cpp',
+    'plan/dispatches.cpp',
     'plan/planner.cpp',
     'plan/shader_args.cpp',
-    'runtime/program.cpp',
-    'runtime/device_tensor.cpp',
     'plan/weights.cpp',
+    'ops/conv.cpp',
+    'ops/conv_transpose.cpp',
+    'ops/elementwise.cpp',
+    'ops/fusion.cpp',
+    'ops/gather.cpp',
+    'ops/gemm.cpp',
+    'ops/matmul.cpp',
+    'ops/movement.cpp',
+    'ops/normalize.cpp',
+    'ops/operators.cpp',
+    'ops/partition.cpp',
+    'ops/pool.cpp',
+    'ops/reduce.cpp',
+    'ops/resample.cpp',
+    'ops/row_reduction.cpp',
+    'ops/window.cpp',
+    'runtime/device.cpp',
+    'runtime/device_tensor.cpp',
+    'runtime/engine.cpp',
+    'runtime/instance.cpp',
+    'runtime/program.cpp',
     'runtime/workspaces.cpp',
-    dependencies: [plugin_common],
+    dependencies: plugin_common,
     include_directories: gpu_includes,
     gnu_symbol_visibility: 'inlineshidden',
+    override_options: unity,
   ),
 )
 
-gpu_kernel_files = files(
-  'shaders/post_ops.glsl',
-  'shaders/check_indices.glsl',
-  'shaders/copy_integers.glsl',
-  'shaders/math.glsl',
-  'shaders/gather.glsl',
-  'shaders/row_reduction.glsl',
-  'shaders/map.glsl',
-  'shaders/normalize.glsl',
-  'shaders/tensors.glsl',
-  'shaders/product.glsl',
-  'shaders/reduce.glsl',
-  'shaders/resample.glsl',
-  'shaders/params.h',
-  'shaders/window.glsl',
-)
-gpu_kernel_builder = [find_program('python3'), files('shaders/embed_shaders.py'), '@OUTPUT@']
-gpu_kernel_folder = meson.current_source_dir() / 'shaders'
-
+subdir('shaders')
 subdir('opencl')
 subdir('vulkan')

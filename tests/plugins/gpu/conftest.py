@@ -1,10 +1,10 @@
 import pytest
 
-from support.devices import available_gpus
+from support.devices import GPUS, require_device
 
 
-@pytest.fixture(params=["vulkan", "opencl"])
+@pytest.fixture(params=GPUS)
 def gpu(request):
-    if request.param not in available_gpus():
-        pytest.skip(f"there is no {request.param} device")
+    """A GPU backend's name. The test fails if the backend was built but does not open."""
+    require_device(request.param)
     return request.param

@@ -1,4 +1,4 @@
-"""What the two APIs share: whole networks, fusion, halves, the cache, and missing drivers."""
+"""What the two APIs share: whole networks, fusion, fp16, the cache, and missing drivers."""
 
 import json
 import resource
@@ -11,7 +11,7 @@ from support.long_sums import LONG_SUMS, spread
 from support.onnx_graph import Graph
 
 X, W, B = normal(2, 8, 6, 5), normal(12, 8, 1, 1), normal(12)
-PRODUCT = np.einsum("nchw,oc->nohw", X.astype(np.float64), W[:, :, 0, 0]) + B[:, None, None]
+CONVOLVED = np.einsum("nchw,oc->nohw", X.astype(np.float64), W[:, :, 0, 0]) + B[:, None, None]
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def block(hexrun):
     return g.save(hexrun, g.op("GlobalAveragePool", g.op("Concat", *parts, axis=1)))
 
 
-AVERAGES = np.concatenate([np.maximum(PRODUCT, 0), PRODUCT], 1).mean((2, 3), keepdims=True)
+AVERAGES = np.concatenate([np.maximum(CONVOLVED, 0), CONVOLVED], 1).mean((2, 3), keepdims=True)
 
 
 def test_activations_are_fused_and_a_concatenation_is_written_in_place(hexrun, gpu, block):
@@ -31,14 +31,14 @@ def test_activations_are_fused_and_a_concatenation_is_written_in_place(hexrun, g
     assert_close(got, AVERAGES)
     assert [row["partitions"] for row in hexrun.report["placement"]] == [1]
     kernels = [row["kernel"].split("_")[0] for row in hexrun.report["profile"]]
-    assert [name for name in kernels if name != "map"] == [
-        "upload", "product", "product", "reduce", "download",
+    assert [name for name in kernels if name != "elementwise"] == [
+        "upload", "gemm", "gemm", "reduce", "download",
     ]  # fmt: skip
     assert all(row["ms"] > 0 for row in hexrun.report["profile"] if row["nodes"])
 
 
-def test_halves_are_stored_but_sums_are_kept_in_floats(hexrun, gpu):
-    """2049 is no half, so a sum of ones would stick at 2048. Nor is 1 + 2^-12."""
+def test_fp16_is_stored_but_sums_are_kept_in_fp32(hexrun, gpu):
+    """An fp16 sum of ones would stick at 2048. The weights round from 1 + 2^-12 to 1."""
     g = Graph()
     weights = np.full((4001, 4), 1 + 2**-12, np.float32)
     options = g.save(hexrun, g.op("MatMul", g.input(np.ones((1, 4001), np.float32)), weights))
@@ -46,7 +46,7 @@ def test_halves_are_stored_but_sums_are_kept_in_floats(hexrun, gpu):
     assert got.tolist() == [[4001] * 4]
 
 
-def test_a_huge_mask_stays_finite_in_halves(hexrun, gpu):
+def test_a_huge_mask_stays_finite_in_fp16(hexrun, gpu):
     g = Graph()
     masked = g.op("Mul", g.input(np.ones((1, 4), np.float32)), np.float32(-3e38))
     options = g.save(hexrun, g.op("Softmax", masked))
@@ -122,7 +122,7 @@ def test_long_work_is_right_in_several_submissions(hexrun, gpu, more):
     assert_close(got, -np.lib.stride_tricks.sliding_window_view(np.float64(x), 2000, 2).mean(3))
 
 
-def test_a_deadline_ends_a_long_kernel(hexrun, gpu):
+def test_a_deadline_ends_a_long_shader(hexrun, gpu):
     """It would take minutes on a software driver, and is killed after 60 s of the CPU's time."""
     g = Graph()
     x = spread(g, np.ones((1, 1, 1), np.float32), 1, 1, 20_000_000)

@@ -24,7 +24,7 @@ def test_the_tiles_and_splits_of_a_large_gpu(hexrun, gpu):
     assert report["untested"] == []
 
 
-def test_halves(hexrun, gpu):
+def test_fp16(hexrun, gpu):
     assert complaints(hexrun, "--device", gpu, "--count", COUNT // 2, "--precision", "fp16") == []
 
 

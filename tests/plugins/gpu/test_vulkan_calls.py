@@ -75,4 +75,4 @@ def test_a_shader_that_the_driver_refuses_falls_back(hexrun, model):
     hexrun.environment["SPY_FAIL"] = f"vkCreateComputePipelines 2 {UNKNOWN}"
     assert "nodes fall back to " in hexrun(*model).stderr
     assert_right(hexrun, model)
-    assert "cannot compile the kernel" in hexrun(*model, "--no-fallback", code=4).stderr
+    assert "cannot compile the shader" in hexrun(*model, "--no-fallback", code=4).stderr

@@ -1,4 +1,4 @@
-// The machine's OpenCL devices, and what each can do.
+// The machine's OpenCL devices, and what each of them can do.
 #pragma once
 
 #include "gpu/opencl/api.hpp"
@@ -6,14 +6,15 @@
 
 namespace hexrun::opencl {
 
+/// A device that has not been opened.
 struct Adapter {
-  cl_platform_id platform;
-  cl_device_id handle;
+  cl::Platform platform;
+  cl::Device device;
   sdk::DeviceInfo info;
   gpu::Limits limits;
 };
 
-/// The best first: hardware before software, and then by the number of compute units.
-std::vector<Adapter> adapters();
+/// Returns the best first: hardware before software, and then by the number of compute units.
+std::vector<Adapter> list_adapters();
 
 }  // namespace hexrun::opencl

@@ -3,102 +3,97 @@
 namespace hexrun::opencl {
 namespace {
 
-std::string binary_of(cl_program program) {
-  std::string binary(ask<size_t>(cl().GetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
-  char* start = binary.data();
-  check(cl().GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof start, &start, nullptr),
-        "clGetProgramInfo");
-  return binary;
+constexpr const char* kBuildOptions = "-cl-std=CL1.2 -w";
+
+cl::Context create_context(const Adapter& adapter) {
+  const std::array<cl_context_properties, 3> properties{
+      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(adapter.platform()), 0};
+  return {adapter.device, properties.data()};
 }
 
 }  // namespace
 
-Engine::Engine(const Adapter& adapter)
-    : device_(adapter.handle), is_software_((adapter.info.flags & HXR_DEVICE_EMULATED) != 0) {
-  limits_ = adapter.limits;
-  kernels_ = kKernels;
-  identity_ =
-      adapter.info.description + ask<std::string>(cl().GetDeviceInfo, device_, CL_DRIVER_VERSION);
-  const std::array<cl_context_properties, 3> platform{
-      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(adapter.platform), 0};
-  context_ = make("clCreateContext", cl().ReleaseContext, cl().CreateContext, platform.data(), 1,
-                  &device_, nullptr, nullptr);
-  const auto new_queue = [&](cl_command_queue_properties properties) {
-    return make("clCreateCommandQueue", cl().ReleaseCommandQueue, cl().CreateCommandQueue,
-                context_.get(), device_, properties);
-  };
-  queue_ = new_queue(0);
-  timed_queue_ = new_queue(CL_QUEUE_PROFILING_ENABLE);
-}
-
-std::unique_ptr<gpu::Buffer> Engine::new_buffer(size_t bytes, gpu::Memory memory) {
-  const auto turn = take_turn();
+Buffer::Buffer(Engine& engine, size_t size, gpu::Memory memory) : engine_(engine) {
   const bool is_staging = memory == gpu::Memory::kStaging;
-  auto buffer = std::make_unique<Buffer>();
-  cl_int status = CL_SUCCESS;
-  cl_mem handle = cl().CreateBuffer(context_.get(),
-                                    CL_MEM_READ_WRITE | (is_staging ? CL_MEM_ALLOC_HOST_PTR : 0),
-                                    bytes, nullptr, &status);
-  check(status, "clCreateBuffer");
-  void* mapped =
-      is_staging ? cl().EnqueueMapBuffer(queue_.get(), handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
-                                         0, bytes, 0, nullptr, nullptr, &status)
-                 : nullptr;
-  buffer->host = static_cast<std::byte*>(mapped);
-  buffer->handle.reset(handle, [this, mapped](cl_mem owned) {
-    const auto last_turn = take_turn();
-    if (mapped != nullptr) {
-      cl().EnqueueUnmapMemObject(queue_.get(), owned, mapped, 0, nullptr, nullptr);
-      cl().Finish(queue_.get());
+  const cl_mem_flags flags = CL_MEM_READ_WRITE | (is_staging ? CL_MEM_ALLOC_HOST_PTR : 0);
+  handle = cl::Buffer(engine.context(), flags, size);
+  if (is_staging) {
+    mapped = static_cast<std::byte*>(
+        engine.queue(false).enqueueMapBuffer(handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size));
+  }
+}
+
+// A destructor must not throw, so this one uses the C functions, and ignores their results.
+Buffer::~Buffer() {
+  const auto lock = engine_.lock_if_software();
+  if (mapped != nullptr) {
+    clEnqueueUnmapMemObject(engine_.queue(false)(), handle(), mapped, 0, nullptr, nullptr);
+    clFinish(engine_.queue(false)());
+  }
+  const cl::Buffer released_under_the_lock = std::move(handle);
+}
+
+std::shared_ptr<Engine> Engine::open(const Adapter& adapter) {
+  return checked([&] { return std::make_shared<Engine>(adapter); });
+}
+
+Engine::Engine(const Adapter& adapter)
+    : gpu::Engine(adapter.limits, kShaders,
+                  adapter.info.description + adapter.device.getInfo<CL_DRIVER_VERSION>()),
+      device_(adapter.device),
+      is_software_((adapter.info.flags & HXR_DEVICE_EMULATED) != 0),
+      context_(create_context(adapter)),
+      queue_(context_, device_),
+      timed_queue_(context_, device_, CL_QUEUE_PROFILING_ENABLE) {}
+
+std::unique_ptr<gpu::Buffer> Engine::create_buffer(size_t bytes, gpu::Memory memory) {
+  const auto lock = lock_if_software();
+  return checked([&] { return std::make_unique<Buffer>(*this, bytes, memory); });
+}
+
+// A binary that the driver no longer accepts is a cache miss.
+std::optional<cl::Program> Engine::build_from_binary(std::string_view binary) const {
+  if (binary.empty()) {
+    return std::nullopt;
+  }
+  try {
+    cl::Program program(context_, {device_}, cl::Program::Binaries{{binary.begin(), binary.end()}});
+    program.build(device_, kBuildOptions);
+    return program;
+  } catch (const cl::Error&) {
+    return std::nullopt;
+  }
+}
+
+cl::Program Engine::build_from_source(std::string_view source) const {
+  cl::Program program(context_, std::string(source));
+  try {
+    program.build(device_, kBuildOptions);
+  } catch (const cl::Error& error) {
+    if (error.err() == CL_BUILD_PROGRAM_FAILURE) {
+      fail(HXR_ERROR_UNSUPPORTED,
+           "the driver refuses it: ", program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
     }
-    cl().ReleaseMemObject(owned);
-  });
-  check(status, "clEnqueueMapBuffer");
-  return buffer;
-}
-
-cl_int Engine::build(const Owned<cl_program>& program) const {
-  return cl().BuildProgram(program.get(), 1, &device_, "-cl-std=CL1.2 -w", nullptr, nullptr);
-}
-
-// Null if the driver does not take it.
-Owned<cl_program> Engine::from_binary(std::string_view binary) const {
-  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-  const size_t size = binary.size();
-  cl_program handle = size > 0 ? cl().CreateProgramWithBinary(context_.get(), 1, &device_, &size,
-                                                              &bytes, nullptr, nullptr)
-                               : nullptr;
-  if (handle == nullptr) {
-    return nullptr;
+    throw;
   }
-  const Owned<cl_program> program(handle, cl().ReleaseProgram);
-  return build(program) == CL_SUCCESS ? program : nullptr;
-}
-
-Owned<cl_program> Engine::from_source(std::string_view code) const {
-  const char* start = code.data();
-  const size_t size = code.size();
-  auto program = make("clCreateProgramWithSource", cl().ReleaseProgram,
-                      cl().CreateProgramWithSource, context_.get(), 1, &start, &size);
-  const cl_int status = build(program);
-  if (status == CL_BUILD_PROGRAM_FAILURE) {
-    fail(HXR_ERROR_UNSUPPORTED, "the driver refuses it: ",
-         ask<std::string>(cl().GetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG));
-  }
-  check(status, "clBuildProgram");
   return program;
 }
 
-std::unique_ptr<gpu::Pipeline> Engine::new_pipeline(std::string_view code, std::string& binary) {
+std::unique_ptr<gpu::Pipeline> Engine::create_pipeline(std::string_view code, std::string& binary) {
   auto pipeline = std::make_unique<Pipeline>();
-  pipeline->program = from_binary(binary);
-  if (!pipeline->program) {
-    pipeline->program = from_source(code);
-    binary = binary_of(pipeline->program.get());
-  }
-  const auto threads = ask<size_t>(cl().GetKernelWorkGroupInfo, pipeline->new_kernel().get(),
-                                   device_, CL_KERNEL_WORK_GROUP_SIZE);
-  supported_if(threads >= THREADS, "the device can run only ", threads, " of its threads together");
+  checked([&] {
+    if (std::optional<cl::Program> cached = build_from_binary(binary)) {
+      pipeline->program = std::move(*cached);
+    } else {
+      pipeline->program = build_from_source(code);
+      const cl::Program::Binaries built = pipeline->program.getInfo<CL_PROGRAM_BINARIES>();
+      binary.assign(built.front().begin(), built.front().end());
+    }
+    const size_t threads =
+        pipeline->create_kernel().getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_);
+    supported_if(threads >= WORKGROUP_SIZE, "a workgroup needs ", WORKGROUP_SIZE,
+                 " threads, but the device runs only ", threads, " of this shader together");
+  });
   return pipeline;
 }
 

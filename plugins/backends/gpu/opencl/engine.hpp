@@ -1,59 +1,73 @@
 // An open OpenCL device: its queues, its memory and its programs.
 #pragma once
 
+#include <optional>
+
 #include "gpu/opencl/adapters.hpp"
 
 namespace hexrun::opencl {
 
-extern const std::span<const gpu::KernelCode> kKernels;
+/// shaders/embed_shaders.py defines this table of OpenCL C.
+extern const std::span<const gpu::ShaderCode> kShaders;
 
-/// Staging memory is a buffer that stays mapped, which drivers pin, and so copy fastest.
-struct Buffer : gpu::Buffer {
-  Owned<cl_mem> handle;
+class Engine;
+
+/// Staging memory is a buffer that stays mapped. Drivers pin such memory, and so copy it fastest.
+class Buffer : public gpu::Buffer {
+ public:
+  Buffer(Engine& engine, size_t size, gpu::Memory memory);
+  ~Buffer() override;
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  cl::Buffer handle;
+
+ private:
+  Engine& engine_;
 };
 
 struct Pipeline : gpu::Pipeline {
-  Owned<cl_program> program;
+  cl::Program program;
 
-  Owned<cl_kernel> new_kernel() const {
-    return make("clCreateKernel", cl().ReleaseKernel, cl().CreateKernel, program.get(), "run");
-  }
+  /// A kernel object holds its arguments, so each dispatch needs one of its own.
+  cl::Kernel create_kernel() const { return {program, "run"}; }
 };
 
 class Engine : public gpu::Engine {
  public:
+  static std::shared_ptr<Engine> open(const Adapter& adapter);
+
   explicit Engine(const Adapter& adapter);
   ~Engine() override { release_pipelines(); }
 
-  std::unique_ptr<gpu::Recording> record(std::span<const gpu::Dispatch> dispatches,
-                                         bool timed) override;
+  std::unique_ptr<gpu::CommandList> record(std::span<const gpu::Dispatch> dispatches,
+                                           bool is_timed) override;
 
-  /// Each runs its commands in order.
-  cl_command_queue queue(bool timed) const { return timed ? timed_queue_.get() : queue_.get(); }
+  const cl::Context& context() const { return context_; }
 
-  /// Held while memory or queues are used. Only a software device is locked: Oclgrind is not safe
-  /// for threads, and such devices gain nothing by them.
-  std::unique_lock<std::recursive_mutex> take_turn() {
-    return is_software_ ? std::unique_lock(turn_) : std::unique_lock<std::recursive_mutex>();
+  /// Both queues run their commands in order.
+  const cl::CommandQueue& queue(bool is_timed) const { return is_timed ? timed_queue_ : queue_; }
+
+  /// Hold this while memory or a queue is used. It locks only a software device: Oclgrind is not
+  /// thread-safe, and such devices gain nothing from concurrent calls.
+  std::unique_lock<std::recursive_mutex> lock_if_software() {
+    return is_software_ ? std::unique_lock(mutex_) : std::unique_lock<std::recursive_mutex>();
   }
 
-  /// Later sessions open the device anew.
-  void give_up() { is_lost_ = true; }
-
  private:
-  std::unique_ptr<gpu::Buffer> new_buffer(size_t bytes, gpu::Memory memory) override;
-  std::unique_ptr<gpu::Pipeline> new_pipeline(std::string_view code, std::string& binary) override;
+  std::unique_ptr<gpu::Buffer> create_buffer(size_t bytes, gpu::Memory memory) override;
+  std::unique_ptr<gpu::Pipeline> create_pipeline(std::string_view code,
+                                                 std::string& binary) override;
 
-  cl_int build(const Owned<cl_program>& program) const;
-  Owned<cl_program> from_binary(std::string_view binary) const;
-  Owned<cl_program> from_source(std::string_view code) const;
+  std::optional<cl::Program> build_from_binary(std::string_view binary) const;
+  cl::Program build_from_source(std::string_view source) const;
 
-  cl_device_id device_;
+  cl::Device device_;
   bool is_software_;
-  std::recursive_mutex turn_;
-  Owned<cl_context> context_;
-  Owned<cl_command_queue> queue_;
-  Owned<cl_command_queue> timed_queue_;
+  std::recursive_mutex mutex_;
+  cl::Context context_;
+  cl::CommandQueue queue_;
+  cl::CommandQueue timed_queue_;
 };
 
 }  // namespace hexrun::opencl

@@ -1,17 +1,26 @@
 compiler = meson.get_compiler('cpp')
-if compiler.has_header('CL/cl.h', required: get_option('opencl'))
-  # Only the preprocessor runs here. The driver compiles what it leaves.
-  opencl_kernels = custom_target(
+if compiler.has_header('CL/opencl.hpp', required: get_option('opencl'))
+  # Only the preprocessor runs here. The driver compiles its output at run time.
+  preprocessor = compiler.cmd_array() + ['-E', '-P', '-undef', '-nostdinc', '-x', 'c']
+  opencl_shaders = custom_target(
     input: 'dialect.cl',
-    output: 'kernels.cpp',
-    depend_files: gpu_kernel_files,
-    command: gpu_kernel_builder + ['hexrun::opencl', gpu_kernel_folder, '@INPUT@']
-    + compiler.cmd_array() + ['-E', '-P', '-undef', '-nostdinc', '-x', 'c'],
+    output: 'shaders.cpp',
+    depend_files: gpu_shader_files,
+    command: embed_shaders + ['hexrun::opencl', '@INPUT@'] + preprocessor,
+  )
+  opencl_sources = files(
+    'adapters.cpp',
+    'api.cpp',
+    'command_list.cpp',
+    'engine.cpp',
+    'lazy_loader.cpp',
+    'plugin.cpp',
   )
   plugins += {
     'backend-opencl': {
-      'sources': files('adapters.cpp', 'api.cpp', 'engine.cpp', 'plugin.cpp', 'recording.cpp') + [opencl_kernels],
-      'dependencies': [gpu],
+      'sources': [opencl_sources, opencl_shaders],
+      'dependencies': [gpu, boost_dll],
+      'override_options': unity,
     },
   }
 endif

@@ -6,7 +6,7 @@ namespace hexrun::opencl {
 namespace {
 
 constexpr hxr_backend kBackend =
-    sdk::BackendAdapter<gpu::ApiDevice<Engine, adapters>>::table({"opencl"});
+    sdk::BackendAdapter<gpu::ApiDevice<Engine, list_adapters>>::table({"opencl"});
 
 }  // namespace
 }  // namespace hexrun::opencl

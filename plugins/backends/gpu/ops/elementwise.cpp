@@ -1,113 +1,115 @@
-// Turns elementwise nodes into the instructions of a chain.
-#include <cmath>
+#include "gpu/ops/elementwise.hpp"
 
-#include "gpu/ops/operators.hpp"
+#include "gpu/plan/storage.hpp"
+#include "hexrun/base/operators/elementwise.hpp"
 
 namespace hexrun::gpu {
 namespace {
 
-struct Function {
-  int op;
-  /// Is also the other operand, where a node of one input is done by an OP of two.
-  float alpha = 0;
-  float beta = 0;
-  const char* alpha_attribute = nullptr;
-  const char* beta_attribute = nullptr;
+struct Translation {
+  OpKind kind;
+  int opcode;
+  float alpha = 0;  ///< The second operand, where a binary opcode does a unary operator's work.
 };
 
-const std::map<std::string_view, Function>& functions() {
-  static const std::map<std::string_view, Function> all{
-      {"add", {OP_ADD}},
-      {"sub", {OP_SUB}},
-      {"mul", {OP_MUL}},
-      {"div", {OP_DIV}},
-      {"pow", {OP_POW}},
-      {"max", {OP_MAX}},
-      {"min", {OP_MIN}},
-      {"prelu", {OP_PRELU}},
-      {"equal", {OP_EQUAL}},
-      {"less", {OP_LESS}},
-      {"less_equal", {OP_LESS_EQUAL}},
-      {"and", {OP_MUL}},
-      {"or", {OP_MAX}},
-      {"where", {OP_SELECT}},
-      {"not", {OP_EQUAL, 0}},
-      {"neg", {OP_MUL, -1}},
-      {"cast", {OP_MUL, 1}},
-      {"relu", {OP_CLAMP, 0, INFINITY}},
-      {"clamp", {OP_CLAMP, 0, 0, "min", "max"}},
-      {"leaky_relu", {OP_PRELU, 0, 0, "alpha"}},
-      {"hard_sigmoid", {OP_HARD_SIGMOID, 0, 0, "alpha", "beta"}},
-      {"hard_swish", {OP_HARD_SWISH, 0, 0, "alpha", "beta"}},
-      {"abs", {OP_ABS}},
-      {"floor", {OP_FLOOR}},
-      {"ceil", {OP_CEIL}},
-      {"round", {OP_ROUND}},
-      {"round_away", {OP_ROUND_AWAY}},
-      {"sqrt", {OP_SQRT}},
-      {"exp", {OP_EXP}},
-      {"log", {OP_LOG}},
-      {"erf", {OP_ERF}},
-      {"tanh", {OP_TANH}},
-      {"sigmoid", {OP_SIGMOID}},
-      {"silu", {OP_SILU}},
-      {"gelu", {OP_GELU}},
-      {"gelu_tanh", {OP_GELU_TANH}},
-  };
-  return all;
+/// Booleans are the floats 0 and 1, so logic is arithmetic. The activations need no rows.
+constexpr auto kTranslations = std::to_array<Translation>({
+    {OpKind::kAdd, OP_ADD},
+    {OpKind::kSub, OP_SUB},
+    {OpKind::kMul, OP_MUL},
+    {OpKind::kDiv, OP_DIV},
+    {OpKind::kPow, OP_POW},
+    {OpKind::kMax, OP_MAX},
+    {OpKind::kMin, OP_MIN},
+    {OpKind::kPrelu, OP_PRELU},
+    {OpKind::kEqual, OP_EQUAL},
+    {OpKind::kLess, OP_LESS},
+    {OpKind::kLessEqual, OP_LESS_EQUAL},
+    {OpKind::kAnd, OP_MUL},
+    {OpKind::kOr, OP_MAX},
+    {OpKind::kWhere, OP_SELECT},
+    {OpKind::kNot, OP_EQUAL, 0},
+    {OpKind::kNeg, OP_MUL, -1},
+    {OpKind::kCast, OP_MUL, 1},
+    {OpKind::kAbs, OP_ABS},
+    {OpKind::kFloor, OP_FLOOR},
+    {OpKind::kCeil, OP_CEIL},
+    {OpKind::kRound, OP_ROUND},
+    {OpKind::kRoundAway, OP_ROUND_AWAY},
+    {OpKind::kSqrt, OP_SQRT},
+    {OpKind::kExp, OP_EXP},
+    {OpKind::kLog, OP_LOG},
+    {OpKind::kErf, OP_ERF},
+});
+
+/// Returns the node's post-op, with no tensor as its second operand yet.
+PostOp translate(sdk::Node node) {
+  if (const auto activation = base::as<base::Activation>(node)) {
+    return {.opcode = OP_FIRST_ACTIVATION + static_cast<int>(activation->kind()),
+            .source = SOURCE_ALPHA,
+            .alpha = static_cast<float>(activation->alpha()),
+            .beta = static_cast<float>(activation->beta())};
+  }
+  if (is(node, OpKind::kCast) && node.output().dtype() == HXR_BOOL) {
+    return {.opcode = OP_NOT_ZERO, .source = SOURCE_ALPHA};
+  }
+  const Translation& row =
+      *std::ranges::find(kTranslations, base::op_kind(node), &Translation::kind);
+  return {.opcode = row.opcode, .source = SOURCE_ALPHA, .alpha = row.alpha};
 }
 
-Instruction instruction_for(Node node) {
-  const Function& function = functions().at(node.op());
-  const auto number = [&](const char* attribute, float otherwise) {
-    return attribute != nullptr ? static_cast<float>(node.real(attribute)) : otherwise;
-  };
-  return {.op = node.is("cast") && node.output().dtype() == HXR_BOOL ? OP_NOT_ZERO : function.op,
-          .source = SOURCE_ALPHA,
-          .alpha = number(function.alpha_attribute, function.alpha),
-          .beta = number(function.beta_attribute, function.beta)};
-}
-
-int add_operand(Chain& chain, Value value) {
-  chain.operands.push_back(value);
-  return SLOT_CHAIN + static_cast<int>(chain.operands.size()) - 1;
+/// Returns the slot that the value is bound to.
+int bind_operand(PostOps& post_ops, sdk::Value value) {
+  post_ops.operands.push_back(value);
+  return SLOT_POST_OPS + static_cast<int>(post_ops.operands.size()) - 1;
 }
 
 }  // namespace
 
-bool is_elementwise(std::string_view name) { return functions().contains(name); }
-
-void check_elementwise(Node node) {
-  for (const Value input : node.inputs()) {
-    supported_if(is_stored_as_float(input.dtype()) || (node.is("cast") && is_index(input.dtype())),
-                 "it does not compute on ", name_of(input.dtype()));
-  }
-  supported_if(is_stored_as_float(node.output().dtype()), "it does not make ",
-               name_of(node.output().dtype()));
+bool is_post_op(OpKind kind) {
+  return kind == OpKind::kActivation ||
+         std::ranges::count(kTranslations, kind, &Translation::kind) > 0;
 }
 
-std::optional<Chain> extended(Chain chain, Node node, Value running, bool is_first) {
-  Instruction instruction = instruction_for(node);
-  if (node.is("where")) {
-    const bool is_branch = node.input(1) == running || node.input(2) == running;
-    if (node.input(0) != running || (is_branch && !is_first)) {
+void check_post_op(sdk::Node node) {
+  for (const sdk::Value input : node.inputs()) {
+    const bool is_converted = is(node, OpKind::kCast) && is_index_type(input.dtype());
+    supported_if(is_stored_as_float(input.dtype()) || is_converted,
+                 "the elementwise shader computes on f32 and bool, not ", name_of(input.dtype()));
+  }
+  supported_if(is_stored_as_float(node.output().dtype()),
+               "the elementwise shader makes f32 and bool, not ", name_of(node.output().dtype()));
+}
+
+// A constant is better as the second operand, where a scalar needs no slot.
+sdk::Value running_input(sdk::Node node) {
+  const auto binary = base::as<base::Binary>(node);
+  return binary && binary->a().is_constant() ? binary->b() : base::first_input(node);
+}
+
+std::optional<PostOps> with_post_op(PostOps post_ops, sdk::Node node, sdk::Value running,
+                                    bool is_in_memory) {
+  PostOp post_op = translate(node);
+  if (const auto where = base::as<base::Where>(node)) {
+    const bool is_a_branch = where->if_true() == running || where->if_false() == running;
+    if (where->condition() != running || (is_a_branch && !is_in_memory)) {
       return std::nullopt;
     }
-    instruction.source = add_operand(chain, node.input(1));
-    add_operand(chain, node.input(2));
-  } else if (node.num_inputs() == 2) {
-    instruction.is_swapped = node.input(0) != running ? 1 : 0;
-    const Value other = node.input(1 - instruction.is_swapped);
+    post_op.source = bind_operand(post_ops, where->if_true());
+    bind_operand(post_ops, where->if_false());
+  } else if (const auto binary = base::as<base::Binary>(node)) {
+    post_op.is_swapped = binary->a() != running ? 1 : 0;
+    const sdk::Value other = binary->other_than(running);
     if (other == running) {
-      instruction.source = SOURCE_SELF;
+      post_op.source = SOURCE_SELF;
     } else if (const std::optional<double> scalar = other.scalar()) {
-      instruction.alpha = static_cast<float>(*scalar);
+      post_op.alpha = static_cast<float>(*scalar);
     } else {
-      instruction.source = add_operand(chain, other);
+      post_op.source = bind_operand(post_ops, other);
     }
   }
-  chain.instructions.push_back(instruction);
-  return chain;
+  post_ops.steps.push_back(post_op);
+  return post_ops;
 }
 
 }  // namespace hexrun::gpu

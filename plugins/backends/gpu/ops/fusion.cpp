@@ -1,68 +1,65 @@
 #include "gpu/ops/fusion.hpp"
 
-#include "gpu/ops/operators.hpp"
+#include "hexrun/sdk/epilogue.hpp"
 #include "hexrun/sdk/fusion.hpp"
 
 namespace hexrun::gpu {
 namespace {
 
-/// The node that reads it, if no other does and it does not leave the partition.
-Node sole_reader(Value value) {
-  const auto users = value.users();
-  const bool is_sole = !value.is_output() && !users.empty() &&
-                       std::ranges::count(users, users[0]) == std::ssize(users);
-  return is_sole ? users[0] : nullptr;
-}
-
-/// The input that a chain starts on: the condition of a choice, or else the first that is computed.
-Value running_input(Node node) {
-  const bool takes_second = node.num_inputs() == 2 && node.input(0).is_constant();
-  return node.input(takes_second ? 1 : 0);
-}
-
-Unit start_unit(Node node) {
-  Unit unit{.kind = find_operator(node.op()), .result = node.output(), .nodes = {node.get()}};
-  if (unit.kind != nullptr) {
-    unit.head = node;
-    unit.fill = node.is("pad") ? static_cast<float>(*node.input(2).scalar()) : 0;
-    unit.start = node.output();
-  } else {
-    unit.start = running_input(node);
-    unit.chain = *extended({}, node, unit.start, true);
+FusedOp unfused(Node node) {
+  FusedOp fused{
+      .op = find_operator(base::op_kind(node)), .result = node.output(), .nodes = {node.get()}};
+  if (fused.op == nullptr) {
+    fused.post_ops_input = running_input(node);
+    fused.post_ops = *with_post_op({}, node, fused.post_ops_input, /*is_in_memory=*/true);
+    return fused;
   }
-  return unit;
-}
-
-/// A head may put one instruction of its own before the chain, and one operand if that is a bias.
-bool fits(const Unit& unit, const Chain& chain) {
-  const size_t own_operands = unit.head && unit.head.input(3) ? 1 : 0;
-  return chain.instructions.size() < LONGEST_CHAIN &&
-         chain.operands.size() + own_operands <= SLOTS - SLOT_CHAIN;
-}
-
-Unit longest_unit(Node head, const sdk::NodeSet& taken) {
-  Unit unit = start_unit(head);
-  while (unit.kind == nullptr || unit.kind->takes_chain) {
-    const Node next = sole_reader(unit.result);
-    if (!next || !is_elementwise(next.op()) || taken.contains(next.get())) {
-      break;
-    }
-    const std::optional<Chain> longer = extended(unit.chain, next, unit.result, false);
-    if (!longer || !fits(unit, *longer)) {
-      break;
-    }
-    unit.chain = *longer;
-    unit.result = next.output();
-    unit.nodes.push_back(next.get());
+  fused.head = node;
+  fused.post_ops_input = node.output();
+  if (const auto pad = base::as<base::Pad>(node)) {
+    fused.pad_value = static_cast<float>(*pad->fill().scalar());
   }
-  return unit;
+  return fused;
+}
+
+/// One post-op stays free for the head, which may add a bias or divide a sum into a mean. A
+/// convolution's bias needs a slot too.
+bool fits_one_dispatch(Node head, const PostOps& post_ops) {
+  const auto conv = base::as<base::Conv>(head);
+  const size_t head_operands = conv && conv->bias() ? 1 : 0;
+  return post_ops.steps.size() < MAX_POST_OPS &&
+         post_ops.operands.size() + head_operands <= NUM_SLOTS - SLOT_POST_OPS;
+}
+
+FusedOp with_longest_epilogue(Node node, const sdk::NodeSet& taken) {
+  FusedOp fused = unfused(node);
+  if (fused.op != nullptr && !fused.op->takes_post_ops) {
+    return fused;
+  }
+  const auto try_append = [&](Node next, Value running) {
+    if (!is_post_op(base::op_kind(next))) {
+      return false;
+    }
+    auto longer = with_post_op(fused.post_ops, next, running, /*is_in_memory=*/false);
+    if (!longer || !fits_one_dispatch(fused.head, *longer)) {
+      return false;
+    }
+    fused.post_ops = std::move(*longer);
+    return true;
+  };
+  const sdk::Epilogue epilogue = sdk::match_epilogue(
+      node,
+      {.post_op = try_append, .is_taken = [&](Node next) { return taken.contains(next.get()); }});
+  fused.result = epilogue.output();
+  fused.nodes = epilogue.nodes;
+  return fused;
 }
 
 }  // namespace
 
-std::vector<Unit> fuse(const sdk::Graph& graph, bool enabled) {
-  return sdk::fuse_nodes<Unit>(graph, [&](Node head, const sdk::NodeSet& taken) {
-    return enabled ? longest_unit(head, taken) : start_unit(head);
+std::vector<FusedOp> fuse(const sdk::Graph& graph, bool is_enabled) {
+  return sdk::fuse_nodes<FusedOp>(graph, [&](Node node, const sdk::NodeSet& taken) {
+    return is_enabled ? with_longest_epilogue(node, taken) : unfused(node);
   });
 }
 

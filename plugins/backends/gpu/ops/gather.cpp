@@ -1,74 +1,82 @@
-// Operators that take indices from data. The device checks those on every run.
+// `gather` and `gather_elements`. Their indices are data, so each run also checks them on the
+// device.
 #include "gpu/ops/operators.hpp"
 
 namespace hexrun::gpu {
 namespace {
 
+/// Each thread of check_indices.comp checks this many indices, and the host checks one of each such
+/// share.
+constexpr int64_t kIndicesPerThread = 64;
+
 void check_gather(Node node) {
-  supported_if(is_stored_as_float(node.input(0).dtype()), "it does not gather ",
-               name_of(node.input(0).dtype()));
-  supported_if(is_index(node.input(1).dtype()), "its indices are ", name_of(node.input(1).dtype()));
+  const base::Gather gather(node);
+  supported_if(is_stored_as_float(gather.x().dtype()), "the shader gathers f32 and bool, not ",
+               name_of(gather.x().dtype()));
+  supported_if(is_index_type(gather.indices().dtype()), "the shader takes i32 or i64 indices, not ",
+               name_of(gather.indices().dtype()));
 }
 
-Task bounds_of(int64_t extent, bool from_start_only) {
-  return {.least_index = static_cast<int>(from_start_only ? 0 : -extent),
-          .index_limit = static_cast<int>(extent)};
-}
-
-void check_indices(Planner& planner, Node node, const View& indices, int64_t extent) {
-  constexpr int64_t kShare = 64;
-  const int64_t threads = divide_up(indices.size(), kShare);
+void plan_index_check(Planner& planner, const base::Gather& gather, const View& indices,
+                      int64_t extent) {
+  const int64_t threads = divide_up(indices.size(), kIndicesPerThread);
   if (threads == 0) {
     return;
   }
-  const View findings = planner.temporary(Shape{threads}, {0}, STORED_I64);
+  const View findings = planner.temporary(Shape{threads}, {0}, STORAGE_I64);
+  ShaderArgs args(rearranged(findings, {kNew, kNew, kNew, kNew, kNew, 0}));
   const Shape along_channels{1, 1, 1, 1, 1, indices.size()};
-  Work work(arranged(findings, {kNew, kNew, kNew, kNew, kNew, 0}));
-  work.input(SLOT_A) = planner.densified(indices).reshaped(along_channels);
-  work.task = bounds_of(extent, node.flag("from_start_only"));
-  work.task.extents = extents_of(*work.input(SLOT_A));
-  planner.launch("check_indices", work, threads, divide_up(threads, THREADS), kShare);
-  planner.check_after_run(findings, node, extent, node.flag("from_start_only"));
+  args.input(SLOT_A) = planner.contiguous(indices).reshaped(along_channels);
+  args.params.extents = to_index(along_channels);
+  args.params.index_min = static_cast<int>(gather.from_start_only() ? 0 : -extent);
+  args.params.index_limit = static_cast<int>(extent);
+  planner.dispatch("check_indices", args,
+                   {threads, divide_up(threads, WORKGROUP_SIZE), kIndicesPerThread});
+  planner.check_after_run(findings, gather, extent, gather.from_start_only());
 }
 
-/// The table and the indices, each as a view with the result's axes.
-std::pair<View, View> spread(Node node, View table, const View& indices, size_t axis) {
+/// Returns the table and the indices, each as a view with the result's axes. The table does not
+/// move along the gathered axis, since the shader adds that offset from the index.
+std::pair<View, View> align_with_result(const base::Gather& gather, View table,
+                                        const View& indices) {
+  const size_t axis = gather.axis();
   table.strides[axis] = 0;
-  if (node.is("gather_elements")) {
+  if (is(gather, OpKind::kGatherElements)) {
     return {table, indices};
   }
-  Axes of_table = sdk::row_major(table.shape.size());
-  Axes of_indices(table.shape.size(), kNew);
-  of_table.erase(axis);
-  of_indices.erase(axis);
+  // In the result, the axes of the indices replace the gathered axis of the table.
+  Axes table_axes = sdk::row_major(table.shape.size());
+  Axes index_axes(table.shape.size(), kNew);
+  table_axes.erase(axis);
+  index_axes.erase(axis);
   for (size_t i = 0; i < indices.shape.size(); ++i) {
-    of_table.insert(axis, kNew);
-    of_indices.insert(axis + i, static_cast<int64_t>(i));
+    table_axes.insert(axis, kNew);
+    index_axes.insert(axis + i, static_cast<int64_t>(i));
   }
-  return {arranged(table, of_table), arranged(indices, of_indices)};
+  return {rearranged(table, table_axes), rearranged(indices, index_axes)};
 }
 
-void plan_gather(Planner& planner, const Unit& unit) {
-  const View table = planner.view(unit.head.input(0));
-  const View indices = planner.view(unit.head.input(1));
-  const size_t axis = unit.head.integer("axis");
-  check_indices(planner, unit.head, indices, table.shape[axis]);
-  Work work = planner.begin(unit, sdk::row_major(unit.result.rank()));
+void plan_gather(Planner& planner, const FusedOp& fused) {
+  const base::Gather gather(fused.head);
+  const View table = planner.view(gather.x());
+  const View indices = planner.view(gather.indices());
+  const size_t axis = gather.axis();
+  plan_index_check(planner, gather, indices, table.shape[axis]);
+  ShaderArgs args = result_args(planner, fused, sdk::row_major(fused.result.rank()));
   if (table.size() == 0) {
     return;
   }
-  std::tie(work.input(SLOT_A), work.input(SLOT_B)) = spread(unit.head, table, indices, axis);
-  work.extra_step = table.strides[axis];
-  work.task.index_step = static_cast<int>(table.strides[axis]);
-  work.task.index_limit = static_cast<int>(table.shape[axis]);
-  planner.launch_elementwise("gather", work);
+  std::tie(args.input(SLOT_A), args.input(SLOT_B)) = align_with_result(gather, table, indices);
+  args.params.index_stride = static_cast<int>(table.strides[axis]);
+  args.params.index_limit = static_cast<int>(table.shape[axis]);
+  planner.dispatch_elementwise("gather", args);
 }
 
 }  // namespace
 
 Operators gather_operators() {
-  return {{"gather", check_gather, plan_gather, {"gather", "check_indices"}},
-          {"gather_elements", check_gather, plan_gather, {"gather", "check_indices"}}};
+  return {{OpKind::kGather, check_gather, plan_gather, {"gather", "check_indices"}},
+          {OpKind::kGatherElements, check_gather, plan_gather, {"gather", "check_indices"}}};
 }
 
 }  // namespace hexrun::gpu

@@ -1,82 +1,66 @@
-// Operators that only move elements. Most become another view of the same memory.
+// The operators that only move elements. The SDK's view planner makes most of them another view of
+// the same memory, and this file dispatches the copies that remain.
 #include "gpu/ops/operators.hpp"
-#include "hexrun/base/slice.hpp"
 
 namespace hexrun::gpu {
 namespace {
 
 void check_movable(Node node) {
-  const hxr_dtype dtype = node.input(0).dtype();
-  supported_if(is_stored_as_float(dtype) || is_index(dtype), "it does not hold ", name_of(dtype));
+  const hxr_dtype dtype = base::first_input(node).dtype();
+  supported_if(is_stored_as_float(dtype) || is_index_type(dtype),
+               "the device holds f32, bool, i32 and i64, not ", name_of(dtype));
 }
 
-void plan_reshape(Planner& planner, const Unit& unit) {
-  const View x = planner.view(unit.head.input(0));
-  const Dims target = planner.shape(unit.result);
-  const std::optional<View> same_memory = x.reshaped(target);
-  planner.define(unit.result, same_memory ? *same_memory : *planner.densified(x).reshaped(target));
+/// Only a reshape that no strides can express needs a copy.
+void plan_view(Planner& planner, const FusedOp& fused) {
+  const View x = planner.view(base::first_input(fused.head));
+  std::optional<View> output = planner.views().output_view(fused.head, x);
+  if (!output) {
+    output = planner.views().output_view(fused.head, planner.contiguous(x));
+  }
+  planner.views().define(fused.result, *output);
 }
 
-void plan_transpose(Planner& planner, const Unit& unit) {
-  planner.define(unit.result, planner.view(unit.head.input(0)).permuted(unit.head.ints("axes")));
-}
-
-void plan_expand(Planner& planner, const Unit& unit) {
-  planner.define(unit.result,
-                 planner.view(unit.head.input(0)).broadcast_to(planner.shape(unit.result)));
-}
-
-void plan_slice(Planner& planner, const Unit& unit) {
-  const auto bounds = [&](size_t input) { return planner.tensor(unit.head.input(input)); };
-  View part = planner.view(unit.head.input(0));
-  part.offset += base::apply_slice(part.shape, part.strides, unit.head.ints("axes"),
-                                   {bounds(1), bounds(2), bounds(3)});
-  part.shape = planner.shape(unit.result);
-  planner.define(unit.result, part);
-}
-
-void plan_split(Planner& planner, const Unit& unit) {
-  const View whole = planner.view(unit.head.input(0));
-  const size_t axis = unit.head.integer("axis");
-  int64_t first = 0;
-  for (const Value part : unit.head.outputs()) {
-    planner.define(part, whole.sliced(axis, first, planner.shape(part)[axis]));
-    first += planner.shape(part)[axis];
+void plan_split(Planner& planner, const FusedOp& fused) {
+  const base::Split split(fused.head);
+  const std::vector<Value> parts = split.parts();
+  const auto slices = planner.views().part_views(parts, split.axis(), planner.view(split.x()));
+  for (size_t i = 0; i < parts.size(); ++i) {
+    planner.views().define(parts[i], slices[i]);
   }
 }
 
-/// A part that was made in its place needs no copy.
-void plan_concat(Planner& planner, const Unit& unit) {
+/// A part that was written in place needs no copy. If no part was, the whole takes the layout of
+/// the largest part, or the caller's if it is an output.
+void plan_concat(Planner& planner, const FusedOp& fused) {
+  const base::Concat concat(fused.head);
   std::vector<View> parts;
-  for (const Value input : unit.head.inputs()) {
-    parts.push_back(planner.view(input));
+  for (const Value part : concat.parts()) {
+    parts.push_back(planner.view(part));
   }
-  const Order order = unit.result.is_output() ? sdk::row_major(unit.result.rank())
-                                              : std::ranges::max(parts, {}, &View::size).order();
-  const View whole = planner.place(unit.result, order);
-  const size_t axis = unit.head.integer("axis");
-  int64_t first = 0;
-  for (const View& part : parts) {
-    const View target = whole.sliced(axis, first, part.shape[axis]);
-    if (part != target) {
-      planner.copy(part, target);
+  const Order order = fused.result.is_output() ? sdk::row_major(fused.result.rank())
+                                               : std::ranges::max(parts, {}, &View::size).order();
+  const View whole = planner.views().produce_anywhere(fused.result, order);
+  const auto slices = planner.views().part_views(concat.parts(), concat.axis(), whole);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i] != slices[i]) {
+      planner.copy(parts[i], slices[i]);
     }
-    first += part.shape[axis];
   }
 }
 
-Operator movement(std::string_view name, void (*plan)(Planner&, const Unit&)) {
-  return {.name = name, .check = check_movable, .plan = plan, .takes_chain = false};
+Operator movement(OpKind kind, void (*plan)(Planner&, const FusedOp&)) {
+  return {.kind = kind, .check = check_movable, .plan = plan, .takes_post_ops = false};
 }
 
 }  // namespace
 
 Operators movement_operators() {
-  return {movement("reshape", plan_reshape),     movement("flatten", plan_reshape),
-          movement("squeeze", plan_reshape),     movement("unsqueeze", plan_reshape),
-          movement("transpose", plan_transpose), movement("expand", plan_expand),
-          movement("slice", plan_slice),         movement("split", plan_split),
-          movement("concat", plan_concat)};
+  return {movement(OpKind::kReshape, plan_view),   movement(OpKind::kFlatten, plan_view),
+          movement(OpKind::kSqueeze, plan_view),   movement(OpKind::kUnsqueeze, plan_view),
+          movement(OpKind::kTranspose, plan_view), movement(OpKind::kExpand, plan_view),
+          movement(OpKind::kSlice, plan_view),     movement(OpKind::kSplit, plan_split),
+          movement(OpKind::kConcat, plan_concat)};
 }
 
 }  // namespace hexrun::gpu

@@ -2,34 +2,61 @@
 
 namespace hexrun::gpu {
 
-const Operator* find_operator(std::string_view name) {
-  static const Operators all = [] {
-    Operators joined;
-    for (const auto family : {convolution_operators, gather_operators, matmul_operators,
-                              movement_operators, reduction_operators, resampling_operators}) {
-      std::ranges::move(family(), std::back_inserter(joined));
+const Operator* find_operator(OpKind kind) {
+  static const Operators table = [] {
+    Operators all;
+    for (const auto family : {conv_operators, conv_transpose_operators, gather_operators,
+                              matmul_operators, movement_operators, normalize_operators,
+                              pool_operators, reduce_operators, resample_operators}) {
+      std::ranges::move(family(), std::back_inserter(all));
     }
-    return joined;
+    return all;
   }();
-  const auto found = std::ranges::find(all, name, &Operator::name);
-  return found != all.end() ? &*found : nullptr;
+  const auto found = std::ranges::find(table, kind, &Operator::kind);
+  return found != table.end() ? &*found : nullptr;
+}
+
+bool is_known_operator(OpKind kind) { return is_post_op(kind) || find_operator(kind) != nullptr; }
+
+void check_node(Node node, const Limits& limits) {
+  const Operator* op = find_operator(base::op_kind(node));
+  (op != nullptr ? op->check : check_post_op)(node);
+
+  // A tensor whose size is not known yet passes here, and is checked when it is planned.
+  std::vector<Value> tensors = data_inputs(node);
+  std::ranges::copy(node.outputs(), std::back_inserter(tensors));
+  for (const Value tensor : tensors) {
+    const int64_t max_size = limits.max_binding_bytes / element_bytes(storage_of(tensor.dtype()));
+    supported_if(tensor.type().size() <= max_size, "the device binds at most ",
+                 limits.max_binding_bytes, " bytes, and ", tensor.type(), " is larger");
+  }
+}
+
+void check_f32(Node node) {
+  const hxr_dtype dtype = base::first_input(node).dtype();
+  supported_if(dtype == HXR_F32, "the shader computes on f32, not ", name_of(dtype));
 }
 
 std::vector<Value> data_inputs(Node node) {
+  const uint64_t shape_inputs = node.get()->definition->shape_inputs;
   std::vector<Value> inputs;
-  for (size_t i = 0; i < node.num_inputs(); ++i) {
-    const bool decides_shapes =
-        ((node.get()->definition->shape_inputs >> std::min<size_t>(i, 63)) & 1) != 0;
-    if (node.input(i) && !decides_shapes) {
-      inputs.push_back(node.input(i));
+  for (size_t index = 0; const Value input : node.inputs()) {
+    const bool decides_shapes = ((shape_inputs >> std::min<size_t>(index++, 63)) & 1) != 0;
+    if (input && !decides_shapes) {
+      inputs.push_back(input);
     }
   }
   return inputs;
 }
 
-void check_f32(Node node) {
-  supported_if(node.input(0).dtype() == HXR_F32, "it computes on f32, not ",
-               name_of(node.input(0).dtype()));
+ShaderArgs result_args(Planner& planner, const FusedOp& fused, const Order& order) {
+  ShaderArgs args(planner.views().produce(fused.result, order));
+  for (int slot = SLOT_POST_OPS; const Value operand : fused.post_ops.operands) {
+    args.input(slot++) = planner.view(operand).broadcast_to(planner.shape(fused.result));
+  }
+  std::ranges::copy(fused.post_ops.steps, args.params.post_ops);
+  args.params.num_post_ops = static_cast<int>(fused.post_ops.steps.size());
+  return args;
 }
 
 }  // namespace hexrun::gpu

@@ -1,4 +1,12 @@
-// Reductions, softmax and layer norm.
+// Reductions over any axes, as a multi-pass reduction. A dispatch reduces along one axis, by the
+// tree that shaders/row_reduction.glsl describes, and leaves fp32 partial results for the next:
+//
+//   coalesce the reduced axes that are contiguous in memory
+//   for each reduced axis that is left
+//     while the axis is longer than 2,048:  reduce each chunk of 2,048 to one partial result
+//     reduce the axis to 1
+//
+// The last dispatch applies the post-ops, of which the division of a mean is the first.
 #include <utility>
 
 #include "gpu/ops/operators.hpp"
@@ -7,115 +15,107 @@
 namespace hexrun::gpu {
 namespace {
 
-/// A longer line is reduced in parts, which also spreads it over the device.
-constexpr int64_t kLongestLine = 2048;
+/// One workgroup at most reduces a row. Cutting a longer row into chunks spreads it over the
+/// device.
+constexpr int64_t kChunkLength = 2048;
 
-void launch_along(Planner& planner, std::string_view kernel, const Work& work, size_t axis) {
-  fold(work, {{axis, kOuter}}, {kChannel, kX, kY, kImage, kGroup},
-       [&](Work& one) { launch_lines(planner, kernel, one); });
-}
-
-/// Into f32 of the planner's own, which keeps `x`'s layout and has `count` along the axis.
-View new_partials(Planner& planner, const View& x, size_t axis, int64_t count) {
+/// Returns room for partial results that has the layout of `x`, and `count` elements along `axis`.
+View allocate_partials(Planner& planner, const View& x, size_t axis, int64_t count) {
   Axes shape = x.shape;
   shape[axis] = count;
-  return planner.temporary(shape, x.order(), STORED_F32);
+  return planner.temporary(shape, x.order(), STORAGE_F32);
 }
 
-void reduce_into(Planner& planner, const View& x, size_t axis, int op, Work work) {
-  work.input(SLOT_A) = x;
-  work.task.mode = op;
-  launch_along(planner, "reduce", work, axis);
+void reduce_axis(Planner& planner, const View& x, size_t axis, int opcode, ShaderArgs args) {
+  args.input(SLOT_A) = x;
+  args.params.mode = opcode;
+  dispatch_rows_along(planner, "reduce", args, axis);
 }
 
-View shortened(Planner& planner, const View& x, size_t axis, int op) {
+/// Returns partial results whose reduction along `axis` is that of `x`, with at most one chunk
+/// along that axis. The chunks need one more axis, so a tensor of the highest rank stays as it is.
+View reduce_chunks(Planner& planner, const View& x, size_t axis, int opcode) {
   const int64_t length = x.shape[axis];
-  if (length <= kLongestLine || x.shape.size() == HXR_MAX_RANK) {
+  if (length <= kChunkLength || x.shape.size() == HXR_MAX_RANK) {
     return x;
   }
-  const int64_t whole = length / kLongestLine;
-  const View partials = new_partials(planner, x, axis, divide_up(length, kLongestLine));
-  reduce_into(planner, with_split_axis(x.sliced(axis, 0, whole * kLongestLine), axis, whole),
-              axis + 1, op, Work(with_split_axis(partials.sliced(axis, 0, whole), axis, whole)));
-  if (const int64_t rest = length % kLongestLine; rest > 0) {
-    reduce_into(planner, x.sliced(axis, length - rest, rest), axis, op,
-                Work(partials.sliced(axis, whole, 1)));
+  const int64_t full_chunks = length / kChunkLength;
+  const View partials = allocate_partials(planner, x, axis, divide_up(length, kChunkLength));
+  const View chunks =
+      with_split_axis(x.sliced(axis, 0, full_chunks * kChunkLength), axis, full_chunks);
+  const View results = with_split_axis(partials.sliced(axis, 0, full_chunks), axis, full_chunks);
+  reduce_axis(planner, chunks, axis + 1, opcode, ShaderArgs(results));
+  if (const int64_t rest = length % kChunkLength; rest > 0) {
+    reduce_axis(planner, x.sliced(axis, length - rest, rest), axis, opcode,
+                ShaderArgs(partials.sliced(axis, full_chunks, 1)));
   }
-  return shortened(planner, partials, axis, op);
+  return reduce_chunks(planner, partials, axis, opcode);
 }
 
-/// Merges reduced axes that lie together in memory. Returns those that are left, and at least one.
-std::vector<size_t> merge_axes(View& x, Dims axes) {
-  std::vector<size_t> left;
+/// Merges each reduced axis of `x` into the next inner one where the two are contiguous. Returns
+/// the axes that remain to be reduced, and at least one.
+std::vector<size_t> coalesce_reduced_axes(View& x, Dims axes) {
+  std::vector<size_t> remaining;
   for (const int64_t axis : x.order()) {
     if (std::ranges::count(axes, axis) == 0 || x.shape[axis] == 1) {
       continue;
     }
-    if (!left.empty() && x.strides[left.back()] == x.strides[axis] * x.shape[axis]) {
-      x.shape[axis] *= std::exchange(x.shape[left.back()], 1);
-      left.pop_back();
+    if (!remaining.empty() && x.strides[remaining.back()] == x.strides[axis] * x.shape[axis]) {
+      x.shape[axis] *= std::exchange(x.shape[remaining.back()], 1);
+      remaining.pop_back();
     }
-    left.push_back(axis);
+    remaining.push_back(axis);
   }
-  return left.empty() ? std::vector<size_t>{static_cast<size_t>(axes[0])} : left;
+  return remaining.empty() ? std::vector<size_t>{static_cast<size_t>(axes[0])} : remaining;
 }
 
-template <int Op>
-void plan_reduction(Planner& planner, const Unit& unit) {
-  const Dims axes = unit.head.ints("axes");
-  const bool keeps = unit.head.flag("keep_dims");
-  View x = planner.view(unit.head.input(0));
-  Work work = planner.begin(unit, keeps ? x.order() : sdk::row_major(unit.result.rank()));
-  if (unit.head.is("reduce_mean")) {
-    const auto count = static_cast<float>(count_elements(sdk::permuted(x.shape, axes)));
-    work.prepend({.op = OP_DIV, .source = SOURCE_ALPHA, .alpha = count});
+/// Returns the arguments of the last pass. The result has the rank of `x`, as under `keep_dims`.
+ShaderArgs last_pass_args(Planner& planner, const FusedOp& fused, const View& x) {
+  const base::Reduce reduce(fused.head);
+  const bool keep_dims = reduce.keep_dims();
+  ShaderArgs args =
+      result_args(planner, fused, keep_dims ? x.order() : sdk::row_major(fused.result.rank()));
+  if (is(reduce, OpKind::kReduceMean)) {
+    const auto count = static_cast<float>(count_elements(sdk::permuted(x.shape, reduce.axes())));
+    args.prepend_post_op({.opcode = OP_DIV, .source = SOURCE_ALPHA, .alpha = count});
   }
   Axes restored;
   for (int64_t axis = 0, kept = 0; axis < std::ssize(x.shape); ++axis) {
-    restored.push_back(keeps || std::ranges::count(axes, axis) == 0 ? kept++ : kNew);
+    restored.push_back(keep_dims || std::ranges::count(reduce.axes(), axis) == 0 ? kept++ : kNew);
   }
-  work.change_results([&](const View& view) { return arranged(view, restored); });
+  args.transform_result([&](const View& view) { return rearranged(view, restored); });
+  return args;
+}
 
-  const std::vector<size_t> passes = merge_axes(x, axes);
-  for (const size_t axis : passes) {
-    x = shortened(planner, x, axis, Op);
-    const Work pass = axis == passes.back() ? work : Work(new_partials(planner, x, axis, 1));
-    reduce_into(planner, x, axis, Op, pass);
+template <int Opcode>
+void plan_reduce(Planner& planner, const FusedOp& fused) {
+  const base::Reduce reduce(fused.head);
+  View x = planner.view(reduce.x());
+  const ShaderArgs last_pass = last_pass_args(planner, fused, x);
+  const std::vector<size_t> axes = coalesce_reduced_axes(x, reduce.axes());
+  for (const size_t axis : axes) {
+    x = reduce_chunks(planner, x, axis, Opcode);
+    const ShaderArgs pass =
+        axis == axes.back() ? last_pass : ShaderArgs(allocate_partials(planner, x, axis, 1));
+    reduce_axis(planner, x, axis, Opcode, pass);
     x = pass.result();
   }
 }
 
-void check_reduction(Node node) {
+void check_reduce(Node node) {
   check_f32(node);
-  supported_if(!node.ints("axes").empty(), "it reduces no axis");
-}
-
-void check_layer_norm(Node node) {
-  check_f32(node);
-  supported_if(node.ints("axes").size() == 1, "it normalises along one axis");
-}
-
-void plan_normalization(Planner& planner, const Unit& unit) {
-  const Node node = unit.head;
-  const View x = planner.view(node.input(0));
-  Work work = planner.begin(unit, x.order());
-  work.input(SLOT_A) = x;
-  work.task.mode = node.is("softmax") ? MODE_SOFTMAX
-                                      : (node.flag("keep_mean") ? MODE_RMS_NORM : MODE_LAYER_NORM);
-  work.task.number = static_cast<float>(node.real("epsilon", 0));
-  launch_along(planner, "normalize", work, node.integer(node.is("softmax") ? "axis" : "axes"));
+  supported_if(!base::Reduce(node).axes().empty(),
+               "the shader reduces at least one axis, but the node lists none");
 }
 
 }  // namespace
 
-Operators reduction_operators() {
-  return {{"reduce_sum", check_reduction, plan_reduction<OP_ADD>, {"reduce"}},
-          {"reduce_mean", check_reduction, plan_reduction<OP_ADD>, {"reduce"}},
-          {"reduce_prod", check_reduction, plan_reduction<OP_MUL>, {"reduce"}},
-          {"reduce_max", check_reduction, plan_reduction<OP_MAX>, {"reduce"}},
-          {"reduce_min", check_reduction, plan_reduction<OP_MIN>, {"reduce"}},
-          {"softmax", check_f32, plan_normalization, {"normalize"}},
-          {"layer_norm", check_layer_norm, plan_normalization, {"normalize"}}};
+Operators reduce_operators() {
+  return {{OpKind::kReduceSum, check_reduce, plan_reduce<OP_ADD>, {"reduce"}},
+          {OpKind::kReduceMean, check_reduce, plan_reduce<OP_ADD>, {"reduce"}},
+          {OpKind::kReduceProd, check_reduce, plan_reduce<OP_MUL>, {"reduce"}},
+          {OpKind::kReduceMax, check_reduce, plan_reduce<OP_MAX>, {"reduce"}},
+          {OpKind::kReduceMin, check_reduce, plan_reduce<OP_MIN>, {"reduce"}}};
 }
 
 }  // namespace hexrun::gpu

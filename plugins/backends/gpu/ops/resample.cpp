@@ -1,142 +1,152 @@
-// Resizing and padding. The host lists the cells that each position takes, two axes for each pass.
+// `resize` and `pad`, as separable resampling. The host lists the input elements and the weights of
+// each output position along each axis that changes, and shaders/resample.comp applies those tables
+// to two axes in each pass. A pad has one tap of weight 1, or none where it writes its constant.
 #include <bit>
 
 #include "common/resized_axis.hpp"
 #include "gpu/ops/operators.hpp"
-#include "hexrun/base/padding.hpp"
 
 namespace hexrun::gpu {
 namespace {
 
 using Taps = std::vector<base::Resampling::Tap>;
 
-/// An axis that changes.
-struct Resampled {
+struct ResampledAxis {
   size_t axis;
-  int64_t positions;
-  int64_t most_taps;
+  int64_t output_size;
+  int64_t max_taps;
   std::function<Taps(int64_t position)> taps;
 
-  int64_t most_words() const { return 1 + positions * (1 + 2 * most_taps); }
+  int64_t max_table_words() const { return 1 + output_size * (1 + 2 * max_taps); }
 };
 
-/// Appends the table that kernels/resample.glsl describes, and returns where it starts.
-int append_table(base::Table<int32_t>& words, const Resampled& axis) {
+/// Stands for the axis y in a pass that changes only one axis.
+ResampledAxis identity_axis() {
+  return {.output_size = 1, .max_taps = 1, .taps = [](int64_t) { return Taps{{0, 1}}; }};
+}
+
+/// Appends the table that resample.comp describes, and returns where it starts.
+int append_table(base::Table<int32_t>& words, const ResampledAxis& axis) {
   const size_t start = words.size();
-  words.resize(start + axis.positions + 1);
-  for (int64_t position = 0; position < axis.positions; ++position) {
+  words.resize(start + axis.output_size + 1);
+  for (int64_t position = 0; position < axis.output_size; ++position) {
     words[start + position] = static_cast<int32_t>(words.size());
-    for (const auto& [cell, weight] : axis.taps(position)) {
-      words.insert(words.end(), {static_cast<int32_t>(cell),
-                                 std::bit_cast<int32_t>(static_cast<float>(weight))});
+    for (const auto& [index, weight] : axis.taps(position)) {
+      words.push_back(static_cast<int32_t>(index));
+      words.push_back(std::bit_cast<int32_t>(static_cast<float>(weight)));
     }
   }
-  words[start + axis.positions] = static_cast<int32_t>(words.size());
+  words[start + axis.output_size] = static_cast<int32_t>(words.size());
   return static_cast<int>(start);
 }
 
-/// With one axis, `along_y` is null.
-void launch_pass(Planner& planner, Work& work, const Resampled* along_y, const Resampled& along_x) {
-  const Resampled down = along_y != nullptr ? *along_y : Resampled{0, 1, 1, [](int64_t) {
-                                                                     return Taps{{0, 1}};
-                                                                   }};
+/// `axes` has one or two entries. The last one becomes the shader's axis x.
+void dispatch_pass(Planner& planner, ShaderArgs& args, std::span<const ResampledAxis> axes) {
+  const ResampledAxis y = axes.size() == 2 ? axes.front() : identity_axis();
+  const ResampledAxis& x = axes.back();
   base::Table<int32_t> words;
-  words.reserve(down.most_words() + along_x.most_words());
-  work.task.along_y.table = append_table(words, down);
-  work.task.along_x.table = append_table(words, along_x);
-  const View table = arranged(planner.table(std::move(words)), {kNew, kNew, kNew, kNew, kNew, 0});
-  const int64_t turns = down.most_taps * (along_x.most_taps + 2);
-  const auto launch = [&](Work& one) {
-    one.input(SLOT_B) = table;
-    planner.launch_quads("resample", one, turns);
+  words.reserve(y.max_table_words() + x.max_table_words());
+  args.params.window_y.table_offset = append_table(words, y);
+  args.params.window_x.table_offset = append_table(words, x);
+  const View table =
+      rearranged(planner.upload_table(std::move(words)), {kNew, kNew, kNew, kNew, kNew, 0});
+  const auto dispatch = [&](ShaderArgs& coalesced) {
+    coalesced.input(SLOT_B) = table;
+    planner.dispatch_per_vec4("resample", coalesced, y.max_taps * (x.max_taps + 2));
   };
-  // Quads would only scatter the threads' reads where a resampled axis is the innermost.
-  const bool has_quads = work.result().strides[along_x.axis] != 1;
-  const std::vector<Axis> free = has_quads ? std::vector{kChannel, kImage, kGroup, kOuter}
-                                           : std::vector{kImage, kGroup, kOuter};
-  if (along_y != nullptr) {
-    fold(work, {{along_y->axis, kY}, {along_x.axis, kX}}, free, launch);
+
+  // If x is the innermost axis in memory, a vec4 along another axis would only scatter the reads.
+  const bool uses_vec4s = args.result().strides[x.axis] != 1;
+  const std::vector<Axis> free = uses_vec4s ? std::vector{kChannel, kBatch, kGroup, kOuter}
+                                            : std::vector{kBatch, kGroup, kOuter};
+  if (axes.size() == 2) {
+    coalesce_axes(args, {{y.axis, kY}, {x.axis, kX}}, free, dispatch);
   } else {
-    fold(work, {{along_x.axis, kX}}, free, launch);
+    coalesce_axes(args, {{x.axis, kX}}, free, dispatch);
   }
 }
 
-void resample(Planner& planner, View x, std::vector<Resampled> axes, Work last) {
-  std::ranges::sort(axes, {}, &Resampled::axis);
+/// `last_pass` has the result, the post-ops and the fill value. Earlier passes write fp32.
+void resample(Planner& planner, View x, std::vector<ResampledAxis> axes, ShaderArgs last_pass) {
   if (axes.empty()) {
-    last.input(SLOT_A) = x;
-    planner.launch_elementwise("map", last);
-  }
-  for (size_t first = 0; first < axes.size(); first += 2) {
-    const std::span<const Resampled> pass =
-        std::span(axes).subspan(first, std::min<size_t>(axes.size() - first, 2));
-    Axes shape = x.shape;
-    for (const Resampled& one : pass) {
-      shape[one.axis] = one.positions;
-    }
-    Work work =
-        first + 2 >= axes.size() ? last : Work(planner.temporary(shape, x.order(), STORED_F32));
-    work.task.number = last.task.number;
-    work.input(SLOT_A) = x;
-    launch_pass(planner, work, pass.size() == 2 ? &pass.front() : nullptr, pass.back());
-    x = work.result();
-  }
-}
-
-void plan_resize(Planner& planner, const Unit& unit) {
-  const Node node = unit.head;
-  const View x = planner.view(node.input(0));
-  Work work = planner.begin(unit, x.order());
-  if (work.result().size() == 0) {
+    last_pass.input(SLOT_A) = x;
+    planner.dispatch_elementwise("elementwise", last_pass);
     return;
   }
-  const TensorView region = node.input(2) ? planner.tensor(node.input(2)) : TensorView();
-  std::vector<Resampled> axes;
-  const auto all = base::resize_axes(node, x.shape, planner.tensor(node.input(1)), region);
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (const ResizedAxis axis(node, all[i]); !axis.is_identity()) {
-      axes.push_back({static_cast<size_t>(node.ints("axes")[i]), axis.positions(), axis.most_taps(),
-                      [axis](int64_t position) { return axis.taps(position); }});
+  std::ranges::sort(axes, {}, &ResampledAxis::axis);
+  for (size_t first = 0; first < axes.size(); first += 2) {
+    const auto pass = std::span(axes).subspan(first, std::min<size_t>(axes.size() - first, 2));
+    Axes shape = x.shape;
+    for (const ResampledAxis& changed : pass) {
+      shape[changed.axis] = changed.output_size;
+    }
+    const bool is_last = first + 2 >= axes.size();
+    ShaderArgs args =
+        is_last ? last_pass : ShaderArgs(planner.temporary(shape, x.order(), STORAGE_F32));
+    args.params.scalar = last_pass.params.scalar;
+    args.input(SLOT_A) = x;
+    dispatch_pass(planner, args, pass);
+    x = args.result();
+  }
+}
+
+void plan_resize(Planner& planner, const FusedOp& fused) {
+  const base::Resize resize(fused.head);
+  const View x = planner.view(resize.x());
+  ShaderArgs args = result_args(planner, fused, x.order());
+  if (args.result().size() == 0) {
+    return;
+  }
+  const TensorView region = resize.region() ? planner.tensor(resize.region()) : TensorView();
+  const auto listed = base::resize_axes(resize, x.shape, planner.tensor(resize.target()), region);
+  std::vector<ResampledAxis> axes;
+  for (size_t i = 0; i < listed.size(); ++i) {
+    if (const ResizedAxis filter(resize, listed[i]); !filter.is_identity()) {
+      axes.push_back({.axis = static_cast<size_t>(resize.axes()[i]),
+                      .output_size = filter.positions(),
+                      .max_taps = filter.most_taps(),
+                      .taps = [filter](int64_t position) { return filter.taps(position); }});
     }
   }
-  work.task.number = static_cast<float>(node.real("fill", 0));
-  resample(planner, x, std::move(axes), work);
+  args.params.scalar = static_cast<float>(resize.fill());
+  resample(planner, x, std::move(axes), args);
 }
 
 void check_pad(Node node) {
   check_f32(node);
-  supported_if(node.input(2).is_constant(), "it pads only with a constant that is known at load");
+  supported_if(base::Pad(node).fill().is_constant(),
+               "the fill value must be a constant, but is computed by the model");
 }
 
-void plan_pad(Planner& planner, const Unit& unit) {
-  const Node node = unit.head;
-  const View x = planner.view(node.input(0));
-  Work work = planner.begin(unit, x.order());
-  if (work.result().size() == 0) {
+void plan_pad(Planner& planner, const FusedOp& fused) {
+  const base::Pad pad(fused.head);
+  const View x = planner.view(pad.x());
+  ShaderArgs args = result_args(planner, fused, x.order());
+  if (args.result().size() == 0) {
     return;
   }
-  const Dims pads = planner.tensor(node.input(1)).elements<const int64_t>();
-  const base::PadMode mode = base::pad_mode_of(node);
-  std::vector<Resampled> axes;
+  const Dims widths = planner.tensor(pad.pads()).elements<const int64_t>();
+  const base::PadMode mode = pad.mode();
+  std::vector<ResampledAxis> axes;
   for (size_t axis = 0; axis < x.shape.size(); ++axis) {
-    const base::PadAxis padded(x.shape[axis], pads[axis], pads[x.shape.size() + axis]);
+    const base::PadAxis padded(x.shape[axis], widths[axis], widths[x.shape.size() + axis]);
     const auto taps = [=](int64_t position) {
       const int64_t source = padded.source(mode, position);
       return source < 0 ? Taps() : Taps{{padded.first + source, 1}};
     };
     if (padded.kept != x.shape[axis] || padded.output != padded.kept) {
-      axes.push_back({axis, padded.output, 1, taps});
+      axes.push_back({.axis = axis, .output_size = padded.output, .max_taps = 1, .taps = taps});
     }
   }
-  work.task.number = unit.fill;
-  resample(planner, x, std::move(axes), work);
+  args.params.scalar = fused.pad_value;
+  resample(planner, x, std::move(axes), args);
 }
 
 }  // namespace
 
-Operators resampling_operators() {
-  return {{"resize", check_f32, plan_resize, {"resample"}},
-          {"pad", check_pad, plan_pad, {"resample"}}};
+Operators resample_operators() {
+  return {{OpKind::kResize, check_f32, plan_resize, {"resample"}},
+          {OpKind::kPad, check_pad, plan_pad, {"resample"}}};
 }
 
 }  // namespace hexrun::gpu

@@ -1,4 +1,4 @@
-// The kernels' own structs, for C++.
+// The structs and constants of shaders/params.h, for C++.
 #pragma once
 
 namespace hexrun::gpu {
@@ -7,7 +7,8 @@ namespace hexrun::gpu {
 #include "gpu/shaders/params.h"
 #undef STRUCT
 
-static_assert(sizeof(Operand) % 16 == 0 && sizeof(Instruction) % 16 == 0 &&
-              sizeof(Slide) % 16 == 0);
+static_assert(sizeof(Index) % 16 == 0 && sizeof(TensorDesc) % 16 == 0 && sizeof(PostOp) % 16 == 0 &&
+                  sizeof(Window) % 16 == 0 && sizeof(Params) % 16 == 0,
+              "std140 pads each struct to 16 bytes, and C++ does not");
 
 }  // namespace hexrun::gpu

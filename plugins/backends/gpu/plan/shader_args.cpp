@@ -1,8 +1,10 @@
 #include "gpu/plan/shader_args.hpp"
 
+#include "hexrun/base/window.hpp"
+
 namespace hexrun::gpu {
 
-View arranged(const View& view, const Axes& axes) {
+View rearranged(const View& view, const Axes& axes) {
   View result{view.buffer, view.offset};
   for (const int64_t axis : axes) {
     result.shape.push_back(axis == kNew ? 1 : view.shape[axis]);
@@ -11,71 +13,91 @@ View arranged(const View& view, const Axes& axes) {
   return result;
 }
 
-View with_split_axis(View view, size_t axis, int64_t parts) {
-  view.shape[axis] /= parts;
+View with_split_axis(View view, size_t axis, int64_t outer) {
+  view.shape[axis] /= outer;
   view.strides.insert(axis, view.strides[axis] * view.shape[axis]);
-  view.shape.insert(axis, parts);
+  view.shape.insert(axis, outer);
   return view;
 }
 
-void Work::prepend(Instruction instruction, const std::optional<View>& operand) {
+Index to_index(const Axes& list) {
+  const auto at = [&](Axis axis) { return static_cast<int>(list[axis]); };
+  return {at(kOuter), at(kGroup), at(kBatch), at(kY), at(kX), at(kChannel)};
+}
+
+int64_t count_vec4s(const View& view) {
+  const int64_t pixels = count_elements(Dims(view.shape).first(kChannel));
+  return pixels * base::divide_up(view.shape[kChannel], 4);
+}
+
+void ShaderArgs::prepend_post_op(PostOp post_op, const std::optional<View>& operand) {
   if (operand) {
-    instruction.source = SLOT_CHAIN;
-    while (input(instruction.source)) {
-      ++instruction.source;
+    post_op.source = SLOT_POST_OPS;
+    while (input(post_op.source)) {
+      ++post_op.source;
     }
-    input(instruction.source) = operand;
+    input(post_op.source) = operand;
   }
-  ++task.chain_length;
-  std::shift_right(task.chain, task.chain + task.chain_length, 1);
-  task.chain[0] = instruction;
+  ++params.num_post_ops;
+  std::shift_right(params.post_ops, params.post_ops + params.num_post_ops, 1);
+  params.post_ops[0] = post_op;
 }
 
-void Work::change_results(const std::function<View(const View&)>& change) {
-  result() = change(result());
-  for (int slot = SLOT_CHAIN; slot < SLOTS; ++slot) {
+void ShaderArgs::transform_result(const std::function<View(const View&)>& transform) {
+  result() = transform(result());
+  for (int slot = SLOT_POST_OPS; slot < NUM_SLOTS; ++slot) {
     if (input(slot)) {
-      input(slot) = change(*input(slot));
+      input(slot) = transform(*input(slot));
     }
   }
 }
 
-void fold(const Work& work, std::initializer_list<Pin> pins, const std::vector<Axis>& free,
-          const std::function<void(Work&)>& launch) {
-  constexpr size_t kViews = 1 + SLOTS;
-  Axes pinned(kAxes, kNew);
-  Axes shape = work.result().shape;
-  for (const Pin& pin : pins) {
-    pinned[pin.to] = static_cast<int64_t>(pin.from);
-    shape[pin.from] = 1;
-  }
-  const Order order = work.result().order();
-  std::array<Axes, kViews> strides;
-  Work folded = work;
-  for (size_t i = 0; i < kViews; ++i) {
-    strides[i] = work.views[i] ? sdk::permuted(work.views[i]->strides, order) : Axes(order.size());
-    if (work.views[i]) {
-      folded.views[i] = arranged(*work.views[i], pinned);
+void ShaderArgs::transform_all(const std::function<View(const View&)>& transform) {
+  for (std::optional<View>& view : views) {
+    if (view) {
+      view = transform(*view);
     }
   }
-  sdk::LoopNest<kViews> loops(sdk::permuted(shape, order), strides);
+}
+
+void coalesce_axes(const ShaderArgs& args, std::initializer_list<PinnedAxis> pinned,
+                   const std::vector<Axis>& free, const std::function<void(ShaderArgs&)>& visit) {
+  constexpr size_t kNumViews = 1 + NUM_SLOTS;
+  Axes sources(kNumAxes, kNew);
+  Axes unpinned_shape = args.result().shape;
+  for (const PinnedAxis& pin : pinned) {
+    sources[pin.to] = static_cast<int64_t>(pin.from);
+    unpinned_shape[pin.from] = 1;
+  }
+
+  // The loops follow the result's layout, so that neighbouring threads write neighbouring elements.
+  const Order order = args.result().order();
+  std::array<Axes, kNumViews> strides;
+  for (size_t i = 0; i < kNumViews; ++i) {
+    strides[i] = args.views[i] ? sdk::permuted(args.views[i]->strides, order) : Axes(order.size());
+  }
+  sdk::LoopNest<kNumViews> loops(sdk::permuted(unpinned_shape, order), strides);
+
+  ShaderArgs coalesced = args;
+  coalesced.transform_all([&](const View& view) { return rearranged(view, sources); });
   for (const Axis axis : free) {
     const auto loop = loops.take_innermost();
-    for (size_t i = 0; i < kViews; ++i) {
-      if (folded.views[i]) {
-        folded.views[i]->shape[axis] = loop.count;
-        folded.views[i]->strides[axis] = loop.steps[i];
+    for (size_t i = 0; i < kNumViews; ++i) {
+      if (coalesced.views[i]) {
+        coalesced.views[i]->shape[axis] = loop.count;
+        coalesced.views[i]->strides[axis] = loop.steps[i];
       }
     }
   }
+
   loops.for_each([&](const auto& offsets) {
-    Work one = folded;
-    for (size_t i = 0; i < kViews; ++i) {
-      if (one.views[i]) {
-        one.views[i]->offset += offsets[i];
+    ShaderArgs shifted = coalesced;
+    for (size_t i = 0; i < kNumViews; ++i) {
+      if (shifted.views[i]) {
+        shifted.views[i]->offset += offsets[i];
       }
     }
-    launch(one);
+    visit(shifted);
   });
 }
 

@@ -1,4 +1,5 @@
-// A kernel's operands while a launch is planned, and how their axes become the kernels' six.
+// The arguments of a shader while its dispatch is planned, and the ways in which views of any rank
+// are given the six axes that the shaders work over.
 #pragma once
 
 #include <functional>
@@ -12,46 +13,61 @@ using sdk::Axes;
 using sdk::Order;
 using sdk::View;
 
-/// The axes of an Index.
-enum Axis : uint8_t { kOuter, kGroup, kImage, kY, kX, kChannel, kAxes };
+/// The shaders' axes, in the order of the fields of an Index.
+enum Axis : uint8_t { kOuter, kGroup, kBatch, kY, kX, kChannel, kNumAxes };
 
-/// For `arranged`: an axis of 1 that the view does not have.
+/// In `rearranged`, this stands for an axis of extent 1 that the view does not have.
 inline constexpr int64_t kNew = -1;
 
-/// Axis i of the result is `axes[i]` of the view.
-View arranged(const View& view, const Axes& axes);
+/// Returns the view whose axis i is axis `axes[i]` of `view`.
+View rearranged(const View& view, const Axes& axes);
 
-/// The axis becomes two, of which the first has `parts` elements.
-View with_split_axis(View view, size_t axis, int64_t parts);
+/// Returns the view in which `axis` has become two axes, of which the first has the extent `outer`.
+View with_split_axis(View view, size_t axis, int64_t outer);
 
-struct Work {
-  explicit Work(const View& target) : views{target} {}
+/// Converts six extents or strides.
+Index to_index(const Axes& list);
+
+/// Returns how many vec4s cover a view of six axes.
+int64_t count_vec4s(const View& view);
+
+struct ShaderArgs {
+  explicit ShaderArgs(const View& target) : views{target} {}
 
   View& result() { return *views[0]; }
   const View& result() const { return *views[0]; }
   std::optional<View>& input(int slot) { return views[slot + 1]; }
   const std::optional<View>& input(int slot) const { return views[slot + 1]; }
 
-  /// Puts an instruction before the chain. `operand` has the result's shape.
-  void prepend(Instruction instruction, const std::optional<View>& operand = std::nullopt);
+  /// Puts a post-op before the others, such as a convolution's bias. `operand` must have the
+  /// result's shape.
+  void prepend_post_op(PostOp post_op, const std::optional<View>& operand = std::nullopt);
 
-  /// Replaces the result and the chain's operands, which have one shape, by `change` of each.
-  void change_results(const std::function<View(const View&)>& change);
+  /// Applies `transform` to the result and to the post-ops' operands, which share its shape.
+  void transform_result(const std::function<View(const View&)>& transform);
 
-  std::array<std::optional<View>, 1 + SLOTS> views;
-  Task task{};
-  int64_t extra_step = 0;  ///< A stride that the kernel adds to A's, and that bears on alignment.
+  /// Applies `transform` to the result and to every input.
+  void transform_all(const std::function<View(const View&)>& transform);
+
+  /// The result, and then the input slots.
+  std::array<std::optional<View>, 1 + NUM_SLOTS> views;
+
+  /// The planner fills in the tensors and the numbers of items and workgroups.
+  Params params{};
 };
 
-struct Pin {
-  size_t from;  ///< An axis of the views.
+/// Says that axis `from` of the views is the shader's axis `to`.
+struct PinnedAxis {
+  size_t from;
   Axis to;
 };
 
-/// Gives every view six axes. A pinned axis keeps each view's own extent. On the others all views
-/// have the result's; those are merged where they can be, and fill `free` from the innermost.
-/// `launch` is called once, or once for each step of the axes that are left over.
-void fold(const Work& work, std::initializer_list<Pin> pins, const std::vector<Axis>& free,
-          const std::function<void(Work&)>& launch);
+/// Gives every view six axes, by coalescing the axes that are contiguous in all of them.
+///
+/// On a pinned axis each view keeps its own extent. On the other axes all views have the result's
+/// extent; those are coalesced, and fill the axes of `free` from the innermost on. If that leaves
+/// some axes over, `visit` is called for each position along them, and otherwise once.
+void coalesce_axes(const ShaderArgs& args, std::initializer_list<PinnedAxis> pinned,
+                   const std::vector<Axis>& free, const std::function<void(ShaderArgs&)>& visit);
 
 }  // namespace hexrun::gpu

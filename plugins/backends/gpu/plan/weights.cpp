@@ -1,84 +1,75 @@
 #include "gpu/plan/weights.hpp"
 
+#include <cmath>
+
+#include "gpu/plan/limits.hpp"
 #include "gpu/plan/storage.hpp"
 #include "internal/float16.hpp"
 
 namespace hexrun::gpu {
 namespace {
 
-template <class From, class To, class Convert>
-void pack(const TensorView& tensor, const sdk::Order& order, std::byte* memory,
-          const Convert& convert) {
+/// A driver finds room for several moderate blocks more easily than for one huge one.
+constexpr size_t kMaxBlockBytes = size_t{256} << 20;
+
+template <class From, class To, class Convert = std::identity>
+void pack_as(const TensorView& tensor, const sdk::Order& order, std::byte* packed,
+             const Convert& convert = {}) {
   const sdk::View source =
       sdk::View::dense(0, tensor.shape(), sdk::row_major(tensor.rank)).permuted(order);
   sdk::LoopNest<1> rows(source.shape, {source.strides});
   const auto row = rows.take_innermost();
   sdk::parallel_for(rows.count(), [&](int64_t index, size_t /*worker*/) {
     const From* from = static_cast<const From*>(tensor.data) + rows.offsets(index)[0];
-    To* to = reinterpret_cast<To*>(memory) + index * row.count;
+    To* to = reinterpret_cast<To*>(packed) + index * row.count;
     for (int64_t i = 0; i < row.count; ++i) {
       to[i] = convert(from[i * row.steps[0]]);
     }
   });
 }
 
-/// As in the kernels, a finite number stays finite.
-uint16_t to_half(float value) {
+/// A finite number stays finite, as it does when a shader stores it.
+uint16_t saturate_to_fp16(float value) {
   constexpr float kLargest = 65504;
   return float_to_f16(std::isfinite(value) ? std::clamp(value, -kLargest, kLargest) : value);
 }
 
-void pack(const Weights::Request& request, std::byte* memory) {
-  const sdk::Constant tensor = request.value.load();
-  if (request.storage == STORED_F16) {
-    pack<float, uint16_t>(tensor, request.order, memory, to_half);
-  } else if (tensor.dtype == HXR_BOOL) {
-    pack<bool, float>(tensor, request.order, memory, std::identity());
-  } else if (tensor.dtype == HXR_I64) {
-    pack<int64_t, int64_t>(tensor, request.order, memory, std::identity());
-  } else if (tensor.dtype == HXR_I32) {
-    pack<int32_t, int32_t>(tensor, request.order, memory, std::identity());
-  } else {
-    pack<float, float>(tensor, request.order, memory, std::identity());
-  }
-}
-
 }  // namespace
 
-Weights::Weights(Engine& engine, const std::vector<Request>& requests) {
-  size_t largest = 0;
-  for (const Request& request : requests) {
-    const size_t bytes = aligned(
-        std::max<size_t>(request.value.type().size() * bytes_of_element(request.storage), 1));
-    entries_.try_emplace(request.value.id(), Entry{request, {.bytes = bytes}});
-    largest = std::max(largest, bytes);
-  }
-  if (entries_.empty()) {
+WeightLayout::WeightLayout(size_t max_allocation_bytes)
+    : max_block_bytes_(std::min(max_allocation_bytes, kMaxBlockBytes)) {}
+
+void WeightLayout::add(sdk::Value value, const sdk::Order& order, int storage) {
+  if (weights_.contains(value.id())) {
     return;
   }
-  allocate(engine);
-  const auto staging = engine.allocate(largest, Memory::kStaging);
-  const auto uploads = engine.record({}, false);
-  for (const auto& [id, entry] : entries_) {
-    pack(entry.request, staging->host);
-    const Copy upload{{staging.get(), 0, entry.region.bytes}, entry.region};
-    uploads->run({&upload, 1}, {});
+  // A binding cannot be empty, so an empty tensor takes some room too.
+  const size_t bytes = aligned(std::max<size_t>(value.type().size() * element_bytes(storage), 1));
+  if (block_bytes_.empty() || block_bytes_.back() + bytes > max_block_bytes_) {
+    block_bytes_.push_back(0);
   }
+  weights_.emplace(value.id(), Weight{.value = value,
+                                      .order = order,
+                                      .storage = storage,
+                                      .block = block_bytes_.size() - 1,
+                                      .offset = block_bytes_.back(),
+                                      .bytes = bytes});
+  block_bytes_.back() += bytes;
+  largest_bytes_ = std::max(largest_bytes_, bytes);
 }
 
-void Weights::allocate(Engine& engine) {
-  const size_t most = std::min<size_t>(engine.limits().allocation_bytes, size_t{1} << 28);
-  for (auto first = entries_.begin(), end = first; first != entries_.end();) {
-    size_t bytes = 0;
-    for (; end != entries_.end() && (bytes == 0 || bytes + end->second.region.bytes <= most);
-         ++end) {
-      end->second.region.offset = bytes;
-      bytes += end->second.region.bytes;
-    }
-    blocks_.push_back(engine.allocate(bytes, Memory::kDevice));
-    for (; first != end; ++first) {
-      first->second.region.buffer = blocks_.back().get();
-    }
+void pack_weight(const TensorView& tensor, const sdk::Order& order, int storage,
+                 std::byte* packed) {
+  if (storage == STORAGE_F16) {
+    pack_as<float, uint16_t>(tensor, order, packed, saturate_to_fp16);
+  } else if (storage == STORAGE_I64) {
+    pack_as<int64_t, int64_t>(tensor, order, packed);
+  } else if (storage == STORAGE_I32) {
+    pack_as<int32_t, int32_t>(tensor, order, packed);
+  } else if (tensor.dtype == HXR_BOOL) {
+    pack_as<bool, float>(tensor, order, packed);
+  } else {
+    pack_as<float, float>(tensor, order, packed);
   }
 }
 

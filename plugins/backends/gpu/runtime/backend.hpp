@@ -1,14 +1,18 @@
-// Makes a backend of the GPU planner and one API.
+// Joins the GPU backend to one API, in the form that sdk::BackendAdapter takes.
 #pragma once
 
-#include "gpu/runtime/device.hpp"
+#include "gpu/runtime/instance.hpp"
 
 namespace hexrun::gpu {
 
-/// `ListAdapters` gives the API's devices, each with its `info`. An ApiEngine is made from one.
+/// `ListAdapters` returns the API's physical devices, each of which has an sdk::DeviceInfo named
+/// `info`. `ApiEngine::open` makes an Engine of one of them.
 template <class ApiEngine, auto ListAdapters>
 class ApiDevice : public Device {
  public:
+  using Program = gpu::Program;
+  using Instance = gpu::Instance;
+
   explicit ApiDevice(const sdk::DeviceConfig& config)
       : Device(Engine::shared(config.name, [&] { return open(config.name); }), config) {}
 
@@ -24,10 +28,10 @@ class ApiDevice : public Device {
   static std::shared_ptr<Engine> open(const std::string& name) {
     for (const auto& adapter : ListAdapters()) {
       if (adapter.info.name == name) {
-        return std::make_shared<ApiEngine>(adapter);
+        return ApiEngine::open(adapter);
       }
     }
-    fail(HXR_ERROR_DEVICE, "it is no longer there");
+    fail(HXR_ERROR_DEVICE, "the driver no longer lists the device '", name, "'");
   }
 };
 

@@ -1,28 +1,25 @@
-// The GPU backend, short of its API: a plugin derives from Device, and adds `enumerate`.
+// A GPU as one session has opened it: the shared engine, and the session's options and memory
+// pools.
 #pragma once
 
-#include "gpu/runtime/instance.hpp"
+#include "gpu/plan/planner.hpp"
+#include "gpu/runtime/device_tensor.hpp"
+#include "gpu/runtime/workspaces.hpp"
 
 namespace hexrun::gpu {
 
-/// The flags that every GPU has.
-inline constexpr uint32_t kDeviceFlags = HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_WAITS;
-
 class Device {
  public:
-  using Program = gpu::Program;
-  using Instance = gpu::Instance;
-
-  Device(std::shared_ptr<Engine> opened, const sdk::DeviceConfig& given);
+  Device(std::shared_ptr<Engine> opened, const sdk::DeviceConfig& config);
 
   static bool knows(std::string_view domain, const hxr_op& op);
-  void supports(Node node) const;
+  void supports(sdk::Node node) const;
 
   const std::shared_ptr<Engine> engine;
-  const sdk::DeviceConfig config;
-  const Limits limits;
-  const std::shared_ptr<Residents> residents;
-  mutable Workspaces workspaces;
+  const sdk::Cache cache;
+  const PlanOptions options;
+  const std::shared_ptr<DeviceTensorPool> tensors;
+  mutable WorkspacePool workspaces;
 };
 
 }  // namespace hexrun::gpu

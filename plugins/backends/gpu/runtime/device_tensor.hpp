@@ -1,47 +1,53 @@
-// Tensors that stay on the device between runs.
+// Outputs that stay in device memory after a run, so that a later run can read them without a copy
+// through the host.
 #pragma once
 
 #include "gpu/runtime/engine.hpp"
 
 namespace hexrun::gpu {
 
-class Residents;
+class DeviceTensorPool;
 
-class Resident : public hxr_buffer {
+/// The `hxr_buffer` that the caller receives. It may outlive its session.
+class DeviceTensor : public hxr_buffer {
  public:
-  Resident(std::shared_ptr<Residents> owner, std::unique_ptr<Buffer> memory, size_t size);
-  ~Resident();
-  Resident(const Resident&) = delete;
-  Resident& operator=(const Resident&) = delete;
+  DeviceTensor(std::shared_ptr<DeviceTensorPool> pool, std::unique_ptr<Buffer> memory, size_t size);
+  ~DeviceTensor();
+  DeviceTensor(const DeviceTensor&) = delete;
+  DeviceTensor& operator=(const DeviceTensor&) = delete;
 
-  Region region() const { return {memory_.get(), 0, bytes}; }
+  BufferRange range() const { return {memory_.get(), 0, bytes}; }
 
  private:
-  friend class Residents;
+  friend class DeviceTensorPool;
 
-  static hxr_status copy_out(const hxr_buffer* buffer, void* elements);
+  static hxr_status download(const hxr_buffer* buffer, void* elements);
 
-  std::shared_ptr<Residents> owner_;
+  std::shared_ptr<DeviceTensorPool> pool_;
   std::unique_ptr<Buffer> memory_;
 };
 
-/// Makes them, and uses a few freed ones again, since a driver is slow to allocate.
-class Residents : public std::enable_shared_from_this<Residents> {
+/// Makes device tensors, and reuses the memory of a few freed ones, since drivers allocate slowly.
+class DeviceTensorPool : public std::enable_shared_from_this<DeviceTensorPool> {
  public:
-  Residents(std::shared_ptr<Engine> engine, std::string device);
+  DeviceTensorPool(std::shared_ptr<Engine> engine, std::string device);
 
-  std::unique_ptr<Resident> make(size_t bytes);
+  std::unique_ptr<DeviceTensor> allocate(size_t bytes);
 
-  /// Where an input is. Throws if its device has been lost since.
-  Region find(const hxr_buffer& buffer) const;
+  /// Returns the memory of an input that an earlier run left on this device. Throws if the device
+  /// has been lost and reopened since.
+  BufferRange range_of(const hxr_buffer& buffer) const;
 
  private:
-  friend class Resident;
+  friend class DeviceTensor;
+
+  std::unique_ptr<Buffer> take_spare(size_t bytes);
+  void keep_spare(std::unique_ptr<Buffer> memory) noexcept;
 
   std::shared_ptr<Engine> engine_;
   std::string device_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Buffer>> spare_;  ///< Never grows beyond its first capacity.
+  std::vector<std::unique_ptr<Buffer>> spares_;  ///< The oldest is first.
 };
 
 }  // namespace hexrun::gpu

@@ -1,82 +1,82 @@
-// All that the GPU backend needs of an API. Vulkan and OpenCL each implement it.
+// The interface between the GPU backend and an API: buffers, pipelines and command lists. Vulkan
+// and OpenCL each implement it, and nothing else in the backend knows which of them is in use.
 #pragma once
 
 #include <atomic>
 #include <functional>
 #include <mutex>
 
+#include "gpu/plan/limits.hpp"
 #include "gpu/plan/params.hpp"
 #include "gpu/runtime/shader_code.hpp"
 #include "hexrun/sdk/backend.hpp"
 
 namespace hexrun::gpu {
 
-/// Of every binding. It is the most that Vulkan may demand, and more than OpenCL's kernels need.
-inline constexpr size_t kAlignment = 256;
+/// The HXR_DEVICE_* flags that every GPU has.
+inline constexpr uint32_t kDeviceFlags = HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_WAITS;
 
-constexpr size_t aligned(size_t bytes) {
-  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
-}
-
-struct Limits {
-  size_t allocation_bytes;
-  size_t binding_bytes;
-  std::array<int64_t, 2> groups;  ///< Of a dispatch, along x and y.
-
-  /// How often one thread may go round its loops. Mesa's software driver silently stops at 65,535.
-  int64_t loop_turns = INT64_MAX;
-
-  int64_t busy_groups;  ///< About how many workgroups run at once.
+enum class Memory : uint8_t {
+  kDevice,   ///< Shaders bind this memory, and the host cannot see it.
+  kStaging,  ///< The host has this memory mapped, and it is only copied to and from.
 };
 
-enum class Memory : uint8_t { kDevice, kStaging };
-
-/// It must not outlive its engine.
+/// A block of memory, which must not outlive its engine.
 class Buffer {
  public:
   virtual ~Buffer() = default;
 
   size_t bytes = 0;
-  std::byte* host = nullptr;  ///< Where staging memory is mapped.
+  std::byte* mapped = nullptr;  ///< The host's address of staging memory. Otherwise it is null.
 };
 
-struct Region {
+struct BufferRange {
   const Buffer* buffer = nullptr;
   size_t offset = 0;
   size_t bytes = 0;
 };
 
-/// Of `from.bytes`, which is not 0. At most one side is staging memory.
+/// A copy of `from.bytes` bytes, which must not be 0. At most one side is staging memory.
 struct Copy {
-  Region from;
-  Region to;
+  BufferRange from;
+  BufferRange to;
 };
 
+/// A shader that the driver has compiled.
 class Pipeline {
  public:
   virtual ~Pipeline() = default;
 };
 
+/// Every shader has the same bindings: its Params, its result, and then its input slots.
+inline constexpr size_t kNumBindings = 2 + NUM_SLOTS;
+
 struct Dispatch {
   const Pipeline* pipeline;
-  std::array<Region, 2 + SLOTS> bindings;  ///< The task, the result, and the inputs.
-  std::array<uint32_t, 2> groups;
+  std::array<BufferRange, kNumBindings> bindings;
+  std::array<uint32_t, 2> workgroups;  ///< Along x and y.
 };
 
-/// Dispatches that run in order, as often as wanted, for one thread at a time.
-class Recording {
+/// Dispatches that are recorded once and submitted many times, by one thread at a time. Each
+/// dispatch sees the results of those before it.
+class CommandList {
  public:
-  virtual ~Recording() = default;
+  virtual ~CommandList() = default;
 
-  /// Submits it between two sets of copies, and waits. If it is timed, returns the device's own
-  /// nanoseconds for the first set, for each dispatch, and for the second set.
-  virtual std::vector<uint64_t> run(std::span<const Copy> before, std::span<const Copy> after) = 0;
+  /// Runs the first copies, the dispatches and the last copies, and waits for them. A list that is
+  /// timed returns the device's nanoseconds for `before`, for each dispatch and for `after`. The
+  /// result is empty if the list is not timed, or if the device has no clock.
+  virtual std::vector<uint64_t> submit(std::span<const Copy> before,
+                                       std::span<const Copy> after) = 0;
 };
 
-/// One open device, which all the process's sessions share. Any thread may use it.
+/// One open device, which all the sessions of a process share. Any thread may use it.
+///
+/// Running out of memory is an HXR_ERROR_MEMORY, a shader that the driver refuses is an
+/// HXR_ERROR_UNSUPPORTED, and any other failure of the driver is an HXR_ERROR_DEVICE.
 class Engine {
  public:
-  /// The device's engine, which `open` makes if there is none or if it has been lost.
+  /// Returns the engine of the named device. Calls `open` if there is none, or if it has been lost.
   static std::shared_ptr<Engine> shared(const std::string& device,
                                         const std::function<std::shared_ptr<Engine>()>& open);
 
@@ -84,33 +84,43 @@ class Engine {
 
   const Limits& limits() const { return limits_; }
 
-  /// Throws HXR_ERROR_MEMORY if the device has no room.
   std::unique_ptr<Buffer> allocate(size_t bytes, Memory memory);
 
-  /// Compiled once, or taken from the cache.
-  const Pipeline& pipeline(const std::string& kernel, const sdk::Cache& cache);
+  /// Compiles a shader on its first use, unless the disk cache has the driver's binary for it.
+  const Pipeline& pipeline(const std::string& shader, const sdk::Cache& cache);
 
-  /// The buffers must exist whenever it runs.
-  virtual std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches, bool timed) = 0;
+  /// The buffers that the dispatches bind must exist whenever the list is submitted.
+  virtual std::unique_ptr<CommandList> record(std::span<const Dispatch> dispatches,
+                                              bool is_timed) = 0;
 
-  void copy(const Copy& one) { record({}, false)->run({&one, 1}, {}); }
+  /// Makes one copy, and waits for it.
+  void copy(const Copy& one) { record({}, false)->submit({&one, 1}, {}); }
+
+  /// After this, the next session opens the device anew.
+  void mark_lost() { is_lost_ = true; }
+  bool is_lost() const { return is_lost_; }
 
  protected:
-  virtual std::unique_ptr<Buffer> new_buffer(size_t bytes, Memory memory) = 0;
+  /// `identity` tells this device and driver from all others, as a key of the disk cache.
+  Engine(const Limits& limits, std::span<const ShaderCode> shaders, std::string identity)
+      : limits_(limits), shaders_(shaders), identity_(std::move(identity)) {}
 
-  /// `binary` is what the cache has, if anything. It is replaced by what the cache should have.
-  virtual std::unique_ptr<Pipeline> new_pipeline(std::string_view code, std::string& binary) = 0;
+  virtual std::unique_ptr<Buffer> create_buffer(size_t bytes, Memory memory) = 0;
 
-  /// For the destructor of an engine, while its device is still open.
+  /// On entry `binary` is what the disk cache holds, which may be nothing. On return it is what the
+  /// cache should hold.
+  virtual std::unique_ptr<Pipeline> create_pipeline(std::string_view code, std::string& binary) = 0;
+
+  /// A derived class calls this in its destructor, while its device is still open.
   void release_pipelines() { pipelines_.clear(); }
 
-  Limits limits_{};
-  std::span<const KernelCode> kernels_;
-  std::string identity_;  ///< Of the device and its driver, for the cache.
+ private:
+  Limits limits_;
+  std::span<const ShaderCode> shaders_;
+  std::string identity_;
   std::atomic<bool> is_lost_ = false;
 
- private:
-  std::mutex mutex_;
+  std::mutex pipelines_mutex_;
   std::map<std::string, std::unique_ptr<Pipeline>> pipelines_;
 };
 

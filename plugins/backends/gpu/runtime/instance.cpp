@@ -1,23 +1,12 @@
 #include "gpu/runtime/instance.hpp"
 
-#include "gpu/plan/planner.hpp"
-#include "gpu/runtime/device.hpp"
 #include "hexrun/base/slice.hpp"
 
 namespace hexrun::gpu {
 namespace {
 
-Region region_of(const Store& store, const Buffer& arena) {
-  return {store.weights != nullptr ? store.weights : &arena, store.offset, store.bytes};
-}
-
-Region on_device(const Plan& plan, const Transfer& transfer, const Buffer& arena) {
-  const Region whole = region_of(plan.stores[transfer.store], arena);
-  return {whole.buffer, whole.offset + transfer.offset, transfer.bytes};
-}
-
-Region in_staging(const Transfer& transfer, const Buffer& staging) {
-  return {&staging, transfer.staging_offset, transfer.bytes};
+BufferRange in_staging(const Transfer& transfer, const WorkspacePool::Lease& workspace) {
+  return {&workspace.staging(), transfer.staging_offset, transfer.bytes};
 }
 
 void write_input(const TensorView& tensor, std::byte* staged) {
@@ -37,17 +26,20 @@ void read_output(const std::byte* staged, const TensorView& tensor) {
   }
 }
 
-/// Runs them in turn, and returns what one recording of them all would.
-std::vector<uint64_t> submit(std::span<const std::unique_ptr<Recording>> parts,
-                             std::span<const Copy> before, std::span<const Copy> after) {
+/// Submits the lists in turn, and checks for cancellation before each. Returns the times that one
+/// list of all their dispatches would return.
+std::vector<uint64_t> submit_all(std::span<const std::unique_ptr<CommandList>> lists,
+                                 std::span<const Copy> uploads, std::span<const Copy> downloads) {
+  constexpr std::span<const Copy> kNoCopies;
   std::vector<uint64_t> times;
-  for (const auto& part : parts) {
+  for (const auto& list : lists) {
     sdk::stop_if_cancelled();
-    const std::vector<uint64_t> own = part->run(
-        std::exchange(before, {}), &part == &parts.back() ? after : std::span<const Copy>());
+    const std::vector<uint64_t> own = list->submit(&list == &lists.front() ? uploads : kNoCopies,
+                                                   &list == &lists.back() ? downloads : kNoCopies);
     if (times.empty()) {
       times = own;
     } else {
+      // The two empty sets of copies between the lists get no entry.
       times.pop_back();
       times.insert(times.end(), own.begin() + 1, own.end());
     }
@@ -58,131 +50,156 @@ std::vector<uint64_t> submit(std::span<const std::unique_ptr<Recording>> parts,
 }  // namespace
 
 Instance::Instance(const Program& program, sdk::Shapes shapes)
-    : program_(program), plan_(Planner(program, shapes).plan()) {}
+    : program_(program), plan_(program.partition.plan(shapes)) {}
 
-const Instance::Submissions& Instance::submissions_for(const std::shared_ptr<Buffer>& arena,
-                                                       const hxr_call& call) {
-  const bool timed = call.record_unit != nullptr;
-  const bool is_divided =
-      call.cancelled != nullptr && std::ranges::any_of(plan_.launches, &Launch::may_wait);
-  std::erase_if(recorded_, [](const Recorded& one) { return one.arena.expired(); });
-  for (const Recorded& one : recorded_) {
-    if (one.arena.lock() == arena && one.timed == timed && one.is_divided == is_divided) {
-      return one.commands;
+void Instance::run(sdk::Call call) {
+  const sdk::Cancellable cancellable(call.get());
+  const WorkspacePool::Lease workspace(program_.device.workspaces, plan_.arena_bytes,
+                                       plan_.staging_bytes);
+  KeptOutputs kept;
+  const std::vector<Copy> uploads = stage_uploads(call, workspace);
+  const std::vector<Copy> downloads = list_downloads(call, workspace, kept);
+  const auto times = submit_all(commands_for(workspace.arena(), *call.get()), uploads, downloads);
+
+  check_indices(workspace.staging());
+  for (const auto& [index, transfer] : plan_.outputs) {
+    if (kept.contains(index)) {
+      call.get()->keep(call.get(), index, kept[index].release());
+    } else {
+      read_output(workspace.staging().mapped + transfer.staging_offset, call.output(index));
     }
   }
-  Submissions commands;
-  std::vector<Dispatch> dispatches;
-  size_t offset = plan_.launches.empty() ? 0 : plan_.stores[plan_.tasks].offset;
-  for (const Launch& launch : plan_.launches) {
-    if (is_divided && launch.may_wait) {
-      sdk::stop_if_cancelled();
-      commands.push_back(program_.device.engine->record(dispatches, timed));
-      dispatches.clear();
-    }
-    Dispatch& dispatch =
-        dispatches.emplace_back(Dispatch{program_.pipelines.at(launch.kernel), {}, launch.groups});
-    // A slot that is not used must still be bound.
-    dispatch.bindings.fill({arena.get(), offset, sizeof(Task)});
-    offset += aligned(sizeof(Task));
-    for (size_t i = 0; i < launch.stores.size(); ++i) {
-      if (launch.stores[i]) {
-        dispatch.bindings[i + 1] = region_of(plan_.stores[*launch.stores[i]], *arena);
-      }
-    }
+  if (!times.empty()) {
+    report_profile(call, times);
   }
-  commands.push_back(program_.device.engine->record(dispatches, timed));
-  recorded_.push_back({arena, timed, is_divided, std::move(commands)});
-  return recorded_.back().commands;
 }
 
-std::vector<Copy> Instance::stage_inputs(sdk::Call call, const Workspaces::Lease& workspace) const {
-  const Buffer& staging = workspace.staging();
-  std::vector<Copy> copies;
-  for (const Plan::Upload& table : plan_.tables) {
-    std::ranges::copy(std::as_bytes(std::span(table.words)),
-                      staging.host + table.transfer.staging_offset);
-    copies.push_back({in_staging(table.transfer, staging),
-                      on_device(plan_, table.transfer, *workspace.arena())});
-  }
-  for (const Plan::Port& input : plan_.inputs) {
-    const TensorView tensor = call.input(input.index);
-    if (tensor.buffer == nullptr) {
-      write_input(tensor, staging.host + input.transfer.staging_offset);
+BufferRange Instance::bound(size_t allocation, const Buffer& arena) const {
+  const Allocation& place = plan_.allocations[allocation];
+  const Buffer* buffer =
+      place.weight_block ? program_.weight_blocks[*place.weight_block].get() : &arena;
+  return {buffer, place.offset, place.bytes};
+}
+
+BufferRange Instance::on_device(const Transfer& transfer,
+                                const WorkspacePool::Lease& workspace) const {
+  const BufferRange whole = bound(transfer.allocation, *workspace.arena());
+  return {whole.buffer, whole.offset + transfer.offset, transfer.bytes};
+}
+
+const Instance::CommandLists& Instance::commands_for(const std::shared_ptr<Buffer>& arena,
+                                                     const hxr_call& call) {
+  const bool is_timed = call.record_unit != nullptr;
+  const bool is_divided =
+      call.cancelled != nullptr &&
+      std::ranges::any_of(plan_.dispatches, &PlannedDispatch::follows_cancellation_point);
+  std::erase_if(recordings_, [](const Recording& one) { return one.arena.expired(); });
+  for (const Recording& one : recordings_) {
+    if (one.arena.lock() == arena && one.is_timed == is_timed && one.is_divided == is_divided) {
+      return one.lists;
     }
-    copies.push_back({tensor.buffer != nullptr ? program_.device.residents->find(*tensor.buffer)
-                                               : in_staging(input.transfer, staging),
-                      on_device(plan_, input.transfer, *workspace.arena())});
+  }
+  recordings_.push_back({arena, is_timed, is_divided, record(*arena, is_timed, is_divided)});
+  return recordings_.back().lists;
+}
+
+Instance::CommandLists Instance::record(const Buffer& arena, bool is_timed, bool is_divided) const {
+  Engine& engine = *program_.device.engine;
+  CommandLists lists;
+  std::vector<Dispatch> dispatches;
+  for (size_t index = 0; const PlannedDispatch& planned : plan_.dispatches) {
+    if (is_divided && planned.follows_cancellation_point) {
+      sdk::stop_if_cancelled();
+      lists.push_back(engine.record(dispatches, is_timed));
+      dispatches.clear();
+    }
+    Dispatch dispatch{.pipeline = program_.pipelines.at(planned.shader),
+                      .workgroups = planned.workgroups};
+    // The first binding is the Params. A slot that is not used must still be bound to something.
+    const size_t offset = plan_.allocations[plan_.params].offset + index++ * kParamsStride;
+    dispatch.bindings.fill({&arena, offset, sizeof(Params)});
+    for (size_t i = 0; i < planned.allocations.size(); ++i) {
+      if (planned.allocations[i]) {
+        dispatch.bindings[i + 1] = bound(*planned.allocations[i], arena);
+      }
+    }
+    dispatches.push_back(dispatch);
+  }
+  lists.push_back(engine.record(dispatches, is_timed));
+  return lists;
+}
+
+std::vector<Copy> Instance::stage_uploads(sdk::Call call,
+                                          const WorkspacePool::Lease& workspace) const {
+  std::byte* staging = workspace.staging().mapped;
+  std::vector<Copy> copies;
+  for (const auto& [transfer, words] : plan_.tables) {
+    std::ranges::copy(std::as_bytes(std::span(words)), staging + transfer.staging_offset);
+    copies.push_back({in_staging(transfer, workspace), on_device(transfer, workspace)});
+  }
+  for (const auto& [index, transfer] : plan_.inputs) {
+    const TensorView tensor = call.input(index);
+    BufferRange source = in_staging(transfer, workspace);
+    if (tensor.buffer != nullptr) {
+      source = program_.device.tensors->range_of(*tensor.buffer);
+    } else {
+      write_input(tensor, staging + transfer.staging_offset);
+    }
+    copies.push_back({source, on_device(transfer, workspace)});
   }
   return copies;
 }
 
-void Instance::run(sdk::Call call) {
+std::vector<Copy> Instance::list_downloads(sdk::Call call, const WorkspacePool::Lease& workspace,
+                                           KeptOutputs& kept) const {
   const hxr_call* plain = call.get();
-  const sdk::Cancellable cancellable(plain);
-  const Device& device = program_.device;
-  const Workspaces::Lease workspace(device.workspaces, plan_.arena_bytes, plan_.staging_bytes);
-  const Buffer& staging = workspace.staging();
-  const std::vector<Copy> before = stage_inputs(call, workspace);
-
-  std::vector<Copy> after;
-  std::map<size_t, std::unique_ptr<Resident>> kept;
+  std::vector<Copy> copies;
   for (const auto& [index, transfer] : plan_.outputs) {
-    Region target = in_staging(transfer, staging);
+    BufferRange target = in_staging(transfer, workspace);
     if (plain->may_keep != nullptr && plain->may_keep(plain, index) != 0) {
-      kept[index] = device.residents->make(transfer.bytes);
-      target = kept[index]->region();
+      kept[index] = program_.device.tensors->allocate(transfer.bytes);
+      target = kept[index]->range();
     }
-    after.push_back({on_device(plan_, transfer, *workspace.arena()), target});
+    copies.push_back({on_device(transfer, workspace), target});
   }
-  for (const Plan::IndexCheck& check : plan_.checks) {
-    after.push_back({on_device(plan_, check.transfer, *workspace.arena()),
-                     in_staging(check.transfer, staging)});
+  for (const Plan::IndexCheck& check : plan_.index_checks) {
+    copies.push_back({on_device(check.transfer, workspace), in_staging(check.transfer, workspace)});
   }
-
-  const auto times = submit(submissions_for(workspace.arena(), *plain), before, after);
-  check_indices(staging);
-  for (const auto& [index, transfer] : plan_.outputs) {
-    if (kept.contains(index)) {
-      plain->keep(plain, index, kept[index].release());
-    } else {
-      read_output(staging.host + transfer.staging_offset, call.output(index));
-    }
-  }
-  if (!times.empty()) {
-    report(call, times);
-  }
+  return copies;
 }
 
 void Instance::check_indices(const Buffer& staging) const {
-  for (const Plan::IndexCheck& check : plan_.checks) {
+  for (const Plan::IndexCheck& check : plan_.index_checks) {
     const auto* first =
-        reinterpret_cast<const int64_t*>(staging.host + check.transfer.staging_offset);
+        reinterpret_cast<const int64_t*>(staging.mapped + check.transfer.staging_offset);
     for (const int64_t index : std::span(first, check.transfer.bytes / sizeof(int64_t))) {
-      in_context([&] { base::checked_index(index, check.extent, check.from_start_only); }, "node '",
-                 check.node.name(), "'");
+      in_node([&] { base::checked_index(index, check.extent, check.from_start_only); },
+              check.node.name());
     }
   }
 }
 
-// A unit's launches are one row, under the name of the first.
-void Instance::report(sdk::Call call, std::span<const uint64_t> nanoseconds) const {
-  const auto record = [&](const std::string& kernel, const Unit* unit, uint64_t time) {
-    const auto nodes =
-        unit != nullptr ? std::span(unit->nodes) : std::span<const hxr_node* const>();
-    const hxr_unit row{sizeof row, kernel.c_str(), nodes.size(), nodes.data(), time};
+// The dispatches of one fused op make one row, which is named after the first one's shader.
+void Instance::report_profile(sdk::Call call, std::span<const uint64_t> nanoseconds) const {
+  const auto report = [&](const std::string& name, std::optional<size_t> fused_op, uint64_t time) {
+    std::span<const hxr_node* const> nodes;
+    if (fused_op) {
+      nodes = program_.partition.fused_ops()[*fused_op].nodes;
+    }
+    const hxr_unit row{sizeof row, name.c_str(), nodes.size(), nodes.data(), time};
     call.get()->record_unit(call.get(), &row);
   };
-  record("upload", nullptr, nanoseconds.front());
-  const std::vector<Launch>& launches = plan_.launches;
-  for (size_t first = 0, end = 0; first < launches.size(); first = end) {
+  report("upload", std::nullopt, nanoseconds.front());
+  const std::vector<PlannedDispatch>& dispatches = plan_.dispatches;
+  for (size_t end = 0; end < dispatches.size();) {
+    const PlannedDispatch& first = dispatches[end];
     uint64_t time = 0;
-    for (; end < launches.size() && launches[end].unit == launches[first].unit; ++end) {
+    for (; end < dispatches.size() && dispatches[end].fused_op == first.fused_op; ++end) {
       time += nanoseconds[end + 1];
     }
-    record(std::string(launches[first].kernel), launches[first].unit, time);
+    report(std::string(first.shader), first.fused_op, time);
   }
-  record("download", nullptr, nanoseconds.back());
+  report("download", std::nullopt, nanoseconds.back());
 }
 
 }  // namespace hexrun::gpu

@@ -1,10 +1,8 @@
-// A program at one set of shapes: its plan, and the commands that are recorded for it.
+// A program at one set of shapes. It binds its plan to real buffers, records the commands once, and
+// then runs them: upload the inputs, dispatch, download the outputs.
 #pragma once
 
-#include "gpu/plan/plan.hpp"
-#include "gpu/runtime/device_tensor.hpp"
 #include "gpu/runtime/program.hpp"
-#include "gpu/runtime/workspaces.hpp"
 
 namespace hexrun::gpu {
 
@@ -16,25 +14,34 @@ class Instance {
   void run(sdk::Call call);
 
  private:
-  using Submissions = std::vector<std::unique_ptr<Recording>>;
+  using CommandLists = std::vector<std::unique_ptr<CommandList>>;
 
-  /// Commands hold addresses, so they are recorded for each arena that the instance meets.
-  struct Recorded {
+  /// The outputs that stay on the device, by their index among the partition's outputs.
+  using KeptOutputs = std::map<size_t, std::unique_ptr<DeviceTensor>>;
+
+  /// Commands hold the addresses of buffers, so they are recorded for each arena that is met.
+  struct Recording {
     std::weak_ptr<Buffer> arena;
-    bool timed;
-    bool is_divided;
-    Submissions commands;
+    bool is_timed;
+    bool is_divided;  ///< There is a list for each stretch between two cancellation points.
+    CommandLists lists;
   };
 
-  /// There is one, unless the run can be stopped and is long.
-  const Submissions& submissions_for(const std::shared_ptr<Buffer>& arena, const hxr_call& call);
-  std::vector<Copy> stage_inputs(sdk::Call call, const Workspaces::Lease& workspace) const;
+  BufferRange bound(size_t allocation, const Buffer& arena) const;
+  BufferRange on_device(const Transfer& transfer, const WorkspacePool::Lease& workspace) const;
+
+  const CommandLists& commands_for(const std::shared_ptr<Buffer>& arena, const hxr_call& call);
+  CommandLists record(const Buffer& arena, bool is_timed, bool is_divided) const;
+
+  std::vector<Copy> stage_uploads(sdk::Call call, const WorkspacePool::Lease& workspace) const;
+  std::vector<Copy> list_downloads(sdk::Call call, const WorkspacePool::Lease& workspace,
+                                   KeptOutputs& kept) const;
   void check_indices(const Buffer& staging) const;
-  void report(sdk::Call call, std::span<const uint64_t> nanoseconds) const;
+  void report_profile(sdk::Call call, std::span<const uint64_t> nanoseconds) const;
 
   const Program& program_;
   Plan plan_;
-  std::vector<Recorded> recorded_;
+  std::vector<Recording> recordings_;
 };
 
 }  // namespace hexrun::gpu

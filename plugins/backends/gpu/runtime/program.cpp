@@ -1,56 +1,37 @@
 #include "gpu/runtime/program.hpp"
 
-#include "gpu/ops/operators.hpp"
-#include "gpu/runtime/device.hpp"
-
 namespace hexrun::gpu {
 namespace {
 
-/// A constant is laid out for the first unit that reads it. The others take it as they find it.
-std::vector<Weights::Request> wanted_weights(const std::vector<Unit>& units, bool halves) {
-  std::vector<Weights::Request> requests;
-  const auto want = [&](Value value, const sdk::Order& order, bool as_halves) {
-    if (value.is_constant()) {
-      requests.push_back({value, order, storage_of(value.dtype(), as_halves)});
-    }
-  };
-  for (const Unit& unit : units) {
-    const Operator* kind = unit.kind;
-    if (kind != nullptr && kind->weights_order != nullptr) {
-      want(unit.head.input(1), kind->weights_order(unit.head), halves);
-    }
-    std::vector<Value> read = kind != nullptr ? data_inputs(unit.head) : std::vector{unit.start};
-    read.insert(read.end(), unit.chain.operands.begin(), unit.chain.operands.end());
-    for (const Value value : read) {
-      want(value, sdk::row_major(value.rank()), false);
-    }
+/// The weights pass through one staging buffer in turn, so the host holds one tensor at a time.
+std::vector<std::unique_ptr<Buffer>> upload_weights(Engine& engine, const WeightLayout& layout) {
+  std::vector<std::unique_ptr<Buffer>> blocks;
+  for (const size_t bytes : layout.block_bytes()) {
+    blocks.push_back(engine.allocate(bytes, Memory::kDevice));
   }
-  return requests;
-}
-
-std::vector<std::string_view> kernels_of(const Unit& unit) {
-  std::vector<std::string_view> kernels{"map"};
-  if (unit.kind != nullptr) {
-    std::ranges::copy(unit.kind->kernels, std::back_inserter(kernels));
-    if (std::ranges::any_of(data_inputs(unit.head), is_index, &Value::dtype)) {
-      kernels.emplace_back("copy_integers");
-    }
+  if (blocks.empty()) {
+    return blocks;
   }
-  return kernels;
+  const auto staging = engine.allocate(layout.largest_bytes(), Memory::kStaging);
+  const auto commands = engine.record({}, false);
+  for (const auto& [id, weight] : layout.weights()) {
+    pack_weight(weight.value.load(), weight.order, weight.storage, staging->mapped);
+    const Copy upload{.from = {staging.get(), 0, weight.bytes},
+                      .to = {blocks[weight.block].get(), weight.offset, weight.bytes}};
+    commands->submit({&upload, 1}, {});
+  }
+  return blocks;
 }
 
 }  // namespace
 
-Program::Program(const Device& owner, const sdk::Graph& partition)
+Program::Program(const Device& owner, const sdk::Graph& graph)
     : device(owner),
-      graph(partition),
-      units(fuse(partition, owner.config.fuse)),
-      weights(*owner.engine, wanted_weights(units, owner.config.f16)) {
-  for (const Unit& unit : units) {
-    for (const std::string_view kernel : kernels_of(unit)) {
-      pipelines[kernel] = &device.engine->pipeline(text(kernel, device.config.f16 ? "_f16" : ""),
-                                                   device.config.cache);
-    }
+      partition(graph, owner.options),
+      weight_blocks(upload_weights(*owner.engine, partition.weights())) {
+  for (const std::string_view shader : partition.shaders()) {
+    const std::string variant = text(shader, device.options.fp16 ? "_f16" : "");
+    pipelines[shader] = &device.engine->pipeline(variant, device.cache);
   }
 }
 

@@ -1,22 +1,21 @@
-// A partition, compiled once: its fused units, its weights on the device, and its pipelines.
+// A partition that is loaded on a device: its weights are uploaded, and its shaders are compiled.
 #pragma once
 
-#include "gpu/ops/fusion.hpp"
-#include "gpu/plan/weights.hpp"
+#include "gpu/ops/partition.hpp"
+#include "gpu/runtime/device.hpp"
 
 namespace hexrun::gpu {
 
-class Device;
-
 struct Program {
-  Program(const Device& owner, const sdk::Graph& partition);
+  Program(const Device& owner, const sdk::Graph& graph);
 
   const Device& device;
-  sdk::Graph graph;
-  std::vector<Unit> units;
-  Weights weights;
+  const Partition partition;
 
-  /// Every kernel that any shape may need, so that a new shape compiles nothing.
+  /// The buffers that `partition.weights()` lays out.
+  const std::vector<std::unique_ptr<Buffer>> weight_blocks;
+
+  /// Every shader that any shape may need is here, so that a new shape compiles nothing.
   std::map<std::string_view, const Pipeline*> pipelines;
 };
 

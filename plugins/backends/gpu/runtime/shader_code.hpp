@@ -1,4 +1,4 @@
-// A kernel as the build embeds it: SPIR-V, or OpenCL C.
+// A shader variant as shaders/embed_shaders.py embeds it in a plugin.
 #pragma once
 
 #include <span>
@@ -6,12 +6,9 @@
 
 namespace hexrun::gpu {
 
-struct KernelCode {
-  const char* name;
-  const char* bytes;
-  size_t size;
-
-  std::string_view code() const { return {bytes, size}; }
+struct ShaderCode {
+  std::string_view name;  ///< For example "gemm_64x32", or "gemm_64x32_f16" for fp16 storage.
+  std::string_view code;  ///< SPIR-V for Vulkan, and preprocessed source for OpenCL.
 };
 
 }  // namespace hexrun::gpu

@@ -1,5 +1,5 @@
-// A device's memory for runs. Each run in flight leases a workspace, whatever its partition and its
-// shapes, so memory follows the largest run and not the number of plans.
+// The memory in which runs work. Each run in flight leases one workspace, whatever its partition
+// and its shapes, so memory use follows the largest run and not the number of plans.
 #pragma once
 
 #include <list>
@@ -8,18 +8,19 @@
 
 namespace hexrun::gpu {
 
-class Workspaces {
+class WorkspacePool {
   struct Workspace {
-    std::shared_ptr<Buffer> arena;
-    std::shared_ptr<Buffer> staging;
+    std::shared_ptr<Buffer> arena;    ///< Device memory for all the tensors of a run.
+    std::shared_ptr<Buffer> staging;  ///< The inputs and outputs pass through this.
   };
 
  public:
-  explicit Workspaces(Engine& engine) : engine_(engine) {}
+  explicit WorkspacePool(Engine& engine) : engine_(engine) {}
 
+  /// Holds a workspace of at least the given sizes until it is destroyed.
   class Lease {
    public:
-    Lease(Workspaces& pool, size_t arena_bytes, size_t staging_bytes);
+    Lease(WorkspacePool& pool, size_t arena_bytes, size_t staging_bytes);
     ~Lease();
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
@@ -28,8 +29,8 @@ class Workspaces {
     const Buffer& staging() const { return *held_.front().staging; }
 
    private:
-    Workspaces& pool_;
-    std::list<Workspace> held_;  ///< A list of one, so that giving it back cannot fail.
+    WorkspacePool& pool_;
+    std::list<Workspace> held_;  ///< This is a list of one, so that giving it back cannot fail.
   };
 
  private:

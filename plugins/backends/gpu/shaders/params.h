@@ -1,74 +1,74 @@
-// All that one dispatch of a kernel is told. C++, GLSL and OpenCL C each include this file.
+// The parameters of one dispatch, as the host writes them and a shader reads them. C++, GLSL and
+// OpenCL C all include this file, so the three cannot disagree.
 //
-// Every struct is a multiple of 16 bytes and no array holds plain numbers, so Vulkan's layout for
-// uniforms is the same as C's.
-#ifndef HEXRUN_GPU_TASK_H
-#define HEXRUN_GPU_TASK_H
+// Every struct is a multiple of 16 bytes, and no array holds plain numbers. Under those two rules
+// Vulkan's layout for uniform buffers (std140) is the same as C's.
+#ifndef HEXRUN_GPU_PARAMS_H
+#define HEXRUN_GPU_PARAMS_H
 
-// Of every workgroup. It is the most that Vulkan promises.
-#define THREADS 128
+// Every workgroup has this many threads, which is the most that Vulkan guarantees.
+#define WORKGROUP_SIZE 128
 
-// A kernel reads its own two inputs, and then the operands of its chain.
+// A slot is the binding of one input. A shader has two inputs of its own, A and B, and the operands
+// of its post-ops follow them.
 #define SLOT_A 0
 #define SLOT_B 1
-#define SLOT_CHAIN 2
-#define SLOTS 6
-#define LONGEST_CHAIN 8
+#define SLOT_POST_OPS 2
+#define NUM_SLOTS 6
 
-#define STORED_F32 0
-#define STORED_F16 1
-#define STORED_I32 2
-#define STORED_I64 3
+#define MAX_POST_OPS 8
 
-// An instruction's other operand is a slot, or one of these.
+// The element types that device memory holds. A boolean is stored as the float 0 or 1.
+#define STORAGE_F32 0
+#define STORAGE_F16 1
+#define STORAGE_I32 2
+#define STORAGE_I64 3
+
+// The second operand of a post-op is a slot, or one of these.
 #define SOURCE_ALPHA (-1)
 #define SOURCE_SELF (-2)
 
+// The opcodes of post-ops. That of an activation is OP_FIRST_ACTIVATION plus its ActivationKind.
 #define OP_ADD 0
 #define OP_MUL 1
-#define OP_CLAMP 2
-#define OP_SUB 3
-#define OP_DIV 4
-#define OP_MAX 5
-#define OP_MIN 6
-#define OP_POW 7
-#define OP_EQUAL 8
-#define OP_LESS 9
-#define OP_LESS_EQUAL 10
-#define OP_PRELU 11
-#define OP_SELECT 12
-#define OP_ABS 13
-#define OP_FLOOR 14
-#define OP_CEIL 15
-#define OP_ROUND 16
-#define OP_ROUND_AWAY 17
-#define OP_SQRT 18
-#define OP_EXP 19
-#define OP_LOG 20
-#define OP_ERF 21
-#define OP_TANH 22
-#define OP_SIGMOID 23
-#define OP_SILU 24
-#define OP_GELU 25
-#define OP_GELU_TANH 26
-#define OP_HARD_SIGMOID 27
-#define OP_HARD_SWISH 28
-#define OP_NOT_ZERO 29
+#define OP_SUB 2
+#define OP_DIV 3
+#define OP_MAX 4
+#define OP_MIN 5
+#define OP_POW 6
+#define OP_EQUAL 7
+#define OP_LESS 8
+#define OP_LESS_EQUAL 9
+#define OP_PRELU 10
+#define OP_SELECT 11
+#define OP_ABS 12
+#define OP_FLOOR 13
+#define OP_CEIL 14
+#define OP_ROUND 15
+#define OP_ROUND_AWAY 16
+#define OP_SQRT 17
+#define OP_EXP 18
+#define OP_LOG 19
+#define OP_ERF 20
+#define OP_NOT_ZERO 21
+#define OP_FIRST_ACTIVATION 22
 
-// What a kernel that has several uses is to do. A reduction's mode is the OP that it combines by.
+// The modes of sliding_window.comp.
 #define MODE_DEPTHWISE 0
 #define MODE_MAX_POOL 1
 #define MODE_AVERAGE_POOL 2
+
+// The modes of normalize.comp.
 #define MODE_SOFTMAX 3
 #define MODE_LAYER_NORM 4
 #define MODE_RMS_NORM 5
 
-// A place in the six axes that every kernel works over. A thread takes four channels at a time,
-// which is called a quad.
+// One number for each of the six axes over which every shader works: a position, the extents or the
+// strides. A thread handles four consecutive channels at a time, as one vec4.
 STRUCT(Index) {
   int outer;
   int group;
-  int image;
+  int batch;
   int y;
   int x;
   int channel;
@@ -76,20 +76,20 @@ STRUCT(Index) {
   int padding1;
 };
 
-// A strided tensor, in elements from the start of its binding.
-STRUCT(Operand) {
+// A strided tensor. The offset and the strides count elements from the start of its binding.
+STRUCT(TensorDesc) {
   Index strides;
   int offset;
   int channels;
   int storage;
-  int is_vector;  // Each quad is whole, contiguous and aligned.
+  int is_vectorized;  // Each vec4 is whole, contiguous and aligned, so one access moves it.
 };
 
-// One step of the elementwise work that is done on a result before it is stored.
-STRUCT(Instruction) {
-  int op;
-  int source;
-  int is_swapped;  // The running value is the right operand.
+// One elementwise operation that a shader applies to a result before it stores the result.
+STRUCT(PostOp) {
+  int opcode;
+  int source;      // The second operand: a slot, SOURCE_ALPHA or SOURCE_SELF.
+  int is_swapped;  // The running value is the right operand, and the source is the left one.
   int padding0;
   float alpha;
   float beta;
@@ -97,40 +97,41 @@ STRUCT(Instruction) {
   int padding2;
 };
 
-// Tap `t` at position `p` reads cell `p * stride + t * dilation - before`.
-STRUCT(Slide) {
+// A window that slides along one spatial axis. For output position p, tap t reads the input at
+// p * stride + t * dilation - pad_begin.
+STRUCT(Window) {
   int taps;
   int stride;
   int dilation;
-  int before;
-  int cells;
-  int counted_begin;  // The cells, padding included, that an average divides by.
+  int pad_begin;
+  int input_size;
+  int counted_begin;  // An average divides by the taps in [counted_begin, counted_end).
   int counted_end;
-  int table;  // Where `resample` finds this axis's taps.
+  int table_offset;  // Where resample.comp finds the taps of this axis in B, in words.
 };
 
-STRUCT(Task) {
+STRUCT(Params) {
   Index extents;
-  Operand result;
-  Operand inputs[SLOTS];
-  Instruction chain[LONGEST_CHAIN];
-  Slide along_y;
-  Slide along_x;
+  TensorDesc result;
+  TensorDesc inputs[NUM_SLOTS];
+  PostOp post_ops[MAX_POST_OPS];
+  Window window_y;
+  Window window_x;
 
-  int chain_length;
-  int items;  // Quads of the result; for a product, its tiles.
-  int mode;
-  float number;  // A fill, or an epsilon.
+  int num_post_ops;
+  int num_items;  // The vec4s of the result, the rows of a reduction, or the tiles of a GEMM.
+  int mode;       // A MODE_*, or the opcode by which reduce.comp combines.
+  float scalar;   // The fill value of resample.comp, or the epsilon of normalize.comp.
 
-  int lanes;        // Threads that share one reduction.
-  int lane_step;    // Between two of those in a workgroup.
-  int split_quads;  // Of a product's depth, for each `outer`; 0 if it is not split.
-  int first_group;  // A long launch is several dispatches.
+  int lanes;            // How many threads share one row of a reduction.
+  int lane_stride;      // The distance between two such threads in their workgroup.
+  int split_k_vec4s;    // The length of a split-K slice, or 0 if K is not split.
+  int first_workgroup;  // Long work is cut into several dispatches, and this one starts here.
 
-  int least_index;  // A gather's indices are from this, and below `index_limit`.
+  int index_min;  // A gather's indices must lie in [index_min, index_limit).
   int index_limit;
-  int index_step;
-  int padding1;
+  int index_stride;  // The stride of the axis that a gather indexes.
+  int padding0;
 };
 
 #endif

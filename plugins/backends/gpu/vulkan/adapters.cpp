@@ -1,100 +1,108 @@
 #include "gpu/vulkan/adapters.hpp"
 
-#include "gpu/runtime/device.hpp"
-
 namespace hexrun::vulkan {
 namespace {
 
-/// Vulkan 1.1 does not tell how many cores a device has, so this goes by its kind.
-int64_t busy_groups(VkPhysicalDeviceType type) {
+/// lavapipe silently ends a thread's loops after 65,535 iterations in all.
+constexpr int64_t kSoftwareLoopIterations = 60000;
+
+/// Vulkan 1.1 does not tell how many cores a device has, so this guesses from its type.
+int64_t guess_resident_workgroups(vk::PhysicalDeviceType type) {
   switch (type) {
-    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU:
+    case vk::PhysicalDeviceType::eDiscreteGpu:
       return 384;
-    case VK_PHYSICAL_DEVICE_TYPE_CPU:
+    case vk::PhysicalDeviceType::eCpu:
       return 8;
     default:
       return 48;
   }
 }
 
-/// Returns whether there is one.
-bool find_compute_queue(Adapter& adapter) {
-  uint32_t count = 0;
-  vk().GetPhysicalDeviceQueueFamilyProperties(adapter.handle, &count, nullptr);
-  std::vector<VkQueueFamilyProperties> families(count);
-  vk().GetPhysicalDeviceQueueFamilyProperties(adapter.handle, &count, families.data());
-  const auto found = std::ranges::find_if(
-      families, [](const auto& family) { return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
-  adapter.queue_family = found - families.begin();
-  adapter.timestamp_bits = found != families.end() ? found->timestampValidBits : 0;
-  return found != families.end();
+/// Returns false if the device has no queue for compute.
+bool choose_queue_family(Adapter& adapter) {
+  const auto families = adapter.device.getQueueFamilyProperties();
+  for (uint32_t index = 0; index < families.size(); ++index) {
+    if (families[index].queueFlags & vk::QueueFlagBits::eCompute) {
+      adapter.queue_family = index;
+      adapter.timestamp_bits = families[index].timestampValidBits;
+      return true;
+    }
+  }
+  return false;
 }
 
-/// Returns why it cannot be used, if so.
-std::string examine(Adapter& adapter) {
-  const VkPhysicalDeviceLimits& limits = adapter.properties.limits;
+/// Fills in the adapter's flags, limits and queue. Returns why it cannot be used, or "" if it can.
+std::string query_capabilities(Adapter& adapter) {
+  using Fp16Storage = vk::PhysicalDevice16BitStorageFeatures;
+  using Maintenance3 = vk::PhysicalDeviceMaintenance3Properties;
   if (adapter.properties.apiVersion < VK_API_VERSION_1_1) {
-    return "its driver is older than Vulkan 1.1";
+    return "the driver is older than Vulkan 1.1";
   }
-  VkPhysicalDevice16BitStorageFeatures halves{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
-  VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
-                                     .pNext = &halves};
-  vk().GetPhysicalDeviceFeatures2(adapter.handle, &features);
-  VkPhysicalDeviceMaintenance3Properties sizes{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
-  VkPhysicalDeviceProperties2 more{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                   .pNext = &sizes};
-  vk().GetPhysicalDeviceProperties2(adapter.handle, &more);
+  const auto features = adapter.device.getFeatures2<vk::PhysicalDeviceFeatures2, Fp16Storage>();
+  const auto more = adapter.device.getProperties2<vk::PhysicalDeviceProperties2, Maintenance3>();
+  const vk::PhysicalDeviceLimits& limits = adapter.properties.limits;
+  const bool is_software = adapter.properties.deviceType == vk::PhysicalDeviceType::eCpu;
+  const bool has_fp16 = features.get<Fp16Storage>().storageBuffer16BitAccess != VK_FALSE;
 
-  const bool is_software = adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-  adapter.info.flags |= (halves.storageBuffer16BitAccess != 0 ? HXR_DEVICE_HAS_F16 : 0) |
-                        (is_software ? HXR_DEVICE_EMULATED : 0);
+  adapter.info.flags |=
+      (has_fp16 ? HXR_DEVICE_HAS_F16 : 0) | (is_software ? HXR_DEVICE_EMULATED : 0);
   adapter.limits = {
-      .allocation_bytes = sizes.maxMemoryAllocationSize,
-      .binding_bytes = limits.maxStorageBufferRange,
-      .groups = {limits.maxComputeWorkGroupCount[0], limits.maxComputeWorkGroupCount[1]},
-      .loop_turns = is_software ? 60000 : INT64_MAX,
-      .busy_groups = busy_groups(adapter.properties.deviceType)};
-  if (!find_compute_queue(adapter)) {
-    return "it has no queue for compute";
+      .max_allocation_bytes = more.get<Maintenance3>().maxMemoryAllocationSize,
+      .max_binding_bytes = limits.maxStorageBufferRange,
+      .max_workgroups = {limits.maxComputeWorkGroupCount[0], limits.maxComputeWorkGroupCount[1]},
+      .max_loop_iterations = is_software ? kSoftwareLoopIterations : INT64_MAX,
+      .resident_workgroups = guess_resident_workgroups(adapter.properties.deviceType)};
+
+  if (!choose_queue_family(adapter)) {
+    return "the device has no queue for compute";
   }
-  if (limits.maxPerStageDescriptorStorageBuffers < 1 + SLOTS ||
-      features.features.shaderStorageBufferArrayDynamicIndexing == 0) {
-    return text("its shaders cannot choose among ", 1 + SLOTS, " storage buffers");
+  if (limits.maxPerStageDescriptorStorageBuffers < 1 + NUM_SLOTS) {
+    return text("a shader needs ", 1 + NUM_SLOTS, " storage buffers, but the device binds only ",
+                limits.maxPerStageDescriptorStorageBuffers);
+  }
+  const vk::PhysicalDeviceFeatures& core = features.get<vk::PhysicalDeviceFeatures2>().features;
+  if (core.shaderStorageBufferArrayDynamicIndexing == VK_FALSE) {
+    return "the device lacks the feature shaderStorageBufferArrayDynamicIndexing";
   }
   return "";
 }
 
+Adapter examine(const vk::raii::PhysicalDevice& device) {
+  Adapter adapter{device, device.getProperties()};
+  const uint32_t version = adapter.properties.apiVersion;
+  adapter.info.description =
+      text(adapter.properties.deviceName.data(), ", Vulkan ", VK_API_VERSION_MAJOR(version), ".",
+           VK_API_VERSION_MINOR(version));
+  adapter.info.flags = gpu::kDeviceFlags;
+  adapter.info.unavailable = query_capabilities(adapter);
+  return adapter;
+}
+
+/// The loader reports drivers that find no hardware as a failure, which is an empty list here.
+std::vector<vk::raii::PhysicalDevice> physical_devices() {
+  try {
+    return instance().enumeratePhysicalDevices();
+  } catch (const vk::InitializationFailedError&) {
+    return {};
+  }
+}
+
 }  // namespace
 
-std::vector<Adapter> adapters() {
-  uint32_t count = 0;
-  const VkResult result = vk().EnumeratePhysicalDevices(vk().instance, &count, nullptr);
-  if (result == VK_ERROR_INITIALIZATION_FAILED || count == 0) {
+std::vector<Adapter> list_adapters() {
+  std::vector<Adapter> adapters;
+  for (const vk::raii::PhysicalDevice& device : checked(physical_devices)) {
+    adapters.push_back(examine(device));
+  }
+  if (adapters.empty()) {
     fail(HXR_ERROR_DEVICE, "no Vulkan driver found a device");
   }
-  std::vector<VkPhysicalDevice> handles(count);
-  check(vk().EnumeratePhysicalDevices(vk().instance, &count, handles.data()),
-        "vkEnumeratePhysicalDevices");
-
-  std::vector<Adapter> all;
-  for (VkPhysicalDevice handle : std::span(handles).first(count)) {
-    Adapter& adapter = all.emplace_back(Adapter{handle});
-    vk().GetPhysicalDeviceProperties(handle, &adapter.properties);
-    const uint32_t version = adapter.properties.apiVersion;
-    adapter.info.description =
-        text(adapter.properties.deviceName, ", Vulkan ", VK_API_VERSION_MAJOR(version), ".",
-             VK_API_VERSION_MINOR(version));
-    adapter.info.flags = gpu::kDeviceFlags;
-    adapter.info.unavailable = examine(adapter);
+  std::ranges::stable_sort(adapters, std::greater(),
+                           [](const Adapter& one) { return one.limits.resident_workgroups; });
+  for (size_t i = 0; i < adapters.size(); ++i) {
+    adapters[i].info.name = text("vulkan:", i);
   }
-  std::ranges::stable_sort(all, std::greater(),
-                           [](const Adapter& one) { return one.limits.busy_groups; });
-  for (size_t i = 0; i < all.size(); ++i) {
-    all[i].info.name = text("vulkan:", i);
-  }
-  return all;
+  return adapters;
 }
 
 }  // namespace hexrun::vulkan

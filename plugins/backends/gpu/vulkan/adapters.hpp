@@ -1,4 +1,4 @@
-// The machine's Vulkan devices, and what each can do.
+// The machine's Vulkan devices, and what each of them can do.
 #pragma once
 
 #include "gpu/runtime/engine.hpp"
@@ -6,16 +6,17 @@
 
 namespace hexrun::vulkan {
 
+/// A physical device that has not been opened.
 struct Adapter {
-  VkPhysicalDevice handle;
-  VkPhysicalDeviceProperties properties;
+  vk::raii::PhysicalDevice device;
+  vk::PhysicalDeviceProperties properties;
   sdk::DeviceInfo info;
   gpu::Limits limits;
-  uint32_t queue_family;
-  uint32_t timestamp_bits;
+  uint32_t queue_family = 0;
+  uint32_t timestamp_bits = 0;  ///< This is 0 if the queue has no clock.
 };
 
-/// The best first: discrete GPUs, integrated ones, and software last.
-std::vector<Adapter> adapters();
+/// Returns the best first: discrete GPUs, then integrated ones, and software drivers last.
+std::vector<Adapter> list_adapters();
 
 }  // namespace hexrun::vulkan

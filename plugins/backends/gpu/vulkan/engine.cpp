@@ -5,178 +5,151 @@
 namespace hexrun::vulkan {
 namespace {
 
-Owned<VkDevice> open_device(const Adapter& adapter) {
+using MemoryFlag = vk::MemoryPropertyFlagBits;
+
+std::string identity_of(const Adapter& adapter) {
+  const vk::PhysicalDeviceProperties& properties = adapter.properties;
+  std::string identity = text(adapter.info.description, properties.vendorID, ":",
+                              properties.deviceID, ":", properties.driverVersion);
+  identity.append(properties.pipelineCacheUUID.begin(), properties.pipelineCacheUUID.end());
+  return identity;
+}
+
+vk::raii::Device create_device(const Adapter& adapter) {
   const float priority = 1;
-  const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                      .queueFamilyIndex = adapter.queue_family,
-                                      .queueCount = 1,
-                                      .pQueuePriorities = &priority};
-  const VkPhysicalDevice16BitStorageFeatures halves{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES,
-      .storageBuffer16BitAccess =
-          (adapter.info.flags & HXR_DEVICE_HAS_F16) != 0 ? VK_TRUE : VK_FALSE};
-  const VkPhysicalDeviceFeatures features{.shaderStorageBufferArrayDynamicIndexing = VK_TRUE};
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .pNext = &halves,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue,
-                                .pEnabledFeatures = &features};
-  VkDevice device{};
-  check(vk().CreateDevice(adapter.handle, &info, nullptr, &device), "vkCreateDevice");
-  return {device, [](VkDevice owned) { vk().DestroyDevice(owned, nullptr); }};
+  const vk::DeviceQueueCreateInfo queue{
+      .queueFamilyIndex = adapter.queue_family, .queueCount = 1, .pQueuePriorities = &priority};
+  const bool has_fp16 = (adapter.info.flags & HXR_DEVICE_HAS_F16) != 0;
+  const vk::PhysicalDevice16BitStorageFeatures fp16{.storageBuffer16BitAccess =
+                                                        has_fp16 ? VK_TRUE : VK_FALSE};
+  const vk::PhysicalDeviceFeatures features{.shaderStorageBufferArrayDynamicIndexing = VK_TRUE};
+  return adapter.device.createDevice({.pNext = &fp16,
+                                      .queueCreateInfoCount = 1,
+                                      .pQueueCreateInfos = &queue,
+                                      .pEnabledFeatures = &features});
 }
 
-Owned<VkDescriptorSetLayout> make_set_layout(VkDevice device) {
-  const VkDescriptorSetLayoutCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-      .bindingCount = kBindings.size(),
-      .pBindings = kBindings.data()};
-  return make(device, vk().CreateDescriptorSetLayout, vk().DestroyDescriptorSetLayout, info,
-              "vkCreateDescriptorSetLayout");
-}
-
-Owned<VkPipelineLayout> make_pipeline_layout(VkDevice device, VkDescriptorSetLayout sets) {
-  const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                        .setLayoutCount = 1,
-                                        .pSetLayouts = &sets};
-  return make(device, vk().CreatePipelineLayout, vk().DestroyPipelineLayout, info,
-              "vkCreatePipelineLayout");
-}
-
-/// Vulkan lists memory types with the fastest first, and promises one for each last choice here.
-/// The host reads staging memory too, which is very slow unless it is cached.
-uint32_t memory_type(const VkPhysicalDeviceMemoryProperties& memories, uint32_t allowed,
-                     gpu::Memory memory) {
-  constexpr VkMemoryPropertyFlags kVisible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
-  const std::vector<VkMemoryPropertyFlags> choices =
-      memory == gpu::Memory::kDevice
-          ? std::vector<VkMemoryPropertyFlags>{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT}
-          : std::vector{kVisible | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, kVisible};
-  for (const VkMemoryPropertyFlags wanted : choices) {
-    for (uint32_t type = 0; type < memories.memoryTypeCount; ++type) {
-      if (((allowed >> type) & 1) != 0 &&
-          (memories.memoryTypes[type].propertyFlags & wanted) == wanted) {
+/// Vulkan lists the fastest memory types first, and guarantees one for the last choice of each list
+/// here. The host also reads staging memory, which is very slow unless that memory is cached.
+uint32_t choose_memory_type(const vk::PhysicalDeviceMemoryProperties& properties,
+                            uint32_t allowed_types, gpu::Memory memory) {
+  using Choices = std::vector<vk::MemoryPropertyFlags>;
+  const bool is_staging = memory == gpu::Memory::kStaging;
+  const Choices choices = is_staging ? Choices{MemoryFlag::eHostVisible | MemoryFlag::eHostCached,
+                                               MemoryFlag::eHostVisible}
+                                     : Choices{MemoryFlag::eDeviceLocal};
+  for (const vk::MemoryPropertyFlags wanted : choices) {
+    for (uint32_t type = 0; type < properties.memoryTypeCount; ++type) {
+      const bool is_allowed = ((allowed_types >> type) & 1) != 0;
+      if (is_allowed && (properties.memoryTypes[type].propertyFlags & wanted) == wanted) {
         return type;
       }
     }
   }
-  fail(HXR_ERROR_DEVICE, "it has no suitable type of memory");
+  fail(HXR_ERROR_DEVICE, "the device has no ", is_staging ? "host-visible" : "device-local",
+       " memory type for a buffer");
+}
+
+/// Drivers differ in the result by which they say that their compiler gave up.
+bool is_refusal(vk::Result result) {
+  return result == vk::Result::eErrorUnknown || result == vk::Result::eErrorInitializationFailed ||
+         result == vk::Result::eErrorInvalidShaderNV;
 }
 
 }  // namespace
 
-Engine::Engine(Adapter chosen)
-    : adapter(std::move(chosen)),
-      owned_device(open_device(adapter)),
-      set_layout(make_set_layout(device())),
-      pipeline_layout(make_pipeline_layout(device(), set_layout.get())) {
-  const VkPhysicalDeviceProperties& properties = adapter.properties;
-  limits_ = adapter.limits;
-  kernels_ = kKernels;
-  identity_ = text(adapter.info.description, properties.vendorID, ":", properties.deviceID, ":",
-                   properties.driverVersion);
-  identity_.append(std::begin(properties.pipelineCacheUUID),
-                   std::end(properties.pipelineCacheUUID));
-  vk().GetPhysicalDeviceMemoryProperties(adapter.handle, &memories_);
-  vk().GetDeviceQueue(device(), adapter.queue_family, 0, &queue_);
+std::shared_ptr<Engine> Engine::open(const Adapter& adapter) {
+  return checked([&] { return std::make_shared<Engine>(adapter); });
 }
 
-std::unique_ptr<gpu::Buffer> Engine::new_buffer(size_t bytes, gpu::Memory memory) {
-  auto buffer = std::make_unique<Buffer>();
-  const VkBufferUsageFlags bound =
-      memory == gpu::Memory::kDevice
-          ? VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
-          : 0;
-  const VkBufferCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-      .size = bytes,
-      .usage = bound | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  buffer->handle = make(device(), vk().CreateBuffer, vk().DestroyBuffer, info, "vkCreateBuffer");
+Engine::Engine(Adapter chosen)
+    : gpu::Engine(chosen.limits, kShaders, identity_of(chosen)),
+      adapter(std::move(chosen)),
+      device(create_device(adapter)),
+      set_layout(device, {.bindingCount = kBindings.size(), .pBindings = kBindings.data()}),
+      pipeline_layout(device, {.setLayoutCount = 1, .pSetLayouts = &*set_layout}),
+      memory_properties_(adapter.device.getMemoryProperties()),
+      queue_(device, adapter.queue_family, 0) {}
 
-  VkMemoryRequirements needs{};
-  vk().GetBufferMemoryRequirements(device(), buffer->handle.get(), &needs);
-  const uint32_t type = memory_type(memories_, needs.memoryTypeBits, memory);
-  if (needs.size > memories_.memoryHeaps[memories_.memoryTypes[type].heapIndex].size) {
-    check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "its heap is smaller");
+std::unique_ptr<gpu::Buffer> Engine::create_buffer(size_t bytes, gpu::Memory memory) {
+  using Usage = vk::BufferUsageFlagBits;
+  vk::BufferUsageFlags usage = Usage::eTransferSrc | Usage::eTransferDst;
+  if (memory == gpu::Memory::kDevice) {
+    usage |= Usage::eStorageBuffer | Usage::eUniformBuffer;
   }
-  const VkMemoryAllocateInfo allocation{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                        .allocationSize = needs.size,
-                                        .memoryTypeIndex = type};
-  buffer->memory =
-      make(device(), vk().AllocateMemory, vk().FreeMemory, allocation, "vkAllocateMemory");
-  check(vk().BindBufferMemory(device(), buffer->handle.get(), buffer->memory.get(), 0),
-        "vkBindBufferMemory");
-  if (memory == gpu::Memory::kStaging) {
-    void* mapped = nullptr;
-    check(vk().MapMemory(device(), buffer->memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped),
-          "vkMapMemory");
-    buffer->host = static_cast<std::byte*>(mapped);
-    buffer->is_coherent =
-        (memories_.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT) != 0;
-  }
+  auto buffer = std::make_unique<Buffer>();
+  checked([&] {
+    buffer->handle = device.createBuffer({.size = bytes, .usage = usage});
+    bind_memory(*buffer, memory);
+  });
   return buffer;
 }
 
-std::unique_ptr<gpu::Pipeline> Engine::new_pipeline(std::string_view code, std::string& binary) {
-  std::vector<uint32_t> words(code.size() / 4);
-  std::memcpy(words.data(), code.data(), code.size());
-  const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = code.size(),
-                                        .pCode = words.data()};
-  const auto module = make(device(), vk().CreateShaderModule, vk().DestroyShaderModule, source,
-                           "vkCreateShaderModule");
-  const VkPipelineCacheCreateInfo earlier{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
-                                          .initialDataSize = binary.size(),
-                                          .pInitialData = binary.empty() ? nullptr : binary.data()};
-  const auto cache = make(device(), vk().CreatePipelineCache, vk().DestroyPipelineCache, earlier,
-                          "vkCreatePipelineCache");
-
-  const VkComputePipelineCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                .module = module.get(),
-                .pName = "main"},
-      .layout = pipeline_layout.get()};
-  VkPipeline handle{};
-  const VkResult result =
-      vk().CreateComputePipelines(device(), cache.get(), 1, &info, nullptr, &handle);
-  const bool is_refused = result == VK_ERROR_UNKNOWN || result == VK_ERROR_INITIALIZATION_FAILED ||
-                          result == VK_ERROR_INVALID_SHADER_NV;
-  supported_if(!is_refused, "the driver refuses it, with VkResult ", static_cast<int>(result));
-  check(result, "vkCreateComputePipelines");
-  auto pipeline = std::make_unique<Pipeline>();
-  pipeline->handle = own(device(), handle, vk().DestroyPipeline);
-
-  if (binary.empty()) {
-    size_t size = 0;
-    check(vk().GetPipelineCacheData(device(), cache.get(), &size, nullptr),
-          "vkGetPipelineCacheData");
-    binary.resize(size);
-    check(vk().GetPipelineCacheData(device(), cache.get(), &size, binary.data()),
-          "vkGetPipelineCacheData");
-    binary.resize(size);
+void Engine::bind_memory(Buffer& buffer, gpu::Memory memory) const {
+  const vk::MemoryRequirements needs = buffer.handle.getMemoryRequirements();
+  const uint32_t index = choose_memory_type(memory_properties_, needs.memoryTypeBits, memory);
+  const vk::MemoryType& type = memory_properties_.memoryTypes[index];
+  const vk::DeviceSize heap_bytes = memory_properties_.memoryHeaps[type.heapIndex].size;
+  if (needs.size > heap_bytes) {
+    fail(HXR_ERROR_MEMORY, "the device is out of memory: the heap has ", heap_bytes, " bytes");
   }
+  buffer.memory = device.allocateMemory({.allocationSize = needs.size, .memoryTypeIndex = index});
+  buffer.handle.bindMemory(*buffer.memory, 0);
+  if (memory == gpu::Memory::kStaging) {
+    buffer.mapped = static_cast<std::byte*>(buffer.memory.mapMemory(0, VK_WHOLE_SIZE));
+    buffer.is_coherent = static_cast<bool>(type.propertyFlags & MemoryFlag::eHostCoherent);
+  }
+}
+
+std::unique_ptr<gpu::Pipeline> Engine::create_pipeline(std::string_view code, std::string& binary) {
+  auto pipeline = std::make_unique<Pipeline>();
+  checked([&] {
+    const vk::raii::PipelineCache cache =
+        device.createPipelineCache({.initialDataSize = binary.size(),
+                                    .pInitialData = binary.empty() ? nullptr : binary.data()});
+    pipeline->handle = compile(code, cache);
+    if (binary.empty()) {
+      const std::vector<uint8_t> data = cache.getData();
+      binary.assign(data.begin(), data.end());
+    }
+  });
   return pipeline;
 }
 
-void Engine::execute(std::span<const VkCommandBuffer> commands, VkFence fence) {
-  const auto checked = [&](VkResult result, std::string_view what) {
-    if (result == VK_ERROR_DEVICE_LOST) {
-      is_lost_ = true;
-    }
-    check(result, what);
-  };
-  checked(is_lost_ ? VK_ERROR_DEVICE_LOST : VK_SUCCESS, "earlier");
-  check(vk().ResetFences(device(), 1, &fence), "vkResetFences");
-  const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                          .commandBufferCount = static_cast<uint32_t>(commands.size()),
-                          .pCommandBuffers = commands.data()};
-  {
-    const std::lock_guard lock(queue_mutex_);
-    checked(vk().QueueSubmit(queue_, 1, &info, fence), "vkQueueSubmit");
+vk::raii::Pipeline Engine::compile(std::string_view spirv,
+                                   const vk::raii::PipelineCache& cache) const {
+  std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));  // The embedded text is unaligned.
+  std::memcpy(words.data(), spirv.data(), spirv.size());
+  const vk::raii::ShaderModule shader =
+      device.createShaderModule({.codeSize = spirv.size(), .pCode = words.data()});
+  const vk::PipelineShaderStageCreateInfo stage{
+      .stage = vk::ShaderStageFlagBits::eCompute, .module = *shader, .pName = "main"};
+  try {
+    return device.createComputePipeline(cache, {.stage = stage, .layout = *pipeline_layout});
+  } catch (const vk::SystemError& error) {
+    supported_if(!is_refusal(result_of(error)), "the driver refuses it (", error.what(), ")");
+    throw;
   }
-  checked(vk().WaitForFences(device(), 1, &fence, VK_TRUE, UINT64_MAX), "vkWaitForFences");
+}
+
+void Engine::submit_and_wait(std::span<const vk::CommandBuffer> commands, vk::Fence fence) {
+  if (is_lost()) {
+    fail(HXR_ERROR_DEVICE, "the device was lost in an earlier run; open a new session");
+  }
+  try {
+    device.resetFences(fence);
+    {
+      const std::lock_guard lock(queue_mutex_);
+      queue_.submit(vk::SubmitInfo{.commandBufferCount = static_cast<uint32_t>(commands.size()),
+                                   .pCommandBuffers = commands.data()},
+                    fence);
+    }
+    while (device.waitForFences(fence, VK_TRUE, UINT64_MAX) == vk::Result::eTimeout) {
+    }
+  } catch (const vk::DeviceLostError&) {
+    mark_lost();
+    throw;
+  }
 }
 
 }  // namespace hexrun::vulkan

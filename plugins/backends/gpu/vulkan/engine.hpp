@@ -5,49 +5,56 @@
 
 namespace hexrun::vulkan {
 
-extern const std::span<const gpu::KernelCode> kKernels;
+/// shaders/embed_shaders.py defines this table of SPIR-V.
+extern const std::span<const gpu::ShaderCode> kShaders;
 
+/// Each buffer has a memory allocation of its own. There are few, since tensors share an arena.
 struct Buffer : gpu::Buffer {
-  Owned<VkDeviceMemory> memory;
-  Owned<VkBuffer> handle;
-  bool is_coherent = true;
+  vk::raii::DeviceMemory memory = nullptr;
+  vk::raii::Buffer handle = nullptr;
+  bool is_coherent = true;  ///< If it is not, mapped memory must be flushed and invalidated.
 };
 
 struct Pipeline : gpu::Pipeline {
-  Owned<VkPipeline> handle;
+  vk::raii::Pipeline handle = nullptr;
 };
 
-/// Every kernel has the same bindings: the task, the result, and an array of the inputs.
-inline constexpr std::array<VkDescriptorSetLayoutBinding, 3> kBindings{{
-    {0, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT},
-    {1, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT},
-    {2, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SLOTS, VK_SHADER_STAGE_COMPUTE_BIT},
+/// The descriptor set of every shader, as dialect.glsl declares it: the Params, the result, and an
+/// array of the inputs.
+inline constexpr std::array<vk::DescriptorSetLayoutBinding, 3> kBindings{{
+    {0, vk::DescriptorType::eUniformBuffer, 1, vk::ShaderStageFlagBits::eCompute},
+    {1, vk::DescriptorType::eStorageBuffer, 1, vk::ShaderStageFlagBits::eCompute},
+    {2, vk::DescriptorType::eStorageBuffer, NUM_SLOTS, vk::ShaderStageFlagBits::eCompute},
 }};
 
 class Engine : public gpu::Engine {
  public:
+  static std::shared_ptr<Engine> open(const Adapter& adapter);
+
   explicit Engine(Adapter chosen);
   ~Engine() override { release_pipelines(); }
 
-  std::unique_ptr<gpu::Recording> record(std::span<const gpu::Dispatch> dispatches,
-                                         bool timed) override;
+  std::unique_ptr<gpu::CommandList> record(std::span<const gpu::Dispatch> dispatches,
+                                           bool is_timed) override;
 
-  /// One submission. It returns when the device has done it.
-  void execute(std::span<const VkCommandBuffer> commands, VkFence fence);
-
-  VkDevice device() const { return owned_device.get(); }
+  /// Makes one submission, and returns when the device has finished it.
+  void submit_and_wait(std::span<const vk::CommandBuffer> commands, vk::Fence fence);
 
   const Adapter adapter;
-  const Owned<VkDevice> owned_device;
-  const Owned<VkDescriptorSetLayout> set_layout;
-  const Owned<VkPipelineLayout> pipeline_layout;
+  const vk::raii::Device device;
+  const vk::raii::DescriptorSetLayout set_layout;
+  const vk::raii::PipelineLayout pipeline_layout;
 
  private:
-  std::unique_ptr<gpu::Buffer> new_buffer(size_t bytes, gpu::Memory memory) override;
-  std::unique_ptr<gpu::Pipeline> new_pipeline(std::string_view code, std::string& binary) override;
+  std::unique_ptr<gpu::Buffer> create_buffer(size_t bytes, gpu::Memory memory) override;
+  std::unique_ptr<gpu::Pipeline> create_pipeline(std::string_view code,
+                                                 std::string& binary) override;
 
-  VkPhysicalDeviceMemoryProperties memories_{};
-  VkQueue queue_{};
+  void bind_memory(Buffer& buffer, gpu::Memory memory) const;
+  vk::raii::Pipeline compile(std::string_view spirv, const vk::raii::PipelineCache& cache) const;
+
+  vk::PhysicalDeviceMemoryProperties memory_properties_;
+  vk::raii::Queue queue_;
   std::mutex queue_mutex_;
 };
 

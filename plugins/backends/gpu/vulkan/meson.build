@@ -1,17 +1,21 @@
 glslc = find_program('glslc', required: get_option('vulkan'))
-if glslc.found() and meson.get_compiler('cpp').has_header('vulkan/vulkan.h', required: get_option('vulkan'))
-  vulkan_kernels = custom_target(
+if glslc.found() and meson.get_compiler('cpp').has_header(
+  'vulkan/vulkan_raii.hpp',
+  required: get_option('vulkan'),
+)
+  glslc_flags = ['-fshader-stage=compute', '-std=450', '--target-env=vulkan1.1', '-O', '-Werror']
+  vulkan_shaders = custom_target(
     input: 'dialect.glsl',
-    output: 'kernels.cpp',
-    depend_files: gpu_kernel_files,
-    command: gpu_kernel_builder + ['hexrun::vulkan', gpu_kernel_folder, '@INPUT@', glslc] + [
-      '-fshader-stage=compute', '-std=450', '--target-env=vulkan1.1', '-O', '-Werror', '-o', '-',
-    ],
+    output: 'shaders.cpp',
+    depend_files: gpu_shader_files,
+    command: embed_shaders + ['hexrun::vulkan', '@INPUT@', glslc] + glslc_flags + ['-o', '-'],
   )
+  vulkan_sources = files('adapters.cpp', 'api.cpp', 'command_list.cpp', 'engine.cpp', 'plugin.cpp')
   plugins += {
     'backend-vulkan': {
-      'sources': files('adapters.cpp', 'api.cpp', 'engine.cpp', 'plugin.cpp', 'recording.cpp') + [vulkan_kernels],
-      'dependencies': [gpu],
+      'sources': [vulkan_sources, vulkan_shaders],
+      'dependencies': [gpu, boost_dll],
+      'override_options': unity,
     },
   }
 endif

@@ -6,7 +6,7 @@ namespace hexrun::vulkan {
 namespace {
 
 constexpr hxr_backend kBackend =
-    sdk::BackendAdapter<gpu::ApiDevice<Engine, adapters>>::table({"vulkan"});
+    sdk::BackendAdapter<gpu::ApiDevice<Engine, list_adapters>>::table({"vulkan"});
 
 }  // namespace
 }  // namespace hexrun::vulkan

@@ -1,7 +1,11 @@
-// Stands in front of the Vulkan loader, which SPY_LOADER names, and makes the device a poorer one:
-// small dispatches and bindings, and memory that is not coherent. It prints the calls that cost.
-// SPY_FAIL is such as "vkQueueSubmit 3 -4": from its third call on, that function gives that
-// result.
+// A stand-in for the Vulkan loader. It forwards to the real loader, which SPY_LOADER names, and:
+//
+// - makes the device a poorer one, with small grids, small bindings and memory that is not
+// coherent;
+// - prints each expensive call to stderr, as in "spy vkQueueSubmit";
+// - injects failures. With SPY_FAIL="vkQueueSubmit 3 -4", that function returns the VkResult -4
+// from
+//   its third call on.
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
 #include <vulkan/vulkan.h>
@@ -108,14 +112,15 @@ constexpr char kSubmit[] = "vkQueueSubmit";
 constexpr char kCompile[] = "vkCreateComputePipelines";
 constexpr char kDescribe[] = "vkAllocateDescriptorSets";
 
-}  // namespace
+PFN_vkVoidFunction device_function(VkDevice device, const char* name);
 
-extern "C" PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char* name) {
-  static void* const loader = dlopen(std::getenv("SPY_LOADER"), RTLD_NOW);
+/// Remembers the loader's function of this name, and returns the spy's own if it has one.
+PFN_vkVoidFunction intercept(const char* name, PFN_vkVoidFunction of_the_loader) {
   static const std::map<std::string, PFN_vkVoidFunction> own{
       watch<kSubmit>(PFN_vkQueueSubmit()),
       watch<kCompile>(PFN_vkCreateComputePipelines()),
       watch<kDescribe>(PFN_vkAllocateDescriptorSets()),
+      {"vkGetDeviceProcAddr", erased(device_function)},
       {"vkGetPhysicalDeviceProperties", erased(properties)},
       {"vkGetPhysicalDeviceMemoryProperties", erased(memory_properties)},
       {"vkCmdDispatch", erased(dispatch)},
@@ -123,7 +128,19 @@ extern "C" PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const c
       {"vkMapMemory", erased(map)},
       {"vkFlushMappedMemoryRanges", erased(flush)},
       {"vkInvalidateMappedMemoryRanges", erased(invalidate)}};
-  real[name] = reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(loader, "vkGetInstanceProcAddr"))(
-      instance, name);
-  return own.contains(name) ? own.at(name) : real[name];
+  real[name] = of_the_loader;
+  return own.contains(name) ? own.at(name) : of_the_loader;
+}
+
+PFN_vkVoidFunction device_function(VkDevice device, const char* name) {
+  return intercept(name, REAL(vkGetDeviceProcAddr)(device, name));
+}
+
+}  // namespace
+
+extern "C" PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char* name) {
+  static void* const loader = dlopen(std::getenv("SPY_LOADER"), RTLD_NOW);
+  const auto find =
+      reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(loader, "vkGetInstanceProcAddr"));
+  return intercept(name, find(instance, name));
 }

@@ -1,0 +1,34 @@
+// Separable resampling along y and x, which does every mode of resize and of pad:
+//
+//   result[y, x] = sum over the taps i of y and j of x of  weight_i * weight_j * A[index_i, index_j]
+//
+// B holds the taps of each axis as a sparse matrix in CSR form. A table starts with one word for
+// each output position and one more, which say where in B that position's taps begin. A tap is two
+// words: an input index and a float weight. A position with no tap gets the fill value.
+#include "post_ops.glsl"
+
+SHARED_MEMORY(1);
+
+void compute(Bindings io) {
+  if (global_id >= params.num_items) {
+    return;
+  }
+  Index at = index_of(io, global_id);
+  int y_begin = read_word(io, SLOT_B, params.window_y.table_offset + at.y);
+  int y_end = read_word(io, SLOT_B, params.window_y.table_offset + at.y + 1);
+  int x_begin = read_word(io, SLOT_B, params.window_x.table_offset + at.x);
+  int x_end = read_word(io, SLOT_B, params.window_x.table_offset + at.x + 1);
+  BlockedSum sum = empty_sum();
+  Index source = at;
+  for (int y = y_begin; y < y_end; y += 2) {
+    source.y = read_word(io, SLOT_B, y);
+    float y_weight = intBitsToFloat(read_word(io, SLOT_B, y + 1));
+    for (int x = x_begin; x < x_end; x += 2) {
+      source.x = read_word(io, SLOT_B, x);
+      float weight = y_weight * intBitsToFloat(read_word(io, SLOT_B, x + 1));
+      sum = add_term(sum, weight * load(io, SLOT_A, source));
+    }
+  }
+  bool has_no_tap = y_begin == y_end || x_begin == x_end;
+  store_with_post_ops(io, at, has_no_tap ? splat(params.scalar) : total_of(sum));
+}
