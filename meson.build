@@ -76,7 +76,7 @@ endforeach
 
 # Folders add their entries, and `plugins/` builds them all, so that they land in one place.
 plugins = {}
-# Folders add the targets that a user runs or loads, which `meson test` builds first.
+# Folders add the targets that a user runs or loads.
 products = []
 subdir('sdk')
 subdir('core')
@@ -84,6 +84,17 @@ subdir('plugins/proxy')
 subdir('apps/worker')
 subdir('plugins')
 subdir('apps')
+
+# Before Meson 1.7 the default target includes the tests, so `./dev build` builds this one. A target
+# of an optional part that is left out is a disabler, which would disable the whole list.
+enabled_products = []
+foreach product : products
+  if not is_disabler(product)
+    enabled_products += product
+  endif
+endforeach
+alias_target('products', enabled_products)
+
 if not is_wheel
   subdir('sdk/package')
   if get_option('tests').allowed()

@@ -55,7 +55,6 @@ foreach test_folder : test_folders
       name,
       program['sources'],
       dependencies: [test_support] + program.get('dependencies', []),
-      objects: program.get('objects', []),
       override_options: ['optimization=0'] + program.get('override_options', []),
       build_by_default: false,
     )
@@ -64,8 +63,8 @@ foreach test_folder : test_folders
 endforeach
 
 # A target of an optional part that is left out is a disabler, which would disable the whole list.
-fixtures = []
-foreach target : products + test_programs
+fixtures = enabled_products
+foreach target : test_programs
   if not is_disabler(target)
     fixtures += target
   endif
