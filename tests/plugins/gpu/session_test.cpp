@@ -1,3 +1,4 @@
+// Outputs that stay on a GPU between runs, through the public API.
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -13,9 +14,8 @@ using ::testing::HasSubstr;
 class Gpu : public ::testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
-    const Error error = error_from([&] { const Session session = on_gpu(squaring()); });
-    if (error.status() == HXR_ERROR_DEVICE) {
-      GTEST_SKIP() << error.what();
+    if (std::string_view(TESTABLE_GPUS).find(GetParam()) == std::string_view::npos) {
+      GTEST_SKIP() << "the build has no " << GetParam() << " backend, or runs under an emulator";
     }
   }
 
@@ -27,7 +27,7 @@ class Gpu : public ::testing::TestWithParam<const char*> {
     return Session(model.load(), {.devices = GetParam()});
   }
 
-  /// 1, 4 and 9, from a session that is already gone.
+  /// Returns 1, 4 and 9 in device memory, from a session that is already gone.
   static Result kept_squares() {
     const Floats x{1, -2, 3};
     return on_gpu(squaring()).run({{HXR_F32, Shape{3}, x.data()}}, {.keep_on_device = true});

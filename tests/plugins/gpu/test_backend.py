@@ -85,6 +85,22 @@ def test_no_driver_is_an_error(hexrun, gpu, block):
     assert_close(hexrun.outputs(*block, "--device", "auto")[0], AVERAGES)
 
 
+def test_a_missing_loader_matters_only_to_those_who_ask_for_its_device(
+    hexrun, gpu, block, tmp_path
+):
+    """An empty file in the loader's place makes `dlopen` fail, as a missing one does."""
+    loader = {"vulkan": "libvulkan.so.1", "opencl": "libOpenCL.so.1"}[gpu]
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / loader).touch()
+    hexrun.environment["LD_LIBRARY_PATH"] = str(tmp_path / "lib")
+    assert hexrun(*block).stderr == ""
+    (row,) = (row for row in hexrun.json("devices") if row["name"].startswith(gpu))
+    assert not row["available"]
+    assert row["reason"].startswith("no driver is installed: ")
+    assert loader in row["reason"]
+    assert loader in hexrun.fails(5, *block, "--device", gpu)
+
+
 def test_a_tensor_that_no_device_could_hold_is_an_error(hexrun, gpu):
     g = Graph()
     column, row = (g.input(np.ones(shape, np.float32)) for shape in [(2**15, 1), (1, 2**15)])

@@ -1,0 +1,213 @@
+// Where the planner puts tensors, and how it cuts work into dispatches.
+#include "plugins/gpu/partition_fixture.hpp"
+
+namespace hexrun::gpu {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+class GpuPlanner : public PartitionFixture {
+ protected:
+  /// Joins two tensors along their first axis.
+  Value concat(Value a, Value b) {
+    Shape shape = a.type().copy_shape();
+    shape[0] += b.shape()[0];
+    return graph.op("concat", {a, b}, shape, {{"axis", int64_t{0}}}, a.dtype());
+  }
+
+  Value transpose(Value x) {
+    return graph.op("transpose", {x}, {x.shape()[1], x.shape()[0]}, {{"axes", Shape{1, 0}}});
+  }
+
+  Value row_sum(int64_t length) {
+    return graph.op("reduce_sum", {graph.input({length})}, {1},
+                    {{"axes", Shape{0}}, {"keep_dims", int64_t{1}}});
+  }
+
+  /// Returns the Error that planning throws, or one with HXR_OK.
+  Error failure_of(Value output) {
+    try {
+      plan({output});
+    } catch (const Error& error) {
+      return error;
+    }
+    return {HXR_OK, ""};
+  }
+};
+
+TEST_F(GpuPlanner, AThreadTakesAVec4AndAWorkgroupTakes512Elements) {
+  struct Case {
+    int64_t elements;
+    int vec4s;
+    uint32_t workgroups;
+    int is_vectorized;
+  };
+  for (const Case& one : {Case{3, 1, 1, 0}, Case{4, 1, 1, 1}, Case{5, 2, 1, 0},
+                          Case{511, 128, 1, 0}, Case{512, 128, 1, 1}, Case{513, 129, 2, 0}}) {
+    SCOPED_TRACE(one.elements);
+    const Plan made = plan({relu(graph.input({one.elements}))});
+    ASSERT_THAT(shaders_of(made), ElementsAre("elementwise"));
+    EXPECT_THAT(made.dispatches[0].workgroups, ElementsAre(one.workgroups, 1));
+    EXPECT_EQ(params_of(made, 0).num_items, one.vec4s);
+    EXPECT_EQ(params_of(made, 0).result.is_vectorized, one.is_vectorized);
+  }
+}
+
+TEST_F(GpuPlanner, ContiguousAxesAreCoalesced) {
+  const Params params = params_of(plan({relu(graph.input({2, 3, 1, 5, 2, 3, 2}))}), 0);
+  EXPECT_EQ(params.extents.channel, 360);
+  EXPECT_EQ(params.extents.x, 1);
+}
+
+TEST_F(GpuPlanner, AnEmptyTensorIsNeitherCopiedNorDispatched) {
+  const Plan made = plan({relu(graph.input({0, 4}))});
+  EXPECT_THAT(made.dispatches, IsEmpty());
+  EXPECT_THAT(made.inputs, IsEmpty());
+  EXPECT_THAT(made.outputs, IsEmpty());
+}
+
+TEST_F(GpuPlanner, ATransposeCostsACopyOnlyWhenItIsAnOutput) {
+  EXPECT_THAT(plan({transpose(transpose(graph.input({2, 3})))}).dispatches, IsEmpty());
+
+  const Plan made = plan({transpose(graph.input({2, 3}))});
+  ASSERT_THAT(shaders_of(made), ElementsAre("elementwise"));
+  EXPECT_EQ(made.dispatches[0].fused_op, std::nullopt);
+  EXPECT_EQ(params_of(made, 0).inputs[SLOT_A].strides.channel, 3);
+}
+
+TEST_F(GpuPlanner, ThePartsOfNestedConcatenationsAreWrittenInPlace) {
+  const Value first = relu(graph.input({4}));
+  const Value second = relu(graph.input({6}));
+  const Value third = relu(graph.input({8}));
+  const Plan made = plan({concat(concat(first, second), third)});
+  ASSERT_EQ(made.dispatches.size(), 3U);
+  for (size_t i = 0; const int offset : {0, 4, 10}) {
+    EXPECT_EQ(made.dispatches[i].allocations[0], made.outputs.at(0).transfer.allocation);
+    EXPECT_EQ(params_of(made, i++).result.offset, offset);
+  }
+  EXPECT_EQ(params_of(made, 2).result.is_vectorized, 0) << "an offset of 10 is not aligned";
+}
+
+TEST_F(GpuPlanner, WithoutFusionAConcatenationCopiesItsParts) {
+  options.fuse = false;
+  EXPECT_EQ(plan({concat(relu(graph.input({4})), relu(graph.input({4})))}).dispatches.size(), 4U);
+}
+
+TEST_F(GpuPlanner, IntegersHaveTheirOwnCopy) {
+  const Plan made = plan({concat(graph.input({3}, HXR_I64), graph.input({2}, HXR_I64))});
+  EXPECT_THAT(shaders_of(made), ElementsAre("copy_integers", "copy_integers"));
+  EXPECT_EQ(made.outputs.at(0).transfer.bytes, 5 * sizeof(int64_t));
+}
+
+TEST_F(GpuPlanner, TheArenaReusesDeadTensorsAndKeepsLiveOnesApart) {
+  constexpr size_t kTensorBytes = 1 << 16;
+  options.fuse = false;
+  const Value kept = graph.input({kTensorBytes / sizeof(float)});
+  Value x = kept;
+  for (int i = 0; i < 10; ++i) {
+    x = relu(x);
+  }
+  const Plan made = plan({add(x, kept)});
+  EXPECT_LT(made.arena_bytes, 4 * kTensorBytes) << "three tensors and the Params live at once";
+
+  // Every dispatch must leave alone what it reads, the input that the last one reads, and the
+  // Params.
+  for (const PlannedDispatch& dispatch : made.dispatches) {
+    const Allocation& written = made.allocations[*dispatch.allocations[0]];
+    EXPECT_EQ(written.offset % kAlignment, 0U);
+    EXPECT_LE(written.offset + written.bytes, made.arena_bytes);
+    for (const size_t live :
+         {*dispatch.allocations[1], made.inputs.at(0).transfer.allocation, made.params}) {
+      const Allocation& other = made.allocations[live];
+      EXPECT_TRUE(written.offset + written.bytes <= other.offset ||
+                  other.offset + other.bytes <= written.offset);
+    }
+  }
+}
+
+TEST_F(GpuPlanner, UnderFp16OnlyInnerTensorsAreFp16) {
+  options.fuse = false;
+  options.fp16 = true;
+  const Plan made = plan({relu(relu(graph.input({8})))});
+  EXPECT_EQ(params_of(made, 0).inputs[SLOT_A].storage, STORAGE_F32);
+  EXPECT_EQ(params_of(made, 0).result.storage, STORAGE_F16);
+  EXPECT_EQ(params_of(made, 1).result.storage, STORAGE_F32);
+}
+
+TEST_F(GpuPlanner, AGridThatIsTooWideGetsMoreRows) {
+  options.limits.max_workgroups = {10, 2};
+  const auto grid = [&](int64_t workgroups) {
+    return plan({relu(graph.input({workgroups * 512}))}).dispatches.at(0).workgroups;
+  };
+  EXPECT_THAT(grid(9), ElementsAre(9, 1));
+  EXPECT_THAT(grid(10), ElementsAre(10, 1));
+  EXPECT_THAT(grid(11), ElementsAre(6, 2));
+  EXPECT_THAT(grid(20), ElementsAre(10, 2));
+
+  const Error error = failure_of(relu(graph.input({21 * 512})));
+  EXPECT_EQ(error.status(), HXR_ERROR_DEVICE);
+  EXPECT_THAT(error.what(), HasSubstr("needs 3 rows of workgroups, but this device allows 2"));
+}
+
+TEST_F(GpuPlanner, LongWorkIsCutIntoDispatchesThatCoverItOnce) {
+  constexpr int kWorkgroups = 20000;
+  options.limits.resident_workgroups = 1;
+  const Plan made = plan({relu(graph.input({int64_t{kWorkgroups} * 512}))});
+  ASSERT_GT(made.dispatches.size(), 2U);
+  int next = 0;
+  for (size_t i = 0; i < made.dispatches.size(); ++i) {
+    EXPECT_EQ(params_of(made, i).first_workgroup, next);
+    next += static_cast<int>(made.dispatches[i].workgroups[0] * made.dispatches[i].workgroups[1]);
+  }
+  EXPECT_EQ(next, kWorkgroups);
+  EXPECT_FALSE(made.dispatches[0].follows_cancellation_point);
+  EXPECT_TRUE(std::ranges::any_of(made.dispatches, &PlannedDispatch::follows_cancellation_point));
+}
+
+TEST_F(GpuPlanner, ATensorMayFillABindingButNotExceedIt) {
+  options.limits.max_binding_bytes = 4096;
+  EXPECT_EQ(failure_of(relu(graph.input({1023}))).status(), HXR_OK);
+  EXPECT_EQ(failure_of(relu(graph.input({1024}))).status(), HXR_OK);
+  const Error error = failure_of(relu(graph.input({1025})));
+  EXPECT_EQ(error.status(), HXR_ERROR_MEMORY);
+  EXPECT_THAT(error.what(), HasSubstr("binds at most 4096"));
+  EXPECT_EQ(error.fields().node, "relu");
+}
+
+TEST_F(GpuPlanner, ARowOver2048IsReducedInChunks) {
+  const auto row_lengths = [&](int64_t length) {
+    const Plan made = plan({row_sum(length)});
+    std::vector<int> lengths;
+    for (size_t i = 0; i < made.dispatches.size(); ++i) {
+      lengths.push_back(params_of(made, i).extents.outer);
+    }
+    return lengths;
+  };
+  EXPECT_THAT(row_lengths(2047), ElementsAre(2047));
+  EXPECT_THAT(row_lengths(2048), ElementsAre(2048));
+  EXPECT_THAT(row_lengths(2049), ElementsAre(2048, 1, 2));
+  EXPECT_THAT(row_lengths(3 * 2048), ElementsAre(2048, 3));
+}
+
+TEST_F(GpuPlanner, EachLaneOfAReductionGetsAtLeastFourElements) {
+  const auto lanes = [&](int64_t length) { return params_of(plan({row_sum(length)}), 0).lanes; };
+  EXPECT_EQ(lanes(7), 1);
+  EXPECT_EQ(lanes(8), 2);
+  EXPECT_EQ(lanes(511), 64);
+  EXPECT_EQ(lanes(512), WORKGROUP_SIZE);
+  EXPECT_EQ(lanes(2048), WORKGROUP_SIZE);
+}
+
+TEST_F(GpuPlanner, ALoopThatTheDriverWouldCutShortIsAnError) {
+  options.limits.max_loop_iterations = 60000;
+  const auto softmax = [&](int64_t length) {
+    return graph.map("softmax", {graph.input({length})}, {{"axis", int64_t{0}}});
+  };
+  EXPECT_EQ(failure_of(softmax(1'000'000)).status(), HXR_OK);
+  EXPECT_THAT(failure_of(softmax(2'000'000)).what(), HasSubstr("loop iterations in one thread"));
+}
+
+}  // namespace
+}  // namespace hexrun::gpu
