@@ -48,8 +48,8 @@ Values add_branch(const NodeProto& node, Builder builder, sdk::NodeSpec spec,
   return builder.node(spec);
 }
 
-/// What a loop collects if it never runs, where the host cannot infer it. Extents that the file
-/// leaves open are 0.
+/// Returns the empty scan output of a loop that never runs, for when the host cannot infer one.
+/// Dimensions that the file leaves open are 0.
 Value nothing_of(Builder builder, const ValueInfoProto& declared) {
   Shape shape = declared.shape.value_or(Shape());
   std::ranges::replace(shape, HXR_UNKNOWN, 0);
@@ -132,11 +132,12 @@ struct NodeWriter {
   const char* name;
 };
 
-/// Gives the next states and then what is collected, from the index and the states.
+/// Builds one iteration from the index and the states, and returns the next states followed by the
+/// scan outputs.
 using LoopStep = std::function<Values(const NodeWriter&, Value index, const Values& states)>;
 
-/// Returns the last states, and then what was collected, for which `nothing` stands if `count` is
-/// 0.
+/// Adds a loop of `count` iterations, and returns the last states followed by the scan outputs.
+/// `nothing` holds the scan outputs for a count of 0.
 Values repeat(const NodeWriter& out, Value count, const Values& states, const Values& nothing,
               const LoopStep& step) {
   const auto fill = [&](Builder body) {

@@ -6,7 +6,7 @@
 namespace hexrun::onnx {
 namespace {
 
-/// By how much writing out its functions may enlarge a model.
+/// Inlining its functions may enlarge a model by at most this many bytes.
 constexpr size_t kMostGrowth = size_t{64} << 20;
 
 }  // namespace

@@ -31,7 +31,7 @@ class Frame {
   std::string name_of(Name tensor) const;
 
  private:
-  /// What all the model's calls have come to.
+  /// The totals of all the calls that have been inlined so far.
   struct Inlined {
     size_t nodes;
     size_t bytes;

@@ -5,7 +5,8 @@
 namespace hexrun::onnx {
 namespace {
 
-/// In row-major order. ONNX asks for int64, and ONNX Runtime's converter writes narrower types too.
+/// Returns the flat, row-major offset of each value. ONNX asks for int64 indices, but ONNX
+/// Runtime's converter writes narrower types too.
 Shape places_of(const TensorView& indices, int64_t count, const Shape& dims) {
   const bool has_coordinates = indices.rank == 2;
   const Shape extents = has_coordinates ? dims : Shape{count_elements(dims)};

@@ -123,7 +123,7 @@ void Scope::add_select(const Operator& op, const std::string& name) {
   add_control(spec, {op.argument(op.outputs, "Out")});
 }
 
-/// Paddle-Lite's part for an accelerator, which is now for any device.
+/// Inlines a `subgraph`, which Paddle-Lite made for one accelerator, so that any device can run it.
 void Scope::add_inline(const Operator& op) {
   Scope part(program_, nesting_, body_of(op), builder_, this);
   part.add_operators();

@@ -22,8 +22,9 @@ std::set<std::string> Nesting::visit(const Program& program, size_t block, size_
     Owner owner{{visited_.size(), 0}};
     for (const char* attribute : {"sub_block", "else_block"}) {
       if (const std::optional<int64_t> body = op.integer(attribute)) {
-        require(*body > 0 && *body < std::ssize(program.blocks), "the ", attribute, " ", *body,
-                " of a '", op.type, "' operator is no block of the program");
+        require(*body > 0 && *body < std::ssize(program.blocks), "attribute '", attribute,
+                "' of a '", op.type, "' operator must be a block from 1 to ",
+                program.blocks.size() - 1, ", but is ", *body);
         owner.writes.merge(visit(program, *body, depth + 1));
       }
     }

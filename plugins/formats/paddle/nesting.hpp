@@ -19,7 +19,8 @@ class Nesting {
   bool is_read_outside(const std::string& name, const Operator& op) const;
 
  private:
-  /// Of places in the order of the visits. The blocks within an operator are neighbours there.
+  /// A range of positions in the order in which the blocks are visited. The blocks within one
+  /// operator are contiguous in that order.
   struct Range {
     size_t first;
     size_t last;

@@ -108,7 +108,7 @@ T power(T base, T exponent) {
   return convert<T>(std::pow(static_cast<double>(base), static_cast<double>(exponent)));
 }
 
-/// A count that is negative or too large shifts all the bits out.
+/// A shift by a negative count, or by the type's width or more, shifts all the bits out.
 template <bool Left, class T>
 T shift(T bits, T count) {
   const bool is_short = static_cast<uint64_t>(count) < 8 * sizeof(T);

@@ -24,8 +24,9 @@ Types infer_bit_cast(Node node, Inputs inputs) {
   return types;
 }
 
-void run_bit_cast(Node /*node*/, Call call) {
-  Pacer().copy(call.input(0).data, call.output().bytes(), call.output().data);
+void run_bit_cast(Node node, Call call) {
+  const Cast op(node);
+  Pacer().copy(call.input(op.x()).data, call.output().bytes(), call.output().data);
 }
 
 std::span<uint16_t> bits_of(const TensorView& tensor) {

@@ -8,8 +8,9 @@
 
 namespace hexrun::base {
 
-/// A number in a type whose sums and products wrap, where those of a signed or a promoted integer
-/// would be undefined. Cast the result back.
+/// Converts an integer to uint64, whose sums and products wrap, where those of a signed or a
+/// promoted integer would be undefined. A float is returned as it is. The caller casts the result
+/// back.
 template <class T>
 auto wrapping(T value) {
   return static_cast<std::conditional_t<std::is_integral_v<T>, uint64_t, T>>(value);

@@ -65,7 +65,7 @@ void run_expand(Node node, Call call) {
                call.output());
 }
 
-/// A part that adds nothing along the axis is passed over, whatever its other extents.
+/// A part that is empty along the axis is skipped, whatever its other dimensions are.
 Types infer_concat(Node node, Inputs inputs) {
   const size_t axis = axis_of(node, inputs[0].rank);
   // What was inferred at load must stay true, even if it came from a part that is now empty.
@@ -191,7 +191,8 @@ Types infer_update_slice(Node node, Inputs inputs) {
   return {inputs[op.x()]};
 }
 
-/// The bounds do not decide its shape, so a loop that fills a tensor needs only one instance.
+/// The bounds do not decide the output's shape, so a loop that fills a tensor needs only one
+/// instance.
 void run_update_slice(Node node, Call call) {
   const Slice op(node);
   const TensorView update = call.input(op.update());

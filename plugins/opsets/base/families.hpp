@@ -62,7 +62,6 @@ Ops normalization_ops();
 Ops scatter_reduce_ops();
 Ops tile_flip_triangle_ops();
 
-// What the composites share with the `matmul` and the `conv` that they lower to.
 /// The types of the real numbers that a convolution or a matmul multiplies. For a quantised one,
 /// these are the types that `dequantize` would give.
 struct RealOperands {
@@ -71,6 +70,8 @@ struct RealOperands {
 };
 
 RealOperands real_operands(const Linear& op, Inputs inputs);
+
+// What the composites share with the `matmul` and the `conv` that they lower to.
 Type matmul_type(const TensorView& a, const TensorView& b);
 Types infer_matmul(Node node, Inputs inputs);
 Cost matmul_cost(Node node, Inputs inputs, const TensorView& output);

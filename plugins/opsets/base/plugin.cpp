@@ -1,4 +1,7 @@
 // The `base` op set: the one vocabulary that frontends lower to and backends implement.
+//
+// A family whose kernels compute on elements is wrapped in `with_fp16`. One that only moves them,
+// or that has only composites, needs no wrapper.
 #include "fp16.hpp"
 
 const hxr_plugin* hexrun_plugin(const hxr_host* host) {

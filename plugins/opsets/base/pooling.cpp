@@ -18,9 +18,10 @@ Window pooling_window(Node node, Inputs inputs) {
   return padded_window(op, sizes, inputs, op.pads());
 }
 
-/// With `keep_partial`, the quotient is rounded toward zero or up, and no window is left out, even
-/// one that is larger than the padded input or that starts beyond it. An input that is one stride
-/// too short for any window gives an empty result.
+/// Returns the output size along one axis. With `keep_partial`, the quotient is rounded toward
+/// zero, or up in `ceil_mode`, and no window is dropped, even one that is larger than the padded
+/// input or that starts beyond it. An input that is one stride too short for any window gives an
+/// empty result.
 int64_t count_positions(const Pool& op, const WindowAxis& window, int64_t extent) {
   if (!all_known(Shape{extent, window.before, window.after})) {
     return HXR_UNKNOWN;
@@ -54,7 +55,8 @@ Cost pool_cost(Node node, Inputs inputs, const TensorView& output) {
   return {0, named_cost(node, inputs, output).remark + window_remark(pooling_window(node, inputs))};
 }
 
-/// Combines each window's cells, starting from `initial`. Its output is `finish(result, position)`.
+/// Folds each window's elements with `combine`, starting from `initial`, and writes `finish(result,
+/// position)`.
 template <class T, class Combine, class Finish>
 void pool(Node node, Call call, T initial, const Combine& combine, const Finish& finish) {
   const Pool op(node);
@@ -78,7 +80,7 @@ void pool(Node node, Call call, T initial, const Combine& combine, const Finish&
   }
 }
 
-/// A NaN is passed over, as padding is.
+/// The maximum skips NaN, as it skips padding.
 void run_max_pool(Node node, Call call) {
   dispatch<Kind::kNumber>(call.output().dtype, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;

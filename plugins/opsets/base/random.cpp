@@ -14,7 +14,8 @@ Types infer_random(Node node, Inputs inputs) {
 }
 
 /// With a seed, every run gives the same numbers, on every machine. Each iteration of a loop has
-/// its own stream, unless it `repeats`; the odd multiplier keeps those of neighbouring seeds apart.
+/// its own stream, unless `repeats` is set. The odd multiplier keeps the streams of neighbouring
+/// seeds apart.
 void run_random(Node node, Call call) {
   const Random op(node);
   constexpr int kDigits = 24;

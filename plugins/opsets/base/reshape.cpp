@@ -5,7 +5,8 @@
 namespace hexrun::base {
 namespace {
 
-/// The extent for a target's -1. Axes that a 0 copies cancel out, so they need not be known.
+/// Returns the dimension that a target's -1 stands for, or -1 if none fits. Axes that a 0 copies
+/// cancel out, so they need not be known.
 int64_t remaining_extent(Shape source, Shape shape, const std::vector<size_t>& copied) {
   for (const size_t axis : copied) {
     if (!is_known(source[axis])) {

@@ -16,7 +16,7 @@
 namespace hexrun::base {
 namespace {
 
-/// A box that would take more samples than this in one bin, along one axis, is no real box.
+/// This limits the samples in one bin along one axis. A real box never needs more.
 constexpr float kMaxSamples = 4096;
 
 struct BilinearTap {
@@ -61,7 +61,8 @@ struct RoiTaps {
   float samples;  ///< In each bin. One that lies outside the map is 0, and has no taps.
 };
 
-/// With `largest`, the result is the largest weighted cell, as ONNX has it.
+/// Pools one channel of one box. With `Largest`, a bin's result is its largest weighted input, as
+/// ONNX defines it.
 template <bool Largest, class T>
 void pool_plane(const T* plane, int64_t width, const RoiTaps& rows, const RoiTaps& columns,
                 T* out) {

@@ -32,7 +32,8 @@ T combine(Reduction reduction, T old, T update) {
   }
 }
 
-/// The updates are runs of `length` elements, and `starts` says where each goes. They go in order.
+/// Applies the updates in order. They are runs of `length` elements, and `starts` has the offset at
+/// which each run goes.
 void scatter(Node node, Call call, Dims starts, int64_t length) {
   const Scatter op(node);
   const Reduction reduction = reduction_of(node);

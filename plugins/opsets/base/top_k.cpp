@@ -92,7 +92,6 @@ void run_top_k(Node node, Call call) {
   dispatch<Kind::kNumber>(call.input(op.x()).dtype, [&]<class T>(T) {
     const auto x = call.input(op.x()).elements<const T>();
     const auto values = call.output().elements<T>();
-
     for (int64_t line = 0; line < to.count; ++line) {
       const T* first = &x[from.at(line, 0)];
       const auto precedes = [=, step = from.step](int64_t i, int64_t j) {

@@ -19,7 +19,8 @@ struct Interval {
 
 constexpr Interval kUnit{0, 1};
 
-/// Probabilities come from the last few operators, so the search looks at no more than these.
+/// Probabilities come from a model's last few operators, so the search is bounded in size and
+/// depth.
 constexpr int kMaxVisits = 4096;
 constexpr int kMaxDepth = 32;
 constexpr int64_t kLargestConstant = 1 << 18;
@@ -46,7 +47,8 @@ Interval constant_bounds(Value value) {
   return {low, high};
 }
 
-/// Whether `value` is made from `source` by a few steps, with these among them, the last first.
+/// Whether `value` is computed from `source` by at most `most_steps` nodes, among which are
+/// operators whose names start with `steps`, listed from the last to the first.
 bool comes_from(Value value, Value source, std::span<const std::string_view> steps,
                 int most_steps = 8) {
   if (steps.empty() && value == source) {
@@ -62,7 +64,8 @@ bool comes_from(Value value, Value source, std::span<const std::string_view> ste
   });
 }
 
-/// Whether each element of its first output is one of its first input's, or lies between two.
+/// Whether each element of the node's first output is an element of its first input, or lies
+/// between two of them.
 bool selects(Node node) {
   using enum OpKind;
   return node.get()->definition->moved_inputs == input_mask(0) ||
@@ -86,7 +89,7 @@ Interval of_sum(Node node, const Bounds& of) {
   return {a.low + b.low, are_probabilities ? std::min(a.high + b.high, 1.0) : a.high + b.high};
 }
 
-/// The sum or the product of many.
+/// Bounds a sum or a product along axes.
 Interval of_total(Node node, const Bounds& of) {
   const Interval x = of(first_input(node));
   if (x.low < 0) {
@@ -113,7 +116,7 @@ Interval of_difference(Node node, const Bounds& of) {
   return {a.low - b.high, a.high - b.low};
 }
 
-/// A factor of 0 bounds a product, but makes no probability of the other.
+/// A factor of 0 does bound a product, but that does not make the other factor a probability.
 Interval of_product(Node node, const Bounds& of) {
   const Binary op(node);
   const Interval bounds = interval_product(of(op.a()), of(op.b()));
@@ -186,7 +189,7 @@ Interval of_any(Node node, const Bounds& of) {
   return all;
 }
 
-/// Quantising and dequantising only rounds a value, whatever moves its bytes in between.
+/// A QDQ pair only rounds a value, even if its integers are moved or pooled in between.
 Interval of_dequantized(Node node, const Bounds& of) {
   const Quantize op(node);
   Node maker = op.x().producer();

@@ -57,13 +57,14 @@ class WindowTaps {
   Pacer pacer_;
 };
 
-/// The axes after the batch and the channels. Throws if there are none.
+/// Returns the dimensions after the batch and the channels. Throws if there are none.
 Dims spatial_axes(const TensorView& tensor);
 
 /// Returns the window of a convolution or a pooling, with the pads that its operand holds.
 Window padded_window(Node node, Dims sizes, Inputs inputs, const sdk::Operand& pads_operand);
 
-/// Such as "3x3p1s2": one number where all the axes agree.
+/// Describes a window for the profile, as in "3x3p1s2". One number stands for all the axes where
+/// they agree.
 std::string window_remark(const Window& window);
 std::string per_axis_remark(const Window& window, int64_t WindowAxis::*field);
 

@@ -7,7 +7,7 @@
 namespace hexrun::onnx {
 namespace {
 
-/// The function of the first input, times the second.
+/// Defines a gated linear unit: the function of the first input, times the second.
 Op gated(const char* name, int32_t since, const char* attributes, Formula function) {
   const auto lower = [=](Node node, Builder builder) {
     require(may_match(node.input(0).shape(), node.input(1).shape()),

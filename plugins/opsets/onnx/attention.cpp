@@ -16,7 +16,8 @@ namespace {
 
 enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths };
 
-/// Every tensor is [batch, heads, sequence, width] in here.
+/// Lowers one Attention node. Inside this class, every tensor is [batch, heads, sequence, head
+/// size].
 class Attention {
  public:
   Attention(Node node, Builder builder)
@@ -110,8 +111,8 @@ class Attention {
     return sum;
   }
 
-  /// The output, and the inner tensor that the mode names if it is wanted. A query that sees no key
-  /// gives zeros.
+  /// Returns the output and, if the model wants it, the intermediate tensor that
+  /// `qk_matmul_output_mode` names. A query that sees no key gives zeros.
   std::pair<Term, Value> attend() const {
     const Term keys = for_each_query_head(keys_).transposed({0, 1, 3, 2});
     const Term values = for_each_query_head(values_).as(queries_.dtype());
@@ -145,7 +146,7 @@ class Attention {
     return {stages[3].with("matmul", values), stages[mode]};
   }
 
-  /// With the factor that is still to be applied.
+  /// Returns the queries, and the scale that must still be applied to their scores.
   std::pair<Term, double> scaled_queries() const {
     const int64_t width = queries_.shape()[3];
     if (node_.has("scale") || is_known(width)) {

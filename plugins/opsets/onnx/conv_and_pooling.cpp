@@ -65,7 +65,7 @@ struct WindowAttributes {
     return false;
   }
 
-  /// With more at the ends, where the first window hangs over.
+  /// Returns the pads, enlarged at the ends where the first window overhangs.
   Value covering_pads(Builder builder, Value x) const {
     const Value given = pads_for(builder, x);
     return may_overhang(x)
@@ -91,7 +91,7 @@ WindowAttributes convolution_geometry(Node node, Dims weights) {
   return {node, declared};
 }
 
-/// What `same_pads` gives, for weights whose sizes are not known at load.
+/// Computes what `same_pads` would give, for weights whose kernel size is not known at load.
 Value same_pads_for(const WindowAttributes& geometry, const Term& x, const Term& weights) {
   require(x.rank() == weights.rank(), "the input ", x.shape(), " and the weights ", weights.shape(),
           " must have the same rank");
@@ -107,8 +107,8 @@ Values lower_conv(Node node, Builder builder) {
   return {convolve(node, builder, node.input(0), node.input(1), node.input(2))};
 }
 
-/// For an output of a given size: all that must be cropped from each axis, split between its ends.
-/// An output that is larger than the full one grows at its end.
+/// Returns the pads that crop a transposed convolution to a given output size, split between the
+/// ends of each axis. An output that is larger than the uncropped one grows at its end.
 Value cropping_pads(Node node, Builder builder, const WindowAttributes& geometry,
                     Value output_padding) {
   const auto op = [&](const char* name, Value a, Value b) { return builder.op(name, {a, b}); };
@@ -136,7 +136,8 @@ Value cropping_pads(Node node, Builder builder, const WindowAttributes& geometry
   return builder.op("concat", {before, op("sub", total, before)}, {{"axis", 0}});
 }
 
-/// `base` has no output padding: it is a trailing pad that crops less, or less than nothing.
+/// `base` has no output padding, so it is subtracted from the trailing pads, which may become
+/// negative.
 Values lower_conv_transpose(Node node, Builder builder) {
   const WindowAttributes geometry = convolution_geometry(node, node.input(1).shape());
   const size_t rank = geometry.window.size();
@@ -172,7 +173,7 @@ Term pool(Node node, Builder builder, Value x, const char* target, sdk::Attribut
   return Term(builder, x).with(target, pads, geometry.attributes(attributes));
 }
 
-/// Renumbers the cells of each channel, so that the first spatial axis is the fastest.
+/// Converts flat indices to column-major order within each channel, for `storage_order`.
 Term in_column_order(const Term& indices, const Term& x) {
   Term rest = indices;
   Term renumbered = indices.number(0);
@@ -206,7 +207,8 @@ double power_of(Node node) {
   return static_cast<double>(node.integer("p", 2));
 }
 
-/// An average does not count the cells that `ceil_mode` adds, so here they are zeros like the pads.
+/// Sums each window, as an average times the kernel's size. An average does not count what
+/// `ceil_mode` adds, so the input is padded with zeros for that too.
 Term window_sums(Node node, Builder builder, const Term& x) {
   const Dims sizes = node.ints("kernel_shape");
   const int64_t rank = std::ssize(sizes);
@@ -229,7 +231,7 @@ Term window_sums(Node node, Builder builder, const Term& x) {
                      {{"axes", range_of_axes(2, x.rank())}})};
 }
 
-/// In doubles, since a power of a float can overflow where the norm does not.
+/// This computes in f64, because a power of an f32 can overflow where the norm does not.
 Values lower_lp_pool(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Term powers = x.as(HXR_F64).apply("abs").with("pow", power_of(node));

@@ -4,7 +4,7 @@
 namespace hexrun::onnx {
 namespace {
 
-/// The node in another version, with those of its attributes that this one still has.
+/// Adds the node again in a later version, with all its attributes but those in `dropped`.
 Values upgraded(Node node, Builder builder, int32_t version, Values inputs,
                 sdk::Attributes attributes = {}, std::string_view dropped = "") {
   for (const hxr_attribute* attribute : node.attributes()) {
@@ -27,8 +27,8 @@ Values upgraded(Node node, Builder builder, int32_t version, Values inputs,
                        kDomain, version});
 }
 
-/// A version whose only difference is attributes that change no result. The later version checks
-/// the others.
+/// Defines an old version that differs only by `hints`, attributes that change no result. The later
+/// version checks the other attributes.
 Op with_hints(const char* name, sdk::Arity inputs, const char* hints = "", sdk::Arity outputs = 1) {
   return {.name = name,
           .inputs = inputs,
@@ -39,7 +39,8 @@ Op with_hints(const char* name, sdk::Arity inputs, const char* hints = "", sdk::
           }};
 }
 
-/// The second operand's axes lie from `axis` of the first.
+/// Aligns the second operand's first axis with `axis` of the first operand, as broadcasting did
+/// before opset 7.
 Term aligned(Node node, Builder builder, int64_t axis) {
   const Term second(builder, node.input(1));
   if (second.type().size() == 1) {

@@ -9,7 +9,7 @@
 namespace hexrun::onnx {
 namespace {
 
-/// An operator that `base` has under another name.
+/// Defines an operator that `base` has under another name.
 Op renamed(const char* name, int32_t since, uint32_t inputs, const char* target) {
   return {.name = name, .since = since, .inputs = inputs, .lower = [=](Node node, Builder builder) {
             return Values{builder.op(target, node.inputs())};

@@ -110,12 +110,13 @@ Term fourier(Builder builder, const Term& x, const Term& bins, bool is_inverse) 
       .reshaped({x.extents(0, last - 1), bins, x.count(2)});
 }
 
-/// Pads with zeros, or cuts.
+/// Gives an axis the length, by padding it with zeros or by truncating it.
 Term with_length(const Term& x, int64_t axis, const Term& length) {
   return x.padded(axis, x.count(0), length - x.extent(axis));
 }
 
-/// The other half of a real signal's spectrum mirrors the first, so that counts twice.
+/// The inverse of a one-sided spectrum. The missing half mirrors the given one, so every bin but
+/// the first and the Nyquist bin counts twice.
 Term inverse_of_half(Builder builder, const Term& half, const Term& length) {
   const int64_t axis = half.rank() - 2;
   const Term doubled = length.apply("iota") * 2;
@@ -169,7 +170,7 @@ Values lower_stft(Node node, Builder builder) {
 
 hxr_dtype output_type(Node node) { return from_onnx_dtype(node.integer("output_datatype", 1)); }
 
-/// A sum of cosines, with the given weights from the constant one up.
+/// Defines a generalised cosine window, w[n] = Σ weights[k] × cos(2π kn / period).
 Op cosine_window(const char* name, int32_t since, const char* attributes,
                  std::vector<double> (*weights)(Node)) {
   const auto lower = [=](Node node, Builder builder) {
@@ -186,7 +187,8 @@ Op cosine_window(const char* name, int32_t since, const char* attributes,
   return {.name = name, .since = since, .attributes = attributes, .lower = lower};
 }
 
-/// Triangles whose corners lie on whole bins, evenly apart in mels.
+/// Builds a mel filter bank: triangles whose corners are evenly spaced in mels, and rounded down to
+/// whole bins.
 Values lower_mel_weights(Node node, Builder builder) {
   const auto real = [&](size_t index) {
     return Term(builder, node.input(index)).as_scalar().as(HXR_F64);

@@ -16,7 +16,7 @@ Values lower_grid_sample(Node node, Builder builder) {
                   {"align_corners", node.flag("align_corners")}})};
 }
 
-/// The length of the image's shape decides the grid's rank.
+/// The length of the input `size` decides the grid's rank, so the lowering waits until it is known.
 bool hides_rank(Node node, size_t input) { return input == 1 && !node.input(1).type().has_shape(); }
 
 Values lower_affine_grid(Node node, Builder builder) {

@@ -26,7 +26,7 @@ Values lower_non_zero(Node node, Builder builder) {
   return {builder.op("non_zero", node.inputs())};
 }
 
-/// A condition that is longer than its axis is cut.
+/// A condition that is longer than the axis is truncated.
 Values lower_compress(Node node, Builder builder) {
   const Term given(builder, node.input(0));
   require(node.input(1).rank() == 1, "the condition must have rank 1, but is ",

@@ -47,7 +47,7 @@ Term global_mean(Node /*node*/, Builder /*builder*/, const Term& x) {
   return x.reduced("reduce_mean", range_of_axes(2, x.rank()));
 }
 
-/// The result's parameters come first, and then each part with its own.
+/// The inputs are the result's scale and zero point, and then each part with its own.
 Values lower_qlinear_concat(Node node, Builder builder) {
   require(node.num_inputs() >= 5 && node.num_inputs() % 3 == 2,
           "the inputs must be a scale and a zero point, and then a tensor, a scale and a zero "
@@ -69,7 +69,7 @@ Values lower_qlinear_where(Node node, Builder builder) {
   return {quantized.stored(chosen, 7, node.input(1).dtype())};
 }
 
-/// With no scale for it, the result stays real.
+/// If the node has no output scale, the result stays real.
 Values lower_qgemm(Node node, Builder builder) {
   const QuantizedNode quantized(node, builder);
   Term result = gemm_product(node, builder, quantized.real(0),

@@ -38,8 +38,8 @@ bool is_training(Node node) {
                                         std::any_of(outputs.begin() + 1, outputs.end(), is_named));
 }
 
-/// By the batch's own statistics. The other outputs are the running mean and variance, moved toward
-/// those, and then the batch's mean and its inverse deviation.
+/// Normalises by the batch's own statistics. The other outputs are the updated running mean and
+/// variance, and then the batch's mean and inverse standard deviation.
 Values train_batch_norm(Node node, Builder builder, const Term& x,
                         const base::BatchNormParameters& given) {
   Shape axes = range_of_axes(0, x.rank());
@@ -107,7 +107,7 @@ Values lower_layer_norm(Node node, Builder builder) {
   return {y, own.mean.as(HXR_F32), own.inverse_deviation(node).as(HXR_F32)};
 }
 
-/// ONNX Runtime's form of it also gives the inverse of the root mean square.
+/// ONNX Runtime's SimplifiedLayerNormalization also gives the inverse of the root mean square.
 Values lower_rms_norm(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const int64_t axis = axis_of(node, -1);
@@ -121,7 +121,7 @@ Values lower_rms_norm(Node node, Builder builder) {
   return {y, wide.number(1) / (energy + node.real("epsilon", 1e-5F)).apply("sqrt")};
 }
 
-/// With the node's scale and bias, which lie along axis 1.
+/// Applies the node's scale and bias, which lie along axis 1.
 Term per_channel(Node node, Builder builder, const Term& x) {
   const auto spread = [&](size_t index) {
     require(node.input(index).rank() == 1, "the scale and the bias must have rank 1, but one is ",
@@ -161,7 +161,7 @@ Values lower_lrn(Node node, Builder builder) {
                   .with("pow", node.real("beta", 0.75))};
 }
 
-/// Its epsilon is added to the deviation, and not to the variance.
+/// This operator adds its epsilon to the standard deviation, and not to the variance.
 Values lower_mean_variance_norm(Node node, Builder builder) {
   const hxr_dtype dtype = node.input(0).dtype();
   const Term x = Term(builder, node.input(0)).as(size_of(dtype) == 2 ? HXR_F32 : dtype);

@@ -19,35 +19,35 @@ using base::slice;
 using base::Term;
 using std::string_view_literals::operator""sv;
 
-/// The elements of an operand that holds indices or sizes. Throws if they are floats.
+/// Returns the elements of an operand that holds indices or sizes. Throws if they are floats.
 Shape integers_of(const TensorView& operand, std::string_view what);
 
-/// The same, for a constant with an entry for each of some axes.
+/// Works like `integers_of`, for a constant that has at most one entry for each axis.
 Shape per_axis(Value constant, std::string_view what);
 
-/// The axes, which ONNX's older versions give as an attribute and its newer ones as input `index`.
-/// That input must be among the row's `constant_inputs`.
+/// Returns the axes, which ONNX's older versions give as an attribute and its newer ones as input
+/// `index`. That input must be among the row's `constant_inputs`.
 std::optional<Shape> given_axes(Node node, size_t index);
 
-/// Counted from 0, and each once, however often it is listed.
+/// Returns the axes counted from 0, without repeats.
 Shape distinct_axes(const Shape& axes, int64_t rank);
 
 /// Returns the attribute `axis` as an axis of the first input, counted from 0.
 int64_t axis_of(Node node, int64_t fallback);
 
-/// A text attribute, which must be one of `names`. The first is its default.
+/// Returns a string attribute, which must be one of `names`. The first name is the default.
 std::string_view choice_of(Node node, std::string_view attribute,
                            std::initializer_list<std::string_view> names);
 
 using Formula = Term (*)(Node, const Term&);
 
-/// The row of an operator that is a function of its one input.
+/// Defines an operator that is a function of its one input.
 Op formula(const char* name, int32_t since, const char* attributes, Formula function);
 
-/// The p-norm along some axes, which are kept, and x over that norm.
+/// Returns the p-norm along some axes, which are kept, and x divided by that norm.
 std::pair<Term, Term> p_norm(Builder builder, Value x, const Shape& axes, double power);
 
-/// From [batch, sequence, heads x width] to [batch, sequence, heads, width].
+/// Reshapes [batch, sequence, heads × head size] to [batch, sequence, heads, head size].
 Term split_heads(const Term& x, int64_t heads);
 
 // Conv, AveragePool and Gemm on given values, so that their quantised forms can reuse them.
@@ -56,7 +56,8 @@ Term convolve(Node node, Builder builder, Value x, Value weights, Value bias);
 Term average_pool(Node node, Builder builder, Value x);
 Term gemm_product(Node node, Builder builder, Value a, Value b);
 
-/// Applies `function` along an axis. Before version 13, all the axes from that one on are one.
+/// Applies `function` along an axis. Before opset 13, that axis and all later ones are flattened
+/// into one.
 Term along_axis(const Term& x, int64_t axis, int64_t version,
                 Term (*function)(const Term&, int64_t axis));
 Term softmax(const Term& x, int64_t axis);

@@ -47,7 +47,7 @@ Term digits_of(const Term& x, const Shape& values, int64_t radix) {
       .reshaped({x.extents(0, last), x.extent(last) * x.count(std::ssize(values))});
 }
 
-/// The reverse, with zeros for the digits that the last number lacks.
+/// Reverses `digits_of`. If the last number lacks some digits, they are zeros.
 Term numbers_of(const Term& digits, const Shape& values) {
   const int64_t last = digits.rank() - 1;
   const Term size = digits.count(std::ssize(values));

@@ -4,7 +4,8 @@
 namespace hexrun::onnx {
 namespace {
 
-/// Pads for every axis, from those for some. The others take a 0 that is put after the list.
+/// Expands the pads of some axes to all the axes. The other axes gather a 0 that is appended to the
+/// list.
 Term pads_of_all_axes(Builder builder, const Term& pads, const Shape& axes, int64_t rank) {
   const int64_t count = std::ssize(axes);
   require(pads.rank() == 1 && (pads.type().size() == 2 * count || !pads.type().has_shape()),
@@ -35,7 +36,7 @@ Values lower_pad(Node node, Builder builder) {
 
 Values lower_tile(Node node, Builder builder) { return {builder.op("tile", node.inputs())}; }
 
-/// Division rounds toward zero, so the end takes the odd cell both of a crop and of a pad.
+/// Division rounds toward zero, so the odd element of a crop or of a pad goes to the end.
 Values lower_center_crop_pad(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Shape axes = normalize_axes(node.ints("axes", range_of_axes(0, x.rank())), x.rank());

@@ -41,7 +41,7 @@ Values lower_qlinear_matmul(Node node, Builder builder) {
   return {quantized.stored({builder, product}, 6, HXR_U8)};
 }
 
-/// Input `index` less its zero point, as doubles, in which sums of bytes' products are exact.
+/// Returns input `index` minus its zero point, in f64, in which sums of 8-bit products are exact.
 Value centred(Node node, Builder builder, size_t index, int64_t axis) {
   const Term x(builder, node.input(index));
   const Term zero = QuantizedNode(node, builder).zero(index + 2, x, axis, x.dtype());

@@ -9,20 +9,20 @@ class QuantizedNode {
  public:
   QuantizedNode(Node node, Builder builder) : node_(node), builder_(builder) {}
 
-  /// The real numbers that input `first` stands for. Parameters that are lists lie along `axis`.
+  /// Dequantises input `first`. A scale or a zero point that is a list lies along `axis`.
   Term real(size_t first, int64_t axis = 0) const;
 
   /// Quantises a result by the scale at input `scale`, and the zero point after it. With no zero
   /// point, it takes the type `otherwise`.
   Term stored(const Term& result, size_t scale, hxr_dtype otherwise) const;
 
-  /// The real numbers of a bias, whose integers are in the units of its product's sums.
+  /// Dequantises an int32 bias, whose scale is the input's scale times the weights' scale.
   Term bias(size_t index, size_t input_scale, size_t weight_scale) const;
 
-  /// Input `index`, which is a scale or a zero point, in a shape that broadcasts to `x`.
+  /// Returns input `index`, a scale or a zero point, in a shape that broadcasts to `x`.
   Term parameter(size_t index, const Term& x, int64_t axis) const;
 
-  /// The same for a zero point, which is a 0 of type `otherwise` if it is left out.
+  /// Works like `parameter` for a zero point, which is a 0 of type `otherwise` if it is left out.
   Term zero(size_t index, const Term& x, int64_t axis, hxr_dtype otherwise) const;
 
  private:

@@ -14,7 +14,7 @@ Term draw(Node node, const char* source, const Term& shape) {
              : shape.apply(source);
 }
 
-/// The attribute's, or else the input's, or else f32.
+/// Returns the type that the attribute `dtype` names, or else the input's type, or else f32.
 hxr_dtype type_of(Node node) {
   return node.has("dtype") || !node.input(0) ? from_onnx_dtype(node.integer("dtype", 1))
                                              : node.input(0).dtype();

@@ -1,4 +1,5 @@
-// RNN, GRU and LSTM: one matrix product for all the steps' inputs, and then `recurrent`.
+// RNN, GRU and LSTM. Each direction becomes one matmul for the inputs of all the steps, and then
+// one `recurrent` node of `base`.
 #include <cctype>
 #include <cmath>
 
@@ -48,7 +49,8 @@ constexpr std::array<Activation, 11> kActivations{{
     {"softplus", "softplus", {}, {}, true},
 }};
 
-/// Those of all directions. Each that has a parameter takes the next from the node's list.
+/// Returns the activations of all the directions. Each one that has a parameter takes the next
+/// number from the node's list.
 std::vector<Activation> activations_of(Node node, const Cell& cell, int64_t directions) {
   const size_t count = cell.activations.size() * directions;
   const size_t listed = node.has("activations") ? node.strings("activations").size() : count;
@@ -102,7 +104,7 @@ class RecurrentLayer {
         shape);
   }
 
-  /// Each output is joined from the directions', which have an axis of 1 for it.
+  /// Each output concatenates the directions' results, along an axis that is added for that.
   Values lower() const {
     const Term steps = x_.extent(1);
     const Term batch = x_.extent(0);
@@ -136,7 +138,8 @@ class RecurrentLayer {
     return {builder_, node_.input(index)};
   }
 
-  /// One of `count`, which the reshape checks that the axis holds.
+  /// Returns one of the `count` slices along an axis. The reshape checks that the axis has that
+  /// many.
   Term one_of(int64_t count, const Term& all, int64_t index, int64_t axis = 0) const {
     return all
         .reshaped({all.extents(0, axis), builder_.ints({count}), all.extents(axis + 1, all.rank())})
@@ -148,7 +151,7 @@ class RecurrentLayer {
     return one_of(directions_, all, direction, axis);
   }
 
-  /// Rearranges the equal parts of the first axis.
+  /// Reorders the gates, which are equal parts of the first axis.
   Term reordered(const Term& stacked, const Shape& order) const {
     const Term rest = stacked.extents(1, stacked.rank());
     return stacked.reshaped({builder_.ints({std::ssize(order)}), hidden_, rest})
@@ -160,7 +163,7 @@ class RecurrentLayer {
     return reordered(part(operand(index, 3), direction), cell_.gates).transposed({1, 0});
   }
 
-  /// The input's, and the recurrent one.
+  /// Returns the input bias and the recurrent bias.
   std::pair<Term, Term> biases(int64_t direction) const {
     const Term width = hidden_ * static_cast<double>(cell_.gates.size());
     if (!node_.input(kBias)) {

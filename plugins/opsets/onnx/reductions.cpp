@@ -10,7 +10,7 @@ namespace {
 struct Along {
   Term operator()(const char* op, const Term& x) const { return x.reduced(op, axes, keep_dims); }
 
-  /// For a result that has kept the axes.
+  /// Drops the reduced axes from a result that has kept them, unless the node keeps them too.
   Term finished(const Term& kept) const { return keep_dims ? kept : kept.squeezed(axes); }
 
   Builder builder;
@@ -24,7 +24,7 @@ Reduce plain(const char* op) {
   return [=](const Term& x, const Along& along) { return along(op, x); };
 }
 
-/// Integers go through doubles.
+/// Wraps a reduction so that integers are reduced in f64.
 Reduce in_floats(const Reduce& reduce) {
   return [=](const Term& x, const Along& along) {
     return reduce(x.as(is_float(x.dtype()) ? x.dtype() : HXR_F64), along).as(x.dtype());
@@ -50,7 +50,7 @@ Term log_sum_exp(const Term& x, const Along& along) {
   return along.finished(kept);
 }
 
-/// The two rows of a reduction, whose axes became an input in the version `axes_as_input`.
+/// Adds the two versions of a reduction, whose axes became an input in the opset `axes_as_input`.
 void add_reduction(Ops& ops, const char* name, int32_t axes_as_input, const Reduce& reduce) {
   const auto lower = [=](Node node, Builder builder) {
     const Term x(builder, node.input(0));

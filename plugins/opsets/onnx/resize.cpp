@@ -59,13 +59,15 @@ Values lower_resize(Node node, Builder builder) {
   return resized(node, builder, target, placing);
 }
 
-/// If it has both scales and sizes, only their lengths say which are meant.
+/// If a node has both scales and sizes, only their lengths say which one is meant, so the lowering
+/// waits until those are known.
 bool hides_choice(Node node, size_t input) {
   return input == 3 && is_given(node.input(2)) && is_given(node.input(3)) &&
          !node.input(3).type().has_shape();
 }
 
-/// These versions do not say where their pixels lie. This is what ONNX Runtime does with them.
+/// The specification of these versions does not say where the pixels lie, so this follows ONNX
+/// Runtime.
 Values lower_upsample(Node node, Builder builder) {
   Value scales = node.input(1);
   if (!scales) {

@@ -4,7 +4,7 @@
 namespace hexrun::onnx {
 namespace {
 
-/// A mean is of the old element and its updates.
+/// The reduction `mean` averages the old element together with its updates.
 Values scatter(Node node, Builder builder, sdk::Attributes attributes) {
   attributes.emplace_back(
       "reduction", choice_of(node, "reduction", {"none", "add", "mul", "max", "min", "mean"}));
@@ -17,7 +17,7 @@ Values lower_scatter_elements(Node node, Builder builder) {
 
 Values lower_scatter_nd(Node node, Builder builder) { return scatter(node, builder, {}); }
 
-/// The indices count the cells of the whole output.
+/// The indices are flat offsets into the whole output.
 Values lower_max_unpool(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Dims window = node.ints("kernel_shape");

@@ -41,7 +41,7 @@ void emit(Call call, const TensorView& result) {
               static_cast<std::byte*>(call.allocate_output(0, result).data));
 }
 
-/// Gives `list` with `erased` items from `position` on replaced by `inserted`.
+/// Writes the output: `list`, with `erased` items from `position` on replaced by `inserted`.
 void emit_list(Node node, Call call, const TensorList& inserted,
                const PackedList& list = PackedList(), int64_t position = 0, int64_t erased = 0) {
   const hxr_dtype dtype = node.output().dtype();
@@ -180,7 +180,7 @@ Value construct(Builder builder, const Values& items) {
   return builder.node({.op = "sequence", .inputs = items, .domain = kDomain})[0];
 }
 
-/// Nothing unless they are known at load.
+/// Returns the items of a sequence, or nothing if they are not known at load.
 std::optional<Values> known_items(Value sequence) {
   if (sequence.is_constant() && sequence.type().size() == 0 && is_sequence(sequence.type())) {
     return Values();
@@ -197,7 +197,7 @@ int64_t known_position(const Values& items, bool may_be_end, Value given) {
                      given ? std::optional<TensorView>(loaded) : std::nullopt);
 }
 
-// Each of these gives null if it does not know enough.
+// Each `fixed_` function lowers its operator at load, or returns null if too little is known.
 
 Value fixed_insert(Node node, Builder builder) {
   std::optional<Values> items = known_items(node.input(0));

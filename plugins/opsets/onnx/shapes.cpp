@@ -5,7 +5,7 @@
 namespace hexrun::onnx {
 namespace {
 
-/// Its row lets the input be left out, so that it may be an empty optional.
+/// The operator's row lets the input be left out, so that it may be an empty optional.
 Values lower_identity(Node node, Builder /*builder*/) {
   require(static_cast<bool>(node.input(0)), "the operator needs one input, but has none");
   return node.inputs();
@@ -78,7 +78,8 @@ Values lower_transpose(Node node, Builder builder) {
   return {builder.op("transpose", node.inputs(), {{"axes", node.ints("perm", reversed)}})};
 }
 
-/// PyTorch joins an empty list to tensors of any rank.
+/// PyTorch concatenates an empty tensor of rank 1 with tensors of any rank, so such parts are
+/// dropped.
 Values lower_concat(Node node, Builder builder) {
   Values parts = node.inputs();
   const int64_t rank = std::ranges::max(parts, {}, &Value::rank).rank();
@@ -124,7 +125,8 @@ Values lower_slice(Node node, Builder builder) {
                      {{"axes", normalize_axes(*axes, x.rank())}})};
 }
 
-/// With no axes, the length of the starts says how many are sliced.
+/// With no axes, the length of `starts` says how many axes are sliced, so the lowering waits until
+/// it is known.
 bool hides_axes(Node node, size_t input) {
   return input == 1 && !node.input(3) && !node.input(1).type().has_shape();
 }

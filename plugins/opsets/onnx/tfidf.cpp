@@ -14,7 +14,8 @@ struct Lexicographic {
 using NgramPool =
     std::map<Dims, int64_t, Lexicographic, base::HostAllocator<std::pair<const Dims, int64_t>>>;
 
-/// Each n-gram's place in the output. The pool has the 1-grams, then the 2-grams, and so on.
+/// Maps each n-gram to its index in the output. The pool lists the 1-grams, then the 2-grams, and
+/// so on.
 NgramPool pool_of(Node node, base::Pacer& pacer) {
   const Dims pool = node.ints("pool_int64s");
   const Dims starts = node.ints("ngram_counts");

@@ -16,7 +16,7 @@ Op arg_extreme(const char* name, bool smallest) {
   return {.name = name, .attributes = "axis keepdims select_last_index", .lower = lower};
 }
 
-/// The results are sorted even if they need not be.
+/// The results are sorted, even if `sorted` is 0.
 Values lower_top_k(Node node, Builder builder) {
   const Value count = node.input(1) ? Value(Term(builder, node.input(1)).as_count())
                                     : builder.ints({node.integer("k")});

@@ -17,7 +17,7 @@ class Slots {
     return places("@outputs", slot);
   }
 
-  /// These three note that the slot has been read.
+  /// These three mark the slot as read, for `refuse_unread_inputs`.
   Values list(std::string_view slot) const;
   Value optional(std::string_view slot) const;
 
@@ -51,7 +51,8 @@ class Slots {
   mutable std::vector<std::string> read_;
 };
 
-/// A row for an operator whose inputs and outputs are in slots, with any attributes.
+/// Starts the definition of an operator whose inputs and outputs are in slots, and that takes any
+/// attributes.
 Op slotted(const char* name);
 
 }  // namespace hexrun::paddle

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kFont = cv::FONT_HERSHEY_SIMPLEX;
 
-/// Each is dark enough for white letters.
+/// Each colour is dark enough for white letters.
 cv::Vec3b colour_of(int64_t index) {
   static const std::array<cv::Vec3b, 8> palette{{{0, 105, 190},
                                                  {205, 55, 40},
@@ -32,7 +32,8 @@ void tint(cv::Mat& pixels, std::span<const int32_t> classes) {
   }
 }
 
-/// Above the corner, if there is room. The font has only ASCII, and shows '?' for the rest.
+/// Draws a caption above the corner, if there is room. The font has only ASCII, and shows '?' for
+/// the rest.
 void caption(cv::Mat& pixels, const std::string& words, cv::Point corner, const cv::Scalar& colour,
              double scale) {
   const int thickness = std::max(cvRound(1.5 * scale), 1);

@@ -36,10 +36,10 @@ Types infer_normalize(Node node, Inputs inputs) {
   return {{HXR_F32, result}, Frame::type()};
 }
 
-/// The weights of ITU-R BT.601.
+/// Converts to grey with the luma weights of ITU-R BT.601.
 double grey(const uint8_t* rgb) { return 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2]; }
 
-/// Of a list that has a number for each colour, or one for all.
+/// Returns a colour's entry of an attribute, which has one number for each colour or one for all.
 double for_colour(Node node, const char* name, int64_t colour) {
   return node.floats(name)[colour % node.floats(name).size()];
 }

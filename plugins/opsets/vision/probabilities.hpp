@@ -13,7 +13,7 @@ inline ScoreActivation activation_of(Node node) {
              : ScoreActivation::kSoftmax;
 }
 
-/// Of one item's scores.
+/// Maps one item's scores to probabilities.
 class Probabilities {
  public:
   Probabilities(std::span<const float> scores, ScoreActivation activation)

@@ -61,7 +61,8 @@ struct Kernel {
   double (*at)(double distance);
 };
 
-/// By `Filter`. Those with no radius have taps of their own kind.
+/// The kernels, indexed by `Filter`. The nearest and area filters have none, since their taps
+/// follow other rules.
 constexpr std::array<Kernel, 11> kKernels{{
     {},
     {1, triangle},
@@ -76,7 +77,8 @@ constexpr std::array<Kernel, 11> kKernels{{
     {3, [](double x) { return lanczos(x, 3); }},
 }};
 
-/// Of the inputs from `first` up to `end`, scaled to sum to 1. An edge stands for those beyond it.
+/// Returns the fixed-point weights of the inputs from `first` up to `end`, scaled to sum to 1. The
+/// weight of an input beyond an edge goes to the edge's pixel.
 template <class Weigh>
 Taps taps_over(int first, int end, const Axis& axis, int bits, const Weigh& weight_of) {
   const auto inside = [&](int input) { return std::clamp(input, 0, axis.inputs - 1); };
@@ -92,7 +94,7 @@ Taps taps_over(int first, int end, const Axis& axis, int bits, const Weigh& weig
   return taps;
 }
 
-/// The rule that gives an output's taps.
+/// Computes the taps of each output along one axis, as the filter's own library does.
 class Weigher {
  public:
   /// `shrinks` is false if either axis grows.

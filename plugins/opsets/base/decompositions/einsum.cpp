@@ -17,7 +17,8 @@
 namespace hexrun::base {
 namespace {
 
-/// A letter for each axis. Those of an ellipsis are the codes from 1 up, counted from its end.
+/// Holds a label for each axis. The axes of an ellipsis get the codes 1, 2 and so on, counted from
+/// its end.
 using Labels = std::string;
 
 bool has_label(std::string_view labels, char label) { return labels.find(label) != Labels::npos; }
@@ -140,7 +141,8 @@ Factor contract(Factor a, Factor b, const Labels& needed) {
           batch + rows + columns};
 }
 
-/// With no arrow: the ellipsis, and then the letters that come once, in the order of their codes.
+/// Returns the output of an equation with no arrow: the ellipsis, and then the letters that occur
+/// once, in ASCII order.
 std::string implicit_output(std::string_view terms) {
   std::string once = those_of(Labels(terms), [&](unsigned char letter) {
     return std::isalpha(letter) && std::ranges::count(terms, letter) == 1;

@@ -19,7 +19,8 @@ struct Sampling {
   bool align_corners = false;
 };
 
-/// The mirrors stand on the outer pixels' centres with `align_corners`, and else on their edges.
+/// Reflects coordinates into the image. The mirrors stand on the outer pixels' centres with
+/// `align_corners`, and otherwise on their edges.
 Term reflected(const Term& place, const Term& extent, const Sampling& how) {
   if (how.outside != Outside::kReflection) {
     return place;
@@ -37,14 +38,15 @@ Term cubic_weight(const Term& distance) {
   return distance.with("less_equal", 1).select(near, far);
 }
 
-/// Both are [batch, points, taps].
+/// The input indices and the weights of an interpolation. Both are [batch, points, taps].
 struct SampleTaps {
   Term cells;
   Term weights;
 };
 
-/// With zeros outside, each tap that falls there reads the cell `count`, which `sample` adds. A
-/// weight of 0 alone would make NaN of an infinite pixel.
+/// Returns the taps along one axis of `count` pixels. With zero padding, a tap outside the image
+/// reads index `count`, where `sample` puts a zero. A weight of 0 would not do, since it turns an
+/// infinite pixel into NaN.
 SampleTaps taps_along(const Term& places, const Term& count, const Sampling& how) {
   constexpr double kFarthest = 0x1p60;  // So that an infinite place has a fraction too.
   const Term place =
@@ -70,7 +72,8 @@ SampleTaps taps_along(const Term& places, const Term& count, const Sampling& how
           is_inside.select(taps.weights, place.number(0))};
 }
 
-/// `places` has [batch, points] for each spatial axis, in pixels. Gives [batch, points, channels].
+/// Samples the images, and returns [batch, points, channels]. `places` has one tensor of [batch,
+/// points] coordinates, in pixels, for each spatial axis.
 Term sample(const Term& images, const std::vector<Term>& places, const Sampling& how) {
   const int64_t rank = images.rank();
   Shape order = range_of_axes(0, rank);
@@ -95,7 +98,8 @@ Term sample(const Term& images, const std::vector<Term>& places, const Sampling&
       .as(images.dtype());
 }
 
-/// The grid's last axis runs from -1 to 1 over the image, and names its last axis first.
+/// The grid's coordinates run from -1 to 1 across the image, and list the image's last axis first
+/// (x, y).
 Values lower_grid_sample(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Term grid = as_f32_or_f64({builder, node.input(1)});
@@ -119,7 +123,8 @@ Values lower_grid_sample(Node node, Builder builder) {
               .reshaped({x.extents(0, 2), grid.extents(1, last)})};
 }
 
-/// From matrices [batch, d, d + 1] and an image's shape, the grid that `grid_sample` takes.
+/// Makes the grid that `grid_sample` takes, from affine matrices [batch, d, d + 1] and an image's
+/// shape.
 Values lower_affine_grid(Node node, Builder builder) {
   const Term theta(builder, node.input(0));
   const Term size = Term(builder, node.input(1)).as(HXR_I64);
@@ -149,7 +154,8 @@ Values lower_affine_grid(Node node, Builder builder) {
   return {grid};
 }
 
-/// Where each tap of each window would read along one axis, with no offset: [taps x windows].
+/// Returns the coordinate along one axis that each tap of each window would read with no offset, as
+/// [taps × windows].
 Term undeformed(Node node, const Term& weights, const Term& offsets, int64_t axis) {
   const int64_t rank = weights.rank() - 2;
   const auto setting = [&](const char* name) { return weights.count(node.ints(name)[axis]); };

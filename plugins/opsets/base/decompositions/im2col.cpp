@@ -33,8 +33,9 @@ Values lower_window_cells(Node node, Builder builder) {
   return {taps.unsqueezed(range_of_axes(1, rank + 1)) + starts};
 }
 
-/// A pooling's pads, with more at the ends where its first window would hang over by less than a
-/// stride. It then has the windows of `keep_partial`, which `arg_max_pool` does not take.
+/// Gives a pooling's pads, enlarged at the end of any axis where the first window would overhang by
+/// less than a stride. The pooling then has the windows of `keep_partial`, which `arg_max_pool`
+/// does not take.
 Values lower_covering_pads(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Term pads(builder, node.input(1));

@@ -15,7 +15,7 @@ Op formula_op(const char* name, const char* attributes, Term (*function)(Node, c
 
 Term exceeds(const Term& x, double bound) { return x.number(bound).with("less", x); }
 
-/// The cosine of the angle whose sine is x.
+/// Returns sqrt(1 - x²), the cosine of the angle whose sine is x.
 Term other_leg(const Term& x) { return ((x.number(1) - x) * (x + 1)).apply("sqrt"); }
 
 Term tan(Node /*node*/, const Term& x) { return x.apply("sin") / x.apply("cos"); }
@@ -23,14 +23,15 @@ Term asin(Node /*node*/, const Term& x) { return x.with("atan2", other_leg(x)); 
 Term acos(Node /*node*/, const Term& x) { return other_leg(x).with("atan2", x); }
 Term atan(Node /*node*/, const Term& x) { return x.with("atan2", 1); }
 
-/// 2 sinh(x / 2) cosh(x / 2), since exp(x) overflows before the result does.
+/// sinh(x) is computed as 2 sinh(x / 2) cosh(x / 2), because exp(x) overflows before the result
+/// does.
 Term sinh(Node /*node*/, const Term& x) {
   const Term up = (x * 0.5).apply("expm1");
   const Term down = (x * -0.5).apply("expm1");
   return (up - down) * ((up + down) * 0.5 + 1);
 }
 
-/// From the root of exp(|x|), for the same reason.
+/// cosh(x) is computed from the square root of exp(|x|), for the same reason.
 Term cosh(Node /*node*/, const Term& x) {
   const Term root = (x.apply("abs") * 0.5).apply("exp");
   return root * 0.5 * root + x.number(0.5) / root / root;

@@ -59,8 +59,8 @@ Values lower_channel_groups(Node node, Builder builder) {
   return {x.reshaped({x.extent(0), groups, x.extent(1) / groups, x.extents(2, x.rank())})};
 }
 
-/// The mean of the squares in `size` neighbouring channels. It is a pooling, once the channels are
-/// an axis of an image.
+/// Gives the mean of the squares in `size` neighbouring channels, for LRN. That is an average
+/// pooling, once the channels are reshaped into a spatial axis.
 Values lower_local_energy(Node node, Builder builder) {
   const Term x = input_with_channels(node, builder);
   const int64_t size = node.integer("size");

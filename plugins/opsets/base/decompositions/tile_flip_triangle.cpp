@@ -4,7 +4,7 @@
 namespace hexrun::base {
 namespace {
 
-/// Repeating is padding that wraps around.
+/// Tiling is the same as padding in the mode `wrap`.
 Values lower_tile(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Term repeats(builder, node.input(1));

@@ -18,7 +18,7 @@
 namespace hexrun::base {
 namespace {
 
-/// Coefficients, from the constant to the cubic.
+/// The coefficients of a polynomial, from the constant term to the cubic one.
 using Cubic = std::array<double, 4>;
 
 std::optional<Cubic> multiplied(const Cubic& a, const Cubic& b) {
@@ -35,7 +35,8 @@ std::optional<Cubic> multiplied(const Cubic& a, const Cubic& b) {
   return product;
 }
 
-/// `value` as a polynomial of `x`, if a few sums, products and quotients make it one.
+/// Returns `value` as a polynomial in `x`, if at most `depth` levels of `add`, `mul` and `div` make
+/// it one.
 std::optional<Cubic> cubic_of(Value value, Value x, int depth = 6) {
   if (value == x) {
     return Cubic{0, 1};
@@ -131,7 +132,8 @@ Values multiply_out_power(Node node, Builder builder) {
   return {exponent == 2 ? x * x : x * x * x};
 }
 
-/// Adding 0 turns -0 into 0, which only a later division could tell, so sums are left alone then.
+/// Drops x × 1, x / 1 and x + 0. Adding 0 turns -0 into 0, which a later division could detect, so
+/// that sum is dropped only before a matmul.
 Values drop_identity(Node node, Builder /*builder*/) {
   const Binary op(node);
   const Affine step = affine_of(node.output());

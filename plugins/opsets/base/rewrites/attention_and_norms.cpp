@@ -74,7 +74,8 @@ Values recognise_layer_norm(Node node, Builder builder) {
   return pattern(node.output()) ? fused_layer_norm(builder, centred, deviation) : Values();
 }
 
-/// Moves a scalar factor of `value` into `scale`. One far from 1 could overflow in another place.
+/// Moves a scalar factor of `value` into `scale`, and returns the rest. A factor far from 1 stays,
+/// because it could overflow in its new place.
 Value unscaled(Value value, double& scale) {
   const Affine affine = inner_affine_of(value);
   if (affine.shift != 0 || std::abs(std::log2(std::abs(affine.scale))) > 16) {

@@ -99,14 +99,16 @@ bool has_no_pads(const Conv& conv) {
                                                    [](int64_t pad) { return pad == 0; });
 }
 
-/// A shift of anything else may be there to cancel it, as in centring an input or in 1 - mask. Such
-/// a difference is exact, and would not be if it were taken after the sums.
+/// Whether a ReLU-like activation produced the value. A shift of any other value may be there to
+/// cancel most of it, as in centring an input or in 1 - mask. Such a difference is exact, and would
+/// lose precision if it were taken after the convolution's sums.
 bool follows_rectifier(Value value) {
   const std::optional<ActivationKind> kind = activation_kind(value.producer());
   return kind ? activation_info(*kind).is_rectifier : is(value.producer(), OpKind::kPrelu);
 }
 
-/// The scale and the shift of a convolution's input. A shift would also have to reach the padding.
+/// conv(a x + c, W, b) becomes conv(x, a W, b + c Σ W). A shift is folded only if nothing is
+/// padded, because the padding would have to be shifted too.
 Values fold_input_affine(Node node, Builder builder) {
   const Conv conv(node);
   const Affine x = inner_affine_of(conv.x());

@@ -27,27 +27,28 @@ Rules conv_folding_rules();
 Rules qdq_rules();
 Rules data_movement_rules();
 
-/// The element of a constant that can be applied to `other` without changing its shape.
+/// Returns the one element of `constant`, if it can be broadcast to `other` without changing the
+/// shape.
 std::optional<double> scalar_for(Value constant, Value other);
 
 /// Whether a factor is near enough to 1 that it cannot be there to round or to saturate.
 bool is_moderate(double factor);
 
-/// A value as `scale` times another, plus `shift`.
+/// A value written as `scale` × `base` + `shift`.
 struct Affine {
   Value base;
   double scale = 1;
   double shift = 0;
 };
 
-/// Looks through arithmetic with moderate scalars: from `value` itself, and then through whatever
-/// nothing else reads.
+/// Collapses a chain of arithmetic with moderate scalars into one affine function. The chain ends
+/// at `value`, and passes only through values that no other node reads.
 Affine affine_of(Value value);
 
-/// The same, but it stops at once if anything else reads `value`.
+/// Works like `affine_of`, but collapses nothing if `value` itself has another reader.
 Affine inner_affine_of(Value value);
 
-/// Whether a model's constant is this one, as nearly as exporters write it.
+/// Whether a model's constant equals an exact one, to the precision with which exporters write it.
 bool is_about(double written, double exact);
 
 }  // namespace hexrun::base

@@ -25,7 +25,7 @@ Types infer_adaptive_pool(Node node, Inputs inputs) {
   return {{x.dtype, shape}, {HXR_I32, shape}};
 }
 
-/// The cells of a plane that one output covers: its share of each axis, rounded outwards.
+/// Returns the offsets in a plane of the inputs that one output covers.
 Shape cells_of(int64_t output, Dims sizes, Dims extents) {
   if (sizes.empty()) {
     return {0};
@@ -42,7 +42,7 @@ Shape cells_of(int64_t output, Dims sizes, Dims extents) {
   return cells;
 }
 
-/// The second output, if there is one, has the largest cell's place in its plane.
+/// The second output, if there is one, has the index of each maximum within its plane.
 template <class T>
 void pool_adaptively(Node node, Call call) {
   const auto x = call.input(0).elements<const T>();

@@ -9,7 +9,7 @@ namespace {
 /// Half a box's width and height.
 using HalfSizes = std::vector<std::pair<float, float>>;
 
-/// The lists multiply into a cell's boxes, so each must be short.
+/// The lengths of these lists multiply to give the boxes of one cell, so each list must be short.
 std::vector<float> floats_of(const Slots& slots, std::string_view name) {
   constexpr size_t kLongest = 256;
   const std::vector<double> values = slots.reals(name);
@@ -77,7 +77,7 @@ void run_anchors(const Run& run) {
   });
 }
 
-/// 1 comes first, and no ratio comes twice.
+/// Returns the aspect ratios, starting with 1 and without repeats.
 std::vector<float> prior_ratios(const Slots& slots) {
   std::vector<float> ratios{1};
   for (const float ratio : floats_of(slots, "aspect_ratios")) {
@@ -129,7 +129,8 @@ struct Cells {
     step_y = has_steps ? run.real("step_h") : height / run.tensor("Input").dims[2];
   }
 
-  /// In shares of the picture, around a point that is `shift` pixels from the cell's centre.
+  /// Returns a box in fractions of the picture's size, centred `shift` pixels from the cell's
+  /// centre.
   Box around(float x, float y, std::pair<float, float> half,
              std::pair<float, float> shift = {}) const {
     x = (x + offset) * step_x + shift.first;

@@ -30,7 +30,8 @@ Signature infer_step(const Operands& in) {
           {"parent_idx", {HXR_I32, {kAny}}}};
 }
 
-/// One source's best, by their prefixes. A prefix that has ended goes on as it is, until all have.
+/// Returns one source's best candidates, in the order of their prefixes. A prefix that has ended is
+/// carried along unchanged, until all have ended.
 std::vector<BeamCandidate> choose(const Run& run, int64_t first, int64_t end) {
   const int64_t end_id = run.integer("end_id");
   const auto last_ids = run.tensor("pre_ids").elements<const int64_t>();
@@ -114,14 +115,15 @@ struct BeamStep {
   std::span<const float> scores;
 };
 
-/// From its end to its start.
+/// A hypothesis that is being traced back, so its ids and scores are in reverse order.
 struct Sentence {
   int64_t row;  ///< In the step that is read next.
   Shape ids;
   std::vector<float> scores;
 };
 
-/// They start at the last step in which the source has candidates. Only their last end is kept.
+/// Traces a source's hypotheses back from the last step in which it has candidates. Of several end
+/// tokens in a row, one is kept.
 std::vector<Sentence> trace_back(std::span<const BeamStep> steps, size_t source, int64_t end_id) {
   std::vector<Sentence> sentences;
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
@@ -190,7 +192,7 @@ Signature infer_tree(const Operands& in) {
   return {{"Out", {HXR_I64, in.tensor("Parents").copy_shape()}}};
 }
 
-/// For each step of each final beam, the beam that it was then.
+/// Gives, for each final beam and each step, the index of its ancestor at that step.
 void run_tree(const Run& run) {
   const Shape shape = run.tensor("Parents").copy_shape();
   const Shape parents = run.integers("Parents");

@@ -11,7 +11,8 @@
 
 namespace hexrun::paddle {
 
-/// The inputs, whose elements are there only in a run.
+/// A node's input tensors, by slot. During inference they have only types, and during a run they
+/// also have elements.
 class Operands : public Slots {
  public:
   Operands(Node node, sdk::Inputs inputs) : Slots(node), inputs_(inputs) {}
@@ -30,11 +31,11 @@ class Operands : public Slots {
   /// Throws if they are floats.
   Shape integers(std::string_view slot, size_t index = 0) const;
 
-  /// Checked. Empty if the tensor has none.
+  /// Returns the tensor's LoD, after checking it. The result is empty if the tensor has none.
   Lod lod(std::string_view slot, size_t index = 0) const;
 
-  /// The offsets of a tensor's sequences: from the counts in `counts_slot` if that is given, or
-  /// else its innermost level. Throws if it has neither.
+  /// Returns the offsets of a tensor's sequences: from the counts in `counts_slot` if that is
+  /// given, and otherwise from its innermost LoD level. Throws if there is neither.
   Shape sequences(std::string_view slot, std::string_view counts_slot = "", size_t index = 0) const;
 
  private:
@@ -48,7 +49,7 @@ class Run : public Operands {
         call_(call),
         missing_(node.strings("@outputs").begin(), node.strings("@outputs").end()) {}
 
-  /// Each copies a result to its output, if the model asks for that.
+  /// Each `emit` copies a result to an output slot, if the model has that slot.
   void emit(std::string_view slot, const TensorView& result, size_t index = 0) const;
 
   template <class T>
@@ -57,7 +58,7 @@ class Run : public Operands {
     emit(slot, {dtype_of<T>(), shape, elements.data()}, index);
   }
 
-  /// For a result that `make(call, output's place)` allocates and writes itself.
+  /// Calls `make(call, index of the output)`, which allocates and writes the result itself.
   template <class Make>
   void emit_with(std::string_view slot, const Make& make) const {
     if (const std::vector<size_t> places = output_places(slot); !places.empty()) {
@@ -68,7 +69,7 @@ class Run : public Operands {
 
   void emit_lod(std::string_view slot, const Lod& lod, size_t index = 0) const;
 
-  /// The length of each sequence, as int32.
+  /// Writes the length of each sequence, as int32.
   void emit_counts(std::string_view slot, const Shape& offsets, size_t index = 0) const;
 
   /// Throws if the model names an output, or offsets, that the kernel has not given.
@@ -81,16 +82,16 @@ class Run : public Operands {
 
 using base::greater_with_nan_last;
 
-/// Each output slot's type. Those of offsets are added.
+/// The type of each output slot. The slots of LoD offsets are added automatically.
 using Signature = std::map<std::string_view, Type>;
 
 inline constexpr int64_t kAny = HXR_UNKNOWN;
 
-/// Holds a result to the limit on tensors before it is built, where its type does not state its
-/// size.
+/// Throws if a result would exceed the limit on a tensor's size. Call it before building a result
+/// whose size is not in its inferred type.
 void check_result_size(hxr_dtype dtype, Shape shape);
 
-/// The tensor's type, with any number of rows.
+/// Returns the tensor's type, with an unknown number of rows.
 Type with_open_rows(const TensorView& tensor);
 
 sdk::Types types_by_slot(Node node, const Signature& signature);

@@ -9,7 +9,7 @@
 namespace hexrun::paddle {
 namespace {
 
-/// The shape of the stack that the square matrices in "A" make.
+/// Returns the batch shape of the square matrices in "A".
 Shape stack_of(const Operands& in) {
   const TensorView a = in.expect("A", HXR_F64, in.tensor("A").copy_shape());
   require(a.rank >= 2 && may_equal(a.dims[a.rank - 2], a.dims[a.rank - 1]),
@@ -81,9 +81,9 @@ Signature infer_log_determinants(const Operands& in) {
   return {{"Out", {HXR_F64, shape}}};
 }
 
-/// The determinant may be beyond any double. So each row is first cut down to its part that is
-/// orthogonal to the rows before it, and then to a length of 1, as in Gram and Schmidt's process.
-/// The determinant is the product of those lengths, and of the sign that is left.
+/// The determinant itself may overflow f64, so this sums logarithms. Modified Gram-Schmidt makes
+/// the rows orthonormal: log |det| is the sum of the logarithms of the lengths that it divides out,
+/// and the sign is that of the determinant that is left.
 void run_log_determinants(const Run& run) {
   const size_t count = count_elements(stack_of(run));
   Doubles results(count, 1);

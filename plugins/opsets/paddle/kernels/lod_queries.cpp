@@ -8,7 +8,8 @@ using sdk::Call;
 using sdk::Inputs;
 using sdk::Types;
 
-/// The innermost level, from packed offsets and a list that holds their tensor's rows.
+/// Returns the innermost level of the packed offsets in input 0, or nothing if they do not fit the
+/// number of rows in input 1.
 std::optional<Shape> offsets_of(Call call) {
   const Lod lod = unpack_lod(call.input(0).elements<const int64_t>());
   const Shape rows = call.inputs().extents(1);
@@ -22,7 +23,7 @@ std::optional<Shape> offsets_of(Call call) {
   return lod.back();
 }
 
-/// The first row and the length of each sequence.
+/// Gives the first row and the length of each sequence.
 void run_lod_spans(Node /*node*/, Call call) {
   const std::optional<Shape> offsets = offsets_of(call);
   if (!offsets) {
@@ -38,7 +39,7 @@ void run_lod_spans(Node /*node*/, Call call) {
   }
 }
 
-/// The number of sequences, or of rows where there are none.
+/// Gives the number of sequences or, for a tensor with no LoD, the number of rows.
 void run_batch_size(Node /*node*/, Call call) {
   const std::optional<Shape> offsets = offsets_of(call);
   call.output().elements<int64_t>()[0] =

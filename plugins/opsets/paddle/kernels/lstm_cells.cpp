@@ -26,7 +26,7 @@ Signature infer_cells(const Operands& in) {
   return {{"Out", {HXR_F32, {sums.dims[0], hidden}}}};
 }
 
-/// The hidden states are known by now, so the gates' sums lack only their peepholes.
+/// The hidden states are known by now, so each gate's sum lacks only its peephole term.
 void run_cells(const Run& run) {
   const GateFunction gate = gate_function(run, "gate_activation", "sigmoid");
   const GateFunction candidate = gate_function(run, "candidate_activation", "tanh");

@@ -9,8 +9,8 @@
 namespace hexrun::paddle {
 namespace {
 
-/// Either [batch, classes, boxes] scores of shared boxes, or ragged [boxes, classes] scores with a
-/// box for each class.
+/// The scores are either [batch, classes, boxes], with boxes that all classes share, or a LoD
+/// tensor of [boxes, classes], with a box for each class.
 Signature infer_nms(const Operands& in) {
   const bool ragged = in.tensor("Scores").rank == 2;
   const TensorView scores = in.expect("Scores", HXR_F32, Shape(ragged ? 2 : 3, kAny));
@@ -25,8 +25,8 @@ Signature infer_nms(const Operands& in) {
           {"NmsRoisNum", {HXR_I32, {kAny}}}};
 }
 
-/// One class's best, among an image's boxes `first` up to `end`. The index is the box's, and the
-/// group is the class.
+/// Returns one class's best candidates among an image's boxes from `first` up to `end`. A
+/// candidate's index is its box's, and its group is the class.
 std::vector<Candidate> candidates_of(const Run& run, int64_t label, int64_t image, int64_t first,
                                      int64_t end) {
   sdk::stop_if_cancelled();
@@ -197,8 +197,8 @@ Signature infer_retinanet(const Operands& in) {
   return {{"Out", {HXR_F32, {kAny, 6}}}};
 }
 
-/// One level's best, in the original picture. The last level has no threshold. Classes count
-/// from 1.
+/// Returns one level's best boxes, in the original picture's coordinates. The last level has no
+/// score threshold. Classes count from 1.
 std::vector<Candidate> decode_level(const Run& run, size_t level, int64_t image) {
   sdk::stop_if_cancelled();
   const Dims shape = run.tensor("Scores", level).shape();

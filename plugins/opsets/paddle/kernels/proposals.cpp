@@ -136,7 +136,7 @@ void run_proposals(const Run& run) {
   run.emit("RpnRoisLod", {std::ssize(offsets) - 1}, Shape(offsets.begin() + 1, offsets.end()));
 }
 
-/// Each box, with its row as its index and its image as its group.
+/// Returns each box, with its row as its index and its image as its group.
 std::vector<Candidate> boxes_of(const Run& run, std::string_view slot, const Shape& offsets,
                                 size_t index = 0) {
   const auto corners = run.expect(slot, HXR_F32, {kAny, 4}, index).elements<const float>();
@@ -174,7 +174,7 @@ Signature infer_collect(const Operands& /*in*/) {
   return {{"FpnRois", {HXR_F32, {kAny, 4}}}, {"RoisNum", {HXR_I32, {kAny}}}};
 }
 
-/// The best boxes of all levels and all images together.
+/// Keeps the best boxes of all the levels and all the images together.
 void run_collect(const Run& run) {
   std::vector<Candidate> all;
   size_t images = 0;

@@ -8,7 +8,7 @@
 namespace hexrun::paddle {
 namespace {
 
-/// For each region, the image that it is of.
+/// Returns the index of the image that each RoI belongs to.
 Shape images_of(const Run& run, int64_t images) {
   const int64_t count = run.tensor("ROIs").dims[0];
   const bool is_one_image = images == 1 && !run.has("RoisNum") && run.lod("ROIs").empty();
@@ -42,7 +42,8 @@ Signature infer_maxima(const Operands& in) {
   return {{"Out", {HXR_F32, {count, channels, sizes[0], sizes[1]}}}};
 }
 
-/// Along one axis, the first pixel and the end of each of a box's equal bins, rounded outwards.
+/// Returns the first pixel and the end of each of a box's equal bins along one axis, rounded
+/// outwards.
 std::vector<std::pair<int64_t, int64_t>> bins_of(float from, float to, int64_t count,
                                                  int64_t extent) {
   const float first = std::round(from);
@@ -125,7 +126,8 @@ struct Quadrangle {
             1};
   }
 
-  /// Its edges count. Otherwise, a ray from the point crosses an odd number of them.
+  /// A point on an edge is inside. Any other is tested by the even-odd rule: a ray from it must
+  /// cross an odd number of edges.
   bool contains(Point point) const {
     const auto is_between = [](float value, float one, float other) {
       return value > std::min(one, other) - kSlack && value < std::max(one, other) + kSlack;

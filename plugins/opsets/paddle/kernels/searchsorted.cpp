@@ -46,7 +46,7 @@ Signature infer_running_best(const Operands& in) {
   return {{"Out", {HXR_I64, in.tensor("X").copy_shape()}}};
 }
 
-/// The place of the best element so far: the latest of equal ones, or the latest NaN.
+/// Gives the index of the running extreme: the latest of equal elements, or the latest NaN.
 void run_running_best(const Run& run) {
   const TensorView x = run.tensor("X");
   const int64_t length = x.shape().back();

@@ -14,7 +14,8 @@ class Rows {
   explicit Rows(const TensorView& like, size_t first_axis = 1)
       : dtype_(like.dtype), row_(like.shape().begin() + first_axis, like.shape().end()) {}
 
-  /// For a result that may be far larger than the inputs. `leading` replaces the first axis.
+  /// Checks the size of a result that may be far larger than the inputs. `leading` replaces the
+  /// first axis.
   void check_size(Shape leading) const {
     leading.insert(leading.end(), row_.begin(), row_.end());
     check_result_size(dtype_, leading);
@@ -298,7 +299,8 @@ Signature infer_context(const Operands& in) {
   return {{"Out", {HXR_I64, {in.tensor("X").dims[0], in.integer("contextLength")}}}};
 }
 
-/// For each row, its context's rows. After X's own come the pads for before and after a sequence.
+/// Gives, for each row, the indices of the rows in its context window. Indices beyond X's own rows
+/// stand for the padding before and after a sequence.
 void run_context(const Run& run) {
   const Shape offsets = run.sequences("X");
   const int64_t start = std::clamp<int64_t>(run.integer("contextStart", 0), INT32_MIN, INT32_MAX);

@@ -8,7 +8,8 @@
 namespace hexrun::paddle {
 namespace {
 
-/// An activation's parameters have other names when it is fused.
+/// An activation's input, and its parameters, which have other names when it is fused into another
+/// operator.
 struct Activation {
   double parameter(std::string_view alone, std::string_view when_fused, double fallback) const {
     return context.real(fused ? when_fused : alone, fallback);
@@ -56,7 +57,8 @@ Value gelu(const Activation& a) {
   return a.context.op(a.context.flag("approximate") ? "gelu_tanh" : "gelu", {a.x});
 }
 
-/// Beyond the threshold, it is x itself, which from 20 on it is anyway.
+/// Above the threshold, softplus is x itself. From 20 on that is true to f32 precision anyway, so
+/// no `where` is needed.
 Term softplus_of(const Activation& a, double beta) {
   const Term x = a.context.term(a.x);
   const Term scaled = a.context.term(a.context.scaled(x, beta));
@@ -78,7 +80,7 @@ Value thresholded_relu(const Activation& a) {
       {{"threshold", a.context.real("threshold", 1)}, {"fill", a.context.real("value", 0)}});
 }
 
-/// Paddle 3 takes a half to the even number, and earlier versions away from zero.
+/// Paddle 3 rounds ties to even, and earlier versions round them away from zero.
 Value round(const Activation& a) {
   const char* op = a.context.flag("to_even") ? "round" : "round_away";
   const double decimals = a.context.real("decimals", 0);
@@ -243,7 +245,7 @@ Value maxout(LoweringContext& context) {
       .reduced("reduce_max", Shape{axis + 1}, false);
 }
 
-/// Without Y, the two are the halves of X's last axis.
+/// Without Y, the gate and the value are the two halves of X's last axis.
 Value swiglu(LoweringContext& context) {
   const Term x = context.term("X");
   const Values parts =

@@ -68,7 +68,7 @@ Value truncating_divide(const LoweringContext& context, Value x, Value y) {
   return truncated(context.term(x) / y);
 }
 
-/// A NaN counts only if both are.
+/// The result is NaN only if both operands are.
 Combine skipping_nan(const char* target) {
   return [=](const LoweringContext& context, Value x, Value y) {
     const auto either = [&](Value one, Value other) {
@@ -83,7 +83,7 @@ Value heaviside(const LoweringContext& context, Value x, Value y) {
   return zero.with("equal", x).select(y, zero.with("less", x).as(x.dtype()));
 }
 
-/// The reciprocal shows the sign of a zero.
+/// The sign of -0 is found through its reciprocal, which is -∞.
 Value copysign(const LoweringContext& context, Value x, Value y) {
   const Term size = context.term(x).apply("abs");
   const Term sign = as_real(context.term(y));
@@ -102,7 +102,7 @@ Value not_equal(const LoweringContext& context, Value x, Value y) {
   return context.op("not", {context.op("equal", {x, y})});
 }
 
-/// Exporters put one that changes nothing before each output.
+/// Exporters put an identity `scale` before each output, so that case adds no node.
 Value scale(LoweringContext& context) {
   const Value x = context.in("X");
   const Value factor = context.scalar_like(x, "ScaleTensor", "scale", 1);
@@ -177,7 +177,7 @@ Value masked_fill(LoweringContext& context) {
       value.type().size() == 1 ? value.as_scalar() : value, x);
 }
 
-/// Exact at both ends.
+/// The two forms make the result exact at both weight 0 and weight 1.
 Value lerp(LoweringContext& context) {
   const Term x = context.term("X");
   const Term y = context.term("Y");

@@ -11,7 +11,7 @@ bool is_in(Node node, size_t input, SlotNames names) {
   return input < slots.size() && std::ranges::count(names, std::string_view(slots[input])) > 0;
 }
 
-/// These slots give what `base` takes as attributes.
+/// These slots hold what `base` takes as attributes, so they must be constants.
 bool holds_axes(Node node, size_t input) {
   return is_in(node, input,
                {"AxesTensor", "AxesTensorList", "Axis", "AxisTensor", "AxisTensorList", "axes",

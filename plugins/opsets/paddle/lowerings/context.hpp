@@ -43,7 +43,7 @@ class LoweringContext : public Slots {
     return op(name, {x, builder.scalar(number, x.dtype())});
   }
 
-  /// These three add nothing where they would change nothing.
+  /// These three add no node if they would change nothing.
   Value scaled(Value x, double factor) const { return factor == 1 ? x : with("mul", x, factor); }
   Value cast(Value x, hxr_dtype dtype) const { return base::cast(builder, x, dtype); }
   Value transposed(Value x, const Shape& axes) const;
@@ -73,7 +73,8 @@ class LoweringContext : public Slots {
   /// slot may hold one list, or an element in each tensor.
   Value int_list(std::string_view attribute, SlotNames slots = {}) const;
 
-  /// The same, for axes and window sizes. The host waits until those are constants.
+  /// Works like `int_list`, for axes and window sizes. The lowering is deferred until those are
+  /// constants.
   Shape fixed_ints(std::string_view attribute, SlotNames slots = {}) const;
   int64_t fixed_int(std::string_view attribute, SlotNames slots, int64_t fallback) const;
 
@@ -90,22 +91,23 @@ class LoweringContext : public Slots {
   Values results_;
 };
 
-/// Returns the value of the row's main output, and may `set` others.
+/// A lowering returns the value of its operator's main output, and may `set` the others.
 using Lowering = std::function<Value(LoweringContext&)>;
 
 Op lowered(const char* name, Lowering lower, const char* output = "Out");
 
-/// For an operator whose result has an axis for each element of a list. The host waits for the list
-/// where its length is unknown.
+/// Defines an operator whose result has an axis for each element of a list. If the list's length is
+/// unknown at load, the lowering is deferred until it is known.
 Op lowered_at_known_rank(const char* name, Lowering lower, const char* output = "Out");
 
 using base::normalize_axes;
 using base::range_of_axes;
 
-/// Counted from 0, in order, and each once. An empty list is all, and a scalar has none.
+/// Returns the axes counted from 0, sorted and without repeats. An empty list stands for all the
+/// axes, and a scalar has none.
 Shape axes_or_all(const Shape& listed, int64_t rank);
 
-/// For a transpose: the other axes, and then these.
+/// Returns the permutation that moves these axes to the end.
 Shape order_with_last(const Shape& axes, int64_t rank);
 
 Term swapped_axes(const Term& x, int64_t one, int64_t other);
@@ -119,7 +121,7 @@ inline Term widened(const Term& x) { return base::is_16_bit_float(x.dtype()) ? x
 
 Term is_finite(const Term& x);
 
-/// Rounded toward zero.
+/// Rounds toward zero.
 Term truncated(const Term& x);
 
 /// For each value, how many of the sorted elements are less, or with `right` not greater.

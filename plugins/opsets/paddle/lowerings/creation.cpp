@@ -77,7 +77,7 @@ Value fill_like(LoweringContext& context) {
   return context.op("expand", {fill_value(context, dtype), context.op("shape", {x})});
 }
 
-/// In doubles.
+/// Returns the evenly spaced numbers in f64.
 Term evenly_spaced(const LoweringContext& context) {
   const auto bound = [&](std::string_view slot) {
     return context.term(slot).as_scalar().as(dtype_of_result(context)).as(HXR_F64);
@@ -101,7 +101,7 @@ Value size(LoweringContext& context) {
   return context.term("Input").volume(0, context.in("Input").rank()).as_scalar();
 }
 
-/// A negative maxlen takes the longest.
+/// A negative `maxlen` stands for the longest of the lengths.
 Value sequence_mask(LoweringContext& context) {
   const Term lengths = context.term("X").as(HXR_I64);
   const Term given =

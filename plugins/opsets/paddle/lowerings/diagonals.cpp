@@ -7,7 +7,7 @@ namespace {
 
 using std::string_view_literals::operator""sv;
 
-/// The order that puts the two axes of the matrices last.
+/// Returns the permutation that puts the two axes of the matrices last.
 Shape matrix_order(const Shape& given, int64_t rank) {
   const Shape axes = normalize_axes(given, rank);
   require(axes[0] != axes[1], "the two axes of the matrices must differ, but both are ", axes[0]);
@@ -22,7 +22,7 @@ Shape inverse_permutation(const Shape& order) {
   return inverse;
 }
 
-/// Matrices in the last two axes, each as one list, and the places of a diagonal in such a list.
+/// Matrices that are each flattened into one axis, and the indices of a diagonal along that axis.
 struct Diagonal {
   Term lists;
   Term places;
@@ -90,7 +90,7 @@ Value fill_diagonal(LoweringContext& context) {
       .transposed(inverse_permutation(order));
 }
 
-/// -1 columns are as many as the rows.
+/// A `num_columns` of -1 stands for the number of rows.
 Value eye(LoweringContext& context) {
   const Term rows = context.term(context.int_list("num_rows")).as_count();
   const Term given = context.term(context.int_list("num_columns")).as_count();

@@ -104,7 +104,8 @@ Value rows_of(const LoweringContext& context, Value table, Value ids) {
   return context.op("gather", {table, ids}, {{"axis", 0}, {"from_start_only", true}});
 }
 
-/// A row of the table is its least and greatest value, and then bytes, four to a float.
+/// A row of the table holds its minimum and its maximum, and then 8-bit codes, packed four to a
+/// float.
 Term dequantized_rows(const Term& rows) {
   const int64_t last = rows.rank() - 1;
   const Term words =

@@ -20,7 +20,8 @@ Value unless_unchanged(const Term& scales, const Term& extents) {
       .select(scales.number(1), scales);
 }
 
-/// Sizes, or for the second versions scales, from the first of the many places that gives any.
+/// Returns the target sizes or, for the `_v2` operators, the scales. The first of the many slots
+/// and attributes that gives any wins.
 Value target_of(const LoweringContext& context, Value x) {
   context.pass_over({"Scale"});
   if (context.optional("SizeTensor") || context.optional("OutSize")) {
@@ -66,7 +67,7 @@ Value interpolate(LoweringContext& context) {
                   {"cubic_a", -0.75}}));
 }
 
-/// Pillow's filters, which widen as the image shrinks.
+/// Interpolates with Pillow's antialiasing filters, which widen as the image shrinks.
 Value interpolate_smoothly(LoweringContext& context) {
   const Window window(context, "X", "data_layout");
   const std::string_view method = context.string("interp_method");

@@ -1,4 +1,5 @@
-// Linear algebra: the products other than a layer's, and systems of equations.
+// Linear algebra: `einsum`, `dot`, `kron`, `cross`, `solve`, `inverse`, `cholesky`, `determinant`
+// and their like.
 #include "lowerings/context.hpp"
 
 namespace hexrun::paddle {
@@ -115,7 +116,7 @@ Term identity_like(const Term& x) {
       .with("expand", x.apply("shape"));
 }
 
-/// The x of a x = b. The stacks of matrices are broadcast.
+/// Solves a x = b. The batches of matrices are broadcast.
 Term solution(const LoweringContext& context, const Term& a, const Term& b) {
   const auto stacked = [](const Term& x, const Term& other) {
     return x.as(HXR_F64).with("expand",
@@ -159,7 +160,7 @@ Value cholesky(LoweringContext& context) {
                        context.helper("cholesky_factor", {{"A", x.as(HXR_F64)}}).as(x.dtype()));
 }
 
-/// Y is the factor.
+/// Y is the Cholesky factor, and X is the right-hand side.
 Value cholesky_solve(LoweringContext& context) {
   const Term lower =
       triangle_of(transposed_if(context.flag("upper"), context, matrices_in(context, "Y")), false);
@@ -167,7 +168,7 @@ Value cholesky_solve(LoweringContext& context) {
                   solution(context, lower, matrices_in(context, "X")));
 }
 
-/// By repeated squaring.
+/// Raises the matrices to a power by repeated squaring.
 Value matrix_power(LoweringContext& context) {
   const Term x = matrices_in(context, "X");
   int64_t exponent = context.integer("n");
@@ -187,7 +188,7 @@ Value determinant(LoweringContext& context) {
   return context.helper("determinants", {{"A", x.as(HXR_F64)}}).as(x.dtype());
 }
 
-/// The signs, and then the logarithms of the sizes.
+/// Gives the determinants' signs, and then the logarithms of their magnitudes.
 Value log_determinant(LoweringContext& context) {
   const Term x = matrices_in(context, "Input");
   return context.helper("log_determinants", {{"A", x.as(HXR_F64)}}).as(x.dtype());

@@ -79,13 +79,13 @@ Value log_softmax(LoweringContext& context) {
                        {{"axis", sdk::normalize_axis(context.integer("axis", -1), x.rank())}});
 }
 
-/// X, with its channels along axis 1. The same swap takes a result back.
+/// Moves the channels to axis 1. Applying it again moves them back.
 Term channels_first(const LoweringContext& context, Value x, std::string_view layout) {
   require(x.rank() >= 2, "the operator needs channels, but the input is ", x.type());
   return swapped_axes(context.term(x), 1, context.channels_last(layout) ? x.rank() - 1 : 1);
 }
 
-/// With the Scale and the Bias, if it has them, which lie along axis 1.
+/// Applies the node's optional Scale and Bias, which lie along axis 1.
 Value per_channel(const LoweringContext& context, Value x) {
   for (const auto& [slot, op] : {std::pair("Scale", "mul"), std::pair("Bias", "add")}) {
     if (context.optional(slot)) {
@@ -126,7 +126,7 @@ Value group_norm(LoweringContext& context) {
       "data_layout");
 }
 
-/// Its alpha weighs the sum of the squares, and not their mean.
+/// Paddle's alpha multiplies the sum of the squares, and not their mean.
 Value lrn(LoweringContext& context) {
   const Term x = channels_first(context, context.in("X"), "data_format");
   const int64_t size = context.integer("n", 5);

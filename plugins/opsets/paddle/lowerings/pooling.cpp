@@ -17,8 +17,8 @@ Values adaptive_pool(const LoweringContext& context, Value x, const Shape& sizes
   return results;
 }
 
-/// Where pads count, Paddle takes the one at an axis's end to be as wide as the one at its start.
-/// This corrects the means of the windows that reach there.
+/// When pads count in an average, Paddle assumes that an axis's trailing pad is as wide as its
+/// leading one. This corrects the means of the windows that reach the trailing pad.
 Term with_paddles_divisors(const LoweringContext& context, const Term& x, Term means,
                            const Term& pads, const Shape& sizes) {
   const int64_t count = std::ssize(sizes);
@@ -105,7 +105,7 @@ Value lp_pool(LoweringContext& context) {
   return window.restored((means * taps).with("pow", 1 / order));
 }
 
-/// The mask has each largest cell's place in its own plane.
+/// The output "Mask" has the index of each maximum within its own plane.
 Value max_pool_with_index(LoweringContext& context) {
   const Window window(context, "X");
   const Term x = context.term(window.input());

@@ -10,7 +10,8 @@
 namespace hexrun::paddle {
 namespace {
 
-/// `whole` holds whole numbers of at most `limit`, and the result is `step` times them.
+/// Returns `step` × `whole`, where `whole` holds whole numbers of magnitude at most `limit`. If
+/// they fit int8, they pass through a QDQ pair.
 Value through_bytes(const LoweringContext& context, Value whole, double limit, Value step = {}) {
   if (limit > INT8_MAX || whole.dtype() != HXR_F32) {
     return step ? context.op("mul", {whole, step}) : whole;
@@ -74,8 +75,8 @@ Value fake_quantize_channels(LoweringContext& context) {
   return quantized(context, x, scales, Dequantizes, 1);
 }
 
-/// With two scales, it follows a product: the weight's lie along its channels, and the input has
-/// one.
+/// With two Scales, this follows a convolution or a matmul: the first holds the weights'
+/// per-channel scales, and the second the input's one scale.
 Value fake_dequantize_channels(LoweringContext& context) {
   const Values scales = context.list("Scales");
   const Shape bits = context.ints("quant_bits", {8});
@@ -91,7 +92,8 @@ Value fake_dequantize_channels(LoweringContext& context) {
   return x * context.aligned(step, sdk::normalize_axis(axis, x.rank()), x.rank());
 }
 
-/// One for the tensor, or one for each index of the quant_axis. Paddle has no use for a zero point.
+/// Returns the scale: one for the tensor, or one for each index of `quant_axis`. Paddle's
+/// quantisation is symmetric, so the zero point must be 0.
 Term linear_scale(const LoweringContext& context) {
   const Value zero = context.optional("ZeroPoint");
   supported_if(!zero || !zero.is_constant() ||
@@ -133,7 +135,8 @@ Value fake_dequantize(LoweringContext& context) {
                             context.with("div", scale, context.real("max_range"))});
 }
 
-/// Such as "int8_out", from "conv2d/int8_out/4/2/1".
+/// Returns the alias of the kernel that Paddle-Lite chose, such as "int8_out" from
+/// "conv2d/int8_out/4/2/1".
 std::string_view kernel_alias(const LoweringContext& context) {
   const std::string_view kernel = context.string("__@kernel_type_attr@__");
   const std::string_view rest = kernel.substr(kernel.find('/') + 1);

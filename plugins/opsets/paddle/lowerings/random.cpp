@@ -76,7 +76,8 @@ Value bernoulli(LoweringContext& context) {
   return draw(context, "random", x.apply("shape")).with("less", x.as(HXR_F32)).as(x.dtype());
 }
 
-/// Without replacement it is a race, in which each class takes an exponential time at its own rate.
+/// Without replacement, this is an exponential race: each class draws a time at its own rate, and
+/// the earliest win.
 Value multinomial(LoweringContext& context) {
   const Term rates = context.term("X").as(HXR_F64);
   const int64_t last = sdk::normalize_axis(-1, rates.rank());

@@ -4,7 +4,8 @@
 namespace hexrun::paddle {
 namespace {
 
-/// For each box, the image that it is of. Paddle 1.8 may give their offsets as a tensor.
+/// Returns the index of the image that each box belongs to. Paddle 1.8 may give the boxes' offsets
+/// as a tensor.
 Value images_of_boxes(const LoweringContext& context) {
   Value counts = context.optional("RoisNum");
   if (context.optional("RoisLod")) {

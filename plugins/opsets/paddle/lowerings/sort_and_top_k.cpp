@@ -106,7 +106,7 @@ Value kth_value(LoweringContext& context) {
                     context.term("X").count(context.integer("k") - 1));
 }
 
-/// The least of the commonest values, where it last occurs.
+/// Gives the smallest of the most frequent values, and the index at which it last occurs.
 Value mode(LoweringContext& context) {
   const Lines lines(context, {-1});
   const Ranking sorted = lines.sorted();

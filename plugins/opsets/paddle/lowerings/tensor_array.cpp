@@ -1,4 +1,4 @@
-// What Python does with a list that a loop has made into a tensor array.
+// Python's list operations (indexing, slicing and `pop`) on a tensor array.
 #include "lowerings/context.hpp"
 
 namespace hexrun::paddle {
@@ -6,7 +6,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-/// An item, and its offsets.
+/// Returns one item of the array, and its LoD offsets.
 Values read_array(const LoweringContext& context, Builder builder, Value place) {
   return builder.node({"read_from_array",
                        {context.in("X"), place},
@@ -17,7 +17,7 @@ Values read_array(const LoweringContext& context, Builder builder, Value place) 
                        "paddle"});
 }
 
-/// A new array of the items at some places, which a loop copies.
+/// Returns a new array of the items at some indices, which a loop copies one by one.
 Value items_at(const LoweringContext& context, const Term& places) {
   const Term count = places.extent(0);
   const hxr_graph* body = context.builder.body([&](Builder inner) {

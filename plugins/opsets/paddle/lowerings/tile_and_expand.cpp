@@ -5,7 +5,7 @@
 namespace hexrun::paddle {
 namespace {
 
-/// The shorter of the tensor's axes and the counts gets 1s in front.
+/// The shorter of the tensor's shape and the list of counts is extended with leading 1s.
 Value tiled(const LoweringContext& context, const Term& x, Value counts) {
   supported_if(counts.type().has_shape(),
                "a list of repeat counts whose length is unknown is not implemented");

@@ -11,7 +11,7 @@ constexpr const char* kUnreadableBmp = "cannot read the BMP: ";
 
 enum Compression : uint8_t { kNone, kRuns8, kRuns4, kMasks };
 
-/// Little-endian, of up to four bytes.
+/// Reads a little-endian number of up to four bytes.
 uint32_t number_at(std::string_view file, size_t at, size_t bytes) {
   require(at + bytes <= file.size(), kUnreadableBmp, "the file is truncated");
   uint32_t number = 0;
@@ -21,7 +21,7 @@ uint32_t number_at(std::string_view file, size_t at, size_t bytes) {
   return number;
 }
 
-/// Of indices that are packed into bytes, the highest bits first.
+/// Reads one of the palette indices that are packed into bytes, with the highest bits first.
 uint8_t index_at(const uint8_t* bytes, size_t place, uint32_t bits) {
   return bytes[place * bits / 8] >> (8 - bits - place * bits % 8) & ((1U << bits) - 1);
 }

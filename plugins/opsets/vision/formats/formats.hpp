@@ -36,7 +36,8 @@ class Canvas {
   cv::Mat turned_;
 };
 
-/// Of EXIF data, with or without the prefix that a JPEG gives it. It is 1 if they give none.
+/// Returns the orientation in EXIF data, with or without the prefix that a JPEG gives them, or 1 if
+/// they have none.
 uint32_t exif_orientation(std::string_view data);
 
 inline constexpr std::string_view kExifPrefix("Exif\0\0", 6);

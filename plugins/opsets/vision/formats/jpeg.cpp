@@ -117,7 +117,7 @@ bool may_code_as_zeros(const jpeg_decompress_struct& decoder) {
   return decoder.ac_huff_tbl_ptrs[decoder.cur_comp_info[0]->ac_tbl_no]->huffval[0] == kEndOfBlock;
 }
 
-/// Up to the next marker.
+/// Returns the coded bytes that are left before the next marker.
 std::string_view bytes_left(const jpeg_decompress_struct& decoder, std::string_view rest) {
   const auto is_marker = [](char first, char second) { return first == '\xff' && second != 0; };
   return decoder.unread_marker != 0
