@@ -104,7 +104,12 @@ def test_what_is_not_implemented(hexrun, op, operands, attributes, words):
         ("GroupedMatMul", [M, normal(2, 3, 4), M * np.nan], {}, "must hold integers"),
         ("ReduceSum", [M, np.zeros(13, np.int64)], {}, "at most 12 entries"),
         ("ConvTranspose", [IMAGE, IMAGE], {"kernel_shape": [4]}, "must match the weights"),
-        ("TfIdfVectorizer", [ROWS], {**GRAMS, "ngram_counts": [2**63 - 1]}, "offsets into the pool"),
+        (
+            "TfIdfVectorizer",
+            [ROWS],
+            {**GRAMS, "ngram_counts": [2**63 - 1]},
+            "offsets into the pool",
+        ),
         ("SequenceLength", [M], {}, "needs a sequence"),
         ("SequenceLength", [np.full((2, 1, 1, 1, 1, 1, 1, 1), 99)], {}, "needs a sequence"),
     ],
@@ -153,7 +158,13 @@ def test_a_position_outside_a_sequence(hexrun, known, op, operands, words):
         ("Gather", (2, 3, 4), [[2]], {}, "index 2 is out of range"),
         ("Expand", (2, 3, 4), [[2**40, 2**40, 1, 1, 1]], {}, "too many elements"),
         ("GatherElements", (2, 6, 4, 5), [np.full((1, 1, 1, 1), 2)], {}, "index 2 is out of range"),
-        ("GatherElements", (2, 6, 4, 5), [np.zeros((1, 7, 1, 1), np.int64)], {}, "but are [1,7,1,1]"),
+        (
+            "GatherElements",
+            (2, 6, 4, 5),
+            [np.zeros((1, 7, 1, 1), np.int64)],
+            {},
+            "but are [1,7,1,1]",
+        ),
         ("GatherND", (2, 6, 4, 5), [[[0, -7]]], {}, "index -7 is out of range"),
         ("Pad", (2, 6, 4, 5), [[0, 0, 0, -6, 0, 0, 0, 0]], {}, "cannot pad 5 by -6"),
         ("Pad", (2, 6, 4, 5), [[1, 1]], {}, "a start and an end for each axis"),
@@ -186,7 +197,9 @@ def test_constants_that_do_not_suit_the_input(hexrun, op, shape, constants, attr
 def test_a_split_makes_a_million_parts_at_most(hexrun):
     g = Graph()
     parts = g.op("SplitToSequence", g.input(np.zeros((2**24, 0), np.float32)))
-    assert "at most 1000000 parts" in hexrun.fails(3, *g.save(hexrun, g.op("SequenceLength", parts)))
+    assert "at most 1000000 parts" in hexrun.fails(
+        3, *g.save(hexrun, g.op("SequenceLength", parts))
+    )
 
 
 def test_nothing_comes_out_of_what_is_empty(hexrun):

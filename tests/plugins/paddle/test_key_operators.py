@@ -320,7 +320,8 @@ def test_the_fused_resnets_count_their_macs(hexrun, variant, macs):
 
 
 @pytest.mark.parametrize(
-    ("slot", "height", "words"), [("Out", 8, "'Output' must have one tensor"), ("Output", 0, "a height and a width above 0")]
+    ("slot", "height", "words"),
+    [("Out", 8, "'Output' must have one tensor"), ("Output", 0, "a height and a width above 0")],
 )
 def test_a_malformed_fused_resnet_is_refused_by_name(hexrun, slot, height, words):
     p = Program()

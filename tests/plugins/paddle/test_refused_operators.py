@@ -22,7 +22,12 @@ def words_only(value):
         ("tile", "Out", {"X": M, "repeat_times": [1] * 13}, "more than 12 axes"),
         ("squeeze2", "Out", {"X": M, "axes": [0] * 13}, "at most 12 entries"),
         ("sequence_unpad", "Out", {"X": M, "Length": normal(2) * np.nan}, "must hold integers"),
-        ("prior_box", "Boxes", {**PRIORS, "min_sizes": [1.0] * 257}, "at most 256 values, but has 257"),
+        (
+            "prior_box",
+            "Boxes",
+            {**PRIORS, "min_sizes": [1.0] * 257},
+            "at most 256 values, but has 257",
+        ),
         (
             "roi_perspective_transform",
             "Out",
