@@ -44,6 +44,13 @@ std::shared_ptr<MemoryBudget> budget_for(size_t limit, ScratchPool& scratch) {
                    : nullptr;
 }
 
+/// The limit is part of the cause, so it goes into the reason too.
+Error with_limit(const Error& error, const std::string& limit) {
+  ErrorFields fields = error.fields();
+  fields.reason += limit;
+  return {error.status(), error.what() + limit, std::move(fields)};
+}
+
 }  // namespace
 
 Session::Session(const Model& model, const SessionOptions& options)
@@ -71,26 +78,26 @@ Session::Session(const Model& model, const SessionOptions& options)
                                            RunnerOptions{options.devices, compile, &threads_},
                                            options.cancellation);
   } catch (const Error& error) {
-    throw error.with_message(text(error.what(), hint_for(error, {}, CancellationToken())));
+    throw with_hint(error, {}, CancellationToken());
   }
   release_spare_memory();
 }
 
 Session::~Session() { release_spare_memory(); }
 
-std::string Session::hint_for(const Error& error, const Feed& feed,
-                              const CancellationToken& cancellation) const {
+Error Session::with_hint(const Error& error, const Feed& feed,
+                         const CancellationToken& cancellation) const {
   if (error.status() == HXR_ERROR_CANCELLED && cancellation.is_past_deadline()) {
-    return text(" (the time limit is ", timeout_ms_, " ms)");
+    return with_limit(error, text(" (the time limit is ", timeout_ms_, " ms)"));
   }
   if (error.status() == HXR_ERROR_MEMORY && memory_limit_ > 0) {
-    return text(" (the memory limit is ", memory_limit_, " bytes)");
+    return with_limit(error, text(" (the memory limit is ", memory_limit_, " bytes)"));
   }
   // A node far from the inputs may be the first to see that their shapes are wrong.
   if (error.status() == HXR_ERROR_INVALID && !feed.inputs.empty()) {
-    return text(" (input ", ports_->describe_inputs(feed), ")");
+    return error.with_message(text(error.what(), " (input ", ports_->describe_inputs(feed), ")"));
   }
-  return "";
+  return error;
 }
 
 // Scratch that an earlier run left may be larger than this run needs, and cannot be given back
@@ -122,7 +129,7 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
       fail(HXR_ERROR_CANCELLED, "the run finished after its deadline");
     }
   } catch (const Error& error) {
-    throw error.with_message(text(error.what(), hint_for(error, feed, context.cancellation)));
+    throw with_hint(error, feed, context.cancellation);
   }
   return ports_->name_outputs(results);
 }

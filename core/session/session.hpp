@@ -38,9 +38,9 @@ class Session {
  private:
   Tensors compute(const Feed& feed, const RunContext& context) const;
 
-  /// What a failure's message should add: the limit that was met, or the shapes that were fed.
-  std::string hint_for(const Error& error, const Feed& feed,
-                       const CancellationToken& cancellation) const;
+  /// Adds to a failure the limit that was met, or the shapes that were fed.
+  Error with_hint(const Error& error, const Feed& feed,
+                  const CancellationToken& cancellation) const;
 
   size_t memory_limit_;
   uint64_t timeout_ms_;

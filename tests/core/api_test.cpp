@@ -104,7 +104,7 @@ TEST(Session, SurvivesAFedStepOrTargetThatCannotWork) {
     return values_of(session.run({{HXR_I64, Shape{1}, &step}, {HXR_I64, Shape{1}, &target}}));
   };
   EXPECT_THAT(error_from([&] { take(0, 2); }).what(), HasSubstr("'some' (Slice): the step is 0"));
-  EXPECT_THAT(error_from([&] { take(2, 3); }).what(), HasSubstr("'y' (Reshape): it cannot"));
+  EXPECT_THAT(error_from([&] { take(2, 3); }).what(), HasSubstr("'y' (Reshape): cannot reshape"));
   EXPECT_THAT(take(2, 2), ElementsAre(5, 7));
 }
 

@@ -50,6 +50,14 @@ TEST(ErrorFields, OfAnUnsupportedOperatorNameItsNode) {
   EXPECT_EQ(fields.op, "Novel");
 }
 
+TEST(ErrorFields, HaveALimitInTheReason) {
+  const Model model = TestModel().input("x", Shape{-1}).node("Neg", {"x"}, "y").output("y").load();
+  const Session session(model, {.memory_limit = 1000});
+  const Floats values(1000);
+  const Error error = error_from([&] { session.run({{HXR_F32, Shape{1000}, values.data()}}); });
+  EXPECT_THAT(error.fields().reason, HasSubstr("(the memory limit is 1000 bytes)"));
+}
+
 TEST(ErrorFields, ReachCAsNullWhereTheyDoNotApply) {
   hxr_model* model = nullptr;
   const Runtime runtime;

@@ -47,7 +47,8 @@ TEST(Shapes, AnErrorNamesTheNodeAndTheInputs) {
   const Session session(regroup().load());
   const Error error = error_from([&] { session.run({{HXR_F32, Shape{2, 3}, kSix.data()}}); });
   EXPECT_STREQ(error.what(),
-               "node 'b' (Reshape): it cannot reshape [2,3] to [2,-1,2] (input 'x' is f32[2,3])");
+               "node 'b' (Reshape): cannot reshape [2,3] to [2,-1,2]: the element count must not "
+               "change (input 'x' is f32[2,3])");
 }
 
 TEST(Shapes, AFedTargetNeverMeetsAStaleInstance) {
