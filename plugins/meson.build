@@ -9,12 +9,8 @@ subdir('opsets/paddle')
 subdir('opsets/vision')
 subdir('backends/ref')
 subdir('backends/cpu')
-subdir('backends/arm')
 subdir('backends/fpga')
 subdir('backends/gpu')
-if host_machine.cpu_family() == 'x86_64'
-  subdir('backends/x86')
-endif
 # Its emulator computes with the CPU backend's micro-kernels.
 if is_variable('cpu_kernels')
   subdir('backends/xpu')

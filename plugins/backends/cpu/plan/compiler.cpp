@@ -3,39 +3,67 @@
 namespace hexrun::cpu {
 namespace {
 
-/// A generous guess, since the pages that stay untouched cost nothing. A filter may also be kept in
-/// Winograd's form, and panels are padded.
-size_t packed_floats(const sdk::Graph& graph) {
-  size_t total = 0;
+/// The estimate is generous, since pages that stay untouched cost nothing. It allows 4 bytes for a
+/// weight of any type, an eighth more for padded panels, and room for Winograd's form of a filter.
+size_t estimate_packed_bytes(const sdk::Graph& graph) {
+  size_t elements = 0;
   for (const Node node : graph.nodes) {
     if (!node.has_flag(HXR_OP_HAS_MACS)) {
       continue;
     }
-    const int64_t forms = node.is("conv") || node.is("conv_transpose") ? 3 : 1;
+    const int64_t copies = is(node, base::OpKind::kConv, base::OpKind::kConvTranspose) ? 3 : 1;
     for (const Value input : node.inputs()) {
-      total += input && input.is_constant() ? input.type().size() * forms * 9 / 8 : 0;
+      elements += input && input.is_constant() ? input.type().size() * copies * 9 / 8 : 0;
     }
   }
-  return total;
+  return elements * sizeof(float);
 }
 
 }  // namespace
 
 Compiler::Compiler(const Machine& machine, const sdk::Graph& graph)
     : machine_(machine),
-      block_floats_(packed_floats(graph)),
-      block_(sdk::allocate<float>(block_floats_)),
-      taken_(graph.num_values),
+      block_bytes_(estimate_packed_bytes(graph)),
+      block_(sdk::allocate<std::byte>(block_bytes_)),
       constants_(graph.num_values) {}
 
-std::shared_ptr<float> Compiler::allocate(size_t floats) {
-  constexpr size_t kCacheLine = 16;
-  if (used_floats_ + floats > block_floats_) {
-    return sdk::allocate<float>(floats);
+std::shared_ptr<void> Compiler::allocate(hxr_dtype dtype, int64_t count) {
+  const int64_t bytes = count * element_bytes(dtype);
+  if (used_bytes_ + bytes > block_bytes_) {
+    return sdk::allocate<std::byte>(bytes);
   }
-  std::shared_ptr<float> part(block_, block_.get() + used_floats_);
-  used_floats_ += (floats + kCacheLine - 1) / kCacheLine * kCacheLine;
+  std::shared_ptr<void> part(block_, block_.get() + used_bytes_);
+  used_bytes_ += round_up(bytes, sdk::kCacheLineBytes);
   return part;
+}
+
+Value Compiler::keep(Value value) {
+  if (value && value.is_constant()) {
+    constants_[value.id()] = value.load();
+  }
+  return value;
+}
+
+void Compiler::keep_inputs(Node node) {
+  for (const Value input : node.inputs()) {
+    keep(input);
+  }
+}
+
+sdk::Epilogue Compiler::fuse(sdk::EpilogueRules rules) {
+  assert(nodes_.size() == 1);
+  if (!machine_.fuses) {
+    rules = {};
+  }
+  rules.is_taken = [this](Node node) { return taken_->contains(node.get()); };
+  sdk::Epilogue found = sdk::match_epilogue(nodes_.front(), rules);
+  nodes_ = found.nodes;
+  return found;
+}
+
+void Compiler::begin_operation(Node head, const sdk::NodeSet& taken) {
+  taken_ = &taken;
+  nodes_ = {head.get()};
 }
 
 }  // namespace hexrun::cpu

@@ -1,103 +1,59 @@
-// What an operation may ask for while it is compiled, and the table of operations.
+// What an operator may ask for while it is compiled: the nodes to fuse after it, the constants to
+// keep, and memory for its packed weights. Compilation happens once, before any shape is known.
 #pragma once
 
-#include <utility>
-
 #include "cpu/plan/planner.hpp"
+#include "hexrun/sdk/epilogue.hpp"
+#include "hexrun/sdk/fusion.hpp"
 
 namespace hexrun::cpu {
-
-/// A compiled operation. It holds its packed weights, and adds its steps for given shapes.
-using Operation = std::function<void(Planner&)>;
 
 class Compiler {
  public:
   Compiler(const Machine& machine, const sdk::Graph& graph);
 
+  const Machine& machine() const { return machine_; }
   const Kernels& kernels() const { return machine_.kernels; }
 
-  bool fuses() const { return machine_.fuses; }
-  bool uses_halves() const { return machine_.uses_halves; }
+  /// Returns memory for packed weights, on a cache line. The weights lie together in the order of
+  /// their use, and so on huge pages.
+  std::shared_ptr<void> allocate(hxr_dtype dtype, int64_t count);
 
-  /// For packed weights. They lie together in the order of their use, and so on huge pages.
-  std::shared_ptr<float> allocate(size_t floats);
+  /// Declares a value that the operation will ask the planner for, which keeps its elements if it
+  /// is a constant. The value may be null, and is returned.
+  Value keep(Value value);
+  void keep_inputs(Node node);
 
-  /// Declares a value that the operation will ask the planner for, which keeps it if it is
-  /// constant.
-  Value operand(Value value) {
-    if (value && value.is_constant()) {
-      constants_[value.id()] = value.load();
-    }
-    return value;
-  }
+  /// Fuses the nodes after the operation's head that the rules allow, and returns them. Under
+  /// `--no-optimize` it fuses none. An operation calls this at most once.
+  sdk::Epilogue fuse(sdk::EpilogueRules rules);
 
-  void operands(Node node) {
-    std::ranges::for_each(node.inputs(), [&](Value input) { operand(input); });
-  }
-
-  /// The output of the last node that the operation has taken.
-  Value result() const { return Node(nodes_.back()).output(); }
-
-  /// The node that the operation could take next: the only one that reads its result, or null.
-  Node next() const {
-    const Node user = machine_.fuses ? result().only_user() : Node();
-    return user && !is_taken(user) ? user : Node();
-  }
-
-  /// If that node is the commutative `op`: what it combines the result with. Otherwise null.
-  Value next_operand(std::string_view op) const {
-    const Node node = next();
-    return node.is(op) ? node.input(node.input(0) == result() ? 1 : 0) : Value();
-  }
-
-  void take(Node node) {
-    taken_[node.output().id()] = true;
-    nodes_.push_back(node.get());
-  }
-
-  bool is_taken(Node node) const { return taken_[node.output().id()]; }
+  /// Starts an operation. `taken` has the nodes of the earlier ones, and must outlive this one.
+  void begin_operation(Node head, const sdk::NodeSet& taken);
 
   /// Ends the operation, and returns its nodes.
-  std::vector<const hxr_node*> finish_operation() { return std::exchange(nodes_, {}); }
+  std::vector<const hxr_node*> end_operation() { return std::move(nodes_); }
 
-  /// By value id.
+  /// Returns the constants that were kept, by value id.
   std::vector<sdk::Constant> finish() { return std::move(constants_); }
 
  private:
   const Machine& machine_;
-  size_t block_floats_;
-  std::shared_ptr<float> block_;
-  size_t used_floats_ = 0;
-  std::vector<bool> taken_;
+  size_t block_bytes_;
+  std::shared_ptr<std::byte> block_;
+  size_t used_bytes_ = 0;
   std::vector<sdk::Constant> constants_;
+
+  const sdk::NodeSet* taken_ = nullptr;
   std::vector<const hxr_node*> nodes_;
 };
 
-inline constexpr hxr_dtype kAnyType = HXR_NO_DTYPE;
+/// Returns an empty constant, whose data is null, for a null value.
+inline sdk::Constant load_if_present(Value value) { return value ? value.load() : sdk::Constant(); }
 
-struct OperationKind {
-  std::string_view op;
-  Operation (*compile)(Compiler&, Node);
-  void (*check)(Node) = nullptr;  ///< Throws, with the reason, to decline a node.
-  hxr_dtype dtype = HXR_F32;      ///< Of the results that it can make.
-};
-
-using OperationKinds = std::vector<OperationKind>;
-
-OperationKinds attention_operations();
-OperationKinds convolution_operations();
-OperationKinds elementwise_operations();
-OperationKinds matmul_operations();
-OperationKinds movement_operations();
-OperationKinds normalization_operations();
-OperationKinds padding_operations();
-OperationKinds pooling_operations();
-OperationKinds quantization_operations();
-OperationKinds quantized_product_operations();
-OperationKinds recurrent_operations();
-OperationKinds reduction_operations();
-OperationKinds resize_operations();
-OperationKinds selection_operations();
-OperationKinds transposed_convolution_operations();
+/// The elements of an f32 constant, or null for an empty one.
+inline const float* floats_of(const sdk::Constant& constant) {
+  return static_cast<const float*>(constant.data);
+}
 
 }  // namespace hexrun::cpu

@@ -1,39 +1,36 @@
 #include "cpu/plan/planner.hpp"
 
-#include "cpu/compute/copy.hpp"
-#include "cpu/compute/image.hpp"
-#include "cpu/plan/bands.hpp"
+#include "cpu/copy/copy.hpp"
+#include "cpu/plan/depth_first.hpp"
+#include "cpu/runtime/image.hpp"
 #include "hexrun/sdk/arena.hpp"
 
 namespace hexrun::cpu {
 namespace {
 
-Node first_concatenation(Value value) {
-  for (const Node user : value.users()) {
-    if (user.is("concat")) {
-      return user;
-    }
-  }
-  return {};
-}
+/// Only a concatenation's own parts are written in place. In a chain of concatenations, as DenseNet
+/// has, each would otherwise lie in the last and widest, with its pixels far apart.
+constexpr int kConcatDepth = 1;
 
 }  // namespace
 
 Planner::Planner(const Machine& machine, const sdk::Graph& graph, sdk::Shapes shapes)
     : machine_(machine),
       shapes_(shapes),
-      views_(graph.num_values),
-      copies_(graph.num_values),
-      places_(graph.num_values) {
+      views_(
+          graph.num_values, shapes,
+          [this](Value value, const Order& order) {
+            return temporary(value.dtype(), shape(value), order);
+          },
+          kConcatDepth) {
+  const auto callers_buffer = [&](Buffer::Kind kind, size_t index, Value value) {
+    return add_buffer({kind, index, value.dtype()}, shape(value), row_major(shape(value).size()));
+  };
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    const Dims dims = shape(graph.inputs[i]);
-    define(graph.inputs[i],
-           add_buffer({Buffer::kInput, i, graph.inputs[i].dtype()}, dims, row_major(dims.size())));
+    views_.define(graph.inputs[i], callers_buffer(Buffer::kInput, i, graph.inputs[i]));
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    const Dims dims = shape(graph.outputs[i]);
-    places_[graph.outputs[i].id()] =
-        add_buffer({Buffer::kOutput, i, graph.outputs[i].dtype()}, dims, row_major(dims.size()));
+    views_.reserve(graph.outputs[i], callers_buffer(Buffer::kOutput, i, graph.outputs[i]));
   }
 }
 
@@ -42,13 +39,13 @@ View Planner::add_buffer(Buffer buffer, Dims shape, const Order& order) {
   return View::dense(plan_.buffers.size() - 1, shape, order);
 }
 
+// A value that is neither an input nor made by an earlier operation is a constant.
 View Planner::view(Value value) {
-  std::optional<View>& known = views_[value.id()];
-  if (!known) {
-    known = add_buffer({Buffer::kConstant, value.id(), value.dtype()}, shape(value),
-                       row_major(value.rank()));
+  if (const std::optional<View>& known = views_.find(value)) {
+    return *known;
   }
-  return *known;
+  return views_.define(value, add_buffer({Buffer::kConstant, value.id(), value.dtype()},
+                                         shape(value), row_major(value.rank())));
 }
 
 View Planner::contiguous(Value value, const Order& order) {
@@ -56,11 +53,11 @@ View Planner::contiguous(Value value, const Order& order) {
   if (source.is_contiguous(order.back())) {
     return source;
   }
-  std::optional<View>& earlier = copies_[value.id()];
-  if (!earlier || !earlier->is_contiguous(order.back())) {
-    earlier = copy(source, order);
+  const auto [earlier, is_new] = copies_.try_emplace(value.id());
+  if (is_new || !earlier->second.is_contiguous(order.back())) {
+    earlier->second = copy(source, order);
   }
-  return *earlier;
+  return earlier->second;
 }
 
 View Planner::dense(Value value) {
@@ -69,106 +66,82 @@ View Planner::dense(Value value) {
 }
 
 View Planner::copy(const View& source, const Order& order) {
-  View target = temporary(source.shape, order, plan_.buffers[source.buffer].dtype);
-  copy_into(source, target);
+  View target = temporary(dtype(source), source.shape, order);
+  add_detached_copy(source, target);
   return target;
 }
 
-void Planner::copy_into(const View& source, const View& target) {
-  const size_t before = plan_.steps.size();
-  copy_step(source, target);
-  if (plan_.steps.size() > before) {
-    detach_step();
-  }
+View Planner::temporary(hxr_dtype dtype, Dims shape, const Order& order) {
+  return add_buffer({Buffer::kArena, 0, dtype, count_bytes(dtype, shape)}, shape, order);
 }
 
-void Planner::copy_step(const View& source, const View& target) {
-  if (source != target && target.size() > 0) {
-    row_step("copy", {source, target},
-             copy_pass(kernels(), plan_.buffers[source.buffer].dtype, source, target));
-  }
+void Planner::reserve_scratch(int64_t bytes) {
+  plan_.thread_scratch_bytes =
+      std::max(plan_.thread_scratch_bytes, round_up(bytes, kThreadAlignment));
 }
 
-View Planner::temporary(Dims shape, const Order& order, hxr_dtype dtype) {
-  return add_buffer({Buffer::kScratch, 0, dtype, count_bytes(dtype, shape)}, shape, order);
-}
-
-View Planner::temporary_for(Value value, const Order& order) {
-  return temporary(shape(value), order, value.dtype());
-}
-
-void Planner::need_scratch(int64_t floats) {
-  constexpr int64_t kTwoCacheLines = 32;  // Lines are fetched in pairs.
-  plan_.worker_floats =
-      std::max(plan_.worker_floats, divide_up(floats, kTwoCacheLines) * kTwoCacheLines);
-}
-
-/// The first part that asks decides the layout of a concatenation.
-std::optional<View> Planner::final_place(Value value, const Order& order) {
-  const Node concat = first_concatenation(value);
-  if (places_[value.id()] || !concat) {
-    return places_[value.id()];
-  }
-  // Only a concatenation's own parts go into it, so a long chain of them is not walked.
-  const Value whole = concat.output();
-  if (!places_[whole.id()]) {
-    places_[whole.id()] = temporary_for(whole, order);
-  }
-  const size_t axis = concat.integer("axis");
-  auto& starts = part_starts_[concat.get()];
-  if (starts.empty()) {
-    int64_t next = 0;
-    for (const Value part : concat.inputs()) {
-      starts.emplace(part.id(), next);
-      next += shape(part)[axis];
-    }
-  }
-  return places_[whole.id()]->sliced(axis, starts.at(value.id()), shape(value)[axis]);
-}
-
-View Planner::produce(Value value, const Order& order) {
-  const std::optional<View> place = final_place(value, order);
-  define(value, place && place->follows(order) ? *place : temporary_for(value, order));
-  return view(value);
-}
-
-View Planner::produce_anywhere(Value value, const Order& order) {
-  const std::optional<View> place = final_place(value, order);
-  define(value, place ? *place : temporary_for(value, order));
-  return view(value);
-}
-
-View Planner::produce_dense(Value value) {
-  const Order order = row_major(value.rank());
-  const std::optional<View> place = final_place(value, order);
-  define(value, place && place->is_row_major() ? *place : temporary_for(value, order));
-  return view(value);
-}
-
-void Planner::step(const char* kernel, const std::vector<View>& touched, Work work) {
+void Planner::add_step(const char* kernel, const std::vector<View>& touched, Work work) {
   Step& added =
       plan_.steps.emplace_back(Step{kernel, {nodes_.begin(), nodes_.end()}, std::move(work)});
   added.buffers.resize(touched.size());
   std::ranges::transform(touched, added.buffers.begin(), &View::buffer);
 }
 
-void Planner::row_step(const char* kernel, std::vector<View> images, RowPassPointer pass,
-                       const std::vector<View>& others) {
-  step(kernel, images, [pass](const Frame& frame) { pass->run(frame); });
+void Planner::add_row_step(const char* kernel, std::vector<View> images, RowWorkPointer work,
+                           const std::vector<View>& others) {
+  add_step(kernel, images, [work](const Frame& frame) { work->run(frame); });
   Step& added = plan_.steps.back();
   std::ranges::transform(others, std::back_inserter(added.buffers), &View::buffer);
   if (images.back().shape.size() == kImageRank) {
-    added.pass = std::move(pass);
+    added.row_work = std::move(work);
     added.images = std::move(images);
   }
 }
 
+void Planner::add_copy_step(const View& source, const View& target) {
+  if (source != target && target.size() > 0) {
+    add_row_step("copy", {source, target}, copy_work(kernels(), dtype(source), source, target));
+  }
+}
+
+void Planner::add_detached_copy(const View& source, const View& target) {
+  const size_t steps_before = plan_.steps.size();
+  add_copy_step(source, target);
+  if (plan_.steps.size() > steps_before) {
+    detach_last_step();
+  }
+}
+
+void Planner::add_operation(std::span<const hxr_node* const> nodes, const Operation& operation) {
+  nodes_ = nodes;
+  const Node last = nodes.back();
+  const std::vector<Value> outputs = last.outputs();
+  const bool is_empty =
+      std::ranges::all_of(outputs, [&](Value output) { return tensor(output).size() == 0; });
+  // A gather that makes nothing must still check its indices.
+  if (is_empty && !is(last, base::OpKind::kGather)) {
+    for (const Value output : outputs) {
+      define(output, temporary(output.dtype(), shape(output), row_major(output.rank())));
+    }
+    return;
+  }
+  operation(*this);
+  for (const Value output : outputs) {
+    const auto place = output.is_output() ? views_.destination(output, {}) : std::nullopt;
+    if (place) {
+      add_detached_copy(view(output), *place);
+    }
+  }
+}
+
 Plan Planner::finish() {
-  if (fuses()) {
-    fuse_bands(plan_, machine_);
+  if (machine_.fuses) {
+    tile_depth_first(plan_, machine_);
   }
   sdk::ArenaPlanner arena;
-  std::ranges::for_each(plan_.buffers, [&](const Buffer& buffer) { arena.add(buffer.bytes); });
+  for (const Buffer& buffer : plan_.buffers) {
+    arena.add(buffer.bytes);
+  }
   for (size_t index = 0; index < plan_.steps.size(); ++index) {
     Step& step = plan_.steps[index];
     for (const size_t buffer : step.buffers) {
@@ -176,35 +149,16 @@ Plan Planner::finish() {
         arena.use(buffer, index);
       }
     }
+    // Plans are cached, so each step lets go of what only planning needed.
     step = {step.kernel, std::move(step.nodes), std::move(step.work)};
   }
   plan_.arena_bytes = arena.plan();
   for (size_t i = 0; i < plan_.buffers.size(); ++i) {
-    if (plan_.buffers[i].kind == Buffer::kScratch) {
+    if (plan_.buffers[i].kind == Buffer::kArena) {
       plan_.buffers[i].index = arena.offset(i);
     }
   }
   return std::move(plan_);
-}
-
-void Planner::add_operation(std::span<const hxr_node* const> nodes,
-                            const std::function<void(Planner&)>& plan) {
-  nodes_ = nodes;
-  const std::vector<Value> outputs = Node(nodes.back()).outputs();
-  // A gather that makes nothing must still check its indices.
-  if (!Node(nodes.back()).is("gather") &&
-      std::ranges::all_of(outputs, [&](Value output) { return tensor(output).size() == 0; })) {
-    for (const Value output : outputs) {
-      define(output, temporary_for(output, row_major(output.rank())));
-    }
-    return;
-  }
-  plan(*this);
-  for (const Value output : outputs) {
-    if (const std::optional<View>& place = places_[output.id()]; place && output.is_output()) {
-      copy_into(view(output), *place);
-    }
-  }
 }
 
 }  // namespace hexrun::cpu

@@ -1,97 +1,105 @@
-// Turns a program into steps for one set of shapes: it gives each value a view, changes layouts
-// where a step needs another, and places the buffers in the arena.
+// Turns compiled operations into steps, for one set of shapes. The planner gives each value a view,
+// adds a copy where a step needs another layout, and places the buffers in the arena.
 #pragma once
 
-#include <functional>
-
 #include "cpu/plan/plan.hpp"
-#include "hexrun/sdk/backend.hpp"
+#include "hexrun/sdk/view_planner.hpp"
 
 namespace hexrun::cpu {
 
 using sdk::Node;
 using sdk::Value;
 
+class Planner;
+
+/// A node and those fused into it, compiled. It holds the packed weights, and adds its steps to a
+/// planner.
+using Operation = std::function<void(Planner&)>;
+
 class Planner {
  public:
   Planner(const Machine& machine, const sdk::Graph& graph, sdk::Shapes shapes);
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
 
+  const Machine& machine() const { return machine_; }
   const Kernels& kernels() const { return machine_.kernels; }
-  int64_t cache_bytes() const { return machine_.cache_bytes; }
-  int64_t least_tasks() const { return machine_.least_tasks; }
-  bool fuses() const { return machine_.fuses; }
+  const sdk::ViewPlanner& views() const { return views_; }
   TensorView tensor(Value value) const { return shapes_[value]; }
   Dims shape(Value value) const { return shapes_[value].shape(); }
+  hxr_dtype dtype(const View& view) const { return plan_.buffers[view.buffer].dtype; }
 
-  /// Where the value is, in whatever layout it was made.
+  /// The elements of an int64 operand that decides shapes, such as a convolution's pads.
+  Dims integers(Value value) const { return tensor(value).elements<const int64_t>(); }
+
+  // Reading values.
+
+  /// Returns where the value is, in whatever layout it was made.
   View view(Value value);
 
-  /// Where the value is with `order`'s last axis contiguous. If need be, it is copied, once.
+  /// Returns the value with `order`'s last axis contiguous. If need be, it is copied, once.
   View contiguous(Value value, const Order& order);
 
-  /// Where the value is, dense and row-major. If need be, it is copied.
+  /// Returns the value, dense and row-major. If need be, it is copied.
   View dense(Value value);
 
-  /// A dense copy.
+  /// Adds a step that makes a dense copy in that order, and returns the copy.
   View copy(const View& source, const Order& order);
 
-  View temporary(Dims shape, const Order& order, hxr_dtype dtype = HXR_F32);
+  // Writing values. `sdk::ViewPlanner` describes the three forms of `produce`.
 
-  /// Makes room for each worker to keep some floats during a step.
-  void need_scratch(int64_t floats);
+  View produce(Value value, const Order& order) { return views_.produce(value, order); }
+  View produce_dense(Value value) { return views_.produce_dense(value); }
+  View produce_anywhere(Value value, const Order& order) {
+    return views_.produce_anywhere(value, order);
+  }
 
-  /// Where a step should write the value, following `order`. If that suits, it is the value's final
-  /// place: the caller's output, or its part of a concatenation.
-  View produce(Value value, const Order& order);
+  /// Records that a value is a view of something that exists.
+  void define(Value value, const View& view) { views_.define(value, view); }
 
-  /// The same, for a step that writes any layout equally well. `order` is only a preference.
-  View produce_anywhere(Value value, const Order& order);
+  /// Returns a new dense tensor in the arena. It lives from the first step that uses it to the
+  /// last.
+  View temporary(hxr_dtype dtype, Dims shape, const Order& order);
 
-  /// The same, for a step that writes only dense, row-major tensors.
-  View produce_dense(Value value);
+  /// Makes `Frame::scratch` at least this large.
+  void reserve_scratch(int64_t bytes);
 
-  /// Says that a value is a view of something that exists.
-  void define(Value value, const View& view) { views_[value.id()] = view; }
+  // Adding steps to the current operation.
 
-  /// Adds the current operation's step. `touched` is all that it reads or writes.
-  void step(const char* kernel, const std::vector<View>& touched, Work work);
+  /// `touched` is every view that the work reads or writes.
+  void add_step(const char* kernel, const std::vector<View>& touched, Work work);
 
-  /// Adds a step of the current operation that copies, unless there is nothing to do.
-  void copy_step(const View& source, const View& target);
+  /// Adds a step that depth-first tiling may take. The work reads `images` by rows, writes the last
+  /// of them, and needs each of `others` whole.
+  void add_row_step(const char* kernel, std::vector<View> images, RowWorkPointer work,
+                    const std::vector<View>& others = {});
 
-  /// The same, for a pass that reads `images` and writes the last of them. Any of `others` is
-  /// whole.
-  void row_step(const char* kernel, std::vector<View> images, RowPassPointer pass,
-                const std::vector<View>& others = {});
+  /// Adds nothing if the views are the same or empty.
+  void add_copy_step(const View& source, const View& target);
 
   /// Makes the profile show the last step apart from the operation's nodes.
-  void detach_step() { plan_.steps.back().nodes.clear(); }
+  void detach_last_step() { plan_.steps.back().nodes.clear(); }
 
-  /// Calls `plan`, which adds the steps of these nodes, unless their outputs are empty.
-  void add_operation(std::span<const hxr_node* const> nodes,
-                     const std::function<void(Planner&)>& plan);
+  // Making a plan.
 
-  /// Fuses steps, and places the buffers.
+  /// Has the operation add the steps of its nodes, unless their outputs are empty.
+  void add_operation(std::span<const hxr_node* const> nodes, const Operation& operation);
+
+  /// Applies depth-first tiling, and places the buffers.
   Plan finish();
 
  private:
-  View temporary_for(Value value, const Order& order);
   View add_buffer(Buffer buffer, Dims shape, const Order& order);
-  std::optional<View> final_place(Value value, const Order& order);
-  void copy_into(const View& source, const View& target);
+  void add_detached_copy(const View& source, const View& target);
 
   const Machine& machine_;
   sdk::Shapes shapes_;
+  sdk::ViewPlanner views_;
   Plan plan_;
-  std::span<const hxr_node* const> nodes_;
+  std::span<const hxr_node* const> nodes_;  ///< The current operation's.
 
-  /// Where each part of a concatenation starts, by its id.
-  std::map<const hxr_node*, std::map<size_t, int64_t>> part_starts_;
-
-  // By value id.
-  std::vector<std::optional<View>> views_;
-  std::vector<std::optional<View>> copies_;
-  std::vector<std::optional<View>> places_;
+  /// The last copy that `contiguous` made of each value, by the value's id.
+  std::unordered_map<size_t, View> copies_;
 };
 
 }  // namespace hexrun::cpu

@@ -3,8 +3,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "cpu/instruction_set.hpp"
-#include "cpu/pace.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 #include "xpu/emulator/products.hpp"
 
@@ -18,7 +16,9 @@ template <class Reduce>
 void pool(const Sliding& shape, const float* x, float* y, const Reduce& reduce) {
   const int64_t height = shape.output_height();
   const int64_t width = shape.output_width();
+  constexpr int64_t kTapsBetweenPolls = 1 << 22;
   sdk::parallel_for(shape.count * shape.channels, [&](int64_t plane, size_t) {
+    int64_t taps = 0;
     const float* cells = x + plane * shape.height * shape.width;
     float* to = y + plane * height * width;
     const auto within = [](const WindowAxis& axis, int64_t position, int64_t extent) {
@@ -27,7 +27,10 @@ void pool(const Sliding& shape, const float* x, float* y, const Reduce& reduce) 
     };
     for (int64_t row = 0; row < height; ++row) {
       for (int64_t column = 0; column < width; ++column) {
-        cpu::pace(shape.y.size * shape.x.size);
+        if (taps += shape.y.size * shape.x.size; taps >= kTapsBetweenPolls) {
+          taps = 0;
+          sdk::stop_if_cancelled();
+        }
         *to++ =
             reduce(cells, within(shape.y, row, shape.height), within(shape.x, column, shape.width));
       }
@@ -48,11 +51,11 @@ class Emulator : public Engine {
   void wait() override {}
 
   void convolve(const Convolution& shape, const Product& product) override {
-    emulate_convolution(kernels_, shape, product);
+    emulate_convolution(gemm_, shape, product);
   }
 
   void multiply(const Dense& shape, const Product& product) override {
-    emulate_dense(kernels_, shape, product);
+    emulate_dense(gemm_, shape, product);
   }
 
   /// It passes over a NaN.
@@ -111,13 +114,15 @@ class Emulator : public Engine {
     const auto row = rows.take_innermost();
     sdk::parallel_for(rows.count(), [&](int64_t index, size_t) {
       const auto [from_a, from_b] = rows.offsets(index);
-      kernels_.binary(cpu::Binary::kAdd, {1, row.count}, {{a.data + from_a}, row.steps[0] == 0},
-                      {{b.data + from_b}, row.steps[1] == 0}, {sum + index * row.count});
+      for (int64_t i = 0; i < row.count; ++i) {
+        sum[index * row.count + i] =
+            a.data[from_a + i * row.steps[0]] + b.data[from_b + i * row.steps[1]];
+      }
     });
   }
 
  private:
-  const cpu::Kernels& kernels_ = *cpu::choose(cpu::instruction_sets()).kernels;
+  cpu::Int16Gemm gemm_;
 };
 
 }  // namespace

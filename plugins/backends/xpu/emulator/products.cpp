@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "cpu/compute/packing.hpp"
+#include "hexrun/base/window.hpp"
 #include "xpu/cloning.hpp"
 #include "xpu/contract.hpp"
 
@@ -26,24 +26,33 @@ constexpr int64_t kTaskElements = 1 << 15;
 
 float read_max(const float* slots) { return largest_magnitude({slots, kMaxSlots}); }
 
-cpu::Unary function_of(Activation activation) {
-  using enum cpu::Unary::Kind;
+void activate(const cpu::Int16Gemm& gemm, Activation activation,
+              cpu::Int16Gemm::Matrix<float> values) {
+  using Kind = base::ActivationKind;
+  const auto apply = [&](Kind kind, float alpha = 0, float beta = 0) {
+    gemm.activate(kind, alpha, beta, values);
+  };
   // clang-format off
   switch (activation.kind) {
-    case Activation::kLinear:      break;
-    case Activation::kRelu:        return {kClamp, 0, cpu::kInfinity};
-    case Activation::kRelu6:       return {kClamp, 0, 6};
-    case Activation::kSigmoid:     return {kSigmoid};
-    case Activation::kTanh:        return {kTanh};
-    case Activation::kGelu:        return {kGelu};
-    case Activation::kSwish:       return {kSilu};
-    case Activation::kLeakyRelu:   return {kLeakyRelu, activation.slope};
-    case Activation::kHardSwish:   return {kHardSwish, 1.0F / 6, 0.5F};
-    case Activation::kHardSigmoid: return {kHardSigmoid, activation.slope, 0.5F};
+    case Activation::kLinear:      return;
+    case Activation::kRelu:        return apply(Kind::kRelu);
+    case Activation::kRelu6:       return apply(Kind::kClamp, 0, 6);
+    case Activation::kSigmoid:     return apply(Kind::kSigmoid);
+    case Activation::kTanh:        return apply(Kind::kTanh);
+    case Activation::kGelu:        return apply(Kind::kGelu);
+    case Activation::kSwish:       return apply(Kind::kSilu);
+    case Activation::kLeakyRelu:   return apply(Kind::kLeakyRelu, activation.slope);
+    case Activation::kHardSwish:   return apply(Kind::kHardSwish, 1.0F / 6, 0.5F);
+    case Activation::kHardSigmoid: return apply(Kind::kHardSigmoid, activation.slope, 0.5F);
   }
   // clang-format on
-  return {};
 }
+
+/// The elements of the result from one filter to the next, and from one pixel to the next.
+struct ResultStrides {
+  int64_t filter;
+  int64_t pixel;
+};
 
 struct QuantizedInput {
   QuantizedInput(const Product& product, int64_t count) : values(sdk::allocate<int16_t>(count)) {
@@ -72,10 +81,9 @@ struct QuantizedInput {
 /// A task is some pixels of one image, times some filters of one group.
 class ExactProduct {
  public:
-  /// `steps` are those of the result, from one filter and from one pixel to the next.
-  ExactProduct(const cpu::Kernels& kernels, const Convolution& shape, const Product& product,
-               const QuantizedInput& input, cpu::Extent steps)
-      : kernels_(kernels),
+  ExactProduct(const cpu::Int16Gemm& gemm, const Convolution& shape, const Product& product,
+               const QuantizedInput& input, ResultStrides steps)
+      : gemm_(gemm),
         sliding_(shape.sliding),
         product_(product),
         input_(input.values.get()),
@@ -125,9 +133,9 @@ class ExactProduct {
   };
 
   struct alignas(64) Scratch {
-    float words[kLongestRun][2 * kTaskPixels];
-    float panels[kLongestRun * 2 * kTaskPixels];
-    float sums[kCallFilters][2 * kTaskPixels];
+    int16_t b[2 * kLongestRun][2 * kTaskPixels];
+    int16_t packed_b[2 * kLongestRun * 2 * kTaskPixels];
+    int32_t sums[kCallFilters][2 * kTaskPixels];
     double totals[kTaskFilters][kTaskPixels];
     float results[kCallFilters][kTaskPixels];
     float largest;
@@ -173,18 +181,16 @@ class ExactProduct {
     }
   }
 
-  /// Writes the words of the high bytes, and then those of the low.
-  static void split(const int16_t (&pair)[2][kTaskPixels], int64_t pixels, float* words) {
-    int16_t highs[kTaskPixels][2];
-    int16_t lows[kTaskPixels][2];
+  /// Writes a row of B: the pixels' high bytes, and then their low bytes.
+  static void split(const int16_t (&values)[kTaskPixels], int64_t pixels, int16_t* row) {
+    int16_t highs[kTaskPixels];
+    int16_t lows[kTaskPixels];
     for (int64_t i = 0; i < kTaskPixels; ++i) {
-      for (int half = 0; half < 2; ++half) {
-        lows[i][half] = static_cast<int8_t>(pair[half][i]);
-        highs[i][half] = static_cast<int16_t>((pair[half][i] >> 8) + (lows[i][half] < 0 ? 1 : 0));
-      }
+      lows[i] = static_cast<int8_t>(values[i]);
+      highs[i] = static_cast<int16_t>((values[i] >> 8) + (lows[i] < 0 ? 1 : 0));
     }
-    std::memcpy(words, highs, sizeof highs);
-    std::memcpy(words + pixels, lows, sizeof lows);
+    std::memcpy(row, highs, sizeof highs);
+    std::memcpy(row + pixels, lows, sizeof lows);
   }
 
   HEXRUN_WIDE_LOOPS void run_task(const Task& task, Scratch& scratch) const {
@@ -200,15 +206,15 @@ class ExactProduct {
     const int64_t runs = divide_up(words_, kLongestRun);
     for (int64_t index = 0; index < runs; ++index) {
       const Range run{index * words_ / runs, (index + 1) * words_ / runs};
-      int16_t pair[2][kTaskPixels] = {};
-      for (int64_t word = run.begin; word < run.end; ++word) {
-        for (int64_t half = 0; half < 2 && 2 * word + half < depth_; ++half) {
-          gather({stretches, count}, tap, pair[half]);
+      int16_t values[kTaskPixels] = {};
+      for (int64_t k = 2 * run.begin; k < 2 * run.end; ++k) {
+        // An odd K has one more row, whose weights are 0.
+        if (k < depth_) {
+          gather({stretches, count}, tap, values);
         }
-        split(pair, pixels, scratch.words[word - run.begin]);
+        split(values, pixels, scratch.b[k - 2 * run.begin]);
       }
-      cpu::pack_matrix(kernels_, {{0}, run.size(), 2 * kTaskPixels, 2 * pixels, 1},
-                       scratch.words[0], scratch.panels);
+      gemm_.pack({scratch.b[0], 2 * run.size(), 2 * pixels, 2 * kTaskPixels}, scratch.packed_b);
       for (int64_t first = task.filters.begin; first < task.filters.end; first += kCallFilters) {
         const Range filters{first, std::min(first + kCallFilters, task.filters.end)};
         multiply(task, filters, run, scratch);
@@ -222,19 +228,12 @@ class ExactProduct {
   void multiply(const Task& task, Range filters, Range run, Scratch& scratch) const {
     const int64_t pixels = task.pixels.size();
     const int64_t filter = task.block % groups_ * filters_ + filters.begin;
-    const float* rows = reinterpret_cast<const float*>(weights_) + filter * words_ + run.begin;
-    cpu::Lookahead ahead = cpu::no_lookahead(rows);
-    kernels_.gemm_pairs({.input = {rows, words_},
-                         .depth = run.size(),
-                         .weights = scratch.panels,
-                         .panel_stride = run.size() * kernels_.panel_width,
-                         .extent = {filters.size(), 2 * pixels},
-                         .output = {scratch.sums[0], 2 * kTaskPixels}},
-                        ahead);
+    const int16_t* a = weights_ + 2 * (filter * words_ + run.begin);
+    gemm_.multiply({a, filters.size(), 2 * run.size(), 2 * words_}, scratch.packed_b,
+                   {scratch.sums[0], filters.size(), 2 * pixels, 2 * kTaskPixels});
     for (int64_t row = 0; row < filters.size(); ++row) {
       double* totals = scratch.totals[filters.begin - task.filters.begin + row];
-      int32_t sums[2 * kTaskPixels];
-      std::memcpy(sums, scratch.sums[row], sizeof sums);
+      const int32_t* sums = scratch.sums[row];
       for (int64_t i = 0; i < pixels; ++i) {
         totals[i] = (run.begin > 0 ? totals[i] : 0) + (256.0 * sums[i] + sums[pixels + i]);
       }
@@ -244,8 +243,8 @@ class ExactProduct {
   void finish(const Task& task, Range filters, Scratch& scratch) const {
     const int64_t pixels = task.pixels.size();
     const auto offset_of = [&](int64_t row) {
-      return (task.block * filters_ + filters.begin + row) * steps_.rows +
-             task.pixels.begin * steps_.columns;
+      return (task.block * filters_ + filters.begin + row) * steps_.filter +
+             task.pixels.begin * steps_.pixel;
     };
     for (int64_t row = 0; row < filters.size(); ++row) {
       const double* totals = scratch.totals[filters.begin - task.filters.begin + row];
@@ -259,23 +258,22 @@ class ExactProduct {
         scratch.results[row][i] = branch != nullptr ? biased + branch[i] : biased;
       }
     }
-    const cpu::Rows results{scratch.results[0], kTaskPixels};
-    kernels_.unary(function_of(product_.activation), {filters.size(), pixels}, results, results);
+    activate(gemm_, product_.activation, {scratch.results[0], filters.size(), pixels, kTaskPixels});
     for (int64_t row = 0; row < filters.size(); ++row) {
       const std::span<const float> made(scratch.results[row], pixels);
       scratch.largest = std::max(scratch.largest, largest_magnitude(made));
       float* to = product_.y + offset_of(row);
       for (int64_t i = 0; i < pixels; ++i) {
-        to[i * steps_.columns] = made[i];
+        to[i * steps_.pixel] = made[i];
       }
     }
   }
 
-  const cpu::Kernels& kernels_;
+  const cpu::Int16Gemm& gemm_;
   Sliding sliding_;
   Product product_;
   const int16_t* input_;
-  cpu::Extent steps_;
+  ResultStrides steps_;
   int64_t groups_;
   int64_t filters_;  ///< These two are of one group.
   int64_t channels_;
@@ -290,7 +288,7 @@ class ExactProduct {
 
 }  // namespace
 
-void emulate_convolution(const cpu::Kernels& kernels, const Convolution& shape,
+void emulate_convolution(const cpu::Int16Gemm& gemm, const Convolution& shape,
                          const Product& product) {
   Convolution flat = shape;
   Sliding& image = flat.sliding;
@@ -300,11 +298,11 @@ void emulate_convolution(const cpu::Kernels& kernels, const Convolution& shape,
     image.width = pixels;
   }
   const QuantizedInput input(product, image.count * image.channels * image.height * image.width);
-  ExactProduct(kernels, flat, product, input, {pixels, 1}).run();
+  ExactProduct(gemm, flat, product, input, {pixels, 1}).run();
 }
 
 // The rows become the pixels of one image.
-void emulate_dense(const cpu::Kernels& kernels, const Dense& shape, const Product& product) {
+void emulate_dense(const cpu::Int16Gemm& gemm, const Dense& shape, const Product& product) {
   QuantizedInput input(product, shape.rows * shape.depth);
   auto planes = sdk::allocate<int16_t>(shape.rows * shape.depth);
   for (int64_t row = 0; row < shape.rows; ++row) {
@@ -314,7 +312,7 @@ void emulate_dense(const cpu::Kernels& kernels, const Dense& shape, const Produc
   }
   input.values = std::move(planes);
   const Convolution pointwise{{1, shape.depth, 1, shape.rows}, shape.columns, 1};
-  ExactProduct(kernels, pointwise, product, input, {1, shape.columns}).run();
+  ExactProduct(gemm, pointwise, product, input, {1, shape.columns}).run();
 }
 
 }  // namespace hexrun::xpu

@@ -1,0 +1,96 @@
+#include "cpu/conv/filter.hpp"
+
+#include "cpu/winograd/cost_model.hpp"
+#include "cpu/winograd/winograd.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+bool takes_depthwise_kernel(const GemmKernel& gemm, const WeightSource& source) {
+  return source.layout.k == 1 && source.layout.n == 1 && gemm.weight_type == HXR_F32;
+}
+
+}  // namespace
+
+const WinogradKernel* winograd_for(const Machine& machine, const WeightSource& source,
+                                   Window2d window, Value image, const GemmKernel& gemm,
+                                   const GemmKernel& direct_gemm) {
+  if (!machine.fuses || source.groups > 1 || takes_depthwise_kernel(gemm, source) ||
+      image.rank() != kImageRank) {
+    return nullptr;
+  }
+  const Dims shape = image.shape();
+  const ConvolutionSize size{.input_channels = source.layout.k,
+                             .output_channels = source.layout.n,
+                             .images = std::max<int64_t>(shape[kBatch], 1),
+                             .output = {shape[kHeight], shape[kWidth]}};
+  return choose_winograd(*machine.kernels.winograd, gemm, window, size,
+                         direct_gemm.speedup / gemm.speedup);
+}
+
+Filter::Filter(const WeightSource& layout, PackedWeights packed)
+    : gemm_(packed.kernel),
+      groups_(layout.groups),
+      group_inputs_(round_up(layout.layout.k, gemm_->kr)),
+      group_outputs_(layout.layout.n),
+      packed_(std::move(packed)) {}
+
+Filter::Filter(Compiler& compiler, const GemmKernel& gemm, const WeightSource& source,
+               const WinogradKernel* winograd)
+    : Filter(source, {.kernel = &gemm}) {
+  if (takes_depthwise_kernel(gemm, source)) {
+    depthwise_ = pack_depthwise_weights(compiler, source);
+    return;
+  }
+  packed_ = pack_weights(compiler, gemm, source);
+  if (winograd != nullptr) {
+    winograd_ = transform_filter(compiler, source, packed_, *winograd);
+  }
+}
+
+FilterPlan Filter::plan(Planner& planner, GemmProblem problem) const {
+  if (depthwise_) {
+    const WindowProblem window{WindowKind::kWeightedSum, problem.input, problem.epilogue,
+                               problem.window, &*depthwise_};
+    return {"depthwise", sliding_window_work(planner, window)};
+  }
+  const int64_t n = packed_n(*gemm_, group_outputs_);
+  const int64_t group_weights = problem.window.taps() * group_inputs_ * n;
+  problem.input = problem.input.sliced(kChannel, 0, group_inputs_);
+  problem.epilogue = problem.epilogue.with_views(
+      [&](const View& image) { return image.sliced(kChannel, 0, group_outputs_); });
+  // These are the strides between groups, in the order of `GemmProblem::Operand`.
+  problem.groups = {Axes{groups_},
+                    {{{group_inputs_}, {group_weights}, {n}, {group_outputs_}, {group_outputs_}}}};
+  problem.kernel = gemm_;
+  problem.constant_weights = &packed_;
+
+  const auto direct = std::make_shared<const BlockedGemm>(planner, problem);
+  Work winograd = plan_winograd(planner, problem, winograd_, direct);
+  if (!winograd) {
+    return {problem.profile_name(), direct};
+  }
+  return {gemm_->is_integer() ? "int8 winograd" : "winograd", direct, std::move(winograd)};
+}
+
+void Filter::add_step(Planner& planner, const GemmProblem& problem) const {
+  const std::vector<View> images = problem.epilogue.images(problem.input);
+  std::vector<View> others = problem.other_operands();
+  FilterPlan planned = plan(planner, problem);
+  if (planned.winograd) {
+    others.insert(others.end(), images.begin(), images.end());
+    planner.add_step(planned.profile_name, others, std::move(planned.winograd));
+  } else {
+    planner.add_row_step(planned.profile_name, images, planned.direct, others);
+  }
+}
+
+void check_filter(Node node) {
+  const base::Conv conv(node);
+  require_image(conv.x());
+  supported_if(conv.weights().is_constant() && (!conv.bias() || conv.bias().is_constant()),
+               "the CPU backend packs weights at load, but these are not constant");
+  supported_if(conv.weights().type().size() > 0, "the weights are empty");
+}
+
+}  // namespace hexrun::cpu

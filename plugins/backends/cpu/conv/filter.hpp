@@ -1,0 +1,64 @@
+// The packed weights of one convolution, and the choice of its algorithm:
+//
+//   one channel in each group               depthwise     `depthwise/`
+//   dense 3x3 or 2x2, if the model says so  Winograd      `winograd/`
+//   any other                               direct        `gemm/`, with an indirection buffer
+//
+// Winograd's convolution is chosen again for each shape, and falls back to the direct one for
+// outliers, so a filter that has Winograd's form keeps the direct form too.
+#pragma once
+
+#include "cpu/depthwise/sliding_window.hpp"
+#include "cpu/gemm/gemm.hpp"
+#include "cpu/winograd/weights.hpp"
+
+namespace hexrun::cpu {
+
+/// The ways to compute a convolution at one shape.
+struct FilterPlan {
+  const char* profile_name;
+  RowWorkPointer direct;
+  Work winograd;  ///< This is null unless it is the faster.
+};
+
+/// Returns the transforms for Winograd's convolution on `gemm`, or null if the direct convolution
+/// on `direct_gemm` is expected to be as good. `image` has about the output's extents.
+const WinogradKernel* winograd_for(const Machine& machine, const WeightSource& source,
+                                   Window2d window, Value image, const GemmKernel& gemm,
+                                   const GemmKernel& direct_gemm);
+
+class Filter {
+ public:
+  /// Packs weights that have the type of `gemm`'s. `winograd` may be null.
+  Filter(Compiler& compiler, const GemmKernel& gemm, const WeightSource& source,
+         const WinogradKernel* winograd);
+
+  /// Takes the weights of `layout`, already packed, for the direct convolution alone.
+  Filter(const WeightSource& layout, PackedWeights packed);
+
+  bool is_depthwise() const { return depthwise_.has_value(); }
+
+  /// The kernel whose input type the convolution needs.
+  const GemmKernel& gemm_kernel() const { return *gemm_; }
+
+  /// `problem` has the images of all the groups, and lacks the weights.
+  FilterPlan plan(Planner& planner, GemmProblem problem) const;
+
+  /// Plans the convolution as the current operation's step.
+  void add_step(Planner& planner, const GemmProblem& problem) const;
+
+ private:
+  const GemmKernel* gemm_;
+  int64_t groups_;
+  int64_t group_inputs_;  ///< The channels of one group, padded to a multiple of KR.
+  int64_t group_outputs_;
+
+  std::optional<DepthwiseWeights> depthwise_;
+  PackedWeights packed_;
+  WinogradWeights winograd_;
+};
+
+/// Declines a convolution whose weights and bias cannot be packed at load.
+void check_filter(Node node);
+
+}  // namespace hexrun::cpu

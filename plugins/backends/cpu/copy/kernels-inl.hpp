@@ -1,0 +1,100 @@
+// Copies and transposes of 32-bit elements. They go through float registers, where a load, a
+// shuffle or a store changes no bit.
+
+// Highway includes this file once for each instruction set.
+#if defined(HEXRUN_CPU_COPY_KERNELS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef HEXRUN_CPU_COPY_KERNELS_INL
+#undef HEXRUN_CPU_COPY_KERNELS_INL
+#else
+#define HEXRUN_CPU_COPY_KERNELS_INL
+#endif
+
+#include "cpu/copy/kernels.hpp"
+#include "cpu/simd/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace hexrun::cpu::HWY_NAMESPACE {
+
+HWY_INLINE ConstRows as_x32(RowsOf<const void> rows) {
+  return {static_cast<const float*>(rows.data), rows.stride};
+}
+
+HWY_INLINE Rows as_x32(RowsOf<void> rows) { return {static_cast<float*>(rows.data), rows.stride}; }
+
+inline void copy_x32(Extent extent, RowsOf<const void> input, RowsOf<void> output) {
+  map_rows(extent, as_x32(input), as_x32(output), [](Vector x) HWY_ATTR { return x; });
+}
+
+/// Transposes the part of the output from `begin` up to `end`, an element at a time.
+inline void transpose_part(Extent begin, Extent end, ConstRows input, Rows output) {
+  for (int64_t row = begin.rows; row < end.rows; ++row) {
+    for (int64_t column = begin.columns; column < end.columns; ++column) {
+      output.data[row * output.stride + column] = input.data[column * input.stride + row];
+    }
+  }
+}
+
+/// Turns a picture's three planes into pixels, in whole vectors. Returns the number of pixels done.
+inline int64_t interleave_three(int64_t pixels, ConstRows planes, float* output) {
+  int64_t i = 0;
+  for (; i + kLanes <= pixels; i += kLanes) {
+    const float* from = planes.data + i;
+    hn::StoreInterleaved3(load(from), load(from + planes.stride), load(from + 2 * planes.stride),
+                          kFloats, output + 3 * i);
+  }
+  return i;
+}
+
+#if HWY_TARGET == HWY_SCALAR
+
+inline Extent transpose_blocks(Extent /*extent*/, ConstRows /*input*/, Rows /*output*/) {
+  return {0, 0};
+}
+
+#else
+
+HWY_INLINE void transpose_4x4(ConstRows input, Rows output) {
+  const hn::Full128<float> d;
+  const auto row = [&](int i) HWY_ATTR { return hn::LoadU(d, input.data + i * input.stride); };
+  const auto low_even = hn::InterleaveLower(d, row(0), row(2));
+  const auto low_odd = hn::InterleaveLower(d, row(1), row(3));
+  const auto high_even = hn::InterleaveUpper(d, row(0), row(2));
+  const auto high_odd = hn::InterleaveUpper(d, row(1), row(3));
+  hn::StoreU(hn::InterleaveLower(d, low_even, low_odd), d, output.data);
+  hn::StoreU(hn::InterleaveUpper(d, low_even, low_odd), d, output.data + output.stride);
+  hn::StoreU(hn::InterleaveLower(d, high_even, high_odd), d, output.data + 2 * output.stride);
+  hn::StoreU(hn::InterleaveUpper(d, high_even, high_odd), d, output.data + 3 * output.stride);
+}
+
+/// Returns the extent that whole blocks cover.
+inline Extent transpose_blocks(Extent extent, ConstRows input, Rows output) {
+  const Extent covered{extent.rows / 4 * 4, extent.columns / 4 * 4};
+  for (int64_t row = 0; row < covered.rows; row += 4) {
+    for (int64_t column = 0; column < covered.columns; column += 4) {
+      transpose_4x4({input.data + column * input.stride + row, input.stride},
+                    {output.data + row * output.stride + column, output.stride});
+    }
+  }
+  return covered;
+}
+
+#endif
+
+inline void transpose_x32(Extent extent, RowsOf<const void> from, RowsOf<void> to) {
+  const ConstRows input = as_x32(from);
+  const Rows output = as_x32(to);
+  const Extent done = extent.columns == 3 && output.stride == 3
+                          ? Extent{interleave_three(extent.rows, input, output.data), 3}
+                          : transpose_blocks(extent, input, output);
+  if (done.columns < extent.columns) {
+    transpose_part({0, done.columns}, {done.rows, extent.columns}, input, output);
+  }
+  transpose_part({done.rows, 0}, extent, input, output);
+}
+
+inline constexpr CopyKernels kCopyKernels{copy_x32, transpose_x32};
+
+}  // namespace hexrun::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,144 @@
+// The micro-kernel of the common depthwise convolutions, of widths 3, 5 and 7 at strides 1 and 2.
+//
+// A tile is 8 pixels of one output row, by a vector of channels. For each row of taps, the weights
+// stay in registers, and each input pixel is loaded once and added to every output that reads it.
+
+// Highway includes this file once for each instruction set.
+#if defined(HEXRUN_CPU_DEPTHWISE_DEPTHWISE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef HEXRUN_CPU_DEPTHWISE_DEPTHWISE_INL
+#undef HEXRUN_CPU_DEPTHWISE_DEPTHWISE_INL
+#else
+#define HEXRUN_CPU_DEPTHWISE_DEPTHWISE_INL
+#endif
+
+#include "cpu/depthwise/kernels.hpp"
+#include "cpu/simd/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace hexrun::cpu::HWY_NAMESPACE {
+
+inline constexpr int kDepthwisePixels = 8;
+
+/// With NEON's 32 narrow registers, a tile is two vectors deep, which halves its address
+/// arithmetic.
+inline constexpr int kDepthwiseVectors = HWY_TARGET == HWY_NEON ? 2 : 1;
+
+template <int Vectors>
+HWY_INLINE void clamp_sums(const Clamp& limits, Vector (&sums)[kDepthwisePixels * Vectors]) {
+  if (const float low = limits.min; low > -kInfinity) {
+    HEXRUN_UNROLL
+    for (Vector& sum : sums) {
+      sum = at_least(splat(low), sum);
+    }
+  }
+  if (const float high = limits.max; high < kInfinity) {
+    HEXRUN_UNROLL
+    for (Vector& sum : sums) {
+      sum = at_most(splat(high), sum);
+    }
+  }
+}
+
+/// Bit j of `inside` says whether the tile's input column j is in the image.
+template <int Width, int Stride, bool AtEdge, int Vectors>
+HWY_INLINE void depthwise_tile(const DepthwiseArgs& args, const Clamp& limits, int64_t pixel,
+                               uint32_t inside, int64_t channel) {
+  Vector sums[kDepthwisePixels * Vectors];
+  HEXRUN_UNROLL
+  for (int i = 0; i < kDepthwisePixels * Vectors; ++i) {
+    sums[i] = load(args.bias + channel + i % Vectors * kLanes);
+  }
+  const float* corner =
+      args.input.data + (pixel * Stride - args.pad_begin) * args.input.stride + channel;
+  const float* next_weight = args.weights + channel;
+  for (int64_t y = 0; y < args.tap_rows; ++y, corner += args.input_row_stride) {
+    Vector weights[Width][Vectors];
+    HEXRUN_UNROLL
+    for (int tap = 0; tap < Width; ++tap, next_weight += args.channels) {
+      HEXRUN_KEEP_IN_REGISTER(next_weight);
+      HEXRUN_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        weights[tap][v] = load(next_weight + v * kLanes);
+      }
+    }
+    const float* source = corner;
+    HEXRUN_UNROLL
+    for (int j = 0; j < (kDepthwisePixels - 1) * Stride + Width; ++j, source += args.input.stride) {
+      HEXRUN_KEEP_IN_REGISTER(source);
+      if (AtEdge && (inside >> j & 1) == 0) {
+        continue;
+      }
+      HEXRUN_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const Vector input = load(source + v * kLanes);
+        HEXRUN_UNROLL
+        for (int tap = j % Stride; tap < Width; tap += Stride) {
+          if (const int p = (j - tap) / Stride; p >= 0 && p < kDepthwisePixels) {
+            sums[p * Vectors + v] = multiply_add(sums[p * Vectors + v], input, weights[tap][v]);
+          }
+        }
+      }
+    }
+  }
+  clamp_sums<Vectors>(limits, sums);
+  float* to = args.output.data + pixel * args.output.stride + channel;
+  HEXRUN_UNROLL
+  for (int p = 0; p < kDepthwisePixels; ++p, to += args.output.stride) {
+    HEXRUN_KEEP_IN_REGISTER(to);
+    HEXRUN_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      if (!AtEdge || pixel + p < args.pixels) {
+        store(sums[p * Vectors + v], to + v * kLanes);
+      }
+    }
+  }
+}
+
+/// A last, partial vector is moved back to end with the channels, and so does some of them again.
+/// The arguments are copied, so that the compiler knows that no store changes them. The clamp is
+/// not, or the compiler would keep it in registers that the tile needs.
+template <int Width, int Stride, bool AtEdge>
+HWY_NOINLINE void depthwise_pixels(const DepthwiseArgs& given, int64_t pixel, uint32_t inside) {
+  const DepthwiseArgs args = given;
+  constexpr int kVectors = Width <= 5 ? kDepthwiseVectors : 1;
+  int64_t channel = 0;
+  for (; kVectors > 1 && channel + kVectors * kLanes <= args.channels;
+       channel += kVectors * kLanes) {
+    depthwise_tile<Width, Stride, AtEdge, kVectors>(args, given.clamp, pixel, inside, channel);
+  }
+  for (; channel < args.channels; channel += kLanes) {
+    depthwise_tile<Width, Stride, AtEdge, 1>(args, given.clamp, pixel, inside,
+                                             HWY_MIN(channel, args.channels - kLanes));
+  }
+}
+
+template <int Width, int Stride>
+void depthwise_row(const DepthwiseArgs& args) {
+  static constexpr int64_t kSpan = (kDepthwisePixels - 1) * Stride + Width;
+  const auto bits_below = [](int64_t count) {
+    return (1U << std::clamp<int64_t>(count, 0, kSpan)) - 1;
+  };
+  for (int64_t pixel = 0; pixel < args.pixels; pixel += kDepthwisePixels) {
+    const int64_t first = pixel * Stride - args.pad_begin;
+    const uint32_t inside = bits_below(args.input_width - first) & ~bits_below(-first);
+    if (inside == bits_below(kSpan) && pixel + kDepthwisePixels <= args.pixels) {
+      depthwise_pixels<Width, Stride, false>(args, pixel, inside);
+    } else {
+      depthwise_pixels<Width, Stride, true>(args, pixel, inside);
+    }
+  }
+}
+
+inline constexpr auto kDepthwiseRows = std::to_array<DepthwiseRow>({
+    {3, 1, depthwise_row<3, 1>},
+    {3, 2, depthwise_row<3, 2>},
+    {5, 1, depthwise_row<5, 1>},
+    {5, 2, depthwise_row<5, 2>},
+    {7, 1, depthwise_row<7, 1>},
+    {7, 2, depthwise_row<7, 2>},
+});
+
+}  // namespace hexrun::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

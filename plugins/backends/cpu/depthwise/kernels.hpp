@@ -1,0 +1,66 @@
+// The micro-kernels of windows that slide over each channel by itself: depthwise convolution and
+// pooling. Images are NHWC, and the channels lie across a vector's lanes.
+#pragma once
+
+#include <span>
+
+#include "cpu/runtime/rows.hpp"
+
+namespace hexrun::cpu {
+
+/// Pixels of one row of a depthwise convolution's output. There is at least a vector of channels.
+struct DepthwiseArgs {
+  int64_t pixels;
+  int64_t channels;
+
+  ConstRows input;  ///< The pixels of the first input row that the windows read.
+  int64_t input_width;
+  int64_t input_row_stride;  ///< The elements from one row of taps to the next.
+  int64_t tap_rows;          ///< The window's rows that are not on padding.
+  int64_t pad_begin;         ///< The padding on the left of the first pixel's window.
+
+  const float* weights;  ///< [tap row][tap column][channel]
+  const float* bias;
+  Rows output;
+  Clamp clamp;
+};
+
+/// A depthwise convolution for one width and horizontal stride, with no horizontal dilation.
+struct DepthwiseRow {
+  int64_t width;
+  int64_t stride;
+  void (*run)(const DepthwiseArgs& args);
+};
+
+/// Neighbouring pixels whose windows have the same taps inside the image.
+struct WindowArgs {
+  int64_t pixels;
+  int64_t channels;
+  Extent taps;
+
+  ConstRows input;  ///< Each pixel's first tap.
+  Extent tap_strides;
+
+  const float* weights;  ///< [tap row][tap column][channel]. Only a weighted sum reads these three.
+  int64_t weights_row_stride;
+  const float* bias;
+
+  float scale;  ///< Only a plain sum is multiplied by this.
+  Rows output;
+  Clamp clamp;
+};
+
+enum class WindowKind : uint8_t { kWeightedSum, kSum, kMax };
+
+/// A kernel for windows of any size, stride and dilation.
+struct WindowRow {
+  WindowKind kind;
+  void (*run)(const WindowArgs& args);
+};
+
+struct DepthwiseKernels {
+  std::span<const DepthwiseRow> depthwise;
+  std::span<const WindowRow> windows;  ///< In the order of `WindowKind`.
+};
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,161 @@
+#include "cpu/device/device.hpp"
+
+#include <charconv>
+
+#include "cpu/device/instruction_set.hpp"
+#include "cpu/device/topology.hpp"
+#include "cpu/gemm/kernels.hpp"
+#include "cpu/plan/operator_table.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+/// Every instruction set has kernels for the same operators, so the plain set stands for all.
+OperatorRows all_operators() {
+  const Kernels& kernels = *instruction_sets().back().kernels;
+  OperatorRows all;
+  for (const OperatorRows& rows : {
+           attention_operators(),
+           convolution_operators(),
+           elementwise_operators(kernels),
+           gather_operators(),
+           matmul_operators(),
+           normalization_operators(),
+           pad_operators(),
+           pooling_operators(),
+           quantization_operators(),
+           recurrent_operators(),
+           reduction_operators(kernels),
+           resize_operators(),
+           transposed_convolution_operators(),
+           view_operators(),
+           where_and_cast_operators(),
+       }) {
+    all.insert(all.end(), rows.begin(), rows.end());
+  }
+  return all;
+}
+
+const OperatorRow* find_operator(OpKind op) {
+  static const OperatorRows rows = all_operators();
+  const auto found = std::ranges::find(rows, op, &OperatorRow::op);
+  return found != rows.end() ? &*found : nullptr;
+}
+
+std::optional<int64_t> number_option(const sdk::DeviceConfig& config, std::string_view key) {
+  const auto option = config.options.find(key);
+  if (option == config.options.end()) {
+    return std::nullopt;
+  }
+  const std::string_view digits = option->second;
+  uint16_t number = 0;
+  if (std::from_chars(digits.begin(), digits.end(), number).ptr != digits.end() || number == 0) {
+    fail(HXR_ERROR_USAGE, "the ", key, " '", digits, "' is not a number from 1 to 65535");
+  }
+  return number;
+}
+
+bool has_fp16(const InstructionSet& set) { return set.kernels->gemm->find(HXR_F16) != nullptr; }
+
+Machine machine_for(const sdk::DeviceConfig& config) {
+  config.refuse_options_but({"isa", "cache_kb", "least_tasks"});
+  const auto isa = config.options.find("isa");
+  const InstructionSet& set = choose_instruction_set(
+      isa != config.options.end() ? instruction_sets_from(isa->second) : instruction_sets());
+  if (!has_cpuinfo()) {
+    sdk::notice("cpuinfo could not identify this CPU, so the kernels are the slow '", set.name,
+                "' ones; make /proc/cpuinfo and /sys/devices/system/cpu readable");
+  }
+  if (config.f16 && !has_fp16(set)) {
+    sdk::notice(set.name, " has no fp16, so it computes in fp32");
+  }
+  const std::optional<int64_t> cache_kb = number_option(config, "cache_kb");
+  const std::optional<int64_t> least_tasks = number_option(config, "least_tasks");
+  return {
+      .kernels = *set.kernels,
+      .l2_bytes = cache_kb ? *cache_kb << 10 : l2_cache_bytes(),
+      .fuses = config.fuse,
+      .uses_fp16 = config.f16 && has_fp16(set),
+      .min_tasks_per_thread = least_tasks ? *least_tasks : min_tasks_per_thread(core_capacities())};
+}
+
+}  // namespace
+
+Device::Device(const sdk::DeviceConfig& config) : machine_(machine_for(config)) {}
+
+sdk::DeviceInfo Device::describe(const char* name) {
+  const InstructionSet& best =
+      *std::ranges::find_if(instruction_sets(), [](auto& set) { return set.is_present(); });
+  return {name, text("This CPU, with tuned kernels (", best.name, ")"),
+          has_fp16(best) ? HXR_DEVICE_HAS_F16 : 0};
+}
+
+bool Device::knows(std::string_view domain, const hxr_op& op) {
+  return find_operator(base::op_kind(domain, op.name)) != nullptr;
+}
+
+void Device::supports(Node node) {
+  const OperatorRow& row = *find_operator(base::op_kind(node));
+  const hxr_dtype dtype = node.output().dtype();
+  supported_if(row.dtype == kAnyType || dtype == row.dtype, "the CPU backend computes ", node.op(),
+               " in ", name_of(row.dtype), ", not in ", name_of(dtype));
+  if (row.check != nullptr) {
+    row.check(node);
+  }
+}
+
+Program::Program(const Device& device, sdk::Graph graph)
+    : machine_(device.machine()), graph_(std::move(graph)) {
+  Compiler compiler(machine_, graph_);
+  operations_ = sdk::fuse_nodes<FusedNodes>(graph_, [&](Node head, const sdk::NodeSet& taken) {
+    compiler.begin_operation(head, taken);
+    const OperatorRow& row = *find_operator(base::op_kind(head));
+    Operation operation = in_node([&] { return row.compile(compiler, head); }, head.name());
+    return FusedNodes{compiler.end_operation(), std::move(operation)};
+  });
+  constants_ = compiler.finish();
+}
+
+Plan Program::plan(sdk::Shapes shapes) const {
+  Planner planner(machine_, graph_, shapes);
+  for (const FusedNodes& fused : operations_) {
+    planner.add_operation(fused.nodes, fused.operation);
+  }
+  return planner.finish();
+}
+
+Instance::Instance(const Program& program, sdk::Shapes shapes)
+    : program_(program), plan_(program.plan(shapes)), addresses_(plan_.buffers.size()) {}
+
+void* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
+  switch (buffer.kind) {
+    case Buffer::kArena:
+      return call.scratch() + buffer.index;
+    case Buffer::kInput:
+      return call.input(buffer.index).data;
+    case Buffer::kOutput:
+      return call.output(buffer.index).data;
+    case Buffer::kConstant:
+      break;
+  }
+  return program_.constant(buffer.index);
+}
+
+void Instance::run(sdk::Call call) {
+  std::ranges::transform(plan_.buffers, addresses_.begin(), [&](const Buffer& buffer) {
+    return Pointer(address_of(buffer, call), buffer.dtype);
+  });
+  const Frame frame(addresses_, {call.scratch() + plan_.arena_bytes, plan_.thread_scratch_bytes});
+  for (const Step& step : plan_.steps) {
+    const auto work = [&] { step.work(frame); };
+    call.run_unit(step.kernel, step.nodes, [&] {
+      if (step.nodes.empty()) {
+        in_context(work, "step '", step.kernel, "'");
+      } else {
+        in_node(work, step.nodes.front()->name);
+      }
+    });
+  }
+}
+
+}  // namespace hexrun::cpu

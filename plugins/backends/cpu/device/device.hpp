@@ -1,0 +1,73 @@
+// The CPU backend as `sdk::BackendAdapter` wants it. Each architecture's plugin adds a name and the
+// micro-kernels.
+//
+//   Device     chooses the instruction set, and says which nodes it takes
+//   Program    fuses a partition's nodes into operations, and packs their weights, once
+//   Instance   plans those operations for one set of shapes, and runs the plan
+#pragma once
+
+#include "cpu/plan/planner.hpp"
+
+namespace hexrun::cpu {
+
+class Program;
+class Instance;
+
+/// A subclass adds `enumerate`.
+class Device {
+ public:
+  using Program = cpu::Program;
+  using Instance = cpu::Instance;
+
+  /// The options `isa`, `cache_kb` and `least_tasks` override what is found of the CPU.
+  explicit Device(const sdk::DeviceConfig& config);
+
+  /// Describes this CPU, under that name.
+  static sdk::DeviceInfo describe(const char* name);
+
+  static bool knows(std::string_view domain, const hxr_op& op);
+  static void supports(Node node);
+
+  const Machine& machine() const { return machine_; }
+
+ private:
+  Machine machine_;
+};
+
+class Program {
+ public:
+  Program(const Device& device, sdk::Graph graph);
+
+  Plan plan(sdk::Shapes shapes) const;
+  void* constant(size_t value_id) const { return constants_[value_id].data; }
+
+ private:
+  struct FusedNodes {
+    std::vector<const hxr_node*> nodes;
+    Operation operation;
+  };
+
+  const Machine& machine_;
+  sdk::Graph graph_;
+  std::vector<FusedNodes> operations_;
+  std::vector<sdk::Constant> constants_;
+};
+
+class Instance {
+ public:
+  Instance(const Program& program, sdk::Shapes shapes);
+
+  size_t scratch_bytes() const {
+    return plan_.arena_bytes + num_threads() * plan_.thread_scratch_bytes;
+  }
+  void run(sdk::Call call);
+
+ private:
+  void* address_of(const Buffer& buffer, sdk::Call call) const;
+
+  const Program& program_;
+  Plan plan_;
+  std::vector<Pointer> addresses_;  ///< This is kept so that a run allocates nothing for it.
+};
+
+}  // namespace hexrun::cpu

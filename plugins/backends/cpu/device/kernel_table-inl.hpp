@@ -1,0 +1,66 @@
+// Gathers every subject's micro-kernels, for the instruction set that is being compiled.
+
+// Highway includes this file once for each instruction set.
+#if defined(HEXRUN_CPU_DEVICE_KERNEL_TABLE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef HEXRUN_CPU_DEVICE_KERNEL_TABLE_INL
+#undef HEXRUN_CPU_DEVICE_KERNEL_TABLE_INL
+#else
+#define HEXRUN_CPU_DEVICE_KERNEL_TABLE_INL
+#endif
+
+#include "cpu/copy/kernels-inl.hpp"
+#include "cpu/depthwise/depthwise-inl.hpp"
+#include "cpu/depthwise/window-inl.hpp"
+#include "cpu/elementwise/kernels-inl.hpp"
+#include "cpu/gemm/microkernel-inl.hpp"
+#include "cpu/normalization/kernels-inl.hpp"
+#include "cpu/quantization/kernels-inl.hpp"
+#include "cpu/reduction/kernels-inl.hpp"
+#include "cpu/runtime/kernel_table.hpp"
+#include "cpu/winograd/kernels-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace hexrun::cpu::HWY_NAMESPACE {
+
+inline constexpr DepthwiseKernels kDepthwiseKernels{kDepthwiseRows, kWindowRows};
+
+/// Only the GEMMs differ between architectures. The result must initialise a constant, so that no
+/// instruction which the CPU may lack is run to make the table.
+constexpr Kernels kernels_with(const GemmTable& gemm) {
+  return {
+      .lanes = kLanes,
+      .copy = &kCopyKernels,
+      .depthwise = &kDepthwiseKernels,
+      .elementwise = &kElementwiseKernels,
+      .gemm = &gemm,
+      .normalization = &kNormalizationKernels,
+      .quantization = &kQuantizationKernels,
+      .reduction = &kReductionKernels,
+      .winograd = &kWinogradTable,
+  };
+}
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+
+/// The int8 row is no faster than the int16 one. It is here so that any machine can test that path.
+inline constexpr std::array kPlainGemmRows{
+    gemm_row<Broadcast<F32Multiply>, 6, 2 * kLanes>("f32"),
+    gemm_row<Broadcast<PortableDotProduct<int16_t, int16_t>>, 6, 2 * kLanes>("int16"),
+    gemm_row<Broadcast<PortableDotProduct<uint8_t, int8_t>>, 6, 2 * kLanes>("int8"),
+};
+inline constexpr GemmTable kPlainGemmTable{kPlainGemmRows};
+inline constexpr Kernels kPlainKernels = kernels_with(kPlainGemmTable);
+
+#endif
+
+}  // namespace hexrun::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+// Highway's plain target has one of two names, depending on the compiler.
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+namespace hexrun::cpu {
+using HWY_NAMESPACE::kPlainKernels;
+}
+#endif
+
+#endif

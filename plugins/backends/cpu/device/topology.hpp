@@ -1,0 +1,23 @@
+// The CPU's caches and its big and little cores, from the cpuinfo library.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace hexrun::cpu {
+
+/// Initialises cpuinfo, once. Returns false if cpuinfo cannot describe this machine, as in a
+/// sandbox without /proc and /sys, and then none of its other functions may be called.
+bool has_cpuinfo();
+
+/// The size of the second-level cache that a core sees, or 512 KB where that is unknown.
+int64_t l2_cache_bytes();
+
+/// Each core's speed, in any one unit. The list is empty if the system does not say.
+std::vector<int64_t> core_capacities();
+
+/// `Machine::min_tasks_per_thread`, for cores of these speeds.
+int64_t min_tasks_per_thread(std::span<const int64_t> capacities);
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,54 @@
+// `gather`, of any type, which is how a model looks up its embeddings.
+#include <cstring>
+
+#include "cpu/plan/operator_table.hpp"
+#include "hexrun/base/slice.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+template <class Index>
+void plan_gather(Planner& planner, const base::Gather& node) {
+  const View table = planner.dense(node.x());
+  const View indices = planner.dense(node.indices());
+  const View output = planner.produce_dense(node.output());
+  const hxr_dtype dtype = node.output().dtype();
+  const size_t axis = node.axis();
+  const int64_t extent = table.shape[axis];
+  const int64_t row_elements = count_elements(Dims(table.shape).subspan(axis + 1));
+  const int64_t row_bytes = row_elements * element_bytes(dtype);
+  const int64_t rows = count_elements(Dims(table.shape).first(axis)) * indices.size();
+  const bool from_start_only = node.from_start_only();
+  planner.add_step("gather", {table, indices, output}, [=](const Frame& frame) {
+    const std::span<const Index> list(frame.data<Index>(indices), indices.size());
+    for (const Index index : list) {
+      base::checked_index(index, extent, from_start_only);
+    }
+    if (output.size() == 0) {
+      return;
+    }
+    const std::byte* from = frame.pointer(table).bytes();
+    std::byte* to = frame.pointer(output).bytes();
+    parallel_for_ranges(rows, kTaskElements / row_elements, [&](Range part, size_t) {
+      for (int64_t i = part.begin; i < part.end; ++i) {
+        const int64_t index = list[i % list.size()];
+        const int64_t source = i / std::ssize(list) * extent + (index < 0 ? index + extent : index);
+        std::memcpy(to + i * row_bytes, from + source * row_bytes, row_bytes);
+      }
+    });
+  });
+}
+
+Operation compile_gather(Compiler& compiler, Node node) {
+  const base::Gather gather(node);
+  compiler.keep_inputs(node);
+  const auto plan =
+      gather.indices().dtype() == HXR_I32 ? plan_gather<int32_t> : plan_gather<int64_t>;
+  return [=](Planner& planner) { plan(planner, gather); };
+}
+
+}  // namespace
+
+OperatorRows gather_operators() { return {{OpKind::kGather, compile_gather, nullptr, kAnyType}}; }
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,42 @@
+// The rows that say which `base` operators the backend takes, and how it compiles each. A subject
+// lists its rows at the end of its own file, and `device/device.cpp` joins the lists.
+#pragma once
+
+#include "cpu/plan/compiler.hpp"
+
+namespace hexrun::cpu {
+
+using base::OpKind;
+
+inline constexpr hxr_dtype kAnyType = HXR_NO_DTYPE;
+
+struct OperatorRow {
+  OpKind op;
+  Operation (*compile)(Compiler&, Node);
+
+  /// Throws, with the reason, to decline a node. It may be null.
+  void (*check)(Node) = nullptr;
+
+  /// The type of output that the row takes, or `kAnyType`.
+  hxr_dtype dtype = HXR_F32;
+};
+
+using OperatorRows = std::vector<OperatorRow>;
+
+OperatorRows attention_operators();
+OperatorRows convolution_operators();
+OperatorRows elementwise_operators(const Kernels& kernels);
+OperatorRows gather_operators();
+OperatorRows matmul_operators();
+OperatorRows normalization_operators();
+OperatorRows pad_operators();
+OperatorRows pooling_operators();
+OperatorRows quantization_operators();
+OperatorRows recurrent_operators();
+OperatorRows reduction_operators(const Kernels& kernels);
+OperatorRows resize_operators();
+OperatorRows transposed_convolution_operators();
+OperatorRows view_operators();
+OperatorRows where_and_cast_operators();
+
+}  // namespace hexrun::cpu

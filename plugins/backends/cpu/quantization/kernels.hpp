@@ -1,0 +1,35 @@
+// The micro-kernels that turn floats into int8 or uint8 and back, and that prepare those for an
+// integer GEMM.
+#pragma once
+
+#include "cpu/runtime/rows.hpp"
+#include "hexrun/sdk/quantization.hpp"
+
+namespace hexrun::cpu {
+
+/// Inverting a byte's top bit turns int8 into uint8 by adding 128, and back.
+inline constexpr uint8_t kSignFlip = 0x80;
+
+/// real = ((byte ^ sign_flip) - zero) x scale. So one kernel serves both types of byte: for int8,
+/// `sign_flip` is `kSignFlip`, and `zero` is the tensor's zero point plus 128.
+struct ByteQuantization : sdk::Quantization {
+  uint8_t sign_flip = 0;
+};
+
+using ByteRows = RowsOf<uint8_t>;
+using ConstByteRows = RowsOf<const uint8_t>;
+
+struct QuantizationKernels {
+  /// Rounds ties to even, and saturates. A NaN becomes the least integer.
+  void (*quantize)(ByteQuantization to, Extent extent, ConstRows input, ByteRows output);
+  void (*dequantize)(ByteQuantization from, Extent extent, ConstByteRows input, Rows output);
+
+  /// Subtracts the zero point, and does not scale.
+  void (*to_int16)(ByteQuantization from, Extent extent, ConstByteRows input,
+                   RowsOf<int16_t> output);
+
+  /// Copies bytes, and inverts the bits of `flip` in each.
+  void (*flip_bytes)(uint8_t flip, Extent extent, ConstByteRows input, ByteRows output);
+};
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,37 @@
+// The micro-kernels of one instruction set.
+//
+// Each subject declares its own table in `SUBJECT/kernels.hpp`, and fills it in an `-inl.hpp` file
+// beside that. `device/kernel_table-inl.hpp` gathers them.
+//
+// A micro-kernel takes pointers, sizes and strides, touches no memory beyond what those describe,
+// and cannot fail. The norms and the reductions are the exception: they take rows of any length, so
+// they call `poll_cancellation`, which may throw.
+#pragma once
+
+#include <cstdint>
+
+namespace hexrun::cpu {
+
+struct CopyKernels;
+struct DepthwiseKernels;
+struct ElementwiseKernels;
+struct GemmTable;
+struct NormalizationKernels;
+struct QuantizationKernels;
+struct ReductionKernels;
+struct WinogradTable;
+
+struct Kernels {
+  int64_t lanes;  ///< The number of floats in a vector.
+
+  const CopyKernels* copy;
+  const DepthwiseKernels* depthwise;
+  const ElementwiseKernels* elementwise;
+  const GemmTable* gemm;
+  const NormalizationKernels* normalization;
+  const QuantizationKernels* quantization;
+  const ReductionKernels* reduction;
+  const WinogradTable* winograd;
+};
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,19 @@
+// What an open device knows of its CPU and of the session's options.
+#pragma once
+
+#include "cpu/runtime/kernel_table.hpp"
+
+namespace hexrun::cpu {
+
+struct Machine {
+  const Kernels& kernels;
+  int64_t l2_bytes;  ///< The size of the second-level cache that one core sees.
+  bool fuses;        ///< False under `--no-optimize`.
+  bool uses_fp16;    ///< The session asks for fp16, and the instruction set has a GEMM for it.
+
+  /// This is over 1 where big and little cores are mixed, so that the fast cores find tasks to take
+  /// over from the slow ones.
+  int64_t min_tasks_per_thread;
+};
+
+}  // namespace hexrun::cpu

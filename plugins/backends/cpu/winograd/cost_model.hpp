@@ -1,0 +1,34 @@
+// Decides whether Winograd's convolution pays, and at which tile size.
+//
+// A larger tile takes fewer multiplies, but wastes more at the image's edges, spends more on its
+// transforms, and has larger weights to fetch. The unit of time is one multiply-add of vectors:
+//
+//   direct   = r^2 x weight vectors x overlap(pixels, fetch)
+//   Winograd = t^2 x (weight vectors x overlap(tiles, fetch) + tiles x channel vectors x transform)
+#pragma once
+
+#include "cpu/runtime/image.hpp"
+#include "cpu/winograd/kernels.hpp"
+
+namespace hexrun::cpu {
+
+/// The sizes of a dense convolution. The output's extents may be HXR_UNKNOWN.
+struct ConvolutionSize {
+  int64_t input_channels;
+  int64_t output_channels;
+  int64_t images;
+  Extent output;
+};
+
+/// The expected time with these transforms, over that of the direct convolution on the same GEMM.
+/// `memory_penalty` is a further time for each vector of transformed weights.
+double relative_cost(const GemmKernel& gemm, const WinogradKernel& winograd,
+                     const ConvolutionSize& size, double memory_penalty = 0);
+
+/// Returns the best transforms for the GEMM's type. It returns null unless some are expected to
+/// beat a direct convolution whose kernel is `direct_speedup` times as fast as that GEMM.
+const WinogradKernel* choose_winograd(const WinogradTable& table, const GemmKernel& gemm,
+                                      Window2d window, const ConvolutionSize& size,
+                                      double direct_speedup = 1);
+
+}  // namespace hexrun::cpu

@@ -1,0 +1,254 @@
+// The micro-kernels of Winograd's convolution, and the table of them. Each applies a transform of
+// one axis to a tile's rows and then to its columns, with the channels across a vector's lanes.
+
+// Highway includes this file once for each instruction set.
+#if defined(HEXRUN_CPU_WINOGRAD_KERNELS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef HEXRUN_CPU_WINOGRAD_KERNELS_INL
+#undef HEXRUN_CPU_WINOGRAD_KERNELS_INL
+#else
+#define HEXRUN_CPU_WINOGRAD_KERNELS_INL
+#endif
+
+#include "cpu/runtime/typed_pointer.hpp"
+#include "cpu/winograd/transforms-inl.hpp"
+#include "cpu/winograd/transforms_int16-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace hexrun::cpu::HWY_NAMESPACE {
+
+/// Loads a vector of a pixel's channels from `channel`. Padding, and channels past the last, are 0.
+/// `IsInterior` says that the tile has neither.
+template <bool IsInterior, class T>
+HWY_INLINE auto load_pixel(const WinogradTile& tile, int64_t y, int64_t x, const T* source,
+                           int64_t channel) {
+  const hn::ScalableTag<T> d;
+  if (!IsInterior && !(y >= tile.begin.rows && y < tile.end.rows && x >= tile.begin.columns &&
+                       x < tile.end.columns)) {
+    return hn::Zero(d);
+  }
+  if constexpr (IsInterior || hn::MaxLanes(d) == 1) {
+    return hn::LoadU(d, source);
+  } else {
+    // The channels fill whole 32-bit lanes, since they are a multiple of the GEMM's KR.
+    const auto lanes = static_cast<uint64_t>(tile.channels - channel) / (4 / sizeof(T));
+    return hn::BitCast(d, load(reinterpret_cast<const float*>(source), lanes));
+  }
+}
+
+/// The outlier guard's quick test, which runs inside the input transform. It compares the tile's
+/// energy with that of a few sample pixels, one of which lies in each output's window.
+template <class Transforms, bool IsInterior>
+class UniformityTest {
+ public:
+  HWY_INLINE UniformityTest() {
+    HEXRUN_UNROLL
+    for (Vector& sample : samples_) {
+      sample = splat(kEnergyFloor);
+    }
+  }
+
+  /// `squares` is the sum over the tile's pixels, for a vector of channels. A sample beyond the
+  /// image moves back to its edge.
+  HWY_INLINE void add(const WinogradTile& tile, int64_t channel, Vector squares, Vector shares) {
+    const auto place = [](int index, int64_t end) {
+      const int64_t last =
+          std::min((index + 1) * Transforms::kFilterSize, Transforms::kTileSize) - 1;
+      return IsInterior ? last : std::min(last, end - 1);
+    };
+    whole_ = hn::MulAdd(squares, shares, whole_);
+    HEXRUN_UNROLL
+    for (int i = 0; i < kSamplesPerAxis * kSamplesPerAxis; ++i) {
+      const int64_t y = place(i / kSamplesPerAxis, tile.end.rows);
+      const int64_t x = place(i % kSamplesPerAxis, tile.end.columns);
+      const float* source = static_cast<const float*>(tile.image) + y * tile.strides.rows +
+                            x * tile.strides.columns + channel;
+      const Vector value = load_pixel<IsInterior>(tile, y, x, source, channel);
+      samples_[i] = hn::MulAdd(hn::Mul(value, shares), value, samples_[i]);
+    }
+  }
+
+  HWY_INLINE bool is_uniform() const {
+    constexpr float kMaxRatio = 256;
+    const float whole = sum_of_lanes(whole_);
+    float least = kInfinity;
+    HEXRUN_UNROLL
+    for (const Vector& sample : samples_) {
+      least = std::min(least, sum_of_lanes(sample));
+    }
+    return whole < kInfinity && least >= std::max(whole / kMaxRatio, kMinReliableEnergy);
+  }
+
+ private:
+  static constexpr int kSamplesPerAxis =
+      (Transforms::kOutputSize + Transforms::kFilterSize - 1) / Transforms::kFilterSize;
+
+  Vector whole_ = splat(kEnergyFloor);
+  Vector samples_[kSamplesPerAxis * kSamplesPerAxis];
+};
+
+/// The tile is copied, so that the compiler knows that no store changes it.
+template <class Transforms, bool IsInterior>
+HWY_NOINLINE bool transform_input_tile(const WinogradTile& given, const float* channel_shares) {
+  using Input = typename Transforms::Input;
+  using InputVector = hn::Vec<hn::ScalableTag<Input>>;
+  constexpr int kSize = Transforms::kTileSize;
+  constexpr bool kIsFloat = std::is_same_v<Input, float>;
+  const hn::ScalableTag<Input> d;
+  const WinogradTile tile = given;
+  UniformityTest<Transforms, IsInterior> test;
+  for (int64_t channel = 0; channel < tile.channels; channel += hn::MaxLanes(d)) {
+    InputVector columns[kSize][kSize];
+    Vector squares[2] = {splat(kEnergyFloor), splat(kEnergyFloor)};
+    for (int y = 0; y < kSize; ++y) {
+      const Input* source = static_cast<const Input*>(tile.image) + y * tile.strides.rows + channel;
+      InputVector row[kSize];
+      HEXRUN_UNROLL
+      for (int x = 0; x < kSize; ++x, source += tile.strides.columns) {
+        row[x] = load_pixel<IsInterior>(tile, y, x, source, channel);
+        if constexpr (kIsFloat) {
+          squares[x % 2] = hn::MulAdd(row[x], row[x], squares[x % 2]);
+        }
+      }
+      Transforms::input(row, [&](int x, InputVector value) HWY_ATTR { columns[x][y] = value; });
+    }
+    if constexpr (kIsFloat) {
+      test.add(tile, channel, hn::Add(squares[0], squares[1]), load(channel_shares + channel));
+    }
+    Input* to = static_cast<Input*>(tile.transformed.data) + channel;
+    for (int x = 0; x < kSize; ++x) {
+      Transforms::input(columns[x], [&](int, InputVector value) HWY_ATTR {
+        hn::StoreU(value, d, to);
+        to += tile.transformed.stride;
+      });
+    }
+  }
+  return !kIsFloat || test.is_uniform();
+}
+
+template <class Transforms>
+bool transform_input(const WinogradTile& tile, const float* channel_shares) {
+  constexpr int kSize = Transforms::kTileSize;
+  constexpr int64_t kStep = hn::MaxLanes(hn::ScalableTag<typename Transforms::Input>());
+  const bool is_interior = tile.begin.rows <= 0 && tile.begin.columns <= 0 &&
+                           tile.end.rows >= kSize && tile.end.columns >= kSize &&
+                           tile.channels % kStep == 0;
+  return is_interior ? transform_input_tile<Transforms, true>(tile, channel_shares)
+                     : transform_input_tile<Transforms, false>(tile, channel_shares);
+}
+
+template <class Transforms>
+void transform_weights(int64_t x, int64_t count, RowsOf<const void> taps, RowsOf<void> column) {
+  using Input = typename Transforms::Input;
+  using InputVector = hn::Vec<hn::ScalableTag<Input>>;
+  constexpr int kSize = Transforms::kFilterSize;
+  const hn::ScalableTag<Input> d;
+  for (int64_t i = 0; i < count; i += hn::MaxLanes(d)) {
+    const Input* source = static_cast<const Input*>(taps.data) + i;
+    InputVector transformed_rows[kSize];
+    HEXRUN_UNROLL
+    for (InputVector& transformed : transformed_rows) {
+      InputVector row[kSize];
+      HEXRUN_UNROLL
+      for (int tap = 0; tap < kSize; ++tap, source += taps.stride) {
+        row[tap] = hn::LoadU(d, source);
+      }
+      transformed = Transforms::weight(x, row);
+    }
+    Transforms::weights(transformed_rows, [&](int y, InputVector value) HWY_ATTR {
+      hn::StoreU(value, d, static_cast<Input*>(column.data) + y * column.stride + i);
+    });
+  }
+}
+
+template <class Transforms, bool IsInterior>
+HWY_NOINLINE void transform_output_tile(const WinogradTile& given, const OutputStage& stage,
+                                        Clamp limits) {
+  using Sum = typename Transforms::Sum;
+  using SumVector = hn::Vec<hn::ScalableTag<Sum>>;
+  constexpr int kSize = Transforms::kTileSize;
+  constexpr int kOutputSize = Transforms::kOutputSize;
+  constexpr bool kIsInteger = std::is_integral_v<Sum>;
+  const WinogradTile tile = given;
+  for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
+    SumVector rows[kOutputSize][kSize];
+    const Sum* source = static_cast<const Sum*>(tile.transformed.data) + channel;
+    for (int x = 0; x < kSize; ++x) {
+      SumVector column[kSize];
+      HEXRUN_UNROLL
+      for (int y = 0; y < kSize; ++y, source += tile.transformed.stride) {
+        column[y] = hn::LoadU(hn::ScalableTag<Sum>(), source);
+      }
+      Transforms::output(column, [&](int y, SumVector value) HWY_ATTR { rows[y][x] = value; });
+    }
+    const Vector bias = load(stage.bias + channel);
+    const Vector scale =
+        kIsInteger ? hn::Mul(load(stage.weight_scales + channel), splat(stage.input_scale))
+                   : splat(1);
+    for (int y = 0; y < kOutputSize; ++y) {
+      float* to = static_cast<float*>(tile.image) + y * tile.strides.rows + channel;
+      Transforms::output(rows[y], [&](int x, SumVector sum) HWY_ATTR {
+        Vector value;
+        if constexpr (kIsInteger) {
+          value = hn::MulAdd(Transforms::to_float(sum), scale, bias);
+        } else {
+          value = hn::Add(sum, bias);
+        }
+        if (IsInterior || (y < tile.end.rows && x < tile.end.columns)) {
+          store(clamp(value, splat(limits.min), splat(limits.max)), to,
+                IsInterior ? kLanes : tile.channels - channel);
+        }
+        to += tile.strides.columns;
+      });
+    }
+  }
+}
+
+template <class Transforms>
+void transform_output(const WinogradTile& tile, const OutputStage& stage, Clamp limits) {
+  constexpr int kSize = Transforms::kOutputSize;
+  const bool is_interior =
+      tile.end.rows >= kSize && tile.end.columns >= kSize && tile.channels % kLanes == 0;
+  return is_interior ? transform_output_tile<Transforms, true>(tile, stage, limits)
+                     : transform_output_tile<Transforms, false>(tile, stage, limits);
+}
+
+/// The square is taken first, so that a value which could overflow a transform shows at any share.
+inline void pixel_energies(std::span<const float* const> pixels, int64_t channels,
+                           const float* channel_shares, float* output) {
+  for (const float* pixel : pixels) {
+    Vector energy = splat(kEnergyFloor);
+    for (int64_t channel = 0; channel < channels; channel += kLanes) {
+      const Vector x = load(pixel + channel, channels - channel);
+      const Vector square = hn::MulAdd(x, x, splat(kEnergyFloor));
+      energy = hn::MulAdd(square, load(channel_shares + channel), energy);
+    }
+    *output++ = sum_of_lanes(energy);
+  }
+}
+
+template <class Transforms>
+constexpr WinogradKernel winograd_row(std::string_view name) {
+  return {.name = name,
+          .tile_size = Transforms::kTileSize,
+          .filter_size = Transforms::kFilterSize,
+          .dtype = element_dtype<typename Transforms::Input>(),
+          .error_gains = Transforms::error_gains(),
+          .transform_input = transform_input<Transforms>,
+          .transform_weights = transform_weights<Transforms>,
+          .transform_output = transform_output<Transforms>};
+}
+
+inline constexpr std::array kWinogradRows{
+    winograd_row<FloatTransforms<4, 3>>("F(2x2, 3x3)"),
+    winograd_row<FloatTransforms<6, 3>>("F(4x4, 3x3)"),
+    winograd_row<FloatTransforms<8, 3>>("F(6x6, 3x3)"),
+    winograd_row<FloatTransforms<6, 2>>("F(5x5, 2x2)"),
+    winograd_row<FloatTransforms<8, 2>>("F(7x7, 2x2)"),
+    winograd_row<Int16Transforms>("int16 F(4x4, 3x3)"),
+};
+inline constexpr WinogradTable kWinogradTable{kWinogradRows, pixel_energies};
+
+}  // namespace hexrun::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

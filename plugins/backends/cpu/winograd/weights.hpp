@@ -1,0 +1,27 @@
+// Transforms a filter for Winograd's convolution, at load: U = G g G^T.
+#pragma once
+
+#include "cpu/gemm/packing.hpp"
+#include "cpu/winograd/outlier_guard.hpp"
+
+namespace hexrun::cpu {
+
+struct WinogradWeights {
+  const WinogradKernel* kernel = nullptr;  ///< This is null if the convolution stays direct.
+
+  /// For each position of the transformed tile, a K x N matrix that is packed for the GEMM.
+  std::shared_ptr<void> transformed;
+
+  ChannelShares shares;  ///< Integers need no guard, and have none.
+};
+
+/// `packed` is `source`, packed for the direct convolution. The result has no kernel if the
+/// outlier guard cannot vouch for these fp32 weights. int16 weights must pass `is_exact_in_int16`.
+WinogradWeights transform_filter(Compiler& compiler, const WeightSource& source,
+                                 const PackedWeights& packed, const WinogradKernel& winograd);
+
+/// Whether the transforms of int16 weights, as [output][tap][k], fit 16 bits, and no input of 9
+/// bits could make a sum of 2^25. See `transforms_int16-inl.hpp`.
+bool is_exact_in_int16(std::span<const int16_t> weights, int64_t outputs);
+
+}  // namespace hexrun::cpu
