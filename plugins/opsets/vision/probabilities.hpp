@@ -1,6 +1,9 @@
 // Turns a model's scores into probabilities, for `classes` and `ctc`.
 #pragma once
 
+#include <cmath>
+#include <numeric>
+
 #include "families.hpp"
 
 namespace hexrun::vision {
