@@ -5,8 +5,7 @@
 namespace hexrun::gpu {
 namespace {
 
-/// Each thread of check_indices.comp checks this many indices, and the host checks one of each such
-/// share.
+/// Each thread of check_indices.comp checks this many indices, and reports one of them to the host.
 constexpr int64_t kIndicesPerThread = 64;
 
 void check_gather(Node node) {

@@ -15,8 +15,8 @@
 namespace hexrun::gpu {
 namespace {
 
-/// One workgroup at most reduces a row. Cutting a longer row into chunks spreads it over the
-/// device.
+/// A row never gets more than one workgroup, so a longer row is cut into chunks, which spread over
+/// the device.
 constexpr int64_t kChunkLength = 2048;
 
 /// Returns room for partial results that has the layout of `x`, and `count` elements along `axis`.

@@ -1,6 +1,6 @@
 // Separable resampling along y and x, which does every mode of resize and of pad:
 //
-//   result[y, x] = sum over the taps i of y and j of x of  weight_i * weight_j * A[index_i, index_j]
+//   result[y, x] = sum over taps i of y and j of x of  weight_i * weight_j * A[index_i, index_j]
 //
 // B holds the taps of each axis as a sparse matrix in CSR form. A table starts with one word for
 // each output position and one more, which say where in B that position's taps begin. A tap is two

@@ -1,7 +1,7 @@
 // A parallel tree reduction in shared memory, for reduce.comp and normalize.comp.
 //
-// A row is all the elements of A along the axis `outer`, for one vec4 of the other axes. Each row is
-// shared by `lanes` threads, a power of two, so a workgroup holds WORKGROUP_SIZE / lanes rows:
+// A row is all the elements of A along the axis `outer`, for one vec4 of the other axes. Each row
+// is shared by `lanes` threads, a power of two, so a workgroup holds WORKGROUP_SIZE / lanes rows:
 //
 //   partial[lane] = A[lane] op A[lane + lanes] op A[lane + 2 * lanes] ...      serial, in registers
 //   for gap = lanes / 2, lanes / 4, ... 1:                                     in shared memory

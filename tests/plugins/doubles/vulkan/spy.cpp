@@ -1,11 +1,9 @@
 // A stand-in for the Vulkan loader. It forwards to the real loader, which SPY_LOADER names, and:
 //
-// - makes the device a poorer one, with small grids, small bindings and memory that is not
-// coherent;
+// - makes the device a poorer one, with small grids, small bindings and incoherent memory;
 // - prints each expensive call to stderr, as in "spy vkQueueSubmit";
 // - injects failures. With SPY_FAIL="vkQueueSubmit 3 -4", that function returns the VkResult -4
-// from
-//   its third call on.
+//   from its third call on.
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
 #include <vulkan/vulkan.h>
