@@ -11,19 +11,6 @@
 
 namespace hexrun::base {
 
-/// The input indices of `quantized_matmul` and `quantized_conv`. Only the latter has pads and a
-/// bias.
-enum QuantizedOperand : uint8_t {
-  kQuantizedInput,
-  kInputScale,
-  kInputZero,
-  kQuantizedWeights,
-  kWeightScale,
-  kWeightZero,
-  kQuantizedPads,
-  kQuantizedBias,
-};
-
 /// The graph values that hold a tensor's scale and zero point.
 struct Quantization {
   sdk::Value scale;
