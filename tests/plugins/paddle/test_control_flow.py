@@ -109,7 +109,12 @@ def test_a_condition_that_is_not_scalar_asks_for_elements(hexrun, rows):
 
 
 @pytest.mark.parametrize(
-    ("block", "words"), [(0, "no block"), (9, "no block"), (1, "contains itself")]
+    ("block", "words"),
+    [
+        (0, "must be a block from 1 to 1"),
+        (9, "must be a block from 1 to 1"),
+        (1, "contains itself"),
+    ],
 )
 def test_a_body_must_be_another_block(hexrun, block, words):
     p = Program()
