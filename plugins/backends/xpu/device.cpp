@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kEmulator = "xpu:emu";
 constexpr uint32_t kFlags = HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_INT16;
 
-/// It makes the vendor's runtime simulate a card.
+/// The variable makes the vendor's runtime simulate a card.
 bool is_simulated() { return std::getenv("XPU_SIMULATOR_MODE") != nullptr; }
 
 std::vector<sdk::DeviceInfo> cards() {

@@ -22,7 +22,7 @@ class Device {
 
   static std::vector<sdk::DeviceInfo> enumerate();
   static bool knows(std::string_view domain, const hxr_op& op) { return xpu::knows(domain, op); }
-  void supports(Node node) const { check(*engine, node); }
+  void supports(Node node) const { check_support(*engine, node); }
 
   /// Calls `work` with memory that no other run is using, and that is kept for the next.
   void with_arena(size_t bytes, const std::function<void(std::byte*)>& work) const;
@@ -44,7 +44,7 @@ class Program {
  public:
   Program(const Device& owner, sdk::Graph partition);
 
-  /// The trunks.
+  /// Returns the backbones, which `hexrun explain` lists.
   std::vector<sdk::NamedUnit> named_units() const;
 
   const Device& device;

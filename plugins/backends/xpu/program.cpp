@@ -3,6 +3,7 @@
 
 #include "common/table.hpp"
 #include "xpu/compiler/fusion.hpp"
+#include "xpu/compiler/weights.hpp"
 #include "xpu/device.hpp"
 
 namespace hexrun::xpu {
@@ -11,12 +12,12 @@ Program::Program(const Device& owner, sdk::Graph partition)
     : device(owner), graph(std::move(partition)), units(fuse(*device.engine, graph, device.fuses)) {
   Engine& engine = *device.engine;
   const int16_t zero = 0;
-  constants.nothing = Filter::upload(engine, {1, 1, 1, 1}, &zero, 1, nullptr);
+  constants.zero_filter = upload_filter(engine, {1, 1, 1, 1}, &zero, 1, nullptr);
 
   std::set<TensorId> read;
   for (const Unit& unit : units) {
     for (const Layer& layer : unit.layers) {
-      read.insert({layer.input, layer.other.value_or(layer.input)});
+      read.insert({layer.input, layer.residual.value_or(layer.input)});
     }
   }
   for (const Node node : graph.nodes) {
@@ -34,13 +35,13 @@ Program::Program(const Device& owner, sdk::Graph partition)
 }
 
 std::vector<sdk::NamedUnit> Program::named_units() const {
-  std::vector<sdk::NamedUnit> trunks;
+  std::vector<sdk::NamedUnit> backbones;
   for (const Unit& unit : units) {
     if (unit.layers.size() > 1) {
-      trunks.push_back({unit.name, unit.nodes});
+      backbones.push_back({unit.name, unit.nodes});
     }
   }
-  return trunks;
+  return backbones;
 }
 
 void Instance::run(sdk::Call call) const {
@@ -64,10 +65,10 @@ void Instance::run_in(std::byte* arena, sdk::Call call) const {
       }
     }
   });
-  for (size_t i = 0; i < plan_.steps.size(); ++i) {
+  for (size_t i = 0; i < plan_.calls.size(); ++i) {
     call.run_unit(program_.units[i].name, program_.units[i].nodes, [&] {
-      for (const Plan::Step& step : plan_.steps[i]) {
-        step(engine, arena);
+      for (const Plan::DeviceCall& device_call : plan_.calls[i]) {
+        device_call(engine, arena);
       }
       if (call.get()->record_unit != nullptr) {
         engine.wait();

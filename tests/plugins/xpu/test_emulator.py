@@ -16,7 +16,7 @@ def largest(x):
     return np.float32(np.abs(x).max())
 
 
-def whole(x, most):
+def to_int16(x, most):
     return np.clip(np.rint(x * (FULL / most)), -FULL, FULL).astype(np.int64)
 
 
@@ -25,10 +25,10 @@ def scaled(sums, x, w):
     return sums.astype(np.float32) * (largest(x) * largest(w) * INVERSE_SQUARE)
 
 
-def dense(x, w):
+def matmul(x, w):
     """Each row has its own scale."""
-    weights = whole(w, largest(w))
-    rows = [scaled(whole(row, largest(row)) @ weights, row, w) for row in x.reshape(-1, len(w))]
+    weights = to_int16(w, largest(w))
+    rows = [scaled(to_int16(row, largest(row)) @ weights, row, w) for row in x.reshape(-1, len(w))]
     return np.reshape(rows, (*x.shape[:-1], -1))
 
 
@@ -36,7 +36,7 @@ def conv(x, w, bias=None, operator=arithmetic.conv, **attributes):
     """Each image has its own scale. The sums are in doubles, which are exact far beyond these."""
 
     def of(image):
-        sums = operator(whole(image, largest(image)), whole(w, largest(w)), **attributes)
+        sums = operator(to_int16(image, largest(image)), to_int16(w, largest(w)), **attributes)
         return scaled(sums.astype(np.int64), image, w)
 
     real = np.concatenate([of(image) for image in x[:, None]])
@@ -63,20 +63,28 @@ def test_random_convolutions(hexrun, seed):
     }
     x = normal(pick(1, 3), groups * filters[1], pick(7, 14), pick(7, 45), seed=seed)
     w, bias = normal(*filters), normal(filters[0])
-    product = conv(x, w, bias, **attributes)
-    branch = normal(*product.shape, seed=1)
+    convolved = conv(x, w, bias, **attributes)
+    residual = normal(*convolved.shape, seed=1)
     g = Graph()
-    y = g.op("Add", g.op("Conv", g.input(x), w, bias, **attributes), g.input(branch))
-    expected = {g.op("Relu", y): np.maximum(product + branch, 0)}
+    y = g.op("Add", g.op("Conv", g.input(x), w, bias, **attributes), g.input(residual))
+    expected = {g.op("Relu", y): np.maximum(convolved + residual, 0)}
     assert_same_bits(hexrun, g, expected, "--threads", 1 + seed % 3)
 
 
 @pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 1, 1), (3, 1011, 25), (70, 64, 600)])
-def test_a_dense_layer(hexrun, rows, depth, columns):
+def test_a_matmul(hexrun, rows, depth, columns):
     x, w, bias = normal(2, rows, depth), normal(depth, columns), normal(columns)
     g = Graph()
     y = g.op("Add", g.op("MatMul", g.input(x), w), bias)
-    assert_same_bits(hexrun, g, {y: dense(x, w) + bias})
+    assert_same_bits(hexrun, g, {y: matmul(x, w) + bias})
+
+
+def test_a_bias_of_one_row_is_fused(hexrun):
+    x, w, bias = normal(3, 5), normal(5, 4), normal(1, 4)
+    g = Graph()
+    y = g.op("Relu", g.op("Add", g.op("MatMul", g.input(x), w), bias))
+    assert_same_bits(hexrun, g, {y: np.maximum(matmul(x, w) + bias, 0)}, "--profile")
+    assert [row["kernel"] for row in hexrun.report["profile"] if row["nodes"]] == ["__xpu__fc"]
 
 
 @pytest.mark.parametrize("depth", [3, 504, 4608, 2**23 - 1])
@@ -119,7 +127,7 @@ def test_no_sample_sets_the_scale_of_another(hexrun):
     x[1] *= 1e6
     g = Graph()
     y = g.op("MatMul", g.op("Conv", g.op("Relu", g.op("Conv", g.input(x), w)), w), matrix)
-    assert_same_bits(hexrun, g, {y: dense(conv(np.maximum(conv(x, w), 0), w), matrix)})
+    assert_same_bits(hexrun, g, {y: matmul(conv(np.maximum(conv(x, w), 0), w), matrix)})
 
 
 def test_a_layer_takes_the_maximum_that_the_one_before_reported(hexrun):
@@ -127,9 +135,9 @@ def test_a_layer_takes_the_maximum_that_the_one_before_reported(hexrun):
     x, small, large = normal(3, 8), 1e-32 * normal(8, 9), 1e30 * normal(9, 4)
     g = Graph()
     y = g.op("MatMul", g.op("Relu", g.op("MatMul", g.input(x), small)), large)
-    inner = np.maximum(dense(x, small), 0)
+    inner = np.maximum(matmul(x, small), 0)
     assert largest(inner) < 1e-30
-    assert_same_bits(hexrun, g, {y: dense(inner, large)})
+    assert_same_bits(hexrun, g, {y: matmul(inner, large)})
 
 
 @pytest.mark.parametrize(("x_factor", "w_factor"), [(0, 1), (1, 0), (1e-40, 1)])
@@ -146,7 +154,7 @@ def test_a_value_that_is_not_finite_spoils_only_its_own_sample(hexrun, odd):
     g = Graph()
     x, w = np.float32([[odd, 1], [2, 3]]), np.float32([[1, -1], [1, 1]])
     y = g.op("MatMul", g.input(x), w)
-    assert_same_bits(hexrun, g, {y: np.float32([[np.inf, -np.inf], dense(x[1], w)])})
+    assert_same_bits(hexrun, g, {y: np.float32([[np.inf, -np.inf], matmul(x[1], w)])})
 
 
 def test_an_activation_alone_is_not_quantised(hexrun):
@@ -155,11 +163,11 @@ def test_an_activation_alone_is_not_quantised(hexrun):
     assert_same_bits(hexrun, g, {g.op("Relu", g.input(x)): np.maximum(x, 0)})
 
 
-def test_a_branch_that_turns_out_to_broadcast(hexrun):
-    x, w, branch = normal(1, 3, 4, 1), normal(5, 3, 1, 1), normal(2, 5, 4, 6)
+def test_a_residual_that_turns_out_to_broadcast(hexrun):
+    x, w, residual = normal(1, 3, 4, 1), normal(5, 3, 1, 1), normal(2, 5, 4, 6)
     g = Graph()
-    y = g.op("Relu", g.op("Add", g.op("Conv", g.input(x), w), g.input(branch)))
-    assert_same_bits(hexrun, g, {y: np.maximum(conv(x, w) + branch, 0)})
+    y = g.op("Relu", g.op("Add", g.op("Conv", g.input(x), w), g.input(residual)))
+    assert_same_bits(hexrun, g, {y: np.maximum(conv(x, w) + residual, 0)})
 
 
 def test_the_rest_falls_to_the_cpu_with_a_reason(hexrun):
@@ -169,7 +177,7 @@ def test_the_rest_falls_to_the_cpu_with_a_reason(hexrun):
     result = hexrun(*options)
     assert result.stderr.count("runs on the emulator 'xpu:emu'") == 1
     (node,) = hexrun.json("explain", *options)["nodes"]
-    assert "xpu:emu declined: its dense layers take one matrix of weights" in node["reason"]
+    assert "xpu:emu declined: the XPU multiplies by one matrix of weights" in node["reason"]
     assert_close(hexrun.outputs(*options)[0], x @ x)
 
 

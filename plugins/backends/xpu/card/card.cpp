@@ -21,12 +21,12 @@ struct Symbols {
 };
 
 constexpr std::array<Symbols, 6> kSymbols{{
-    {feature::kConvolution,
+    {feature::kConv,
      "13conv2d_fusionIfsfsEEiPNS1_7ContextEPKT_PKT0_PT1_lllllRKSt6vectorIlSaIlEESH_SH_"
      "SH_lPKfSJ_PfbSJ_PKSB_RKNS1_12Activation_tESJ_SJ_l",
      "13conv2d_fusionIfsfsEEiPNS1_7ContextEPKT_PKT0_PT1_iiiiiRKSt6vectorIiSaIiEESH_SH_"
      "SH_iPKfSJ_PfbSJ_PKSB_RKNS1_12Activation_tESJ_"},
-    {feature::kDense,
+    {feature::kMatMul,
      "9fc_fusionIfsfsEEiPNS1_7ContextEPKT_PKT0_PT1_lllbbPKfSE_PflllffSE_RKNS1_12Activa"
      "tion_tESE_SE_SE_",
      "9fc_fusionIfsfsEEiPNS1_7ContextEPKT_PKT0_PT1_iiibbPKfSE_PfiiiffSE_RKNS1_12Activa"
@@ -75,10 +75,10 @@ int call_as(void* function, const Arguments&... arguments) {
   return reinterpret_cast<int (*)(Passed<Arguments>...)>(function)(arguments...);
 }
 
-Shape sizes_of(const Sliding& shape) { return {shape.y.size, shape.x.size}; }
-Shape strides_of(const Sliding& shape) { return {shape.y.stride, shape.x.stride}; }
+Shape sizes_of(const ImageWindow& shape) { return {shape.y.size, shape.x.size}; }
+Shape strides_of(const ImageWindow& shape) { return {shape.y.stride, shape.x.stride}; }
 
-Shape pads_of(const Sliding& shape) {
+Shape pads_of(const ImageWindow& shape) {
   return {shape.y.before, shape.y.after, shape.x.before, shape.x.after};
 }
 
@@ -146,39 +146,38 @@ class Card : public Engine {
     runtime_.wait();
   }
 
-  void convolve(const Convolution& shape, const Product& on) override {
-    const Sliding& image = shape.sliding;
-    call(feature::kConvolution, std::tuple(kNone, kNoStride), on.x, on.weights, on.y, image.count,
+  void convolve(const ConvShape& shape, const GemmOperands& on) override {
+    const ImageWindow& image = shape.window;
+    call(feature::kConv, std::tuple(kNone, kNoStride), on.x, on.weights, on.y, image.count,
          image.channels, image.height, image.width, shape.filters, sizes_of(image),
          strides_of(image), pads_of(image), Shape{image.y.dilation, image.x.dilation}, shape.groups,
-         on.x_max, on.weights_max, on.y_max, kChannelsFirst, on.bias, on.branch, on.activation,
+         on.x_max, on.weights_max, on.y_max, kChannelsFirst, on.bias, on.residual, on.activation,
          kNone);
   }
 
-  void multiply(const Dense& shape, const Product& on) override {
-    call(feature::kDense, std::tuple(kNone, kNone), on.x, on.weights, on.y, shape.rows,
-         shape.columns, shape.depth, /*x_trans=*/false, /*w_trans=*/true, on.x_max, on.weights_max,
-         on.y_max, shape.depth, shape.depth, shape.columns, /*alpha=*/1.0F, /*beta=*/0.0F, on.bias,
-         on.activation, kNone);
+  void matmul(const GemmShape& shape, const GemmOperands& on) override {
+    call(feature::kMatMul, std::tuple(kNone, kNone), on.x, on.weights, on.y, shape.m, shape.n,
+         shape.k, /*x_trans=*/false, /*w_trans=*/true, on.x_max, on.weights_max, on.y_max, shape.k,
+         shape.k, shape.n, /*alpha=*/1.0F, /*beta=*/0.0F, on.bias, on.activation, kNone);
   }
 
-  void max_pool(const Sliding& image, const float* x, float* y) override {
+  void max_pool(const ImageWindow& image, const float* x, float* y) override {
     call(feature::kMaxPool, std::tuple(/*xpu1_pad=*/true, kNoStride), x, y, /*indices=*/kNone,
          image.count, image.channels, image.height, image.width, sizes_of(image), strides_of(image),
          pads_of(image), kChannelsFirst, kNone, kNone);
   }
 
-  void average_pool(const Sliding& image, bool counts_pads, const float* x, float* y) override {
+  void average_pool(const ImageWindow& image, bool count_pads, const float* x, float* y) override {
     call(feature::kAveragePool, std::tuple(), x, y, image.count, image.channels, image.height,
-         image.width, sizes_of(image), strides_of(image), pads_of(image), counts_pads,
+         image.width, sizes_of(image), strides_of(image), pads_of(image), count_pads,
          kChannelsFirst, kNone, kNone);
   }
 
-  void softmax(const Operand& x, int64_t axis, float* y) override {
+  void softmax(const DeviceTensor& x, int64_t axis, float* y) override {
     call(feature::kSoftmax, std::tuple(), x.data, y, x.shape, axis);
   }
 
-  void add(const Operand& a, const Operand& b, float* sum) override {
+  void add(const DeviceTensor& a, const DeviceTensor& b, float* sum) override {
     call(feature::kAdd, std::tuple(), a.data, b.data, sum, a.shape, b.shape);
   }
 
@@ -200,7 +199,8 @@ class Card : public Engine {
   template <class Appended, class... Arguments>
   void call(std::string_view name, const Appended& appended, const Arguments&... arguments) {
     static constexpr std::array kMeanings{"an argument is invalid", "the run failed",
-                                          "it has too little workspace", "it is not implemented"};
+                                          "the call has too little workspace",
+                                          "the call is not implemented"};
     const auto reserved = reserve();
     const Binding& binding = bound_.at(name);
     const auto later = [&](auto... more) {

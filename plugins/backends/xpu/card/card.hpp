@@ -5,7 +5,8 @@
 
 namespace hexrun::xpu {
 
-/// It withholds the operators whose symbols the library lacks, and has not had its `self_test`.
+/// The engine withholds the operators whose symbols the library lacks. It has not yet had its
+/// `self_test`.
 std::unique_ptr<Engine> open_card(int index);
 
 }  // namespace hexrun::xpu

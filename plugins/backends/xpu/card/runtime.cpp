@@ -19,19 +19,19 @@ std::string meaning_of(int64_t code) {
   constexpr int64_t kFirstOwn = 700;
   static const std::map<int64_t, const char*> meanings{
       {701, "there is no such card"},
-      {702, "it is not initialised"},
+      {702, "the runtime is not initialised"},
       {703, "there is no card"},
       {704, "the driver's version does not suit"},
       {kNoMemory, "the card is out of memory"},
       {706, "the host is out of memory"},
       {707, "an argument is invalid"},
       {711, "the simulator failed"},
-      {712, "it is not supported"},
+      {712, "the operation is not supported"},
       {713, "the card is in an abnormal state"},
       {714, "a kernel faulted"},
-      {715, "it timed out"},
+      {715, "the operation timed out"},
       {716, "the card is busy"},
-      {718, "its memory has an uncorrectable error"},
+      {718, "the card's memory has an uncorrectable error"},
       {719, "the card is too hot"}};
   if (code < kFirstOwn) {
     return std::generic_category().message(static_cast<int>(code));
@@ -39,7 +39,7 @@ std::string meaning_of(int64_t code) {
   return meanings.contains(code) ? meanings.at(code) : "a fault of the driver or the card";
 }
 
-/// It is never closed, since it may keep threads.
+/// A library is never closed, since it may keep threads.
 void* open_any(std::initializer_list<const char*> names) {
   std::vector<std::string> reasons;
   for (const char* name : names) {
@@ -55,7 +55,8 @@ void* open_any(std::initializer_list<const char*> names) {
 
 }  // namespace
 
-/// Its header's default arguments must all be given. A code may come negated.
+/// The caller must give even the arguments that have defaults in the vendor's header. The function
+/// may return its error code negated.
 template <class... Arguments>
 void Runtime::call(const char* name, Arguments... arguments) const {
   auto* function = reinterpret_cast<int (*)(Arguments...)>(dlsym(runtime_, name));

@@ -10,10 +10,11 @@ enum class CopyKind : int32_t { kToHost = 0, kToDevice = 1 };
 
 class Runtime {
  public:
-  /// The process's one. It throws, and says where it looked, if a library is missing.
+  /// Returns the process's one runtime. It throws, and says where it looked, if a library is
+  /// missing.
   static const Runtime& get();
 
-  /// Of the operator library, XDNN. Null if it has no such symbol.
+  /// Returns a function of the operator library, XDNN, or null if that has no such symbol.
   void* find_operator(const char* symbol) const;
 
   int count_cards() const;

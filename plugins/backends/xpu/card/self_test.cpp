@@ -3,19 +3,20 @@
 #include <cmath>
 #include <functional>
 
-#include "xpu/contract.hpp"
 #include "xpu/emulator/emulator.hpp"
+#include "xpu/int16_arithmetic.hpp"
 
 namespace hexrun::xpu {
 namespace {
 
-/// More than any case has in one tensor.
+/// No case has more elements than this in one tensor.
 constexpr int64_t kElements = 4096;
 
-/// Of the largest result. A card's rounding and its tables of functions may differ a little.
+/// The tolerance is relative to the largest result. A card's rounding and its lookup tables may
+/// differ a little from the emulator's.
 constexpr float kTolerance = 2e-3F;
 
-/// Mostly negative, so that padding which is taken for 0 shows in a maximum.
+/// The values are mostly negative, so that padding which is taken for 0 shows in a maximum.
 std::vector<float> samples(int64_t step) {
   std::vector<float> values(kElements);
   for (int64_t i = 0; i < kElements; ++i) {
@@ -25,35 +26,35 @@ std::vector<float> samples(int64_t step) {
 }
 
 /// One engine's copies of the operands.
-class Bench {
+class TestOperands {
  public:
-  explicit Bench(Engine& given) : engine(given) {
+  explicit TestOperands(Engine& given) : engine(given) {
     const std::vector<float> real = samples(59);
     const float largest = largest_magnitude(real);
     std::vector<int16_t> weights(kElements);
     quantize(real, largest, weights.data());
-    product = {.x = place(samples(37)),
-               .x_max = place(std::vector<float>(kMaxSlots, 3)),
-               .weights = place(weights),
-               .weights_max = place(std::vector<float>(kMaxSlots, largest)),
-               .bias = place(samples(11)),
-               .y = place(std::vector<float>(kElements)),
-               .y_max = place(std::vector<float>(kMaxSlots))};
+    gemm = {.x = place(samples(37)),
+            .x_max = place(std::vector<float>(kMaxSlots, 3)),
+            .weights = place(weights),
+            .weights_max = place(std::vector<float>(kMaxSlots, largest)),
+            .bias = place(samples(11)),
+            .y = place(std::vector<float>(kElements)),
+            .y_max = place(std::vector<float>(kMaxSlots))};
     other = place(samples(23));
   }
 
-  /// All of y, so that a write beyond its end shows too, and then its maximum.
+  /// Returns all of y's buffer, so that a write beyond y's end shows too, and then y's maximum.
   std::vector<float> results() const {
     std::vector<float> values(kElements + kMaxSlots);
-    engine.download(values.data(), product.y, kElements * sizeof(float));
-    engine.download(&values[kElements], product.y_max, kMaxSlots * sizeof(float));
+    engine.download(values.data(), gemm.y, kElements * sizeof(float));
+    engine.download(&values[kElements], gemm.y_max, kMaxSlots * sizeof(float));
     values[kElements] = largest_magnitude(std::span(values).subspan(kElements));
     values.resize(kElements + 1);
     return values;
   }
 
   Engine& engine;
-  Product product{};
+  GemmOperands gemm{};
   const float* other = nullptr;
 
  private:
@@ -69,76 +70,80 @@ class Bench {
 
 struct Case {
   std::string feature;
-  std::function<void(Bench&)> run;
+  std::function<void(TestOperands&)> run;
   std::string_view needs;
 };
 
-constexpr Sliding kImages{2, 6, 7, 9, {3, 2, 1, 1, 0}, {2, 1, 1, 0, 1}};
-constexpr Dense kMatrices{3, 5, 11};
+constexpr ImageWindow kImages{2, 6, 7, 9, {3, 2, 1, 1, 0}, {2, 1, 1, 0, 1}};
+constexpr GemmShape kMatrices{3, 5, 11};
 
 std::vector<Case> operator_cases() {
   using namespace feature;
-  const auto one = [](std::string_view name, void (*run)(Bench&)) {
+  const auto one = [](std::string_view name, void (*run)(TestOperands&)) {
     return Case{std::string(name), run};
   };
   return {
-      one(kConvolution,
-          [](Bench& on) {
-            on.engine.convolve({kImages, 5, 1}, on.product);
+      one(kConv,
+          [](TestOperands& on) {
+            on.engine.convolve({kImages, 5, 1}, on.gemm);
           }),
-      one(kConvolution,
-          [](Bench& on) {
-            on.product.x_max = nullptr;
-            on.product.branch = on.other;
-            on.engine.convolve({{1, 6, 9, 8, {2, 1, 2, 2, 1}, {3, 2, 1, 0, 2}}, 4, 2}, on.product);
+      one(kConv,
+          [](TestOperands& on) {
+            on.gemm.x_max = nullptr;
+            on.gemm.residual = on.other;
+            on.engine.convolve({{1, 6, 9, 8, {2, 1, 2, 2, 1}, {3, 2, 1, 0, 2}}, 4, 2}, on.gemm);
           }),
-      one(kConvolution,
-          [](Bench& on) {
-            on.product.bias = nullptr;
-            on.engine.convolve({kImages, 6, 6}, on.product);
+      one(kConv,
+          [](TestOperands& on) {
+            on.gemm.bias = nullptr;
+            on.engine.convolve({kImages, 6, 6}, on.gemm);
           }),
-      one(kDense, [](Bench& on) { on.engine.multiply(kMatrices, on.product); }),
-      one(kMaxPool, [](Bench& on) { on.engine.max_pool(kImages, on.product.x, on.product.y); }),
+      one(kMatMul, [](TestOperands& on) { on.engine.matmul(kMatrices, on.gemm); }),
+      one(kMaxPool, [](TestOperands& on) { on.engine.max_pool(kImages, on.gemm.x, on.gemm.y); }),
       one(kAveragePool,
-          [](Bench& on) { on.engine.average_pool(kImages, false, on.product.x, on.product.y); }),
+          [](TestOperands& on) { on.engine.average_pool(kImages, false, on.gemm.x, on.gemm.y); }),
       one(kAveragePool,
-          [](Bench& on) { on.engine.average_pool(kImages, true, on.product.x, on.product.y); }),
+          [](TestOperands& on) { on.engine.average_pool(kImages, true, on.gemm.x, on.gemm.y); }),
       one(kSoftmax,
-          [](Bench& on) {
-            on.engine.softmax({on.product.x, {2, 5, 3}}, 1, on.product.y);
+          [](TestOperands& on) {
+            on.engine.softmax({on.gemm.x, {2, 5, 3}}, 1, on.gemm.y);
           }),
       one(kAdd,
-          [](Bench& on) {
-            on.engine.add({on.product.x, {2, 1, 5}}, {on.other, {1, 3, 5}}, on.product.y);
+          [](TestOperands& on) {
+            on.engine.add({on.gemm.x, {2, 1, 5}}, {on.other, {1, 3, 5}}, on.gemm.y);
           }),
   };
 }
 
 std::vector<Case> all_cases() {
-  using enum Activation::Kind;
   std::vector<Case> cases = operator_cases();
-  for (const Activation::Kind kind :
-       {kRelu, kSigmoid, kTanh, kGelu, kLeakyRelu, kHardSwish, kHardSigmoid, kSwish, kRelu6}) {
-    const Activation activation{kind, kind == kLeakyRelu || kind == kHardSigmoid ? 0.3F : 0};
-    const auto convolve = [=](Bench& on) {
-      on.product.activation = activation;
-      on.product.branch = on.other;
-      on.engine.convolve({kImages, 5, 1}, on.product);
+  for (const base::ActivationInfo& row : base::kActivations) {
+    const std::optional<XdnnActivation> known = to_xdnn(row.kind);
+    if (!known) {
+      continue;
+    }
+    // The slope is no default, so that a card which ignores it fails.
+    const XdnnActivation::Kind kind = known->kind;
+    const XdnnActivation activation{kind, known->has_slope() ? 0.3F : 0};
+    const auto convolve = [=](TestOperands& on) {
+      on.gemm.activation = activation;
+      on.gemm.residual = on.other;
+      on.engine.convolve({kImages, 5, 1}, on.gemm);
     };
-    const auto multiply = [=](Bench& on) {
-      on.product.activation = activation;
-      on.engine.multiply(kMatrices, on.product);
+    const auto matmul = [=](TestOperands& on) {
+      on.gemm.activation = activation;
+      on.engine.matmul(kMatrices, on.gemm);
     };
-    cases.push_back({feature::name_of(kind), convolve, feature::kConvolution});
-    cases.push_back({feature::name_of(kind), multiply, feature::kDense});
+    cases.push_back({feature::name_of(kind), convolve, feature::kConv});
+    cases.push_back({feature::name_of(kind), matmul, feature::kMatMul});
   }
   return cases;
 }
 
 std::vector<float> results_of(const Case& one, Engine& engine) {
-  Bench bench(engine);
-  one.run(bench);
-  return bench.results();
+  TestOperands operands(engine);
+  one.run(operands);
+  return operands.results();
 }
 
 void try_case(const Case& one, Engine& card, Engine& emulator) {
@@ -146,7 +151,7 @@ void try_case(const Case& one, Engine& card, Engine& emulator) {
   const float allowed = kTolerance * largest_magnitude(wanted);
   const auto is_near = [&](float a, float b) { return std::abs(a - b) <= allowed; };
   if (!std::ranges::equal(results_of(one, card), wanted, is_near)) {
-    fail(HXR_ERROR_DEVICE, "its results differ from the emulator's");
+    fail(HXR_ERROR_DEVICE, "the card's results differ from the emulator's");
   }
 }
 
@@ -160,7 +165,7 @@ void self_test(Engine& card) {
   card.upload(memory.get(), sent.data(), sent.size() * sizeof(float));
   card.download(back.data(), memory.get(), back.size() * sizeof(float));
   if (back != sent) {
-    fail(HXR_ERROR_DEVICE, "what was copied to its memory came back changed");
+    fail(HXR_ERROR_DEVICE, "what was copied to the card's memory came back changed");
   }
   const std::unique_ptr<Engine> emulator = open_emulator();
   for (const Case& one : all_cases()) {
@@ -172,7 +177,7 @@ void self_test(Engine& card) {
       if (error.status() != HXR_ERROR_DEVICE) {
         throw;
       }
-      card.withheld[one.feature] = text("it failed the self-test: ", error.what());
+      card.withheld[one.feature] = text("the self-test failed: ", error.what());
     }
   }
 }

@@ -1,4 +1,4 @@
-// What protects a card's owner from our guesses about a closed library.
+// Tests a card when it is opened, since our knowledge of the vendor's closed library may be wrong.
 #pragma once
 
 #include "xpu/engine.hpp"

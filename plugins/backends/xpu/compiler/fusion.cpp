@@ -1,5 +1,6 @@
 #include "xpu/compiler/fusion.hpp"
 
+#include "hexrun/sdk/epilogue.hpp"
 #include "hexrun/sdk/fusion.hpp"
 #include "xpu/compiler/operators.hpp"
 #include "xpu/compiler/resnet50.hpp"
@@ -7,44 +8,43 @@
 namespace hexrun::xpu {
 namespace {
 
-/// By `Layer::Kind`.
-constexpr std::array kNames{"__xpu__conv2d", "conv2d by phases", "__xpu__fc",     "max_pool2d",
-                            "avg_pool2d",    "avg_pool2d",       "broadcast_add", "activation",
-                            "softmax",       "reshape"};
+/// The names of the profile's rows, in the order of `Layer::Kind`. Those that start with `__xpu__`
+/// are Paddle-Lite's names for the same fused operators.
+constexpr std::array kKernelNames{
+    "__xpu__conv2d", "conv2d by phases", "__xpu__fc",  "max_pool2d", "avg_pool2d",
+    "avg_pool2d",    "broadcast_add",    "activation", "softmax",    "reshape"};
 
-bool may_be_branch(Value term, Value product) {
-  return std::ranges::equal(term.shape(), product.shape(), [](int64_t a, int64_t b) {
-    return a == b || (!is_known(a) && !is_known(b));
-  });
+/// The device does not broadcast a residual. Where both shapes are open, the planner checks again.
+bool has_same_shape(Value residual, Value result) {
+  return std::ranges::equal(residual.shape(), result.shape());
 }
 
-void append(Node node, Layer& layer) {
-  layer.nodes.push_back(node.get());
-  layer.output = node.output().id();
+/// A matmul fuses a bias, a plain convolution fuses a residual, and both of them and a transposed
+/// convolution fuse an activation.
+sdk::EpilogueRules epilogue_rules(Node head, const sdk::NodeSet& taken) {
+  if (!base::Linear::matches(head)) {
+    return {};
+  }
+  return {.bias = true,
+          .residual =
+              [head](Value residual, Value result) {
+                return is(head, base::OpKind::kConv) && has_same_shape(residual, result);
+              },
+          .activation = [](Node node) { return activation_of(node).has_value(); },
+          .is_taken = [&taken](Node node) { return taken.contains(node.get()); }};
 }
 
-/// A product takes in what follows it: a bias or a branch, and then an activation.
-Layer longest_layer(Engine& engine, Node head, const sdk::NodeSet& taken) {
-  const auto after = [&](Node node) {
-    const Node user = node.output().only_user();
-    return taken.contains(user.get()) ? Node() : user;
-  };
-  const Node sum = after(head);
-  const Value term = sum.is("add") ? sum.input(sum.input(0) == head.output() ? 1 : 0) : Value();
-  const bool is_bias = head.is("matmul") && term && term.is_constant() && term.rank() == 1 &&
-                       term.shape()[0] == head.input(1).shape()[1];
-  Layer layer = layer_of(engine, head, is_bias ? term : Value());
-  if (is_bias) {
-    append(sum, layer);
-  } else if (head.is("conv") && term && may_be_branch(term, head.output())) {
-    layer.other = term.id();
-    append(sum, layer);
+Layer fused_layer(Engine& engine, Node head, const sdk::EpilogueRules& rules) {
+  const sdk::Epilogue epilogue = sdk::match_epilogue(head, rules);
+  Layer layer = layer_of(engine, head, epilogue.bias);
+  if (epilogue.residual) {
+    layer.residual = epilogue.residual.id();
   }
-  const Node last = after(layer.nodes.back());
-  if (const auto activation = activation_of(last); activation && !layer.filters.empty()) {
-    layer.activation = *activation;
-    append(last, layer);
+  if (epilogue.activation) {
+    layer.activation = *activation_of(epilogue.activation);
   }
+  layer.nodes = epilogue.nodes;
+  layer.output = epilogue.output().id();
   return layer;
 }
 
@@ -53,14 +53,15 @@ Layer longest_layer(Engine& engine, Node head, const sdk::NodeSet& taken) {
 std::vector<Unit> fuse(Engine& engine, const sdk::Graph& graph, bool enabled) {
   TensorId next_id = graph.num_values;
   std::vector<Unit> units = sdk::fuse_nodes<Unit>(graph, [&](Node head, const sdk::NodeSet& taken) {
-    if (is_trunk(head.op())) {
-      return trunk_of(engine, head, next_id);
+    if (is_backbone(head.op())) {
+      return backbone_of(engine, head, next_id);
     }
-    const Layer layer = enabled ? longest_layer(engine, head, taken) : layer_of(engine, head, {});
-    return Unit{kNames[layer.kind], {layer}, layer.nodes};
+    const Layer layer =
+        fused_layer(engine, head, enabled ? epilogue_rules(head, taken) : sdk::EpilogueRules());
+    return Unit{kKernelNames[layer.kind], {layer}, layer.nodes};
   });
   if (enabled) {
-    join_trunks(units);
+    join_backbones(units);
   }
   return units;
 }

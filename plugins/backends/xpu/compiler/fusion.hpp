@@ -5,7 +5,8 @@
 
 namespace hexrun::xpu {
 
-/// In an order in which they can run. Unless `enabled`, each node is a unit.
+/// Returns the units in an order in which they can run. Unless fusion is `enabled`, each node is a
+/// unit.
 std::vector<Unit> fuse(Engine& engine, const sdk::Graph& graph, bool enabled);
 
 }  // namespace hexrun::xpu

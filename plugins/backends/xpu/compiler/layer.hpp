@@ -10,19 +10,12 @@ namespace hexrun::xpu {
 using sdk::Node;
 using sdk::Value;
 
-/// A value's id or, beyond those, a tensor inside a fused operator.
+/// A value's id or, above all of those, the id of a tensor inside a backbone.
 using TensorId = size_t;
 
-/// A product's constants, in one block of the device's memory.
+/// The int16 weights of one device call, with their maximum and their bias, in one block of the
+/// device's memory.
 struct Filter {
-  /// A null `bias` is none. Otherwise it has `shape[0]` elements.
-  static Filter upload(Engine& engine, Shape shape, const int16_t* weights, float largest,
-                       const float* bias);
-
-  /// Quantises the weights by `largest` first.
-  static Filter upload(Engine& engine, Shape shape, std::span<const float> weights, float largest,
-                       const float* bias);
-
   Shape shape;
   std::shared_ptr<std::byte> memory;
   const int16_t* weights = nullptr;
@@ -32,9 +25,9 @@ struct Filter {
 
 struct Layer {
   enum Kind : uint8_t {
-    kConvolution,
-    kTransposed,
-    kDense,
+    kConv,
+    kConvTranspose,
+    kMatMul,
     kMaxPool,
     kAveragePool,
     kGlobalPool,
@@ -46,25 +39,26 @@ struct Layer {
 
   Kind kind;
   TensorId input;
-  std::optional<TensorId> other;  ///< A convolution's branch, or the second term of a sum.
+  std::optional<TensorId> residual;  ///< A convolution's residual, or the second term of an add.
   TensorId output;
-  Activation activation;
+  XdnnActivation activation;
 
   WindowAxis y;  ///< A window of one axis slides along x.
   WindowAxis x;
-  Value pads;  ///< If they are not constant. Then the axes have none.
-  bool rounds_up = false;
-  bool counts_pads = false;
+  Value pads;  ///< This is set only if the pads are not constant, and the axes then have none.
+  bool ceil_mode = false;
+  bool count_pads = false;
   int64_t groups = 1;
   int64_t axis = 0;
 
-  /// One; but for a transposed convolution, one for each phase of the output, in row-major order.
+  /// A convolution or a matmul has one filter. A transposed convolution has one for each phase of
+  /// its output, in row-major order.
   std::vector<Filter> filters;
 
   std::vector<const hxr_node*> nodes;
 };
 
-/// A row of the profile.
+/// A fused unit, which is one row of the profile. Only a backbone has more than one layer.
 struct Unit {
   const char* name;
   std::vector<Layer> layers;

@@ -1,103 +1,100 @@
 #include "xpu/compiler/operators.hpp"
 
-#include <cmath>
-
-#include "hexrun/base/phases.hpp"
+#include "hexrun/base/operators.hpp"
 #include "xpu/compiler/resnet50.hpp"
-#include "xpu/contract.hpp"
+#include "xpu/compiler/weights.hpp"
 
 namespace hexrun::xpu {
 namespace {
 
-/// A double holds any shorter sum exactly, and the emulator needs that.
-constexpr int64_t kLongestSum = 1 << 23;
-constexpr int64_t kMostPhases = 64;
+using base::OpKind;
 
-struct Operator {
-  Layer::Kind kind;
-  std::string_view feature;
+/// A double holds any shorter sum of int16 products exactly, and the emulator relies on that.
+constexpr int64_t kMaxK = 1 << 23;
+
+/// A transposed convolution has one phase, and so one device call, for each position in a stride.
+constexpr int64_t kMaxPhases = 64;
+
+struct OperatorRow {
+  OpKind op;
+  Layer::Kind layer;
+  std::string_view feature;  ///< The device call that the layer needs, if it needs one.
 };
 
-const std::map<std::string_view, Activation::Kind> kActivations{
-    {"relu", Activation::kRelu},
-    {"clamp", Activation::kRelu6},
-    {"sigmoid", Activation::kSigmoid},
-    {"tanh", Activation::kTanh},
-    {"gelu", Activation::kGelu},
-    {"silu", Activation::kSwish},
-    {"leaky_relu", Activation::kLeakyRelu},
-    {"hard_swish", Activation::kHardSwish},
-    {"hard_sigmoid", Activation::kHardSigmoid}};
+constexpr auto kOperators = std::to_array<OperatorRow>({
+    {OpKind::kConv, Layer::kConv, feature::kConv},
+    {OpKind::kConvTranspose, Layer::kConvTranspose, feature::kConv},
+    {OpKind::kMatMul, Layer::kMatMul, feature::kMatMul},
+    {OpKind::kMaxPool, Layer::kMaxPool, feature::kMaxPool},
+    {OpKind::kAveragePool, Layer::kAveragePool, feature::kAveragePool},
+    {OpKind::kReduceMean, Layer::kGlobalPool, feature::kAveragePool},
+    {OpKind::kAdd, Layer::kAdd, feature::kAdd},
+    {OpKind::kActivation, Layer::kActivation, feature::kConv},
+    {OpKind::kSoftmax, Layer::kSoftmax, feature::kSoftmax},
+    {OpKind::kReshape, Layer::kReshape},
+    {OpKind::kFlatten, Layer::kReshape},
+    {OpKind::kSqueeze, Layer::kReshape},
+    {OpKind::kUnsqueeze, Layer::kReshape},
+});
 
-std::optional<Operator> find_operator(std::string_view op) {
-  static const std::map<std::string_view, Operator> operators{
-      {"conv", {Layer::kConvolution, feature::kConvolution}},
-      {"conv_transpose", {Layer::kTransposed, feature::kConvolution}},
-      {"matmul", {Layer::kDense, feature::kDense}},
-      {"max_pool", {Layer::kMaxPool, feature::kMaxPool}},
-      {"average_pool", {Layer::kAveragePool, feature::kAveragePool}},
-      {"reduce_mean", {Layer::kGlobalPool, feature::kAveragePool}},
-      {"add", {Layer::kAdd, feature::kAdd}},
-      {"softmax", {Layer::kSoftmax, feature::kSoftmax}},
-      {"reshape", {Layer::kReshape}},
-      {"flatten", {Layer::kReshape}},
-      {"squeeze", {Layer::kReshape}},
-      {"unsqueeze", {Layer::kReshape}}};
-  if (kActivations.contains(op)) {
-    return Operator{Layer::kActivation, feature::kConvolution};
-  }
-  return operators.contains(op) ? std::optional(operators.at(op)) : std::nullopt;
+std::optional<OperatorRow> find_operator(OpKind op) {
+  const auto* found = std::ranges::find(kOperators, op, &OperatorRow::op);
+  return found != kOperators.end() ? std::optional(*found) : std::nullopt;
 }
 
 void require_feature(const Engine& engine, std::string_view name) {
   if (const auto found = engine.withheld.find(name); found != engine.withheld.end()) {
-    fail(HXR_ERROR_UNSUPPORTED, "it does not offer ", name, ", since ", found->second);
+    fail(HXR_ERROR_UNSUPPORTED, "the card does not offer ", name, ", since ", found->second);
   }
 }
 
-bool is_pool(Node node) { return node.op().ends_with("_pool"); }
-
-/// With no pads, unless they are constant.
-base::Window window_of(Node node) {
-  const Value pads = node.input(is_pool(node) ? 1 : 2);
+/// Returns a window of two axes. It has no padding unless the pads are constant.
+base::Window window_2d(const base::SlidingWindow& node) {
+  const Value pads = node.pads();
   base::Window window =
-      base::window_of(node, is_pool(node) ? node.ints("window") : node.input(1).shape().subspan(2),
-                      pads.is_constant() ? pads.load().to_vector<int64_t>() : Shape());
+      node.window(pads.is_constant() ? pads.load().to_vector<int64_t>() : Shape());
   window.insert(window.begin(), 2 - window.size(), WindowAxis());
   return window;
 }
 
-void check_weights(Value weights, Value bias, int64_t output_axis) {
-  supported_if(weights.is_constant() && (!bias || bias.is_constant()),
-               "it quantises weights at load, and these are not constant");
+/// `output_axis` is the axis of the weights along which the output channels lie.
+void check_weights(const base::Linear& node, int64_t output_axis) {
+  const Value weights = node.weights();
+  supported_if(weights.is_constant() && (!node.bias() || node.bias().is_constant()),
+               "the XPU's weights are quantised at load, but these are not constant");
   supported_if(weights.type().size() > 0, "the weights are empty");
-  supported_if(weights.type().size() / weights.shape()[output_axis] < kLongestSum,
-               "its sums are too long");
+  const int64_t k = weights.type().size() / weights.shape()[output_axis];
+  supported_if(k < kMaxK, "the XPU's sums must have fewer than ", kMaxK, " terms, but these have ",
+               k);
 }
 
-/// The vendor's call rounds up by more padding, which an average must then not count.
-void check_pool(Node node) {
-  const bool rounds_up = node.flag("ceil_mode") || node.flag("keep_partial");
-  for (const WindowAxis& axis : window_of(node)) {
-    supported_if(axis.dilation == 1, "its poolings have no dilation");
-    const bool may_pad = !node.input(1).is_constant() || axis.before + axis.after > 0;
-    supported_if(!(rounds_up && node.flag("count_pads") && may_pad),
-                 "its averages cannot both round up and count their padding");
+/// The vendor's call has no ceil mode, so more padding stands in for it. An average must then not
+/// count its padding.
+void check_pool(const base::Pool& pool) {
+  const bool rounds_up = pool.ceil_mode() || pool.keep_partial();
+  for (const WindowAxis& axis : window_2d(base::SlidingWindow(pool))) {
+    supported_if(axis.dilation == 1, "the XPU's poolings have no dilation, but this one's is ",
+                 pool.dilations());
+    const bool may_pad = !pool.pads().is_constant() || axis.before + axis.after > 0;
+    supported_if(!(rounds_up && pool.count_pads() && may_pad),
+                 "the XPU's averages cannot both use ceil mode and count their padding");
   }
 }
 
-void check_window(Node node) {
-  supported_if(node.input(0).rank() <= 4, "it slides windows over one or two axes, not ",
-               node.input(0).rank() - 2);
-  if (is_pool(node)) {
-    check_pool(node);
+void check_window(const base::SlidingWindow& node) {
+  supported_if(node.x().rank() <= 4, "the XPU slides windows over one or two axes, not ",
+               node.x().rank() - 2);
+  if (const auto pool = base::as<base::Pool>(node)) {
+    check_pool(*pool);
     return;
   }
-  const bool is_transposed = node.is("conv_transpose");
-  check_weights(node.input(1), node.input(3), is_transposed ? 1 : 0);
-  const base::Window window = window_of(node);
-  supported_if(!is_transposed || window[0].stride * window[1].stride <= kMostPhases,
-               "the strides are too large");
+  const base::Conv conv(node);
+  check_weights(conv, conv.is_transposed() ? 1 : 0);
+  const base::Window window = window_2d(node);
+  const int64_t phases = window[0].stride * window[1].stride;
+  supported_if(!conv.is_transposed() || phases <= kMaxPhases,
+               "the strides of a transposed convolution may multiply to at most ", kMaxPhases,
+               ", not ", phases);
 }
 
 /// Older exporters write a global average as a window of the image's size.
@@ -105,158 +102,95 @@ bool averages_whole_images(const Layer& layer, Dims shape) {
   const auto spans = [](const WindowAxis& axis, int64_t extent) {
     return axis.size == extent && axis.before == 0 && axis.after == 0;
   };
-  return layer.kind == Layer::kAveragePool && !layer.pads && shape.size() == 4 &&
-         spans(layer.y, shape[2]) && spans(layer.x, shape[3]);
+  return layer.kind == Layer::kAveragePool && !layer.pads && !layer.ceil_mode &&
+         shape.size() == 4 && spans(layer.y, shape[2]) && spans(layer.x, shape[3]);
 }
 
-const float* floats_of(const sdk::Constant& constant) {
-  return static_cast<const float*>(constant.data);
-}
-
-/// A phase with no taps has one of 0. All share the maximum of the whole tensor.
-std::vector<Filter> upload_phases(Engine& engine, const Layer& layer, const sdk::Constant& weights,
-                                  const float* bias) {
-  const int64_t channels = weights.dims[0] / layer.groups;
-  const int64_t outputs = weights.dims[1];
-  const float largest = largest_magnitude(weights.elements<const float>());
-  std::vector<Filter> filters;
-  for (int64_t phase = 0; phase < layer.y.stride * layer.x.stride; ++phase) {
-    const Shape down = base::taps_of_phase(layer.y, phase / layer.x.stride);
-    const Shape across = base::taps_of_phase(layer.x, phase % layer.x.stride);
-    const Shape shape{layer.groups * outputs, channels, std::max<int64_t>(std::ssize(down), 1),
-                      std::max<int64_t>(std::ssize(across), 1)};
-    std::vector<float> own;
-    for (int64_t i = 0; i < shape[0] * channels; ++i) {
-      const int64_t filter = i / channels;
-      const int64_t window =
-          (filter / outputs * channels + i % channels) * outputs + filter % outputs;
-      for (const int64_t y : down) {
-        for (const int64_t x : across) {
-          own.push_back(floats_of(weights)[(window * layer.y.size + y) * layer.x.size + x]);
-        }
-      }
-    }
-    own.resize(count_elements(shape));
-    filters.push_back(Filter::upload(engine, shape, own, largest, bias));
+void read_window(const base::SlidingWindow& node, Layer& layer) {
+  const base::Window window = window_2d(node);
+  layer.y = window[0];
+  layer.x = window[1];
+  layer.pads = node.pads().is_constant() ? Value() : node.pads();
+  if (const auto pool = base::as<base::Pool>(node)) {
+    layer.ceil_mode = pool->ceil_mode();
+    layer.count_pads = pool->count_pads() && !pool->ceil_mode() && !pool->keep_partial();
+  } else {
+    layer.groups = base::Conv(node).groups();
   }
-  return filters;
-}
-
-std::vector<Filter> upload_filters(Engine& engine, const Layer& layer, Value given, Value bias) {
-  const sdk::Constant weights = given.load();
-  const sdk::Constant terms = bias ? bias.load() : sdk::Constant();
-  if (layer.kind == Layer::kTransposed) {
-    return upload_phases(engine, layer, weights, floats_of(terms));
-  }
-  std::span<const float> values = weights.elements<const float>();
-  Shape shape{weights.dims[0], weights.dims[1], layer.y.size, layer.x.size};
-  std::vector<float> transposed;
-  if (layer.kind == Layer::kDense) {
-    shape = {weights.dims[1], weights.dims[0]};
-    transposed.resize(values.size());
-    for (int64_t k = 0; k < shape[1]; ++k) {
-      for (int64_t column = 0; column < shape[0]; ++column) {
-        transposed[column * shape[1] + k] = values[k * shape[0] + column];
-      }
-    }
-    values = transposed;
-  }
-  return {Filter::upload(engine, shape, values, largest_magnitude(values), floats_of(terms))};
 }
 
 }  // namespace
 
 bool knows(std::string_view domain, const hxr_op& op) {
-  return (domain == "base" && find_operator(op.name)) || (domain == "paddle" && is_trunk(op.name));
+  const OpKind kind = base::op_kind(domain, op.name);
+  if (kind == OpKind::kActivation) {
+    return to_xdnn(*base::activation_kind(op.name)).has_value();
+  }
+  return find_operator(kind) || (domain == "paddle" && is_backbone(op.name));
 }
 
-std::optional<Activation> activation_of(Node node) {
-  if (!node || !kActivations.contains(node.op())) {
+std::optional<XdnnActivation> activation_of(Node node) {
+  const auto activation = base::as<base::Activation>(node);
+  if (!activation) {
     return std::nullopt;
   }
-  const Activation::Kind kind = kActivations.at(node.op());
-  const auto has = [&](const char* name, double wanted) {
-    return std::abs(node.real(name) - wanted) <= 1e-6 * wanted;
-  };
-  switch (kind) {
-    case Activation::kRelu6:
-      if (has("min", 0) && node.real("max") == INFINITY) {
-        return Activation{Activation::kRelu};
-      }
-      return has("min", 0) && has("max", 6) ? std::optional(Activation{kind}) : std::nullopt;
-    case Activation::kHardSwish:
-      return has("alpha", 1.0 / 6) && has("beta", 0.5) ? std::optional(Activation{kind})
-                                                       : std::nullopt;
-    case Activation::kHardSigmoid:
-      if (!has("beta", 0.5)) {
-        return std::nullopt;
-      }
-      [[fallthrough]];
-    case Activation::kLeakyRelu:
-      return Activation{kind, static_cast<float>(node.real("alpha"))};
-    default:
-      return Activation{kind};
-  }
+  return to_xdnn(BaseActivation{activation->kind(), activation->alpha(), activation->beta()});
 }
 
-void check(const Engine& engine, Node node) {
-  if (is_trunk(node.op())) {
+void check_support(const Engine& engine, Node node) {
+  if (is_backbone(node.op())) {
     for (const std::string_view needed :
-         {feature::kConvolution, feature::kMaxPool, feature::kAveragePool}) {
+         {feature::kConv, feature::kMaxPool, feature::kAveragePool}) {
       require_feature(engine, needed);
     }
-    require_feature(engine, feature::name_of(Activation::kRelu));
+    require_feature(engine, feature::name_of(XdnnActivation::kRelu));
     return;
   }
-  supported_if(node.input(0).dtype() == HXR_F32, "it computes on f32, not ",
-               name_of(node.input(0).dtype()));
-  const auto [kind, needed] = *find_operator(node.op());
-  require_feature(engine, needed);
-  if (kind == Layer::kActivation) {
-    const std::optional<Activation> activation = activation_of(node);
-    supported_if(activation.has_value(), "it has no activation with these parameters");
+  const Value x = base::first_input(node);
+  supported_if(x.dtype() == HXR_F32, "the XPU computes on f32, not ", name_of(x.dtype()));
+  const OperatorRow row = find_operator(base::op_kind(node)).value();
+  require_feature(engine, row.feature);
+  if (row.layer == Layer::kActivation) {
+    const std::optional<XdnnActivation> activation = activation_of(node);
+    supported_if(activation.has_value(), "the XPU has '", node.op(),
+                 "' only with other parameters");
     require_feature(engine, feature::name_of(activation->kind));
-  } else if (kind == Layer::kDense) {
-    supported_if(node.input(1).rank() == 2, "its dense layers take one matrix of weights");
-    check_weights(node.input(1), {}, 1);
-  } else if (kind == Layer::kGlobalPool) {
-    supported_if(
-        node.input(0).rank() == 4 && std::ranges::is_permutation(node.ints("axes"), Shape{2, 3}),
-        "it takes a mean only over the whole of each image");
-  } else if (node.has("strides")) {
-    check_window(node);
+  } else if (const auto matmul = base::as<base::MatMul>(node)) {
+    supported_if(matmul->b().rank() == 2, "the XPU multiplies by one matrix of weights, not by ",
+                 matmul->b().type());
+    check_weights(*matmul, 1);
+  } else if (const auto mean = base::as<base::Reduce>(node)) {
+    supported_if(x.rank() == 4 && std::ranges::is_permutation(mean->axes(), Shape{2, 3}),
+                 "the XPU takes a mean only over the axes [2,3] of images, not over ", mean->axes(),
+                 " of ", x.type());
+  } else if (const auto sliding = base::as<base::SlidingWindow>(node)) {
+    check_window(*sliding);
   }
 }
 
-Layer layer_of(Engine& engine, Node node, Value bias) {
-  Layer layer{.kind = find_operator(node.op())->kind,
-              .input = node.input(0).id(),
+Layer layer_of(Engine& engine, Node node, Value fused_bias) {
+  const Value x = base::first_input(node);
+  Layer layer{.kind = find_operator(base::op_kind(node)).value().layer,
+              .input = x.id(),
               .output = node.output().id(),
-              .activation = activation_of(node).value_or(Activation()),
-              .groups = node.integer("groups", 1),
-              .axis = node.integer("axis", 0),
+              .activation = activation_of(node).value_or(XdnnActivation()),
               .nodes = {node.get()}};
-  if (layer.kind == Layer::kAdd) {
-    layer.other = node.input(1).id();
+  if (const auto sliding = base::as<base::SlidingWindow>(node)) {
+    read_window(*sliding, layer);
+  } else if (layer.kind == Layer::kAdd) {
+    layer.residual = base::Binary(node).b().id();
+  } else if (layer.kind == Layer::kSoftmax) {
+    layer.axis = base::Softmax(node).axis();
   }
-  if (node.has("strides")) {
-    const base::Window window = window_of(node);
-    layer.y = window[0];
-    layer.x = window[1];
-    const Value pads = node.input(is_pool(node) ? 1 : 2);
-    layer.pads = pads.is_constant() ? Value() : pads;
-    layer.rounds_up = node.flag("ceil_mode");
-    layer.counts_pads = node.flag("count_pads") && !layer.rounds_up && !node.flag("keep_partial");
+  if (averages_whole_images(layer, x.shape())) {
+    return {.kind = Layer::kGlobalPool,
+            .input = layer.input,
+            .output = layer.output,
+            .nodes = layer.nodes};
   }
-  if (averages_whole_images(layer, node.input(0).shape()) && !layer.rounds_up) {
-    layer = {.kind = Layer::kGlobalPool,
-             .input = layer.input,
-             .output = layer.output,
-             .nodes = layer.nodes};
-  }
-  if (node.has_flag(HXR_OP_HAS_MACS)) {
-    layer.filters = upload_filters(engine, layer, node.input(1),
-                                   layer.kind == Layer::kDense ? bias : node.input(3));
+  if (const auto linear = base::as<base::Linear>(node)) {
+    layer.filters =
+        upload_weights(engine, layer, linear->weights(), fused_bias ? fused_bias : linear->bias());
   }
   return layer;
 }

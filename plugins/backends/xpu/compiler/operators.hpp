@@ -7,14 +7,14 @@ namespace hexrun::xpu {
 
 bool knows(std::string_view domain, const hxr_op& op);
 
-/// Throws, with the reason, to decline the node.
-void check(const Engine& engine, Node node);
+/// Throws HXR_ERROR_UNSUPPORTED, with the reason, to decline the node.
+void check_support(const Engine& engine, Node node);
 
-/// If the node is one that a product can end with.
-std::optional<Activation> activation_of(Node node);
+/// Returns nothing unless the node, which may be null, is an activation that XDNN has.
+std::optional<XdnnActivation> activation_of(Node node);
 
-/// Of a node that is no fused trunk. Its weights are uploaded. `bias` is for a dense layer, and may
-/// be null.
-Layer layer_of(Engine& engine, Node node, Value bias);
+/// Makes the layer of any node but a backbone, and uploads its weights. `fused_bias` is a matmul's
+/// bias, or null.
+Layer layer_of(Engine& engine, Node node, Value fused_bias);
 
 }  // namespace hexrun::xpu

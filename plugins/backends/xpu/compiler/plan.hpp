@@ -13,8 +13,8 @@ namespace hexrun::xpu {
 struct Constants {
   std::map<TensorId, std::shared_ptr<std::byte>> tensors;
 
-  /// A single weight of 0, with a maximum of 1, which makes a convolution give just its branch.
-  Filter nothing;
+  /// A single weight of 0, with a maximum of 1, which makes a convolution give just its residual.
+  Filter zero_filter;
 };
 
 /// Where a tensor is in a run.
@@ -29,18 +29,20 @@ struct Place {
 
 class Plan {
  public:
-  using Step = std::function<void(Engine& engine, std::byte* arena)>;
+  using DeviceCall = std::function<void(Engine& engine, std::byte* arena)>;
 
-  /// Its steps point into it, so it does not move.
+  /// The calls point into the plan, so it cannot be copied or moved.
   Plan(const sdk::Graph& graph, const std::vector<Unit>& units, const Constants& constants,
        sdk::Shapes shapes);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  std::vector<std::vector<Step>> steps;  ///< For each unit.
+  std::vector<std::vector<DeviceCall>> calls;  ///< Each unit has a list.
   std::vector<Place> inputs;
   std::vector<Place> outputs;
-  size_t max_floats = 0;  ///< The products' maxima, which start the arena and must be zeroed.
+
+  /// The arena starts with this many floats for the layers' maxima, which each run must zero.
+  size_t max_floats = 0;
   size_t arena_bytes = 0;
 
  private:

@@ -3,16 +3,21 @@
 #include <set>
 #include <utility>
 
+#include "xpu/compiler/weights.hpp"
+
 namespace hexrun::xpu {
 namespace {
 
 constexpr const char* kPlain = "__xpu__resnet50";
 constexpr const char* kVariantD = "__xpu__resnet50_d";
 
-/// Layer i makes tensor i + 1, from the input, 0. The convolutions are in the order of the lists.
-class Network {
+/// The layers of a backbone. Tensor 0 is its input, and layer i makes tensor i + 1. The
+/// convolutions are in the order of the operator's lists of filters. See He et al., "Deep Residual
+/// Learning for Image Recognition", 2016, and for variant D, Tong He et al., "Bag of Tricks for
+/// Image Classification with Convolutional Neural Networks", 2019.
+class Backbone {
  public:
-  explicit Network(bool variant_d) : variant_d_(variant_d) {
+  explicit Backbone(bool variant_d) : variant_d_(variant_d) {
     TensorId x = convolve(0, {variant_d ? 32 : 64, 3}, variant_d ? 3 : 7, 2);
     if (variant_d) {
       x = convolve(convolve(x, {32, 32}, 3, 1), {64, 32}, 3, 1);
@@ -33,8 +38,8 @@ class Network {
 
  private:
   struct Channels {
-    int64_t made;
-    int64_t read;
+    int64_t outputs;
+    int64_t inputs;
   };
 
   TensorId slide(Layer::Kind kind, TensorId x, int64_t size, int64_t stride) {
@@ -44,15 +49,16 @@ class Network {
   }
 
   TensorId convolve(TensorId x, Channels channels, int64_t size, int64_t stride) {
-    slide(Layer::kConvolution, x, size, stride);
-    layers.back().filters.push_back({Shape{channels.made, channels.read, size, size}});
-    layers.back().activation = {Activation::kRelu};
+    slide(Layer::kConv, x, size, stride);
+    layers.back().filters.push_back({Shape{channels.outputs, channels.inputs, size, size}});
+    layers.back().activation = {XdnnActivation::kRelu};
     return layers.size();
   }
 
-  /// The last convolution, which is the shortcut's if there is one, adds the other path.
+  /// A bottleneck block. Its last convolution, which is the shortcut's if the block projects, adds
+  /// the other path as its residual.
   TensorId block(TensorId x, Channels channels, bool projects) {
-    const int64_t width = channels.made;
+    const int64_t width = channels.outputs;
     const int64_t stride = projects && width > 64 ? 2 : 1;
     const TensorId middle = convolve(convolve(x, channels, 1, 1), {width, width}, 3, stride);
     const TensorId main = convolve(middle, {4 * width, width}, 1, 1);
@@ -61,17 +67,18 @@ class Network {
       const bool pools = variant_d_ && stride > 1;
       if (pools) {
         x = slide(Layer::kAveragePool, x, 2, 2);
-        layers.back().rounds_up = true;
+        layers.back().ceil_mode = true;
       }
-      convolve(x, {4 * width, channels.read}, 1, pools ? 1 : stride);
+      convolve(x, {4 * width, channels.inputs}, 1, pools ? 1 : stride);
     }
-    layers.back().other = projects ? main : x;
+    layers.back().residual = projects ? main : x;
     return layers.size();
   }
 
   bool variant_d_;
 };
 
+/// A Paddle operator names its operands by slots, and the attribute `@inputs` has each one's slot.
 std::vector<Value> slot_of(Node node, std::string_view slot) {
   std::vector<Value> values;
   for (size_t i = 0; i < node.num_inputs(); ++i) {
@@ -86,15 +93,16 @@ auto geometry_of(const Layer& layer) {
   const auto of = [](const WindowAxis& axis) {
     return std::tuple(axis.size, axis.stride, axis.dilation, axis.before, axis.after);
   };
-  return std::tuple(layer.kind, of(layer.y), of(layer.x), layer.groups, layer.rounds_up,
+  return std::tuple(layer.kind, of(layer.y), of(layer.x), layer.groups, layer.ceil_mode,
                     layer.pads.get(), layer.filters.empty() ? Shape() : layer.filters[0].shape);
 }
 
-/// Walks back from a trunk's end.
-class Match {
+/// Compares the layers before `end` with a backbone, by walking back through both together.
+class BackboneMatch {
  public:
-  Match(const Network& network, const std::map<TensorId, const Layer*>& makers, const Layer& end)
-      : pattern_(network.layers), makers_(makers), found_(pattern_.size() + 1) {
+  BackboneMatch(const Backbone& network, const std::map<TensorId, const Layer*>& producers,
+                const Layer& end)
+      : pattern_(network.layers), producers_(producers), found_(pattern_.size() + 1) {
     holds = same_tensor(pattern_.size(), end.output) && is_closed(end);
   }
 
@@ -102,8 +110,8 @@ class Match {
   std::set<const Layer*> layers;
 
  private:
-  const Layer* maker_of(std::optional<TensorId> tensor) const {
-    return tensor && makers_.contains(*tensor) ? makers_.at(*tensor) : nullptr;
+  const Layer* producer_of(std::optional<TensorId> tensor) const {
+    return tensor && producers_.contains(*tensor) ? producers_.at(*tensor) : nullptr;
   }
 
   bool same_tensor(TensorId wanted, TensorId given) {
@@ -115,24 +123,26 @@ class Match {
       return true;
     }
     const Layer& pattern = pattern_[wanted - 1];
-    const Layer* layer = maker_of(given);
+    const Layer* layer = producer_of(given);
     if (layer == nullptr || layer->activation.kind != pattern.activation.kind ||
-        layer->other.has_value() != pattern.other.has_value()) {
+        layer->residual.has_value() != pattern.residual.has_value()) {
       return false;
     }
     const auto before = std::pair(found_, layers);
     if (same_window(pattern, *layer) &&
-        (!pattern.other || same_tensor(*pattern.other, *layer->other))) {
+        (!pattern.residual || same_tensor(*pattern.residual, *layer->residual))) {
       return true;
     }
     // Where both paths of a block end in a convolution, either may have taken in their sum.
-    const Layer* rival = maker_of(layer->other);
-    if (rival == nullptr || rival->other || rival->activation.kind != Activation::kLinear ||
-        pattern_[*pattern.other - 1].other) {
+    const Layer* other_path = producer_of(layer->residual);
+    if (other_path == nullptr || other_path->residual ||
+        other_path->activation.kind != XdnnActivation::kLinear ||
+        pattern_[*pattern.residual - 1].residual) {
       return false;
     }
     std::tie(found_, layers) = before;
-    return same_window(pattern, *rival) && same_window(pattern_[*pattern.other - 1], *layer);
+    return same_window(pattern, *other_path) &&
+           same_window(pattern_[*pattern.residual - 1], *layer);
   }
 
   bool same_window(const Layer& pattern, const Layer& layer) {
@@ -140,6 +150,7 @@ class Match {
     return geometry_of(layer) == geometry_of(pattern) && same_tensor(pattern.input, layer.input);
   }
 
+  /// Returns whether nothing outside the matched layers reads any of their tensors but the last.
   bool is_closed(const Layer& end) const {
     std::set<const hxr_node*> nodes;
     for (const Layer* layer : layers) {
@@ -153,18 +164,18 @@ class Match {
   }
 
   const std::vector<Layer>& pattern_;
-  const std::map<TensorId, const Layer*>& makers_;
+  const std::map<TensorId, const Layer*>& producers_;
   std::vector<std::optional<TensorId>> found_;
 };
 
 }  // namespace
 
-bool is_trunk(std::string_view op) { return op == kPlain || op == kVariantD; }
+bool is_backbone(std::string_view op) { return op == kPlain || op == kVariantD; }
 
 // A filter that is declared fp32 holds its int16 values in the first half of its bytes.
-Unit trunk_of(Engine& engine, Node node, TensorId& next_id) {
+Unit backbone_of(Engine& engine, Node node, TensorId& next_id) {
   Unit unit{node.op() == kPlain ? kPlain : kVariantD,
-            Network(node.op() == kVariantD).layers,
+            Backbone(node.op() == kVariantD).layers,
             {node.get()}};
   const std::vector<Value> filters = slot_of(node, "Filter");
   const std::vector<Value> biases = slot_of(node, "Bias");
@@ -176,14 +187,14 @@ Unit trunk_of(Engine& engine, Node node, TensorId& next_id) {
   for (Layer& layer : unit.layers) {
     place(layer.input);
     place(layer.output);
-    if (layer.other) {
-      place(*layer.other);
+    if (layer.residual) {
+      place(*layer.residual);
     }
     for (Filter& filter : layer.filters) {
-      filter = Filter::upload(engine, filter.shape,
-                              static_cast<const int16_t*>(filters[index].load().data),
-                              std::ranges::max(maxima[index].load().elements<const float>()),
-                              static_cast<const float*>(biases[index].load().data));
+      filter = upload_filter(engine, filter.shape,
+                             static_cast<const int16_t*>(filters[index].load().data),
+                             std::ranges::max(maxima[index].load().elements<const float>()),
+                             static_cast<const float*>(biases[index].load().data));
       ++index;
     }
   }
@@ -192,23 +203,23 @@ Unit trunk_of(Engine& engine, Node node, TensorId& next_id) {
   return unit;
 }
 
-void join_trunks(std::vector<Unit>& units) {
-  static const std::array networks{std::pair(kPlain, Network(false)),
-                                   std::pair(kVariantD, Network(true))};
-  std::map<TensorId, const Layer*> makers;
+void join_backbones(std::vector<Unit>& units) {
+  static const std::array networks{std::pair(kPlain, Backbone(false)),
+                                   std::pair(kVariantD, Backbone(true))};
+  std::map<TensorId, const Layer*> producers;
   std::map<const Layer*, Unit*> owners;
-  std::vector<Unit> trunks(units.size());
+  std::vector<Unit> backbones(units.size());
   for (size_t place = 0; place < units.size(); ++place) {
     const Layer& layer = units[place].layers.back();
     if (units[place].layers.size() > 1) {
       continue;
     }
-    makers[layer.output] = &layer;
+    producers[layer.output] = &layer;
     for (const auto& [name, network] : networks) {
-      if (const Match match(network, makers, layer); match.holds) {
-        trunks[place].name = name;
+      if (const BackboneMatch match(network, producers, layer); match.holds) {
+        backbones[place].name = name;
         for (const Layer* inside : match.layers) {
-          owners[inside] = &trunks[place];
+          owners[inside] = &backbones[place];
         }
       }
     }
@@ -220,11 +231,11 @@ void join_trunks(std::vector<Unit>& units) {
       joined.push_back(std::move(units[place]));
       continue;
     }
-    Unit& trunk = *owner->second;
-    trunk.layers.push_back(units[place].layers.back());
-    std::ranges::copy(units[place].nodes, std::back_inserter(trunk.nodes));
-    if (&trunk == &trunks[place]) {
-      joined.push_back(std::move(trunk));
+    Unit& backbone = *owner->second;
+    backbone.layers.push_back(units[place].layers.back());
+    std::ranges::copy(units[place].nodes, std::back_inserter(backbone.nodes));
+    if (&backbone == &backbones[place]) {
+      joined.push_back(std::move(backbone));
     }
   }
   units = std::move(joined);

@@ -4,22 +4,22 @@
 #include <cstring>
 
 #include "hexrun/sdk/loop_nest.hpp"
-#include "xpu/emulator/products.hpp"
+#include "xpu/emulator/exact_gemm.hpp"
 
 namespace hexrun::xpu {
 namespace {
 
 using base::Range;
 
-/// `reduce(cells, rows, columns)` gives the result of a window, from its part of a plane.
+/// `reduce(plane, rows, columns)` gives the result of one window, from its part of an input plane.
 template <class Reduce>
-void pool(const Sliding& shape, const float* x, float* y, const Reduce& reduce) {
+void pool(const ImageWindow& shape, const float* x, float* y, const Reduce& reduce) {
   const int64_t height = shape.output_height();
   const int64_t width = shape.output_width();
   constexpr int64_t kTapsBetweenPolls = 1 << 22;
   sdk::parallel_for(shape.count * shape.channels, [&](int64_t plane, size_t) {
     int64_t taps = 0;
-    const float* cells = x + plane * shape.height * shape.width;
+    const float* inputs = x + plane * shape.height * shape.width;
     float* to = y + plane * height * width;
     const auto within = [](const WindowAxis& axis, int64_t position, int64_t extent) {
       const int64_t first = axis.index(position, 0);
@@ -31,8 +31,8 @@ void pool(const Sliding& shape, const float* x, float* y, const Reduce& reduce) 
           taps = 0;
           sdk::stop_if_cancelled();
         }
-        *to++ =
-            reduce(cells, within(shape.y, row, shape.height), within(shape.x, column, shape.width));
+        *to++ = reduce(inputs, within(shape.y, row, shape.height),
+                       within(shape.x, column, shape.width));
       }
     }
   });
@@ -50,42 +50,41 @@ class Emulator : public Engine {
   void download(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   void wait() override {}
 
-  void convolve(const Convolution& shape, const Product& product) override {
-    emulate_convolution(gemm_, shape, product);
+  void convolve(const ConvShape& shape, const GemmOperands& operands) override {
+    emulate_conv(gemm_, shape, operands);
   }
 
-  void multiply(const Dense& shape, const Product& product) override {
-    emulate_dense(gemm_, shape, product);
+  void matmul(const GemmShape& shape, const GemmOperands& operands) override {
+    emulate_matmul(gemm_, shape, operands);
   }
 
-  /// It passes over a NaN.
-  void max_pool(const Sliding& shape, const float* x, float* y) override {
-    pool(shape, x, y, [&](const float* cells, Range rows, Range columns) {
+  /// The maximum ignores a NaN.
+  void max_pool(const ImageWindow& shape, const float* x, float* y) override {
+    pool(shape, x, y, [&](const float* inputs, Range rows, Range columns) {
       float largest = -INFINITY;
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         for (int64_t column = columns.begin; column < columns.end; ++column) {
-          largest = std::max(largest, cells[row * shape.width + column]);
+          largest = std::max(largest, inputs[row * shape.width + column]);
         }
       }
       return largest;
     });
   }
 
-  void average_pool(const Sliding& shape, bool counts_pads, const float* x, float* y) override {
-    pool(shape, x, y, [&](const float* cells, Range rows, Range columns) {
+  void average_pool(const ImageWindow& shape, bool count_pads, const float* x, float* y) override {
+    pool(shape, x, y, [&](const float* inputs, Range rows, Range columns) {
       double sum = 0;
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         for (int64_t column = columns.begin; column < columns.end; ++column) {
-          sum += cells[row * shape.width + column];
+          sum += inputs[row * shape.width + column];
         }
       }
-      const int64_t count =
-          counts_pads ? shape.y.size * shape.x.size : rows.size() * columns.size();
+      const int64_t count = count_pads ? shape.y.size * shape.x.size : rows.size() * columns.size();
       return static_cast<float>(sum / static_cast<double>(count));
     });
   }
 
-  void softmax(const Operand& x, int64_t axis, float* y) override {
+  void softmax(const DeviceTensor& x, int64_t axis, float* y) override {
     const int64_t length = x.shape[axis];
     const int64_t step = count_elements(Dims(x.shape).subspan(axis + 1));
     sdk::parallel_for(count_elements(x.shape) / length, [&](int64_t line, size_t) {
@@ -106,7 +105,7 @@ class Emulator : public Engine {
     });
   }
 
-  void add(const Operand& a, const Operand& b, float* sum) override {
+  void add(const DeviceTensor& a, const DeviceTensor& b, float* sum) override {
     Shape shape(a.shape.size());
     std::ranges::transform(a.shape, b.shape, shape.begin(), std::ranges::max);
     sdk::LoopNest<2> rows(shape, {sdk::broadcast_strides(a.shape, shape.size()),

@@ -1,4 +1,4 @@
-// The engine `xpu:emu`, which computes the int16 contract exactly, on the host's threads.
+// The engine `xpu:emu`, which computes the XPU's int16 arithmetic exactly, on the host's threads.
 #pragma once
 
 #include "xpu/engine.hpp"

@@ -1,9 +1,9 @@
-#include "xpu/contract.hpp"
+#include "xpu/int16_arithmetic.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "xpu/cloning.hpp"
+#include "xpu/target_clones.hpp"
 
 namespace hexrun::xpu {
 namespace {
@@ -42,7 +42,7 @@ HEXRUN_WIDE_LOOPS void quantize(std::span<const float> values, float largest, in
   }
 }
 
-float product_scale(float largest_input, float largest_weight) {
+float output_scale(float largest_input, float largest_weight) {
   constexpr auto kInverseSquare = std::bit_cast<float>(0x3080'0200);  // 1 / 32767^2
   return largest_input * largest_weight * kInverseSquare;
 }

@@ -1,4 +1,4 @@
-"""Recognising ResNet-50's two trunks, and nothing that only looks like them."""
+"""Recognising ResNet-50's two backbones, and nothing that only looks like them."""
 
 import numpy as np
 import pytest
@@ -60,7 +60,7 @@ def units(hexrun, options):
 
 @pytest.mark.parametrize("order", [None, "shortcut first"])
 @pytest.mark.parametrize("variant", ["", "_d"])
-def test_a_trunk_is_one_unit(hexrun, variant, order):
+def test_a_backbone_is_one_unit(hexrun, variant, order):
     g = ResNet(variant, order)
     model = g.save(hexrun, g.features)
     name = f"__xpu__resnet50{variant}"

@@ -1,4 +1,4 @@
-// For a function of plain loops, which GCC then also vectorises for AVX2, and chooses at load.
+// Marks a function of plain loops, so that GCC also compiles it for AVX2 and chooses at load.
 #pragma once
 
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
