@@ -17,11 +17,11 @@ namespace hexrun::fpga {
 class SimulatedMemory {
  public:
   struct Settings {
-    int bytes_per_cycle = 6;  ///< For reads and writes together.
+    int bytes_per_cycle = 6;  ///< Reads and writes share this bandwidth.
     uint32_t stall_seed = 0;  ///< If not 0, every channel stalls at random.
   };
 
-  /// For tests.
+  /// The faults that a test can inject.
   struct Faults {
     bool is_frozen = false;
     std::optional<size_t> bad_offset;  ///< A burst that touches it gets an error response.
