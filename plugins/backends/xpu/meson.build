@@ -24,7 +24,7 @@ plugins += {
       'plugin.cpp',
       'program.cpp',
     ),
-    'dependencies': [declare_dependency(link_with: xpu_arithmetic), cpu_kernels, dependency('dl')],
+    'dependencies': [declare_dependency(link_with: xpu_arithmetic), cpu_kernels, boost_dll],
     'override_options': unity,
   },
 }

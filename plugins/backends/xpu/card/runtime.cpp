@@ -39,14 +39,14 @@ std::string meaning_of(int64_t code) {
   return meanings.contains(code) ? meanings.at(code) : "a fault of the driver or the card";
 }
 
-/// A library is never closed, since it may keep threads.
-void* open_any(std::initializer_list<const char*> names) {
+DriverLibrary open_any(std::initializer_list<const char*> names) {
   std::vector<std::string> reasons;
   for (const char* name : names) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
-      return library;
+    try {
+      return DriverLibrary(name);
+    } catch (const Error& error) {
+      reasons.emplace_back(error.what());
     }
-    reasons.emplace_back(dlerror());
   }
   const char* path = std::getenv("LD_LIBRARY_PATH");
   fail(HXR_ERROR_DEVICE, "looked in LD_LIBRARY_PATH (", path != nullptr ? path : "which is not set",
@@ -59,10 +59,7 @@ void* open_any(std::initializer_list<const char*> names) {
 /// may return its error code negated.
 template <class... Arguments>
 void Runtime::call(const char* name, Arguments... arguments) const {
-  auto* function = reinterpret_cast<int (*)(Arguments...)>(dlsym(runtime_, name));
-  if (function == nullptr) {
-    fail(HXR_ERROR_DEVICE, "libxpurt has no ", name);
-  }
+  auto* function = runtime_.function<int(Arguments...)>(name);
   if (const int64_t code = std::abs(int64_t{function(arguments...)}); code != 0) {
     fail(code == kNoMemory ? HXR_ERROR_MEMORY : HXR_ERROR_DEVICE, name, " failed with ", code, ": ",
          meaning_of(code));
@@ -76,6 +73,7 @@ Runtime::Runtime()
   uint32_t major = 0;
   uint32_t minor = 0;
   call("xpu_get_runtime_version", &major, &minor);
+  // With RTLD_NOLOAD this only asks whether the library is loaded, which Boost.DLL cannot do.
   is_unconfirmed_ =
       major >= kFirstUnconfirmed || dlopen("libxpurt.so.2", RTLD_NOW | RTLD_NOLOAD) != nullptr;
 }
@@ -85,7 +83,10 @@ const Runtime& Runtime::get() {
   return runtime;
 }
 
-void* Runtime::find_operator(const char* symbol) const { return dlsym(operators_, symbol); }
+void* Runtime::find_operator(const char* symbol) const {
+  return operators_.has(symbol) ? reinterpret_cast<void*>(operators_.function<void()>(symbol))
+                                : nullptr;
+}
 
 int Runtime::count_cards() const {
   int count = 0;

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "common/driver_library.hpp"
+
 namespace hexrun::xpu {
 
 enum class CopyKind : int32_t { kToHost = 0, kToDevice = 1 };
@@ -36,8 +38,8 @@ class Runtime {
   template <class... Arguments>
   void call(const char* name, Arguments... arguments) const;
 
-  void* runtime_ = nullptr;
-  void* operators_ = nullptr;
+  DriverLibrary runtime_;
+  DriverLibrary operators_;
   bool is_unconfirmed_ = false;
 };
 
