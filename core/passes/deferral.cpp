@@ -8,7 +8,7 @@
 namespace hexrun::core {
 namespace {
 
-constexpr size_t kMaxUnsplitDepth = 4;
+constexpr size_t kFirstHalvedDepth = 5;
 
 class Splitter {
  public:
@@ -22,8 +22,9 @@ class Splitter {
     }
     GraphCopier first_half;
     GraphCopier rest;
+    const size_t first_half_size = depth + 1 >= kFirstHalvedDepth ? waiting.size() / 2 : 0;
     for (size_t i = 0; i < waiting.size(); ++i) {
-      (depth >= kMaxUnsplitDepth && i < waiting.size() / 2 ? first_half : rest).copy(*waiting[i]);
+      (i < first_half_size ? first_half : rest).copy(*waiting[i]);
     }
     for (const Graph::Output& output : graph_.outputs()) {
       rest.graph->add_output(output.name, rest.copy(*output.value));

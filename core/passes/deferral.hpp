@@ -1,23 +1,25 @@
-// Deferred compilation: what happens to a graph with an open rank, or with control flow.
+// Deferred compilation: what happens to a graph with an open (unknown, dynamic) rank, or with
+// control flow.
 //
 // Open extents are no obstacle to compiling. But a lowering needs its inputs' ranks, and sometimes
-// an input's value, and only a run may give those. This pass cuts such a graph into what can be
-// compiled now and what must wait:
+// an input's value, and only a run may give those. Every node starts with `Role::kDeferred`, and
+// `legalizer.cpp` leaves it so unless its inputs are known well enough. This pass then cuts the
+// graph into what can be compiled now and what must wait:
 //
-//     x: f32[?,8] --> MatMul --> Squeeze(axes) --> Softmax --> y
-//     axes: i64[?] ---------------^
-//                    \______/   \__________________________/
-//                  static prefix       deferred subgraph
+//     x: f32[?,8] --> MatMul --> Add --> Softmax --> y
+//     z: f32, rank unknown -------^
+//                     \____/     \_____________/
+//                  static prefix  deferred subgraph
 //
 // The static prefix is compiled at load, and its outputs are all that the rest reads. A run
-// executes the prefix, then the branches and loops that read only its results, and then the
-// deferred subgraph. That is compiled when its inputs first arrive, by the same passes, and is
-// cached by their ranks and by the values that it needs (`runtime/deferred_graph.hpp`). If a
-// model's input has an open rank, then all that reads it is deferred, and the prefix may be empty.
+// executes the prefix, then the controls (the branches and loops that read only the prefix's
+// results), and then the deferred subgraph. That is compiled when its inputs first arrive, by the
+// same passes, and is cached by their ranks and by the values that it needs
+// (`runtime/deferred_graph.hpp`). The prefix may be empty.
 //
 // A deferred subgraph may itself have one, as when two loops follow each other. Each holds a copy
-// of all that comes after it, so a chain of n would take O(n²) memory and n frames of the stack.
-// From the depth `kMaxUnsplitDepth` on, the deferred nodes are therefore cut into two subgraphs of
+// of all that comes after it, so a chain of n would take O(n²) memory and n frames of the stack. A
+// subgraph that would be nested `kFirstHalvedDepth` deep, or deeper, is therefore cut into two of
 // equal size, which run one after the other. That leaves O(n log n) memory and O(log n) frames.
 #pragma once
 

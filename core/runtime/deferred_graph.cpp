@@ -70,8 +70,8 @@ Tensors DeferredGraph::output_types(const Tensors& inputs) const {
 }
 
 std::shared_ptr<const Executable> DeferredGraph::compiled_for(const Tensors& inputs) const {
-  // This is part of the key only for a deferred subgraph. A loop's body would be compiled twice for
-  // it.
+  // A body ignores whether an input holds probabilities. That can change from one iteration to the
+  // next, which would compile the body twice.
   const auto holds_probabilities = [&](size_t i) {
     return depth_ > 0 && inputs[i].holds_probabilities;
   };

@@ -1,8 +1,9 @@
 // A graph that is compiled when a run first gives it inputs: a deferred subgraph, or the body of a
 // branch or a loop. `passes/deferral.hpp` says how those arise.
 //
-// Compiled versions are cached. The key has each input's element type and rank, and the elements of
-// those inputs that a lowering needs as constants. Extents are not in it: they stay open, so that a
+// The most recent compiled versions are cached, each with its own packed weights. The key has each
+// input's element type and rank, whether it holds probabilities, and the shapes and elements of the
+// inputs that a lowering needs as constants. Other extents are not in the key: they stay open, so a
 // new shape of a known rank is planned, and not compiled.
 #pragma once
 

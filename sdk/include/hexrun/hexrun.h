@@ -138,7 +138,7 @@ typedef struct hxr_session_options {
   const char* devices;
 
   uint32_t threads;       /* 0: as many as the process may use. */
-  uint32_t cached_shapes; /* How many sets of shapes each request keeps planned. 0: 16. */
+  uint32_t cached_shapes; /* How many plans, and compiled deferred subgraphs, are kept. 0: 16. */
   size_t num_fetches;
   const char* const* fetches; /* Inner tensors, which follow the model's own outputs. */
   size_t num_device_options;

@@ -60,7 +60,7 @@ TEST(Deferral, ABranchRunsBetweenThePrefixAndWhatReadsIt) {
   EXPECT_THAT(split.deferred[0].inputs, ElementsAre(0));
 }
 
-TEST(Deferral, CutsASubgraphInHalfFromTheFourthDepthOn) {
+TEST(Deferral, HalvesASubgraphThatWouldBeNestedFiveDeep) {
   for (const size_t depth : {3, 4, 5}) {
     TestGraph g;
     sdk::Value x = g.input_of_open_rank();
