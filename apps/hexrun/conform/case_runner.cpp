@@ -150,10 +150,10 @@ double median_of(std::vector<double> times) {
 
 /// The median milliseconds of each session. They take turns of some length, since the pool's
 /// threads need a while to move from one session to another.
-std::vector<double> medians_of(const std::vector<Session>& sessions, const CaseBuilder& builder) {
+std::vector<double> medians_of(const std::vector<Session>& sessions, const CaseBuilder& variant) {
   constexpr int kTurns = 5;
   constexpr double kTurnMs = 20;
-  const std::vector<TensorView> inputs = views_of(builder);
+  const std::vector<TensorView> inputs = views_of(variant);
   std::vector<std::vector<double>> times(sessions.size());
   for (size_t turn = 0; turn < kTurns * sessions.size(); ++turn) {
     const size_t index = turn % sessions.size();
@@ -170,14 +170,14 @@ std::vector<double> medians_of(const std::vector<Session>& sessions, const CaseB
 
 }  // namespace
 
-Json CaseRunner::time(const Model& model, const CaseBuilder& builder) const {
-  const Json report = Json::parse(session_->run(views_of(builder), {.report = true}).report());
+Json CaseRunner::time(const Model& model, const CaseBuilder& variant) const {
+  const Json report = Json::parse(session_->run(views_of(variant), {.report = true}).report());
   std::vector<Session> sessions{*session_};
   if (has_cpu_) {
     sessions.emplace_back(model, SessionOptions{.threads = options_.session.threads});
   }
-  const std::vector<double> medians = medians_of(sessions, builder);
-  Json speed{{"inputs", inputs_of(builder)},
+  const std::vector<double> medians = medians_of(sessions, variant);
+  Json speed{{"inputs", inputs_of(variant)},
              {"threads", report["threads"]},
              {"macs", report["placement"][0]["macs"]},
              {"ms", medians[0]}};

@@ -1,5 +1,6 @@
 #include "inputs/folders.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 

@@ -8,17 +8,14 @@ RuntimeOptions with_vision_plugin(RuntimeOptions options) {
   return options;
 }
 
-/// Calls `action`, and drops the node and the device from any Error that it throws. An error of a
-/// limit stays whole, since only its message states the limit.
+/// Calls `action`, and drops the node and the device from any Error that it throws.
 template <class Action>
 auto without_node_context(const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
     const ErrorFields fields = error.fields();
-    const bool is_limit =
-        error.status() == HXR_ERROR_MEMORY || error.status() == HXR_ERROR_CANCELLED;
-    throw Error(error.status(), fields.node.empty() || is_limit ? error.what() : fields.reason);
+    throw Error(error.status(), fields.node.empty() ? error.what() : fields.reason);
   }
 }
 

@@ -37,7 +37,7 @@ class Port:
 
 
 class Outputs(dict[str, Array]):
-    """Arrays by their names, or by their indices. `lod` has the offsets of those that are ragged."""
+    """Arrays by name or by index. `lod` has the offsets of those that are ragged."""
 
     lod: dict[str, Lod]
 

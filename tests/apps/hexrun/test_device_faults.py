@@ -99,7 +99,7 @@ def test_verify_names_the_first_node_that_diverges(hexrun, model, fault, node):
 def test_a_partition_that_does_not_compile_falls_back(hexrun, model):
     hexrun.environment["FAULT"] = "compile"
     said = hexrun(*model, *TOY).stderr
-    assert f"compiler gave up (plugin '{FAULTY[1]}'); the partition's 2 nodes fall back" in said
+    assert f"its compiler gave up (plugin '{FAULTY[1]}'); its 2 nodes fall back to" in said
     assert_close(hexrun.outputs(*model, *TOY)[0], 2.718281828 ** abs(X))
     assert "toy:0" not in [row["device"] for row in hexrun.report["placement"]]
     hexrun.environment["FAULT"] = "memory"

@@ -36,7 +36,7 @@ ValueRange any_value_range(CaseBuilder& builder);
 ValueRange weight_range(int64_t terms);
 
 /// A 3 by 3 or a pointwise convolution with a bias, which keeps its input's size.
-Name same_size_conv(CaseBuilder& builder, const Name& x, int64_t from, int64_t to,
+Name same_size_conv(CaseBuilder& builder, const Name& x, int64_t in_channels, int64_t out_channels,
                     int64_t groups = 1);
 
 }  // namespace hexrun::cli::conform
