@@ -1,6 +1,6 @@
 # `./dev bench --kernels` builds and runs this. The other benchmarks here are scripts.
 google_benchmark = dependency('benchmark', required: false, include_type: 'system')
-if google_benchmark.found() and is_variable('cpu_kernels') and fs.exists('microkernels.cpp')
+if google_benchmark.found() and is_variable('cpu_kernels')
   executable(
     'microkernels',
     'microkernels.cpp',
