@@ -114,13 +114,20 @@ class MicroKernel {
       }
       int64_t k = -args.k;
       for (; k % kUnroll != 0; k += kKr, b += kKr * kWidth) {
+        if constexpr (kFlushes) {
+          HEXRUN_KEEP_IN_REGISTER(k);  // Such a tile has no registers for a pointer to each row.
+        }
         tile.template accumulate<kKr>({a_ends, k, b, panel_stride});
       }
       do {
         const int64_t end = kFlushes ? HWY_MIN(k + Tile::kFlushInterval, 0) : 0;
+        int64_t step = prefetch.step;
         for (; k != end; k += kUnroll, b += kUnroll * kWidth) {
           HEXRUN_KEEP_IN_REGISTER(k);
-          __builtin_prefetch(std::exchange(prefetched, prefetched + prefetch.step), 0, 2);
+          if constexpr (kFlushes) {
+            HEXRUN_KEEP_IN_REGISTER(step);
+          }
+          __builtin_prefetch(std::exchange(prefetched, prefetched + step), 0, 2);
           tile.template accumulate<kUnroll>({a_ends, k, b, panel_stride});
         }
         if constexpr (kFlushes) {

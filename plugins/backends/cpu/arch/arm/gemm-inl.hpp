@@ -51,6 +51,10 @@ struct ByLane : Multiply {
 
     template <int Count>
     HWY_INLINE void accumulate(const Operands& at) {
+      if constexpr (sizeof(typename Multiply::Input) == 2 && Rows <= 4) {
+        // A 16-bit lane can come only from v0 to v15, and a low tile's sums could take all those.
+        asm volatile("" ::: "v0", "v1", "v2", "v3");
+      }
       int32x4_t a[Rows];
       HEXRUN_UNROLL
       for (int row = 0; row < Rows; ++row) {
@@ -197,11 +201,14 @@ struct F16Multiply {
   using Accumulator = float;  ///< `F16Fmla` flushes the fp16 sums into these.
   static constexpr int kKr = 2;
 
-  /// GCC would load the pair and then spread it, in two instructions.
+  /// GCC would load the pair and then spread it, in two instructions. The operand "m" only says
+  /// what is read: a memory operand's address would get its register late, at the cost of a spill.
   static HWY_INLINE float16x8_t broadcast(const Float16* a, int index) {
     HEXRUN_KEEP_IN_REGISTER(a);
     float16x8_t pairs;
-    asm("ld1r {%0.4s}, %1" : "=w"(pairs) : "Q"(*reinterpret_cast<const Float16(*)[2]>(a + index)));
+    asm("ld1r {%0.4s}, [%1]"
+        : "=w"(pairs)
+        : "r"(a + index), "m"(*reinterpret_cast<const Float16(*)[2]>(a + index)));
     return pairs;
   }
 
@@ -256,12 +263,16 @@ struct F16Fmla : F16Multiply {
       }
     }
 
+    /// An index that the compiler cannot see keeps the fp32 sums in memory, and out of the
+    /// registers that the loop needs.
     HWY_INLINE void add_partial_sums() {
+      int64_t first_row = 0;
+      HEXRUN_KEEP_IN_REGISTER(first_row);
       HEXRUN_UNROLL
       for (int i = 0; i < Rows * kAcross; ++i) {
         const float16x8_t pairs = partial_sums_[i / kAcross][i % kAcross];
         const Vector both(vpaddq_f32(vcvt_f32_f16(vget_low_f16(pairs)), vcvt_high_f32_f16(pairs)));
-        Vector& sum = this->sums_[i / kAcross][i % kAcross];
+        Vector& sum = this->sums_[first_row + i / kAcross][i % kAcross];
         sum = hn::Add(sum, both);
       }
     }
