@@ -155,8 +155,12 @@ class ExactGemm {
       __builtin_prefetch(from + 2 * kTilePixels * stride, 0, 2);  // For a later tile.
       if (y < 0 || y >= window_.height) {
         std::fill_n(to, count, 0);
-      } else if (stride == 1 && x >= 0 && x + count <= window_.width) {
-        std::copy_n(from, count, to);
+      } else if (stride == 1) {
+        const int64_t begin = std::clamp<int64_t>(-x, 0, count);
+        const int64_t end = std::clamp(window_.width - x, begin, count);
+        std::fill(to, to + begin, 0);
+        std::copy(from + begin, from + end, to + begin);
+        std::fill(to + end, to + count, 0);
       } else {
         for (int64_t i = 0; i < count; ++i) {
           to[i] = x + i * stride >= 0 && x + i * stride < window_.width ? from[i * stride] : 0;
@@ -172,13 +176,14 @@ class ExactGemm {
     }
   }
 
-  /// Writes a row of B: the pixels' high bytes, and then their low bytes.
-  static void split_bytes(const int16_t (&values)[kTilePixels], int64_t pixels, int16_t* row) {
+  /// Replaces the pixels at the start of a row of B by their high bytes, and then their low bytes.
+  static void split_bytes(int64_t pixels, int16_t* row) {
+    // The low byte is sign-extended with no cast to int8, so that every vector lane stays 16 bits.
     int16_t highs[kTilePixels];
     int16_t lows[kTilePixels];
     for (int64_t i = 0; i < kTilePixels; ++i) {
-      lows[i] = static_cast<int8_t>(values[i]);
-      highs[i] = static_cast<int16_t>((values[i] >> 8) + (lows[i] < 0 ? 1 : 0));
+      lows[i] = static_cast<int16_t>(((row[i] & 0xff) ^ 0x80) - 0x80);
+      highs[i] = static_cast<int16_t>((row[i] >> 8) + ((row[i] >> 7) & 1));
     }
     std::memcpy(row, highs, sizeof highs);
     std::memcpy(row + pixels, lows, sizeof lows);
@@ -197,13 +202,14 @@ class ExactGemm {
     const int64_t k_blocks = divide_up(k_pairs_, kMaxPairsPerBlock);
     for (int64_t index = 0; index < k_blocks; ++index) {
       const Range k_block{index * k_pairs_ / k_blocks, (index + 1) * k_pairs_ / k_blocks};
-      int16_t values[kTilePixels] = {};
-      for (int64_t k = 2 * k_block.begin; k < 2 * k_block.end; ++k) {
-        // An odd K has one more row, whose weights are 0.
-        if (k < k_) {
-          im2col_row({segments, count}, tap, values);
-        }
-        split_bytes(values, pixels, scratch.b[k - 2 * k_block.begin]);
+      // An odd K has one more row, whose weights are 0, so its contents do not matter.
+      const int64_t rows = std::min(2 * k_block.end, k_) - 2 * k_block.begin;
+      for (int64_t row = 0; row < rows; ++row) {
+        im2col_row({segments, count}, tap, scratch.b[row]);
+      }
+      // This is a second loop, since a vector load stalls right after the narrow stores above.
+      for (int64_t row = 0; row < rows; ++row) {
+        split_bytes(pixels, scratch.b[row]);
       }
       gemm_.pack({scratch.b[0], 2 * k_block.size(), 2 * pixels, 2 * kTilePixels}, scratch.packed_b);
       for (int64_t first = tile.filters.begin; first < tile.filters.end; first += kCallFilters) {
