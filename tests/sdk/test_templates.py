@@ -57,11 +57,11 @@ def test_custom_operators_run_from_an_onnx_model(hexrun):
 @pytest.mark.parametrize(
     ("right", "wrong", "words"),
     [
-        ("- pads[1];", "- pads[1] + (pads[1] > 0);", r"^run 1 .* it is "),
+        ("- pads[1];", "- pads[1] + (pads[1] > 0);", r"^run 1 .* the value is "),
         (
             "i < y->count; ++i",
             "i <= y->count; ++i",
-            r"wrote beyond the end of its (output|scratch)",
+            r"wrote beyond the end of (the )?(output|scratch)",
         ),
         (
             "  instance->program = program;\n",
@@ -107,6 +107,6 @@ def test_the_report_keeps_words_as_words_and_folders_to_itself(hexrun, tmp_path)
     options = ["--plugin", "a|<b>.so", "--device", "toy", "--case", "neg-0", "--report", "r.md"]
     hexrun("conform", *options, code=1)
     page = (tmp_path / "r.md").read_text()
-    assert "beyond the end of its output 0 (plugin 'a\\|\\<b\\>.so') |" in page
+    assert "beyond the end of output 0 (plugin 'a\\|\\<b\\>.so') |" in page
     assert "| Cases | only neg-0 |" in page
     assert "/" not in page
