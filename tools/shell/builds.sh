@@ -31,7 +31,7 @@ configure_arm() {
     return
   fi
   [[ $(dpkg --print-foreign-architectures) == *arm64* ]] || as_root dpkg --add-architecture arm64
-  need g++-aarch64-linux-gnu libstdc++6:arm64 libyaml-cpp0.7:arm64 \
+  need g++-aarch64-linux-gnu {libstdc++6,libcpuinfo0,libyaml-cpp0.7}:arm64 \
     "${base_libraries[@]/%/:arm64}" "${test_libraries[@]/%/:arm64}"
   configure "$root/build-arm" --cross-file "$root/tools/cross/aarch64.ini" \
     --pkg-config-path "$root/tools/cross"

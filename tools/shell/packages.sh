@@ -5,10 +5,10 @@
 build_tools=(g++ meson ninja-build ccache pkg-config dpkg-dev)
 
 # The library, the command, the CPU backends and pictures need these. A cross build installs
-# `base_libraries` for its own architecture too.
-base_headers=(libboost-dev libfp16-dev libprotozero-dev libvalijson-dev libyaml-cpp-dev
-  nlohmann-json3-dev)
-base_libraries=(libboost-program-options-dev libcpuinfo-dev libexif-dev libfmt-dev libhwy-dev
+# `base_libraries` for its own architecture too, and shares `base_headers` with this machine.
+base_headers=(libboost-dev libcpuinfo-dev libfp16-dev libprotozero-dev libvalijson-dev
+  libyaml-cpp-dev nlohmann-json3-dev)
+base_libraries=(libboost-program-options-dev libexif-dev libfmt-dev libhwy-dev
   libjpeg62-turbo-dev libopencv-imgproc-dev libpng-dev libtbb-dev libtiff-dev libwebp-dev
   libxxhash-dev)
 
