@@ -42,7 +42,7 @@ class GemmHarness {
       const int64_t row = i / c_stride_;
       const int64_t column = i % c_stride_;
       const auto [wanted, tolerance] =
-          row < size_.m && column < size_.n ? expected(row, column) : std::pair(kUntouched, 0.0);
+          row < size_.m && column < size_.n ? expected(row, column) : Expected{kUntouched, 0};
       if (!(std::abs(c[i] - wanted) <= tolerance)) {
         return ::testing::AssertionFailure()
                << kernel_.name << " with M " << size_.m << ", N " << size_.n << ", K " << size_.taps
@@ -54,6 +54,11 @@ class GemmHarness {
   }
 
  private:
+  struct Expected {
+    double value;
+    double tolerance;
+  };
+
   static constexpr double kUntouched = 12345;
   static constexpr float kInputScale = 0x1p-13F;
   static constexpr Clamp kClamp{-1.5F, 2};
@@ -98,10 +103,10 @@ class GemmHarness {
     return c.values();
   }
 
-  /// Returns the element and its tolerance. A sum that rounds n times is within n roundoffs of the
+  /// A sum that rounds n times is within n roundoffs of the
   /// sum of its terms' magnitudes, to first order (Higham, "Accuracy and Stability of Numerical
   /// Algorithms", section 3.1). An integer sum is exact, and only its output stage rounds.
-  std::pair<double, double> expected(int64_t row, int64_t column) {
+  Expected expected(int64_t row, int64_t column) {
     double sum = 0;
     double magnitude = 0;
     for (int64_t k = 0; k < total_k_; ++k) {

@@ -25,7 +25,7 @@ std::optional<LineBufferedChain> LineBufferedChain::of(std::span<const Step> ste
   chain.height_ = steps.back().images.back().shape[kHeight];
   for (const Step& step : steps.first(steps.size() - 1)) {
     const View& output = step.images.back();
-    const auto size = element_bytes(buffers[output.buffer].dtype);
+    const int64_t size = element_bytes(buffers[output.buffer].dtype);
     if (!chain.is_line_buffered(output.buffer)) {
       chain.line_buffers_.push_back(
           {output.buffer, output.shape[kHeight], output.strides[kHeight] * size});
@@ -35,7 +35,7 @@ std::optional<LineBufferedChain> LineBufferedChain::of(std::span<const Step> ste
     Layer& layer = chain.layers_.emplace_back(Layer{step.row_work, {}, kWhole});
     for (const View& image : step.images) {
       const size_t index = layer.inputs.emplace_back(chain.line_buffer_of(image.buffer));
-      const auto size = element_bytes(buffers[image.buffer].dtype);
+      const int64_t size = element_bytes(buffers[image.buffer].dtype);
       if (index != kWhole && !lies_by_rows(image, chain.images_, chain.line_buffers_[index].height,
                                            chain.line_buffers_[index].row_bytes / size)) {
         return std::nullopt;
