@@ -50,6 +50,9 @@ class SerialHost {
       .release_constant = [](const hxr_tensor*) {}};
 };
 
+/// GoogleTest calls this to name a failing test's parameter.
+inline void PrintTo(const InstructionSet& set, std::ostream* out) { *out << set.name; }
+
 /// Runs a test on each instruction set. `self_check_test.cpp` instantiates it.
 class EachSet : public ::testing::TestWithParam<InstructionSet> {
  protected:

@@ -178,7 +178,7 @@ TEST_P(EachSet, GemmIsRightBelowAtAndAboveItsTile) {
 
 TEST_P(EachSet, GemmReadsAnIndirectionBufferAndAppliesItsEpilogue) {
   for (const GemmKernel& kernel : kernels().gemm->rows) {
-    for (const int64_t m : {int64_t{1}, kernel.mr - 1, kernel.mr, 3 * kernel.mr + 1}) {
+    for (const int64_t m : {int64_t{1}, kernel.mr, 2 * kernel.mr - 1, 3 * kernel.mr + 1}) {
       for (const int64_t n : widths_for(kernel)) {
         const GemmCase size{m, n, kernel.k_unroll + kernel.kr, /*taps=*/3, /*has_epilogue=*/true};
         ASSERT_TRUE(GemmHarness(kernel, size).agrees());
