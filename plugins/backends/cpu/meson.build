@@ -32,6 +32,7 @@ cpu = declare_dependency(
     'gemm/matmul.cpp',
     'gemm/packing.cpp',
     'gemm/quantized_weights.cpp',
+    'gemm/run.cpp',
     'gemm/split_k.cpp',
     'movement/gather.cpp',
     'movement/pad.cpp',

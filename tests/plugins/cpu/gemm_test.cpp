@@ -3,7 +3,7 @@
 
 #include "cpu/gemm/indirection.hpp"
 #include "cpu/gemm/prefetch.hpp"
-#include "cpu/gemm/split_k.hpp"
+#include "cpu/gemm/run.hpp"
 #include "plugins/cpu/fixtures.hpp"
 
 namespace hexrun::cpu {

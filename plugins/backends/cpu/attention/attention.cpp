@@ -13,7 +13,7 @@
 //
 // Unlike FlashAttention, this does not block the keys, so each softmax sees a whole row.
 #include "cpu/gemm/packing.hpp"
-#include "cpu/gemm/split_k.hpp"
+#include "cpu/gemm/run.hpp"
 #include "cpu/normalization/kernels.hpp"
 #include "cpu/plan/operator_table.hpp"
 

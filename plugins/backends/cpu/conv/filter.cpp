@@ -15,7 +15,7 @@ bool takes_depthwise_kernel(const GemmKernel& gemm, const WeightSource& source) 
 const WinogradKernel* winograd_for(const Machine& machine, const WeightSource& source,
                                    Window2d window, Value image, const GemmKernel& gemm,
                                    const GemmKernel& direct_gemm) {
-  if (!machine.fuses || source.groups > 1 || takes_depthwise_kernel(gemm, source) ||
+  if (!machine.optimizes || source.groups > 1 || takes_depthwise_kernel(gemm, source) ||
       image.rank() != kImageRank) {
     return nullptr;
   }

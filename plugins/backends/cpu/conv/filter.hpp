@@ -1,8 +1,8 @@
 // The packed weights of one convolution, and the choice of its algorithm:
 //
-//   one channel in each group               depthwise     `depthwise/`
-//   dense 3x3 or 2x2, if the model says so  Winograd      `winograd/`
-//   any other                               direct        `gemm/`, with an indirection buffer
+//   one channel in each group                           depthwise  `depthwise/`
+//   ungrouped 3x3 or 2x2, if the cost model favours it  Winograd   `winograd/`
+//   any other                                           direct     `gemm/`, with indirection
 //
 // Winograd's convolution is chosen again for each shape, and falls back to the direct one for
 // outliers, so a filter that has Winograd's form keeps the direct form too.

@@ -74,7 +74,7 @@ Machine machine_for(const sdk::DeviceConfig& config) {
   return {
       .kernels = *set.kernels,
       .l2_bytes = cache_kb ? *cache_kb << 10 : l2_cache_bytes(),
-      .fuses = config.fuse,
+      .optimizes = config.fuse,
       .uses_fp16 = config.f16 && has_fp16(set),
       .min_tasks_per_thread = least_tasks ? *least_tasks : min_tasks_per_thread(core_capacities())};
 }

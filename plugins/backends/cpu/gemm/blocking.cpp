@@ -54,7 +54,7 @@ GemmTask GemmBlocking::task(int64_t index) const {
   const int64_t n_block = is_n_outermost_ ? block / m_blocks_ : block % n_blocks_;
   const Range tiles = part_of(tiles_, m_block, m_blocks_);
   const Range panels = part_of(panels_, n_block, n_blocks_);
-  // The rows are spread evenly over the tiles, so that the last tile is not a very low one.
+  // The rows are spread evenly over the tiles, so that the last tile does not have very few.
   return {group,
           {tiles.begin * shape_.m / tiles_, tiles.end * shape_.m / tiles_},
           {panels.begin * nr_, std::min(panels.end * nr_, shape_.n)}};

@@ -4,21 +4,28 @@
 // Multiplication" (2008). As in XNNPACK, only B is packed, and K is not blocked.
 //
 //   for each group
-//     for each block of MC rows of A             these two loops are the tasks, and the one over
-//       for each block of NC columns of B        the larger operand is outermost
+//     for each block of MC rows of A             these two loops are the tasks,
+//       for each block of NC columns of B        in either order: see below
 //         for each run of up to 96 rows          one call of the micro-kernel       (gemm.cpp)
 //           for each tile of MR rows                                     (microkernel-inl.hpp)
 //             for each panel of NR columns
-//               for k in steps of KR
+//               for each tap, and for k in steps of KR
 //                 C[MR, NR] += A[MR, KR] x B[KR, NR]
 //           the rest of the epilogue
+//
+// MC is about M / `m_blocks_`, and NC about N / `n_blocks_`. There is no KC, though `split_k.hpp`
+// cuts a very long float sum for accuracy. Within depth-first tiling, a band takes all of N and is
+// not blocked. The loop over B is outermost if B has more bytes than A. With several threads, B
+// must have more than A + 4 C.
 //
 //   registers            a tile of C, MR x NR, for the whole of K. So C is written only once.
 //   first-level cache    a tile's rows of A, MR x K, which every panel reads again; and one call's
 //                        part of C, of about 16 KB, which the rest of the epilogue reads
-//   second-level cache   the block of B, K x NC, which every tile reads again. It takes at most a
-//                        quarter, and so does the next task's block, which is being prefetched.
-//                        If A is outermost, the block of A, MC x K, takes a sixth.
+//   second-level cache   the block of B, K x NC, which every tile reads again. It has as many
+//   panels
+//                        as fit a quarter of the cache, but at least one. The next task's block is
+//                        being prefetched beside it. If A is outermost and B has several blocks,
+//                        the block of A, MC x K, takes a sixth.
 //
 // Each thread takes a contiguous share of the tasks. So the outermost operand is divided between
 // the threads and read from memory once, and the other is read once for each outer block.

@@ -1,7 +1,7 @@
 #include "cpu/gemm/gemm.hpp"
 
 #include "cpu/gemm/prefetch.hpp"
-#include "cpu/gemm/split_k.hpp"
+#include "cpu/gemm/run.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -117,7 +117,7 @@ int64_t BlockedGemm::weight_bytes() const {
 }
 
 int64_t BlockedGemm::scratch_bytes() const {
-  return indirection_ ? indirection_->scratch_bytes(kMaxIndirectRows) : 0;
+  return indirection_ ? indirection_->scratch_bytes(kMaxRowsPerCall) : 0;
 }
 
 ConstPointer BlockedGemm::weights_of(const Frame& frame, const Offsets& group,
@@ -177,8 +177,8 @@ void BlockedGemm::run_task(const Frame& frame, const GemmTask& task, const GemmT
       .panel_stride = shape_.k * kernel_.nr,
       .output_stage = problem_.output_stage(frame, group[GemmProblem::kBias] + task.columns.begin),
       .clamp = epilogue_.kernel_clamp()};
-  const int64_t tiles_per_call = std::clamp<int64_t>(kResultsPerCall / (kernel_.mr * args.n), 1,
-                                                     kMaxIndirectRows / kernel_.mr);
+  const int64_t tiles_per_call =
+      std::clamp<int64_t>(kResultsPerCall / (kernel_.mr * args.n), 1, kMaxRowsPerCall / kernel_.mr);
   const int64_t width = output().shape[kWidth];
   const int64_t height = output().shape[kHeight];
   for (int64_t first = task.rows.begin; first < task.rows.end; first += args.m) {

@@ -6,8 +6,9 @@
 // a tile of MR x NR accumulators in registers for the whole of K, and each of its multiplies takes
 // in KR elements of K. `blocking.hpp` has the loops around it.
 //
-// Packed B is a list of panels of NR columns, and a panel is [K / KR][NR][KR]. K is padded with
-// zeros to a multiple of KR. The last panel may be narrower: it is padded only to whole vectors.
+// Packed B is a list of panels of NR columns, and a panel is [tap][k / KR][NR][KR]. Each tap's k
+// is padded with zeros to a multiple of KR. The last panel may be narrower: it is padded only to
+// whole vectors.
 #pragma once
 
 #include <span>
@@ -44,7 +45,8 @@ struct GemmArgs {
   RowsOf<const void> a;
 
   /// A convolution's row of A is in `taps` parts, and part t of row r starts at
-  /// `indirection[t * m + r]`. See `indirection.hpp`.
+  /// `indirection[t * m + r]`. A part is one tap's channels, or a whole row of a window that has
+  /// few channels; `indirection.hpp` calls it a segment.
   const void* const* indirection = nullptr;
   int64_t taps = 1;
 

@@ -52,8 +52,8 @@ class MicroKernel {
   static constexpr int kPanelVectors = Nr / kLanes;
   static_assert(Nr <= kMaxNr && Nr % kLanes == 0 && kKUnroll<Method> % Method::kKr == 0);
 
-  /// Does `count` tiles from `row`. A low tile spans several panels, so that it still has enough
-  /// independent sums to hide a multiply's latency.
+  /// Does `count` tiles from `row`. A tile with few rows spans several panels, so that it still has
+  /// enough independent sums to hide a multiply's latency.
   template <int Rows>
   static HWY_NOINLINE void run_tiles(const GemmArgs& args, int64_t row, int64_t count,
                                      Prefetch& prefetch) {

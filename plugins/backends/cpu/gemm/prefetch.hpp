@@ -3,6 +3,7 @@
 // The hardware's prefetcher finds a new stream too late, so the first tile of each block would wait
 // for main memory while the other tiles left it idle. The prefetch of what comes next is therefore
 // spread evenly over the current work, at one cache line or less for each iteration of the loop.
+// The instruction itself is in `microkernel-inl.hpp`.
 #pragma once
 
 #include "cpu/gemm/packing.hpp"

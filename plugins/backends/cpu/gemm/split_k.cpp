@@ -1,6 +1,7 @@
 #include "cpu/gemm/split_k.hpp"
 
-#include "cpu/gemm/prefetch.hpp"
+#include "cpu/gemm/packing.hpp"
+#include "cpu/gemm/run.hpp"
 #include "cpu/runtime/cancellation.hpp"
 
 namespace hexrun::cpu {
@@ -13,7 +14,7 @@ constexpr int64_t kMaxUnsplitSteps = 4608;
 constexpr int64_t kPartSteps = 1024;
 
 /// The elements of C whose partial sums are held at once.
-constexpr int64_t kSplitResults = kMaxIndirectRows * kMaxNr;
+constexpr int64_t kSplitResults = kMaxRowsPerCall * kMaxNr;
 
 /// Calls `visit` with the arguments for each part of K: several whole taps, or a part of one tap.
 /// Every panel of B has `width` columns.
@@ -22,7 +23,7 @@ void for_each_part_of_k(const GemmKernel& kernel, const GemmArgs& args, int64_t 
                         const Visit& visit) {
   const int64_t part_k = kPartSteps * kernel.kr;
   const int64_t part_taps = std::max<int64_t>(part_k / args.k, 1);
-  std::array<const void*, kMaxIndirectRows> shifted;
+  std::array<const void*, kMaxRowsPerCall> shifted;
   for (int64_t tap = 0; tap < args.taps; tap += part_taps) {
     for (int64_t first = 0; first < args.k; first += part_k) {
       const auto shift = [&](const void* row) {
@@ -95,9 +96,15 @@ GemmArgs slice_of_c(const GemmKernel& kernel, GemmArgs args, Extent first, Exten
   return args;
 }
 
+}  // namespace
+
+bool needs_split_k(const GemmKernel& kernel, int64_t total_k) {
+  return total_k > kMaxUnsplitSteps * kernel.kr && !kernel.is_integer();
+}
+
 void run_split_k(const GemmKernel& kernel, const GemmArgs& args, Prefetch& prefetch) {
-  for (int64_t row = 0; row < args.m; row += kMaxIndirectRows) {
-    const int64_t rows = std::min(kMaxIndirectRows, args.m - row);
+  for (int64_t row = 0; row < args.m; row += kMaxRowsPerCall) {
+    const int64_t rows = std::min(kMaxRowsPerCall, args.m - row);
     for (int64_t column = 0; column < args.n;) {
       const int64_t left = args.n - column;
       const int64_t columns =
@@ -106,32 +113,6 @@ void run_split_k(const GemmKernel& kernel, const GemmArgs& args, Prefetch& prefe
       column += columns;
     }
   }
-}
-
-}  // namespace
-
-void run_gemm(const GemmKernel& kernel, const GemmArgs& args, Prefetch& prefetch) {
-  const int64_t total_k = args.taps * args.k;
-  if (total_k > kMaxUnsplitSteps * kernel.kr && !kernel.is_integer()) {
-    run_split_k(kernel, args, prefetch);
-    return;
-  }
-  kernel.run(args, prefetch);
-  poll_cancellation(args.m * (args.n + kernel.n_multiple) * (total_k + 1));
-}
-
-void run_float_gemm(const GemmKernel& kernel, Extent extent, ConstRows a, const FloatPanels& b,
-                    Rows c) {
-  Prefetch prefetch = no_prefetch(a.data);
-  const GemmArgs args{.m = extent.rows,
-                      .n = extent.columns,
-                      .k = b.k,
-                      .a = {a.data, a.stride},
-                      .b = b.panels,
-                      .panel_stride = b.k * kernel.nr,
-                      .c = {c.data, c.stride},
-                      .output_stage = {b.bias}};
-  run_gemm(kernel, args, prefetch);
 }
 
 }  // namespace hexrun::cpu

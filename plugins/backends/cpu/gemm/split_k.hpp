@@ -1,7 +1,7 @@
-// Calls a GEMM micro-kernel, and cuts a very long sum into parts (split-K).
+// Split-K: cuts a very long sum of a float GEMM into parts.
 //
-// A sum of K floats can drift by about K x 2e-8 of its size. So for a large K, the micro-kernel
-// makes partial sums over parts of K, and those are added up in doubles:
+// A sum of K floats can drift by about K x 2e-8 of its size. So if K is over 4608 x KR, the
+// micro-kernel makes partial sums over parts of 1024 x KR, and those are added up in doubles:
 //
 //   C = bias + residual + sum over parts p of A[:, p] x B[p, :]
 //
@@ -13,21 +13,10 @@
 
 namespace hexrun::cpu {
 
-/// The largest M of a call that has an indirection buffer.
-inline constexpr int64_t kMaxIndirectRows = 96;
+/// Whether a sum of `total_k` terms is long enough to be split.
+bool needs_split_k(const GemmKernel& kernel, int64_t total_k);
 
-/// Does what `kernel.run` does, for any K, and then polls for cancellation.
-void run_gemm(const GemmKernel& kernel, const GemmArgs& args, Prefetch& prefetch);
-
-/// A packed fp32 B, with its bias, which may be null.
-struct FloatPanels {
-  const float* panels;
-  int64_t k;
-  const float* bias = nullptr;
-};
-
-/// C = A x B + bias, on the calling thread, for operators that do their own blocking.
-void run_float_gemm(const GemmKernel& kernel, Extent extent, ConstRows a, const FloatPanels& b,
-                    Rows c);
+/// Does what `kernel.run` does, in parts of K, and polls for cancellation after each.
+void run_split_k(const GemmKernel& kernel, const GemmArgs& args, Prefetch& prefetch);
 
 }  // namespace hexrun::cpu

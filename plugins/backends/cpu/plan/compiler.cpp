@@ -52,7 +52,7 @@ void Compiler::keep_inputs(Node node) {
 
 sdk::Epilogue Compiler::fuse(sdk::EpilogueRules rules) {
   assert(nodes_.size() == 1);
-  if (!machine_.fuses) {
+  if (!machine_.optimizes) {
     rules = {};
   }
   rules.is_taken = [this](Node node) { return taken_->contains(node.get()); };

@@ -135,7 +135,7 @@ void Planner::add_operation(std::span<const hxr_node* const> nodes, const Operat
 }
 
 Plan Planner::finish() {
-  if (machine_.fuses) {
+  if (machine_.optimizes) {
     tile_depth_first(plan_, machine_);
   }
   sdk::ArenaPlanner arena;

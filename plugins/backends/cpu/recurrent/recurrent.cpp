@@ -3,7 +3,7 @@
 // weights.
 #include "cpu/elementwise/kernels.hpp"
 #include "cpu/gemm/packing.hpp"
-#include "cpu/gemm/split_k.hpp"
+#include "cpu/gemm/run.hpp"
 #include "cpu/plan/operator_table.hpp"
 #include "hexrun/base/recurrence.hpp"
 

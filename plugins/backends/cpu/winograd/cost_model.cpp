@@ -17,7 +17,7 @@ constexpr double kMemoryPenalty = 40;
 constexpr double kMaxRelativeCost = 0.8;
 
 /// Networks halve their images as they double their channels, so an unknown extent is taken to be
-/// this over the number of channels.
+/// this / sqrt(input channels / KR x output channels).
 constexpr double kUsualExtentTimesChannels = 4400;
 
 double real(int64_t count) { return static_cast<double>(count); }

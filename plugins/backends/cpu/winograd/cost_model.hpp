@@ -3,8 +3,13 @@
 // A larger tile takes fewer multiplies, but wastes more at the image's edges, spends more on its
 // transforms, and has larger weights to fetch. The unit of time is one multiply-add of vectors:
 //
-//   direct   = r^2 x weight vectors x overlap(pixels, fetch)
-//   Winograd = t^2 x (weight vectors x overlap(tiles, fetch) + tiles x channel vectors x transform)
+//   direct   = r^2 x W x overlap(pixels, fetch)
+//   Winograd = t^2 x (W x (overlap(tiles, fetch) + penalty) + tiles x channel vectors x transform)
+//
+// W is the vectors of weights for one tap, and the channel vectors are those of the input and the
+// output. `fetch` is the time to load a vector of weights, and `transform` the time to transform
+// one vector. overlap(a, b) is the longer time plus a quarter of the shorter. The penalty for
+// memory counts only between tile sizes.
 #pragma once
 
 #include "cpu/runtime/image.hpp"
@@ -12,7 +17,7 @@
 
 namespace hexrun::cpu {
 
-/// The sizes of a dense convolution. The output's extents may be HXR_UNKNOWN.
+/// The sizes of an ungrouped convolution. The output's extents may be HXR_UNKNOWN.
 struct ConvolutionSize {
   int64_t input_channels;
   int64_t output_channels;

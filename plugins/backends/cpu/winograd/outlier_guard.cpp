@@ -7,7 +7,7 @@ namespace hexrun::cpu {
 namespace {
 
 /// The limit of the rule. A longer sum has larger errors of its own, and so leaves less room. The
-/// corners of an 8 x 8 tile of equal pixels come to about half of the lowest limit.
+/// corners of an 8 x 8 tile of equal pixels come to at most about half of the lowest limit.
 float noise_limit(int64_t channels) {
   return std::max(0x1p20F / static_cast<float>(channels + 16), 0x1p13F);
 }

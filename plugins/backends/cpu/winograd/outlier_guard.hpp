@@ -7,18 +7,22 @@
 //
 //   e(p) = sum over c of s(c) x(p, c)^2
 //
-// With `WinogradKernel::error_gains` as g, an output o is kept if
+// With `WinogradKernel::error_gains` as gain, an output o passes the full test if
 //
-//   sum over the tile of g(py, oy) g(px, ox) e(p)  <=  limit x sum over o's window of e(p)
+//   sum over the tile of gain(py, oy) gain(px, ox) e(p)  <=  limit x sum over o's window of e(p)
+//
+//   where limit = max(2^20 / (channels + 16), 2^13)
 //
 // The left side is the variance of the output's error, and the sum on the right is that of a direct
 // sum's error. So a window of zeros is kept only if its whole tile is 0, and nothing is kept of a
 // tile that is not finite. Nor is anything kept of a tile whose energies span more than 2^20, since
 // its outlier may lie under a tiny weight.
 //
-// Most tiles are spared that test. Every window holds one of a few sample pixels, and a tile is
-// *uniform* if each sample has at least 1/256 of the tile's energy. The input transform checks this
-// as it goes, and a uniform tile is kept whole.
+// Most tiles take a quick test in its place. Every window holds one of a few sample pixels, and a
+// tile is *uniform* if each sample has at least 1/256 of the tile's energy. The input transform
+// checks this as it goes, and a uniform tile is kept whole. The quick test is looser than the full
+// one, so an output beside a sharp peak may be kept at several times the limit. It is not trusted
+// for a tile that has a window wholly in the padding, or for dead outputs.
 #pragma once
 
 #include "cpu/gemm/packing.hpp"
@@ -37,7 +41,8 @@ struct ChannelShares {
 };
 
 /// Returns no shares for a filter that must stay direct, which is any of these:
-/// - A filter that counts: an output's weights have so few bits that its sums of a mask are exact.
+/// - A filter whose weights have few bits, such as a box filter, whose sums of a mask must be
+/// exact.
 /// - A filter that is masked or pruned, or has a channel that many outputs all but ignore. A
 ///   window's energy then says little of an output's size.
 /// - A filter whose weights are so large that a transform could overflow.
@@ -54,7 +59,7 @@ class OutlierGuard {
 
   /// Returns which of the tile's first `outputs` are not kept.
   OutputMask spoilt_outputs(const WinogradTile& tile, bool is_uniform, Extent outputs) const {
-    // A window that is all padding holds no sample.
+    // The quick test says nothing of a window that lies wholly in the bottom or right padding.
     const bool is_sure =
         is_uniform && tile.end.rows >= outputs.rows && tile.end.columns >= outputs.columns;
     OutputMask mask{};

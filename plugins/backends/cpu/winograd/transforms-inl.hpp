@@ -7,12 +7,12 @@
 //   tile size 6: F(4, 3), F(5, 2)    p = 2/3, 3/2
 //   tile size 8: F(6, 3), F(7, 2)    p = 1, 1/2, 2
 //
-// Let M(z) be the product of (z - p^2) over all pairs, and N_p(z) the same without the pair p.
+// Let P(z) be the product of (z - p^2) over all pairs, and N_p(z) the same without the pair p.
 //
 //   point      row of B^T, on the inputs d                  row of G       column of A^T
-//   0          sum M[k] d[2k]                               1, 0, 0        1 / M(0) in output 0
+//   0          sum P[k] d[2k]                               1, 0, 0        1 / P(0) in output 0
 //   q = +-p    sum N_p[k] (d[2k + 2] + q d[2k + 1])         1, q, q^2      q^i / (2 p^2 N_p(p^2))
-//   infinity   sum M[k] d[2k + 1]                           0, 0, 1        1 in the last output
+//   infinity   sum P[k] d[2k + 1]                           0, 0, 1        1 in the last output
 //
 // The two points of a pair share their even and odd terms, so no matrix is ever stored: the code
 // below is those formulas, with constant coefficients. For F(4, 3), with a = -81/130 and b = 8/65:
@@ -29,8 +29,9 @@
 //         | 0   4a/9     4a/9    9b/4    9b/4    0 |
 //         | 0   8a/27   -8a/27  27b/8  -27b/8    1 |
 //
-// Lavin and Gray use the points 1 and 2 here, and put the fractions in G. Points that lie near 1,
-// and whose product is 1, lose fewer digits.
+// For F(4, 3), Lavin and Gray use the points +-1 and +-2, and put the fractions in G. The points
+// here lie nearer to 1, which keeps the matrices' entries closer in size, and so loses fewer
+// digits.
 
 // Highway includes this file once for each instruction set.
 #if defined(HEXRUN_CPU_WINOGRAD_TRANSFORMS_INL) == defined(HWY_TARGET_TOGGLE)
@@ -107,7 +108,7 @@ class FloatTransforms {
         } else if (const Vector factor = splat(static_cast<float>(kFactor)); index > 0) {
           sum = hn::Mul(factor, both);
         } else {
-          // Only output 0 has a term from the point 0. Its factor, 1 / M(0), is 1 or -1.
+          // Only output 0 has a term from the point 0. Its factor, 1 / P(0), is 1 or -1.
           sum = kPairs % 2 == 0 ? hn::MulAdd(factor, both, sum) : hn::MulSub(factor, both, sum);
         }
       });

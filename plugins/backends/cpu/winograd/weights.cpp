@@ -34,7 +34,8 @@ WinogradWeights transform_filter(Compiler& compiler, const WeightSource& source,
 }
 
 bool is_exact_in_int16(std::span<const int16_t> weights, int64_t outputs) {
-  constexpr int kMaxWeight = INT16_MAX / (12 * 12);  // A row of G sums to at most 12.
+  // The magnitudes in a row of G sum to at most 12.
+  constexpr int kMaxWeight = INT16_MAX / (12 * 12);
   constexpr int kMaxTotal = (1 << 25) / 255;
   const size_t each = weights.size() / outputs;
   for (; !weights.empty(); weights = weights.subspan(each)) {

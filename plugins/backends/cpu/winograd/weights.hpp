@@ -20,8 +20,8 @@ struct WinogradWeights {
 WinogradWeights transform_filter(Compiler& compiler, const WeightSource& source,
                                  const PackedWeights& packed, const WinogradKernel& winograd);
 
-/// Whether the transforms of int16 weights, as [output][tap][k], fit 16 bits, and no input of 9
-/// bits could make a sum of 2^25. See `transforms_int16-inl.hpp`.
+/// Whether the transforms of int16 weights, as [output][tap][k], fit 16 bits, and no 8-bit input,
+/// less its zero point, could make a sum reach 2^25. See `transforms_int16-inl.hpp`.
 bool is_exact_in_int16(std::span<const int16_t> weights, int64_t outputs);
 
 }  // namespace hexrun::cpu

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cpu/gemm/prefetch.hpp"
-#include "cpu/gemm/split_k.hpp"
+#include "cpu/gemm/run.hpp"
 #include "cpu/winograd/cost_model.hpp"
 
 namespace hexrun::cpu {
@@ -70,7 +70,7 @@ class WinogradConvolution {
   int64_t column_blocks() const { return divide_up(n_, block_columns_); }
 
   // Each block of tiles reads all of U. If the second-level cache holds U, a block's V and M take
-  // about half of that cache. Otherwise a block is large enough to hide U's way from memory.
+  // about half of that cache. Otherwise a block is large enough to hide the latency of loading U.
   void choose_blocks(const Machine& machine) {
     constexpr int64_t kMaxBlockColumns = 96;
     constexpr int64_t kMinCachedTiles = 24;
@@ -149,6 +149,9 @@ class WinogradConvolution {
     if (later >= tiles_ || image.strides[kWidth] > 2 * k_) {
       return no_prefetch(weights_.address());
     }
+    // The prefetch is one linear sweep, in which a tile stands for m x m pixels. So the sweep moves
+    // m times as far as the tile's column. It starts a row down, as the rows above are cached
+    // already.
     const Pixel corner = corner_of(later);
     const ConstPointer first = frame.pointer(image) + offset_of(image, {corner.image, corner.y + 1,
                                                                         corner.x * output_size_});

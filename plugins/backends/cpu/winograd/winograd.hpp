@@ -1,5 +1,5 @@
-// Winograd's minimal filtering convolution, for dense 3x3 and 2x2 windows at stride 1: Lavin and
-// Gray, "Fast Algorithms for Convolutional Neural Networks" (2016).
+// Winograd's minimal filtering convolution, for ungrouped 3x3 and 2x2 windows at stride 1: Lavin
+// and Gray, "Fast Algorithms for Convolutional Neural Networks" (2016).
 //
 // F(m x m, r x r) makes m x m outputs of an r x r filter g from a tile d of t x t inputs, where the
 // tile size t is m + r - 1. With * as the elementwise product,
@@ -11,13 +11,14 @@
 // whose M is the tiles, K the input channels and N the output channels.
 //
 //   at load:  U = G g G^T, packed as t^2 matrices                                 weights.cpp
-//   for each block of tiles
-//     V = B^T d B for each tile, and find the outputs that an outlier spoils      outlier_guard.hpp
-//     for each block of output channels                                           one task
-//       for each of the t^2 positions:  M[position] = V[position] x U[position]
-//       Y = A^T M A for each tile, and the epilogue
-//       compute the spoilt outputs again, by the direct convolution
+//   for each block of tiles and each block of output channels: one task           winograd.cpp
+//     unless this thread's last task had the same tiles:
+//       V = B^T d B for each tile, and find the outputs that an outlier spoils    outlier_guard.hpp
+//     for each of the t^2 positions:  M[position] = V[position] x U[position]
+//     Y = A^T M A for each tile, and the epilogue
+//     compute the spoilt outputs again, by the direct convolution
 //
+// `kernels-inl.hpp` has the three transforms in two dimensions, and the table of forms.
 // `transforms-inl.hpp` has the matrices and their interpolation points, `transforms_int16-inl.hpp`
 // has an exact form for integers, and `cost_model.hpp` chooses the tile size.
 #pragma once

@@ -52,7 +52,7 @@ struct ByLane : Multiply {
     template <int Count>
     HWY_INLINE void accumulate(const Operands& at) {
       if constexpr (sizeof(typename Multiply::Input) == 2 && Rows <= 4) {
-        // A 16-bit lane can come only from v0 to v15, and a low tile's sums could take all those.
+        // A 16-bit lane can come only from v0 to v15, and a short tile's sums could take all those.
         asm volatile("" ::: "v0", "v1", "v2", "v3");
       }
       int32x4_t a[Rows];
