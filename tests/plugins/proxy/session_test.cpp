@@ -113,7 +113,7 @@ TEST_F(Isolation, WorkersThatNeverFinishARunAreStartedLessOften) {
   for (int request = 0; request < 5; ++request) {
     EXPECT_FALSE(ask(session, {2, 3, 4}));
   }
-  EXPECT_THAT(notices_.back(), HasSubstr("its last 3 workers finished no run"));
+  EXPECT_THAT(notices_.back(), HasSubstr("the backend's last 3 workers finished no run"));
   std::this_thread::sleep_for(std::chrono::seconds(1));
   EXPECT_TRUE(ask(session, {2, 3}));
 }
