@@ -141,7 +141,8 @@ TEST_F(FpgaDriver, RefusesBadCommands) {
     commands[2] = command;
     return failure_of(commands);
   };
-  EXPECT_THAT(in_place_of_conv({}), HasSubstr("unknown opcode (the engine had accepted 2 commands"));
+  EXPECT_THAT(in_place_of_conv({}),
+              HasSubstr("unknown opcode (the engine had accepted 2 commands"));
   EXPECT_THAT(in_place_of_conv({5}), HasSubstr("unknown opcode"));
   EXPECT_THAT(in_place_of_conv(load(hxr::kTargetWeights, 0, 0)), HasSubstr("not allowed"));
   EXPECT_THAT(in_place_of_conv(load(hxr::kTargetDispatcher, 0, 1)), HasSubstr("not allowed"));
