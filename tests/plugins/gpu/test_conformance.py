@@ -52,5 +52,7 @@ def test_oclgrind_finds_no_bad_access_and_no_race(hexrun, gpu):
     }
     assert "Oclgrind" in hexrun("devices").stdout
     few = ["conv-0", "max_pool-0", "softmax-0", "reduce_sum-0", "gather-0", "resize-0", "slice-?"]
-    cases = [f"--case={name}" for name in (few if COUNT == 2 else ["*-0"])]
+    # The first case of each kind, less the full-size layers `layer_*`, which it cannot finish.
+    many = ["[!l]*-0", "l[!a]*-0", "layer_norm-0"]
+    cases = [f"--case={name}" for name in (few if COUNT == 2 else many)]
     assert complaints(hexrun, "--device", gpu, "--cache-dir", "", "--count", 1, *cases) == []
