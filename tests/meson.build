@@ -96,7 +96,7 @@ foreach entry : gtest_programs
   if not is_disabler(entry[1])
     everything += entry[1]
     suites = entry[2].split('/') + 'googletest'
-    test(entry[0], entry[1], protocol: 'gtest', suite: suites, kwargs: test_settings + {'timeout': 1800})
+    test(entry[0], entry[1], suite: suites, kwargs: test_settings + {'timeout': 1800})
   endif
 endforeach
 alias_target('test-programs', everything)
