@@ -17,6 +17,7 @@ struct DeviceLost : std::runtime_error {
 
   std::string device;
   hxr_status status;
+  std::set<std::string> refused_nodes;  ///< The names of those in the partitions that it refuses.
 };
 
 struct Device {
@@ -51,7 +52,8 @@ struct Device {
   std::shared_ptr<hxr_device> handle;
   bool lacks_precision = false;  ///< It cannot keep the precision that the user asked for.
   bool only_for_pins = false;
-  std::set<std::string> pinned_as;  ///< The names by which pins mean it.
+  std::set<std::string> pinned_as;      ///< The names by which pins mean it.
+  std::set<std::string> refused_nodes;  ///< In a standby, the names of those that it is not given.
 };
 
 struct DeviceRequest {

@@ -71,6 +71,13 @@ class Placer {
   Legalizer legalizer_;
 };
 
+void unpin_if_refused(Node& node, const PlacementRules& rules) {
+  if (!node.pin.empty() &&
+      rules.allowed_for(node).front().refused_nodes.contains(node.operation().name)) {
+    node.pin.clear();
+  }
+}
+
 /// Such as the comparison that decides a branch. No device would run it faster.
 bool works_on_scalars(const Node& node) {
   const auto is_scalar = [](const Value* value) { return !value || value->known.size() == 1; };
@@ -114,6 +121,7 @@ Placement place(Graph& graph, const PlacementRules& rules) {
   UnsupportedNodes unsupported;
   for (Node* node : graph.node_list()) {
     if (node->role == Role::kCompute) {
+      unpin_if_refused(*node, rules);
       const auto why_not =
           in_node([&] { return placer.place(*node, rules.allowed_for(*node)); }, node->label());
       if (why_not) {

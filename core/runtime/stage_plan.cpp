@@ -20,6 +20,16 @@ void infer_node(const Node& node, Tensors& types) {
   }
 }
 
+DeviceLost refusal_of(const Partition& partition, const Error& cause) {
+  const std::string& device = partition.device->info.name;
+  DeviceLost refusal(device,
+                     cause.with_message(text("device '", device, "' declined: ", cause.what())));
+  for (const Node* node : partition.nodes) {
+    refusal.refused_nodes.insert(node->operation().name);
+  }
+  return refusal;
+}
+
 StagePlan::Instance instantiate(const Partition& partition, const Tensors& types) {
   Operands values;
   for (const Value* original : partition.originals) {
@@ -35,13 +45,37 @@ StagePlan::Instance instantiate(const Partition& partition, const Tensors& types
   const hxr_status status =
       backend.instantiate(partition.program.get(), values.data(), &handle, &instance.scratch_bytes);
   if (status == HXR_ERROR_UNSUPPORTED && device.refuses_shapes()) {
-    const Error cause = take_failure(status);
-    throw DeviceLost(device.info.name, cause.with_message(text("device '", device.info.name,
-                                                               "' declined: ", cause.what())));
+    throw refusal_of(partition, take_failure(status));
   }
   check(status);
   instance.handle.reset(handle, backend.release_instance);
   return instance;
+}
+
+/// Calls `action` with each partition of the stage. Returns the first refusal, with the nodes of
+/// all the partitions that its device refuses, so that one standby serves for them all.
+template <class Action>
+std::optional<DeviceLost> gather_refusals(const Schedule& schedule, const Stage& stage,
+                                          const Action& action) {
+  std::optional<DeviceLost> first;
+  for (const size_t index : stage.partitions) {
+    const Partition& partition = schedule.partitions[index];
+    try {
+      if (!first || first->device == partition.device->info.name) {
+        action(partition);
+      }
+    } catch (DeviceLost& lost) {
+      if (!lost.is_refusal()) {
+        throw;
+      }
+      if (first) {
+        first->refused_nodes.merge(lost.refused_nodes);
+      } else {
+        first = lost;
+      }
+    }
+  }
+  return first;
 }
 
 }  // namespace
@@ -80,24 +114,14 @@ StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const 
   for (const Value* value : stage.shape_results) {
     plan.shape_results.push_back(types[value->id()]);
   }
-  try {
-    for (const size_t index : stage.partitions) {
-      const Partition& partition = schedule.partitions[index];
-      plan.instances.push_back(
-          partition.device->call([&] { return instantiate(partition, types); }));
-    }
-  } catch (const DeviceLost& lost) {
-    if (!lost.is_refusal()) {
-      throw;
-    }
-    return {.refusal = lost};
-  }
-  return plan;
+  auto refusal = gather_refusals(schedule, stage, [&](const Partition& partition) {
+    plan.instances.push_back(partition.device->call([&] { return instantiate(partition, types); }));
+  });
+  return refusal ? StagePlan{.refusal = std::move(refusal)} : plan;
 }
 
 void check_not_refused(const Schedule& schedule, const Stage& stage, const Tensors& types) {
-  for (const size_t index : stage.partitions) {
-    const Partition& partition = schedule.partitions[index];
+  const auto refusal = gather_refusals(schedule, stage, [&](const Partition& partition) {
     try {
       if (partition.device->refuses_shapes()) {
         instantiate(partition, types);
@@ -106,6 +130,9 @@ void check_not_refused(const Schedule& schedule, const Stage& stage, const Tenso
       notice("cannot tell whether ", partition.device->info.name,
              " takes these shapes: ", error.what());
     }
+  });
+  if (refusal) {
+    throw DeviceLost(*refusal);
   }
 }
 

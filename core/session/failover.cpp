@@ -24,15 +24,29 @@ bool may_need_standby(const CompileOptions& options) {
   });
 }
 
-/// The nodes that were pinned to the device become free. The device must have a successor.
-CompileOptions without_device(CompileOptions options, const std::string& name) {
-  const auto lost = std::ranges::find(options.devices, name,
-                                      [](const Device& device) { return device.info.name; });
+auto find_device(auto& options, const std::string& name) {
+  return std::ranges::find(options.devices, name,
+                           [](const Device& device) { return device.info.name; });
+}
+
+/// The device that the failover's notice names. There must be one.
+auto& successor(auto& options, const std::string& name) {
+  return options.devices[options.devices.front().info.name == name ? 1 : 0];
+}
+
+/// Keeps the `nodes` off the device, or every node if that is empty. Those lose their pins to it.
+CompileOptions standby_options(CompileOptions options, const std::string& name,
+                               const std::set<std::string>& nodes) {
+  successor(options, name).listed = true;  // So it needs no other notice.
+  const auto lost = find_device(options, name);
+  if (!nodes.empty()) {
+    lost->refused_nodes = nodes;
+    return options;
+  }
   for (auto* pins : {&options.passes.pins.nodes, &options.passes.pins.operators}) {
     std::erase_if(*pins, [&](const auto& pin) { return lost->pinned_as.contains(pin.second); });
   }
   options.devices.erase(lost);
-  options.devices.front().listed = true;  // The failover's notice names it, so it needs no other.
   return options;
 }
 
@@ -59,13 +73,13 @@ class Failover : public Runner {
       if (!context.may_fail_over) {
         throw;
       }
-      const Standby& standby = standby_for(lost, context.cancellation);
-      announce(lost, standby);
+      const auto standby = standby_for(lost, context.cancellation);
+      announce(lost);
       count(lost);
       if (context.observer != nullptr) {
         context.observer->on_restart();
       }
-      return standby.runner->run(inputs, context);
+      return standby->run(inputs, context);
     }
   }
 
@@ -73,9 +87,9 @@ class Failover : public Runner {
     try {
       primary_.explain(inputs, observer);
     } catch (const DeviceLost& refusal) {
-      const Standby& standby = standby_for(refusal, CancellationToken());
-      announce(refusal, standby);
-      standby.runner->explain(inputs, observer);
+      const auto standby = standby_for(refusal, CancellationToken());
+      announce(refusal);
+      standby->explain(inputs, observer);
     }
     const std::lock_guard lock(history_mutex_);
     observer.on_failovers(count_, last_cause_);
@@ -85,37 +99,59 @@ class Failover : public Runner {
 
  private:
   struct Standby {
+    bool serves(const std::set<std::string>& moved) const {
+      return runner && (nodes.empty() || (!moved.empty() && std::ranges::includes(nodes, moved)));
+    }
+
     std::shared_ptr<const Runner> runner;
-    std::string first_device;
+    std::set<std::string> nodes;  ///< As for `standby_options`.
   };
 
-  const Standby& standby_for(const DeviceLost& lost, const CancellationToken& cancellation) const {
-    const std::lock_guard lock(mutex_);
-    Standby& standby = standbys_[lost.device];
-    if (standby.runner) {
-      return standby;
-    }
+  /// Each standby is a copy of the weights. So there is one for each device, which moves all that
+  /// the device has ever refused, and a standby's own standby does without the device.
+  std::shared_ptr<const Runner> standby_for(const DeviceLost& lost,
+                                            const CancellationToken& cancellation) const {
     if (!has_successor(primary_.options(), lost.device)) {
       give_up(lost, "no other device may take over");
     }
-    const CompileOptions options = without_device(primary_.options(), lost.device);
-    standby.first_device = options.devices.front().info.name;
+    const bool is_standby = !find_device(primary_.options(), lost.device)->refused_nodes.empty();
+    std::set<std::string> nodes = is_standby ? std::set<std::string>() : lost.refused_nodes;
+    const std::lock_guard lock(mutex_);
+    Standby& standby = standbys_[lost.device];
+    if (!standby.serves(nodes)) {
+      if (!nodes.empty()) {
+        nodes.insert(standby.nodes.begin(), standby.nodes.end());
+      }
+      standby = compile_standby(lost, nodes, cancellation);
+    }
+    return standby.runner;
+  }
+
+  Standby compile_standby(const DeviceLost& lost, const std::set<std::string>& nodes,
+                          const CancellationToken& cancellation) const {
+    Standby standby{.nodes = nodes};
     const auto compile = [&] {
-      standby.runner = compile_with_failover(clone(*source_), options, threads_);
+      standby.runner = compile_with_failover(
+          clone(*source_), standby_options(primary_.options(), lost.device, nodes), threads_);
     };
     try {
       threads_.execute([&] { with_cancellation(cancellation, compile); });
     } catch (const Error& error) {
       cancellation.check();
-      give_up(lost, text("no other device can take over: ", error.what()));
+      if (nodes.empty()) {
+        give_up(lost, text("no other device can take over: ", error.what()));
+      }
+      // The device may have no room for a second copy of its other partitions.
+      return compile_standby(lost, {}, cancellation);
     }
     return standby;
   }
 
   /// Each loss is news, but a refusal comes again with every request of its shape.
-  void announce(const DeviceLost& lost, const Standby& standby) const {
+  void announce(const DeviceLost& lost) const {
+    const std::string& next = successor(primary_.options(), lost.device).info.name;
     if (!lost.is_refusal()) {
-      notice(lost.what(), "; this request falls back to ", standby.first_device);
+      notice(lost.what(), "; this request falls back to ", next);
       return;
     }
     CacheKey key;
@@ -126,7 +162,7 @@ class Failover : public Runner {
       announced_.get(std::move(key), [&] { return std::make_shared<bool>(is_new = true); });
     }
     if (is_new) {
-      notice(lost.what(), "; requests of this shape fall back to ", standby.first_device);
+      notice(lost.what(), "; requests of this shape fall back to ", next);
     }
   }
 
@@ -150,7 +186,7 @@ class Failover : public Runner {
 
   DeviceRunner primary_;
   mutable ForkSafeMutex mutex_;
-  mutable std::map<std::string, Standby> standbys_;  ///< By the device that they lack.
+  mutable std::map<std::string, Standby> standbys_;  ///< By the device that they spare.
 };
 
 }  // namespace

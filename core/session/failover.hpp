@@ -1,6 +1,6 @@
 // Failover. If an isolated device is lost in the middle of a request, or a device refuses the
-// request's shapes, the whole request runs again on a standby: the same graph, compiled without
-// that device when it is first needed.
+// shapes of a partition, the request runs again on a standby: the same graph, compiled when it is
+// first needed, without the lost device or with that partition on the next devices.
 #pragma once
 
 #include "session/runner.hpp"

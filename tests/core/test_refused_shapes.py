@@ -1,4 +1,4 @@
-"""A request whose shapes a device refuses runs on the next devices."""
+"""A partition whose shapes a device refuses runs on the next devices."""
 
 import json
 
@@ -42,6 +42,40 @@ def test_other_shapes_stay_and_each_is_planned_once(hexrun, limited):
     report = json.loads(result.stdout)
     assert (devices_in(report), report["failovers"]) == (["alpha:0"], 6)
     assert [result.stderr.count(part) for part in ["plans 4 ", "plans 12 ", REASON]] == [1, 1, 1]
+
+
+def three_partitions(hexrun, *sizes):
+    """The device has no Concat, which joins an input to each partition's result for the next."""
+    g = Graph()
+    parts = [normal(size) for size in sizes]
+    x = g.op("Neg", g.input(parts[0]))
+    for part in parts[1:]:
+        x = g.op("Neg", g.op("Concat", x, g.input(part), axis=0))
+    return g.save(hexrun, x), np.concatenate([-parts[0], parts[1], -parts[2]])
+
+
+@pytest.mark.parametrize(("sizes", "staying"), [((3, 3, 3), 3), ((3, 3, 6), 2), ((3, 9, 3), 1)])
+def test_only_the_refused_partitions_move(hexrun, limited, sizes, staying):
+    model, wanted = three_partitions(hexrun, *sizes)
+    options = [*model, *limited, "--device", "alpha"]
+    assert_close(hexrun.outputs(*options)[0], wanted)
+    for report in [hexrun.report, hexrun.json("explain", *options)]:
+        assert {row["device"]: row["nodes"] for row in report["placement"]}["alpha:0"] == staying
+    assert hexrun(*options).stderr.count("declined") == (staying < 3)
+
+
+def test_a_later_request_may_move_more(hexrun, monkeypatch):
+    three_partitions(hexrun, 1, 1, 1)
+    for key, value in environment({"alpha": "100"}).items():
+        monkeypatch.setenv(key, value)
+    script = f"""
+options = {{"plugins": {plugin_files(["alpha"])!r}, "device_options": {{"alpha": {{"limit": 10}}}}}}
+session = hexrun.Session("model.onnx", "alpha", **options)
+for sizes in [(3, 3, 6), (3, 9, 3), (3, 3, 6), (3, 3, 3)]:
+    feeds = {{f"x{{i}}": np.ones(size, np.float32) for i, size in enumerate(sizes)}}
+    print(int(session.run(feeds)[0].sum()), session.explain()["failovers"])
+"""
+    assert run_script(hexrun.folder, script).stdout.splitlines() == ["-6 1", "3 2", "-6 3", "-3 3"]
 
 
 def test_concurrent_requests_share_the_notice(hexrun, limited):

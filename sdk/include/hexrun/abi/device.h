@@ -37,8 +37,8 @@ typedef struct hxr_instance hxr_instance;
 #define HXR_DEVICE_GPU 0x80u
 
 /* Since ABI 1.2. Its `instantiate` may fail with HXR_ERROR_UNSUPPORTED, as for a tensor beyond the
- * hardware's limits. That request then goes to the next devices. The host remembers the refusal as
- * it would a plan, and requests of other shapes still come here. */
+ * hardware's limits. That partition then goes to the next devices. The host remembers the refusal
+ * as it would a plan, and requests of other shapes still come here. */
 #define HXR_DEVICE_REFUSES_SHAPES 0x100u
 
 /* A device with any of these flags is taken to have a driver, which a `fork` breaks. Once such a
