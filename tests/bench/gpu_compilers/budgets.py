@@ -5,6 +5,7 @@ from .variant import Variant
 
 MIN_GEMM_OCCUPANCY = {"polaris": 3, "rdna2": 8, "xe-lp": 16, "arc": 16}
 MIN_MULTIPLY_SHARE = 0.7
+SERIALISES_LOADS = {"mali"}  # Its compiler waits between loads from buffers, in any shader.
 BIAS_RELU = "bias-relu"  # The network whose one variant must have fewer instructions than:
 BIAS_RELU_INSTRUCTIONS = {"rdna2": 150}
 
@@ -18,8 +19,7 @@ def gemm_faults(family: str, variant: Variant, compiled: Compiled) -> list[str]:
         return [*found, "it has no loop that loads and multiplies"]
     if (share := loop.multiply_share()) < MIN_MULTIPLY_SHARE:
         found.append(f"multiplies are {share:.1%} of its loop, under {MIN_MULTIPLY_SHARE:.0%}")
-    # The direct form has no registers in which to prefetch, and leaves latency to other threads.
-    if variant.shader == "gemm" and (late := loop.late_loads()):
+    if family not in SERIALISES_LOADS and (late := loop.late_loads()):
         found.append(f"it waits before {late} of a step's loads")
     return found
 

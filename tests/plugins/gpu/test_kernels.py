@@ -45,7 +45,8 @@ def rounded(x):
         ("gcn", 255, 61, "gemm_128x64"),
         ("nvidia", 255, 29, "gemm_128x32"),
         ("intel", 127, 125, "gemm_64x64"),
-        ("adreno", 63, 125, "gemm_direct_32x64"),
+        ("adreno", 63, 125, "gemm_direct_64x64"),
+        ("adreno", 127, 29, "gemm_direct_128x32"),
         ("mali", 127, 13, "gemm_direct_64x16"),
     ],
 )
@@ -104,6 +105,23 @@ def test_long_sums_of_fp16_products_are_kept_in_fp32(hexrun, gpu, without):
     y = g.op("MatMul", g.input(np.ones((40, 4001), np.float32)), np.full((4001, 32), 0.75, "f"))
     got, _ = run(hexrun, gpu, g, y, "--precision", "fp16", without=without, busy_groups=1)
     assert (got == 3000.75).all()
+
+
+@only_vulkan
+@pytest.mark.parametrize(
+    ("without", "family"),
+    [("dot_product", "generic"), *(("cooperative_matrix", f) for f in ["rdna", "adreno", "mali"])],
+)
+def test_fp16_products_may_be_beyond_fp16(hexrun, gpu, without, family):
+    """512 * 256 is twice the largest fp16. Small integers keep every other sum exact."""
+    hexrun.environment |= new_driver(gpu)
+    x, weights = np.sign(normal(1, 22, 9, 7)), np.sign(normal(36, 22, 3, 3))
+    x[0, 5, 4, 3], weights[7, 5] = 512, 256
+    x[0, 20, 0, 0] = np.inf
+    g = Graph()
+    y = g.op("Conv", g.input(x), weights, pads=[1] * 4)
+    got, _ = run(hexrun, gpu, g, y, "--precision", "fp16", without=without, family=family)
+    assert np.array_equal(got, convolved(x, weights, 1))
 
 
 @pytest.mark.parametrize(("taps", "stride"), [(3, 1), (3, 2), (5, 2), (7, 1)])

@@ -78,7 +78,8 @@ int arithmetic_of(const Planner& planner, const Gemm& gemm, bool is_vector = fal
   if (gemm.zero_point) {
     return ARITHMETIC_I8;
   }
-  const bool as_fp16 = planner.is_fp16() && planner.limits().has(kFp16Arithmetic) && !is_vector;
+  const bool as_fp16 =
+      planner.is_fp16() && gains_from_fp16_arithmetic(planner.limits()) && !is_vector;
   return as_fp16 ? ARITHMETIC_F16 : ARITHMETIC_F32;
 }
 
@@ -118,11 +119,13 @@ void dispatch_tiles(Planner& planner, const Gemm& gemm, const GemmTile& tile,
   const int64_t workgroups = size.tiles(tile) * (slice_quads ? args.result().shape[kOuter] : 1);
   const int64_t of_tile =
       int64_t{params.slice_quads + 1} * (4 * tile.m * tile.n + kAccessCost / 8 * (tile.m + tile.n));
+  // A thread may have to repair each vec4 of its sums.
+  const int repairs = arithmetic == ARITHMETIC_F16 ? tile.mr * tile.nr / 4 : 0;
   planner.dispatch(kernel, args,
                    {.extents = args.result().shape,
                     .items = workgroups,
                     .workgroups = workgroups,
-                    .iterations = kIterationsPerQuad * params.slice_quads,
+                    .iterations = (kIterationsPerQuad + repairs) * params.slice_quads,
                     .cost = divide_up(of_tile + kAccessCost / 2 * tile.m * tile.n, tile.threads)});
 }
 

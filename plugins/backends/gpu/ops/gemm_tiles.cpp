@@ -2,6 +2,7 @@
 //
 //   RDNA, NVIDIA   128 registers a thread keep enough waves, which leaves room for 8 x 8 sums
 //   GCN            84 registers keep three waves, which is 8 x 4
+//   Adreno         128 registers hold 4 x 8 sums and all the operands of a step
 //   Intel, Mali    64 registers, at SIMD16 or at all, which is 4 x 4
 //
 // Intel has no narrow tile, since its two loads of A a thread would not fit beside the sums.
@@ -39,7 +40,7 @@ std::vector<GemmTile> table_of(Family family, int arithmetic) {
     case Family::kIntel:
       return {shared(64, 64, 4, 4, 4, 1.0)};
     case Family::kAdreno:
-      return {direct(32, 64, 4, 4, 1.0), direct(64, 32, 4, 4, 0.9)};
+      return {direct(64, 64, 4, 8, 1.0), direct(128, 32, 4, 8, 0.9)};
     case Family::kMali:
     case Family::kVideoCore:
       // The short sums of fp16 take registers too.
@@ -109,6 +110,12 @@ Kernel GemmTile::kernel(const GemmParams& params, int arithmetic, const Limits& 
   kernel.variant.features |= arithmetic == ARITHMETIC_F16 ? kFp16Arithmetic : 0;
   kernel.variant.features |= arithmetic == ARITHMETIC_I8 ? kDotProduct : 0;
   return kernel;
+}
+
+// The short sums would take Intel's GEMM from SIMD16 to SIMD8, where fp16 is no faster than fp32.
+bool gains_from_fp16_arithmetic(const Limits& limits) {
+  return limits.has(kCooperativeMatrix) ||
+         (limits.has(kFp16Arithmetic) && limits.family != Family::kIntel);
 }
 
 std::vector<GemmTile> gemm_tiles(const Limits& limits, int arithmetic) {

@@ -31,6 +31,8 @@ struct GemmTile {
   double efficiency;
 };
 
+bool gains_from_fp16_arithmetic(const Limits& limits);
+
 /// Returns the tiles that the device can run in this arithmetic, from the largest to the smallest.
 std::vector<GemmTile> gemm_tiles(const Limits& limits, int arithmetic);
 

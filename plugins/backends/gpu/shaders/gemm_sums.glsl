@@ -2,7 +2,7 @@
 // have the members of SUM_REGISTERS, from gemm_registers.glsl.
 //
 // Products of fp16 are added in fp16 over QUADS_PER_SHORT_SUM quads at most, and then move to the
-// fp32 sums.
+// fp32 sums. If one of those short sums overflows, its result is computed again wholly in fp32.
 // Products of int8 are summed exactly, and the zero point z of A is taken out at the end:
 //
 //   sum of (a - z) * b  =  sum of a * b  -  z * sum of b
@@ -62,12 +62,40 @@ INLINE void finish_sums(Bindings io, int j, Columns columns, int first, int end)
   }
 }
 
+#if FP16_ARITHMETIC
+#define floats_in(words) to_floats(as_halves((words).xy))
+
+INLINE vec4 sum_in_fp32(Bindings io, Tile tile, Row row, Columns columns) {
+  vec4 sum = ZERO;
+  NO_UNROLL for (int number = tile.first_quad; number < tile.end_quad; ++number) {
+    Quad quad = quad_at(io, number, tile.end_quad);
+    vec4 a = floats_in(encode_a(io, fetch_a(io, row, quad), row, quad));
+    UNROLL for (int k = 0; k < 4; ++k) {
+      sum += a.x * floats_in(encode_b(fetch_b(io, columns, quad, k), quad, k));
+      a = a.yzwx;
+    }
+  }
+  return sum;
+}
+#endif
+
+// No sum of products of finite fp16s is beyond fp32, so one that is not finite is suspect.
+INLINE vec4 without_overflow(Bindings io, Tile tile, int row, int column, vec4 sum) {
+#if FP16_ARITHMETIC
+  if (where(is_finite(splat(sum.x + sum.y + sum.z + sum.w)), ONE, ZERO).x == 0.0f) {
+    sum = sum_in_fp32(io, tile, row_in_tile(io, tile, row), columns_in_tile(io, tile, column));
+  }
+#endif
+  return sum;
+}
+
 // Stores the first row of the sums, and moves the others up. So a loop over the rows needs only one
 // copy of the post-ops, and no array that is indexed by a variable, which would leave the
 // registers.
 INLINE void store_next_row(Bindings io, Tile tile, int row) {
   UNROLL for (int j = 0; j < NR_VEC4S; ++j) {
-    store_in_tile(io, tile, row, own_column(j), registers.sums[j]);
+    vec4 sum = without_overflow(io, tile, row, own_column(j), registers.sums[j]);
+    store_in_tile(io, tile, row, own_column(j), sum);
   }
   REPEAT(i, NUM_SUMS - NR_VEC4S, registers.sums[i] = registers.sums[i + NR_VEC4S])
 }
