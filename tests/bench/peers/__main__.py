@@ -14,7 +14,7 @@ from pathlib import Path
 
 from peers import results
 from peers.comparison import HEXRUN, Comparison, Row, Target, output_of
-from peers.peer import CPU_PEERS, GPU_PEERS, PEERS
+from peers.peer import CPU_PEERS, CUDA_PEERS, GPU_PEERS, PEERS
 from peers.seeded import IMAGE
 
 
@@ -31,7 +31,7 @@ def parse_options() -> argparse.Namespace:
     )
     add("--torchvision", nargs="+", default=[], metavar="NAME", help="seeded, such as resnet50")
     add("--batch", type=int, nargs="+", default=[1, 32], help="for those networks (1 32)")
-    add("--device", default="cpu", help="Hexrun's; any other has the two GPU peers by default")
+    add("--device", default="cpu", help="Hexrun's; any other has the two CUDA peers by default")
     add("--precision", choices=["fp16"], help="of Hexrun and of the GPU peers (fp32)")
     add("--tune", action="store_true", help="run `hexrun tune` on each model first")
     add("--threads", type=int, nargs="+", help="(1 2; for a GPU, 1)")
@@ -44,11 +44,11 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     on_cpu = options.device == "cpu"
     options.threads = options.threads or ([1, 2] if on_cpu else [1])
-    options.peers = options.peers or list(CPU_PEERS if on_cpu else GPU_PEERS)
+    options.peers = options.peers or list(CPU_PEERS if on_cpu else CUDA_PEERS)
     if min(*options.threads, *options.batch, options.rounds) < 1:
         parser.error("--threads, --batch and --rounds must be at least 1")
     if options.precision and not set(options.peers) <= set(GPU_PEERS):
-        parser.error(f"--precision is only for the peers {' and '.join(GPU_PEERS)}")
+        parser.error(f"--precision is only for the peers {', '.join(GPU_PEERS)}")
     if not options.model and not options.torchvision:
         parser.error("name a --model, or a network of --torchvision")
     return options

@@ -34,7 +34,7 @@ class Job:
     folder: Path
     threads: int
     inputs: Inputs
-    is_fp16: bool  # Only PyTorch heeds this.
+    is_fp16: bool  # Only the peers on a GPU heed this.
 
     def narrowed(self) -> list[NDArray[Any]]:
         """MNN and ncnn have no 64-bit integers."""
@@ -77,12 +77,16 @@ def open_mnn(library: Any, job: Job) -> FirstOutput:
     return lambda: expr.convert(module.forward(fed)[0], expr.NCHW).read().copy()
 
 
-def open_ncnn(library: Any, job: Job) -> FirstOutput:
+def open_ncnn(library: Any, job: Job, on_vulkan: bool = False) -> FirstOutput:
     """It has no batch axis."""
+    if on_vulkan and library.get_gpu_count() == 0:
+        sys.exit("ncnn finds no Vulkan device")
     net = library.Net()
     net.opt.num_threads = job.threads
-    for feature in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
-        setattr(net.opt, f"use_{feature}", False)
+    net.opt.use_vulkan_compute = on_vulkan
+    net.opt.use_bf16_storage = False
+    for feature in ("packed", "storage", "arithmetic"):
+        setattr(net.opt, f"use_fp16_{feature}", job.is_fp16)
     stem = job.folder / "converted.ncnn"
     if net.load_param(f"{stem}.param") != 0 or net.load_model(f"{stem}.bin") != 0:
         sys.exit("ncnn cannot load the converted model")
@@ -177,9 +181,15 @@ CPU_PEERS = {
     "mnn": Peer("MNN", "MNN", open_mnn, convert_for_mnn),
     "ncnn": Peer("ncnn", "ncnn", open_ncnn, convert_for_ncnn),
 }
-GPU_PEERS = {
+CUDA_PEERS = {
     "cudnn": Peer("PyTorch, cuDNN", "torch", partial(open_torch, "cuda")),
     "cuda-graph": Peer("PyTorch, CUDA graph", "torch", TorchGraph),
+}
+GPU_PEERS = {
+    **CUDA_PEERS,
+    "ncnn-vulkan": Peer(
+        "ncnn, Vulkan", "ncnn", partial(open_ncnn, on_vulkan=True), convert_for_ncnn
+    ),
 }
 PEERS = {**CPU_PEERS, **GPU_PEERS, "torch": Peer("PyTorch", "torch", partial(open_torch, "cpu"))}
 
