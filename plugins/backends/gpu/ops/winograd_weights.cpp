@@ -41,28 +41,46 @@ bool could_gain(const FusedOp& fused, const PlanOptions& options) {
          (has_open_extents(conv.output()) || conv.output().type().size() >= kMinPixels * shape[0]);
 }
 
+/// One entry of a filter, for a block of output channels. Its fixed length lets a loop vectorise.
+using Lanes = std::array<float, 32>;
+
+/// Returns a row of G times the three entries that are `stride` apart.
+Lanes times_filter_matrix(int row, const Lanes* entries, int stride) {
+  Lanes sums{};
+  for (int tap = 0; tap < kTaps; ++tap, entries += stride) {
+    for (size_t lane = 0; lane < sums.size(); ++lane) {
+      sums[lane] += kFilterMatrix[row * kTaps + tap] * (*entries)[lane];
+    }
+  }
+  return sums;
+}
+
 /// Writes G g G^T as [position, input channel, output channel].
 void transform_filter(Value value, std::byte* packed) {
   const sdk::Constant weights = value.load();
+  const float* elements = weights.elements<const float>().data();
   const int64_t outputs = weights.shape()[0];
   const int64_t inputs = weights.shape()[1];
-  sdk::parallel_for(inputs, [&](int64_t input, size_t /*worker*/) {
-    std::vector<float> taps(size_t{kTaps} * kTaps * outputs);  // As [tap, output].
-    for (int64_t i = 0; i < std::ssize(taps); ++i) {
-      taps[i] = weights.elements<const float>()[(i % outputs * inputs + input) * kTaps * kTaps +
-                                                i / outputs];
-    }
-    std::vector<float> row(outputs);
-    for (int position = 0; position < kPositions; ++position) {
-      std::ranges::fill(row, 0);
-      for (int tap = 0; tap < kTaps * kTaps; ++tap) {
-        const float factor = kFilterMatrix[position / WINOGRAD_INPUTS * kTaps + tap / kTaps] *
-                             kFilterMatrix[position % WINOGRAD_INPUTS * kTaps + tap % kTaps];
-        std::transform(row.begin(), row.end(), &taps[tap * outputs], row.begin(),
-                       [=](float sum, float weight) { return sum + factor * weight; });
+  constexpr int64_t kLanes = Lanes().size();
+  sdk::parallel_for(divide_up(outputs, kLanes) * inputs, [&](int64_t index, size_t /*worker*/) {
+    const int64_t first = index / inputs * kLanes;
+    const int64_t input = index % inputs;
+    const int64_t count = std::min(kLanes, outputs - first);
+    std::array<Lanes, size_t{kTaps} * kTaps> filter{};
+    for (int64_t lane = 0; lane < count; ++lane) {
+      for (size_t tap = 0; tap < filter.size(); ++tap) {
+        filter[tap][lane] = elements[((first + lane) * inputs + input) * filter.size() + tap];
       }
-      std::ranges::copy(row,
-                        reinterpret_cast<float*>(packed) + (position * inputs + input) * outputs);
+    }
+    float* target = reinterpret_cast<float*>(packed) + input * outputs + first;
+    for (int y = 0; y < WINOGRAD_INPUTS; ++y) {
+      std::array<Lanes, kTaps> line{};
+      for (int x = 0; x < kTaps; ++x) {
+        line[x] = times_filter_matrix(y, &filter[x], kTaps);
+      }
+      for (int x = 0; x < WINOGRAD_INPUTS; ++x, target += inputs * outputs) {
+        std::copy_n(times_filter_matrix(x, line.data(), 1).begin(), count, target);
+      }
     }
   });
 }
