@@ -65,6 +65,9 @@ INLINE void finish_sums(Bindings io, int j, Columns columns, int first, int end)
 #if FP16_ARITHMETIC
 #define floats_in(words) to_floats(as_halves((words).xy))
 
+INLINE float total_of(vec4 x) { return x.x + x.y + x.z + x.w; }
+
+// It stops at sums that are all NaN, so that an input of NaNs does not hold up the device.
 INLINE vec4 sum_in_fp32(Bindings io, Tile tile, Row row, Columns columns) {
   vec4 sum = ZERO;
   NO_UNROLL for (int number = tile.first_quad; number < tile.end_quad; ++number) {
@@ -74,6 +77,9 @@ INLINE vec4 sum_in_fp32(Bindings io, Tile tile, Row row, Columns columns) {
       sum += a.x * floats_in(encode_b(fetch_b(io, columns, quad, k), quad, k));
       a = a.yzwx;
     }
+    if (total_of(where(is_nan(sum), ZERO, ONE)) == 0.0f) {
+      break;
+    }
   }
   return sum;
 }
@@ -82,7 +88,7 @@ INLINE vec4 sum_in_fp32(Bindings io, Tile tile, Row row, Columns columns) {
 // No sum of products of finite fp16s is beyond fp32, so one that is not finite is suspect.
 INLINE vec4 without_overflow(Bindings io, Tile tile, int row, int column, vec4 sum) {
 #if FP16_ARITHMETIC
-  if (where(is_finite(splat(sum.x + sum.y + sum.z + sum.w)), ONE, ZERO).x == 0.0f) {
+  if (total_of(where(is_finite(sum), ZERO, ONE)) > 0.0f) {
     sum = sum_in_fp32(io, tile, row_in_tile(io, tile, row), columns_in_tile(io, tile, column));
   }
 #endif
