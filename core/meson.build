@@ -69,6 +69,7 @@ core_sources = files(
   'session/failover.cpp',
   'session/ports.cpp',
   'session/session.cpp',
+  'session/standbys.cpp',
   'session/variants.cpp',
   # JSON reports and memory guards, which watch a run from outside.
   'diagnostics/inspection.cpp',

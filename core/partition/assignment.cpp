@@ -13,11 +13,11 @@ std::optional<Refusal> ask_device(const Device& device, const Node& node) {
     return Refusal{&device, text("the device computes in ", device.info.arithmetic(),
                                  ", and the precision is fp32")};
   }
-  if (device.refused_nodes.contains(node.operation().name)) {
-    return Refusal{&device, "the node's partition has shapes that the device refuses"};
-  }
   if (!knows_operator(device, node)) {
     return Refusal{&device, text("the backend has no ", node.operation().op)};
+  }
+  if (device.refused_nodes.contains(node.operation().name)) {
+    return Refusal{&device, "the node's partition has shapes that the device refuses"};
   }
   const hxr_status status = device.backend->supports(device.handle.get(), node.abi());
   if (status == HXR_OK) {

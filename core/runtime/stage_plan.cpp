@@ -73,6 +73,11 @@ std::optional<DeviceLost> gather_refusals(const Schedule& schedule, const Stage&
       } else {
         first = lost;
       }
+    } catch (const Error&) {
+      // After a refusal, it is the standby's plan of this partition that counts.
+      if (!first) {
+        throw;
+      }
     }
   }
   return first;

@@ -1,9 +1,10 @@
 #include "session/failover.hpp"
 
+#include <atomic>
+#include <utility>
+
 #include "base/log.hpp"
-#include "base/thread_context.hpp"
-#include "ir/graph_copier.hpp"
-#include "session/device_runner.hpp"
+#include "session/standbys.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -12,42 +13,15 @@ bool may_drop_requests(const Device& device) {
   return device.restarts() || device.refuses_shapes();
 }
 
-bool has_successor(const CompileOptions& options, const std::string& name) {
-  return std::ranges::any_of(options.devices, [&](const Device& device) {
-    return device.info.name != name && device.takes_free_nodes(options.allow_fallback);
-  });
-}
-
 bool may_need_standby(const CompileOptions& options) {
   return std::ranges::any_of(options.devices, [&](const Device& device) {
-    return may_drop_requests(device) && has_successor(options, device.info.name);
+    return may_drop_requests(device) && successor(options, {}, device.info.name) != nullptr;
   });
 }
 
-auto find_device(auto& options, const std::string& name) {
-  return std::ranges::find(options.devices, name,
-                           [](const Device& device) { return device.info.name; });
-}
-
-/// The device that the failover's notice names. There must be one.
-auto& successor(auto& options, const std::string& name) {
-  return options.devices[options.devices.front().info.name == name ? 1 : 0];
-}
-
-/// Keeps the `nodes` off the device, or every node if that is empty. Those lose their pins to it.
-CompileOptions standby_options(CompileOptions options, const std::string& name,
-                               const std::set<std::string>& nodes) {
-  successor(options, name).listed = true;  // So it needs no other notice.
-  const auto lost = find_device(options, name);
-  if (!nodes.empty()) {
-    lost->refused_nodes = nodes;
-    return options;
-  }
-  for (auto* pins : {&options.passes.pins.nodes, &options.passes.pins.operators}) {
-    std::erase_if(*pins, [&](const auto& pin) { return lost->pinned_as.contains(pin.second); });
-  }
-  options.devices.erase(lost);
-  return options;
+/// Whether a device keeps some of its partitions, of which a standby then has a second copy.
+bool is_partial(const Drops& drops) {
+  return std::ranges::any_of(drops, [](const auto& drop) { return !drop.second.empty(); });
 }
 
 [[noreturn]] void give_up(const DeviceLost& lost, const std::string& why) {
@@ -58,11 +32,8 @@ CompileOptions standby_options(CompileOptions options, const std::string& name,
 class Failover : public Runner {
  public:
   Failover(std::unique_ptr<Graph> graph, CompileOptions options, const ThreadArena& threads)
-      : threads_(threads),
-        source_(may_need_standby(options) ? clone(*graph) : nullptr),
-        constants_(source_ && std::ranges::any_of(options.devices, &Device::restarts)
-                       ? source_->hold_constants()
-                       : HeldElements()),
+      : standbys_(may_need_standby(options) ? std::make_unique<Standbys>(*graph, options, threads)
+                                            : nullptr),
         announced_(options.cached_shapes),
         primary_(std::move(graph), std::move(options), threads) {}
 
@@ -73,13 +44,18 @@ class Failover : public Runner {
       if (!context.may_fail_over) {
         throw;
       }
-      const auto standby = standby_for(lost, context.cancellation);
-      announce(lost);
-      count(lost);
-      if (context.observer != nullptr) {
-        context.observer->on_restart();
-      }
-      return standby->run(inputs, context);
+      Tensors outputs;
+      bool is_counted = false;
+      fail_over(lost, context.cancellation, [&](const Runner& standby) {
+        if (!std::exchange(is_counted, true)) {
+          count(lost);
+        }
+        if (context.observer != nullptr) {
+          context.observer->on_restart();
+        }
+        outputs = standby.run(inputs, context);
+      });
+      return outputs;
     }
   }
 
@@ -87,9 +63,8 @@ class Failover : public Runner {
     try {
       primary_.explain(inputs, observer);
     } catch (const DeviceLost& refusal) {
-      const auto standby = standby_for(refusal, CancellationToken());
-      announce(refusal);
-      standby->explain(inputs, observer);
+      fail_over(refusal, CancellationToken(),
+                [&](const Runner& standby) { standby.explain(inputs, observer); });
     }
     const std::lock_guard lock(history_mutex_);
     observer.on_failovers(count_, last_cause_);
@@ -98,58 +73,55 @@ class Failover : public Runner {
   void check_not_forked() const override { primary_.check_not_forked(); }
 
  private:
-  struct Standby {
-    bool serves(const std::set<std::string>& moved) const {
-      return runner && (nodes.empty() || (!moved.empty() && std::ranges::includes(nodes, moved)));
-    }
-
-    std::shared_ptr<const Runner> runner;
-    std::set<std::string> nodes;  ///< As for `standby_options`.
-  };
-
-  /// Each standby is a copy of the weights. So there is one for each device, which moves all that
-  /// the device has ever refused, and a standby's own standby does without the device.
-  std::shared_ptr<const Runner> standby_for(const DeviceLost& lost,
-                                            const CancellationToken& cancellation) const {
-    if (!has_successor(primary_.options(), lost.device)) {
-      give_up(lost, "no other device may take over");
-    }
-    const bool is_standby = !find_device(primary_.options(), lost.device)->refused_nodes.empty();
-    std::set<std::string> nodes = is_standby ? std::set<std::string>() : lost.refused_nodes;
-    const std::lock_guard lock(mutex_);
-    Standby& standby = standbys_[lost.device];
-    if (!standby.serves(nodes)) {
-      if (!nodes.empty()) {
-        nodes.insert(standby.nodes.begin(), standby.nodes.end());
+  /// Calls `action` with one standby after another, until no device drops the request. That ends,
+  /// because each drop takes more nodes off a device.
+  void fail_over(DeviceLost lost, const CancellationToken& cancellation,
+                 const std::function<void(const Runner&)>& action) const {
+    Drops drops;
+    while (true) {
+      drops[lost.device].insert(lost.refused_nodes.begin(), lost.refused_nodes.end());
+      for (auto& [device, nodes] : drops) {
+        if (lacks_memory_ || (device == lost.device && !lost.is_refusal())) {
+          nodes.clear();
+        }
       }
-      standby = compile_standby(lost, nodes, cancellation);
+      try {
+        const auto standby = standby_for(drops, lost, cancellation);
+        announce(lost, successor(primary_.options(), drops, lost.device)->info.name);
+        return action(*standby);
+      } catch (const DeviceLost& again) {
+        lost = again;
+      } catch (const Error& error) {
+        if (error.status() != HXR_ERROR_MEMORY || !is_partial(drops)) {
+          throw;
+        }
+        if (!lacks_memory_.exchange(true)) {
+          notice(error.what(), "; so a request that ", lost.device,
+                 " refuses leaves it altogether");
+          standbys_->clear();
+        }
+      }
     }
-    return standby.runner;
   }
 
-  Standby compile_standby(const DeviceLost& lost, const std::set<std::string>& nodes,
-                          const CancellationToken& cancellation) const {
-    Standby standby{.nodes = nodes};
-    const auto compile = [&] {
-      standby.runner = compile_with_failover(
-          clone(*source_), standby_options(primary_.options(), lost.device, nodes), threads_);
-    };
+  std::shared_ptr<const Runner> standby_for(const Drops& drops, const DeviceLost& lost,
+                                            const CancellationToken& cancellation) const {
+    if (successor(primary_.options(), drops, lost.device) == nullptr) {
+      give_up(lost, "no other device may take over");
+    }
     try {
-      threads_.execute([&] { with_cancellation(cancellation, compile); });
+      return standbys_->get(drops, primary_.options(), cancellation);
     } catch (const Error& error) {
       cancellation.check();
-      if (nodes.empty()) {
-        give_up(lost, text("no other device can take over: ", error.what()));
+      if (error.status() == HXR_ERROR_MEMORY && is_partial(drops)) {
+        throw;
       }
-      // The device may have no room for a second copy of its other partitions.
-      return compile_standby(lost, {}, cancellation);
+      give_up(lost, text("no other device can take over: ", error.what()));
     }
-    return standby;
   }
 
   /// Each loss is news, but a refusal comes again with every request of its shape.
-  void announce(const DeviceLost& lost) const {
-    const std::string& next = successor(primary_.options(), lost.device).info.name;
+  void announce(const DeviceLost& lost, const std::string& next) const {
     if (!lost.is_refusal()) {
       notice(lost.what(), "; this request falls back to ", next);
       return;
@@ -172,12 +144,8 @@ class Failover : public Runner {
     last_cause_ = lost.what();
   }
 
-  const ThreadArena& threads_;
-  std::unique_ptr<const Graph> source_;  ///< Null if no device could take over.
-
-  /// The source's, so that a lost device's standby needs no file. A refusal is too rare to be worth
-  /// that memory, so for it the weights stay in their mapped file.
-  HeldElements constants_;
+  std::unique_ptr<Standbys> standbys_;              ///< Null if no device could take over.
+  mutable std::atomic<bool> lacks_memory_ = false;  ///< For a second copy of a device's partitions.
 
   mutable ForkSafeMutex history_mutex_;
   mutable LruCache<bool> announced_;  ///< By the messages of recent refusals.
@@ -185,8 +153,6 @@ class Failover : public Runner {
   mutable std::string last_cause_;
 
   DeviceRunner primary_;
-  mutable ForkSafeMutex mutex_;
-  mutable std::map<std::string, Standby> standbys_;  ///< By the device that they spare.
 };
 
 }  // namespace

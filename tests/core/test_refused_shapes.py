@@ -86,7 +86,11 @@ def test_concurrent_requests_share_the_notice(hexrun, limited):
 @pytest.mark.parametrize(("limit", "used"), [(20, "beta:0"), (11, "cpu")])
 def test_the_next_device_may_refuse_too(hexrun, limited, limit, used):
     options = ["--device", "alpha,beta", "--device-option", f"beta.limit={limit}"]
-    assert devices_in(hexrun.json("run", *negation(hexrun), *limited, *options)) == [used]
+    result = hexrun("run", *negation(hexrun), *limited, *options, "--json")
+    (row,) = json.loads(result.stdout)["placement"]
+    assert devices_in({"placement": [row]}) == [used]
+    takers = [line.split()[-1] for line in result.stderr.splitlines()]
+    assert takers == list(dict.fromkeys(["beta:0", row["device"]]))
 
 
 def test_with_no_fallback_only_a_listed_device_takes_over(hexrun, limited):
@@ -133,6 +137,18 @@ def test_only_the_branch_that_is_taken_counts(hexrun, limited, is_large):
     got = hexrun.outputs(*g.save(hexrun, y), *limited, "--device", "alpha")[0]
     assert_close(got, -normal(12 if is_large else 3))
     assert ("alpha:0" in devices_in(hexrun.report)) != is_large
+
+
+def test_refusals_in_a_graph_and_in_its_branch_leave_the_rest_on_the_device(hexrun, limited):
+    g, then, other = Graph(), Graph(prefix="then_"), Graph(prefix="else_")
+    small = g.op("Neg", g.input(normal(3)))
+    large = g.op("Neg", g.op("Concat", small, g.input(normal(9)), axis=0))
+    bodies = then.body([], then.op("Abs", large)), other.body([], other.op("Neg", large))
+    y = g.op("If", g.input(np.array(True)), then_branch=bodies[0], else_branch=bodies[1])
+    options = [*g.save(hexrun, y), *limited, "--device", "alpha"]
+    assert_close(hexrun.outputs(*options)[0], np.abs(np.concatenate([normal(3), normal(9)])))
+    assert {row["device"]: row["nodes"] for row in hexrun.report["placement"]}["alpha:0"] == 1
+    assert hexrun(*options).stderr.count(REASON) == 1
 
 
 def test_auto_leaves_the_device_out(hexrun, limited):

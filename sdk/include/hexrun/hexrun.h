@@ -81,7 +81,7 @@ typedef struct hxr_model_options {
 
 /* `path` is a file, or a folder that holds one model. The weights are read when a session is made,
  * which fails if their file has been written to since. A session then depends on no file, with one
- * exception: the first request that a GPU refuses reads the weights again, for the next devices.
+ * exception: a request that a GPU refuses may read the weights again, for the next devices.
  * The file may have been deleted or replaced by then, but not written to. */
 HXR_EXPORT hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path,
                                      const hxr_model_options* options, hxr_model** model);

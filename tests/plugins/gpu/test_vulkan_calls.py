@@ -263,6 +263,17 @@ def test_a_failing_device_is_an_error(hexrun, spy, model, function, first, resul
     assert words in hexrun(*model, code=5).stderr
 
 
+@pytest.mark.parametrize(("first_failure", "stays"), [(3, False), (4, False), (99, True)])
+def test_a_refused_request_needs_no_memory_on_the_device(hexrun, spy, first_failure, stays):
+    """The second product is beyond a binding. The first then needs new weights and an arena."""
+    spy["SPY_FAIL"] = f"vkAllocateMemory {first_failure} {OUT_OF_MEMORY}"
+    g = Graph()
+    on_cpu = g.op("Neg", g.op("Cast", g.op("MatMul", g.input(X), W), to=11))
+    y = g.op("MatMul", g.op("Cast", on_cpu, to=1), normal(40, 80))
+    assert_close(hexrun.outputs(*on_vulkan(hexrun, g, y))[0], -X @ W @ normal(40, 80))
+    assert ("vulkan:0" in [row["device"] for row in hexrun.report["placement"]]) == stays
+
+
 def test_a_tensor_beyond_a_binding_goes_to_the_next_device(hexrun, model):
     assert "1048576" in hexrun(*model[:2], *model[-2:], "--shape", "x0=7000x16").stderr
 
