@@ -36,6 +36,7 @@ class Hexrun:
         self.environment = {k: v for k, v in os.environ.items() if k != "HEXRUN_PLUGIN_PATH"}
         self.limits = {}  # By `resource`'s numbers.
         self.is_unprivileged = False
+        self.timeout = 900
 
     def __call__(self, *arguments, code=0):
         result = subprocess.run(
@@ -45,7 +46,7 @@ class Hexrun:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=900,
+            timeout=self.timeout,
             preexec_fn=self.set_limits if self.limits or self.is_unprivileged else None,
         )
         assert result.returncode == code, result.stderr

@@ -19,6 +19,7 @@ SAMPLE += ["max_pool-0", "gather-0", "resize-0", "quantize-0", "add-0", "slice-0
 
 def passed_operators(hexrun, gpu, cases, *options):
     """Every case must pass, and neither a driver nor a checker may print anything."""
+    hexrun.timeout = 900 * COUNT
     names = [f"--case={name}" for name in cases]
     result = hexrun("conform", "--device", gpu, "--count", COUNT, "--json", *names, *options)
     assert [line for line in result.stderr.splitlines() if not line.startswith("Testing ")] == []
