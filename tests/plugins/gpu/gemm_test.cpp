@@ -139,6 +139,8 @@ TEST_F(GpuGemm, TheFormFollowsTheRowsTheFamilyAndTheFeatures) {
   options.fp16 = true;
   EXPECT_EQ(variant(512).shader, "gemm_matrix");
   options.limits.features = kFp16Storage | kFp16Arithmetic;
+  EXPECT_EQ(variant(512).features, 0U) << "Mali has no mixed-precision multiply-add";
+  options.limits.family = Family::kRdna;
   EXPECT_EQ(variant(512).features, kFp16Arithmetic);
 }
 

@@ -71,29 +71,25 @@ def test_a_pictures_three_planes_are_padded_and_an_infinity_stays_one(hexrun, gp
     assert_close(got[np.isfinite(wanted)], wanted[np.isfinite(wanted)])
 
 
-# A short sum has up to 16 terms, so it is typically sqrt(8) times as large as one. Each addition
-# rounds it by up to 2^-11, with a deviation of 1 / sqrt(3) of that. This is five such deviations.
-SHORT_SUMS = 5 * 2**-11 * (8 / 3) ** 0.5
-
-
 @only_vulkan
 @pytest.mark.parametrize(
-    ("without", "family", "kernel", "tolerance"),
+    ("without", "family", "kernel"),
     [
-        ("dot_product", "generic", "gemm_matrix_", 1e-5),
-        ("cooperative_matrix", "generic", "_f16", SHORT_SUMS),
-        ("cooperative_matrix", "mali", "gemm_direct_24x32_f16", SHORT_SUMS),
+        ("dot_product", "generic", "gemm_matrix_"),
+        ("cooperative_matrix", "generic", "_f16"),
+        ("cooperative_matrix", "rdna", "_f16"),
+        ("cooperative_matrix", "mali", "gemm_direct_32x32"),
     ],
 )
-def test_fp16_products(hexrun, gpu, without, family, kernel, tolerance):
-    """The operands are exact in fp16. Only the short sums are rounded to it."""
+def test_fp16_products(hexrun, gpu, without, family, kernel):
+    """The operands are exact in fp16, so the result is as close as in fp32."""
     hexrun.environment |= new_driver(gpu) | VALIDATION
     x, weights = rounded(normal(1, 24, 13, 11)), rounded(normal(60, 24, 3, 3))
     g = Graph()
     y = g.op("Conv", g.input(x), weights, pads=[1] * 4)
     got, kernels = run(hexrun, gpu, g, y, "--precision", "fp16", without=without, family=family)
     assert kernel in kernels[0]
-    assert_close(got, convolved(x, weights, 1), tolerance)
+    assert_close(got, convolved(x, weights, 1), 1e-5)
 
 
 @only_vulkan
@@ -110,7 +106,7 @@ def test_long_sums_of_fp16_products_are_kept_in_fp32(hexrun, gpu, without):
 @only_vulkan
 @pytest.mark.parametrize(
     ("without", "family"),
-    [("dot_product", "generic"), *(("cooperative_matrix", f) for f in ["rdna", "adreno", "mali"])],
+    [("dot_product", "generic"), *(("cooperative_matrix", f) for f in ["rdna", "adreno"])],
 )
 def test_fp16_products_may_be_beyond_fp16(hexrun, gpu, without, family):
     """512 * 256 is twice the largest fp16. Small integers keep every other sum exact."""

@@ -119,13 +119,11 @@ void dispatch_tiles(Planner& planner, const Gemm& gemm, const GemmTile& tile,
   const int64_t workgroups = size.tiles(tile) * (slice_quads ? args.result().shape[kOuter] : 1);
   const int64_t of_tile =
       int64_t{params.slice_quads + 1} * (4 * tile.m * tile.n + kAccessCost / 8 * (tile.m + tile.n));
-  // A thread may have to repair each vec4 of its sums.
-  const int repairs = arithmetic == ARITHMETIC_F16 ? tile.mr * tile.nr / 4 : 0;
   planner.dispatch(kernel, args,
                    {.extents = args.result().shape,
                     .items = workgroups,
                     .workgroups = workgroups,
-                    .iterations = (kIterationsPerQuad + repairs) * params.slice_quads,
+                    .iterations = kIterationsPerQuad * params.slice_quads,
                     .cost = divide_up(of_tile + kAccessCost / 2 * tile.m * tile.n, tile.threads)});
 }
 

@@ -26,7 +26,7 @@ constexpr GemmTile direct(int m, int n, int mr, int nr, double efficiency) {
 }
 
 /// The steps are those of fp32.
-std::vector<GemmTile> table_of(Family family, int arithmetic) {
+std::vector<GemmTile> table_of(Family family) {
   switch (family) {
     case Family::kRdna:
       return {shared(128, 128, 8, 8, 2, 1.0), shared(128, 64, 8, 4, 2, 0.85),
@@ -43,10 +43,6 @@ std::vector<GemmTile> table_of(Family family, int arithmetic) {
       return {direct(64, 64, 4, 8, 1.0), direct(128, 32, 4, 8, 0.9)};
     case Family::kMali:
     case Family::kVideoCore:
-      // The short sums of fp16 take registers too.
-      if (arithmetic == ARITHMETIC_F16) {
-        return {direct(24, 32, 3, 4, 1.0), direct(48, 16, 3, 4, 0.85)};
-      }
       return {direct(32, 32, 4, 4, 1.0), direct(64, 16, 4, 4, 0.85)};
     case Family::kGeneric:
       break;
@@ -112,10 +108,12 @@ Kernel GemmTile::kernel(const GemmParams& params, int arithmetic, const Limits& 
   return kernel;
 }
 
-// The short sums would take Intel's GEMM from SIMD16 to SIMD8, where fp16 is no faster than fp32.
+// The compilers of the other families have no mixed-precision multiply-add, and would convert each
+// operand at every use.
 bool gains_from_fp16_arithmetic(const Limits& limits) {
-  return limits.has(kCooperativeMatrix) ||
-         (limits.has(kFp16Arithmetic) && limits.family != Family::kIntel);
+  const bool mixes = limits.family == Family::kRdna || limits.family == Family::kGcn ||
+                     limits.family == Family::kGeneric;
+  return limits.has(kCooperativeMatrix) || (limits.has(kFp16Arithmetic) && mixes);
 }
 
 std::vector<GemmTile> gemm_tiles(const Limits& limits, int arithmetic) {
@@ -125,7 +123,8 @@ std::vector<GemmTile> gemm_tiles(const Limits& limits, int arithmetic) {
       tile.quads <<= tile.form == GemmForm::kShared ? arithmetic : 0;
     }
     std::erase_if(tiles, [&](const GemmTile& tile) {
-      return tile.threads > limits.max_workgroup_size ||
+      return (tile.form == GemmForm::kDirect && arithmetic == ARITHMETIC_F16) ||
+             tile.threads > limits.max_workgroup_size ||
              shared_bytes(tile, arithmetic, limits) > limits.max_shared_bytes;
     });
     return tiles;
@@ -135,9 +134,9 @@ std::vector<GemmTile> gemm_tiles(const Limits& limits, int arithmetic) {
     tiles = those_that_fit(matrix_tiles(limits));
   }
   if (tiles.empty()) {
-    tiles = those_that_fit(table_of(limits.family, arithmetic));
+    tiles = those_that_fit(table_of(limits.family));
   }
-  return tiles.empty() ? those_that_fit(table_of(Family::kGeneric, arithmetic)) : tiles;
+  return tiles.empty() ? those_that_fit(table_of(Family::kGeneric)) : tiles;
 }
 
 }  // namespace hexrun::gpu

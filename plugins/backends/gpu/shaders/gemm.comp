@@ -74,9 +74,6 @@ INLINE void multiply_columns(Bindings io, int first, int j) {
 // fours that are spread over the tile, so neighbouring threads read neighbouring quads.
 INLINE void multiply_line(Bindings io, int start, int line) {
   REPEAT(j, NR_VEC4S, multiply_columns(io, start + line * PITCH, j))
-  if ((line + 1) % (QUADS_PER_SHORT_SUM * A_WORDS) == 0 || line + 1 == LINES) {
-    widen_short_sums(io);
-  }
 }
 
 INLINE void store_sums(Bindings io, Tile tile) {

@@ -1,7 +1,7 @@
 // The GEMM with no shared memory, for GPUs such as Mali, whose shared memory is only more cached
 // global memory. gemm_operands.glsl says what it computes.
 //
-// Features: fp16_arithmetic, dot_product
+// Features: dot_product
 #include "gemm_unstaged.glsl"
 
 SHARED_MEMORY(1);

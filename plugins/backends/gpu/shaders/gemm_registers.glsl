@@ -14,9 +14,4 @@ CONSTANT(NR, 4);
 // ones.
 #define own_column(j) (4 * ((j) * THREADS_N + thread_n))
 
-#if FP16_ARITHMETIC
-#define SUM_REGISTERS \
-  vec4 sums[NUM_SUMS]; ivec4 integer_sums[NUM_SUMS]; f16vec4 short_sums[NUM_SUMS]
-#else
 #define SUM_REGISTERS vec4 sums[NUM_SUMS]; ivec4 integer_sums[NUM_SUMS]
-#endif

@@ -14,16 +14,6 @@ DECLARE_REGISTERS;
 
 #include "gemm_sums.glsl"
 
-// Returns the words of B that go with one word of A.
-INLINE ivec4 words_of_b(Bindings io, Quad quad, int j, int word) {
-  if (ARITHMETIC != ARITHMETIC_F16) {
-    return encode_b(registers.b[j * B_ROWS + word], quad, word);
-  }
-  ivec4 first = encode_b(registers.b[j * B_ROWS + 2 * word], quad, 2 * word);
-  ivec4 second = encode_b(registers.b[j * B_ROWS + 2 * word + 1], quad, 2 * word + 1);
-  return make_ivec4(first.x, first.y, second.x, second.y);
-}
-
 INLINE void multiply_quad(Bindings io, Quad quad) {
   UNROLL for (int i = 0; i < MR; ++i) {
     registers.a[i] = fetch_a(io, registers.rows[i], quad);
@@ -40,7 +30,8 @@ INLINE void multiply_quad(Bindings io, Quad quad) {
   UNROLL for (int i = 0; i < NUM_SUMS; ++i) {
     ivec4 a = encode_a(io, registers.a[i / NR_VEC4S], registers.rows[i / NR_VEC4S], quad);
     UNROLL for (int word = 0; word < A_WORDS; ++word) {
-      multiply_add(io, i, component(a, word), words_of_b(io, quad, i % NR_VEC4S, word));
+      ivec4 b = encode_b(registers.b[i % NR_VEC4S * B_ROWS + word], quad, word);
+      multiply_add(io, i, component(a, word), b);
     }
   }
 }
@@ -50,13 +41,11 @@ INLINE void multiply_quads(Bindings io, int number, int end) {
   NO_UNROLL while (number < end) {
     int left_in_tap = params.by_quads_per_tap.value - modulo(number, params.by_quads_per_tap);
     int count = min(left_in_tap, end - number);
-    count = ARITHMETIC == ARITHMETIC_F16 ? min(count, QUADS_PER_SHORT_SUM) : count;
     Quad quad = quad_at(io, number, end);
     NO_UNROLL for (int i = 0; i < count; ++i) {
       multiply_quad(io, quad);
       quad = advanced(io, quad, 1);
     }
-    widen_short_sums(io);
     number += count;
   }
 }
