@@ -217,9 +217,13 @@ def test_a_gemm_needs_its_familys_occupancy(family, least):
     ],
 )
 def test_only_an_fp32_gemm_has_budgets_for_its_loop(compiled, words):
-    (fault,) = budgets.faults("mali", GEMM, compiled)
+    (fault,) = budgets.faults("adreno", GEMM, compiled)
     assert words in fault
-    assert budgets.faults("mali", replace(GEMM, constants={"ARITHMETIC": 1}), compiled) == []
+    assert budgets.faults("adreno", replace(GEMM, constants={"ARITHMETIC": 1}), compiled) == []
+
+
+def test_malis_compiler_may_wait_between_loads():
+    assert budgets.faults("mali", GEMM, looping(*AT_THE_LIMIT, LOAD)) == []
 
 
 def test_no_variant_may_spill():
