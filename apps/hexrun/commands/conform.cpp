@@ -2,6 +2,7 @@
 // in a child process, so that a crash or a hang is only a result.
 #include <fnmatch.h>
 
+#include <ranges>
 #include <set>
 
 #include "commands/command.hpp"
@@ -63,7 +64,10 @@ std::string repeat_command(const Case& one, const std::string& device, const Arg
   return join(words, " ");
 }
 
-/// One child runs the cases in order. After a crash or a hang, another takes up the next.
+/// A driver keeps each kernel that it has compiled, and thousands of cases would fill the memory.
+constexpr size_t kCasesPerChild = 100;
+
+/// Children run the cases in order. After a crash or a hang, a new one takes up the next.
 Json run_cases(std::span<const Case> cases, const Arguments& arguments,
                const ConformSettings& options, bool has_cpu) {
   Json rows = Json::array();
@@ -72,7 +76,8 @@ Json run_cases(std::span<const Case> cases, const Arguments& arguments,
   const auto work = [&](const ChildProcess::Send& send) {
     hxr_set_notice_sink([](void*, const char*) {}, nullptr);
     CaseRunner runner(options, has_cpu);
-    for (const Case& one : cases.subspan(rows.size())) {
+    const size_t share = kCasesPerChild - rows.size() % kCasesPerChild;
+    for (const Case& one : cases.subspan(rows.size()) | std::views::take(share)) {
       const Verdict verdict = runner.run(one);
       Json message{{"result", verdict.result}, {"detail", verdict.detail}};
       if (!verdict.speed.is_null()) {
@@ -82,7 +87,7 @@ Json run_cases(std::span<const Case> cases, const Arguments& arguments,
     }
   };
   for (const Case& one : cases) {
-    if (!child || !child->fate().empty()) {
+    if (rows.size() % kCasesPerChild == 0 || !child->fate().empty()) {
       child.emplace(work);
     }
     const Stopwatch stopwatch;
