@@ -49,6 +49,7 @@ core_sources = files(
   # Placement on devices, stages and partitions.
   'partition/assignment.cpp',
   'partition/islands.cpp',
+  'partition/lengths.cpp',
   'partition/partitioning.cpp',
   'partition/placement.cpp',
   'partition/schedule.cpp',
@@ -62,14 +63,18 @@ core_sources = files(
   'runtime/request.cpp',
   'runtime/scan_output.cpp',
   'runtime/stage_plan.cpp',
-  # Ports, limits, optional inputs, failover and auto.
+  # Ports, limits, optional inputs, failover, auto and streams.
   'session/auto_device.cpp',
+  'session/bound_outputs.cpp',
   'session/compilation.cpp',
   'session/device_runner.cpp',
   'session/failover.cpp',
+  'session/first_states.cpp',
   'session/ports.cpp',
   'session/session.cpp',
   'session/standbys.cpp',
+  'session/state_pairs.cpp',
+  'session/stream.cpp',
   'session/variants.cpp',
   # JSON reports and memory guards, which watch a run from outside.
   'diagnostics/inspection.cpp',
@@ -101,6 +106,7 @@ core_internals = declare_dependency(
 libhexrun = shared_library(
   'hexrun',
   'api/c_api.cpp',
+  'api/streams.cpp',
   cpp_args: core_arguments,
   dependencies: core_internals,
   gnu_symbol_visibility: 'inlineshidden',

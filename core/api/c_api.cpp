@@ -1,14 +1,9 @@
 // The functions of hexrun.h. Each checks its pointers, and hands over to the core's classes.
-#include "api/arguments.hpp"
-#include "api/options.hpp"
-#include "base/boundary.hpp"
+#include "api/handles.hpp"
 #include "base/log.hpp"
 #include "diagnostics/inspection.hpp"
 #include "diagnostics/inventory.hpp"
-#include "diagnostics/trace.hpp"
 #include "diagnostics/tuning.hpp"
-#include "hexrun/hexrun.h"
-#include "session/session.hpp"
 
 using namespace hexrun;
 using namespace hexrun::core;
@@ -33,39 +28,7 @@ struct hxr_model {
   std::vector<hxr_port> optional_inputs;
 };
 
-struct hxr_session {
-  std::shared_ptr<const Registry> registry;
-  Session session;
-  ProcessOrigin origin;
-};
-
-struct hxr_result {
-  hxr_result(std::shared_ptr<const Registry> plugins, std::vector<NamedTensor> made)
-      : registry(std::move(plugins)), tensors(std::move(made)) {
-    for (NamedTensor& output : tensors) {
-      output.tensor.lod = output.lod.data();
-      output.tensor.lod_size = output.lod.size();
-      outputs.push_back({sizeof(hxr_port), output.name.c_str(), &output.tensor,
-                         output.tensor.holds_probabilities ? HXR_PORT_PROBABILITIES : 0});
-    }
-  }
-
-  std::shared_ptr<const Registry> registry;  ///< Keeps loaded the plugins that hold its buffers.
-  std::vector<NamedTensor> tensors;
-  std::vector<hxr_port> outputs;
-  std::string report;
-};
-
 namespace {
-
-/// Stores `make()` in `*out`, or null if it throws.
-template <class T, class Make>
-hxr_status produce(T** out, const Make& make) {
-  return guard([&] {
-    given(out, "result") = nullptr;
-    *out = make();
-  });
-}
 
 char* copy_out(const std::string& report) {
   char* copy = new char[report.size() + 1];
@@ -75,10 +38,6 @@ char* copy_out(const std::string& report) {
 
 OptionalPath optional_path(const char* path) {
   return path != nullptr ? OptionalPath(path) : std::nullopt;
-}
-
-const hxr_port* port_at(const std::vector<hxr_port>& ports, size_t index) {
-  return index < ports.size() ? &ports[index] : nullptr;
 }
 
 }  // namespace
@@ -183,7 +142,8 @@ hxr_status hxr_session_create(const hxr_model* model, const hxr_session_options*
                               hxr_session** session) {
   return produce(session, [&] {
     const Model& read = given(model, "model").model;
-    return new hxr_session{read.registry, Session(read, session_options(adopt(options)))};
+    return new hxr_session{read.registry,
+                           std::make_shared<Session>(read, session_options(adopt(options)))};
   });
 }
 
@@ -197,8 +157,8 @@ void hxr_session_release(hxr_session* session) {
 hxr_status hxr_session_explain(const hxr_session* session, const hxr_tensor* const* inputs,
                                size_t num_inputs, char** report) {
   return produce(report, [&] {
-    Trace trace(given(session, "session").session.threads());
-    session->session.explain(list_of(inputs, num_inputs, "inputs"), trace);
+    Trace trace(given(session, "session").session->threads());
+    session->session->explain(list_of(inputs, num_inputs, "inputs"), trace);
     return copy_out(trace.explanation());
   });
 }
@@ -206,26 +166,16 @@ hxr_status hxr_session_explain(const hxr_session* session, const hxr_tensor* con
 hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* inputs,
                            size_t num_inputs, const hxr_run_options* options, hxr_result** result) {
   return produce(result, [&] {
-    const Session& compiled = given(session, "session").session;
-    const hxr_run_options plain = adopt(options);
-    RunContext context = run_context(plain, compiled.timeout_ms());
-    std::optional<Trace> trace;
-    if ((plain.flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
-      context.observer = &trace.emplace(compiled.threads());
-    }
-    auto made = std::make_unique<hxr_result>(
-        session->registry, compiled.run(list_of(inputs, num_inputs, "inputs"), context));
-    if (trace) {
-      made->report = trace->run_report(context.profile);
-    }
-    return made.release();
+    return run_with_options(given(session, "session"), options, [&](const RunRequest& request) {
+      return session->session->run(list_of(inputs, num_inputs, "inputs"), request);
+    });
   });
 }
 
 hxr_status hxr_session_tune(const hxr_session* session, const hxr_tensor* const* inputs,
                             size_t num_inputs, const hxr_tune_options* options, char** report) {
   return produce(report, [&] {
-    const Session& compiled = given(session, "session").session;
+    const Session& compiled = *given(session, "session").session;
     const hxr_tune_options plain = adopt(options);
     Tuning tuning(plain.progress, plain.context);
     compiled.tune(list_of(inputs, num_inputs, "inputs"), tuning,

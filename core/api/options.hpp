@@ -10,6 +10,6 @@ namespace hexrun::core {
 SessionOptions session_options(const hxr_session_options& plain);
 
 /// Its deadline counts from now. It has no observer yet.
-RunContext run_context(const hxr_run_options& plain, uint64_t timeout_ms);
+RunRequest run_request(const hxr_run_options& plain, uint64_t timeout_ms);
 
 }  // namespace hexrun::core

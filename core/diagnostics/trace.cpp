@@ -249,8 +249,10 @@ void Trace::on_schedule(const Schedule& schedule, const Tensors& types,
   const bool is_new = rows_->schedules.insert(&schedule).second;
   for (const Node& node : schedule.graph->nodes()) {
     if (is_new && node.role == Role::kShape) {
-      rows_->nodes.push_back(
-          node_row(node, {}, {}, "shape arithmetic, which the host does once for each shape"));
+      const char* reason = node.is_length_arithmetic
+                               ? "length arithmetic, which the host does at each run"
+                               : "shape arithmetic, which the host does once for each shape";
+      rows_->nodes.push_back(node_row(node, {}, {}, reason));
     }
   }
   for (const Partition& partition : schedule.partitions) {

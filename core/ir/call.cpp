@@ -5,7 +5,8 @@
 namespace hexrun::core {
 
 Call::Call(const std::vector<const hxr_tensor*>& operands, Tensors types,
-           const CancellationToken& cancellation, CallMonitor* monitor)
+           const CancellationToken& cancellation, CallMonitor* monitor,
+           const std::vector<bool>& on_demand)
     : hxr_call{.struct_size = sizeof(hxr_call),
                .num_inputs = operands.size(),
                .inputs = operands.data(),
@@ -15,11 +16,16 @@ Call::Call(const std::vector<const hxr_tensor*>& operands, Tensors types,
                .extend_input = monitor != nullptr ? nullptr : extend},
       tensors_(std::move(types)),
       monitor_(monitor),
-      cancellation_(cancellation) {
+      cancellation_(cancellation),
+      completed_(tensors_.size()) {
   cancellation.check();
   for (Tensor& tensor : tensors_) {
-    tensor = tensor.has_shape() ? new_output(tensor, pointers_.size()) : tensor.type();
-    pointers_.push_back(tensor.has_shape() ? &tensor : nullptr);
+    const size_t index = pointers_.size();
+    const bool waits = !tensor.has_shape() || (index < on_demand.size() && on_demand[index]);
+    if (!waits && tensor.data == nullptr) {
+      tensor = new_output(tensor, index);
+    }
+    pointers_.push_back(tensor.data != nullptr ? &tensor : nullptr);
   }
   outputs = pointers_.data();
 }
@@ -39,12 +45,13 @@ Tensor Call::new_output(const Tensor& type, size_t index) const {
 Tensor& Call::complete(size_t index) const {
   if (index >= tensors_.size()) {
     fault_ = text("there is no output ", index, " to make");
-  } else if (!completed_.insert(index).second) {
+  } else if (completed_[index]) {
     fault_ = text("output ", index, " was made twice");
   }
   if (!fault_.empty()) {
     fail(HXR_ERROR_INTERNAL, fault_);
   }
+  completed_[index] = true;
   return tensors_[index];
 }
 

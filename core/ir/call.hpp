@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <set>
 
 #include "base/cancellation.hpp"
 #include "ir/graph.hpp"
@@ -26,10 +25,12 @@ class CallMonitor {
 
 class Call : public hxr_call {
  public:
-  /// Allocates each output whose shape is known. `operands`, which are Tensors, `cancellation` and
-  /// `monitor` must outlive the call.
+  /// Allocates each output whose shape is known, unless it has memory already or is marked in
+  /// `on_demand`. `operands`, which are Tensors, `cancellation` and `monitor` must outlive the
+  /// call.
   Call(const std::vector<const hxr_tensor*>& operands, Tensors types,
-       const CancellationToken& cancellation, CallMonitor* monitor = nullptr);
+       const CancellationToken& cancellation, CallMonitor* monitor = nullptr,
+       const std::vector<bool>& on_demand = {});
 
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -57,7 +58,7 @@ class Call : public hxr_call {
   const CancellationToken& cancellation_;
   mutable std::atomic<bool> was_cancelled_ = false;  ///< The callee may then have left work undone.
   std::vector<const hxr_tensor*> pointers_;
-  mutable std::set<size_t> completed_;
+  mutable std::vector<bool> completed_;
   mutable std::string fault_;
 };
 

@@ -129,6 +129,7 @@ class Node : private hxr_node {
   NodeLabel label() const { return {operation_.name, operation_.source_op}; }
 
   Role role = Role::kDeferred;
+  bool is_length_arithmetic = false;  ///< Shape arithmetic that is evaluated at every run.
   std::string pin;  ///< The name of the one device that may take it. Empty if it is free.
 
  private:

@@ -102,14 +102,7 @@ Tensor Tensor::with_buffer(const hxr_buffer* taken) const {
   return tensor;
 }
 
-Tensor Tensor::on_host() const {
-  if (buffer == nullptr) {
-    return *this;
-  }
-  Tensor copy = allocated();
-  check(buffer->read(buffer, copy.data));
-  return copy;
-}
+Tensor Tensor::on_host() const { return buffer != nullptr ? cloned() : *this; }
 
 Tensor Tensor::allocated() const { return with({allocate_for(*this, bytes()), deallocate}); }
 
@@ -132,8 +125,40 @@ Tensor Tensor::extended(const Tensor& longer) const {
 
 Tensor Tensor::cloned() const {
   Tensor copy = allocated();
-  std::copy_n(static_cast<const std::byte*>(data), bytes(), static_cast<std::byte*>(copy.data));
+  copy_to(copy.data);
   return copy;
+}
+
+void Tensor::copy_to(void* elements) const {
+  if (buffer != nullptr) {
+    check(buffer->read(buffer, elements));
+  } else {
+    std::copy_n(static_cast<const std::byte*>(data), bytes(), static_cast<std::byte*>(elements));
+  }
+}
+
+Tensor Tensor::cut(size_t axis, int64_t length) const {
+  if (length == dims[axis]) {
+    return *this;
+  }
+  Tensor shorter = type();
+  shorter.extents_[axis] = length;
+  const hxr_buffer* made = nullptr;
+  if (const auto cut_buffer = adopt(buffer).cut) {
+    check(cut_buffer(buffer, static_cast<int32_t>(axis), length, &made));
+  }
+  if (made != nullptr) {
+    return shorter.with_buffer(made);
+  }
+  const Tensor whole = on_host();
+  shorter = shorter.allocated();
+  const size_t kept = count_bytes(dtype, shorter.shape().subspan(axis));
+  const size_t stride = count_bytes(dtype, shape().subspan(axis));
+  for (int64_t row = 0; row < count_elements(shape().first(axis)); ++row) {
+    std::copy_n(static_cast<const std::byte*>(whole.data) + row * stride, kept,
+                static_cast<std::byte*>(shorter.data) + row * kept);
+  }
+  return shorter;
 }
 
 bool fits(const TensorView& actual, const TensorView& declared) {
@@ -141,8 +166,13 @@ bool fits(const TensorView& actual, const TensorView& declared) {
   return actual.dtype == declared.dtype && (!ranked || may_match(actual.shape(), declared.shape()));
 }
 
+void check_alignment(const TensorView& tensor) {
+  require(reinterpret_cast<uintptr_t>(tensor.data) % size_of(tensor.dtype) == 0,
+          "the elements must be aligned to ", size_of(tensor.dtype), " bytes, but are not");
+}
+
 void check_booleans(const TensorView& tensor) {
-  if (tensor.dtype == HXR_BOOL) {
+  if (tensor.dtype == HXR_BOOL && tensor.buffer == nullptr) {
     const std::span bytes(static_cast<const uint8_t*>(tensor.data), tensor.bytes());
     require(std::ranges::all_of(bytes, [](uint8_t byte) { return byte <= 1; }),
             "a bool tensor holds a byte that is neither 0 nor 1");

@@ -32,8 +32,14 @@ class Tensor : public TensorView {
   /// The same type, with new and uninitialised elements.
   Tensor allocated() const;
 
-  /// The same, in memory of its own.
+  /// The same, in the host's memory of its own.
   Tensor cloned() const;
+
+  /// Writes the elements, wherever they are, to the host's memory.
+  void copy_to(void* elements) const;
+
+  /// The first `length` places along an axis.
+  Tensor cut(size_t axis, int64_t length) const;
 
   /// A tensor of `longer`'s type that starts with this one's bytes. It has room to grow, so that
   /// the next to extend it copies nothing. Those bytes never change, so the shorter one stays
@@ -59,6 +65,8 @@ using Tensors = std::vector<Tensor>;
 
 /// Whether `actual` has the type, and whatever is known of the shape, of `declared`.
 bool fits(const TensorView& actual, const TensorView& declared);
+
+void check_alignment(const TensorView& tensor);
 
 /// Throws unless each element of a bool tensor is 0 or 1, which C++ takes for granted.
 void check_booleans(const TensorView& tensor);

@@ -1,5 +1,7 @@
 #include "partition/partitioning.hpp"
 
+#include "partition/lengths.hpp"
+
 namespace hexrun::core {
 namespace {
 
@@ -20,8 +22,14 @@ bool reads_when_planned(const Node& node, size_t input) {
          (node.role == Role::kShape && !node.has_flag(HXR_OP_READS_ONLY_SHAPES));
 }
 
-Position position_of(const Node& node, const Device* device, const Positions& positions) {
-  Position position{.device = device};
+bool is_grown_on(const Node& node, const Device* device) {
+  return device != nullptr && (device->info.flags & HXR_DEVICE_GROWS_CACHES) != 0 &&
+         grows_caches(node);
+}
+
+/// `position` is the earliest that the node may have.
+Position position_of(const Node& node, Position position, const Positions& positions) {
+  const Device* device = position.device;
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Node* producer = node.inputs()[i] != nullptr ? node.inputs()[i]->producer() : nullptr;
     if (producer == nullptr) {
@@ -67,8 +75,11 @@ void find_stage_inputs(Stage& stage, size_t index, const Positions& positions) {
         input->materialize();
       } else if (!input->is_constant() &&
                  (input->producer() == nullptr || positions.at(input->producer()).stage < index)) {
-        by_id.try_emplace(input->id(), Stage::Input{input, false}).first->second.by_value |=
-            by_value;
+        Stage::Input& found =
+            by_id.try_emplace(input->id(), Stage::Input{input, false}).first->second;
+        found.by_value |= by_value;
+        found.grows &= in_mask(node->definition().growing_inputs, i) &&
+                       is_grown_on(*node, positions.at(node).device);
       }
     }
   }
@@ -77,13 +88,27 @@ void find_stage_inputs(Stage& stage, size_t index, const Positions& positions) {
   }
 }
 
+void find_caches(Partition& partition) {
+  std::ranges::copy_if(partition.nodes, std::back_inserter(partition.growing_nodes),
+                       [&](const Node* node) { return is_grown_on(*node, partition.device); });
+  for (const Value* output : partition.outputs) {
+    const Node& producer = *output->producer();
+    partition.is_cache.push_back(output != producer.outputs()[0] &&
+                                 is_grown_on(producer, partition.device));
+  }
+}
+
 }  // namespace
 
 Partitioning cut_into_partitions(Graph& graph, const Placement& placement) {
+  const bool has_lengths = std::ranges::any_of(graph.nodes(), &Node::is_length_arithmetic);
   Positions positions;
   for (const Node& node : graph.nodes()) {
     const Device* device = node.role == Role::kCompute ? placement.at(&node).device : nullptr;
-    positions[&node] = position_of(node, device, positions);
+    const size_t first_stage = has_lengths ? 1 : 0;
+    positions[&node] = node.is_length_arithmetic
+                           ? Position()
+                           : position_of(node, {first_stage, 0, device}, positions);
   }
 
   std::vector<Stage> stages;
@@ -109,6 +134,7 @@ Partitioning cut_into_partitions(Graph& graph, const Placement& placement) {
   for (auto& [position, partition] : by_position) {
     partition.stage = position.stage;
     partition.device = position.device;
+    find_caches(partition);
     stages[position.stage].partitions.push_back(partitions.size());
     partitions.push_back(std::move(partition));
   }

@@ -2,7 +2,7 @@
 //
 // Within a stage, every shape follows from the stage's inputs before anything runs. A new stage
 // starts after an output whose size depends on data, such as that of non-maximum suppression, and
-// where a computed tensor decides a shape.
+// where a computed tensor decides a shape. Length arithmetic is a first stage of its own.
 //
 // A partition is some of one stage's nodes on one device. They are grouped by level:
 //
@@ -22,6 +22,10 @@ struct Partition {
   std::vector<Node*> nodes;
   Values outputs;
 
+  /// The nodes whose caches the device grows, and for each output whether it is such a cache.
+  std::vector<const Node*> growing_nodes;
+  std::vector<bool> is_cache;
+
   // These are set when the partition is compiled.
   Values inputs;
   std::unique_ptr<Graph> graph;         ///< The device's own copy of the nodes.
@@ -32,8 +36,12 @@ struct Partition {
 struct Stage {
   struct Input {
     Value* value;
-    bool by_value;  ///< Its elements decide shapes, so they are part of the stage's key.
+    bool by_value;      ///< Its elements decide shapes, so they are part of the stage's key.
+    bool grows = true;  ///< It is read only as a growing input, and so is no part of the key.
   };
+
+  /// Such a stage has no partitions and no plan.
+  bool is_length_arithmetic() const { return !nodes.empty() && nodes[0]->is_length_arithmetic; }
 
   std::vector<const Node*> nodes;
   std::vector<Input> inputs;

@@ -2,6 +2,7 @@
 
 #include "base/boundary.hpp"
 #include "ir/graph_copier.hpp"
+#include "partition/lengths.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -49,6 +50,7 @@ bool compile_partitions(Graph& graph, const PlacementRules& rules, Placement& pl
 }  // namespace
 
 Schedule make_schedule(std::unique_ptr<Graph> graph, const PlacementRules& rules) {
+  mark_length_arithmetic(*graph);
   Placement placement = place(*graph, rules);
   Partitioning parts;
   do {

@@ -52,7 +52,7 @@ int64_t ControlFlow::read_condition(const Tensor& condition) const {
   const auto read = [&] {
     require(condition.size() == 1 && !is_float(condition.dtype),
             "the condition must be one boolean or integer, but is ", condition);
-    return condition.to_vector<int64_t>()[0];
+    return condition.on_host().to_vector<int64_t>()[0];
   };
   return in_node(read, label_);
 }
@@ -99,7 +99,7 @@ Tensors ControlFlow::run_loop(const Tensors& operands, const RunContext& context
     state =
         run_body(bodies_[0], {state.begin() + 1, state.begin() + 1 + num_carried}, operands, inner);
     for (size_t i = num_carried_; i < num_outputs_; ++i) {
-      in_node([&] { scan_outputs[i].add(std::exchange(state[i + 1], {})); }, label_);
+      in_node([&] { scan_outputs[i].add(std::exchange(state[i + 1], {}).on_host()); }, label_);
     }
   }
   for (size_t i = num_carried_; i < num_outputs_; ++i) {

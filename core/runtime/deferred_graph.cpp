@@ -81,7 +81,7 @@ std::shared_ptr<const Executable> DeferredGraph::compiled_for(const Tensors& inp
     key.add_plain(holds_probabilities(i));
     if (needed_as_constant_[i]) {
       key.add_shape(inputs[i]);
-      key.add_elements(inputs[i]);
+      key.add_elements(inputs[i].on_host());
     }
   }
   const auto compile = [&] {

@@ -36,7 +36,7 @@ Tensors Executable::run(const Tensors& inputs, const RunContext& context) const 
   RunContext last = context;
   last.iterations = context.iterations != nullptr ? context.iterations : &iterations;
   RunContext earlier = last;
-  earlier.keep_on_device = false;  // Only the graph's own outputs may stay there.
+  earlier.places = {};
 
   Tensors results = run_prefix(inputs, earlier);
   auto next = results.insert(results.begin(), first_prefix_result_, Tensor());
@@ -72,6 +72,15 @@ Tensors Executable::run_prefix(const Tensors& inputs, const RunContext& context)
   return request->run(inputs, context);
 }
 
+Tensors Executable::output_types() const {
+  const Graph& last = deferred_.empty() ? *prefix_.graph : deferred_.back().runnable->graph();
+  Tensors types;
+  for (const Graph::Output& output : last.outputs()) {
+    types.push_back(output.value->known.type());
+  }
+  return types;
+}
+
 void Executable::explain(const Tensors& inputs, RunObserver& observer) const {
   Tensors types = static_types(*prefix_.graph);
   if (!inputs.empty() && !prefix_.stages.empty()) {
@@ -79,8 +88,16 @@ void Executable::explain(const Tensors& inputs, RunObserver& observer) const {
     for (size_t i = 0; i < inputs.size(); ++i) {
       tensors[prefix_.graph->inputs()[i]->id()] = inputs[i].on_host();
     }
-    infer_stage(prefix_.stages.front(), tensors, types);
-    check_not_refused(prefix_, prefix_.stages.front(), types);
+    for (const Stage& stage : prefix_.stages) {
+      infer_stage(stage, tensors, types);
+      if (!stage.is_length_arithmetic()) {
+        check_not_refused(prefix_, stage, types);
+        break;
+      }
+      for (const Value* result : stage.shape_results) {
+        tensors[result->id()] = types[result->id()];
+      }
+    }
   }
   observer.on_schedule(prefix_, types, {});
   for (const auto& control : controls_) {

@@ -15,6 +15,9 @@ class Executable {
   /// May be called from any number of the session's threads at once.
   Tensors run(const Tensors& inputs, const RunContext& context) const;
 
+  /// As far as they are known at load. One that only a run gives is absent.
+  Tensors output_types() const;
+
   /// Tells the observer what can be said without running. `inputs` may be empty. If a device
   /// refuses their shapes, this tells nothing, and throws DeviceLost.
   void explain(const Tensors& inputs, RunObserver& observer) const;

@@ -6,12 +6,12 @@ namespace hexrun::core {
 
 PartitionCall::PartitionCall(const Partition& partition,
                              const std::vector<const hxr_tensor*>& operands, Tensors output_types,
-                             const RunContext& context, const std::vector<bool>& keepable,
+                             const RunContext& context, std::vector<bool> keepable,
                              CallMonitor* monitor)
-    : Call(operands, std::move(output_types), context.cancellation, monitor),
+    : Call(operands, std::move(output_types), context.cancellation, monitor, partition.is_cache),
       partition_(partition),
-      keepable_(keepable) {
-  if (context.keep_on_device) {
+      keepable_(std::move(keepable)) {
+  if (!keepable_.empty()) {
     may_keep = is_keepable;
     keep = take_buffer;
   }
@@ -40,7 +40,7 @@ void PartitionCall::add_timing(const hxr_unit& given) const {
 
 int32_t PartitionCall::is_keepable(const hxr_call* call, size_t output) {
   const auto& self = *static_cast<const PartitionCall*>(call);
-  return self.keepable_[self.partition_.outputs[output]->id()] ? 1 : 0;
+  return output < self.keepable_.size() && self.keepable_[output] ? 1 : 0;
 }
 
 void PartitionCall::take_buffer(const hxr_call* call, size_t output,

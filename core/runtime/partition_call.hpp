@@ -12,9 +12,9 @@ namespace hexrun::core {
 
 class PartitionCall : private Call {
  public:
-  /// `keepable` says, by a value's id, whether nothing but the user reads it.
+  /// `keepable` says which outputs the device may give as buffers. It is empty if none may be.
   PartitionCall(const Partition& partition, const std::vector<const hxr_tensor*>& operands,
-                Tensors output_types, const RunContext& context, const std::vector<bool>& keepable,
+                Tensors output_types, const RunContext& context, std::vector<bool> keepable,
                 CallMonitor* monitor);
 
   Tensors run(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes);
@@ -31,7 +31,7 @@ class PartitionCall : private Call {
   Error with_operator(const Error& error) const;
 
   const Partition& partition_;
-  const std::vector<bool>& keepable_;
+  std::vector<bool> keepable_;
   mutable std::chrono::steady_clock::time_point next_start_;
   mutable std::vector<KernelTiming> timings_;
   mutable DeferredException callback_failure_;

@@ -24,19 +24,19 @@ struct PartitionTuner : hxr_tuner {
 
 }  // namespace
 
-void tune_partition(const Partition& partition, const StagePlan::Instance& instance,
-                    const Operands& inputs, void* scratch, const RunContext& context) {
+void tune_partition(const Partition& partition, hxr_instance* instance, const Operands& inputs,
+                    Tensors output_types, void* scratch, const RunContext& context) {
   const Device& device = *partition.device;
   if (device.backend->tune == nullptr) {
     return;
   }
-  Call call(inputs, instance.output_types, context.cancellation);
+  Call call(inputs, std::move(output_types), context.cancellation);
   call.scratch = scratch;
   const PartitionTuner tuner{
       {sizeof(hxr_tuner), PartitionTuner::pass_progress, PartitionTuner::pass_unit},
       partition,
       *context.tuning};
-  device.call([&] { check(device.backend->tune(instance.handle.get(), &call, &tuner)); });
+  device.call([&] { check(device.backend->tune(instance, &call, &tuner)); });
   tuner.failure.rethrow();
   if (device.cache->has_failed()) {
     fail(HXR_ERROR_USAGE, "the winners of ", device.info.name,

@@ -8,7 +8,7 @@
 namespace hexrun::core {
 
 /// Tells `context.tuning` what the device finds. It does nothing if the backend cannot tune.
-void tune_partition(const Partition& partition, const StagePlan::Instance& instance,
-                    const Operands& inputs, void* scratch, const RunContext& context);
+void tune_partition(const Partition& partition, hxr_instance* instance, const Operands& inputs,
+                    Tensors output_types, void* scratch, const RunContext& context);
 
 }  // namespace hexrun::core

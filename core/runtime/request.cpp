@@ -1,6 +1,7 @@
 #include "runtime/request.hpp"
 
 #include <atomic>
+#include <unordered_map>
 #include <utility>
 
 #include "base/lru_cache.hpp"
@@ -15,19 +16,32 @@
 namespace hexrun::core {
 namespace {
 
-/// Whether nothing but the partitions of the buffer's own device needs the input's elements.
-bool can_stay_on_device(const Schedule& schedule, const Value& input, const hxr_buffer& buffer) {
-  const auto decides_shapes = [&](const Stage& stage) {
-    return std::ranges::any_of(
-        stage.inputs, [&](const Stage::Input& one) { return one.value == &input && one.by_value; });
-  };
-  const auto reads_elsewhere = [&](const Partition& partition) {
-    return partition.device->info.name != buffer.device &&
-           std::ranges::count(partition.inputs, &input) > 0;
-  };
-  return !input.is_output() && std::ranges::none_of(schedule.stages, decides_shapes) &&
-         std::ranges::none_of(schedule.partitions, reads_elsewhere);
-}
+/// Where an input's elements are needed, which decides whether it can stay on a device.
+struct InputReaders {
+  InputReaders(const Schedule& schedule, const Value& input) : is_output(input.is_output()) {
+    const auto is_by_value = [&](const Stage::Input& one) {
+      return one.value == &input && one.by_value;
+    };
+    for (const Stage& stage : schedule.stages) {
+      decides_shapes = decides_shapes || std::ranges::any_of(stage.inputs, is_by_value);
+    }
+    for (const Partition& partition : schedule.partitions) {
+      if (std::ranges::count(partition.inputs, &input) > 0) {
+        devices.insert(partition.device);
+      }
+    }
+  }
+
+  bool can_take(const hxr_buffer& buffer, const RunContext& context) const {
+    const auto is_home = [&](const Device* device) { return device->info.name == buffer.device; };
+    return !decides_shapes && (!is_output || context.keeps_caches) &&
+           std::ranges::all_of(devices, is_home);
+  }
+
+  bool is_output;
+  bool decides_shapes = false;
+  std::set<const Device*> devices;
+};
 
 }  // namespace
 
@@ -48,12 +62,14 @@ class Request::State {
     for (size_t stage = 0; stage < schedule.stages.size(); ++stage) {
       add_stage(stage);
     }
-    for (const Value& value : schedule.graph->values()) {
-      keepable_.push_back(value.is_output() && value.known.dtype == HXR_F32 &&
-                          readers_[value.id()] == 0);
+    for (const Value* input : schedule.graph->inputs()) {
+      input_readers_.emplace_back(schedule, *input);
     }
-    for (const Graph::Output& output : schedule.graph->outputs()) {
-      ++readers_[output.value->id()];
+    const std::vector<Graph::Output>& outputs = schedule.graph->outputs();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const size_t id = outputs[i].value->id();
+      output_places_.emplace(id, OutputUse{i, readers_[id] > 0});
+      ++readers_[id];
     }
     // A lone partition runs on the caller's thread, and so wakes no worker that would only take a
     // core from an isolated backend.
@@ -92,6 +108,11 @@ class Request::State {
   }
 
  private:
+  struct OutputUse {
+    size_t index;  ///< Among the graph's outputs. Of several, the first.
+    bool is_read;  ///< By a stage or a partition.
+  };
+
   void add_stage(size_t index) {
     const Stage& stage = schedule_.stages[index];
     Values reads(stage.inputs.size());
@@ -149,7 +170,7 @@ class Request::State {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Value& input = *schedule_.graph->inputs()[i];
       const bool stays =
-          inputs[i].buffer == nullptr || can_stay_on_device(schedule_, input, *inputs[i].buffer);
+          inputs[i].buffer == nullptr || input_readers_[i].can_take(*inputs[i].buffer, context);
       tensors_[input.id()] = stays ? inputs[i] : inputs[i].on_host();
     }
   }
@@ -172,9 +193,25 @@ class Request::State {
     }
   }
 
+  /// A prompt's mask is large, so its elements are not kept from one run to the next.
+  void evaluate_lengths(const Stage& stage) {
+    infer_stage(stage, tensors_, types_);
+    for (const Value* result : stage.shape_results) {
+      tensors_[result->id()] = types_[result->id()];
+    }
+    for (const Node* node : stage.nodes) {
+      for (const Value* output : node->outputs()) {
+        types_[output->id()] = types_[output->id()].type();
+      }
+    }
+  }
+
   void plan(size_t index) {
     const Stage& stage = schedule_.stages[index];
     const std::lock_guard lock(mutex_);
+    if (stage.is_length_arithmetic()) {
+      return evaluate_lengths(stage);
+    }
     if (context_->observer != nullptr) {
       infer_stage(stage, tensors_, types_);  // A report needs the types even if the plan is cached.
     }
@@ -190,15 +227,44 @@ class Request::State {
     }
   }
 
+  /// Gives the caller's memory to the outputs that have it, and returns which may stay on the
+  /// device: those that no other partition reads.
+  std::vector<bool> place_outputs(const Partition& partition, Tensors& types) const {
+    if (context_->places.empty() && !context_->keeps_caches) {
+      return {};
+    }
+    std::vector<bool> keepable(types.size());
+    for (size_t i = 0; i < types.size(); ++i) {
+      const auto use = output_places_.find(partition.outputs[i]->id());
+      if (use == output_places_.end()) {
+        continue;
+      }
+      const size_t index = use->second.index;
+      const OutputPlace place =
+          index < context_->places.size()
+              ? context_->places[index]
+              : OutputPlace{.may_stay = context_->keeps_caches && partition.is_cache[i]};
+      const bool is_cache = partition.is_cache[i] && context_->keeps_caches;
+      keepable[i] =
+          place.may_stay && !use->second.is_read && (types[i].dtype == HXR_F32 || is_cache);
+      if (place.bound != nullptr && types[i].has_shape() && fits(types[i], *place.bound)) {
+        types[i] = *place.bound;
+      }
+    }
+    return keepable;
+  }
+
   void run_partition(const Partition& partition, const StagePlan::Instance& instance) {
+    Tensors types = output_types(partition, instance, tensors_);
     const ScratchPool::Lease scratch(scratch_, instance.scratch_bytes);
     const Operands inputs = operands_in(tensors_, partition.inputs);
     if (context_->tuning != nullptr && context_->tuning->on_partition(partition)) {
-      tune_partition(partition, instance, inputs, scratch.memory(), *context_);
+      tune_partition(partition, instance.handle.get(), inputs, types, scratch.memory(), *context_);
     }
     const std::unique_ptr<CallMonitor> monitor =
         context_->make_monitor != nullptr ? context_->make_monitor() : nullptr;
-    PartitionCall call(partition, inputs, instance.output_types, *context_, keepable_,
+    std::vector<bool> keepable = place_outputs(partition, types);
+    PartitionCall call(partition, inputs, std::move(types), *context_, std::move(keepable),
                        monitor.get());
     const Tensors outputs =
         call.run(instance.handle.get(), scratch.memory(), instance.scratch_bytes);
@@ -215,13 +281,15 @@ class Request::State {
   ScratchPool& scratch_;
   const RunContext* context_ = nullptr;
 
+  std::vector<InputReaders> input_readers_;
+
   // By value id.
   Tensors types_;
   Tensors tensors_;
   std::vector<int> readers_;
   std::vector<std::atomic<int>> reads_left_;
   std::vector<std::optional<size_t>> producers_;  ///< Places among the flow nodes.
-  std::vector<bool> keepable_;
+  std::unordered_map<size_t, OutputUse> output_places_;
   std::set<size_t> shared_ids_;  ///< The values that pass between flow nodes.
 
   // By stage.

@@ -52,11 +52,23 @@ class TuningObserver {
   virtual void on_tuned(const Partition& partition, const hxr_tuned_unit& unit) = 0;
 };
 
+/// Where the caller wants one of a graph's outputs. Neither wish need be met.
+struct OutputPlace {
+  bool may_stay = false;          ///< On the device that makes it.
+  const Tensor* bound = nullptr;  ///< The caller's own memory.
+};
+
 struct RunContext {
   CancellationToken cancellation;
   bool profile = false;
-  bool keep_on_device = false;  ///< As HXR_RUN_KEEP_ON_DEVICE.
-  bool may_fail_over = true;    ///< If not, the loss of a device throws DeviceLost.
+
+  /// For the outputs of the outermost graph. It is empty for any other, and if there is no wish.
+  std::span<const OutputPlace> places;
+
+  /// Whether any graph may leave a cache on its device. The session fetches what should not stay.
+  bool keeps_caches = false;
+
+  bool may_fail_over = true;  ///< If not, the loss of a device throws DeviceLost.
   RunObserver* observer = nullptr;
   TuningObserver* tuning = nullptr;
 

@@ -37,7 +37,13 @@ StagePlan::Instance instantiate(const Partition& partition, const Tensors& types
   }
   StagePlan::Instance instance;
   for (const Value* output : partition.outputs) {
-    instance.output_types.push_back(types[output->id()]);
+    instance.output_types.push_back(types[output->id()].type());
+  }
+  for (const Node* node : partition.growing_nodes) {
+    Tensors& operands = instance.growing_operands.emplace_back();
+    for (const Value* input : node->inputs()) {
+      operands.push_back(input != nullptr ? types[input->id()] : Tensor());
+    }
   }
   const Device& device = *partition.device;
   const hxr_backend& backend = *device.backend;
@@ -94,6 +100,9 @@ Tensors static_types(const Graph& graph) {
 CacheKey key_of(const Stage& stage, const Tensors& tensors) {
   CacheKey key;
   for (const Stage::Input& input : stage.inputs) {
+    if (input.grows) {
+      continue;
+    }
     const Tensor& tensor = tensors[input.value->id()];
     key.add_shape(tensor);
     if (input.by_value) {
@@ -123,6 +132,31 @@ StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const 
     plan.instances.push_back(partition.device->call([&] { return instantiate(partition, types); }));
   });
   return refusal ? StagePlan{.refusal = std::move(refusal)} : plan;
+}
+
+// A value that is made inside the partition is absent from `tensors`, and its type is as planned.
+Tensors output_types(const Partition& partition, const StagePlan::Instance& instance,
+                     const Tensors& tensors) {
+  Tensors types = instance.output_types;
+  for (size_t i = 0; i < partition.growing_nodes.size(); ++i) {
+    const Node& node = *partition.growing_nodes[i];
+    Operands operands = operands_in(tensors, node.inputs());
+    for (size_t input = 0; input < operands.size(); ++input) {
+      if (operands[input] != nullptr && operands[input]->dtype == HXR_NO_DTYPE) {
+        operands[input] = &instance.growing_operands[i][input];
+      }
+    }
+    const Operation& operation = node.operation();
+    const Tensors made =
+        hexrun::in_node([&] { return infer(node, operands); }, operation.name, operation.source_op);
+    for (size_t output = 1; output < made.size(); ++output) {
+      const auto place = std::ranges::find(partition.outputs, node.outputs()[output]);
+      if (place != partition.outputs.end()) {
+        types[place - partition.outputs.begin()] = made[output];
+      }
+    }
+  }
+  return types;
 }
 
 void check_not_refused(const Schedule& schedule, const Stage& stage, const Tensors& types) {

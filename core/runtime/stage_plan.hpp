@@ -11,6 +11,9 @@ struct StagePlan {
     std::shared_ptr<hxr_instance> handle;
     size_t scratch_bytes = 0;
     Tensors output_types;
+
+    /// For each of `Partition::growing_nodes`, the types of its inputs when the plan was made.
+    std::vector<Tensors> growing_operands;
   };
 
   Tensors shape_results;            ///< As `Stage::shape_results`.
@@ -32,6 +35,11 @@ CacheKey key_of(const Stage& stage, const Tensors& tensors);
 void infer_stage(const Stage& stage, const Tensors& tensors, Tensors& types);
 
 StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const Tensors& types);
+
+/// The types of a partition's outputs in this run, in which its caches may have other lengths than
+/// when it was planned. Throws if the growing inputs do not suit their nodes.
+Tensors output_types(const Partition& partition, const StagePlan::Instance& instance,
+                     const Tensors& tensors);
 
 /// For `explain`. Asks just the devices that may refuse shapes, and throws DeviceLost if one does.
 void check_not_refused(const Schedule& schedule, const Stage& stage, const Tensors& types);

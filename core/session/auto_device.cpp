@@ -104,6 +104,11 @@ class AutoDevice : public Runner {
     first.runner->explain(inputs, observer);
   }
 
+  Tensors output_types() const override {
+    const std::lock_guard lock(mutex_);
+    return candidates_[0].runner->output_types();
+  }
+
   void check_not_forked() const override {
     const std::lock_guard lock(mutex_);
     for (const Candidate& candidate : candidates_) {

@@ -14,6 +14,7 @@ class DeviceRunner : public Runner {
 
   Tensors run(const Tensors& inputs, const RunContext& context) const override;
   void explain(const Tensors& inputs, RunObserver& observer) const override;
+  Tensors output_types() const override { return executable_.output_types(); }
   void check_not_forked() const override;
 
   const CompileOptions& options() const { return options_; }

@@ -70,6 +70,7 @@ class Failover : public Runner {
     observer.on_failovers(count_, last_cause_);
   }
 
+  Tensors output_types() const override { return primary_.output_types(); }
   void check_not_forked() const override { primary_.check_not_forked(); }
 
  private:

@@ -15,7 +15,7 @@ Tensor check_offsets(const TensorView& input, bool allowed) {
   return Tensor::borrow(&packed);
 }
 
-Tensor check_input(const hxr_tensor* given, const Tensor& declared) {
+Tensor check_tensor(const hxr_tensor* given, const Tensor& declared) {
   require(given != nullptr, "the tensor is missing");
   const Tensor input = Tensor::borrow(given);
   require(input.has_shape(), "the shape ", input, " is not fully known");
@@ -25,10 +25,9 @@ Tensor check_input(const hxr_tensor* given, const Tensor& declared) {
           ", but the model needs ", declared.shape());
   require(input.has_elements() || input.buffer != nullptr, "the tensor has no elements");
   require(
-      input.buffer == nullptr || (input.dtype == HXR_F32 && input.buffer->bytes == input.bytes()),
+      input.buffer == nullptr || (is_float(input.dtype) && input.buffer->bytes == input.bytes()),
       "the device's buffer does not hold ", input);
-  require(reinterpret_cast<uintptr_t>(input.data) % size_of(input.dtype) == 0,
-          "the elements must be aligned to ", size_of(input.dtype), " bytes, but are not");
+  check_alignment(input);
   check_booleans(input);
   // No kernel then meets a null pointer, to which even adding an offset is undefined.
   return input.data == nullptr && input.buffer == nullptr ? input.allocated() : input;
@@ -74,7 +73,7 @@ Feed Ports::check_inputs(std::span<const hxr_tensor* const> given) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Port& port = inputs_[i];
     const auto check_port = [&] {
-      feed.inputs[port.index] = check_input(given[i], port.type);
+      feed.inputs[port.index] = check_tensor(given[i], port.type);
       const Tensor offsets = check_offsets(adopt(given[i]), port.lod_index.has_value());
       if (port.lod_index) {
         feed.inputs[*port.lod_index] = offsets;
@@ -85,7 +84,7 @@ Feed Ports::check_inputs(std::span<const hxr_tensor* const> given) const {
   given = given.subspan(inputs_.size());
   for (size_t i = 0; i < given.size(); ++i) {
     const auto check_optional = [&] {
-      feed.inputs.push_back(check_input(given[i], optional_inputs_[i].type));
+      feed.inputs.push_back(check_tensor(given[i], optional_inputs_[i].type));
       check_offsets(adopt(given[i]), false);
       feed.optional.push_back(i);
     };
@@ -96,14 +95,22 @@ Feed Ports::check_inputs(std::span<const hxr_tensor* const> given) const {
   return feed;
 }
 
-std::vector<NamedTensor> Ports::name_outputs(const Tensors& results) const {
+Tensor Ports::check_input(size_t index, const hxr_tensor* given) const {
+  Tensor input;
+  in_input([&] { input = check_tensor(given, inputs_[index].type); }, inputs_[index].name);
+  return input;
+}
+
+std::vector<NamedTensor> Ports::name_outputs(const Tensors& results,
+                                             const std::function<bool(size_t)>& is_bound) const {
   std::vector<NamedTensor> named;
   for (const Port& port : outputs_) {
     const Tensor& tensor = results[port.index];
     require(!tensor.is_absent(), "the output '", port.name,
             "' has no value: the branch that sets it was skipped");
     const Shape packed = port.lod_index ? results[*port.lod_index].to_vector<int64_t>() : Shape();
-    const bool is_unshared = tensor.buffer != nullptr || tensor.owner().use_count() == 1;
+    const bool is_unshared =
+        tensor.buffer != nullptr || tensor.owner().use_count() == 1 || is_bound(port.index);
     named.push_back({port.name, is_unshared ? tensor : tensor.cloned(),
                      lod_fits(unpack_lod(packed), tensor) ? packed : Shape()});
   }

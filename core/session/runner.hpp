@@ -21,6 +21,9 @@ class Runner {
   /// Tells the observer what can be said without running. `inputs` may be empty.
   virtual void explain(const Tensors& inputs, RunObserver& observer) const = 0;
 
+  /// As far as they are known at load. One that only a run gives is absent.
+  virtual Tensors output_types() const = 0;
+
   /// Throws if one of its devices has a driver that a fork has left behind.
   virtual void check_not_forked() const = 0;
 };

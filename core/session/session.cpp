@@ -3,6 +3,7 @@
 #include "base/memory.hpp"
 #include "internal/suggestion.hpp"
 #include "ir/graph_copier.hpp"
+#include "session/bound_outputs.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -49,6 +50,25 @@ Error with_limit(const Error& error, const std::string& limit) {
   ErrorFields fields = error.fields();
   fields.reason += limit;
   return {error.status(), error.what() + limit, std::move(fields)};
+}
+
+/// Empty if the caller has no wish for any output.
+std::vector<OutputPlace> places_for(const Ports& ports, const RunRequest& request,
+                                    const BoundOutputs& bound) {
+  if (!request.keep_on_device && request.bound_outputs.empty() && request.states == nullptr) {
+    return {};
+  }
+  std::vector<OutputPlace> places(ports.outputs().size());
+  for (size_t i = 0; i < places.size(); ++i) {
+    const bool is_state = request.states != nullptr && (*request.states)[i];
+    const Tensor* memory = bound.find(i);
+    if (is_state && memory != nullptr) {
+      fail(HXR_ERROR_USAGE, "the output '", ports.outputs()[i].name,
+           "' is a state of the stream, so it cannot be bound");
+    }
+    places[i] = {is_state || (request.keep_on_device && memory == nullptr), memory};
+  }
+  return places;
 }
 
 void check_tunable(const DeviceRequest& devices) {
@@ -133,8 +153,13 @@ Tensors Session::compute(const Feed& feed, const RunContext& context) const {
 }
 
 std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
-                                      const RunContext& context) const {
+                                      const RunRequest& request) const {
   const Feed feed = ports_->check_inputs(inputs);
+  const BoundOutputs bound(*ports_, request.bound_outputs, feed);
+  const std::vector<OutputPlace> places = places_for(*ports_, request, bound);
+  RunContext context = request.context;
+  context.places = places;
+  context.keeps_caches = request.states != nullptr;
   Tensors results;
   try {
     results = compute(feed, context);
@@ -144,14 +169,32 @@ std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
   } catch (const Error& error) {
     throw with_hint(error, feed, context.cancellation);
   }
-  return ports_->name_outputs(results);
+  bound.fill(results);
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (results[i].buffer != nullptr && (!places[i].may_stay || !results[i].owner())) {
+      within_limits([&] { results[i] = results[i].cloned(); });
+    }
+  }
+  return ports_->name_outputs(results, [&](size_t i) { return bound.find(i) != nullptr; });
+}
+
+void Session::within_limits(const std::function<void()>& work) const {
+  try {
+    threads_.execute(work);
+  } catch (const Error& error) {
+    throw with_hint(error, {}, CancellationToken());
+  }
+}
+
+Tensors Session::output_types() const {
+  return variants_->runner_for({}, CancellationToken())->output_types();
 }
 
 void Session::tune(std::span<const hxr_tensor* const> inputs, TuningObserver& observer,
                    const CancellationToken& cancellation) const {
   check_tunable(devices_);
   try {
-    run(inputs, {.cancellation = cancellation, .may_fail_over = false, .tuning = &observer});
+    run(inputs, {{.cancellation = cancellation, .may_fail_over = false, .tuning = &observer}});
   } catch (const DeviceLost& lost) {
     throw Error(lost.status, lost.what()).with_field(&ErrorFields::device, lost.device);
   }

@@ -18,6 +18,14 @@ struct SessionOptions {
   CancellationToken cancellation;  ///< Of the making of the session.
 };
 
+/// All that a caller asks of one run, besides its inputs.
+struct RunRequest {
+  RunContext context;           ///< Its token should have the session's deadline.
+  bool keep_on_device = false;  ///< As HXR_RUN_KEEP_ON_DEVICE.
+  std::vector<hxr_port> bound_outputs;
+  const std::vector<bool>* states = nullptr;  ///< For a stream: which outputs it keeps for itself.
+};
+
 class Session {
  public:
   Session(const Model& model, const SessionOptions& options);
@@ -25,9 +33,9 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  /// The outputs own their elements. The context's token should have the deadline `timeout_ms()`.
+  /// The outputs own their elements, unless they are bound.
   std::vector<NamedTensor> run(std::span<const hxr_tensor* const> inputs,
-                               const RunContext& context) const;
+                               const RunRequest& request) const;
 
   /// `inputs` may be empty.
   void explain(std::span<const hxr_tensor* const> inputs, RunObserver& observer) const;
@@ -36,6 +44,13 @@ class Session {
   void tune(std::span<const hxr_tensor* const> inputs, TuningObserver& observer,
             const CancellationToken& cancellation) const;
 
+  /// Calls `work` so that what it allocates counts against the memory limit.
+  void within_limits(const std::function<void()>& work) const;
+
+  /// As far as they are known at load. One that only a run gives is absent.
+  Tensors output_types() const;
+
+  const Ports& ports() const { return *ports_; }
   size_t threads() const { return threads_.count(); }
   uint64_t timeout_ms() const { return timeout_ms_; }
 

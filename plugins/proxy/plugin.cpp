@@ -9,7 +9,9 @@ hxr_status enumerate(const hxr_target* target, hxr_device_sink sink, void* conte
     Services services;
     Reader reply = Worker(Target(*target), services).ask(Writer(Request::kEnumerate));
     for (size_t left = reply.count(); left > 0; --left) {
-      const uint32_t flags = reply.get<uint32_t>() | HXR_DEVICE_RESTARTS;
+      // The shared memory is laid out for one set of shapes, so no cache can grow in it.
+      const uint32_t flags =
+          (reply.get<uint32_t>() & ~HXR_DEVICE_GROWS_CACHES) | HXR_DEVICE_RESTARTS;
       const std::string name = reply.string();
       const std::string description = reply.string();
       const std::string unavailable = reply.string();

@@ -1,8 +1,8 @@
 /* The C API for applications: find the plugins, load a model, make a session, run it.
  *
- * Every object is immutable once made, so any thread may use it, and objects may be released in
- * any order: each keeps alive what it needs. Releasing NULL does nothing. A function that fails
- * makes nothing, and leaves its arguments usable. Options may be NULL, for the defaults.
+ * Every object but a stream is immutable once made, so any thread may use it. Objects may be
+ * released in any order: each keeps alive what it needs. Releasing NULL does nothing. A function
+ * that fails makes nothing, and leaves its arguments usable. Options may be NULL, for the defaults.
  *
  * Reports are JSON documents, described in `schemas/`, and are freed with `hxr_report_release`.
  */
@@ -15,6 +15,7 @@
 typedef struct hxr_runtime hxr_runtime;
 typedef struct hxr_model hxr_model;
 typedef struct hxr_session hxr_session;
+typedef struct hxr_stream hxr_stream;
 typedef struct hxr_result hxr_result;
 
 /* The graph shows that each element of this output lies from 0 to 1, as after a softmax or a
@@ -210,6 +211,12 @@ typedef struct hxr_run_options {
   /* Optional. Is polled often, from several threads at once; not 0 stops the run. */
   int32_t (*cancelled)(void* context);
   void* context;
+
+  /* Since ABI 1.2. The caller's own memory for some outputs, which the result then points to. Each
+   * port names an output, and its tensor must have that output's type and shape, and overlap no
+   * input and no other output. After a failure its elements are unspecified. */
+  size_t num_bound_outputs;
+  const hxr_port* const* bound_outputs;
 } hxr_run_options;
 
 /* Blocks until the outputs are ready. `inputs` are in the model's order, and are only read. Its
@@ -236,6 +243,56 @@ typedef struct hxr_tune_options {
 HXR_EXPORT hxr_status hxr_session_tune(const hxr_session* session, const hxr_tensor* const* inputs,
                                        size_t num_inputs, const hxr_tune_options* options,
                                        char** report);
+
+/* Streams, since ABI 1.2 --------------------------------------------------------------------- */
+
+/* A stream runs a recurrent model step by step, and keeps its states between the steps: a language
+ * model's KV cache, for example. A state is an input that is fed an output of the step before. It
+ * starts empty if it grows, and otherwise at zero, and it stays in its device's memory.
+ *
+ * A session serves any number of streams at once. One stream serves one call at a time, and a
+ * second fails with HXR_ERROR_USAGE. A call that fails leaves the stream as it was. */
+
+/* Each `*` stands for any text, and for the same text in both names. An input that has no such
+ * output stays an ordinary input, but at least one must have it. */
+typedef struct hxr_state {
+  uint32_t struct_size;
+  const char* input;  /* Such as "past_key_values.*". */
+  const char* output; /* Such as "present.*". */
+} hxr_state;
+
+HXR_EXPORT hxr_status hxr_stream_create(const hxr_session* session, const hxr_state* const* states,
+                                        size_t num_states, hxr_stream** stream);
+HXR_EXPORT void hxr_stream_release(hxr_stream* stream);
+
+/* The model's inputs that are not states, in the model's order. */
+HXR_EXPORT size_t hxr_stream_num_inputs(const hxr_stream* stream);
+HXR_EXPORT const hxr_port* hxr_stream_input(const hxr_stream* stream, size_t index);
+
+/* As `hxr_session_run`, but neither the inputs nor the result has the states. */
+HXR_EXPORT hxr_status hxr_stream_run(hxr_stream* stream, const hxr_tensor* const* inputs,
+                                     size_t num_inputs, const hxr_run_options* options,
+                                     hxr_result** result);
+
+/* The extent of the axis along which the states have grown, or 0 if none has. */
+HXR_EXPORT hxr_status hxr_stream_length(const hxr_stream* stream, int64_t* length);
+
+/* Forgets all but the first `length` places. Fails if a state does not grow, since such a state
+ * does not hold its own past. */
+HXR_EXPORT hxr_status hxr_stream_cut(hxr_stream* stream, int64_t length);
+
+/* Forgets every state, so that the next run is a first one. */
+HXR_EXPORT hxr_status hxr_stream_reset(hxr_stream* stream);
+
+/* Makes a stream that goes on from the same states. They are copied only when the two diverge. */
+HXR_EXPORT hxr_status hxr_stream_copy(const hxr_stream* stream, hxr_stream** copy);
+
+/* Copies out the states that have a value, under their inputs' names. */
+HXR_EXPORT hxr_status hxr_stream_states(const hxr_stream* stream, hxr_result** states);
+
+/* Copies values into some states. Each port has the name of a state's input. */
+HXR_EXPORT hxr_status hxr_stream_set_states(hxr_stream* stream, const hxr_port* const* states,
+                                            size_t num_states);
 
 /* Results ------------------------------------------------------------------------------------ */
 

@@ -228,12 +228,104 @@ struct SessionOptions {
   Cancelled cancelled;
 };
 
+using NamedTensors = std::map<std::string, TensorView>;
+
 struct RunOptions {
   bool report = false;
   bool profile = false;
   bool keep_on_device = false;
   bool guard = false;
   Cancelled cancelled;
+  NamedTensors bound_outputs;  ///< The caller's own memory for some outputs.
+};
+
+namespace detail {
+
+/// A list of `hxr_port`s that borrows from `tensors`.
+struct PortList {
+  explicit PortList(const NamedTensors& tensors) {
+    ports.reserve(tensors.size());
+    for (const auto& [name, tensor] : tensors) {
+      pointers.push_back(&ports.emplace_back(hxr_port{sizeof(hxr_port), name.c_str(), &tensor, 0}));
+    }
+  }
+
+  std::vector<hxr_port> ports;
+  std::vector<const hxr_port*> pointers;
+};
+
+/// Calls `hxr_session_run` or `hxr_stream_run`.
+template <class Run, class Handle>
+Result run(Run function, Handle* handle, const std::vector<TensorView>& inputs,
+           const RunOptions& options) {
+  const PortList bound(options.bound_outputs);
+  hxr_run_options plain{
+      .struct_size = sizeof plain,
+      .flags = (options.report ? HXR_RUN_REPORT : 0) | (options.profile ? HXR_RUN_PROFILE : 0) |
+               (options.keep_on_device ? HXR_RUN_KEEP_ON_DEVICE : 0) |
+               (options.guard ? HXR_RUN_GUARD : 0),
+      .cancelled = nullptr,
+      .context = nullptr,
+      .num_bound_outputs = bound.pointers.size(),
+      .bound_outputs = bound.pointers.data(),
+  };
+  set_cancelled(plain, options.cancelled);
+  const auto pointers = c_tensors(inputs);
+  return Result(
+      make(hxr_result_release, function, handle, pointers.data(), pointers.size(), &plain));
+}
+
+}  // namespace detail
+
+/// For each state, the name of its input and then that of its output. `hxr_state` has the rules.
+using States = std::vector<std::pair<std::string, std::string>>;
+
+/// Runs a recurrent model step by step, and keeps its states. `hexrun.h` has the contract.
+class Stream {
+ public:
+  explicit Stream(std::shared_ptr<hxr_stream> handle) : handle_(std::move(handle)) {}
+
+  // A second stream comes only from `copy`, so that no two objects share their states by mistake.
+  Stream(Stream&&) = default;
+  Stream& operator=(Stream&&) = default;
+
+  /// The model's inputs that are not states.
+  std::vector<Port> inputs() const {
+    std::vector<Port> list;
+    while (const hxr_port* port = hxr_stream_input(handle_.get(), list.size())) {
+      list.push_back({port->name, *port->tensor});
+    }
+    return list;
+  }
+
+  Result run(const std::vector<TensorView>& inputs, const RunOptions& options = {}) {
+    return detail::run(hxr_stream_run, handle_.get(), inputs, options);
+  }
+
+  int64_t length() const {
+    int64_t extent = 0;
+    detail::check(hxr_stream_length(handle_.get(), &extent));
+    return extent;
+  }
+
+  void cut(int64_t length) { detail::check(hxr_stream_cut(handle_.get(), length)); }
+  void reset() { detail::check(hxr_stream_reset(handle_.get())); }
+
+  Stream copy() const {
+    return Stream(detail::make(hxr_stream_release, hxr_stream_copy, handle_.get()));
+  }
+
+  Result states() const {
+    return Result(detail::make(hxr_result_release, hxr_stream_states, handle_.get()));
+  }
+
+  void set_states(const NamedTensors& states) {
+    const detail::PortList list(states);
+    detail::check(hxr_stream_set_states(handle_.get(), list.pointers.data(), list.pointers.size()));
+  }
+
+ private:
+  std::shared_ptr<hxr_stream> handle_;
 };
 
 struct TuneOptions {
@@ -292,18 +384,20 @@ class Session {
   }
 
   Result run(const std::vector<TensorView>& inputs, const RunOptions& options = {}) const {
-    hxr_run_options plain{
-        .struct_size = sizeof plain,
-        .flags = (options.report ? HXR_RUN_REPORT : 0) | (options.profile ? HXR_RUN_PROFILE : 0) |
-                 (options.keep_on_device ? HXR_RUN_KEEP_ON_DEVICE : 0) |
-                 (options.guard ? HXR_RUN_GUARD : 0),
-        .cancelled = nullptr,
-        .context = nullptr,
-    };
-    detail::set_cancelled(plain, options.cancelled);
-    const auto pointers = detail::c_tensors(inputs);
-    return Result(detail::make(hxr_result_release, hxr_session_run, handle_.get(), pointers.data(),
-                               pointers.size(), &plain));
+    return detail::run(hxr_session_run, handle_.get(), inputs, options);
+  }
+
+  /// As in `session.stream({{"past_key_values.*", "present.*"}})`.
+  Stream stream(const States& states) const {
+    std::vector<hxr_state> plain;
+    std::vector<const hxr_state*> pointers;
+    plain.reserve(states.size());
+    for (const auto& [input, output] : states) {
+      plain.push_back({sizeof(hxr_state), input.c_str(), output.c_str()});
+      pointers.push_back(&plain.back());
+    }
+    return Stream(detail::make(hxr_stream_release, hxr_stream_create, handle_.get(),
+                               pointers.data(), pointers.size()));
   }
 
   /// What the inputs point to must last until the future is ready.

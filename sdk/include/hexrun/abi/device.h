@@ -41,6 +41,14 @@ typedef struct hxr_instance hxr_instance;
  * as it would a plan, and requests of other shapes still come here. */
 #define HXR_DEVICE_REFUSES_SHAPES 0x100u
 
+/* Since ABI 1.2. A growing cache needs no new instance. This concerns a node that has
+ * `growing_inputs` and several outputs, of which no node reads any but the first:
+ * - Where those inputs are the partition's, their shapes and elements may differ from one `run` to
+ *   the next. The host has checked them with the operator's `infer`.
+ * - The outputs after the first may be NULL in the call. Get each from `allocate_output` or, where
+ *   `may_keep` allows it, give it as a buffer. */
+#define HXR_DEVICE_GROWS_CACHES 0x200u
+
 /* A device with any of these flags is taken to have a driver, which a `fork` breaks. Once such a
  * device has been found, the host makes no call to its backend in a child process. */
 #define HXR_DEVICE_HAS_DRIVER (HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_WAITS | HXR_DEVICE_RESTARTS)

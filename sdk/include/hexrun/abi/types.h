@@ -75,8 +75,9 @@ typedef int32_t hxr_dtype;
  * -1 because that is a value which shapes really hold, as in a reshape's target. */
 #define HXR_UNKNOWN INT64_MIN
 
-/* A tensor's elements, dense and row-major, in a device's own memory. Its backend makes it, and it
- * stays valid after its device is closed. Any thread may use it. */
+/* A tensor's elements, in a device's own memory and layout. They never change, and are read as a
+ * dense, row-major tensor of `bytes` bytes. Its backend makes it, and it stays valid after its
+ * device is closed. Any thread may use it. */
 typedef struct hxr_buffer hxr_buffer;
 struct hxr_buffer {
   uint32_t struct_size;
@@ -84,6 +85,11 @@ struct hxr_buffer {
   size_t bytes;
   hxr_status (*read)(const hxr_buffer* buffer, void* elements); /* Copies all to the host. */
   void (*release)(const hxr_buffer* buffer);                    /* For the host alone to call. */
+
+  /* Since ABI 1.2; optional, and for the host alone to call. Makes a buffer with just the first
+   * `length` places along an axis. If it leaves `*shorter` NULL, the host reads and copies them. */
+  hxr_status (*cut)(const hxr_buffer* buffer, int32_t axis, int64_t length,
+                    const hxr_buffer** shorter);
 };
 
 /* A dense, row-major tensor or, where it has neither `data` nor `buffer`, just its type. */

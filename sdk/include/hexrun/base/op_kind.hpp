@@ -114,6 +114,12 @@ enum class OpKind : uint8_t {
   kRecurrent,
   kGeneralRecurrent,
 
+  // Language models.
+  kCachedAttention,
+  kRotary,
+  kBlockMatMul,
+  kBlockDequantize,
+
   /// Any row of `kActivations`.
   kActivation,
 
@@ -216,6 +222,10 @@ inline constexpr auto kOpNames = std::to_array<OpName>({
     {OpKind::kAttention, "attention"},
     {OpKind::kRecurrent, "recurrent"},
     {OpKind::kGeneralRecurrent, "general_recurrent"},
+    {OpKind::kCachedAttention, "cached_attention"},
+    {OpKind::kRotary, "rotary"},
+    {OpKind::kBlockMatMul, "block_matmul"},
+    {OpKind::kBlockDequantize, "block_dequantize"},
 });
 
 static_assert(is_in_enum_order(kOpNames));

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "hexrun/base/operators/elementwise.hpp"
+#include "hexrun/base/operators/language.hpp"
 #include "hexrun/base/operators/layers.hpp"
 #include "hexrun/base/operators/movement.hpp"
 #include "hexrun/base/operators/reductions.hpp"

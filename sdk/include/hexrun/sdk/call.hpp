@@ -61,6 +61,14 @@ class Call {
   std::byte* scratch() const { return static_cast<std::byte*>(call_->scratch); }
   const hxr_call* get() const { return call_; }
 
+  /// Whether the host has allocated the output. Otherwise it is for `allocate_output` or `keep`.
+  bool has_output(size_t index) const { return call_->outputs[index] != nullptr; }
+
+  /// Whether the output may be given as a buffer, by `hxr_call.keep`.
+  bool may_keep(size_t index) const {
+    return call_->may_keep != nullptr && call_->may_keep(call_, index) != 0;
+  }
+
   /// For an output whose size depends on data.
   TensorView allocate_output(size_t index, const TensorView& type) const {
     const hxr_tensor* output = nullptr;

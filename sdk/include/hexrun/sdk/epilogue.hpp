@@ -61,7 +61,8 @@ struct Epilogue {
 /// Returns whether `term` is a constant with one element for each of a matmul's N columns, whose
 /// shape ([N], [1, N] and so on) leaves the rank of the result as it is.
 inline bool is_matmul_bias(Value term, Node matmul) {
-  if (!base::MatMul::matches(matmul) || !term.is_constant() || term.rank() == 0 ||
+  const bool is_matmul = base::MatMul::matches(matmul) || is(matmul, base::OpKind::kBlockMatMul);
+  if (!is_matmul || !term.is_constant() || term.rank() == 0 ||
       term.rank() > matmul.output().rank()) {
     return false;
   }

@@ -72,6 +72,7 @@ struct Op {
   void (*supports)(Node) = nullptr;  ///< Throws if `run` cannot compute the node.
   std::function<void(Node, Call)> run;
   bool (*needs_constant)(Node, size_t input) = nullptr;
+  uint64_t growing_inputs = 0;
 };
 
 using Ops = std::vector<Op>;
@@ -174,6 +175,7 @@ class OpSet {
         .cost = op.cost != nullptr ? cost : nullptr,
         .kernel = op.run ? &kKernel : nullptr,
         .needs_constant = op.needs_constant != nullptr ? needs_constant : nullptr,
+        .growing_inputs = op.growing_inputs,
     };
   }
 

@@ -1,0 +1,224 @@
+#include "session/stream.hpp"
+
+#include "base/boundary.hpp"
+#include "internal/suggestion.hpp"
+
+namespace hexrun::core {
+namespace {
+
+/// An empty state may not have known its other extents. Its length is then taken to be where a KV
+/// cache has it, on the last axis but one.
+std::optional<size_t> grown_axis(const Tensor& before, const Tensor& after) {
+  std::optional<size_t> found;
+  for (int32_t axis = 0; before.rank == after.rank && axis < after.rank; ++axis) {
+    if (after.dims[axis] > before.dims[axis] && (!found || axis == after.rank - 2)) {
+      found = axis;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Stream::Stream(const Session& session, std::span<const StatePattern> patterns)
+    : session_(&session), is_state_output_(session.ports().outputs().size()) {
+  const Tensors made = session.output_types();
+  std::vector<bool> is_state_input(session.ports().inputs().size());
+  for (const StatePair& pair : find_state_pairs(session.ports(), patterns)) {
+    const State& state = states_.emplace_back(State{pair});
+    if (!made[pair.output].is_absent()) {
+      check_output(state, made[pair.output]);
+    }
+    is_state_input[pair.input] = true;
+    is_state_output_[pair.output] = true;
+  }
+  for (size_t i = 0; i < is_state_input.size(); ++i) {
+    if (!is_state_input[i]) {
+      other_inputs_.push_back(i);
+    }
+  }
+}
+
+const Ports::Port& Stream::port_of(const State& state) const {
+  return session_->ports().inputs()[state.pair.input];
+}
+
+void Stream::check_output(const State& state, const Tensor& made) const {
+  const Ports::Port& port = port_of(state);
+  if (!fits(made, port.type)) {
+    fail(HXR_ERROR_USAGE, "the output '", session_->ports().outputs()[state.pair.output].name,
+         "' is ", made, ", so it cannot feed the input '", port.name, "', which is ", port.type);
+  }
+}
+
+Stream::Outputs Stream::step(const Tensors& values, std::span<const hxr_tensor* const> inputs,
+                             const RunRequest& request) const {
+  std::vector<const hxr_tensor*> all(session_->ports().inputs().size());
+  for (size_t i = 0; i < other_inputs_.size(); ++i) {
+    all[other_inputs_[i]] = inputs[i];
+  }
+  for (size_t i = 0; i < states_.size(); ++i) {
+    all[states_[i].pair.input] = &values[i];
+  }
+  std::ranges::copy(inputs.subspan(other_inputs_.size()), std::back_inserter(all));
+  Outputs outputs = session_->run(all, request);
+  for (const State& state : states_) {
+    check_output(state, outputs[state.pair.output].tensor);
+  }
+  return outputs;
+}
+
+Shape Stream::open_extents(std::span<const hxr_tensor* const> inputs) const {
+  Shape extents;
+  for (size_t i = 0; i < other_inputs_.size(); ++i) {
+    const Tensor& declared = session_->ports().inputs()[other_inputs_[i]].type;
+    const TensorView given = adopt(inputs[i]);
+    for (int32_t axis = 0; given.dims != nullptr && axis < given.rank; ++axis) {
+      if ((axis >= declared.rank || !is_known(declared.dims[axis])) && given.dims[axis] > 0) {
+        extents.push_back(given.dims[axis]);
+      }
+    }
+  }
+  return extents;
+}
+
+// If every guess fails, the likeliest one's failure is the one that tells the user the cause.
+Stream::Outputs Stream::first_step(Tensors& values, std::span<const hxr_tensor* const> inputs,
+                                   const RunRequest& request) const {
+  std::vector<size_t> unset;
+  Tensors declared;
+  for (size_t i = 0; i < states_.size(); ++i) {
+    if (values[i].is_absent()) {
+      const Ports::Port& port = port_of(states_[i]);
+      require(port.type.has_rank(), "the model gives the state '", port.name,
+              "' no shape, so set its first value");
+      unset.push_back(i);
+      declared.push_back(port.type);
+    }
+  }
+  std::exception_ptr first_failure;
+  for (const StateGuess& guess : guess_states(declared, open_extents(inputs))) {
+    try {
+      session_->within_limits([&] {
+        for (size_t i = 0; i < unset.size(); ++i) {
+          values[unset[i]] = guess.first_value(declared[i]);
+        }
+      });
+      Outputs outputs = step(values, inputs, request);
+      for (size_t i = 0; i < unset.size(); ++i) {
+        const State& state = states_[unset[i]];
+        const Tensor& next = outputs[state.pair.output].tensor;
+        require(StateGuess::is_borne_out(declared[i], values[unset[i]], next), "the state '",
+                port_of(state).name, "' went from ", values[unset[i]], " to ", next,
+                ", so its first shape is unclear; set its first value");
+      }
+      return outputs;
+    } catch (const Error& error) {
+      if (error.status() != HXR_ERROR_INVALID) {
+        throw;
+      }
+      first_failure = first_failure ? first_failure : std::current_exception();
+    }
+    if (request.context.observer != nullptr) {
+      request.context.observer->on_restart();
+    }
+  }
+  std::rethrow_exception(first_failure);
+}
+
+std::vector<NamedTensor> Stream::run(std::span<const hxr_tensor* const> inputs,
+                                     RunRequest request) {
+  require(inputs.size() >= other_inputs_.size() &&
+              inputs.size() <= other_inputs_.size() + session_->ports().num_optional_inputs(),
+          "the stream has ", other_inputs_.size(), " inputs besides its states, but ",
+          inputs.size(), " were given");
+  request.states = &is_state_output_;
+  Tensors values(states_.size());
+  std::ranges::transform(states_, values.begin(), &State::value);
+  Outputs outputs = std::ranges::any_of(values, &Tensor::is_absent)
+                        ? first_step(values, inputs, request)
+                        : step(values, inputs, request);
+  Outputs others;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!is_state_output_[i]) {
+      others.push_back(std::move(outputs[i]));
+    }
+  }
+  for (size_t i = 0; i < states_.size(); ++i) {
+    State& state = states_[i];
+    state.value = outputs[state.pair.output].tensor;
+    state.axis = state.axis ? state.axis : grown_axis(values[i], state.value);
+  }
+  return others;
+}
+
+int64_t Stream::length() const {
+  int64_t longest = 0;
+  for (const State& state : states_) {
+    longest = std::max(longest, state.axis ? state.value.dims[*state.axis] : 0);
+  }
+  return longest;
+}
+
+void Stream::cut(int64_t length) {
+  const int64_t whole = this->length();
+  if (length < 0 || length > whole) {
+    fail(HXR_ERROR_USAGE, "a stream of length ", whole, " cannot be cut to ", length);
+  }
+  if (length == 0) {
+    return reset();
+  }
+  std::vector<State> shorter = states_;
+  session_->within_limits([&] {
+    for (State& state : shorter) {
+      if (!state.axis || state.value.dims[*state.axis] != whole) {
+        fail(HXR_ERROR_USAGE, "the state '", port_of(state).name,
+             "' does not grow with the stream, so it cannot be cut back; keep a copy of the ",
+             "stream instead");
+      }
+      state.value = state.value.cut(*state.axis, length);
+    }
+  });
+  states_ = std::move(shorter);
+}
+
+void Stream::reset() {
+  for (State& state : states_) {
+    state = {state.pair};
+  }
+}
+
+std::vector<NamedTensor> Stream::states() const {
+  std::vector<NamedTensor> copies;
+  session_->within_limits([&] {
+    for (const State& state : states_) {
+      if (const Tensor& value = state.value; !value.is_absent()) {
+        copies.push_back({port_of(state).name, value.cloned()});
+      }
+    }
+  });
+  return copies;
+}
+
+void Stream::set_states(std::span<const hxr_port> given) {
+  std::vector<std::string> names;
+  names.reserve(states_.size());
+  for (const State& state : states_) {
+    names.push_back(port_of(state).name);
+  }
+  std::vector<State> changed = states_;
+  for (const hxr_port& port : given) {
+    const std::string_view name = or_empty(port.name);
+    const size_t index = std::ranges::find(names, name) - names.begin();
+    if (index == names.size()) {
+      fail(HXR_ERROR_USAGE, "the stream has no state '", name, "'", suggestion(name, names));
+    }
+    State& state = changed[index];
+    const Tensor value = session_->ports().check_input(state.pair.input, port.tensor);
+    state.axis = value.rank == state.value.rank ? state.axis : std::nullopt;
+    session_->within_limits([&] { state.value = value.cloned(); });
+  }
+  states_ = std::move(changed);
+}
+
+}  // namespace hexrun::core
