@@ -61,6 +61,18 @@ inline Term space_to_depth(const Term& x, int64_t block, bool depth_first) {
       .reshaped({x.extent(0), x.extent(1) * side * side, rows, columns});
 }
 
+/// Turns [batch, tokens, pairs], with a cosine or a sine for each pair of channels, into the table
+/// that `rotary` takes.
+inline Term rotary_table(const Term& pairs, bool is_interleaved) {
+  if (!is_interleaved) {
+    return pairs.joined({pairs}, 2).unsqueezed({1});
+  }
+  const Term column = pairs.unsqueezed({3});
+  return column.joined({column}, 3)
+      .reshaped({pairs.extents(0, 2), pairs.extent(2) * 2})
+      .unsqueezed({1});
+}
+
 inline sdk::Value slice(sdk::Builder builder, sdk::Value x, int64_t axis, int64_t start,
                         int64_t end) {
   return builder.op("slice", {x, builder.ints({start}), builder.ints({end}), builder.ints({1})},

@@ -26,6 +26,8 @@ using sdk::Values;
 Ops activation_ops();
 Ops attention_ops();
 Ops binary_ops();
+Ops block_quantization_ops();
+Ops cached_attention_ops();
 Ops cast_ops();
 Ops convolution_ops();
 Ops cumulative_ops();
@@ -44,6 +46,7 @@ Ops reduction_ops();
 Ops reshape_ops();
 Ops resize_ops();
 Ops roi_align_ops();
+Ops rotary_ops();
 Ops scatter_ops();
 Ops softmax_ops();
 Ops top_k_ops();
@@ -78,6 +81,9 @@ Cost matmul_cost(Node node, Inputs inputs, const TensorView& output);
 Types infer_convolution(Node node, Inputs inputs);
 Cost convolution_cost(Node node, Inputs inputs, const TensorView& output);
 sdk::Attributes convolution_attributes(const Conv& conv);
+
+/// Throws unless the tables suit `x`, as `rotary` takes them.
+void require_rotary_tables(const TensorView& x, const TensorView& cosines, const TensorView& sines);
 
 /// Applies the first rule of `rewrites/` that matches the node. Returns nothing if none does.
 Values rewrite(Node node, Builder builder);

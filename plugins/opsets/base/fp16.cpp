@@ -75,6 +75,13 @@ Ops with_fp16(Ops ops) {
 // is only moved, as a KV cache is, keeps its type.
 Values widen(Node node, Builder builder) {
   Values inputs = node.inputs();
+  std::vector<sdk::Operand> caches;
+  if (const auto attention = as<CachedAttention>(node); attention && attention->past_keys()) {
+    caches = {attention->past_keys(), attention->past_values()};
+  }
+  for (const sdk::Operand& cache : caches) {
+    inputs[cache.index()] = {};
+  }
   const auto is_narrowed = [](Value value) {
     return value && is(value.producer(), OpKind::kNarrow);
   };
@@ -90,9 +97,12 @@ Values widen(Node node, Builder builder) {
           is_narrowed(input) ? Value(Cast(input.producer()).x()) : Term(builder, input).as(HXR_F32);
     }
   }
+  for (const sdk::Operand& cache : caches) {
+    inputs[cache.index()] = cache;
+  }
   Values results = builder.copy(node, inputs);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (holds_fp16(node.output(i))) {
+    if (results[i].dtype() != node.output(i).dtype()) {
       results[i] = builder.op("narrow", {results[i]}, {{"to", node.output(i).dtype()}});
     }
   }

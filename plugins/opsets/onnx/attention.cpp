@@ -4,8 +4,8 @@
 //
 // The bias is the sum of the mask and of -∞ wherever the causal rule, a sliding window or a
 // sequence's length hides a key. Grouped-query attention repeats each KV head for its query heads.
-// The common case becomes one `attention` node of `base`; a softcap, an f64 softmax or a wanted QK
-// output takes the expanded form.
+// The common case becomes one `cached_attention` node of `base`. Lengths for each sequence, a
+// window to the right, an f64 softmax or a wanted QK output takes a longer form.
 #include <cmath>
 
 #include "common/onnx_dtype.hpp"
@@ -24,20 +24,67 @@ class Attention {
       : node_(node),
         builder_(builder),
         queries_(by_head(kQuery, "q_num_heads")),
-        keys_(after_past(kPastKey, by_head(kKey, "kv_num_heads"))),
-        values_(after_past(kPastValue, by_head(kValue, "kv_num_heads"))) {
+        new_keys_(by_head(kKey, "kv_num_heads")),
+        new_values_(by_head(kValue, "kv_num_heads")),
+        keys_(after_past(kPastKey, new_keys_)),
+        values_(after_past(kPastValue, new_values_)) {
     require(!node.input(kPastKey) == !node.input(kPastValue),
             "past_key and past_value must be given together, but only ",
             node.input(kPastKey) ? "past_key" : "past_value", " is");
   }
 
   Values lower() const {
-    const auto [y, inner] = attend();
-    const Term merged = node_.input(kQuery).rank() == 4 ? y : merged_heads(y);
-    return {merged, keys_, values_, inner};
+    Values results{{}, keys_, values_, {}};
+    if (is_common()) {
+      std::ranges::copy(attend_with_cache(), results.begin());
+    } else {
+      std::tie(results[0], results[3]) = attend();
+    }
+    if (node_.input(kQuery).rank() == 3) {
+      results[0] = merged_heads({builder_, results[0]});
+    }
+    return results;
   }
 
  private:
+  bool wants_scores() const { return node_.output(3) && node_.output(3).is_used(); }
+
+  hxr_dtype softmax_dtype() const { return from_onnx_dtype(node_.integer("softmax_precision", 1)); }
+
+  /// Returns how far a query sees to one side, or -1 if there is no limit.
+  int64_t window(const char* side) const {
+    const int64_t size = node_.integer(side, -1);
+    require(size >= -1, "attribute '", side, "' must be -1 or more, but is ", size);
+    return size;
+  }
+
+  bool is_common() const {
+    const Value mask = node_.input(kMask);
+    return !wants_scores() && softmax_dtype() != HXR_F64 && !node_.input(kLengths) &&
+           (window("right_window_size") <= 0 || node_.flag("is_causal")) &&
+           values_.dtype() == queries_.dtype() && (!mask || (mask.rank() > 0 && mask.rank() <= 4));
+  }
+
+  Values attend_with_cache() const {
+    const auto [queries, scale] = scaled_queries();
+    Value mask = node_.input(kMask);
+    if (mask) {
+      const Term given = Term(builder_, mask).unsqueezed(range_of_axes(0, 4 - mask.rank()));
+      mask = mask.dtype() == HXR_BOOL ? given : given.as(queries.dtype());
+    }
+    const int64_t left = std::min(window("left_window_size"), kMaxElements);
+    return builder_.node(
+        {"cached_attention",
+         {queries, new_keys_, new_values_, mask, node_.input(kPastKey), node_.input(kPastValue)},
+         {{"scale", scale},
+          {"softcap", node_.real("softcap", 0)},
+          {"causal", node_.flag("is_causal") || window("right_window_size") == 0},
+          {"window", left + 1},
+          {"short_mask", node_.version() >= 24},
+          {"guard", "blind"sv}},
+         node_.input(kPastKey) ? 3U : 1U});
+  }
+
   Term by_head(AttentionInput operand, const char* heads) const {
     const Term x(builder_, node_.input(operand));
     require(x.rank() == 3 || x.rank() == 4, "Q, K and V must have rank 3 or 4, but one is ",
@@ -77,11 +124,8 @@ class Attention {
       add(keys.with("less", lengths));
       queries = node_.input(kPastKey) ? queries : queries + lengths - queries_.extent(2);
     }
-    const int64_t left = node_.integer("left_window_size", -1);
-    const int64_t right = node_.integer("right_window_size", -1);
-    require(left >= -1 && right >= -1,
-            "attributes 'left_window_size' and 'right_window_size' must be -1 or more, but are ",
-            left, " and ", right);
+    const int64_t left = window("left_window_size");
+    const int64_t right = window("right_window_size");
     if (node_.flag("is_causal") || right >= 0) {
       add((keys - queries).with("less_equal", keys.count(node_.flag("is_causal") ? 0 : right)));
     }
@@ -130,8 +174,8 @@ class Attention {
     };
 
     const double cap = node_.real("softcap", 0);
-    const hxr_dtype precise = from_onnx_dtype(node_.integer("softmax_precision", 1));
-    if (cap == 0 && !(node_.output(3) && node_.output(3).is_used()) && precise != HXR_F64) {
+    const hxr_dtype precise = softmax_dtype();
+    if (cap == 0 && !wants_scores() && precise != HXR_F64) {
       const Values operands{queries, keys, values, given ? zeroed(*given) : Value()};
       return {zeroed({builder_, builder_.op("attention", operands, {{"scale", scale}})}), {}};
     }
@@ -158,26 +202,25 @@ class Attention {
   Node node_;
   Builder builder_;
   Term queries_;
+  Term new_keys_;
+  Term new_values_;
   Term keys_;
   Term values_;
 };
 
-/// Rotary position embedding, RoPE (Su and others, 2021):
-///
-///   (a, b) becomes (a cos θ - b sin θ, a sin θ + b cos θ)
-///
-/// The two elements of a pair are neighbours if `interleaved`, and otherwise half the rotated width
-/// apart.
+/// ONNX's tables have an entry for each pair of channels, and `rotary`'s have one for each channel.
 Values lower_rotary(Node node, Builder builder) {
   const Term given(builder, node.input(0));
   require(given.rank() == 3 || given.rank() == 4, "the input must have rank 3 or 4, but is ",
           given.type());
-  const Term x = given.rank() == 4 ? given : split_heads(given, node.integer("num_heads"));
+  const Shape heads_first{0, 2, 1, 3};
+  const Term x = given.rank() == 4
+                     ? given
+                     : split_heads(given, node.integer("num_heads")).transposed(heads_first);
   const int64_t rotated = node.integer("rotary_embedding_dim", 0);
   require(rotated >= 0 && rotated % 2 == 0,
           "attribute 'rotary_embedding_dim' must be even and not negative, but is ", rotated);
-  const Term width = rotated > 0 ? x.count(rotated) : x.extent(3);
-  const Term half = width / 2;
+  const Term half = (rotated > 0 ? x.count(rotated) : x.extent(3)) / 2;
   const auto table = [&](size_t index) {
     const Term cache(builder, node.input(index));
     const Term rows = node.input(3) ? cache.gathered(0, node.input(3)) : cache;
@@ -185,20 +228,12 @@ Values lower_rotary(Node node, Builder builder) {
         rows.rank() == 3,
         "the cos and sin caches must have rank 2 with position_ids, or rank 3 without, but one is ",
         cache.type());
-    return rows.sliced(2, x.count(0), half).unsqueezed({given.rank() == 4 ? 1 : 2});
+    return base::rotary_table(rows.sliced(2, x.count(0), half), node.flag("interleaved"));
   };
-  const int64_t axis = node.flag("interleaved") ? 4 : 3;
-  const Term two = x.count(2);
-  const Term pairs =
-      x.sliced(3, x.count(0), width)
-          .reshaped({x.extents(0, 3), axis == 4 ? half : two, axis == 4 ? two : half});
-  const Term first = pairs.picked(axis, 0) * table(1) - pairs.picked(axis, 1) * table(2);
-  const Term second = pairs.picked(axis, 0) * table(2) + pairs.picked(axis, 1) * table(1);
-  const Term turned = first.unsqueezed({axis})
-                          .joined({second.unsqueezed({axis})}, axis)
-                          .reshaped({x.extents(0, 3), width});
-  const Term whole = rotated > 0 ? turned.joined({x.sliced(3, rotated, INT64_MAX)}, 3) : turned;
-  return {given.rank() == 4 ? whole : whole.reshaped({given.apply("shape")})};
+  const Term turned(builder, builder.op("rotary", {x, table(1), table(2)},
+                                        {{"interleaved", node.flag("interleaved")}}));
+  return {given.rank() == 4 ? turned
+                            : turned.transposed(heads_first).reshaped({given.apply("shape")})};
 }
 
 Values lower_tensor_scatter(Node node, Builder builder) {

@@ -85,39 +85,63 @@ Value unscaled(Value value, double& scale) {
   return affine.base;
 }
 
-Values fused_attention(Builder builder, Value scores, Value mask, Value values) {
+std::optional<AttentionParts> attention_parts(Value scores, Value mask, Value values) {
   double scale = 1;
   Value product;
   if (!scores.only_user() ||
       !match::inner(product, match_op(OpKind::kMatMul))(unscaled(scores, scale))) {
-    return {};
+    return std::nullopt;
   }
   const MatMul qk(product.producer());
   const Value queries = unscaled(qk.a(), scale);
   const Value keys = unscaled(qk.b(), scale);
   // A constant matrix is better packed once, by a plain matmul.
   if (keys.is_constant() || values.is_constant()) {
-    return {};
+    return std::nullopt;
   }
-  return {builder.op("attention", {queries, keys, values, mask}, {{"scale", scale}})};
+  return AttentionParts{queries, keys, values, mask, scale};
+}
+
+std::optional<AttentionParts> attention_parts(Value scores, Value values) {
+  std::optional<AttentionParts> parts = attention_parts(scores, {}, values);
+  if (parts || !is(scores.producer(), OpKind::kAdd) || !scores.only_user()) {
+    return parts;
+  }
+  // Either term of the sum may be the mask.
+  const Binary sum(scores.producer());
+  parts = attention_parts(sum.a(), sum.b(), values);
+  return parts ? parts : attention_parts(sum.b(), sum.a(), values);
+}
+
+/// Matches where(is_nan(weights), 0, weights), with which PyTorch zeroes the rows that see no key.
+Value guarded_weights(Value value) {
+  Value weights;
+  const auto is_nan =
+      match_op(OpKind::kNot, match_op(OpKind::kEqual, match::any(weights), match::same(weights)));
+  const auto is_zero = [&](Value fill) { return scalar_for(fill, weights) == 0; };
+  const bool is_guard = match_op(OpKind::kWhere, is_nan, is_zero, match::same(weights))(value);
+  return is_guard && !weights.is_output() && weights.users().size() == 3 ? weights : Value();
 }
 
 Values recognise_attention(Node node, Builder builder) {
   const MatMul op(node);
-  Value weights;
+  const Value guarded = guarded_weights(op.a());
+  const Value weights = guarded ? guarded : op.a();
   Value scores;
-  if (!match::inner(weights, match_op(OpKind::kSoftmax, match::any(scores)))(op.a()) ||
+  if (!op.a().only_user() || !match_op(OpKind::kSoftmax, match::any(scores))(weights) ||
       Softmax(weights.producer()).axis() != weights.rank() - 1) {
     return {};
   }
-  Values results = fused_attention(builder, scores, {}, op.b());
-  if (!results.empty() || !is(scores.producer(), OpKind::kAdd) || !scores.only_user()) {
-    return results;
+  const std::optional<AttentionParts> parts = attention_parts(scores, op.b());
+  if (!parts) {
+    return {};
   }
-  // Either term of the sum may be the mask.
-  const Binary sum(scores.producer());
-  results = fused_attention(builder, sum.a(), sum.b(), op.b());
-  return results.empty() ? fused_attention(builder, sum.b(), sum.a(), op.b()) : results;
+  Values decoder = as_decoder(builder, *parts, guarded ? SoftmaxGuard::kNan : SoftmaxGuard::kNone);
+  if (guarded || !decoder.empty()) {
+    return decoder;
+  }
+  return {builder.op("attention", {parts->queries, parts->keys, parts->values, parts->mask},
+                     {{"scale", parts->scale}})};
 }
 
 }  // namespace

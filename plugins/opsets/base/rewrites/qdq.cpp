@@ -153,6 +153,9 @@ Rules qdq_rules() {
 // time, and lose the most accuracy.
 Values quantize_conv_or_matmul(Node node, Builder builder) {
   constexpr int64_t kSmallestK = 32;
+  if (Values blocks = quantize_in_blocks(node, builder); !blocks.empty()) {
+    return blocks;
+  }
   if (!is(node, OpKind::kConv, OpKind::kMatMul)) {
     return {};
   }

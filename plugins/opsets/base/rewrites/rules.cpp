@@ -70,8 +70,8 @@ Values rewrite(Node node, Builder builder) {
   }
   static const auto rules = [] {
     std::multimap<std::string_view, Rule> table;
-    for (const auto family : {activation_rules, transformer_rules, qdq_rules, conv_folding_rules,
-                              data_movement_rules}) {
+    for (const auto family : {activation_rules, transformer_rules, qdq_rules, block_weight_rules,
+                              decoder_rules, conv_folding_rules, data_movement_rules}) {
       for (const Rule& rule : family()) {
         table.emplace(op_name(rule.op), rule);
       }

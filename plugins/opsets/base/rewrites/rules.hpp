@@ -26,6 +26,25 @@ Rules transformer_rules();
 Rules conv_folding_rules();
 Rules qdq_rules();
 Rules data_movement_rules();
+Rules decoder_rules();
+Rules block_weight_rules();
+
+/// The operands of an `attention`, whose keys are transposed.
+struct AttentionParts {
+  Value queries;
+  Value keys;
+  Value values;
+  Value mask;
+  double scale;
+};
+
+/// Adds a `cached_attention` if the attention has a cache, repeated heads or a guard. Returns
+/// nothing otherwise.
+Values as_decoder(Builder builder, const AttentionParts& parts, SoftmaxGuard guard);
+
+/// Under int8, quantises a decoder's matmul in blocks, and lets one that has blocks already round
+/// its input. Returns nothing for any other node.
+Values quantize_in_blocks(Node node, Builder builder);
 
 /// Returns the one element of `constant`, if it can be broadcast to `other` without changing the
 /// shape.
