@@ -54,7 +54,4 @@ Ops softmax_ops();
 Ops tfidf_ops();
 Ops top_k_ops();
 
-/// Of the domain `com.microsoft`.
-Ops microsoft_ops();
-
 }  // namespace hexrun::onnx

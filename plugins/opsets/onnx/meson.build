@@ -18,7 +18,6 @@ plugins += {
       'indexing.cpp',
       'linear_attention.cpp',
       'losses.cpp',
-      'microsoft.cpp',
       'nms.cpp',
       'normalization.cpp',
       'operands.cpp',

@@ -1,4 +1,4 @@
-// The op sets `onnx`, which is ONNX's default domain, and `com.microsoft`.
+// The op set `onnx`, which is ONNX's default domain.
 #include "families.hpp"
 
 namespace {
@@ -49,9 +49,7 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
                                             tfidf_ops(),
                                             top_k_ops(),
                                         });
-    static const hexrun::sdk::OpSet microsoft("com.microsoft", 1, {microsoft_ops()});
-    return hexrun::sdk::PluginContents{.name = "opset-onnx",
-                                       .description = "Lowers ONNX's operators",
-                                       .op_sets = {ops.get(), microsoft.get()}};
+    return hexrun::sdk::PluginContents{
+        .name = "opset-onnx", .description = "Lowers ONNX's operators", .op_sets = {ops.get()}};
   });
 }

@@ -1,8 +1,39 @@
-// The operators of the domain `com.microsoft` that ONNX Runtime's quantiser writes.
-#include "quantization.hpp"
+// The operators that ONNX Runtime's static quantiser writes. Each dequantises its inputs, computes
+// in floats and quantises the result.
+#include "operands.hpp"
 
-namespace hexrun::onnx {
+namespace hexrun::microsoft {
 namespace {
+
+/// A node whose quantised operands are each followed by their scale and zero point.
+class QuantizedNode {
+ public:
+  QuantizedNode(Node node, Builder builder) : node_(node), builder_(builder) {}
+
+  /// Dequantises input `first`. A scale or a zero point that is a list lies along `axis`.
+  Term real(size_t first, int64_t axis = 0) const {
+    return onnx_op(builder_, "DequantizeLinear",
+                   {needed(first), needed(first + 1), node_.input(first + 2)}, {{"axis", axis}});
+  }
+
+  /// Quantises a result by the scale at input `scale`, and the zero point after it. With no zero
+  /// point, it takes the type `otherwise`.
+  Term stored(const Term& result, size_t scale, hxr_dtype otherwise) const {
+    const Value zero = node_.input(scale + 1);
+    return onnx_op(builder_, "QuantizeLinear",
+                   {result, needed(scale), zero ? zero : builder_.scalar(0, otherwise)});
+  }
+
+ private:
+  Value needed(size_t index) const {
+    require(static_cast<bool>(node_.input(index)), "input ", index,
+            " is a quantised tensor or a scale that the operator needs, but is left out");
+    return node_.input(index);
+  }
+
+  Node node_;
+  Builder builder_;
+};
 
 Op qlinear_binary(const char* name, const char* target) {
   return {.name = name, .inputs = {2, 8}, .lower = [=](Node node, Builder builder) {
@@ -35,12 +66,13 @@ Term qlinear_leaky_relu(Node node, Builder /*builder*/, const Term& x) {
 
 Term sigmoid(Node /*node*/, Builder /*builder*/, const Term& x) { return x.apply("sigmoid"); }
 
-Term versioned_softmax(Node node, Builder /*builder*/, const Term& x) {
-  return along_axis(x, axis_of(node, -1), node.integer("opset"), softmax);
+Term versioned_softmax(Node node, Builder builder, const Term& x) {
+  const int32_t version = node.integer("opset") < 13 ? 11 : 13;
+  return onnx_op(builder, "Softmax", {x}, {{"axis", node.integer("axis", -1)}}, version);
 }
 
 Term window_mean(Node node, Builder builder, const Term& x) {
-  return average_pool(node, builder, x);
+  return onnx_op(builder, "AveragePool", {x}, attributes_except(node, {"channels_last"}));
 }
 
 Term global_mean(Node /*node*/, Builder /*builder*/, const Term& x) {
@@ -72,27 +104,23 @@ Values lower_qlinear_where(Node node, Builder builder) {
 /// If the node has no output scale, the result stays real.
 Values lower_qgemm(Node node, Builder builder) {
   const QuantizedNode quantized(node, builder);
-  Term result = gemm_product(node, builder, quantized.real(0),
-                             quantized.real(3, node.flag("transB") ? 0 : 1));
+  Term result =
+      onnx_op(builder, "Gemm", {quantized.real(0), quantized.real(3, node.flag("transB") ? 0 : 1)},
+              attributes_except(node, {}));
   if (node.input(6)) {
     require_broadcasts_to(node.input(6).shape(), result.shape());
-    result = result + quantized.bias(6, 1, 4) * node.real("alpha", 1);
+    const Term unit = Term(builder, node.input(1)).as_scalar() * node.input(4);
+    result = result + Term(builder, node.input(6)).as(unit.dtype()) * unit * node.real("alpha", 1);
   }
   return {node.input(7) ? quantized.stored(result, 7, node.input(0).dtype()) : result};
 }
 
 }  // namespace
 
-Ops microsoft_ops() {
+Ops qlinear_ops() {
   return {
-      {.name = "QuantizeLinear",
-       .inputs = {2, 3},
-       .attributes = "axis",
-       .lower = lower_quantize_linear},
-      {.name = "DequantizeLinear",
-       .inputs = {2, 3},
-       .attributes = "axis",
-       .lower = lower_dequantize_linear},
+      {.name = "QuantizeLinear", .inputs = {2, 3}, .attributes = "axis", .lower = lower_as_onnx},
+      {.name = "DequantizeLinear", .inputs = {2, 3}, .attributes = "axis", .lower = lower_as_onnx},
       qlinear_binary("QLinearAdd", "add"),
       qlinear_binary("QLinearMul", "mul"),
       qlinear_unary("QLinearLeakyRelu", "alpha", qlinear_leaky_relu),
@@ -114,4 +142,4 @@ Ops microsoft_ops() {
   };
 }
 
-}  // namespace hexrun::onnx
+}  // namespace hexrun::microsoft

@@ -1,0 +1,24 @@
+// The op set `com.microsoft`: the operators that ONNX Runtime's optimiser, quantisers and model
+// builder write. Each file adds a family of them. They lower into `base`, or into the ONNX
+// operators that they were fused from.
+#pragma once
+
+#include "hexrun/sdk/op_set.hpp"
+
+namespace hexrun::microsoft {
+
+using sdk::Attributes;
+using sdk::Builder;
+using sdk::input_mask;
+using sdk::Node;
+using sdk::Op;
+using sdk::Ops;
+using sdk::Value;
+using sdk::Values;
+
+Ops block_weight_ops();
+Ops group_query_attention_ops();
+Ops normalization_ops();
+Ops qlinear_ops();
+
+}  // namespace hexrun::microsoft

@@ -1,0 +1,218 @@
+// GroupQueryAttention: a decoder's attention, with rotary positions and a KV cache.
+//
+// After a step, sequence b has seqlens_k[b] + 1 tokens, so its new tokens start at that number less
+// their count. A first prompt may be padded at its end, and starts at 0.
+#include <cmath>
+
+#include "heads.hpp"
+#include "token_extents.hpp"
+
+namespace hexrun::microsoft {
+namespace {
+
+class GroupQueryAttention {
+ public:
+  GroupQueryAttention(Node node, Builder builder)
+      : node_(node),
+        builder_(builder),
+        heads_(positive_attribute(node, "num_heads")),
+        kv_heads_(positive_attribute(node, "kv_num_heads")),
+        front_(token_extents(builder,
+                             is_packed() ? input(kQuery, "query", 3) : input(kValue, "value", 3))),
+        tokens_(front_.sliced(0, 1, 2)),
+        length_(integers(kTotalLength, "total_sequence_length").as_count()),
+        starts_((integers(kLastPositions, "seqlens_k").flat() + 1 - tokens_).with("max", 0)) {}
+
+  Values lower() const {
+    refuse_other_caches();
+    const auto [queries, keys, values] = projections();
+    const ScaledQueries scaled(node_, normalized(queries, kQueryNorm, "q_norm_epsilon"));
+    const auto [cosines, sines] = rotary_tables();
+    Values results = builder_.node(
+        {"cached_attention",
+         {scaled.queries, normalized(keys, kKeyNorm, "k_norm_epsilon"), values, node_.input(kBias),
+          node_.input(kPastKey), node_.input(kPastValue), starts_, length_, cosines, sines},
+         {{"scale", scaled.scale},
+          {"softcap", softcap()},
+          {"causal", is_causal()},
+          {"window", window()},
+          {"short_mask", true},
+          {"interleaved", is_interleaved()}},
+         3});
+    if (has_sink() || is_wanted(node_, 3)) {
+      const Value turned = cosines ? builder_.op("rotary", {scaled.queries, cosines, sines},
+                                                 {{"interleaved", is_interleaved()}})
+                                   : Value(scaled.queries);
+      attend_in_steps({builder_, turned}, scaled.scale, results);
+    }
+    results[0] = merge_heads({builder_, results[0]}, front_);
+    return results;
+  }
+
+ private:
+  enum Input : uint8_t {
+    kQuery,
+    kKey,
+    kValue,
+    kPastKey,
+    kPastValue,
+    kLastPositions,
+    kTotalLength,
+    kCosines,
+    kSines,
+    kPositions,
+    kBias,
+    kSinks,
+    kKeyScale,
+    kValueScale,
+    kQueryNorm,
+    kKeyNorm,
+    kQueryLengths,
+  };
+
+  Term input(Input index, std::string_view name, int64_t rank) const {
+    return input_of_rank(node_, builder_, index, name, rank);
+  }
+
+  Term integers(Input index, std::string_view name) const {
+    const Value given = node_.input(index);
+    require(given && (given.dtype() == HXR_I32 || given.dtype() == HXR_I64), "input '", name,
+            "' must be given, and be i32 or i64");
+    return Term(builder_, given).as(HXR_I64);
+  }
+
+  bool is_packed() const { return !node_.input(kKey) && !node_.input(kValue); }
+  bool is_causal() const { return node_.flag("causal", true); }
+  bool is_interleaved() const { return node_.flag("rotary_interleaved"); }
+  bool has_sink() const { return node_.input(kSinks) || node_.integer("smooth_softmax", 0) == 1; }
+  double softcap() const { return std::max(node_.real("softcap", 0), 0.0); }
+
+  int64_t window() const {
+    const int64_t size = node_.integer("local_window_size", -1);
+    require(size == -1 || (size > 0 && is_causal()),
+            "attribute 'local_window_size' must be -1, or positive with 'causal', but is ", size);
+    return std::clamp<int64_t>(size, 0, kMaxElements);
+  }
+
+  void refuse_other_caches() const {
+    supported_if(node_.string("k_quant_type", "NONE") == "NONE" &&
+                     node_.string("v_quant_type", "NONE") == "NONE",
+                 "a quantised KV cache is not implemented");
+    supported_if(!node_.flag("sliding_window_cache"),
+                 "attribute 'sliding_window_cache' is not implemented");
+    supported_if(!node_.input(kQueryLengths), "input 'query_seqlens' is not implemented");
+  }
+
+  std::array<Term, 3> projections() const {
+    const Term query = input(kQuery, "query", 3);
+    if (!is_packed()) {
+      return {split_heads(query, front_, heads_),
+              split_heads(input(kKey, "key", 3), front_, kv_heads_),
+              split_heads(input(kValue, "value", 3), front_, kv_heads_)};
+    }
+    const Term all = split_heads(query, front_, heads_ + 2 * kv_heads_);
+    return {all.sliced(1, 0, heads_), all.sliced(1, heads_, heads_ + kv_heads_),
+            all.sliced(1, heads_ + kv_heads_, heads_ + 2 * kv_heads_)};
+  }
+
+  /// RMS norm of each head, if the node has a weight for it.
+  Term normalized(const Term& x, Input weight, std::string_view own_epsilon) const {
+    if (!node_.input(weight)) {
+      return x;
+    }
+    require_shape(node_.input(weight), weight == kQueryNorm ? "q_norm_weight" : "k_norm_weight",
+                  {x.shape()[3]});
+    const double epsilon = node_.real(own_epsilon, node_.real("qk_norm_epsilon", 1e-6F));
+    return x.apply("layer_norm", {{"axes", 3}, {"epsilon", epsilon}, {"keep_mean", true}}) *
+           node_.input(weight);
+  }
+
+  /// Of `position_ids`, a first prompt uses only the first, and counts on from it.
+  Term positions() const {
+    const Term steps = tokens_.apply("iota");
+    if (!node_.input(kPositions)) {
+      return starts_.unsqueezed({1}) + steps;
+    }
+    const Term given =
+        input(kPositions, "position_ids", 2).as(HXR_I64).sliced(1, tokens_.count(0), tokens_);
+    return tokens_.with("equal", length_).select(given.flat().sliced(0, 0, 1) + steps, given);
+  }
+
+  std::pair<Value, Value> rotary_tables() const {
+    if (!node_.flag("do_rotary")) {
+      return {};
+    }
+    const Term rows = positions();
+    return {rotary_rows(input(kCosines, "cos_cache", 2), rows, is_interleaved()),
+            rotary_rows(input(kSines, "sin_cache", 2), rows, is_interleaved())};
+  }
+
+  /// Which keys each query sees: [batch, 1, queries, keys].
+  Term visible() const {
+    const Term keys = length_.apply("iota");
+    const Term starts = starts_.unsqueezed({1, 2, 3});
+    const Term behind = starts + tokens_.apply("iota").unsqueezed({1}) - keys;
+    const Term seen = is_causal() ? behind.number(0).with("less_equal", behind)
+                                  : keys.with("less", starts + tokens_);
+    return window() > 0 ? seen.with("and", behind.with("less", keys.count(window()))) : seen;
+  }
+
+  /// Computes the first output again from the present, for what `cached_attention` lacks: the
+  /// scores as an output, and a sink, which is one more score in each softmax that has no value.
+  void attend_in_steps(const Term& queries, double scale, Values& results) const {
+    const auto for_each_head = [&](Value present) {
+      return Term(builder_, present)
+          .sliced(2, length_.count(0), length_)
+          .as(queries.dtype())
+          .gathered(1, queries.positions(1) / queries.count(heads_ / kv_heads_));
+    };
+    Term scores =
+        queries.with("matmul", for_each_head(results[1]).transposed({0, 1, 3, 2})) * scale;
+    if (softcap() != 0) {
+      scores = (scores / softcap()).apply("tanh") * softcap();
+    }
+    if (node_.input(kBias)) {
+      scores = scores + Term(builder_, node_.input(kBias)).sliced(3, length_.count(0), length_);
+    }
+    const Term seen = visible();
+    Term weights = seen.select(scores, scores.number(-INFINITY));
+    if (has_sink()) {
+      const Term sinks =
+          node_.input(kSinks) ? input(kSinks, "head_sink", 1).unsqueezed({1, 2}) : scores.number(0);
+      const Term shape = scores.extents(0, 3).joined({scores.count(1)});
+      weights = weights.joined({sinks.with("expand", shape)}, 3);
+    }
+    weights = weights.apply("softmax", {{"axis", 3}}).sliced(3, length_.count(0), length_);
+    results[0] = weights.with("matmul", for_each_head(results[2]));
+    const int64_t wanted = node_.integer("qk_output", 0);
+    require(!is_wanted(node_, 3) || wanted == 1 || wanted == 2,
+            "with a fourth output, attribute 'qk_output' must be 1 or 2, but is ", wanted);
+    results.push_back(wanted == 1 ? seen.select(scores, scores.number(0)) : weights);
+  }
+
+  Node node_;
+  Builder builder_;
+  int64_t heads_;
+  int64_t kv_heads_;
+  Term front_;  ///< The batch and the number of new tokens.
+  Term tokens_;
+  Term length_;
+  Term starts_;
+};
+
+}  // namespace
+
+Ops group_query_attention_ops() {
+  return {{.name = "GroupQueryAttention",
+           .inputs = {1, 17},
+           .outputs = {1, 4},
+           .attributes = "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width "
+                         "kv_num_heads local_window_size num_heads q_norm_epsilon qk_norm_epsilon "
+                         "qk_output rotary_interleaved scale sliding_window_cache smooth_softmax "
+                         "softcap v_quant_type",
+           .lower = [](Node node, Builder builder) {
+             return GroupQueryAttention(node, builder).lower();
+           }}};
+}
+
+}  // namespace hexrun::microsoft
