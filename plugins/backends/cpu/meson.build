@@ -11,6 +11,13 @@ cpu = declare_dependency(
   link_with: static_library(
     'cpu',
     'attention/attention.cpp',
+    'attention/cache.cpp',
+    'attention/cached_attention.cpp',
+    'attention/flash.cpp',
+    'attention/visibility.cpp',
+    'compact/operators.cpp',
+    'compact/projections.cpp',
+    'compact/weights.cpp',
     'conv/convolution.cpp',
     'conv/filter.cpp',
     'conv/transposed_convolution.cpp',

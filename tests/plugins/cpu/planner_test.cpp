@@ -24,10 +24,11 @@ class CpuPlanner : public ::testing::Test {
   View write(Value value, const Order& order) {
     View place;
     node_ = value.producer().get();
-    planner_->add_operation({&node_, 1}, [&](Planner& planner) {
+    const auto operation = [&](Planner& planner) {
       place = planner.produce(value, order);
       planner.add_step("write", {place}, nullptr);
-    });
+    };
+    planner_->add_operation({{node_}, operation, {value}});
     return place;
   }
 

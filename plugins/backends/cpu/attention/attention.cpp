@@ -12,6 +12,7 @@
 //       output[block] = S V
 //
 // Unlike FlashAttention, this does not block the keys, so each softmax sees a whole row.
+#include "cpu/attention/layout.hpp"
 #include "cpu/gemm/packing.hpp"
 #include "cpu/gemm/run.hpp"
 #include "cpu/normalization/kernels.hpp"
@@ -112,13 +113,6 @@ class AttentionWork {
   int64_t block_queries_;
   int64_t score_stride_;
 };
-
-/// Heads are usually joined next, so the output is laid out as the transpose that reads it wants.
-Order attention_output_order(Value output) {
-  const auto transpose = base::as<base::Transpose>(output.only_user());
-  const bool keeps_rows = transpose && transpose->axes().back() == output.rank() - 1;
-  return keeps_rows ? Order(transpose->axes()) : row_major(output.rank());
-}
 
 void plan_attention(Planner& planner, const base::Attention& node, const Order& order) {
   const View output = planner.produce(node.output(), order);

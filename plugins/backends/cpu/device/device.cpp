@@ -16,6 +16,8 @@ OperatorRows all_operators() {
   OperatorRows all;
   for (const OperatorRows& rows : {
            attention_operators(),
+           cached_attention_operators(),
+           compact_operators(),
            convolution_operators(),
            elementwise_operators(kernels),
            gather_operators(),
@@ -76,7 +78,8 @@ Machine machine_for(const sdk::DeviceConfig& config) {
       .l2_bytes = cache_kb ? *cache_kb << 10 : l2_cache_bytes(),
       .optimizes = config.fuse,
       .uses_fp16 = config.f16 && has_fp16(set),
-      .min_tasks_per_thread = least_tasks ? *least_tasks : min_tasks_per_thread(core_capacities())};
+      .min_tasks_per_thread = least_tasks ? *least_tasks : min_tasks_per_thread(core_capacities()),
+      .device = config.name};
 }
 
 }  // namespace
@@ -87,7 +90,7 @@ sdk::DeviceInfo Device::describe(const char* name) {
   const InstructionSet& best =
       *std::ranges::find_if(instruction_sets(), [](auto& set) { return set.is_present(); });
   return {name, text("This CPU, with tuned kernels (", best.name, ")"),
-          has_fp16(best) ? HXR_DEVICE_HAS_F16 : 0};
+          HXR_DEVICE_GROWS_CACHES | (has_fp16(best) ? HXR_DEVICE_HAS_F16 : 0)};
 }
 
 bool Device::knows(std::string_view domain, const hxr_op& op) {
@@ -111,7 +114,7 @@ Program::Program(const Device& device, sdk::Graph graph)
     compiler.begin_operation(head, taken);
     const OperatorRow& row = *find_operator(base::op_kind(head));
     Operation operation = in_node([&] { return row.compile(compiler, head); }, head.name());
-    return FusedNodes{compiler.end_operation(), std::move(operation)};
+    return compiler.end_operation(std::move(operation));
   });
   constants_ = compiler.finish();
 }
@@ -119,7 +122,7 @@ Program::Program(const Device& device, sdk::Graph graph)
 Plan Program::plan(sdk::Shapes shapes) const {
   Planner planner(machine_, graph_, shapes);
   for (const FusedNodes& fused : operations_) {
-    planner.add_operation(fused.nodes, fused.operation);
+    planner.add_operation(fused);
   }
   return planner.finish();
 }
@@ -127,14 +130,16 @@ Plan Program::plan(sdk::Shapes shapes) const {
 Instance::Instance(const Program& program, sdk::Shapes shapes)
     : program_(program), plan_(program.plan(shapes)), addresses_(plan_.buffers.size()) {}
 
-void* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
+void* Instance::address_of(const Buffer& buffer, sdk::Call call, Fetched& fetched) const {
   switch (buffer.kind) {
     case Buffer::kArena:
       return call.scratch() + buffer.index;
     case Buffer::kInput:
-      return call.input(buffer.index).data;
+      return buffer.is_used && call.input(buffer.index).buffer != nullptr
+                 ? on_host(call.input(buffer.index), fetched.emplace_back()).data
+                 : call.input(buffer.index).data;
     case Buffer::kOutput:
-      return call.output(buffer.index).data;
+      return call.has_output(buffer.index) ? call.output(buffer.index).data : nullptr;
     case Buffer::kConstant:
       break;
   }
@@ -142,10 +147,12 @@ void* Instance::address_of(const Buffer& buffer, sdk::Call call) const {
 }
 
 void Instance::run(sdk::Call call) {
+  Fetched fetched;
   std::ranges::transform(plan_.buffers, addresses_.begin(), [&](const Buffer& buffer) {
-    return Pointer(address_of(buffer, call), buffer.dtype);
+    return Pointer(address_of(buffer, call, fetched), buffer.dtype);
   });
-  const Frame frame(addresses_, {call.scratch() + plan_.arena_bytes, plan_.thread_scratch_bytes});
+  const Frame frame(addresses_, {call.scratch() + plan_.arena_bytes, plan_.thread_scratch_bytes},
+                    call.get());
   for (const Step& step : plan_.steps) {
     const auto work = [&] { step.work(frame); };
     call.run_unit(step.kernel, step.nodes, [&] {

@@ -42,11 +42,6 @@ class Program {
   void* constant(size_t value_id) const { return constants_[value_id].data; }
 
  private:
-  struct FusedNodes {
-    std::vector<const hxr_node*> nodes;
-    Operation operation;
-  };
-
   const Machine& machine_;
   sdk::Graph graph_;
   std::vector<FusedNodes> operations_;
@@ -63,7 +58,9 @@ class Instance {
   void run(sdk::Call call);
 
  private:
-  void* address_of(const Buffer& buffer, sdk::Call call) const;
+  using Fetched = std::vector<sdk::HostMemory<std::byte>>;
+
+  void* address_of(const Buffer& buffer, sdk::Call call, Fetched& fetched) const;
 
   const Program& program_;
   Plan plan_;

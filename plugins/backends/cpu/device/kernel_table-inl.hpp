@@ -8,6 +8,8 @@
 #define HEXRUN_CPU_DEVICE_KERNEL_TABLE_INL
 #endif
 
+#include "cpu/attention/kernels-inl.hpp"
+#include "cpu/compact/int8-inl.hpp"
 #include "cpu/copy/kernels-inl.hpp"
 #include "cpu/depthwise/depthwise-inl.hpp"
 #include "cpu/depthwise/window-inl.hpp"
@@ -24,11 +26,13 @@ namespace hexrun::cpu::HWY_NAMESPACE {
 
 inline constexpr DepthwiseKernels kDepthwiseKernels{kDepthwiseRows, kWindowRows};
 
-/// Only the GEMMs differ between architectures. The result must initialise a constant, so that no
-/// instruction which the CPU may lack is run to make the table.
-constexpr Kernels kernels_with(const GemmTable& gemm) {
+/// Only the multiplies differ between architectures. The result must initialise a constant, so that
+/// no instruction which the CPU may lack is run to make the table.
+constexpr Kernels kernels_with(const GemmTable& gemm, const CompactTable& compact) {
   return {
       .lanes = kLanes,
+      .attention = &kAttentionKernels,
+      .compact = &compact,
       .copy = &kCopyKernels,
       .depthwise = &kDepthwiseKernels,
       .elementwise = &kElementwiseKernels,
@@ -49,7 +53,9 @@ inline constexpr std::array kPlainGemmRows{
     gemm_row<Broadcast<PortableDotProduct<uint8_t, int8_t>>, 6, 2 * kLanes>("int8"),
 };
 inline constexpr GemmTable kPlainGemmTable{kPlainGemmRows};
-inline constexpr Kernels kPlainKernels = kernels_with(kPlainGemmTable);
+using PlainDot = LaneDot<PortableDotProduct<uint8_t, int8_t>>;
+inline constexpr Kernels kPlainKernels =
+    kernels_with(kPlainGemmTable, kCompactTable<PlainDot, PlainDot>);
 
 #endif
 

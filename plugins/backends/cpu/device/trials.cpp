@@ -17,7 +17,7 @@ namespace {
 // these stop the build until it has one. A span is two pointers wide.
 template <class Table>
 constexpr size_t kPointersIn = sizeof(Table) / sizeof(void*);
-static_assert(sizeof(Kernels) == sizeof(int64_t) + 8 * sizeof(void*));
+static_assert(sizeof(Kernels) == sizeof(int64_t) + 10 * sizeof(void*));
 static_assert(kPointersIn<CopyKernels> == 2 && kPointersIn<DepthwiseKernels> == 4);
 static_assert(kPointersIn<ElementwiseKernels> == 8 && kPointersIn<GemmTable> == 3);
 static_assert(kPointersIn<NormalizationKernels> == 2 && kPointersIn<QuantizationKernels> == 4);

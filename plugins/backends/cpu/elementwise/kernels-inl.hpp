@@ -8,6 +8,8 @@
 #define HEXRUN_CPU_ELEMENTWISE_KERNELS_INL
 #endif
 
+#include <cmath>
+
 #include "cpu/elementwise/activations-inl.hpp"
 #include "cpu/elementwise/kernels.hpp"
 
@@ -18,6 +20,18 @@ template <Vector (*Function)(Vector)>
 void unary(UnaryParameters /*parameters*/, Extent extent, ConstRows input, Rows output) {
   map_rows(extent, input, output, [](Vector x) HWY_ATTR { return Function(x); });
 }
+
+/// For a function that is too rare to deserve a vector form.
+template <float (*Function)(float)>
+void scalar_unary(UnaryParameters /*parameters*/, Extent extent, ConstRows input, Rows output) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = input.data + row * input.stride;
+    std::transform(from, from + extent.columns, output.data + row * output.stride, Function);
+  }
+}
+
+inline float sine(float x) { return std::sin(x); }
+inline float cosine(float x) { return std::cos(x); }
 
 template <Vector (*Function)(Vector x, Vector alpha, Vector beta)>
 void parametric_unary(UnaryParameters parameters, Extent extent, ConstRows input, Rows output) {
@@ -88,6 +102,8 @@ inline constexpr auto kUnaryRows = std::to_array<ElementwiseRow<UnaryKernel>>({
     {base::OpKind::kNeg, unary<negate>},
     {base::OpKind::kAbs, unary<magnitude>},
     {base::OpKind::kRoundAway, unary<round_away>},
+    {base::OpKind::kSin, scalar_unary<sine>},
+    {base::OpKind::kCos, scalar_unary<cosine>},
     {base::OpKind::kSqrt, unary<square_root>},
     {base::OpKind::kExp, unary<exponential>},
     {base::OpKind::kExpm1, unary<exponential_minus_one>},

@@ -1,5 +1,7 @@
 // The operators `matmul` and `quantized_matmul`, with any batch axes. A constant matrix on the
 // right is packed once, at load. Any other is packed on each run.
+#include "cpu/gemm/matmul.hpp"
+
 #include "cpu/gemm/gemm.hpp"
 #include "cpu/gemm/quantized_weights.hpp"
 #include "cpu/plan/operator_table.hpp"
@@ -135,8 +137,6 @@ class MatMulOperation {
   std::optional<PackedWeights> weights_;
 };
 
-Operation compile_matmul(Compiler& compiler, Node node) { return MatMulOperation(compiler, node); }
-
 void check_quantized_matmul(Node node) {
   const base::MatMul matmul(node);
   QuantizedWeights::check(matmul, matrix_source(matmul.b().shape()));
@@ -144,9 +144,10 @@ void check_quantized_matmul(Node node) {
 
 }  // namespace
 
+Operation compile_matmul(Compiler& compiler, Node node) { return MatMulOperation(compiler, node); }
+
 OperatorRows matmul_operators() {
   return {
-      {OpKind::kMatMul, compile_matmul},
       {OpKind::kQuantizedMatMul, compile_matmul, check_quantized_matmul},
   };
 }

@@ -19,10 +19,15 @@ size_t estimate_packed_bytes(const sdk::Graph& graph) {
   return elements * sizeof(float);
 }
 
+bool has_cache(Node node) {
+  return base::CachedAttention::matches(node) && base::CachedAttention(node).has_cache();
+}
+
 }  // namespace
 
 Compiler::Compiler(const Machine& machine, const sdk::Graph& graph)
     : machine_(machine),
+      is_decoder_(std::ranges::any_of(graph.nodes, has_cache)),
       block_bytes_(estimate_packed_bytes(graph)),
       block_(sdk::allocate<std::byte>(block_bytes_)),
       constants_(graph.num_values) {}
@@ -59,6 +64,35 @@ sdk::Epilogue Compiler::fuse(sdk::EpilogueRules rules) {
   sdk::Epilogue found = sdk::match_epilogue(nodes_.front(), rules);
   nodes_ = found.nodes;
   return found;
+}
+
+bool Compiler::is_free(Node node) const {
+  return machine_.optimizes && !taken_->contains(node.get()) &&
+         std::ranges::count(nodes_, node.get()) == 0;
+}
+
+void Compiler::take(Node node) {
+  if (std::ranges::count(nodes_, node.get()) == 0) {
+    nodes_.push_back(node.get());
+  }
+}
+
+sdk::Epilogue Compiler::fuse_sibling(Node node, sdk::EpilogueRules rules) {
+  rules.is_taken = [this](Node next) { return !is_free(next); };
+  sdk::Epilogue found = sdk::match_epilogue(node, rules);
+  std::ranges::for_each(found.nodes, [this](Node one) { take(one); });
+  return found;
+}
+
+void Compiler::run_at_head(std::vector<Value> results) {
+  std::ranges::rotate(nodes_, nodes_.begin() + 1);
+  results_ = std::move(results);
+}
+
+FusedNodes Compiler::end_operation(Operation operation) {
+  std::vector<Value> results = results_.empty() ? Node(nodes_.back()).outputs() : results_;
+  results_.clear();
+  return {std::move(nodes_), std::move(operation), std::move(results)};
 }
 
 void Compiler::begin_operation(Node head, const sdk::NodeSet& taken) {

@@ -28,17 +28,32 @@ class Compiler {
   /// `--no-optimize` it fuses none. An operation calls this at most once.
   sdk::Epilogue fuse(sdk::EpilogueRules rules);
 
+  // An operation may also take nodes that lie beside its head, and have several results.
+
+  /// Whether the node may still be taken. Under `--no-optimize` none may.
+  bool is_free(Node node) const;
+  void take(Node node);
+
+  /// Takes a node, which may be the head, and what the rules allow after it.
+  sdk::Epilogue fuse_sibling(Node node, sdk::EpilogueRules rules);
+
+  /// Ends such an operation. It must read only constants and what its head reads.
+  void run_at_head(std::vector<Value> results);
+
+  /// Whether the partition has a KV cache, and so will mostly run one token at a time.
+  bool is_decoder() const { return is_decoder_; }
+
   /// Starts an operation. `taken` has the nodes of the earlier ones, and must outlive this one.
   void begin_operation(Node head, const sdk::NodeSet& taken);
 
-  /// Ends the operation, and returns its nodes.
-  std::vector<const hxr_node*> end_operation() { return std::move(nodes_); }
+  FusedNodes end_operation(Operation operation);
 
   /// Returns the constants that were kept, by value id.
   std::vector<sdk::Constant> finish() { return std::move(constants_); }
 
  private:
   const Machine& machine_;
+  bool is_decoder_;
   size_t block_bytes_;
   std::shared_ptr<std::byte> block_;
   size_t used_bytes_ = 0;
@@ -46,6 +61,7 @@ class Compiler {
 
   const sdk::NodeSet* taken_ = nullptr;
   std::vector<const hxr_node*> nodes_;
+  std::vector<Value> results_;  ///< Empty if they are the last node's outputs.
 };
 
 /// Returns an empty constant, whose data is null, for a null value.

@@ -24,6 +24,8 @@ struct OperatorRow {
 using OperatorRows = std::vector<OperatorRow>;
 
 OperatorRows attention_operators();
+OperatorRows cached_attention_operators();
+OperatorRows compact_operators();
 OperatorRows convolution_operators();
 OperatorRows elementwise_operators(const Kernels& kernels);
 OperatorRows gather_operators();

@@ -29,7 +29,8 @@ struct Buffer {
   Kind kind;
   size_t index;  ///< An offset in the arena, a place in the call's list, or a constant's value id.
   hxr_dtype dtype;
-  size_t bytes = 0;  ///< This is 0 unless the buffer is in the arena.
+  size_t bytes = 0;      ///< This is 0 unless the buffer is in the arena.
+  bool is_used = false;  ///< Whether a step has a view of it.
 };
 
 /// All that a run needs. A call's scratch memory holds the arena, and then each thread's scratch.

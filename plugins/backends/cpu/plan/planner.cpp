@@ -65,6 +65,17 @@ View Planner::dense(Value value) {
   return source.is_row_major() ? source : copy(source, row_major(value.rank()));
 }
 
+std::optional<size_t> Planner::input_index(Value value) const {
+  const bool is_input = !value.producer() && !value.is_constant();
+  const std::optional<View>& known = views_.find(value);
+  return is_input && known ? std::optional(plan_.buffers[known->buffer].index) : std::nullopt;
+}
+
+std::optional<size_t> Planner::leave_to_step(Value value) {
+  return value.is_output() ? std::optional(plan_.buffers[produce_dense(value).buffer].index)
+                           : std::nullopt;
+}
+
 View Planner::copy(const View& source, const Order& order) {
   View target = temporary(dtype(source), source.shape, order);
   add_detached_copy(source, target);
@@ -112,20 +123,20 @@ void Planner::add_detached_copy(const View& source, const View& target) {
   }
 }
 
-void Planner::add_operation(std::span<const hxr_node* const> nodes, const Operation& operation) {
-  nodes_ = nodes;
-  const Node last = nodes.back();
-  const std::vector<Value> outputs = last.outputs();
+void Planner::add_operation(const FusedNodes& fused) {
+  nodes_ = fused.nodes;
+  const std::vector<Value>& outputs = fused.results;
   const bool is_empty =
       std::ranges::all_of(outputs, [&](Value output) { return tensor(output).size() == 0; });
-  // A gather that makes nothing must still check its indices.
-  if (is_empty && !is(last, base::OpKind::kGather)) {
+  // A gather that makes nothing must still check its indices, and a cache may be longer in a later
+  // run.
+  if (is_empty && !is(nodes_.back(), base::OpKind::kGather, base::OpKind::kCachedAttention)) {
     for (const Value output : outputs) {
       define(output, temporary(output.dtype(), shape(output), row_major(output.rank())));
     }
     return;
   }
-  operation(*this);
+  fused.operation(*this);
   for (const Value output : outputs) {
     const auto place = output.is_output() ? views_.destination(output, {}) : std::nullopt;
     if (place) {
@@ -135,6 +146,11 @@ void Planner::add_operation(std::span<const hxr_node* const> nodes, const Operat
 }
 
 Plan Planner::finish() {
+  for (const Step& step : plan_.steps) {
+    for (const size_t buffer : step.buffers) {
+      plan_.buffers[buffer].is_used = true;
+    }
+  }
   if (machine_.optimizes) {
     tile_depth_first(plan_, machine_);
   }

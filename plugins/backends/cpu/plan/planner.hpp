@@ -16,6 +16,12 @@ class Planner;
 /// planner.
 using Operation = std::function<void(Planner&)>;
 
+struct FusedNodes {
+  std::vector<const hxr_node*> nodes;  ///< The operation runs in the place of the last.
+  Operation operation;
+  std::vector<Value> results;
+};
+
 class Planner {
  public:
   Planner(const Machine& machine, const sdk::Graph& graph, sdk::Shapes shapes);
@@ -46,6 +52,10 @@ class Planner {
   /// Adds a step that makes a dense copy in that order, and returns the copy.
   View copy(const View& source, const Order& order);
 
+  /// Returns the value's place among the call's inputs, if it is one. A step that reads it from
+  /// there, and not through a view, can take another shape in each run.
+  std::optional<size_t> input_index(Value value) const;
+
   // Writing values. `sdk::ViewPlanner` describes the three forms of `produce`.
 
   View produce(Value value, const Order& order) { return views_.produce(value, order); }
@@ -53,6 +63,10 @@ class Planner {
   View produce_anywhere(Value value, const Order& order) {
     return views_.produce_anywhere(value, order);
   }
+
+  /// For a value that no node reads, and that a step gives to the call by itself. Returns its place
+  /// among the call's outputs, if it is one.
+  std::optional<size_t> leave_to_step(Value value);
 
   /// Records that a value is a view of something that exists.
   void define(Value value, const View& view) { views_.define(value, view); }
@@ -82,8 +96,8 @@ class Planner {
 
   // Making a plan.
 
-  /// Has the operation add the steps of its nodes, unless their outputs are empty.
-  void add_operation(std::span<const hxr_node* const> nodes, const Operation& operation);
+  /// Has the operation add the steps of its nodes, unless its results are empty.
+  void add_operation(const FusedNodes& fused);
 
   /// Applies depth-first tiling, and places the buffers.
   Plan finish();

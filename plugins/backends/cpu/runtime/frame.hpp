@@ -3,6 +3,7 @@
 
 #include "cpu/runtime/rows.hpp"
 #include "cpu/runtime/typed_pointer.hpp"
+#include "hexrun/sdk/call.hpp"
 #include "hexrun/sdk/view.hpp"
 
 namespace hexrun::cpu {
@@ -17,11 +18,14 @@ using sdk::View;
 class Frame {
  public:
   /// `scratch` has a row for each thread.
-  Frame(std::span<const Pointer> buffers, RowsOf<std::byte> scratch)
-      : buffers_(buffers), scratch_(scratch) {}
+  Frame(std::span<const Pointer> buffers, RowsOf<std::byte> scratch, const hxr_call* call = nullptr)
+      : buffers_(buffers), scratch_(scratch), call_(call) {}
 
   std::span<const Pointer> buffers() const { return buffers_; }
-  Frame with_buffers(std::span<const Pointer> others) const { return {others, scratch_}; }
+  Frame with_buffers(std::span<const Pointer> others) const { return {others, scratch_, call_}; }
+
+  /// For the tensors that a plan has no view of: see `Planner::input_index`.
+  sdk::Call call() const { return sdk::Call(call_); }
 
   /// The view's first element, for code that serves several types.
   Pointer pointer(const View& view) const { return buffers_[view.buffer] + view.offset; }
@@ -41,6 +45,16 @@ class Frame {
  private:
   std::span<const Pointer> buffers_;
   RowsOf<std::byte> scratch_;
+  const hxr_call* call_;
 };
+
+/// Returns an input with its elements in `data`. If it is a buffer, `fetched` holds a copy.
+inline TensorView on_host(TensorView input, sdk::HostMemory<std::byte>& fetched) {
+  if (input.buffer != nullptr) {
+    input.data = (fetched = sdk::allocate<std::byte>(input.bytes())).get();
+    sdk::check(input.buffer->read(input.buffer, input.data));
+  }
+  return input;
+}
 
 }  // namespace hexrun::cpu

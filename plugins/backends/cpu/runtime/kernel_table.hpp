@@ -12,6 +12,8 @@
 
 namespace hexrun::cpu {
 
+struct AttentionKernels;
+struct CompactTable;
 struct CopyKernels;
 struct DepthwiseKernels;
 struct ElementwiseKernels;
@@ -24,6 +26,8 @@ struct WinogradTable;
 struct Kernels {
   int64_t lanes;  ///< The number of floats in a vector.
 
+  const AttentionKernels* attention;
+  const CompactTable* compact;
   const CopyKernels* copy;
   const DepthwiseKernels* depthwise;
   const ElementwiseKernels* elementwise;

@@ -1,6 +1,8 @@
 // What an open device knows of its CPU and of the session's options.
 #pragma once
 
+#include <string>
+
 #include "cpu/runtime/kernel_table.hpp"
 
 namespace hexrun::cpu {
@@ -14,6 +16,8 @@ struct Machine {
   /// This is over 1 where big and little cores are mixed, so that the fast cores find tasks to take
   /// over from the slow ones.
   int64_t min_tasks_per_thread;
+
+  std::string device;  ///< Its name, which its buffers carry.
 };
 
 }  // namespace hexrun::cpu

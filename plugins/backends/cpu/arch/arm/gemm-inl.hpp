@@ -299,6 +299,32 @@ inline void to_fp16(Extent extent, ConstRows input, RowsOf<Float16> output) {
 
 // The speedups follow from the instructions' widths, less what it takes to feed them. They have not
 // been measured.
+/// Four products of signed bytes in each lane, for compact weights: with `sdot`, and without.
+struct Sdot {
+  static HWY_INLINE IntegerVector multiply_add(IntegerVector sum, IntegerVector a,
+                                               IntegerVector b) {
+    int32x4_t tied = sum.raw;
+    asm(HEXRUN_NEWER_ISA "sdot %0.4s, %1.16b, %2.16b" : "+w"(tied) : "w"(a.raw), "w"(b.raw));
+    return IntegerVector(tied);
+  }
+};
+
+/// One operand is never -128, so two products fit 16 bits.
+struct Smull {
+  static HWY_INLINE IntegerVector multiply_add(IntegerVector sum, IntegerVector a,
+                                               IntegerVector b) {
+    const int8x16_t left = vreinterpretq_s8_s32(a.raw);
+    const int8x16_t right = vreinterpretq_s8_s32(b.raw);
+    const int16x8_t pairs =
+        vpaddq_s16(vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right));
+    return IntegerVector(vpadalq_s16(sum.raw, pairs));
+  }
+};
+
+template <class Multiply>
+inline constexpr const CompactTable& kSignedCompactTable =
+    kCompactTable<LaneDot<Multiply>, LaneDot<Multiply, 128>>;
+
 inline constexpr GemmKernel kF32Row = gemm_row<ByLane<F32Fmla>, 6, 16>("f32_fmla");
 inline constexpr GemmKernel kInt16Row = gemm_row<ByLane<Int16Smlal>, 6, 16>("int16_smlal");
 inline constexpr GemmKernel kSdotRow = gemm_row<ByLane<Int8Sdot>, 6, 16>("int8_sdot", 4);
@@ -307,15 +333,16 @@ inline constexpr GemmKernel kF16Row = gemm_row<F16Fmla, 6, 16>("fp16_fmla", 1.6)
 
 inline constexpr std::array kNeonGemmRows{kF32Row, kInt16Row};
 inline constexpr GemmTable kNeonGemmTable{kNeonGemmRows};
-inline constexpr Kernels kNeonKernels = kernels_with(kNeonGemmTable);
+inline constexpr Kernels kNeonKernels = kernels_with(kNeonGemmTable, kSignedCompactTable<Smull>);
 
 inline constexpr std::array kDotprodGemmRows{kF32Row, kInt16Row, kSdotRow, kF16Row};
 inline constexpr GemmTable kDotprodGemmTable{kDotprodGemmRows, to_fp16};
-inline constexpr Kernels kDotprodKernels = kernels_with(kDotprodGemmTable);
+inline constexpr Kernels kDotprodKernels =
+    kernels_with(kDotprodGemmTable, kSignedCompactTable<Sdot>);
 
 inline constexpr std::array kI8mmGemmRows{kF32Row, kInt16Row, kSmmlaRow, kF16Row};
 inline constexpr GemmTable kI8mmGemmTable{kI8mmGemmRows, to_fp16};
-inline constexpr Kernels kI8mmKernels = kernels_with(kI8mmGemmTable);
+inline constexpr Kernels kI8mmKernels = kernels_with(kI8mmGemmTable, kSignedCompactTable<Sdot>);
 
 #endif
 

@@ -9,6 +9,7 @@
 #define HEXRUN_CPU_ARCH_X86_GEMM_INL
 #endif
 
+#include "cpu/arch/x86/dots-inl.hpp"
 #include "cpu/device/kernel_table-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -47,7 +48,8 @@ inline constexpr std::array kGemmRows{
     gemm_row<Broadcast<Int16Madd>, 6, kNr>("int16_pmaddwd"),
 };
 inline constexpr GemmTable kGemmTable{kGemmRows};
-inline constexpr Kernels kKernels = kernels_with(kGemmTable);
+inline constexpr Kernels kKernels =
+    kernels_with(kGemmTable, kCompactTable<Dot4ByShorts, Dot8ByMagnitude>);
 
 #endif
 #if HWY_TARGET <= HWY_AVX2
@@ -78,7 +80,9 @@ inline constexpr std::array kVnniGemmRows{
     gemm_row<Broadcast<Vnni<uint8_t, int8_t>>, 6, kNr>("int8_vpdpbusd", /*speedup=*/2),
 };
 inline constexpr GemmTable kVnniGemmTable{kVnniGemmRows};
-inline constexpr Kernels kVnniKernels = kernels_with(kVnniGemmTable);
+using VnniDot = LaneDot<Vnni<uint8_t, int8_t>>;
+inline constexpr Kernels kVnniKernels =
+    kernels_with(kVnniGemmTable, kCompactTable<VnniDot, VnniDot>);
 
 #endif
 

@@ -1,0 +1,31 @@
+// Packs the weights of a matmul for the compact kernels. `kernels.hpp` has the layout.
+#pragma once
+
+#include "cpu/compact/kernels.hpp"
+#include "cpu/plan/compiler.hpp"
+
+namespace hexrun::cpu {
+
+struct CompactWeights {
+  const std::byte* panel_at(int64_t column) const {
+    return static_cast<const std::byte*>(storage.get()) + column * layout.column_bytes();
+  }
+
+  CompactLayout layout;
+  int64_t columns;
+  std::shared_ptr<void> storage;
+  std::vector<float> bias;  ///< Padded to whole panels. It is zeros if the matmul has none.
+};
+
+/// The narrowest type that holds each of these floats exactly. Most language models were trained in
+/// 16 bits, so their weights fit that even where a file gives them 32.
+CompactType narrowest_type(std::span<const float> numbers);
+
+/// `matrix` is f32[K, N], and each element must fit the type. The bias may be null.
+CompactWeights pack_floats(Compiler& compiler, const TensorView& matrix, CompactType type,
+                           Value bias);
+
+/// The node's weights must be constants. Codes of 2 bits are stored in 4.
+CompactWeights pack_codes(Compiler& compiler, const base::BlockQuantized& node, Value bias);
+
+}  // namespace hexrun::cpu
