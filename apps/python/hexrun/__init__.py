@@ -12,6 +12,7 @@ from hexrun.errors import (
     UsageError,
 )
 from hexrun.session import Session, devices
+from hexrun.stream import Stream
 from hexrun.tensors import Outputs, Port
 
 __version__ = _native.version
@@ -24,6 +25,7 @@ __all__ = [
     "Outputs",
     "Port",
     "Session",
+    "Stream",
     "TimeLimitError",
     "UnsupportedError",
     "UsageError",

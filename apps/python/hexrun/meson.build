@@ -6,6 +6,7 @@ sources = files(
   'errors.py',
   'py.typed',
   'session.py',
+  'stream.py',
   'tensors.py',
 )
 if is_wheel

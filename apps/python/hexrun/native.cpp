@@ -70,11 +70,20 @@ struct Output {
   Result result;  ///< It holds this output alone, so that keeping it keeps no other.
 };
 
-std::vector<std::pair<Output, Lod>> outputs_of(const Result& result) {
-  std::vector<std::pair<Output, Lod>> outputs;
+/// A model's names need not be UTF-8, and a message may quote them.
+py::object decoded(const std::string& bytes) {
+  return py::reinterpret_steal<py::object>(
+      PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+using NamedOutput = std::tuple<py::object, Output, Lod>;
+
+std::vector<NamedOutput> outputs_of(const Result& result) {
+  std::vector<NamedOutput> outputs;
   outputs.reserve(result.size());
   for (size_t i = 0; i < result.size(); ++i) {
-    outputs.emplace_back(Output{result.size() > 1 ? result.select(i) : result},
+    outputs.emplace_back(decoded(std::string(result[i].name)),
+                         Output{result.size() > 1 ? result.select(i) : result},
                          unpack_lod(result[i].tensor.packed_lod()));
   }
   return outputs;
@@ -98,6 +107,56 @@ deploy::DeploymentConfig checked_config(const Json& document) {
   return deploy::config_of(deploy::checked_document(document, std::filesystem::current_path()));
 }
 
+/// Arrays by name, such as the memory that outputs are bound to.
+class NamedArrays {
+ public:
+  explicit NamedArrays(const std::map<std::string, Feed>& feeds)
+      : borrowed_(feeds.begin(), feeds.end()) {}
+
+  NamedTensors tensors() const {
+    NamedTensors views;
+    for (const auto& [name, array] : borrowed_) {
+      views.emplace(name, array.view());
+    }
+    return views;
+  }
+
+ private:
+  std::map<std::string, Borrowed> borrowed_;
+};
+
+/// Runs a session or a stream.
+template <class Runnable>
+std::vector<NamedOutput> run_on_arrays(Runnable& runnable, const std::vector<Feed>& feeds,
+                                       const std::map<std::string, Feed>& outputs) {
+  const NamedArrays bound(outputs);
+  return outputs_of(with_tensors(feeds, [&](const auto& tensors, const Cancelled& cancelled) {
+    return runnable.run(tensors, {.cancelled = cancelled, .bound_outputs = bound.tensors()});
+  }));
+}
+
+void bind_stream(py::module_& module) {
+  const auto input_names = [](const Stream& stream) {
+    py::list names;
+    for (const Port& port : stream.inputs()) {
+      names.append(decoded(std::string(port.name)));
+    }
+    return names;
+  };
+  const auto set_states = [](Stream& stream, const std::map<std::string, Feed>& states) {
+    stream.set_states(NamedArrays(states).tensors());
+  };
+  py::class_<Stream>(module, "Stream")
+      .def("input_names", input_names)
+      .def("run", run_on_arrays<Stream>)
+      .def("length", &Stream::length)
+      .def("cut", &Stream::cut)
+      .def("reset", &Stream::reset)
+      .def("copy", &Stream::copy)
+      .def("states", [](const Stream& stream) { return outputs_of(stream.states()); })
+      .def("set_states", set_states);
+}
+
 void bind_model(py::module_& module) {
   py::class_<Output>(module, "Output", py::buffer_protocol()).def_buffer(&Output::describe);
   const auto load = [](const std::string& json) {
@@ -108,16 +167,19 @@ void bind_model(py::module_& module) {
                                              cancelled);
     });
   };
-  const auto run = [](const DeployedModel& model, const std::vector<Feed>& feeds) {
-    return outputs_of(with_tensors(feeds, [&](const auto& tensors, const Cancelled& cancelled) {
-      return model.session().run(tensors, {.cancelled = cancelled});
-    }));
+  const auto run = [](const DeployedModel& model, const std::vector<Feed>& feeds,
+                      const std::map<std::string, Feed>& outputs) {
+    return run_on_arrays(model.session(), feeds, outputs);
+  };
+  const auto stream = [](const DeployedModel& model, const States& states) {
+    return model.session().stream(states);
   };
   py::class_<DeployedModel>(module, "DeployedModel")
       .def(py::init(load))
       .def("describe", describe)
       .def("explain", [](const DeployedModel& model) { return model.session().explain(); })
-      .def("run", run);
+      .def("run", run)
+      .def("stream", stream);
 }
 
 void bind_deployment(py::module_& module) {
@@ -157,11 +219,6 @@ void bind_deployment(py::module_& module) {
       .def("draw", draw);
 }
 
-/// A message may quote a model's names, which need not be UTF-8.
-py::object decoded(const std::string& bytes) {
-  return py::bytes(bytes).attr("decode")("utf-8", "replace");
-}
-
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(std::move(thrown));
@@ -191,6 +248,7 @@ PYBIND11_MODULE(_native, module) {
   module.attr("version") = hxr_version();
   module.attr("formats") = kFormats;
   module.def("devices", [] { return Runtime().report("devices"); });
+  bind_stream(module);
   bind_model(module);
   bind_deployment(module);
 }

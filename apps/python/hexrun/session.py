@@ -5,10 +5,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from hexrun import _native
-from hexrun.tensors import Feeder, Lod, Outputs, Port
+from hexrun.errors import UsageError
+from hexrun.stream import Stream
+from hexrun.tensors import Array, Feeder, Lod, Outputs, Port, bound, gathered
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -64,25 +64,34 @@ class Session:
         described = json.loads(model.describe())
         self._model = model
         self._name: str = described["name"]
-        self._feed = Feeder(described["inputs"], described["optional_inputs"])
+        self._rows, self._optional_rows = described["inputs"], described["optional_inputs"]
+        self._feed = Feeder(self._rows, self._optional_rows)
         self.inputs = [Port.from_row(*row) for row in described["inputs"]]
         self.optional_inputs = [Port.from_row(*row) for row in described["optional_inputs"]]
         self.outputs = [Port.from_row(*row) for row in described["outputs"]]
         return self
 
-    def run(self, inputs: Mapping[str, object], lod: Mapping[str, Lod] | None = None) -> Outputs:
+    def run(
+        self,
+        inputs: Mapping[str, object],
+        lod: Mapping[str, Lod] | None = None,
+        *,
+        out: Mapping[str, Array] | None = None,
+    ) -> Outputs:
         """Takes NumPy arrays, lists, or anything with `__dlpack__` whose memory is the host's.
 
-        `lod` gives the offsets of ragged inputs, as in {"words": [[0, 2, 5]]}.
+        `lod` gives the offsets of ragged inputs, as in {"words": [[0, 2, 5]]}. `out` has arrays of
+        the caller's own, into which those outputs are written.
         """
-        outputs = Outputs()
-        outputs.lod = {}
-        results = self._model.run(self._feed(inputs, lod))
-        for port, (tensor, offsets) in zip(self.outputs, results, strict=True):
-            outputs[port.name] = np.asarray(tensor)
-            if offsets:
-                outputs.lod[port.name] = offsets
-        return outputs
+        return gathered(self._model.run(self._feed(inputs, lod), bound(out)), out)
+
+    def stream(self, states: Mapping[str, str]) -> Stream:
+        """A stream that feeds inputs from outputs, as in {"past_key_values.*": "present.*"}."""
+        if not isinstance(states, Mapping) or not all(
+            isinstance(name, str) for pair in states.items() for name in pair
+        ):
+            raise UsageError("the states must be a dict from inputs' names to outputs' names")
+        return Stream(self._model.stream(list(states.items())), self._rows, self._optional_rows)
 
     def explain(self) -> dict[str, Any]:
         """Where each node runs, and why: what `hexrun explain --json` prints."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexrun import _native
-from hexrun.errors import InvalidError, input_error
+from hexrun.errors import InvalidError, UsageError, input_error
 
 Array: TypeAlias = NDArray[Any]
 Lod: TypeAlias = Sequence[Sequence[int]]
@@ -19,6 +19,7 @@ Feed: TypeAlias = tuple[Array, int, Lod]
 # By hxr_dtype. NumPy has no bfloat16, so that travels as its bits.
 DTYPES = {code: np.dtype(letter) for code, letter in enumerate(_native.formats) if code > 0}
 BF16 = 11
+CODES = {dtype: code for code, dtype in DTYPES.items() if code != BF16}
 LEFT_OUT: Feed = (np.empty(0), 0, ())
 
 
@@ -43,6 +44,31 @@ class Outputs(dict[str, Array]):
 
     def __getitem__(self, key: str | int) -> Array:
         return list(self.values())[key] if isinstance(key, int) else super().__getitem__(key)
+
+
+def bound(out: Mapping[str, Array] | None) -> dict[str, Feed]:
+    """The caller's arrays for some outputs. They are written in place, so none is converted."""
+    feeds: dict[str, Feed] = {}
+    for name, array in (out or {}).items():
+        if not (isinstance(array, np.ndarray) and array.flags.carray and array.dtype.isnative):
+            raise UsageError(f"output '{name}' needs a writable, C-contiguous NumPy array")
+        if array.dtype.name == "bfloat16":
+            feeds[name] = (array.view(DTYPES[BF16]), BF16, ())
+        elif array.dtype in CODES:
+            feeds[name] = (array, CODES[array.dtype], ())
+        else:
+            raise UsageError(f"output '{name}' cannot be written to an array of {array.dtype}")
+    return feeds
+
+
+def gathered(results: Sequence[tuple[str, object, Lod]], out: Mapping[str, Array] | None) -> Outputs:
+    outputs = Outputs()
+    outputs.lod = {}
+    for name, tensor, offsets in results:
+        outputs[name] = out[name] if out and name in out else np.asarray(tensor)
+        if offsets:
+            outputs.lod[name] = offsets
+    return outputs
 
 
 def as_array(given: object) -> Array:
