@@ -9,7 +9,7 @@ namespace {
 
 /// Keys are cut into parts until there are this many tasks, but no part is shorter than this.
 constexpr int64_t kWantedTasks = 24;
-constexpr int64_t kLeastKeysPerPart = 64;
+constexpr int64_t kLeastKeysPerPart = 384;
 
 constexpr int64_t kVisibleBytes = sizeof(VisibleKeys);
 

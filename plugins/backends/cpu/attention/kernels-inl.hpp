@@ -127,34 +127,40 @@ class ManyQueries {
   }
 };
 
-/// Its time is that of reading K and V. So while it reads the keys it prefetches their values, and
-/// while it reads those it prefetches the next block's keys.
+/// Its time is that of reading K and V. As a GEMV does, it fills the memory's bus by reading four
+/// runs of a block side by side, and it does all the queries' work on a key as that arrives.
 class FewQueries {
  public:
-  static constexpr int64_t kRows = 4;
-  static constexpr int64_t kKeys = 32;
+  static constexpr int64_t kRows = 3;
+  static constexpr int64_t kKeys = 480;
 
   static void run(const AttentionArgs& args) {
-    static constexpr std::array kByRows{run_rows<1>, run_rows<2>, run_rows<3>, run_rows<4>};
+    static constexpr std::array kByRows{run_rows<1>, run_rows<2>, run_rows<3>};
     kByRows[args.queries - 1](args);
   }
 
  private:
+  static constexpr int kStreams = 4;
+
   template <int Rows>
   static void run_rows(const AttentionArgs& args) {
-    for (int64_t first = 0; first < args.count; first += kLanes) {
-      HEXRUN_UNROLL
-      for (int row = 0; row < Rows; ++row) {
-        const float* query = args.scaled_queries + row * args.key_size;
-        store(dot_products<Rows>(args, query, first, row), args.scores + row * kKeys + first);
-      }
+    const int64_t gap = args.count / (kStreams * kLanes) * kLanes;
+    for (int64_t key = 0; key < gap; key += kLanes) {
+      make_scores<Rows, kStreams>(args, key, gap);
     }
-    float fades[Rows];
+    for (int64_t key = kStreams * gap; key < args.count; key += kLanes) {
+      make_scores<Rows, 1>(args, key, 0);
+    }
     for (int row = 0; row < Rows; ++row) {
-      fades[row] = update_softmax(args, row);
+      update_softmax(args, row);
     }
-    constexpr int kVectors = Rows == 1 ? 8 : (Rows == 4 ? 2 : 4);
-    add_values<Rows, kVectors>(args, fades, 0);
+    const int64_t quarter = args.count / kStreams;
+    for (int64_t key = 0; key < quarter; ++key) {
+      add_values<Rows, kStreams>(args, key, quarter);
+    }
+    for (int64_t key = kStreams * quarter; key < args.count; ++key) {
+      add_values<Rows, 1>(args, key, 0);
+    }
   }
 
   /// Returns a vector whose lane i is the sum of the lanes of `vectors[i]`.
@@ -178,43 +184,53 @@ class FewQueries {
     return vectors[0];
   }
 
-  /// The scores of a vector of keys. Those beyond the block repeat its last.
-  template <int Rows>
-  static HWY_INLINE Vector dot_products(const AttentionArgs& args, const float* query,
-                                        int64_t first, int row) {
-    const float* keys[kLanes];
-    Vector dots[kLanes];
-    HEXRUN_UNROLL
-    for (int i = 0; i < kLanes; ++i) {
-      keys[i] = args.keys.data + HWY_MIN(first + i, args.count - 1) * args.keys.stride;
-      dots[i] = hn::Zero(kFloats);
-      if (i % Rows == row) {
-        prefetch(args.values.data + (first + i) * args.values.stride, args.value_size);
-      }
-    }
+  /// Calls `visit(channel, count)` for each vector of a head. Only the last may be partial.
+  template <class Visit>
+  static HWY_INLINE void for_each_part(int64_t size, const Visit& visit) {
     int64_t channel = 0;
-    for (; channel + kLanes <= args.key_size; channel += kLanes) {
-      const Vector part = load(query + channel);
-      for_each_index<kLanes>(
-          [&](auto i) HWY_ATTR { dots[i] = hn::MulAdd(load(keys[i] + channel), part, dots[i]); });
+    for (; channel + kLanes <= size; channel += kLanes) {
+      visit(channel, kLanes);
     }
-    if (const int64_t left = args.key_size - channel; left > 0) {
-      const Vector part = load(query + channel, left);
-      for_each_index<kLanes>([&](auto i) HWY_ATTR {
-        dots[i] = hn::MulAdd(load(keys[i] + channel, left), part, dots[i]);
+    if (HWY_UNLIKELY(channel < size)) {
+      visit(channel, size - channel);
+    }
+  }
+
+  /// Makes the scores of a vector of keys in each run. Those beyond the block repeat its last.
+  template <int Rows, int Streams>
+  static HWY_INLINE void make_scores(const AttentionArgs& args, int64_t first, int64_t gap) {
+    const int64_t size = args.key_size;
+    const int64_t step = gap * args.keys.stride;
+    Vector products[Rows * Streams][kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const float* key = args.keys.data + HWY_MIN(first + lane, args.count - 1) * args.keys.stride;
+      Vector dots[Rows * Streams];
+      for_each_index<Rows * Streams>([&](auto i) HWY_ATTR { dots[i] = hn::Zero(kFloats); });
+      for_each_part(size, [&](int64_t channel, int64_t count) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+        Vector queries[Rows];
+        HEXRUN_UNROLL
+        for (int row = 0; row < Rows; ++row) {
+          queries[row] = load(args.scaled_queries + row * size + channel, count);
+        }
+        HEXRUN_UNROLL
+        for (int i = 0; i < Streams; ++i) {
+          const Vector part = load(key + i * step + channel, count);
+          HEXRUN_UNROLL
+          for (int row = 0; row < Rows; ++row) {
+            dots[row * Streams + i] = multiply_add(dots[row * Streams + i], part, queries[row]);
+          }
+        }
       });
+      for_each_index<Rows * Streams>([&](auto i) HWY_ATTR { products[i][lane] = dots[i]; });
     }
-    return sum_each<kLanes>(dots);
-  }
-
-  static HWY_INLINE void prefetch(const float* from, int64_t count) {
-    constexpr int64_t kPerLine = 16;
-    for (int64_t i = 0; i < count; i += kPerLine) {
-      __builtin_prefetch(from + i);
+    for (int i = 0; i < Rows * Streams; ++i) {
+      store(sum_each<kLanes>(products[i]),
+            args.scores + i / Streams * kKeys + first + i % Streams * gap);
     }
   }
 
-  static HWY_INLINE float update_softmax(const AttentionArgs& args, int row) {
+  /// Turns a query's scores into weights, and fades its sums.
+  static HWY_NOINLINE void update_softmax(const AttentionArgs& args, int row) {
     float* const scores = args.scores + row * kKeys;
     const Vector old_peak = splat(args.peaks[row]);
     Vector peak = old_peak;
@@ -239,42 +255,42 @@ class FewQueries {
     const float fade = hn::GetLane(small_exponential(hn::Sub(old_peak, base)));
     args.peaks[row] = hn::GetLane(peak);
     args.totals[row] = args.totals[row] * fade + sum_of_lanes(total);
-    return fade;
+    const float* sums = args.sums + row * args.value_size;
+    fill_row(args.sums + row * args.value_size, args.value_size,
+             [&](int64_t i, int64_t count)
+                 HWY_ATTR { return hn::Mul(load(sums + i, count), splat(fade)); });
   }
 
-  /// Does the channels from `first`. Only a last pass of one vector may have a partial one.
-  template <int Rows, int Vectors>
-  static HWY_INLINE void add_values(const AttentionArgs& args, const float* fades, int64_t first) {
-    constexpr int64_t kWidth = Vectors * kLanes;
-    for (; first + (Vectors > 1 ? kWidth : 1) <= args.value_size; first += kWidth) {
-      const int64_t lanes = Vectors > 1 ? kLanes : args.value_size - first;
-      Vector sums[Rows][Vectors];
-      for_each_index<Rows * Vectors>(
-          [&](auto i) HWY_ATTR { sums[i / Vectors][i % Vectors] = hn::Zero(kFloats); });
-      const float* values = args.values.data + first;
-      const float* next_keys = args.keys.data + args.count * args.keys.stride + first;
-      for (int64_t key = 0; key < args.count; ++key) {
-        prefetch(next_keys, kWidth);
+  /// Adds one key's values from each run.
+  template <int Rows, int Streams>
+  static HWY_INLINE void add_values(const AttentionArgs& args, int64_t first, int64_t gap) {
+    const int64_t size = args.value_size;
+    const int64_t step = gap * args.values.stride;
+    const float* values = args.values.data + first * args.values.stride;
+    float* const all_sums = args.sums;
+    Vector weights[Rows * Streams];
+    for_each_index<Rows * Streams>([&](auto i) HWY_ATTR {
+      weights[i] = splat(args.scores[i / Streams * kKeys + first + i % Streams * gap]);
+    });
+    for_each_part(size, [&](int64_t channel, int64_t count) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      Vector sums[Rows];
+      HEXRUN_UNROLL
+      for (int row = 0; row < Rows; ++row) {
+        sums[row] = load(all_sums + row * size + channel, count);
+      }
+      HEXRUN_UNROLL
+      for (int i = 0; i < Streams; ++i) {
+        const Vector part = load(values + i * step + channel, count);
         HEXRUN_UNROLL
         for (int row = 0; row < Rows; ++row) {
-          const Vector weight = splat(args.scores[row * kKeys + key]);
-          HEXRUN_UNROLL
-          for (int v = 0; v < Vectors; ++v) {
-            sums[row][v] = hn::MulAdd(load(values + v * kLanes, lanes), weight, sums[row][v]);
-          }
+          sums[row] = multiply_add(sums[row], part, weights[row * Streams + i]);
         }
-        values += args.values.stride;
-        next_keys += args.keys.stride;
       }
-      for_each_index<Rows * Vectors>([&](auto i) HWY_ATTR {
-        const int row = i / Vectors;
-        float* to = args.sums + row * args.value_size + first + i % Vectors * kLanes;
-        store(hn::MulAdd(load(to, lanes), splat(fades[row]), sums[row][i % Vectors]), to, lanes);
-      });
-    }
-    if constexpr (Vectors > 1) {
-      add_values<Rows, 1>(args, fades, first);
-    }
+      HEXRUN_UNROLL
+      for (int row = 0; row < Rows; ++row) {
+        store(sums[row], all_sums + row * size + channel, count);
+      }
+    });
   }
 };
 

@@ -55,37 +55,36 @@ struct FloatsByCodes {
   }
 
   static void gemv(const CompactArgs& args) {
-    constexpr int kChains = 4;  // Of sums for each vector, which hide a multiply's latency.
     const CompactLayout layout = args.layout;
     const auto* row = reinterpret_cast<const float*>(args.a.data);
-    const std::byte* at = args.b;
-    for (int64_t column = 0; column < args.extent.columns; column += kCompactWidth) {
-      PanelSums panel(args.bias + column);
-      const float* x = row;
-      for (const float* sum = row + layout.k; x != row + layout.k; ++sum) {
-        const BlockParameters<Bits> parameters(layout, at);
-        Vector dots[kChains][kCompactVectors];
-        for_each_index<kChains * kCompactVectors>(
-            [&](auto i) HWY_ATTR { dots[i % kChains][i / kChains] = hn::Zero(kFloats); });
+    for_each_round(args, [&](const PanelStreams& panels, StreamSums& sums) HWY_ATTR {
+      const float* x_sum = row + layout.k;
+      int64_t at = 0;
+      for (const float* x = row; x != row + layout.k; ++x_sum) {
+        const int64_t block = std::exchange(at, at + header_bytes(layout));
+        StreamSums dots;
+        for_each_stream_vector([&](int i, int v) HWY_ATTR { dots[i].sums[v] = hn::Zero(kFloats); });
         for (const float* end = x + layout.block; x != end; x += kPerWord, at += kWordRowBytes) {
-          prefetch_weights(at, kWordRowBytes);
-          for_each_index<kPerWord * kCompactVectors>([&](auto i) HWY_ATTR {
-            constexpr int kPlace = decltype(i)::value / kCompactVectors;
-            const int v = i % kCompactVectors;
-            Vector& dot = dots[kPlace % kChains][v];
-            dot = hn::MulAdd(weighted_code<kPlace>(load_words(at, v)), splat(x[kPlace]), dot);
+          for_each_index<kPerWord>([&](auto place) HWY_ATTR {
+            const Vector one = splat(x[place]);
+            HEXRUN_KEEP_IN_REGISTER(at);  // Otherwise the words would be held, and the sums spilt.
+            for_each_stream_vector([&](int i, int v) HWY_ATTR {
+              const Vector code =
+                  weighted_code<decltype(place)::value>(load_words(panels[i] + at, v));
+              dots[i].sums[v] = multiply_add(dots[i].sums[v], code, one);
+            });
           });
         }
-        HEXRUN_UNROLL
-        for (int v = 0; v < kCompactVectors; ++v) {
-          const Vector dot =
-              hn::Add(hn::Add(dots[0][v], dots[1][v]), hn::Add(dots[2][v], dots[3][v]));
-          const Vector centred = hn::NegMulAdd(parameters.zeros[v], splat(*sum), dot);
-          panel.sums[v] = hn::MulAdd(centred, parameters.scales[v], panel.sums[v]);
-        }
+        with_header<Bits>(layout, [&](auto header) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+          for_each_stream_vector([&](int i, int v) HWY_ATTR {
+            const Vector centred =
+                hn::NegMulAdd(header.zeros(panels[i] + block, v), splat(*x_sum), dots[i].sums[v]);
+            sums[i].sums[v] =
+                hn::MulAdd(centred, header.scales(panels[i] + block, v), sums[i].sums[v]);
+          });
+        });
       }
-      panel.store_to(args.c.data + column, args.extent.columns - column);
-    }
+    });
   }
 
   static void expand(const CompactLayout& layout, const std::byte* at, Rows to) {
@@ -115,38 +114,16 @@ struct FloatsByFloats {
   }
 
   static void gemv(const CompactArgs& args) {
-    constexpr int kChains = 4;
     const int64_t count = args.layout.k;
     const auto* x = reinterpret_cast<const float*>(args.a.data);
-    const std::byte* at = args.b;
-    for (int64_t column = 0; column < args.extent.columns; column += kCompactWidth) {
-      Vector dots[kChains][kCompactVectors];
-      for_each_index<kChains * kCompactVectors>(
-          [&](auto i) HWY_ATTR { dots[i % kChains][i / kChains] = hn::Zero(kFloats); });
-      const auto add_row = [&](Vector(&chain)[kCompactVectors], int64_t k) HWY_ATTR {
-        HEXRUN_UNROLL
-        for (int v = 0; v < kCompactVectors; ++v) {
-          chain[v] = hn::MulAdd(load_widened<Stored>(at, v), splat(x[k]), chain[v]);
-        }
-        at += kRowBytes;
-      };
-      int64_t k = 0;
-      for (; k + kChains <= count; k += kChains) {
-        prefetch_weights(at, kChains * kRowBytes);
-        for_each_index<kChains>([&](auto i) HWY_ATTR { add_row(dots[i], k + i); });
+    for_each_round(args, [&](const PanelStreams& panels, StreamSums& sums) HWY_ATTR {
+      for (int64_t k = 0; k < count; ++k) {
+        for_each_stream_vector([&](int i, int v) HWY_ATTR {
+          const Vector weights = load_widened<Stored>(panels[i] + k * kRowBytes, v);
+          sums[i].sums[v] = multiply_add(sums[i].sums[v], weights, splat(x[k]));
+        });
       }
-      for (; k < count; ++k) {
-        add_row(dots[0], k);
-      }
-      PanelSums panel(args.bias + column);
-      HEXRUN_UNROLL
-      for (int v = 0; v < kCompactVectors; ++v) {
-        const Vector dot =
-            hn::Add(hn::Add(dots[0][v], dots[1][v]), hn::Add(dots[2][v], dots[3][v]));
-        panel.sums[v] = hn::Add(panel.sums[v], dot);
-      }
-      panel.store_to(args.c.data + column, args.extent.columns - column);
-    }
+    });
   }
 
   static void expand(const CompactLayout& layout, const std::byte* at, Rows to) {

@@ -65,32 +65,7 @@ class Int8ByCodes {
   }
 
   static void gemv(const CompactArgs& args) {
-    const CompactLayout layout = args.layout;
-    const std::byte* const end = args.a.data + layout.k;
-    const std::byte* at = args.b;
-    for (int64_t column = 0; column < args.extent.columns; column += kCompactWidth) {
-      PanelSums panel(args.bias + column);
-      const auto* group = reinterpret_cast<const Int8Group*>(end);
-      for (const std::byte* x = args.a.data; x != end;) {
-        const BlockParameters<Bits> parameters(layout, at);
-        for (const std::byte* stop = x + layout.block; x != stop; x += kInt8Group, ++group) {
-          prefetch_weights(at, kGroupBytes);
-          HEXRUN_UNROLL
-          for (int v = 0; v < kCompactVectors; ++v) {
-            IntegerVector dot = Dot::start(Dot::weights(codes_at<0>(at, v)), four_bytes(x, 0));
-            for_each_index<kSteps - 1>([&](auto i) HWY_ATTR {
-              constexpr int kStep = decltype(i)::value + 1;
-              dot = Dot::add(dot, Dot::weights(codes_at<kStep>(at, v)), four_bytes(x, kStep));
-            });
-            const Vector zero = hn::Sub(parameters.zeros[v], splat(Dot::kWeightBias));
-            panel.sums[v] =
-                hn::MulAdd(centred<true>(dot, *group, zero), parameters.scales[v], panel.sums[v]);
-          }
-          at += kGroupBytes;
-        }
-      }
-      panel.store_to(args.c.data + column, args.extent.columns - column);
-    }
+    with_header<Bits>(args.layout, [&]<class Header>(Header) HWY_ATTR { gemv_with<Header>(args); });
   }
 
   /// Each group becomes its scales, its zero points, and a row of words for each step.
@@ -99,7 +74,6 @@ class Int8ByCodes {
     for (int64_t k = 0; k < layout.k;) {
       const BlockParameters<Bits> parameters(layout, at);
       for (const int64_t end = k + layout.block; k < end; k += kInt8Group, at += kGroupBytes) {
-        prefetch_weights(at, kGroupBytes);
         HEXRUN_UNROLL
         for (int v = 0; v < kCompactVectors; ++v) {
           float* column = next + v * kLanes;
@@ -153,6 +127,39 @@ class Int8ByCodes {
     }
   }
 
+  template <class Header>
+  static HWY_NOINLINE void gemv_with(const CompactArgs& args) {
+    const std::byte* const end = args.a.data + args.layout.k;
+    const int64_t block_size = args.layout.block;
+    for_each_round(args, [&](const PanelStreams& panels, StreamSums& sums) HWY_ATTR {
+      const auto* group = reinterpret_cast<const Int8Group*>(end);
+      int64_t at = 0;
+      for (const std::byte* x = args.a.data; x != end;) {
+        const int64_t block = std::exchange(at, at + Header::kBytes);
+        for (const std::byte* stop = x + block_size; x != stop; x += kInt8Group, ++group) {
+          IntegerVector dots[kWeightStreams][kCompactVectors];
+          for_each_index<kSteps>([&](auto step) HWY_ATTR {
+            const IntegerVector four = four_bytes(x, step);
+            HEXRUN_KEEP_IN_REGISTER(at);  // Otherwise the words would be held, and the sums spilt.
+            for_each_stream_vector([&](int i, int v) HWY_ATTR {
+              const IntegerVector weights =
+                  Dot::weights(codes_at<decltype(step)::value>(panels[i] + at, v));
+              dots[i][v] =
+                  step == 0 ? Dot::start(weights, four) : Dot::add(dots[i][v], weights, four);
+            });
+          });
+          for_each_stream_vector([&](int i, int v) HWY_ATTR {
+            const Vector zero =
+                hn::Sub(Header::zeros(panels[i] + block, v), splat(Dot::kWeightBias));
+            sums[i].sums[v] = hn::MulAdd(centred<Header::kHasZeros>(dots[i][v], *group, zero),
+                                         Header::scales(panels[i] + block, v), sums[i].sums[v]);
+          });
+          at += kGroupBytes;
+        }
+      }
+    });
+  }
+
   /// A NaN or an infinity makes the group's scale NaN, and so reaches the whole row of results.
   static HWY_INLINE Int8Group round_group(const float* x, std::byte* to) {
     constexpr int kVectors = kInt8Group / kLanes;
@@ -181,7 +188,7 @@ class Int8ByCodes {
       __builtin_memcpy(to + i, &eight, sizeof eight);
     }
     const float sum = sum_of_lanes(total) * scale;
-    return {scale, sum, (Dot::kWeightBias - BlockParameters<Bits>::kDefaultZero) * sum};
+    return {scale, sum, (Dot::kWeightBias - (1 << (Bits - 1))) * sum};
   }
 
   /// Reorders eight bytes as 0 2 4 6 1 3 5 7, by two swaps of bit fields.
@@ -196,7 +203,7 @@ class Int8ByCodes {
   static HWY_NOINLINE void run_rows(const CompactArgs& args, int64_t row) {
     const int64_t panel_bytes = kCompactWidth * unpacked_column_bytes(args.layout);
     for (; row + Rows <= args.extent.rows; row += Rows) {
-      const std::byte* panel = args.b;
+      const std::byte* panel = args.b[0];
       for (int64_t column = 0; column < args.extent.columns; column += kCompactWidth) {
         run_tile<Rows, HasZeros>(args, row, column, panel);
         panel += panel_bytes;

@@ -4,7 +4,7 @@
 // arrive. A GEMV kernel then decodes them in registers. With many rows, a panel is decoded once
 // into the cache, and a GEMM kernel multiplies all the rows by it.
 //
-// Packed weights are a list of panels, each of `width` columns. A panel of floats is [k][width]. A
+// Packed weights are panels, each of `width` columns. A panel of floats is [k][width]. A
 // panel of codes is a list of blocks, each of which is
 //
 //   [width] scales    [width] zero points, if any    [block x bits / 32][width] words of codes
@@ -32,6 +32,13 @@ inline constexpr size_t kNumCompactTypes = 5;
 /// When the input is rounded to int8, this many of its elements share a scale.
 inline constexpr int64_t kInt8Group = 32;
 
+/// The hardware prefetches only so far ahead in one stream of addresses, which does not fill the
+/// memory's bus, and it is slow to find a new stream. So the panels are dealt out in turn to this
+/// many streams, each of which goes on into the next layer's weights, and a GEMV reads them all.
+inline constexpr int kWeightStreams = 4;
+
+using PanelStreams = std::array<const std::byte*, kWeightStreams>;
+
 struct CompactLayout {
   bool has_codes() const { return type <= CompactType::kCodes8; }
   int64_t bits() const { return std::to_array({4, 8, 16, 16, 32})[static_cast<size_t>(type)]; }
@@ -39,8 +46,7 @@ struct CompactLayout {
 
   /// The bytes of one column.
   int64_t column_bytes() const {
-    const int64_t parameters = has_codes() ? k / block * (has_zeros ? 2 : 1) : 0;
-    return k * bits() / 8 + parameters * parameter_bytes();
+    return k * bits() / 8 + (has_codes() ? k / block * (has_zeros ? 2 : 1) * parameter_bytes() : 0);
   }
 
   CompactType type;
@@ -77,8 +83,8 @@ struct CompactArgs {
   const CompactLayout& layout;
   Extent extent;
   RowsOf<const std::byte> a;  ///< Prepared rows.
-  const std::byte* b;
-  const float* bias;  ///< It is padded to whole panels.
+  PanelStreams b;             ///< Where each stream starts. Unpacked panels are all in the first.
+  const float* bias;          ///< It is padded to whole panels.
   Rows c;
 };
 

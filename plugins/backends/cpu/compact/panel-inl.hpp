@@ -41,50 +41,53 @@ HWY_INLINE IntegerVector shift_down(IntegerVector words) {
                      hn::ShiftRight<Count>(hn::BitCast(hn::RebindToUnsigned<Floats>(), words)));
 }
 
-/// A GEMV reads its weights in one stream, which goes on into the next layer's. The hardware's
-/// prefetcher stops at each page, and does not run far enough ahead to fill the bus.
-HWY_INLINE void prefetch_weights(const std::byte* at, int64_t bytes) {
-  constexpr int64_t kAhead = 2048;
-  constexpr int64_t kLine = 64;
-  HEXRUN_UNROLL
-  for (int64_t i = 0; i < bytes; i += kLine) {
-    __builtin_prefetch(at + kAhead + i);
+/// Reads the scales and the zero points at the start of a block.
+template <int Bits, class Stored, bool HasZeros>
+struct BlockHeader {
+  static constexpr bool kHasZeros = HasZeros;
+  static constexpr int64_t kBytes = (HasZeros ? 2 : 1) * kCompactWidth * sizeof(Stored);
+
+  static HWY_INLINE Vector scales(const std::byte* block, int v) {
+    return load_widened<Stored>(block, v);
+  }
+
+  static HWY_INLINE Vector zeros(const std::byte* block, int v) {
+    return HasZeros ? load_widened<Stored>(block, kCompactVectors + v) : splat(1 << (Bits - 1));
+  }
+};
+
+/// Calls `run` with the layout's kind of `BlockHeader`.
+template <int Bits, class Run>
+HWY_INLINE void with_header(const CompactLayout& layout, const Run& run) {
+  if (layout.parameter_type == HXR_BF16) {
+    layout.has_zeros ? run(BlockHeader<Bits, hwy::bfloat16_t, true>())
+                     : run(BlockHeader<Bits, hwy::bfloat16_t, false>());
+  } else if (layout.parameter_type == HXR_F16) {
+    layout.has_zeros ? run(BlockHeader<Bits, hwy::float16_t, true>())
+                     : run(BlockHeader<Bits, hwy::float16_t, false>());
+  } else {
+    layout.has_zeros ? run(BlockHeader<Bits, float, true>())
+                     : run(BlockHeader<Bits, float, false>());
   }
 }
 
-/// A block's scales and zero points.
+HWY_INLINE int64_t header_bytes(const CompactLayout& layout) {
+  return kCompactWidth * layout.parameter_bytes() * (layout.has_zeros ? 2 : 1);
+}
+
+/// A block's header, decoded.
 template <int Bits>
 struct BlockParameters {
-  static constexpr float kDefaultZero = 1 << (Bits - 1);
-
   /// Moves `at` on to the block's codes.
   HWY_INLINE BlockParameters(const CompactLayout& layout, const std::byte*& at) {
-    prefetch_weights(at, 1);
-    read(layout.parameter_type, at, scales);
-    if (layout.has_zeros) {
-      read(layout.parameter_type, at, zeros);
-    } else {
-      for_each_index<kCompactVectors>([&](auto v) HWY_ATTR { zeros[v] = splat(kDefaultZero); });
-    }
-  }
-
-  template <class Stored>
-  static HWY_INLINE void read(const std::byte*& at, Vector (&to)[kCompactVectors]) {
-    HEXRUN_UNROLL
-    for (int v = 0; v < kCompactVectors; ++v) {
-      to[v] = load_widened<Stored>(at, v);
-    }
-    at += kCompactWidth * sizeof(Stored);
-  }
-
-  static HWY_INLINE void read(hxr_dtype type, const std::byte*& at, Vector (&to)[kCompactVectors]) {
-    if (type == HXR_BF16) {
-      read<hwy::bfloat16_t>(at, to);
-    } else if (type == HXR_F16) {
-      read<hwy::float16_t>(at, to);
-    } else {
-      read<float>(at, to);
-    }
+    with_header<Bits>(layout, [&](auto header) HWY_ATTR {
+      HEXRUN_UNROLL
+      for (int v = 0; v < kCompactVectors; ++v) {
+        scales[v] = header.scales(at, v);
+        zeros[v] = header.zeros(at, v);
+      }
+      at += header.kBytes;
+    });
   }
 
   Vector scales[kCompactVectors];
@@ -111,6 +114,44 @@ struct PanelSums {
 
   Vector sums[kCompactVectors];
 };
+
+/// One row's sums for a panel of each stream.
+using StreamSums = PanelSums[kWeightStreams];
+
+/// Calls `visit(stream, vector)`, with both as constants.
+template <class Visit>
+HWY_INLINE void for_each_stream_vector(const Visit& visit) {
+  HEXRUN_UNROLL
+  for (int i = 0; i < kWeightStreams * kCompactVectors; ++i) {
+    visit(i / kCompactVectors, i % kCompactVectors);
+  }
+}
+
+/// Calls `multiply(panels, sums)` with a panel of each stream, until all are done. A stream that
+/// has ended repeats the first one's panel.
+template <class Multiply>
+HWY_INLINE void for_each_round(const CompactArgs& args, const Multiply& multiply) {
+  const int64_t panel_bytes = kCompactWidth * args.layout.column_bytes();
+  const int64_t columns = args.extent.columns;
+  int64_t offset = 0;
+  for (int64_t first = 0; first < columns; first += kWeightStreams * kCompactWidth) {
+    PanelStreams panels{};
+    StreamSums sums;
+    HEXRUN_UNROLL
+    for (int i = 0; i < kWeightStreams; ++i) {
+      const int stream = first + i * kCompactWidth < columns ? i : 0;
+      panels[i] = args.b[stream] + offset;
+      sums[i] = PanelSums(args.bias + first + stream * kCompactWidth);
+    }
+    multiply(panels, sums);
+    HEXRUN_UNROLL
+    for (int i = 0; i < kWeightStreams; ++i) {
+      const int64_t column = first + i * kCompactWidth;
+      sums[i].store_to(args.c.data + HWY_MIN(column, columns), columns - column);
+    }
+    offset += panel_bytes;
+  }
+}
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -17,8 +17,9 @@ constexpr int64_t kRowsPerTask = 288;
 constexpr int64_t kRowsPerCall = 24;
 constexpr int64_t kMostColumns = 256;
 
-/// A GEMV's task of this many bytes takes about a microsecond.
-constexpr int64_t kLeastGemvBytes = 16384;
+/// A GEMV's task is long enough to repay the start of its streams, and short enough to cancel.
+constexpr int64_t kLeastGemvBytes = 32 << 10;
+constexpr int64_t kMostGemvBytes = 2 << 20;
 
 class ProjectionWork {
  public:
@@ -80,14 +81,17 @@ class ProjectionWork {
     return (*kernels_.compact)[layout.type];
   }
 
-  int64_t gate_tile_bytes() const { return kRowsPerCall * block_columns_ * element_bytes(HXR_F32); }
+  int64_t gate_tile_bytes() const {
+    return std::min(rows_, kRowsPerCall) * block_columns_ * element_bytes(HXR_F32);
+  }
 
   /// A GEMM's block must fit the second-level cache once it is decoded, and there must be enough
   /// blocks for the threads to finish together.
   void cut_columns(const Machine& machine) {
-    constexpr int64_t kTasksPerThread = 8;
+    const int64_t per_thread = is_gemv_ ? 4 : 8;
     const bool expands = !is_gemv_ && !is_int8_;
-    const int64_t unit = expands ? kernels_.gemm->f32().nr : kernels_.compact->width;
+    const int64_t unit = expands ? kernels_.gemm->f32().nr
+                                 : kernels_.compact->width * (is_gemv_ ? kWeightStreams : 1);
     const int64_t decoded =
         expands ? layout_.k * element_bytes(HXR_F32) : unpacked_column_bytes(layout_);
     int64_t total = 0;
@@ -97,11 +101,11 @@ class ProjectionWork {
       matrices = projection.gate != nullptr ? 2 : matrices;
     }
     const int64_t tasks =
-        num_threads() > 1 ? divide_up(num_threads() * kTasksPerThread, row_blocks_) : 1;
+        num_threads() > 1 ? divide_up(num_threads() * per_thread, row_blocks_) : 1;
     int64_t columns = divide_up(total, tasks);
     if (is_gemv_) {
       const int64_t bytes = matrices * layout_.column_bytes();
-      columns = std::clamp(columns, kLeastGemvBytes / bytes, 8 * kLeastGemvBytes / bytes);
+      columns = std::clamp(columns, kLeastGemvBytes / bytes, kMostGemvBytes / bytes);
     } else {
       columns = std::min({columns, kMostColumns, machine.l2_bytes / 4 / decoded / matrices});
     }
@@ -126,9 +130,9 @@ class ProjectionWork {
   }
 
   /// Returns the columns' weights as `multiply` reads them.
-  const std::byte* decode(const CompactWeights& weights, Range columns, std::byte* to) const {
+  PanelStreams decode(const CompactWeights& weights, Range columns, std::byte* to) const {
     if (is_gemv_) {
-      return weights.panel_at(columns.begin);
+      return weights.streams_at(columns.begin);
     }
     const CompactLayout& layout = weights.layout;
     const int64_t nr = kernels_.gemm->f32().nr;
@@ -141,16 +145,16 @@ class ProjectionWork {
                               {reinterpret_cast<float*>(to) + i / nr * nr * layout.k + i % nr, nr});
       }
     }
-    return to;
+    return {to};
   }
 
-  void multiply(const Frame& frame, const CompactWeights& weights, const std::byte* b, Range rows,
-                Range columns, Rows c, Prefetch& prefetch) const {
+  void multiply(const Frame& frame, const CompactWeights& weights, const PanelStreams& b,
+                Range rows, Range columns, Rows c) const {
     const float* bias = weights.bias.data() + columns.begin;
     if (!prepared_) {
       const ConstRows a{frame.data<float>(input_) + rows.begin * input_.strides[0],
                         input_.strides[0]};
-      return multiply_expanded({rows.size(), columns.size()}, a, b, bias, c, prefetch);
+      return multiply_expanded({rows.size(), columns.size()}, a, b[0], bias, c);
     }
     const int64_t stride = prepared_->strides[0];
     CompactArgs args{weights.layout,
@@ -174,8 +178,9 @@ class ProjectionWork {
 
   /// The GEMM wants a narrow last panel to be dense, so this moves that one's results from a whole
   /// panel's.
-  void multiply_expanded(Extent extent, ConstRows a, const std::byte* b, const float* bias, Rows c,
-                         Prefetch& prefetch) const {
+  void multiply_expanded(Extent extent, ConstRows a, const std::byte* b, const float* bias,
+                         Rows c) const {
+    Prefetch prefetch = no_prefetch(b);
     const GemmKernel& gemm = kernels_.gemm->f32();
     const auto run = [&](int64_t first, int64_t count, Rows to, const float* own_bias) {
       run_gemm(gemm,
@@ -210,13 +215,10 @@ class ProjectionWork {
     const Projection& projection = projections_[block.projection];
     const Epilogue& epilogue = projection.epilogue;
     const Range columns = block.columns;
-    const std::byte* weights = decode(*projection.weights, columns, scratch);
-    const std::byte* gate = projection.gate != nullptr
-                                ? decode(*projection.gate, columns, scratch + decoded_bytes_)
-                                : nullptr;
-    Prefetch prefetch = prefetch_after(*projection.weights, all_rows, columns);
-    Prefetch gate_prefetch =
-        gate != nullptr ? prefetch_after(*projection.gate, all_rows, columns) : prefetch;
+    const PanelStreams weights = decode(*projection.weights, columns, scratch);
+    const PanelStreams gate = projection.gate != nullptr
+                                  ? decode(*projection.gate, columns, scratch + decoded_bytes_)
+                                  : PanelStreams();
     for (int64_t first = all_rows.begin; first < all_rows.end; first += kRowsPerCall) {
       const Range rows{first, std::min(first + kRowsPerCall, all_rows.end)};
       const Extent extent{rows.size(), columns.size()};
@@ -225,10 +227,10 @@ class ProjectionWork {
                     view.strides[0]};
       };
       const Rows c = tile_of(epilogue.output);
-      multiply(frame, *projection.weights, weights, rows, columns, c, prefetch);
-      if (gate != nullptr) {
+      multiply(frame, *projection.weights, weights, rows, columns, c);
+      if (gate[0] != nullptr) {
         const Rows factors{reinterpret_cast<float*>(scratch + 2 * decoded_bytes_), columns.size()};
-        multiply(frame, *projection.gate, gate, rows, columns, factors, gate_prefetch);
+        multiply(frame, *projection.gate, gate, rows, columns, factors);
         projection.gate_activation.apply_in_place(extent, factors);
         multiply_(extent, {c}, {factors}, c);
       }
@@ -238,17 +240,6 @@ class ProjectionWork {
       }
       epilogue.activation.apply_in_place(extent, c);
     }
-  }
-
-  /// While the fp32 GEMM multiplies, it fetches the next block's packed weights.
-  Prefetch prefetch_after(const CompactWeights& weights, Range rows, Range columns) const {
-    const int64_t next = std::min(columns.size(), weights.columns - columns.end);
-    if (prepared_ || next == 0) {
-      return no_prefetch(&weights);
-    }
-    return spread_prefetch(kernels_.gemm->f32(), {rows.size(), columns.size()}, layout_.k,
-                           {weights.panel_at(columns.end), HXR_U8},
-                           next * weights.layout.column_bytes());
   }
 
   const Kernels& kernels_;

@@ -33,10 +33,9 @@ uint32_t f16_misfit(uint32_t bits) {
   return (bits & 0x1FFF) | static_cast<uint32_t>(is_too_fine | !(size <= 65504));
 }
 
-/// Writes `count` numbers, which are `stride` apart and fit the type. Returns where they end. A
+/// Writes `count` numbers, which are `stride` apart and fit the type. A
 /// subnormal float becomes 0, for the reason that `flush_subnormals` gives.
-std::byte* store_as(hxr_dtype type, const float* from, int64_t stride, int64_t count,
-                    std::byte* to) {
+void store_as(hxr_dtype type, const float* from, int64_t stride, int64_t count, std::byte* to) {
   const auto store_each = [&](const auto& encode) {
     auto* elements = reinterpret_cast<decltype(encode(0U))*>(to);
     for (int64_t i = 0; i < count; ++i) {
@@ -51,7 +50,6 @@ std::byte* store_as(hxr_dtype type, const float* from, int64_t stride, int64_t c
   } else {
     store_each([](uint32_t bits) { return bits; });
   }
-  return to + count * element_bytes(type);
 }
 
 hxr_dtype dtype_for(CompactType type) {
@@ -63,13 +61,16 @@ hxr_dtype dtype_for(CompactType type) {
 CompactWeights allocate_weights(Compiler& compiler, const CompactLayout& layout, int64_t columns,
                                 Value bias) {
   const int64_t width = compiler.kernels().compact->width;
-  const int64_t padded = round_up(columns, width);
-  CompactWeights weights{layout, columns, compiler.allocate(HXR_U8, padded * layout.column_bytes()),
-                         bias ? bias.load().to_vector<float>() : std::vector<float>()};
-  weights.bias.resize(padded);
-  if (padded > columns) {
-    std::memset(const_cast<std::byte*>(weights.panel_at(padded - width)), 0,
-                width * layout.column_bytes());
+  const int64_t panels = divide_up(columns, width);
+  CompactWeights weights{layout, columns, width, width * layout.column_bytes()};
+  for (int64_t i = 0; i < std::min<int64_t>(panels, kWeightStreams); ++i) {
+    const int64_t count = divide_up(panels - i, kWeightStreams);
+    weights.streams[i] = compiler.allocate_in_stream(i, count * weights.panel_bytes);
+  }
+  weights.bias = bias ? bias.load().to_vector<float>() : std::vector<float>();
+  weights.bias.resize(panels * width);
+  if (columns % width != 0) {
+    std::memset(weights.panel_at(columns), 0, weights.panel_bytes);
   }
   return weights;
 }
@@ -102,14 +103,18 @@ CompactWeights pack_floats(Compiler& compiler, const TensorView& matrix, Compact
   const int64_t width = compiler.kernels().compact->width;
   const hxr_dtype dtype = dtype_for(type);
   CompactWeights weights = allocate_weights(compiler, {type, k_size}, columns, bias);
-  const int64_t column_bytes = weights.layout.column_bytes();
-  auto* panels = static_cast<std::byte*>(weights.storage.get());
   const float* elements = matrix.elements<const float>().data();
   parallel_for_ranges(divide_up(columns, width), kPanelsPerTask, [&](Range part, size_t) {
+    std::array<std::byte*, kPanelsPerTask> next{};
+    for (int64_t i = 0; i < part.size(); ++i) {
+      next[i] = weights.panel_at((part.begin + i) * width);
+    }
     for (int64_t k = 0; k < k_size; ++k) {
-      for (int64_t first = part.begin * width; first < part.end * width; first += width) {
+      for (int64_t i = 0; i < part.size(); ++i) {
+        const int64_t first = (part.begin + i) * width;
         store_as(dtype, elements + k * columns + first, 1, std::min(width, columns - first),
-                 panels + first * column_bytes + k * width * element_bytes(dtype));
+                 next[i]);
+        next[i] += width * element_bytes(dtype);
       }
     }
   });
@@ -152,7 +157,7 @@ CompactWeights pack_codes(Compiler& compiler, const base::BlockQuantized& node, 
     const int64_t count = std::min(width, columns - first);
     transpose({blocks * words, count}, {&codes[first * blocks * words * 4], blocks * words},
               {transposed, width});
-    auto* to = const_cast<std::byte*>(weights.panel_at(first));
+    std::byte* to = weights.panel_at(first);
     for (int64_t block = 0; block < blocks; ++block) {
       store_as(layout.parameter_type, &scales[first * blocks + block], blocks, count, to);
       to += width * layout.parameter_bytes();

@@ -7,13 +7,26 @@
 namespace hexrun::cpu {
 
 struct CompactWeights {
-  const std::byte* panel_at(int64_t column) const {
-    return static_cast<const std::byte*>(storage.get()) + column * layout.column_bytes();
+  /// The panel that starts at that column.
+  std::byte* panel_at(int64_t column) const {
+    const int64_t panel = column / width;
+    return streams[panel % kWeightStreams].get() + panel / kWeightStreams * panel_bytes;
+  }
+
+  /// The panels from that column on. A stream that has none is null.
+  PanelStreams streams_at(int64_t column) const {
+    PanelStreams starts{};
+    for (int64_t i = 0; i < kWeightStreams && column + i * width < columns; ++i) {
+      starts[i] = panel_at(column + i * width);
+    }
+    return starts;
   }
 
   CompactLayout layout;
   int64_t columns;
-  std::shared_ptr<void> storage;
+  int64_t width;  ///< Of a panel.
+  int64_t panel_bytes;
+  std::array<std::shared_ptr<std::byte>, kWeightStreams> streams;
   std::vector<float> bias;  ///< Padded to whole panels. It is zeros if the matmul has none.
 };
 

@@ -8,7 +8,7 @@ namespace {
 size_t estimate_packed_bytes(const sdk::Graph& graph) {
   size_t elements = 0;
   for (const Node node : graph.nodes) {
-    if (!node.has_flag(HXR_OP_HAS_MACS)) {
+    if (!node.has_flag(HXR_OP_HAS_MACS) || is(node, base::OpKind::kBlockMatMul)) {
       continue;
     }
     const int64_t copies = is(node, base::OpKind::kConv, base::OpKind::kConvTranspose) ? 3 : 1;
@@ -28,18 +28,29 @@ bool has_cache(Node node) {
 Compiler::Compiler(const Machine& machine, const sdk::Graph& graph)
     : machine_(machine),
       is_decoder_(std::ranges::any_of(graph.nodes, has_cache)),
-      block_bytes_(estimate_packed_bytes(graph)),
-      block_(sdk::allocate<std::byte>(block_bytes_)),
+      block_{estimate_packed_bytes(graph)},
       constants_(graph.num_values) {}
+
+std::shared_ptr<std::byte> Compiler::Block::take(size_t bytes) {
+  if (!memory) {
+    memory = sdk::allocate<std::byte>(size);
+  }
+  return {memory, memory.get() + std::exchange(used, used + round_up(bytes, sdk::kCacheLineBytes))};
+}
 
 std::shared_ptr<void> Compiler::allocate(hxr_dtype dtype, int64_t count) {
   const int64_t bytes = count * element_bytes(dtype);
-  if (used_bytes_ + bytes > block_bytes_) {
-    return sdk::allocate<std::byte>(bytes);
+  return block_.has_room(bytes) ? block_.take(bytes) : sdk::allocate<std::byte>(bytes);
+}
+
+// Each block is four times the last, up to a few huge pages, so a small model reserves little.
+std::shared_ptr<std::byte> Compiler::allocate_in_stream(size_t stream, int64_t bytes) {
+  constexpr size_t kLargestBlock = size_t{8} << 20;
+  Block& block = streams_[stream];
+  if (!block.has_room(bytes)) {
+    block = {std::max<size_t>(bytes, std::min(4 * block.size, kLargestBlock))};
   }
-  std::shared_ptr<void> part(block_, block_.get() + used_bytes_);
-  used_bytes_ += round_up(bytes, sdk::kCacheLineBytes);
-  return part;
+  return block.take(bytes);
 }
 
 Value Compiler::keep(Value value) {

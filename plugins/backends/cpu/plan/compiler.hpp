@@ -19,6 +19,9 @@ class Compiler {
   /// their use, and so on huge pages.
   std::shared_ptr<void> allocate(hxr_dtype dtype, int64_t count);
 
+  /// The same, for weights that are read as several streams. Each stream's lie together.
+  std::shared_ptr<std::byte> allocate_in_stream(size_t stream, int64_t bytes);
+
   /// Declares a value that the operation will ask the planner for, which keeps its elements if it
   /// is a constant. The value may be null, and is returned.
   Value keep(Value value);
@@ -52,11 +55,20 @@ class Compiler {
   std::vector<sdk::Constant> finish() { return std::move(constants_); }
 
  private:
+  /// Memory that is handed out from its start.
+  struct Block {
+    bool has_room(size_t bytes) const { return used + bytes <= size; }
+    std::shared_ptr<std::byte> take(size_t bytes);
+
+    size_t size = 0;
+    size_t used = 0;
+    std::shared_ptr<std::byte> memory;
+  };
+
   const Machine& machine_;
   bool is_decoder_;
-  size_t block_bytes_;
-  std::shared_ptr<std::byte> block_;
-  size_t used_bytes_ = 0;
+  Block block_;  ///< It is allocated when it is first needed.
+  std::map<size_t, Block> streams_;
   std::vector<sdk::Constant> constants_;
 
   const sdk::NodeSet* taken_ = nullptr;

@@ -21,6 +21,11 @@
 #undef HEXRUN_UNROLL
 #define HEXRUN_UNROLL _Pragma("GCC unroll 32")
 
+// Goes after the parameters of a lambda that holds a tile's registers, and is called more than
+// once.
+#undef HEXRUN_INLINE_LAMBDA
+#define HEXRUN_INLINE_LAMBDA __attribute__((always_inline))
+
 // Hides a variable's value, so that the compiler does not keep many values derived from it instead.
 #undef HEXRUN_KEEP_IN_REGISTER
 #define HEXRUN_KEEP_IN_REGISTER(variable) asm("" : "+r"(variable))
