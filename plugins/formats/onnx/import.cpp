@@ -8,6 +8,7 @@
 #include "control_flow.hpp"
 #include "elements.hpp"
 #include "functions.hpp"
+#include "narrow_integers.hpp"
 #include "node_order.hpp"
 #include "sparse.hpp"
 
@@ -39,8 +40,9 @@ std::vector<T> list_or_single(std::vector<T> list, bool single) {
 /// Imports one graph. A body has a scope of its own, which can read those around it.
 class Scope {
  public:
-  Scope(const Frame& frame, const hxr_source& source, sdk::Builder builder, const Scope* outer)
-      : frame_(frame), source_(source), builder_(builder), outer_(outer) {}
+  Scope(const Frame& frame, const hxr_source& source, NarrowIntegers& narrow, sdk::Builder builder,
+        const Scope* outer)
+      : frame_(frame), source_(source), narrow_(narrow), builder_(builder), outer_(outer) {}
 
   /// Returns the values of the graph's outputs. Those of its first inputs may be `given`.
   sdk::Values import(const GraphProto& graph, const sdk::Values& given = {}) {
@@ -74,6 +76,7 @@ class Scope {
 
   void import_whole(const GraphProto& graph) {
     const sdk::Values outputs = import(graph);
+    narrow_.refuse(outputs, "as an output of a graph");
     for (size_t i = 0; i < outputs.size(); ++i) {
       supported_if(graph.outputs[i].is_tensor || outer_ != nullptr, "the output '",
                    graph.outputs[i].name,
@@ -117,7 +120,10 @@ class Scope {
 
   void add_constant(Name name, const TensorProto& tensor) {
     const auto add = [&] {
-      return builder_.constant(Elements(tensor, source_).view(), frame_.name_of(name).c_str());
+      const std::string full_name = frame_.name_of(name);
+      return NarrowType::of(tensor.data_type)
+                 ? narrow_.add_constant(tensor, full_name, source_, builder_)
+                 : builder_.constant(Elements(tensor, source_).view(), full_name.c_str());
     };
     define(name, in_context(add, "tensor '", name, "'"));
   }
@@ -166,7 +172,7 @@ class Scope {
         require(attribute.graph.size() == 1, "the type is GRAPH, but the attribute holds ",
                 attribute.graph.size(), " graphs");
         return builder_.body([&](sdk::Builder body) {
-          Scope(frame_, source_, body, this).import_whole(attribute.graph[0]);
+          Scope(frame_, source_, narrow_, body, this).import_whole(attribute.graph[0]);
         });
       default:
         require(attribute.type != 0, "the attribute's type is undefined");
@@ -191,7 +197,9 @@ class Scope {
 
   BodyImporter body_importer() const {
     return [this](const GraphProto& graph, sdk::Builder body, const sdk::Values& inputs) {
-      return Scope(frame_, source_, body, this).import(graph, inputs);
+      sdk::Values outputs = Scope(frame_, source_, narrow_, body, this).import(graph, inputs);
+      narrow_.refuse(outputs, "as an output of a graph");
+      return outputs;
     };
   }
 
@@ -202,7 +210,7 @@ class Scope {
                                    in_context([&] { return content_of(attribute, tensors); },
                                               "attribute '", attribute.name, "'"));
     }
-    return builder_.node(spec);
+    return narrow_.add_node(std::move(spec), builder_);
   }
 
   sdk::Values operands_of(const NodeProto& node) const {
@@ -218,12 +226,17 @@ class Scope {
     const Frame frame(frame_, node, function);
     sdk::Values operands = operands_of(node);
     operands.resize(function.body.inputs.size());
-    sdk::Values results = Scope(frame, source_, builder_, nullptr).import(function.body, operands);
+    sdk::Values results =
+        Scope(frame, source_, narrow_, builder_, nullptr).import(function.body, operands);
     results.resize(node.outputs.size());
     return results;
   }
 
   sdk::Values add_operator(const NodeProto& node) const {
+    // The file does not say how many channels a block has, which the order of the weights follows.
+    supported_if(node.domain != "com.microsoft.nchwc",
+                 "ONNX Runtime saved this model in a layout for one kind of CPU. Use the original "
+                 "model, or save it with the optimisation level ORT_ENABLE_EXTENDED");
     const std::string op(node.op_type);
     const std::string name = frame_.prefixed(display_name(node));
     const std::string domain(is_default_domain(node.domain) ? "onnx" : node.domain);
@@ -240,9 +253,11 @@ class Scope {
                              .version = version_of(node.domain),
                              .name = name.c_str(),
                              .output_names = output_pointers.data()};
-    return is_default_domain(node.domain) && is_control_flow(node)
-               ? add_control_flow(node, builder_, spec, body_importer())
-               : add_plain(node, spec);
+    if (!is_default_domain(node.domain) || !is_control_flow(node)) {
+      return add_plain(node, spec);
+    }
+    narrow_.refuse(spec.inputs, "as an input of this operator");
+    return add_control_flow(node, builder_, spec, body_importer());
   }
 
   void add_node(const NodeProto& node) {
@@ -259,6 +274,7 @@ class Scope {
 
   const Frame& frame_;
   const hxr_source& source_;
+  NarrowIntegers& narrow_;
   sdk::Builder builder_;
   const Scope* outer_;
   std::unordered_map<Name, Value> values_;
@@ -270,7 +286,8 @@ void import_model(const ModelProto& model, const hxr_source& source, sdk::Builde
   require(!model.graph.outputs.empty(),
           "the model has no graph with outputs, so the file may be truncated");
   const Frame frame(model);
-  Scope scope(frame, source, builder, nullptr);
+  NarrowIntegers narrow;
+  Scope scope(frame, source, narrow, builder, nullptr);
   scope.import_whole(model.graph);
   // Before IR version 4, every initializer had to be listed as an input, and none is meant to be
   // fed.

@@ -6,6 +6,7 @@ plugins += {
       'functions.cpp',
       'import.cpp',
       'messages.cpp',
+      'narrow_integers.cpp',
       'node_order.cpp',
       'plugin.cpp',
       'sparse.cpp',

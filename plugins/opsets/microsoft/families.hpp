@@ -16,9 +16,14 @@ using sdk::Ops;
 using sdk::Value;
 using sdk::Values;
 
-Ops block_weight_ops();
+Ops attention_ops();
+Ops block_gather_ops();
+Ops block_matmul_ops();
+Ops dynamic_quantization_ops();
+Ops fused_ops();
 Ops group_query_attention_ops();
 Ops normalization_ops();
 Ops qlinear_ops();
+Ops rotary_ops();
 
 }  // namespace hexrun::microsoft

@@ -1,13 +1,18 @@
 plugins += {
   'opset-microsoft': {
     'sources': files(
-      'block_weights.cpp',
+      'attention.cpp',
+      'block_gather.cpp',
+      'block_matmul.cpp',
+      'dynamic_quantization.cpp',
+      'fused.cpp',
       'group_query_attention.cpp',
       'heads.cpp',
       'normalization.cpp',
       'operands.cpp',
       'plugin.cpp',
       'qlinear.cpp',
+      'rotary.cpp',
       'token_extents.cpp',
     ),
     'override_options': unity,

@@ -1,4 +1,4 @@
-// Layer norms that are fused with the sum before them.
+// Layer norms that are fused with the sum before them: of a residual, or of a token's embeddings.
 #include "operands.hpp"
 
 namespace hexrun::microsoft {
@@ -33,6 +33,83 @@ Values lower_skip_norm(Node node, Builder builder) {
   return results;
 }
 
+/// EmbedLayerNormalization, and its form whose tables, gamma and beta are quantised.
+class EmbeddingNorm {
+ public:
+  EmbeddingNorm(Node node, Builder builder)
+      : node_(node), builder_(builder), is_quantized_(node.op() == "QEmbedLayerNormalization") {}
+
+  /// The outputs are the result, the number of ones in each row of the mask, and the sum.
+  Values lower() const {
+    const Term ids = input(kIds, "input_ids", 2);
+    const Term positions = !is_quantized_ && node_.input(kPositionIds)
+                               ? input(kPositionIds, "position_ids", 2)
+                               : ids.positions(1).unsqueezed({0});
+    require_broadcasts_to(positions.shape(), ids.shape());
+    Term sum =
+        rows(kWords, "word_embedding", ids) + rows(kPositions, "position_embedding", positions);
+    if (node_.input(kSegmentIds) || node_.input(kSegments)) {
+      const Term segments = input(kSegmentIds, "segment_ids", 2);
+      require_shape(segments, "segment_ids", ids.type().copy_shape());
+      sum = sum + rows(kSegments, "segment_embedding", segments);
+    }
+    const Term beta = real(kBeta, input(kBeta, "beta", 1));
+    require_shape(beta, "beta", {sum.shape().back()});
+    const Term y =
+        normalized_rows(node_, sum, real(kGamma, input(kGamma, "gamma", 1)), false) + beta;
+    return {y, lengths(ids), sum};
+  }
+
+ private:
+  enum Input : uint8_t {
+    kIds,
+    kSegmentIds,
+    kWords,
+    kPositions,
+    kSegments,
+    kGamma,
+    kBeta,
+    kMask,
+    kPositionIds,
+  };
+
+  Term input(Input index, std::string_view name, int64_t rank) const {
+    return input_of_rank(node_, builder_, index, name, rank);
+  }
+
+  /// The five quantised inputs have their scales after the mask, and then their zero points.
+  Term real(Input index, const Term& stored) const {
+    if (!is_quantized_) {
+      return stored;
+    }
+    const size_t scale = kMask + 1 + index - kWords;
+    require(static_cast<bool>(node_.input(scale)), "input ", scale,
+            " is a scale that the operator needs, but is left out");
+    return dequantized(builder_, stored, node_.input(scale), node_.input(scale + 5));
+  }
+
+  Term rows(Input table, std::string_view name, const Term& ids) const {
+    return real(
+        table, input(table, name, 2).with("gather", ids, {{"axis", 0}, {"from_start_only", true}}));
+  }
+
+  Term lengths(const Term& ids) const {
+    if (!node_.input(kMask)) {
+      return ids.number(0).as(HXR_I32).with("expand", ids.extent(0));
+    }
+    const Term ones = input(kMask, "mask", 2).with("equal", 1).as(HXR_F32);
+    return ones.reduced("reduce_sum", Shape{1}, false).as(HXR_I32);
+  }
+
+  Node node_;
+  Builder builder_;
+  bool is_quantized_;
+};
+
+Values lower_embedding_norm(Node node, Builder builder) {
+  return EmbeddingNorm(node, builder).lower();
+}
+
 }  // namespace
 
 Ops normalization_ops() {
@@ -47,6 +124,16 @@ Ops normalization_ops() {
        .outputs = {1, 4},
        .attributes = "epsilon",
        .lower = lower_skip_norm},
+      {.name = "EmbedLayerNormalization",
+       .inputs = {1, 9},
+       .outputs = {1, 3},
+       .attributes = "epsilon mask_index_type",
+       .lower = lower_embedding_norm},
+      {.name = "QEmbedLayerNormalization",
+       .inputs = {1, 18},
+       .outputs = {1, 2},
+       .attributes = "epsilon",
+       .lower = lower_embedding_norm},
   };
 }
 

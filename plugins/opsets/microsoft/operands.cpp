@@ -20,9 +20,11 @@ Attributes attributes_except(Node node, std::initializer_list<std::string_view> 
       continue;
     }
     if (attribute->kind == HXR_ATTRIBUTE_STRINGS) {
-      copies.emplace_back(name, node.string(name));
+      copies.emplace_back(
+          name, std::vector<std::string>(node.strings(name).begin(), node.strings(name).end()));
     } else if (attribute->kind == HXR_ATTRIBUTE_FLOATS) {
-      copies.emplace_back(name, node.real(name));
+      copies.emplace_back(name,
+                          std::vector<double>(node.floats(name).begin(), node.floats(name).end()));
     } else {
       copies.emplace_back(name, node.ints(name));
     }
@@ -58,6 +60,15 @@ Term plus_bias(const Term& x, Node node, size_t index, std::string_view name) {
   require(x.rank() > 0, "cannot add input '", name, "' to a single number");
   require_shape(bias, name, {x.shape().back()});
   return x + bias;
+}
+
+Term dequantized(Builder builder, Value x, Value scale, Value zero) {
+  const auto parameter = [&](Value given) {
+    return given.type().size() == 1 ? Term(builder, given).as_scalar() : given;
+  };
+  return {builder,
+          builder.op("dequantize",
+                     {x, parameter(scale), zero ? parameter(zero) : builder.scalar(0, x.dtype())})};
 }
 
 }  // namespace hexrun::microsoft

@@ -36,6 +36,9 @@ int64_t positive_attribute(Node node, std::string_view name);
 /// Adds input `index`, a list with an entry for each index of the last axis, if it is given.
 Term plus_bias(const Term& x, Node node, size_t index, std::string_view name = "bias");
 
+/// The scale and the zero point are broadcast to x. A zero point that is left out is 0.
+Term dequantized(Builder builder, Value x, Value scale, Value zero);
+
 inline bool is_wanted(Node node, size_t output) {
   return node.output(output) && node.output(output).is_used();
 }

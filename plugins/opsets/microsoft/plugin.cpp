@@ -6,10 +6,15 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
   return hexrun::sdk::describe_plugin(host, [] {
     static const hexrun::sdk::OpSet ops("com.microsoft", 1,
                                         {
-                                            block_weight_ops(),
+                                            attention_ops(),
+                                            block_gather_ops(),
+                                            block_matmul_ops(),
+                                            dynamic_quantization_ops(),
+                                            fused_ops(),
                                             group_query_attention_ops(),
                                             normalization_ops(),
                                             qlinear_ops(),
+                                            rotary_ops(),
                                         });
     return hexrun::sdk::PluginContents{.name = "opset-microsoft",
                                        .description = "Lowers ONNX Runtime's own operators",

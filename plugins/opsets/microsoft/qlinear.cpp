@@ -1,5 +1,5 @@
-// The operators that ONNX Runtime's static quantiser writes. Each dequantises its inputs, computes
-// in floats and quantises the result.
+// The operators of statically quantised models. Each dequantises its inputs, computes in floats and
+// quantises the result.
 #include "operands.hpp"
 
 namespace hexrun::microsoft {
@@ -35,6 +35,37 @@ class QuantizedNode {
   Builder builder_;
 };
 
+Term with_channels_first(const Term& x, bool is_last) {
+  if (!is_last || x.rank() <= 2) {
+    return x;
+  }
+  Shape axes = range_of_axes(0, x.rank());
+  std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
+  return x.transposed(axes);
+}
+
+Term with_channels_last(const Term& x, bool is_wanted) {
+  if (!is_wanted || x.rank() <= 2) {
+    return x;
+  }
+  Shape axes = range_of_axes(0, x.rank());
+  std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+  return x.transposed(axes);
+}
+
+/// Defines one of ONNX's operators for images whose channels may be their last axis.
+Op with_layout(const char* name, const char* onnx_name, sdk::Arity inputs, const char* attributes) {
+  const auto lower = [=](Node node, Builder builder) {
+    const bool is_last = node.flag("channels_last", node.op().starts_with("Nhwc"));
+    Values operands = node.inputs();
+    operands[0] = with_channels_first({builder, operands[0]}, is_last);
+    const Term y =
+        onnx_op(builder, onnx_name, operands, attributes_except(node, {"channels_last"}));
+    return Values{with_channels_last(y, is_last)};
+  };
+  return {.name = name, .inputs = inputs, .attributes = attributes, .lower = lower};
+}
+
 Op qlinear_binary(const char* name, const char* target) {
   return {.name = name, .inputs = {2, 8}, .lower = [=](Node node, Builder builder) {
             const QuantizedNode quantized(node, builder);
@@ -47,15 +78,10 @@ Op qlinear_unary(const char* name, const char* attributes,
                  Term (*function)(Node, Builder, const Term&)) {
   const auto lower = [=](Node node, Builder builder) {
     const QuantizedNode quantized(node, builder);
-    Term x = quantized.real(0);
-    Shape to_first = range_of_axes(0, x.rank());
-    Shape to_last = to_first;
-    if (node.flag("channels_last") && x.rank() > 2) {
-      std::rotate(to_first.begin() + 1, to_first.end() - 1, to_first.end());
-      std::rotate(to_last.begin() + 1, to_last.begin() + 2, to_last.end());
-    }
-    x = function(node, builder, x.transposed(to_first)).transposed(to_last);
-    return Values{quantized.stored(x, 3, node.input(0).dtype())};
+    const bool is_last = node.flag("channels_last");
+    const Term x = with_channels_first(quantized.real(0), is_last);
+    const Term y = with_channels_last(function(node, builder, x), is_last);
+    return Values{quantized.stored(y, 3, node.input(0).dtype())};
   };
   return {.name = name, .inputs = {2, 5}, .attributes = attributes, .lower = lower};
 }
@@ -121,6 +147,10 @@ Ops qlinear_ops() {
   return {
       {.name = "QuantizeLinear", .inputs = {2, 3}, .attributes = "axis", .lower = lower_as_onnx},
       {.name = "DequantizeLinear", .inputs = {2, 3}, .attributes = "axis", .lower = lower_as_onnx},
+      with_layout("QLinearConv", "QLinearConv", {8, 9},
+                  "auto_pad channels_last dilations group kernel_shape pads strides"),
+      with_layout("NhwcMaxPool", "MaxPool", 1,
+                  "auto_pad ceil_mode dilations kernel_shape pads strides"),
       qlinear_binary("QLinearAdd", "add"),
       qlinear_binary("QLinearMul", "mul"),
       qlinear_unary("QLinearLeakyRelu", "alpha", qlinear_leaky_relu),

@@ -97,4 +97,10 @@ Term token_extents(Builder builder, Value x) {
   return extents;
 }
 
+bool have_same_tokens(Value a, Value b) {
+  const Dims front = a.shape().first(2);
+  return (all_known(front) && std::ranges::equal(front, b.shape().first(2))) ||
+         find_sources(a) == find_sources(b);
+}
+
 }  // namespace hexrun::microsoft

@@ -12,4 +12,7 @@ namespace hexrun::microsoft {
 /// Returns the first two extents of x[batch, tokens, channels], as a list.
 Term token_extents(Builder builder, Value x);
 
+/// Whether two such activations surely have the same batch and tokens.
+bool have_same_tokens(Value a, Value b);
+
 }  // namespace hexrun::microsoft

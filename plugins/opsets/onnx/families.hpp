@@ -36,6 +36,7 @@ Ops grouped_matmul_ops();
 Ops indexing_ops();
 Ops linear_attention_ops();
 Ops loss_ops();
+Ops narrow_integer_ops();
 Ops nms_ops();
 Ops normalization_ops();
 Ops pack_ops();

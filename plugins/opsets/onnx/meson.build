@@ -18,6 +18,7 @@ plugins += {
       'indexing.cpp',
       'linear_attention.cpp',
       'losses.cpp',
+      'narrow_integers.cpp',
       'nms.cpp',
       'normalization.cpp',
       'operands.cpp',

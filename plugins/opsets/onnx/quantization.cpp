@@ -19,6 +19,30 @@ hxr_dtype output_dtype(Node node, hxr_dtype otherwise) {
 /// Scales of 16 bits are applied in single precision.
 Term widened(const Term& scale) { return size_of(scale.dtype()) < 4 ? scale.as(HXR_F32) : scale; }
 
+/// Gives each block an axis of its own, along which its scale is broadcast. `base` finds weights in
+/// this form, and keeps them packed.
+Term dequantized_blocks(Node node, Builder builder) {
+  const Term x(builder, node.input(0));
+  const int64_t axis = axis_of(node, 1);
+  const int64_t extent = x.shape()[axis];
+  const int64_t block = std::min(node.integer("block_size"), extent);
+  const int64_t count = (extent + block - 1) / block;
+  const auto with_axis = [&](const Term& tensor, const Shape& extents) {
+    return tensor.reshaped({x.extents(0, axis), x.list(extents), x.extents(axis + 1, x.rank())});
+  };
+  const auto parameter = [&](size_t index) {
+    const Term given(builder, node.input(index));
+    return given.type().size() == 1 ? given.as_scalar() : with_axis(given, {count, 1});
+  };
+  const int64_t missing = count * block - extent;
+  const Term whole = missing > 0 ? x.padded(axis, x.count(0), x.count(missing)) : x;
+  const Value real =
+      builder.op("dequantize", {with_axis(whole, {count, block}), widened(parameter(1)),
+                                node.input(2) ? parameter(2) : x.number(0)});
+  const Term joined = with_axis({builder, real}, {count * block});
+  return missing > 0 ? joined.sliced(axis, 0, extent) : joined;
+}
+
 Values lower_dynamic_quantize(Node node, Builder builder) {
   const Term x(builder, node.input(0));
   const Shape axes = range_of_axes(0, x.rank());
@@ -114,7 +138,10 @@ Values lower_quantize_linear(Node node, Builder builder) {
 }
 
 Values lower_dequantize_linear(Node node, Builder builder) {
-  const Term real = QuantizedNode(node, builder).real(0, node.integer("axis", 1));
+  const bool has_blocks = node.integer("block_size", 0) > 0 && node.input(0).rank() > 0 &&
+                          node.input(0).type().size() > 1 && node.input(1).type().size() != 1;
+  const Term real = has_blocks ? dequantized_blocks(node, builder)
+                               : QuantizedNode(node, builder).real(0, node.integer("axis", 1));
   return {real.as(output_dtype(node, node.input(1).dtype()))};
 }
 

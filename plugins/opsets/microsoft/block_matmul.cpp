@@ -1,22 +1,9 @@
-// MatMulNBits, whose weights are quantised in blocks and stay packed.
-#include "common/block_codes.hpp"
-#include "operands.hpp"
+// Matmuls whose weights are quantised in blocks: MatMulNBits, whose integer codes stay packed, and
+// MatMulBnb4, whose codes are entries of a table and are expanded at load.
+#include "packed_codes.hpp"
 
 namespace hexrun::microsoft {
 namespace {
-
-using base::BlockFormat;
-
-Attributes attributes_of(const BlockFormat& format) {
-  return {{"bits", format.bits}, {"block", format.block}, {"k", format.k}};
-}
-
-int64_t checked_bits(Node node) {
-  const int64_t bits = node.integer("bits", 4);
-  supported_if(bits == 2 || bits == 4 || bits == 8, "attribute 'bits' must be 2, 4 or 8, but is ",
-               bits);
-  return bits;
-}
 
 /// Returns input `index` as a matrix. Exporters also write these inputs flat.
 Term as_matrix(Node node, Builder builder, size_t index, std::string_view name, int64_t rows,
@@ -25,17 +12,6 @@ Term as_matrix(Node node, Builder builder, size_t index, std::string_view name, 
   require(may_equal(given.type().size(), rows * columns), "input '", name, "' must have ", rows,
           " rows of ", columns, " elements, but is ", given.type());
   return given.with("reshape", given.list({rows, columns}));
-}
-
-/// Returns the first `count` codes of each row of bytes, as f32.
-Term unpacked_codes(Builder builder, const Term& bytes, int64_t bits, int64_t count) {
-  const Term shape = bytes.extents(0, bytes.rank() - 1).joined({bytes.count(1)});
-  const auto filled = [&](double number) {
-    return builder.op("expand", {builder.scalar(number, HXR_F32), shape});
-  };
-  const BlockFormat whole_rows{bits, bytes.shape().back() * 8 / bits, count};
-  return {builder,
-          builder.op("block_dequantize", {bytes, filled(1), filled(0)}, attributes_of(whole_rows))};
 }
 
 class MatMulNBits {
@@ -128,14 +104,56 @@ class MatMulNBits {
   int64_t columns_;
 };
 
+/// What the 16 codes stand for, as FP4 and as NF4 (Dettmers and others, "QLoRA", 2023).
+constexpr std::array<std::array<float, 16>, 2> kFourBitFloats{{
+    {0, 1.0F / 192, 2.0F / 3, 1, 1.0F / 3, 0.5F, 1.0F / 6, 0.25F, -0.0F, -1.0F / 192, -2.0F / 3, -1,
+     -1.0F / 3, -0.5F, -1.0F / 6, -0.25F},
+    {-1, -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F, -0.091050036F, 0,
+     0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1},
+}};
+
+/// The blocks run on from one row of W[N, K] to the next. A byte's first code is in its high bits.
+Values lower_bnb4_matmul(Node node, Builder builder) {
+  const int64_t type = node.integer("quant_type");
+  require(type == 0 || type == 1, "attribute 'quant_type' must be 0 or 1, but is ", type);
+  std::vector<float> pairs;
+  for (int byte = 0; byte < 256; ++byte) {
+    pairs.insert(pairs.end(), {kFourBitFloats[type][byte / 16], kFourBitFloats[type][byte % 16]});
+  }
+  const Shape shape{positive_attribute(node, "N"), positive_attribute(node, "K")};
+  const int64_t size = count_elements(shape);
+  const int64_t block = std::min(positive_attribute(node, "block_size"), size);
+  const int64_t blocks = (size + block - 1) / block;
+  const Term bytes = as_matrix(node, builder, 1, "B", 1, (size + 1) / 2);
+  require(bytes.dtype() == HXR_U8, "input 'B' must be u8, but is ", node.input(1).type());
+  const Term scales = as_matrix(node, builder, 2, "absmax", blocks, 1);
+  const Term table(builder, builder.constant({HXR_F32, Shape{256, 2}, pairs.data()}));
+  const Term units =
+      table.gathered(0, bytes.as(HXR_I32))
+          .flat()
+          .padded(0, table.count(0), table.count(blocks * block - (size + 1) / 2 * 2))
+          .with("reshape", table.list({blocks, block}));
+  const Term weights = (units * scales.as(HXR_F32))
+                           .flat()
+                           .sliced(0, 0, size)
+                           .with("reshape", table.list(shape))
+                           .as(scales.dtype());
+  return {base::matmul(builder, node.input(0),
+                       base::transposed_if(node.flag("transB", true), builder, weights))};
+}
+
 }  // namespace
 
-Ops block_weight_ops() {
+Ops block_matmul_ops() {
   return {
       {.name = "MatMulNBits",
        .inputs = {3, 6},
        .attributes = "K N accuracy_level bits block_size weight_prepacked",
        .lower = [](Node node, Builder builder) { return MatMulNBits(node, builder).lower(); }},
+      {.name = "MatMulBnb4",
+       .inputs = 3,
+       .attributes = "K N block_size quant_type training_mode transB",
+       .lower = lower_bnb4_matmul},
   };
 }
 
