@@ -6,6 +6,7 @@
 
 #include "heads.hpp"
 #include "token_extents.hpp"
+#include "windowed_cache.hpp"
 
 namespace hexrun::microsoft {
 namespace {
@@ -20,11 +21,18 @@ class GroupQueryAttention {
         front_(token_extents(builder,
                              is_packed() ? input(kQuery, "query", 3) : input(kValue, "value", 3))),
         tokens_(front_.sliced(0, 1, 2)),
-        length_(integers(kTotalLength, "total_sequence_length").as_count()),
-        starts_((integers(kLastPositions, "seqlens_k").flat() + 1 - tokens_).with("max", 0)) {}
+        total_(integers(kTotalLength, "total_sequence_length").as_count()),
+        after_(integers(kLastPositions, "seqlens_k").flat() + 1),
+        before_(node.input(kQueryLengths) ? after_ - integers(kQueryLengths, "query_seqlens").flat()
+                                          : (after_ - tokens_).with("max", 0)),
+        windowed_(windowed_cache()),
+        length_(windowed_ ? windowed_->capacity() + tokens_ : total_),
+        starts_(windowed_ ? before_ - windowed_->dropped(before_) : before_) {}
 
   Values lower() const {
-    refuse_other_caches();
+    supported_if(node_.string("k_quant_type", "NONE") == "NONE" &&
+                     node_.string("v_quant_type", "NONE") == "NONE",
+                 "a quantised KV cache is not implemented");
     const auto [queries, keys, values] = projections();
     const ScaledQueries scaled(node_, normalized(queries, kQueryNorm, "q_norm_epsilon"));
     const auto [cosines, sines] = rotary_tables();
@@ -44,6 +52,9 @@ class GroupQueryAttention {
                                                  {{"interleaved", is_interleaved()}})
                                    : Value(scaled.queries);
       attend_in_steps({builder_, turned}, scaled.scale, results);
+    }
+    for (size_t i = 1; windowed_ && i <= 2; ++i) {
+      results[i] = windowed_->trimmed({builder_, results[i]}, before_, after_);
     }
     results[0] = merge_heads({builder_, results[0]}, front_);
     return results;
@@ -94,13 +105,15 @@ class GroupQueryAttention {
     return std::clamp<int64_t>(size, 0, kMaxElements);
   }
 
-  void refuse_other_caches() const {
-    supported_if(node_.string("k_quant_type", "NONE") == "NONE" &&
-                     node_.string("v_quant_type", "NONE") == "NONE",
-                 "a quantised KV cache is not implemented");
-    supported_if(!node_.flag("sliding_window_cache"),
-                 "attribute 'sliding_window_cache' is not implemented");
-    supported_if(!node_.input(kQueryLengths), "input 'query_seqlens' is not implemented");
+  std::optional<WindowedCache> windowed_cache() const {
+    if (!node_.flag("sliding_window_cache")) {
+      return std::nullopt;
+    }
+    require(window() > 0, "attribute 'sliding_window_cache' needs a 'local_window_size'");
+    supported_if(
+        !node_.input(kBias) && !is_wanted(node_, 3),
+        "a cache of the window's size is not implemented with 'attention_bias' or 'qk_output'");
+    return WindowedCache(input(kPastKey, "past_key", 4), window());
   }
 
   std::array<Term, 3> projections() const {
@@ -131,11 +144,14 @@ class GroupQueryAttention {
   Term positions() const {
     const Term steps = tokens_.apply("iota");
     if (!node_.input(kPositions)) {
-      return starts_.unsqueezed({1}) + steps;
+      return before_.unsqueezed({1}) + steps;
     }
     const Term given =
         input(kPositions, "position_ids", 2).as(HXR_I64).sliced(1, tokens_.count(0), tokens_);
-    return tokens_.with("equal", length_).select(given.flat().sliced(0, 0, 1) + steps, given);
+    if (node_.input(kQueryLengths)) {
+      return given;
+    }
+    return tokens_.with("equal", total_).select(given.flat().sliced(0, 0, 1) + steps, given);
   }
 
   std::pair<Value, Value> rotary_tables() const {
@@ -196,7 +212,11 @@ class GroupQueryAttention {
   int64_t kv_heads_;
   Term front_;  ///< The batch and the number of new tokens.
   Term tokens_;
-  Term length_;
+  Term total_;
+  Term after_;  ///< The length of each sequence after the step, and before it.
+  Term before_;
+  std::optional<WindowedCache> windowed_;
+  Term length_;  ///< These two are what `cached_attention` takes, in rows of the cache.
   Term starts_;
 };
 

@@ -97,8 +97,9 @@ Term versioned_softmax(Node node, Builder builder, const Term& x) {
   return onnx_op(builder, "Softmax", {x}, {{"axis", node.integer("axis", -1)}}, version);
 }
 
+/// It counts pads as AveragePool does in ONNX Runtime until opset 18.
 Term window_mean(Node node, Builder builder, const Term& x) {
-  return onnx_op(builder, "AveragePool", {x}, attributes_except(node, {"channels_last"}));
+  return onnx_op(builder, "AveragePool", {x}, attributes_except(node, {"channels_last"}), 18);
 }
 
 Term global_mean(Node /*node*/, Builder /*builder*/, const Term& x) {

@@ -197,8 +197,11 @@ Values lower_max_pool(Node node, Builder builder) {
   return {largest, node.flag("storage_order") ? in_column_order(indices, x) : indices};
 }
 
+/// Before version 19, ONNX Runtime counts what hangs over as it counts the pads.
 Values lower_average_pool(Node node, Builder builder) {
-  return {average_pool(node, builder, node.input(0))};
+  const bool counts_pads = node.flag("count_include_pad");
+  return {pool(node, builder, node.input(0), "average_pool", {{"count_pads", counts_pads}},
+               counts_pads && node.version() < 19)};
 }
 
 double power_of(Node node) {
@@ -252,13 +255,6 @@ Term convolve(Node node, Builder builder, Value x, Value weights, Value bias) {
                          : geometry.pads_for(builder, x);
   return {builder, builder.op("conv", {x, weights, pads, bias},
                               geometry.attributes({{"groups", node.integer("group", 1)}}))};
-}
-
-/// Before version 19, ONNX Runtime counts what hangs over as it counts the pads.
-Term average_pool(Node node, Builder builder, Value x) {
-  const bool counts_pads = node.flag("count_include_pad");
-  return pool(node, builder, x, "average_pool", {{"count_pads", counts_pads}},
-              counts_pads && node.version() < 19);
 }
 
 Ops conv_and_pooling_ops() {

@@ -21,6 +21,14 @@ Value scaled(Builder builder, Value x, double factor) {
   return builder.op("mul", {x, builder.scalar(factor, x.dtype())});
 }
 
+Term gemm_product(Node node, Builder builder, Value a, Value b) {
+  require(b.rank() == 2 && (a.rank() == 2 || node.version() >= 29), "cannot multiply ", a.shape(),
+          " by ", b.shape(), ": Gemm needs two matrices");
+  const Value product = matmul(builder, transposed_if(node.flag("transA"), builder, a),
+                               transposed_if(node.flag("transB"), builder, b));
+  return {builder, scaled(builder, product, node.real("alpha", 1))};
+}
+
 Values lower_gemm(Node node, Builder builder) {
   const Term product = gemm_product(node, builder, node.input(0), node.input(1));
   const Value c = node.input(2);
@@ -32,14 +40,6 @@ Values lower_gemm(Node node, Builder builder) {
 }
 
 }  // namespace
-
-Term gemm_product(Node node, Builder builder, Value a, Value b) {
-  require(b.rank() == 2 && (a.rank() == 2 || node.version() >= 29), "cannot multiply ", a.shape(),
-          " by ", b.shape(), ": Gemm needs two matrices");
-  const Value product = matmul(builder, transposed_if(node.flag("transA"), builder, a),
-                               transposed_if(node.flag("transB"), builder, b));
-  return {builder, scaled(builder, product, node.real("alpha", 1))};
-}
 
 Ops gemm_ops() {
   return {

@@ -50,16 +50,9 @@ std::pair<Term, Term> p_norm(Builder builder, Value x, const Shape& axes, double
 /// Reshapes [batch, sequence, heads × head size] to [batch, sequence, heads, head size].
 Term split_heads(const Term& x, int64_t heads);
 
-// Conv, AveragePool and Gemm on given values, so that their quantised forms can reuse them.
-
+/// Conv on given values, so that its quantised forms can reuse it.
 Term convolve(Node node, Builder builder, Value x, Value weights, Value bias);
-Term average_pool(Node node, Builder builder, Value x);
-Term gemm_product(Node node, Builder builder, Value a, Value b);
 
-/// Applies `function` along an axis. Before opset 13, that axis and all later ones are flattened
-/// into one.
-Term along_axis(const Term& x, int64_t axis, int64_t version,
-                Term (*function)(const Term&, int64_t axis));
 Term softmax(const Term& x, int64_t axis);
 
 }  // namespace hexrun::onnx

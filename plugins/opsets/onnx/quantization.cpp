@@ -4,13 +4,38 @@
 // The QLinear operators are lowered to the QDQ form, which dequantises, computes in floats and
 // quantises. The QDQ rewrites of `base` then find the convolutions and matmuls that can run on
 // integers.
-#include "quantization.hpp"
-
 #include "common/onnx_dtype.hpp"
 #include "common/quantized.hpp"
+#include "operands.hpp"
 
 namespace hexrun::onnx {
 namespace {
+
+/// A node whose quantised operands are each followed by their scale and zero point.
+class QuantizedNode {
+ public:
+  QuantizedNode(Node node, Builder builder) : node_(node), builder_(builder) {}
+
+  /// Dequantises input `first`. A scale or a zero point that is a list lies along `axis`.
+  Term real(size_t first, int64_t axis = 0) const;
+
+  /// Quantises a result by the scale at input `scale`, and the zero point after it. With no zero
+  /// point, it takes the type `otherwise`.
+  Term stored(const Term& result, size_t scale, hxr_dtype otherwise) const;
+
+  /// Dequantises an int32 bias, whose scale is the input's scale times the weights' scale.
+  Term bias(size_t index, size_t input_scale, size_t weight_scale) const;
+
+  /// Returns input `index`, a scale or a zero point, in a shape that broadcasts to `x`.
+  Term parameter(size_t index, const Term& x, int64_t axis) const;
+
+  /// Works like `parameter` for a zero point, which is a 0 of type `otherwise` if it is left out.
+  Term zero(size_t index, const Term& x, int64_t axis, hxr_dtype otherwise) const;
+
+ private:
+  Node node_;
+  Builder builder_;
+};
 
 hxr_dtype output_dtype(Node node, hxr_dtype otherwise) {
   return node.flag("output_dtype") ? from_onnx_dtype(node.integer("output_dtype")) : otherwise;
@@ -83,8 +108,6 @@ Values lower_matmul_integer(Node node, Builder builder) {
   return {cast(builder, product, HXR_I32)};
 }
 
-}  // namespace
-
 Term QuantizedNode::parameter(size_t index, const Term& x, int64_t axis) const {
   require(static_cast<bool>(node_.input(index)), "input ", index,
           " is a scale or a zero point that the operator needs, but is left out");
@@ -144,6 +167,8 @@ Values lower_dequantize_linear(Node node, Builder builder) {
                                : QuantizedNode(node, builder).real(0, node.integer("axis", 1));
   return {real.as(output_dtype(node, node.input(1).dtype()))};
 }
+
+}  // namespace
 
 Ops quantization_ops() {
   const char* window = "auto_pad dilations group kernel_shape pads strides";

@@ -11,6 +11,15 @@ Term hardmax(const Term& x, int64_t axis) {
   return x.apply("arg_max", {{"axis", axis}}).with("equal", places).as(x.dtype());
 }
 
+/// Before opset 13, the axis and all later ones are flattened into one.
+Term along_axis(const Term& x, int64_t axis, int64_t version,
+                Term (*function)(const Term&, int64_t)) {
+  if (version >= 13 || axis == x.rank() - 1) {
+    return function(x, axis);
+  }
+  return function(x.apply("flatten", {{"axis", axis}}), 1).reshaped({x.apply("shape")});
+}
+
 Op softmax_like(const char* name, Term (*function)(const Term&, int64_t)) {
   return {.name = name, .attributes = "axis", .lower = [=](Node node, Builder builder) {
             const int64_t axis = axis_of(node, node.version() < 13 ? 1 : -1);
@@ -21,14 +30,6 @@ Op softmax_like(const char* name, Term (*function)(const Term&, int64_t)) {
 }  // namespace
 
 Term softmax(const Term& x, int64_t axis) { return x.apply("softmax", {{"axis", axis}}); }
-
-Term along_axis(const Term& x, int64_t axis, int64_t version,
-                Term (*function)(const Term&, int64_t)) {
-  if (version >= 13 || axis == x.rank() - 1) {
-    return function(x, axis);
-  }
-  return function(x.apply("flatten", {{"axis", axis}}), 1).reshaped({x.apply("shape")});
-}
 
 Ops softmax_ops() {
   return {

@@ -7,22 +7,7 @@ from support import arithmetic
 from support.command import normal
 from support.devices import check
 from support.onnx_graph import Graph
-
-MICROSOFT = {"domain": "com.microsoft"}
-
-
-def integers(dtype, *shape, seed=0):
-    limits = np.iinfo(dtype)
-    return np.random.RandomState([seed, *shape]).randint(limits.min, limits.max + 1, shape, dtype)
-
-
-def quantize(real, scale, zero):
-    limits = np.iinfo(zero.dtype)
-    return np.clip(np.rint(real / scale) + zero, limits.min, limits.max).astype(zero.dtype)
-
-
-def real(stored, scale, zero):
-    return (stored.astype(np.float64) - zero) * scale
+from support.quantized import integers, quantize, real
 
 
 @pytest.mark.parametrize("zero", [np.uint8(3), np.int8(-3)])
@@ -109,41 +94,3 @@ def test_dynamic_quantisation_of_a_matrix_product(hexrun):
     check(hexrun, g, expected, tuned=False)
     profile = hexrun.json("run", *g.save(hexrun, y), "--no-fallback", "--profile")["profile"]
     assert "int8 gemm" in [row["kernel"] for row in profile]
-
-
-def test_the_operators_of_onnx_runtimes_quantiser(hexrun):
-    a, b = integers(np.uint8, 1, 4, 2, 2), integers(np.uint8, 1, 4, 2, 2, seed=1)
-    pa, pb, py = ((np.float32(s), np.uint8(z)) for s, z in [(1 / 16, 128), (1 / 8, 9), (1 / 4, 60)])
-    fine = (np.float32(1 / 256), np.uint8(0))
-    ra, rb = real(a, *pa), real(b, *pb)
-    w, bias = integers(np.int8, 5, 16), np.int32([1, -200, 3000, 0, 77])
-    pw = (np.float32([1 / 64] * 4 + [1 / 32]), np.zeros(5, np.int8))
-    product = ra.reshape(1, 16) @ real(w.T, *pw) + bias * pa[0] * pw[0]
-
-    g = Graph()
-    qa, qb = (g.input(a), *pa), (g.input(b), *pb)
-
-    def op(name, *operands, **attributes):
-        return g.op(name, *operands, **attributes, **MICROSOFT)
-
-    flat = (g.op("Flatten", qa[0]), *pa)
-    expected = {
-        op("QLinearAdd", *qa, *qb, *py): quantize(ra + rb, *py),
-        op("QLinearMul", *qa, *qb, *py): quantize(ra * rb, *py),
-        op("QLinearLeakyRelu", *qa, *py, alpha=0.5): quantize(np.maximum(ra, ra / 2), *py),
-        op("QLinearSigmoid", *qa, *fine): quantize(arithmetic.sigmoid(ra), *fine),
-        op("QLinearSoftmax", *qa, *fine, axis=1, opset=13): quantize(
-            arithmetic.softmax(ra, 1), *fine
-        ),
-        op("QLinearConcat", *py, *qa, *qb, axis=-1): quantize(np.concatenate([ra, rb], 3), *py),
-        op("QLinearWhere", [True, False], *qa, *qb, *py): quantize(np.where([1, 0], ra, rb), *py),
-        op("QLinearAveragePool", *qa, *py, kernel_shape=[1, 2]): quantize(
-            ra.mean(3, keepdims=True), *py
-        ),
-        op("QLinearGlobalAveragePool", *qa, *py, channels_last=1): quantize(
-            ra.mean((1, 2), keepdims=True), *py
-        ),
-        op("QGemm", *flat, w, *pw, bias, transB=1): product,
-        op("QGemm", *flat, w, *pw, bias, *py, transB=1): quantize(product, *py),
-    }
-    check(hexrun, g, expected)

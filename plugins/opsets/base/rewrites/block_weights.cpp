@@ -109,8 +109,9 @@ Values keep_weights_packed(Node node, Builder builder) {
   const int64_t k = op.b().shape()[0];
   const int64_t n = op.b().shape()[1];
   const bool has_blocks = source.x().rank() == 3;
+  const bool is_one_block = integers.shape()[0] == 1;
   const BlockFormat format{
-      bits, has_blocks ? integers.shape()[1] : (k + kBlock - 1) / kBlock * kBlock, k};
+      bits, is_one_block ? (k + kBlock - 1) / kBlock * kBlock : integers.shape()[1], k};
   if ((bits == 8 && !has_blocks) || format.block * bits % 8 != 0 || scales.shape()[1] != 1 ||
       zeros.shape()[1] != 1 || format.blocks() != integers.shape()[0]) {
     return {};
