@@ -94,3 +94,16 @@ def test_dynamic_quantisation_of_a_matrix_product(hexrun):
     check(hexrun, g, expected, tuned=False)
     profile = hexrun.json("run", *g.save(hexrun, y), "--no-fallback", "--profile")["profile"]
     assert "int8 gemm" in [row["kernel"] for row in profile]
+
+
+def test_an_integer_bias_keeps_a_convolution_on_integers(hexrun):
+    x, w, bias = (
+        integers(np.uint8, 1, 8, 9),
+        integers(np.int8, 5, 8, 3),
+        np.int32([[7], [0], [-9000], [1], [2]]),
+    )
+    g = Graph()
+    sums = g.op("Add", g.op("ConvInteger", g.input(x), w, np.uint8(3)), bias)
+    y = g.op("Cast", sums, to=1)
+    check(hexrun, g, {y: arithmetic.conv(x - 3.0, w) + bias}, tuned=False)
+    hexrun(*g.save(hexrun, y), "--no-fallback")

@@ -112,6 +112,24 @@ Values drop_i32_round_trip(Node node, Builder builder) {
   return builder.copy(*op, operands);
 }
 
+/// Some quantisers add a bias of i32 before that cast. Added after it, the bias exposes the pattern
+/// above.
+Values add_bias_after_cast(Node node, Builder builder) {
+  Value sum;
+  Value whole;
+  Value bias;
+  const auto is_exact_product = [](Value exact) {
+    return exact.dtype() == HXR_F64 &&
+           is(exact.producer(), OpKind::kQuantizedConv, OpKind::kQuantizedMatMul);
+  };
+  const auto product = match::inner(whole, match_op(OpKind::kCast, is_exact_product));
+  if (node.output().dtype() != HXR_F32 || Cast(node).x().dtype() != HXR_I32 ||
+      !match::inner(sum, match_op(OpKind::kAdd, product, match::any(bias)))(Cast(node).x())) {
+    return {};
+  }
+  return {Term(builder, whole).as(HXR_F32) + Term(builder, bias).as(HXR_F32)};
+}
+
 const double* calibrated_range(Value x) {
   const bool is_reshaped = x.producer() && x.producer().has_flag(HXR_OP_ALIASES_INPUT);
   return x.get()->range == nullptr && is_reshaped ? calibrated_range(first_input(x.producer()))
@@ -146,7 +164,8 @@ Rules qdq_rules() {
   return {{OpKind::kConv, fuse_qdq},
           {OpKind::kMatMul, fuse_qdq},
           {OpKind::kTranspose, sink_dequantize_past_transpose},
-          {OpKind::kCast, drop_i32_round_trip}};
+          {OpKind::kCast, drop_i32_round_trip},
+          {OpKind::kCast, add_bias_after_cast}};
 }
 
 // Layers with a small K, such as depthwise and first layers, stay in floats: they would gain little
