@@ -53,8 +53,11 @@ class MaskedAttention {
   }
 
   /// What the softmax takes.
-  Term scores(Value present_keys) const {
-    const Term keys = Term(builder_, present_keys).sliced(2, length_.count(0), length_);
+  Term scores() const {
+    const Term keys = given_.past_keys ? Term(builder_, given_.past_keys)
+                                             .sliced(2, length_.count(0), past_length_)
+                                             .joined({given_.keys}, 2)
+                                       : given_.keys;
     const Term products =
         scaled_.queries.with("matmul", keys.transposed({0, 1, 3, 2})) * scaled_.scale;
     const std::optional<Term> added = bias(node_.flag("unidirectional"));
@@ -204,8 +207,9 @@ Values attend_to_self(Node node, Builder builder, const SelfAttentionInputs& giv
   if (!is_wanted(node, 1)) {
     return {results[0]};
   }
-  const auto half = [&](size_t index) { return Term(builder, results[index]).unsqueezed({0}); };
-  return {results[0], half(1).joined({half(2)})};
+  // A backend may decline a `cached_attention` whose present is read by another node.
+  const Term added = keys.unsqueezed({0}).joined({values.unsqueezed({0})});
+  return {results[0], given.past ? Term(builder, given.past).joined({added}, 3) : added};
 }
 
 Values lower_attention(Node node, Builder builder) {
@@ -295,7 +299,7 @@ Values lower_multi_head_attention(Node node, Builder builder) {
   const MaskedAttention attention(node, builder, operands);
   Values results = attention.results();
   if (is_wanted(node, 3)) {
-    results.push_back(attention.scores(results[1]));
+    results.push_back(attention.scores());
   }
   return results;
 }

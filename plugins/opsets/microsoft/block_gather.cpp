@@ -32,10 +32,12 @@ class BlockGather {
     require(given.dtype() == HXR_I32 || given.dtype() == HXR_I64,
             "the indices must be i32 or i64, but are ", given.type());
     const auto extent = static_cast<double>(shape_[gather_axis_]);
-    const Term indices = given.with("max", -extent).with("min", extent - 1);
+    const Term is_valid = given.with("max", -extent).with("min", extent - 1).with("equal", given);
+    // Since the indices follow from the test, a decoder's host does both with its length
+    // arithmetic.
+    const Term indices = is_valid.select(given, given.number(0));
     const Term is_inside =
-        indices.with("equal", given)
-            .as(scales_.dtype())
+        is_valid.as(scales_.dtype())
             .unsqueezed(range_of_axes(given.rank(), given.rank() + last_ - gather_axis_));
     const bool has_packed_rows = block_axis_ == last_ && gather_axis_ != last_ &&
                                  shape_.back() * bits_ % 8 == 0 && block_ * bits_ % 8 == 0;

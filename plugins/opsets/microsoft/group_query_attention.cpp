@@ -35,26 +35,30 @@ class GroupQueryAttention {
                  "a quantised KV cache is not implemented");
     const auto [queries, keys, values] = projections();
     const ScaledQueries scaled(node_, normalized(queries, kQueryNorm, "q_norm_epsilon"));
-    const auto [cosines, sines] = rotary_tables();
-    Values results = builder_.node(
-        {"cached_attention",
-         {scaled.queries, normalized(keys, kKeyNorm, "k_norm_epsilon"), values, node_.input(kBias),
-          node_.input(kPastKey), node_.input(kPastValue), starts_, length_, cosines, sines},
-         {{"scale", scaled.scale},
-          {"softcap", softcap()},
-          {"causal", is_causal()},
-          {"window", window()},
-          {"short_mask", true},
-          {"interleaved", is_interleaved()}},
-         3});
+    const Term new_keys = normalized(keys, kKeyNorm, "k_norm_epsilon");
+    const Tables tables = rotary_tables();
+    Values results =
+        builder_.node({"cached_attention",
+                       {scaled.queries, new_keys, values, node_.input(kBias), node_.input(kPastKey),
+                        node_.input(kPastValue), starts_, length_, tables.cosines, tables.sines},
+                       {{"scale", scaled.scale},
+                        {"softcap", softcap()},
+                        {"causal", is_causal()},
+                        {"window", window()},
+                        {"short_mask", true},
+                        {"interleaved", is_interleaved()}},
+                       3});
     if (has_sink() || is_wanted(node_, 3)) {
-      const Value turned = cosines ? builder_.op("rotary", {scaled.queries, cosines, sines},
-                                                 {{"interleaved", is_interleaved()}})
-                                   : Value(scaled.queries);
-      attend_in_steps({builder_, turned}, scaled.scale, results);
+      const Term rows = length_.apply("iota").unsqueezed({0});
+      const Values stages = attend_in_steps(turned(scaled.queries, tables), scaled.scale,
+                                            present_rows(kPastKey, turned(new_keys, tables), rows),
+                                            present_rows(kPastValue, values, rows));
+      results = {stages[0], results[1], results[2], stages[1]};
     }
-    for (size_t i = 1; windowed_ && i <= 2; ++i) {
-      results[i] = windowed_->trimmed({builder_, results[i]}, before_, after_);
+    if (windowed_) {
+      const Term rows = windowed_->kept_rows(before_, after_);
+      results[1] = present_rows(kPastKey, turned(new_keys, tables), rows);
+      results[2] = present_rows(kPastValue, values, rows);
     }
     results[0] = merge_heads({builder_, results[0]}, front_);
     return results;
@@ -79,6 +83,11 @@ class GroupQueryAttention {
     kQueryNorm,
     kKeyNorm,
     kQueryLengths,
+  };
+
+  struct Tables {
+    Value cosines;
+    Value sines;
   };
 
   Term input(Input index, std::string_view name, int64_t rank) const {
@@ -154,13 +163,31 @@ class GroupQueryAttention {
     return tokens_.with("equal", total_).select(given.flat().sliced(0, 0, 1) + steps, given);
   }
 
-  std::pair<Value, Value> rotary_tables() const {
+  Tables rotary_tables() const {
     if (!node_.flag("do_rotary")) {
       return {};
     }
     const Term rows = positions();
     return {rotary_rows(input(kCosines, "cos_cache", 2), rows, is_interleaved()),
             rotary_rows(input(kSines, "sin_cache", 2), rows, is_interleaved())};
+  }
+
+  Term turned(const Term& x, const Tables& tables) const {
+    return tables.cosines ? Term(builder_, builder_.op("rotary", {x, tables.cosines, tables.sines},
+                                                       {{"interleaved", is_interleaved()}}))
+                          : x;
+  }
+
+  /// Gathers some rows[batch or 1, count] of the present from the past and the new tokens. They do
+  /// not come from `cached_attention`, which a backend may decline if a node reads its present.
+  Term present_rows(Input past, const Term& added, const Term& rows) const {
+    const Term earlier(builder_, node_.input(past));
+    const Term all = earlier ? earlier.joined({added.as(earlier.dtype())}, 2) : added;
+    const Term starts = starts_.unsqueezed({1});
+    const Term later = (rows - starts).with("min", tokens_ - 1) + (all.extent(2) - tokens_);
+    const Term places = rows.with("less", starts).select(rows, later).unsqueezed({1});
+    const Term heads = all.volume(0, 2).apply("iota").reshaped({all.extents(0, 2), all.count(1)});
+    return all.apply("flatten", {{"axis", 3}}).gathered(0, heads * all.extent(2) + places);
   }
 
   /// Which keys each query sees: [batch, 1, queries, keys].
@@ -173,17 +200,15 @@ class GroupQueryAttention {
     return window() > 0 ? seen.with("and", behind.with("less", keys.count(window()))) : seen;
   }
 
-  /// Computes the first output again from the present, for what `cached_attention` lacks: the
-  /// scores as an output, and a sink, which is one more score in each softmax that has no value.
-  void attend_in_steps(const Term& queries, double scale, Values& results) const {
-    const auto for_each_head = [&](Value present) {
-      return Term(builder_, present)
-          .sliced(2, length_.count(0), length_)
-          .as(queries.dtype())
+  /// Returns the output and the scores, for what `cached_attention` lacks: the scores as an output,
+  /// and a sink, which is one more score in each softmax that has no value.
+  Values attend_in_steps(const Term& queries, double scale, const Term& keys,
+                         const Term& values) const {
+    const auto for_each_head = [&](const Term& x) {
+      return x.as(queries.dtype())
           .gathered(1, queries.positions(1) / queries.count(heads_ / kv_heads_));
     };
-    Term scores =
-        queries.with("matmul", for_each_head(results[1]).transposed({0, 1, 3, 2})) * scale;
+    Term scores = queries.with("matmul", for_each_head(keys).transposed({0, 1, 3, 2})) * scale;
     if (softcap() != 0) {
       scores = (scores / softcap()).apply("tanh") * softcap();
     }
@@ -199,11 +224,11 @@ class GroupQueryAttention {
       weights = weights.joined({sinks.with("expand", shape)}, 3);
     }
     weights = weights.apply("softmax", {{"axis", 3}}).sliced(3, length_.count(0), length_);
-    results[0] = weights.with("matmul", for_each_head(results[2]));
     const int64_t wanted = node_.integer("qk_output", 0);
     require(!is_wanted(node_, 3) || wanted == 1 || wanted == 2,
             "with a fourth output, attribute 'qk_output' must be 1 or 2, but is ", wanted);
-    results.push_back(wanted == 1 ? seen.select(scores, scores.number(0)) : weights);
+    return {weights.with("matmul", for_each_head(values)),
+            wanted == 1 ? seen.select(scores, scores.number(0)) : weights};
   }
 
   Node node_;

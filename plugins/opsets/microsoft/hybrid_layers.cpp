@@ -16,9 +16,13 @@ Values lower_causal_conv(Node node, Builder builder) {
   refuse_state_window(node);
   supported_if(node.integer("ndim", 1) == 1 && !node.flag("channels_last"),
                "only one spatial axis, after the channels, is implemented");
-  return builder.node({"CausalConvWithState", node.inputs(),
-                       attributes_except(node, {"channels_last", "ndim", "state_window"}), 2,
-                       "onnx", kStatefulOpset});
+  const Values results =
+      builder.node({"CausalConvWithState", node.inputs(),
+                    attributes_except(node, {"channels_last", "ndim", "state_window"}), 2, "onnx",
+                    kStatefulOpset});
+  // The reshape changes nothing, but lets `token_extents` see through the operator.
+  const Term x(builder, node.input(0));
+  return {Term(builder, results[0]).reshaped({x.apply("shape")}), results[1]};
 }
 
 /// The queries and the keys may have fewer heads than the values, which then share them.
@@ -40,7 +44,10 @@ Values lower_linear_attention(Node node, Builder builder) {
   operands[1] = for_each_value_head(input_of_rank(node, builder, 1, "key", 3));
   Attributes attributes = attributes_except(node, {"q_num_heads", "state_window"});
   attributes.emplace_back("q_num_heads", std::max(query_heads, heads));
-  return builder.node({"LinearAttention", operands, attributes, 2, "onnx", kStatefulOpset});
+  const Values results =
+      builder.node({"LinearAttention", operands, attributes, 2, "onnx", kStatefulOpset});
+  const Term y(builder, results[0]);
+  return {y.reshaped({query.extents(0, 2), y.extent(2)}), results[1]};  // As above.
 }
 
 /// The outputs are decay_scale × softplus(a + dt_bias), and sigmoid(b).

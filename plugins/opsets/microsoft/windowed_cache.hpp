@@ -21,13 +21,9 @@ class WindowedCache {
     return (excess + dropped_at_once_ - 1) / dropped_at_once_ * dropped_at_once_;
   }
 
-  /// Cuts a longer cache back to the capacity, after its sequences grew from `before` to `after`.
-  Term trimmed(const Term& cache, const Term& before, const Term& after) const {
-    const Term first = (dropped(after) - dropped(before)).unsqueezed({1, 2, 3});
-    const Term rows =
-        (first + capacity_.apply("iota").unsqueezed({1})).with("min", cache.extent(2) - 1);
-    const Term shape = cache.extents(0, 2).joined({capacity_, cache.extent(3)});
-    return cache.with("gather_elements", rows.with("expand", shape), {{"axis", 2}});
+  /// The rows[batch, capacity] that stay, when the sequences grow from `before` to `after` tokens.
+  Term kept_rows(const Term& before, const Term& after) const {
+    return (dropped(after) - dropped(before)).unsqueezed({1}) + capacity_.apply("iota");
   }
 
  private:

@@ -69,3 +69,18 @@ def test_gates(hexrun):
         g.microsoft("GatedAdd", x, gate, X[..., :1]): X + GATE * X[..., :1],
     }
     check(hexrun, g, expected, tuned=False)
+
+
+def test_positions_after_a_convolution_are_still_length_arithmetic(hexrun):
+    g = MicrosoftGraph()
+    x = g.op("Gather", normal(9, 16), g.input(np.int64([[1, 4]])))
+    channels = g.op("Transpose", g.op("MatMul", x, normal(16, 16)), perm=[0, 2, 1])
+    mixed, _ = g.microsoft("CausalConvWithState", channels, normal(16, 1, 3), outputs=2)
+    x = g.op("Add", x, g.op("Transpose", g.op("Mul", mixed, channels), perm=[0, 2, 1]))
+    past = [g.input(normal(1, 2, 3, 8)) for _ in range(2)]
+    operands = [x, x, x, *past, g.input(np.int32([4])), g.input(np.int32([5]))]
+    outputs = g.microsoft("GroupQueryAttention", *operands, outputs=3, num_heads=2, kv_num_heads=2)
+    nodes = hexrun.json("explain", *g.save(hexrun, *outputs)[:2])["nodes"]
+    own = [node for node in nodes if node["source_op"] == "GroupQueryAttention"]
+    assert all("length arithmetic" in node["reason"] for node in own if node["op"] == "sub")
+    assert "sub" in [node["op"] for node in own]
