@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <new>
+#include <span>
 #include <utility>
 
 #include "base/thread_context.hpp"
@@ -67,51 +68,74 @@ void free_block(Header* block) {
   }
 }
 
-/// A few freed blocks, so that each run's outputs do not cost page faults again. They are still
-/// memory that the process holds, so they stay charged to their budgets.
+/// Freed blocks, so that each run's outputs do not cost page faults again. They are still memory
+/// that the process holds, so they stay charged to their budgets.
 class SpareBlocks {
  public:
   /// The smallest that holds `bytes`, unless it is so large that a tensor which is kept would keep
   /// much more than itself. If none holds them, the largest is outgrown, and is let go.
   Header* take(size_t bytes) {
     const std::lock_guard lock(mutex_);
-    Header*& largest = *std::ranges::max_element(blocks_, {}, capacity_of);
-    if (capacity_of(largest) < bytes) {
-      free_block(std::exchange(largest, nullptr));
-      return nullptr;
-    }
     const auto excess = [&](const Header* block) {
-      return capacity_of(block) >= bytes ? capacity_of(block) - bytes : SIZE_MAX;
+      return block->capacity >= bytes ? block->capacity - bytes : SIZE_MAX;
     };
-    Header*& best = *std::ranges::min_element(blocks_, {}, excess);
-    return excess(best) <= bytes / 4 ? std::exchange(best, nullptr) : nullptr;
+    const auto best = std::ranges::min_element(held(), {}, excess);
+    if (count_ == 0 || excess(*best) <= bytes / 4) {
+      return count_ > 0 ? remove(best) : nullptr;
+    }
+    if (excess(*best) == SIZE_MAX) {
+      free_block(remove(std::ranges::max_element(held(), {}, &Header::capacity)));
+    } else if (count_ >= kUnusedBlocks) {
+      free_block(remove(held().begin()));
+    }
+    return nullptr;
   }
 
-  /// In place of the oldest, if they are too many.
+  /// The oldest make room for it.
   void give(Header* block) {
     const std::lock_guard lock(mutex_);
-    auto* place = std::find(blocks_.begin(), blocks_.end() - 1, nullptr);
-    free_block(std::exchange(*place, block));
-    std::rotate(blocks_.begin(), place, place + 1);
+    while (count_ == blocks_.size() || bytes_ + block->capacity > kSpareBytes) {
+      free_block(remove(held().begin()));
+    }
+    blocks_[count_++] = block;
+    bytes_ += block->capacity;
   }
 
   void release() {
     const std::lock_guard lock(mutex_);
-    std::ranges::for_each(std::exchange(blocks_, {}), free_block);
+    std::ranges::for_each(held(), free_block);
+    count_ = bytes_ = 0;
   }
 
  private:
-  static size_t capacity_of(const Header* block) { return block != nullptr ? block->capacity : 0; }
+  /// Beyond this many, each new block takes the place of an old one. So there are more only if they
+  /// were all in use at once, as the layers of a KV cache are.
+  static constexpr size_t kUnusedBlocks = 8;
+  static constexpr size_t kSpareBytes = kUnusedBlocks * kLargestSpare;
+
+  std::span<Header*> held() { return std::span(blocks_).first(count_); }
+
+  Header* remove(std::span<Header*>::iterator place) {
+    Header* block = *place;
+    std::shift_left(place, held().end(), 1);
+    --count_;
+    bytes_ -= block->capacity;
+    return block;
+  }
 
   ForkSafeMutex mutex_;
-  std::array<Header*, 8> blocks_{};  ///< The newest first.
+  std::array<Header*, 256> blocks_{};  ///< The oldest first.
+  size_t count_ = 0;
+  size_t bytes_ = 0;
 };
 
 constinit SpareBlocks spares;
 
 Header* new_block(size_t bytes, bool is_lasting) {
   if (bytes >= kSmallestMapped) {
-    return bytes < PTRDIFF_MAX ? map_block(bytes, is_lasting) : nullptr;
+    // A little room, whose pages cost nothing yet, lets the block serve a tensor that has grown.
+    const size_t room = is_lasting || bytes > kLargestSpare / 2 ? 0 : bytes / 8;
+    return bytes < PTRDIFF_MAX ? map_block(bytes + room, is_lasting) : nullptr;
   }
   void* memory = nullptr;
   return posix_memalign(&memory, sdk::kCacheLineBytes, sizeof(Header) + bytes) == 0 ? new (memory)

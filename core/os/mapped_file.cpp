@@ -60,17 +60,12 @@ void MappedFile::check_unchanged() const {
           "' has been written to since the model was loaded; load it again");
 }
 
-// In pieces, so that a large tensor is never in memory twice.
 void MappedFile::read(const void* first, std::span<std::byte> target) const {
-  constexpr size_t kPiece = size_t{4} << 20;
-  for (size_t done = 0; done < target.size(); done += kPiece) {
-    check_unchanged();
-    const size_t size = std::min(kPiece, target.size() - done);
-    std::byte* piece = static_cast<std::byte*>(const_cast<void*>(first)) + done;
-    std::copy_n(piece, size, &target[done]);
-    const size_t into_page = reinterpret_cast<uintptr_t>(piece) % sysconf(_SC_PAGESIZE);
-    madvise(piece - into_page, into_page + size, MADV_DONTNEED);
-  }
+  check_unchanged();
+  auto* source = static_cast<std::byte*>(const_cast<void*>(first));
+  std::copy_n(source, target.size(), target.data());
+  const size_t into_page = reinterpret_cast<uintptr_t>(source) % sysconf(_SC_PAGESIZE);
+  madvise(source - into_page, into_page + target.size(), MADV_DONTNEED);
   check_unchanged();
 }
 
