@@ -1,9 +1,6 @@
 #include "passes/cse.hpp"
 
 #include <map>
-#include <optional>
-
-#include "base/cache_key.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -31,15 +28,12 @@ bool add_attribute(CacheKey& key, const hxr_attribute& attribute) {
 }
 
 std::optional<CacheKey> key_of(const Node& node) {
-  if (node.role == Role::kDeferred || node.has_flag(HXR_OP_RANDOM)) {
+  const std::optional<CacheKey> operation = operation_key(node);
+  if (!operation || node.role == Role::kDeferred || node.has_flag(HXR_OP_RANDOM)) {
     return std::nullopt;
   }
-  CacheKey key;
-  key.add_text(node.operation().domain);
-  key.add_text(node.operation().op);
+  CacheKey key = *operation;
   key.add_text(node.pin);
-  key.add_plain(std::array{static_cast<size_t>(node.operation().version), node.inputs().size(),
-                           node.outputs().size()});
   for (const Value* input : node.inputs()) {
     const bool is_small =
         input != nullptr && input->is_constant() && input->known.bytes() <= kComparedBytes;
@@ -49,11 +43,21 @@ std::optional<CacheKey> key_of(const Node& node) {
       key.add_elements(input->load());
     }
   }
-  const auto add = [&](const auto& attribute) { return add_attribute(key, *attribute); };
-  return std::ranges::all_of(node.operation().attributes, add) ? std::optional(key) : std::nullopt;
+  return key;
 }
 
 }  // namespace
+
+std::optional<CacheKey> operation_key(const Node& node) {
+  const Operation& operation = node.operation();
+  CacheKey key;
+  key.add_text(operation.domain);
+  key.add_text(operation.op);
+  key.add_plain(std::array{static_cast<size_t>(operation.version), node.inputs().size(),
+                           node.outputs().size(), operation.attributes.size()});
+  const auto add = [&](const auto& attribute) { return add_attribute(key, *attribute); };
+  return std::ranges::all_of(operation.attributes, add) ? std::optional(key) : std::nullopt;
+}
 
 void eliminate_common_subexpressions(Graph& graph) {
   std::map<CacheKey, const Node*> seen;

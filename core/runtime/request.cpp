@@ -255,7 +255,7 @@ class Request::State {
   }
 
   void run_partition(const Partition& partition, const StagePlan::Instance& instance) {
-    Tensors types = output_types(partition, instance, tensors_);
+    Tensors types = output_types(instance, tensors_);
     const ScratchPool::Lease scratch(scratch_, instance.scratch_bytes);
     const Operands inputs = operands_in(tensors_, partition.inputs);
     if (context_->tuning != nullptr && context_->tuning->on_partition(partition)) {

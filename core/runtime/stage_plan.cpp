@@ -1,8 +1,11 @@
 #include "runtime/stage_plan.hpp"
 
+#include <ranges>
+
 #include "base/boundary.hpp"
 #include "base/log.hpp"
 #include "ir/inference.hpp"
+#include "passes/cse.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -30,6 +33,54 @@ DeviceLost refusal_of(const Partition& partition, const Error& cause) {
   return refusal;
 }
 
+StagePlan::GrowingNode describe_growing(const Node& node, const Partition& partition,
+                                        const Tensors& types) {
+  StagePlan::GrowingNode growing{&node};
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const Value* input = node.inputs()[i];
+    growing.planned.push_back(input != nullptr ? types[input->id()] : Tensor());
+    if (in_mask(node.definition().growing_inputs, i) &&
+        std::ranges::count(partition.inputs, input) > 0) {
+      growing.growing_inputs.emplace_back(i, input->id());
+    }
+  }
+  for (size_t i = 1; i < node.outputs().size(); ++i) {
+    const auto place = std::ranges::find(partition.outputs, node.outputs()[i]);
+    if (place != partition.outputs.end()) {
+      growing.caches.emplace_back(i, place - partition.outputs.begin());
+    }
+  }
+  return growing;
+}
+
+/// Whether inference sees no difference between two tensors at that input of the node.
+bool look_alike(const Node& node, size_t input, const Tensor& a, const Tensor& b) {
+  return a.dtype == b.dtype && std::ranges::equal(a.shape(), b.shape()) &&
+         (a.data == b.data || !in_mask(node.definition().shape_inputs, input));
+}
+
+bool are_alike(const StagePlan::GrowingNode& a, const StagePlan::GrowingNode& b) {
+  const std::optional<CacheKey> key = operation_key(*a.node);
+  bool is_alike =
+      key && key == operation_key(*b.node) &&
+      std::ranges::equal(a.growing_inputs | std::views::keys, b.growing_inputs | std::views::keys);
+  for (size_t i = 0; is_alike && i < a.planned.size(); ++i) {
+    is_alike = look_alike(*a.node, i, a.planned[i], b.planned[i]);
+  }
+  return is_alike;
+}
+
+Tensors infer_growing(const StagePlan::GrowingNode& growing, const Tensors& tensors) {
+  Operands operands;
+  for (const Tensor& planned : growing.planned) {
+    operands.push_back(planned.is_absent() ? nullptr : &planned);
+  }
+  for (const auto& [place, id] : growing.growing_inputs) {
+    operands[place] = &tensors[id];
+  }
+  return in_node([&] { return infer(*growing.node, operands); }, growing.node->label());
+}
+
 StagePlan::Instance instantiate(const Partition& partition, const Tensors& types) {
   Operands values;
   for (const Value* original : partition.originals) {
@@ -40,10 +91,10 @@ StagePlan::Instance instantiate(const Partition& partition, const Tensors& types
     instance.output_types.push_back(types[output->id()].type());
   }
   for (const Node* node : partition.growing_nodes) {
-    Tensors& operands = instance.growing_operands.emplace_back();
-    for (const Value* input : node->inputs()) {
-      operands.push_back(input != nullptr ? types[input->id()] : Tensor());
-    }
+    StagePlan::GrowingNode growing = describe_growing(*node, partition, types);
+    growing.is_like_previous =
+        !instance.growing.empty() && are_alike(instance.growing.back(), growing);
+    instance.growing.push_back(std::move(growing));
   }
   const Device& device = *partition.device;
   const hxr_backend& backend = *device.backend;
@@ -134,27 +185,22 @@ StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const 
   return refusal ? StagePlan{.refusal = std::move(refusal)} : plan;
 }
 
-// A value that is made inside the partition is absent from `tensors`, and its type is as planned.
-Tensors output_types(const Partition& partition, const StagePlan::Instance& instance,
-                     const Tensors& tensors) {
+Tensors output_types(const StagePlan::Instance& instance, const Tensors& tensors) {
   Tensors types = instance.output_types;
-  for (size_t i = 0; i < partition.growing_nodes.size(); ++i) {
-    const Node& node = *partition.growing_nodes[i];
-    Operands operands = operands_in(tensors, node.inputs());
-    for (size_t input = 0; input < operands.size(); ++input) {
-      if (operands[input] != nullptr && operands[input]->dtype == HXR_NO_DTYPE) {
-        operands[input] = &instance.growing_operands[i][input];
-      }
+  Tensors made;
+  const StagePlan::GrowingNode* previous = nullptr;
+  for (const StagePlan::GrowingNode& growing : instance.growing) {
+    const auto is_as_before = [&](const auto& now, const auto& before) {
+      return look_alike(*growing.node, now.first, tensors[now.second], tensors[before.second]);
+    };
+    if (previous == nullptr || !growing.is_like_previous ||
+        !std::ranges::equal(growing.growing_inputs, previous->growing_inputs, is_as_before)) {
+      made = infer_growing(growing, tensors);
     }
-    const Operation& operation = node.operation();
-    const Tensors made =
-        hexrun::in_node([&] { return infer(node, operands); }, operation.name, operation.source_op);
-    for (size_t output = 1; output < made.size(); ++output) {
-      const auto place = std::ranges::find(partition.outputs, node.outputs()[output]);
-      if (place != partition.outputs.end()) {
-        types[place - partition.outputs.begin()] = made[output];
-      }
+    for (const auto& [output, place] : growing.caches) {
+      types[place] = made[output];
     }
+    previous = &growing;
   }
   return types;
 }

@@ -7,13 +7,26 @@
 namespace hexrun::core {
 
 struct StagePlan {
+  /// What a run needs in order to infer a node's caches.
+  struct GrowingNode {
+    const Node* node;
+    Tensors planned;  ///< The types of its inputs when the plan was made.
+
+    /// The inputs that may differ from those: each one's place, and its value's id.
+    std::vector<std::pair<size_t, size_t>> growing_inputs;
+
+    /// The outputs that leave the partition: each one's place in the node and in the partition.
+    std::vector<std::pair<size_t, size_t>> caches;
+
+    /// Whether it is the node before it but for those inputs, as a model's layers are.
+    bool is_like_previous = false;
+  };
+
   struct Instance {
     std::shared_ptr<hxr_instance> handle;
     size_t scratch_bytes = 0;
     Tensors output_types;
-
-    /// For each of `Partition::growing_nodes`, the types of its inputs when the plan was made.
-    std::vector<Tensors> growing_operands;
+    std::vector<GrowingNode> growing;  ///< As `Partition::growing_nodes`.
   };
 
   Tensors shape_results;            ///< As `Stage::shape_results`.
@@ -38,8 +51,7 @@ StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const 
 
 /// The types of a partition's outputs in this run, in which its caches may have other lengths than
 /// when it was planned. Throws if the growing inputs do not suit their nodes.
-Tensors output_types(const Partition& partition, const StagePlan::Instance& instance,
-                     const Tensors& tensors);
+Tensors output_types(const StagePlan::Instance& instance, const Tensors& tensors);
 
 /// For `explain`. Asks just the devices that may refuse shapes, and throws DeviceLost if one does.
 void check_not_refused(const Schedule& schedule, const Stage& stage, const Tensors& types);

@@ -147,7 +147,10 @@ std::vector<NamedTensor> Stream::run(std::span<const hxr_tensor* const> inputs,
   for (size_t i = 0; i < states_.size(); ++i) {
     State& state = states_[i];
     state.value = outputs[state.pair.output].tensor;
-    state.axis = state.axis ? state.axis : grown_axis(values[i], state.value);
+    if (!state.has_grown || state.value.rank != values[i].rank) {
+      state.axis = grown_axis(values[i], state.value);
+      state.has_grown = state.axis.has_value();
+    }
   }
   return others;
 }
@@ -215,7 +218,9 @@ void Stream::set_states(std::span<const hxr_port> given) {
     }
     State& state = changed[index];
     const Tensor value = session_->ports().check_input(state.pair.input, port.tensor);
-    state.axis = value.rank == state.value.rank ? state.axis : std::nullopt;
+    if (!state.has_grown || value.rank != state.value.rank) {
+      state = {state.pair, {}, guess_length_axis(port_of(state).type)};
+    }
     session_->within_limits([&] { state.value = value.cloned(); });
   }
   states_ = std::move(changed);

@@ -33,7 +33,8 @@ class Stream {
   struct State {
     StatePair pair;
     Tensor value;                ///< Absent before the first run.
-    std::optional<size_t> axis;  ///< The one along which it has grown.
+    std::optional<size_t> axis;  ///< The one along which it grows.
+    bool has_grown = false;      ///< Otherwise the axis is a guess.
   };
 
   using Outputs = std::vector<NamedTensor>;

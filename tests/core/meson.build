@@ -10,6 +10,7 @@ programs += {
       'graph_builder_test.cpp',
       'placement_test.cpp',
       'shapes_test.cpp',
+      'stream_test.cpp',
     ),
   },
   'limits_test': {'sources': files('limits_test.cpp', 'soak_test.cpp') + test_heap},
@@ -19,6 +20,7 @@ programs += {
     'sources': files(
       'internals/base_test.cpp',
       'internals/deferral_test.cpp',
+      'internals/lengths_test.cpp',
       'internals/partitioning_test.cpp',
       'internals/passes_test.cpp',
     ),
