@@ -1,146 +1,81 @@
-// Scaled dot-product attention: Vaswani and others, "Attention Is All You Need" (2017).
+// The operator `attention`: Vaswani and others, "Attention Is All You Need" (2017).
 //
 //   output = softmax(scale x Q K^T + mask) V
-//
-// The queries are taken in blocks, so the whole matrix of scores is never in memory:
-//
-//   for each head                       one task, or a few if threads would otherwise be idle
-//     pack K^T and V as the B of a GEMM
-//     for each block of 3 MR queries
-//       S = Q[block] K^T                the thread's scratch memory holds these rows of scores
-//       S = softmax(scale x S + mask)
-//       output[block] = S V
-//
-// Unlike FlashAttention, this does not block the keys, so each softmax sees a whole row.
+#include "cpu/attention/flash.hpp"
 #include "cpu/attention/layout.hpp"
-#include "cpu/gemm/packing.hpp"
-#include "cpu/gemm/run.hpp"
-#include "cpu/normalization/kernels.hpp"
+#include "cpu/attention/packed.hpp"
 #include "cpu/plan/operator_table.hpp"
 
 namespace hexrun::cpu {
 namespace {
 
-int64_t matrix_rows(const View& batch) { return batch.shape[batch.shape.size() - 2]; }
-int64_t matrix_row_stride(const View& batch) { return batch.strides[batch.shape.size() - 2]; }
+/// Fewer queries, as when a decoder attends to its encoder, do not repay the packing of K and V.
+constexpr int64_t kLeastPackedQueries = 7;
 
-MatrixLayout matrix_layout(const View& batch) {
-  return {.k = matrix_rows(batch),
-          .k_stride = matrix_row_stride(batch),
-          .n = batch.shape.back(),
-          .n_stride = batch.strides.back()};
+/// Returns a batch of matrices as [batch, heads, rows, columns] with contiguous rows, if it can be.
+std::optional<View> as_heads(const View& matrices) {
+  const Dims shape = matrices.shape;
+  const size_t rank = shape.size();
+  const auto heads =
+      matrices.reshaped(Axes{count_elements(shape.first(std::max<size_t>(rank, 3) - 3)),
+                             rank > 2 ? shape[rank - 3] : 1, shape[rank - 2], shape[rank - 1]});
+  return heads && heads->is_contiguous(3) ? heads : std::nullopt;
 }
 
-class AttentionWork {
- public:
-  enum Operand : uint8_t { kQueries, kKeys, kValues, kMask, kOutput, kNumOperands };
-
-  /// Each is a batch with a matrix for each head. The keys are already transposed. The queries, the
-  /// mask and the output have contiguous rows.
-  using Operands = std::array<View, kNumOperands>;
-
-  AttentionWork(Planner& planner, const Operands& operands, float scale, bool is_masked)
-      : gemm_(planner.kernels().gemm->f32()),
-        normalization_(*planner.kernels().normalization),
-        operands_(operands),
-        heads_(heads_of(operands)),
-        keys_(matrix_layout(operands[kKeys])),
-        values_(matrix_layout(operands[kValues])),
-        scale_(scale),
-        is_masked_(is_masked),
-        block_queries_(kTilesPerBlock * gemm_.mr),
-        score_stride_(packed_n(gemm_, keys_.n)) {
-    planner.reserve_scratch((scores_offset() + block_queries_ * score_stride_) * sizeof(float));
-  }
-
-  void operator()(const Frame& frame) const {
-    // Packing costs as much as a few blocks, so a head is cut only if threads would be idle.
-    const int64_t queries = matrix_rows(operands_[kOutput]);
-    const int64_t blocks = divide_up(queries, block_queries_);
-    const int64_t tasks = num_threads() > 1 ? 2 * num_threads() : 1;
-    const int64_t per_head = std::min(divide_up(tasks, heads_.count()), divide_up(blocks, 2));
-    sdk::parallel_for(heads_.count() * per_head, [&](int64_t task, size_t thread) {
-      const Heads::Offsets head = heads_.offsets(task / per_head);
-      auto* scratch = reinterpret_cast<float*>(frame.scratch(thread));
-      pack_matrix(gemm_, keys_, frame.pointer(operands_[kKeys]) + head[kKeys], scratch);
-      pack_matrix(gemm_, values_, frame.pointer(operands_[kValues]) + head[kValues],
-                  scratch + values_offset());
-      const Range share = part_of(blocks, task % per_head, per_head);
-      for (int64_t block = share.begin; block < share.end; ++block) {
-        attend(frame, head, part_of(queries, block, blocks), scratch);
-      }
-    });
-  }
-
- private:
-  using Heads = sdk::LoopNest<kNumOperands>;
-
-  static constexpr int64_t kTilesPerBlock = 3;
-
-  static Heads heads_of(const Operands& operands) {
-    std::array<Axes, kNumOperands> strides;
-    std::ranges::transform(operands, strides.begin(), &View::strides);
-    const Dims shape = operands[kOutput].shape;
-    return {shape.first(shape.size() - 2), strides};
-  }
-
-  // The scratch memory holds the packed keys, the packed values and the scores, in that order.
-  int64_t values_offset() const { return keys_.k * score_stride_; }
-  int64_t scores_offset() const { return values_offset() + values_.k * packed_n(gemm_, values_.n); }
-
-  void attend(const Frame& frame, const Heads::Offsets& head, Range queries, float* scratch) const {
-    const auto rows_of = [&](Operand operand) {
-      const int64_t stride = matrix_row_stride(operands_[operand]);
-      return Rows{frame.data<float>(operands_[operand]) + head[operand] + queries.begin * stride,
-                  stride};
-    };
-    const Rows scores{scratch + scores_offset(), score_stride_};
-    const Extent extent{queries.size(), keys_.n};
-    run_float_gemm(gemm_, extent, rows_of(kQueries), {scratch, keys_.k}, scores);
-    normalization_.softmax(extent, scores, scale_, is_masked_ ? rows_of(kMask) : Rows(), scores);
-    run_float_gemm(gemm_, {queries.size(), values_.n}, scores,
-                   {scratch + values_offset(), values_.k}, rows_of(kOutput));
-  }
-
-  const GemmKernel& gemm_;
-  const NormalizationKernels& normalization_;
-  Operands operands_;
-  Heads heads_;
-  MatrixLayout keys_;
-  MatrixLayout values_;
-  float scale_;
-  bool is_masked_;
-  int64_t block_queries_;
-  int64_t score_stride_;
-};
-
-void plan_attention(Planner& planner, const base::Attention& node, const Order& order) {
-  const View output = planner.produce(node.output(), order);
+void plan_flash(Planner& planner, const base::Attention& node, const Order& order) {
+  const View result = planner.produce(node.output(), order);
+  const size_t rank = order.size();
+  const auto for_each_head = [&](const View& operand, int64_t rows, int64_t columns) {
+    Axes shape = result.shape;
+    shape[rank - 2] = rows;
+    shape[rank - 1] = columns;
+    const View whole = operand.broadcast_to(shape);
+    const std::optional<View> heads = as_heads(whole);
+    return heads ? *heads : as_heads(planner.copy(whole, row_major(rank))).value_or(whole);
+  };
+  const View given_keys = planner.view(node.keys());
+  Order swapped = row_major(given_keys.shape.size());
+  std::swap(swapped[swapped.size() - 2], swapped.back());
+  const int64_t num_queries = matrix_rows(result);
   const int64_t num_keys = matrix_rows(planner.view(node.values()));
-  const int64_t head_size = planner.shape(node.queries()).back();
-  const auto for_each_head = [&](Value operand, int64_t rows, int64_t columns) {
-    Axes shape = output.shape;
-    shape[shape.size() - 2] = rows;
-    shape.back() = columns;
-    return planner.view(operand).broadcast_to(shape);
+  const int64_t key_size = matrix_rows(given_keys);
+  const View queries = for_each_head(planner.view(node.queries()), num_queries, key_size);
+  const View keys = for_each_head(given_keys.permuted(swapped), num_keys, key_size);
+  const View values = for_each_head(planner.view(node.values()), num_keys, result.shape.back());
+  const View mask =
+      node.mask() ? for_each_head(planner.view(node.mask()), num_queries, num_keys) : queries;
+  const View dense =
+      as_heads(result) ? result : planner.temporary(HXR_F32, result.shape, row_major(rank));
+  const View output = as_heads(dense).value_or(dense);
+
+  const FlashAttention attention(planner, {.batch = output.shape[0],
+                                           .heads = output.shape[1],
+                                           .kv_heads = output.shape[1],
+                                           .queries = num_queries,
+                                           .key_size = key_size,
+                                           .value_size = output.shape[3],
+                                           .scale = static_cast<float>(node.scale())});
+  const auto work = [=, is_masked = static_cast<bool>(node.mask()), starts = Shape(output.shape[0]),
+                     ends = Shape(output.shape[0], num_keys)](const Frame& frame) {
+    attention.run(frame, {.queries = heads_of(frame, queries),
+                          .keys = heads_of(frame, keys),
+                          .values = heads_of(frame, values),
+                          .output = heads_of(frame, output),
+                          .mask = {.biases = is_masked ? heads_of(frame, mask) : Heads<float>()},
+                          .starts = starts,
+                          .ends = ends});
   };
-  const auto for_each_query = [&](Value operand, int64_t columns) {
-    const View batch = for_each_head(operand, matrix_rows(output), columns);
-    return batch.is_contiguous(order.back()) ? batch : planner.copy(batch, row_major(order.size()));
-  };
-  const bool is_masked = static_cast<bool>(node.mask());
-  const AttentionWork::Operands operands{
-      for_each_query(node.queries(), head_size), for_each_head(node.keys(), head_size, num_keys),
-      for_each_head(node.values(), num_keys, output.shape.back()),
-      is_masked ? for_each_query(node.mask(), num_keys) : output, output};
-  planner.add_step("attention", {operands.begin(), operands.end()},
-                   AttentionWork(planner, operands, static_cast<float>(node.scale()), is_masked));
+  planner.add_step("attention", {queries, keys, values, mask, output, attention.workspace()}, work);
+  planner.add_copy_step(dense, result);
 }
 
 Operation compile_attention(Compiler& compiler, Node node) {
   compiler.keep_inputs(node);
-  return [attention = base::Attention(node), order = attention_output_order(node.output())](
-             Planner& planner) { plan_attention(planner, attention, order); };
+  return [attention = base::Attention(node),
+          order = attention_output_order(node.output())](Planner& planner) {
+    const bool packs = planner.shape(attention.output())[order.size() - 2] >= kLeastPackedQueries;
+    (packs ? plan_packed_attention : plan_flash)(planner, attention, order);
+  };
 }
 
 }  // namespace

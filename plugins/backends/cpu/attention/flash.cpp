@@ -11,6 +11,9 @@ namespace {
 constexpr int64_t kWantedTasks = 24;
 constexpr int64_t kLeastKeysPerPart = 384;
 
+/// The tiles of a task take turns with each block of keys, so that it comes from far memory once.
+constexpr int64_t kMostTilesPerTask = 4;
+
 constexpr int64_t kVisibleBytes = sizeof(VisibleKeys);
 
 const AttentionKernel& kernel_for(const AttentionKernels& kernels, const AttentionShape& shape) {
@@ -24,7 +27,8 @@ const AttentionKernel& kernel_for(const AttentionKernels& kernels, const Attenti
 /// sums.
 class FlashAttention::Tile {
  public:
-  Tile(const FlashAttention& owner, const AttentionOperands& operands, int64_t index)
+  /// `memory` has `tile_floats` floats.
+  Tile(const FlashAttention& owner, const AttentionOperands& operands, int64_t index, float* memory)
       : owner_(owner),
         shape_(owner.shape_),
         kernel_(owner.kernel_),
@@ -32,49 +36,59 @@ class FlashAttention::Tile {
         batch_(index / owner.tiles_per_head_ / shape_.kv_heads),
         kv_head_(index / owner.tiles_per_head_ % shape_.kv_heads),
         first_(index % owner.tiles_per_head_ * kernel_.rows),
-        count_(std::min(kernel_.rows, shape_.group() * shape_.queries - first_)) {}
+        count_(std::min(kernel_.rows, shape_.group() * shape_.queries - first_)),
+        state_(memory) {}
 
-  /// Takes the queries past one part of their keys.
-  void attend(const VisibleKeys* all_visible, int64_t part, int64_t parts, float* state,
-              float* scratch) const {
-    float* const scores = scratch;
-    float* const bias = scores + kernel_.rows * kernel_.keys;
-    float* const queries = bias + kernel_.rows * kernel_.keys;
-    load_queries(queries);
-    std::fill(std::fill_n(state, kernel_.rows, -kInfinity), state + owner_.state_floats(), 0.0F);
-    AttentionArgs args{.queries = count_,
-                       .key_size = shape_.key_size,
-                       .value_size = shape_.value_size,
-                       .softcap = shape_.softcap,
-                       .scaled_queries = queries,
-                       .scores = scores,
-                       .peaks = state,
-                       .totals = state + kernel_.rows,
-                       .sums = state + 2 * kernel_.rows};
-
+  /// Gets ready to take the queries past one part of their keys.
+  void start(const VisibleKeys* all_visible, int64_t part, int64_t parts) {
+    all_visible_ = all_visible;
+    load_queries(state_ + owner_.state_floats());
+    std::fill(std::fill_n(state_, kernel_.rows, -kInfinity), state_ + owner_.state_floats(), 0.0F);
     const auto [seen, plain] = key_ranges(all_visible);
     const Range share = part_of(seen.size(), part, parts);
-    const int64_t end = seen.begin + share.end;
-    for (int64_t first = seen.begin + share.begin; first < end; first += args.count) {
-      const bool is_plain = first >= plain.begin && first < plain.end;
-      const int64_t stop =
-          std::min(end, is_plain ? plain.end : (first < plain.begin ? plain.begin : end));
-      args.count = std::min(kernel_.keys, stop - first);
-      args.keys = {operands_.keys.at(batch_, kv_head_, first), operands_.keys.token_stride};
-      args.values = {operands_.values.at(batch_, kv_head_, first), operands_.values.token_stride};
-      args.bias = is_plain ? nullptr : load_bias(all_visible, {first, first + args.count}, bias);
-      kernel_.run(args);
-      poll_cancellation(kernel_.rows * args.count * (shape_.key_size + shape_.value_size + 1));
-    }
+    left_ = {seen.begin + share.begin, seen.begin + share.end};
+    plain_ = plain;
   }
 
-  void store_output(const float* state) const {
+  /// Does the next block of keys, and returns false if there is none. A block either needs a bias
+  /// throughout or not at all. `scratch` has room for the scores and for the bias.
+  bool advance(float* scratch) {
+    const int64_t first = left_.begin;
+    if (first == left_.end) {
+      return false;
+    }
+    const bool is_plain = first >= plain_.begin && first < plain_.end;
+    const int64_t border = first < plain_.begin ? plain_.begin : left_.end;
+    left_.begin = std::min({left_.end, first + kernel_.keys, is_plain ? plain_.end : border});
+    const Range keys{first, left_.begin};
+    float* const bias = scratch + kernel_.rows * kernel_.keys;
+    kernel_.run(
+        {.queries = count_,
+         .key_size = shape_.key_size,
+         .value_size = shape_.value_size,
+         .softcap = shape_.softcap,
+         .scaled_queries = state_ + owner_.state_floats(),
+         .count = keys.size(),
+         .keys = {operands_.keys.at(batch_, kv_head_, first), operands_.keys.token_stride},
+         .values = {operands_.values.at(batch_, kv_head_, first), operands_.values.token_stride},
+         .bias = is_plain ? nullptr : load_bias(all_visible_, keys, bias),
+         .scores = scratch,
+         .peaks = state_,
+         .totals = state_ + kernel_.rows,
+         .sums = state_ + 2 * kernel_.rows});
+    poll_cancellation(kernel_.rows * keys.size() * (shape_.key_size + shape_.value_size + 1));
+    return true;
+  }
+
+  void store_output() const {
+    const float* const state = state_;
     const float* sums = state + 2 * kernel_.rows;
     const int64_t size = shape_.value_size;
     const int64_t step = kernel_.at(0, 1, size);
     for (int64_t row = 0; row < count_; ++row) {
       const float total = state[kernel_.rows + row];
-      const bool is_zero = (total == 0 && shape_.guard != base::SoftmaxGuard::kNone) ||
+      const bool is_zero = operands_.ends[batch_] == 0 ||
+                           (total == 0 && shape_.guard != base::SoftmaxGuard::kNone) ||
                            (std::isnan(total) && shape_.guard == base::SoftmaxGuard::kNan);
       const float* from = sums + kernel_.at(row, 0, size);
       float* to = operands_.output.at(batch_, head_of(row), query_of(row));
@@ -158,6 +172,11 @@ class FlashAttention::Tile {
   int64_t kv_head_;
   int64_t first_;  ///< Among the rows of this head, which are [query][head of the group].
   int64_t count_;
+
+  float* state_;  ///< The scaled queries follow it.
+  const VisibleKeys* all_visible_ = nullptr;
+  Range left_{};   ///< The keys that are still to do.
+  Range plain_{};  ///< The keys that need no bias.
 };
 
 FlashAttention::FlashAttention(Planner& planner, const AttentionShape& shape)
@@ -173,7 +192,7 @@ FlashAttention::FlashAttention(Planner& planner, const AttentionShape& shape)
       states * state_floats() * element_bytes(HXR_F32);
   workspace_ = planner.temporary(HXR_U8, Axes{bytes}, row_major(1));
   const int64_t scratch_floats =
-      state_floats() + 2 * kernel_.rows * kernel_.keys + (kernel_.rows + 1) * shape.key_size;
+      2 * kernel_.rows * kernel_.keys + kMostTilesPerTask * tile_floats();
   planner.reserve_scratch(scratch_floats * element_bytes(HXR_F32));
 }
 
@@ -234,20 +253,34 @@ void FlashAttention::run(const Frame& frame, const AttentionOperands& operands) 
 
   const int64_t parts =
       std::clamp<int64_t>(std::ranges::max(operands.ends) / kLeastKeysPerPart, 1, most_parts_);
-  sdk::parallel_for(tiles_ * parts, [&](int64_t task, size_t thread) {
-    auto* const state = reinterpret_cast<float*>(frame.scratch(thread));
-    const Tile tile(*this, operands, task / parts);
-    tile.attend(visible, task % parts, parts, state, state + state_floats());
-    if (parts == 1) {
-      tile.store_output(state);
-    } else {
-      std::copy_n(state, state_floats(), states + task * state_floats());
+  const int64_t per_task = std::clamp<int64_t>(tiles_ / (2 * kWantedTasks), 1, kMostTilesPerTask);
+  sdk::parallel_for(divide_up(tiles_, per_task) * parts, [&](int64_t task, size_t thread) {
+    auto* const scratch = reinterpret_cast<float*>(frame.scratch(thread));
+    float* const first_state = scratch + 2 * kernel_.rows * kernel_.keys;
+    const int64_t first = task / parts * per_task;
+    std::array<std::optional<Tile>, kMostTilesPerTask> tiles;
+    for (int64_t i = 0; i < std::min(per_task, tiles_ - first); ++i) {
+      tiles[i]
+          .emplace(*this, operands, first + i, first_state + i * tile_floats())
+          .start(visible, task % parts, parts);
+    }
+    const auto advances = [&](std::optional<Tile>& tile) { return tile && tile->advance(scratch); };
+    while (std::ranges::count_if(tiles, advances) > 0) {
+    }
+    if (parts > 1) {
+      std::copy_n(first_state, state_floats(), states + task * state_floats());
+      return;
+    }
+    for (const std::optional<Tile>& tile : tiles) {
+      if (tile) {
+        tile->store_output();
+      }
     }
   });
   for (int64_t index = 0; parts > 1 && index < tiles_; ++index) {
     float* const state = states + index * parts * state_floats();
     merge(state, parts);
-    Tile(*this, operands, index).store_output(state);
+    Tile(*this, operands, index, state).store_output();
   }
 }
 

@@ -13,6 +13,7 @@
 
 #include "cpu/attention/visibility.hpp"
 #include "cpu/plan/planner.hpp"
+#include "hexrun/base/operators/language.hpp"
 
 namespace hexrun::cpu {
 
@@ -60,6 +61,9 @@ class FlashAttention {
   class Tile;
 
   int64_t state_floats() const { return kernel_.rows * (2 + shape_.value_size); }
+  int64_t tile_floats() const {
+    return round_up(state_floats() + (kernel_.rows + 1) * shape_.key_size, sdk::kCacheLineBytes);
+  }
   void find_visible(const AttentionOperands& operands, VisibleKeys* visible) const;
   void merge(float* state, int64_t parts) const;
 

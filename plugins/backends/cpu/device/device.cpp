@@ -82,6 +82,16 @@ Machine machine_for(const sdk::DeviceConfig& config) {
       .device = config.name};
 }
 
+/// Names the step in the exception that is being handled.
+void rethrow_in(const Step& step) {
+  const auto again = [] { throw; };
+  if (step.nodes.empty()) {
+    in_context(again, "step '", step.kernel, "'");
+  } else {
+    in_node(again, step.nodes.front()->name);
+  }
+}
+
 }  // namespace
 
 Device::Device(const sdk::DeviceConfig& config) : machine_(machine_for(config)) {}
@@ -128,7 +138,13 @@ Plan Program::plan(sdk::Shapes shapes) const {
 }
 
 Instance::Instance(const Program& program, sdk::Shapes shapes)
-    : program_(program), plan_(program.plan(shapes)), addresses_(plan_.buffers.size()) {}
+    : program_(program), plan_(program.plan(shapes)), addresses_(plan_.buffers.size()) {
+  for (size_t i = 0; i < plan_.buffers.size(); ++i) {
+    if (plan_.buffers[i].kind == Buffer::kInput || plan_.buffers[i].kind == Buffer::kOutput) {
+      callers_buffers_.push_back(i);
+    }
+  }
+}
 
 void* Instance::address_of(const Buffer& buffer, sdk::Call call, Fetched& fetched) const {
   switch (buffer.kind) {
@@ -146,20 +162,31 @@ void* Instance::address_of(const Buffer& buffer, sdk::Call call, Fetched& fetche
   return program_.constant(buffer.index);
 }
 
+// A decoder's weights push all else out of the caches, so a run reads as little of its plan as it
+// can: not the arena's buffers, while the scratch memory stays where it was, and not the nodes'
+// names.
 void Instance::run(sdk::Call call) {
   Fetched fetched;
-  std::ranges::transform(plan_.buffers, addresses_.begin(), [&](const Buffer& buffer) {
-    return Pointer(address_of(buffer, call, fetched), buffer.dtype);
-  });
+  const bool has_moved =
+      std::exchange(scratch_, nullptr) != call.scratch() || call.scratch() == nullptr;
+  const auto find = [&](size_t i) {
+    addresses_[i] = {address_of(plan_.buffers[i], call, fetched), plan_.buffers[i].dtype};
+  };
+  if (has_moved) {
+    std::ranges::for_each(std::views::iota(size_t{0}, addresses_.size()), find);
+  } else {
+    std::ranges::for_each(callers_buffers_, find);
+  }
+  scratch_ = call.scratch();
+
   const Frame frame(addresses_, {call.scratch() + plan_.arena_bytes, plan_.thread_scratch_bytes},
                     call.get());
   for (const Step& step : plan_.steps) {
-    const auto work = [&] { step.work(frame); };
     call.run_unit(step.kernel, step.nodes, [&] {
-      if (step.nodes.empty()) {
-        in_context(work, "step '", step.kernel, "'");
-      } else {
-        in_node(work, step.nodes.front()->name);
+      try {
+        step.work(frame);
+      } catch (...) {
+        rethrow_in(step);
       }
     });
   }

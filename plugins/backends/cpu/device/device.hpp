@@ -64,7 +64,11 @@ class Instance {
 
   const Program& program_;
   Plan plan_;
-  std::vector<Pointer> addresses_;  ///< This is kept so that a run allocates nothing for it.
+  std::vector<size_t> callers_buffers_;  ///< The inputs and the outputs, among the plan's buffers.
+
+  // These are kept from the last run.
+  std::vector<Pointer> addresses_;
+  const std::byte* scratch_ = nullptr;
 };
 
 }  // namespace hexrun::cpu

@@ -1,5 +1,7 @@
 #include "cpu/device/trials.hpp"
 
+#include "cpu/attention/kernels.hpp"
+#include "cpu/compact/kernels.hpp"
 #include "cpu/copy/kernels.hpp"
 #include "cpu/depthwise/kernels.hpp"
 #include "cpu/elementwise/kernels.hpp"
@@ -21,6 +23,7 @@ static_assert(sizeof(Kernels) == sizeof(int64_t) + 10 * sizeof(void*));
 static_assert(kPointersIn<CopyKernels> == 2 && kPointersIn<DepthwiseKernels> == 4);
 static_assert(kPointersIn<ElementwiseKernels> == 8 && kPointersIn<GemmTable> == 3);
 static_assert(kPointersIn<NormalizationKernels> == 2 && kPointersIn<QuantizationKernels> == 4);
+static_assert(kPointersIn<AttentionKernels> == 9 && kPointersIn<CompactKernel> == 7);
 static_assert(kPointersIn<ReductionKernels> == 2 && kPointersIn<WinogradTable> == 3);
 
 /// Multiples of 1/8 from -3 to 4.5, whose sums of products are exact in a float.
@@ -329,7 +332,9 @@ std::vector<Trial> trials_of(const Kernels& kernels) {
   list.add("softmax", try_softmax);
   list.add("layer_norm", try_layer_norm);
   list.add("quantization", try_quantization);
-  return list.take();
+  std::vector<Trial> trials = list.take();
+  std::ranges::move(decoder_trials(), std::back_inserter(trials));
+  return trials;
 }
 
 }  // namespace hexrun::cpu

@@ -32,4 +32,7 @@ struct Trial {
 /// tables must outlive the trials.
 std::vector<Trial> trials_of(const Kernels& kernels);
 
+/// Those of them that are for compact weights and attention.
+std::vector<Trial> decoder_trials();
+
 }  // namespace hexrun::cpu

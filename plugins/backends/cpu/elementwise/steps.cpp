@@ -28,6 +28,23 @@ View fit_operand(Planner& planner, const View& operand, Dims shape, const Order&
   return planner.copy(broadcast, order).broadcast_to(shape);
 }
 
+/// Dynamic quantisation has a dozen such steps for each layer. They are quick only if they are
+/// small, since a decoder's weights push every step out of the caches.
+void plan_scalar_binary(Planner& planner, const BinaryProblem& problem) {
+  const View to = planner.produce(problem.output, row_major(problem.output.rank()));
+  const auto place = [](const View& view) { return std::pair(view.buffer, view.offset); };
+  const auto work =
+      [run = problem.kernel, activation = problem.activation,
+       places = std::array{place(problem.a), place(problem.b), place(to)}](const Frame& frame) {
+        const auto rows = [&](size_t i) {
+          return Rows{frame.buffers()[places[i].first].as<float>() + places[i].second};
+        };
+        run({1, 1}, {rows(0), true}, {rows(1), true}, rows(2));
+        activation.apply_in_place({1, 1}, rows(2));
+      };
+  planner.add_step("binary", {problem.a, problem.b, to}, work);
+}
+
 }  // namespace
 
 UnaryFunction unary_function_of(const Kernels& kernels, Node node) {
@@ -68,6 +85,9 @@ void plan_unary(Planner& planner, const UnaryFunction& function, const View& inp
 
 void plan_binary(Planner& planner, const BinaryProblem& problem) {
   const Dims shape = planner.shape(problem.output);
+  if (count_elements(shape) == 1) {
+    return plan_scalar_binary(planner, problem);
+  }
   const View& larger = problem.b.size() > problem.a.size() ? problem.b : problem.a;
   const Order order = larger.broadcast_to(shape).order();
   const View a = fit_operand(planner, problem.a, shape, order);

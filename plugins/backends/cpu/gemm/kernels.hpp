@@ -15,7 +15,7 @@
 #include <string_view>
 
 #include "cpu/runtime/rows.hpp"
-#include "hexrun/abi/types.h"
+#include "hexrun/dtype.hpp"
 
 namespace hexrun::cpu {
 
@@ -113,10 +113,12 @@ struct Float16;
 /// The GEMM micro-kernels of one instruction set. The rows drive dispatch, the self check, the
 /// tests and the micro-benchmark, so a new kernel needs only its row, in `arch/*/gemm-inl.hpp`.
 struct GemmTable {
-  /// Returns the first row for weights of that type, or null. Every table has fp32 and int16.
-  constexpr const GemmKernel* find(hxr_dtype weight_type) const {
+  /// Returns the first row for weights of that type, or null. Every table has fp32 and int16. A
+  /// `widening` row stores its weights in a narrower type than it multiplies.
+  constexpr const GemmKernel* find(hxr_dtype weight_type, bool widening = false) const {
     for (const GemmKernel& row : rows) {
-      if (row.weight_type == weight_type) {
+      const bool widens = size_of(row.weight_type) < size_of(row.input_type);
+      if (row.weight_type == weight_type && widens == widening) {
         return &row;
       }
     }

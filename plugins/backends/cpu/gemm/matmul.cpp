@@ -123,7 +123,8 @@ class MatMulOperation {
     WeightSource source = matrix_source(node_.b().shape());
     if (node_.is_quantized()) {
       const QuantizedWeights quantized(node_, source, epilogue_.bias());
-      return quantized.pack(compiler, quantized.fastest_kernel(*compiler.kernels().gemm));
+      return quantized.pack(
+          compiler, quantized.fastest_kernel(*compiler.kernels().gemm, compiler.is_decoder()));
     }
     const sdk::Constant weights = node_.b().load();
     const sdk::Constant bias = load_if_present(epilogue_.bias());

@@ -40,8 +40,8 @@ void QuantizedWeights::check(const base::Linear& node, const WeightSource& layou
   supported_if(matrix.n * matrix.total_k() > 0, "the weights are empty");
 }
 
-const GemmKernel& QuantizedWeights::fastest_kernel(const GemmTable& table) const {
-  const GemmKernel* int8 = table.find(HXR_I8);
+const GemmKernel& QuantizedWeights::fastest_kernel(const GemmTable& table, bool few_rows) const {
+  const GemmKernel* int8 = table.find(HXR_I8, few_rows && table.find(HXR_I8) == nullptr);
   const int middle = weights_.dtype == HXR_I8 ? 0 : 128;
   const bool is_symmetric = std::ranges::count(zero_points_, middle) == std::ssize(zero_points_);
   // Only the end of the channels is padded to KR, so every group must be a multiple of it.

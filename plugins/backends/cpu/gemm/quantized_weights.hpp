@@ -19,8 +19,9 @@ class QuantizedWeights {
   /// Declines a node that the integer kernels cannot take. Its lowering then computes in floats.
   static void check(const base::Linear& node, const WeightSource& layout);
 
-  /// Returns the int8 kernel if it can take these weights, and otherwise the int16 kernel.
-  const GemmKernel& fastest_kernel(const GemmTable& table) const;
+  /// Returns the int8 kernel if it can take these weights, and otherwise the int16 kernel. With
+  /// `few_rows`, the weights' size matters most, so a widening kernel will do for the first.
+  const GemmKernel& fastest_kernel(const GemmTable& table, bool few_rows = false) const;
 
   /// The weights less their zero points, for an int16 kernel. The result borrows from this object.
   ConvertedWeights<int16_t> to_int16(const GemmKernel& kernel) const;

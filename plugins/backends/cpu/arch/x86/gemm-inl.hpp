@@ -41,11 +41,23 @@ struct Int16Madd : LaneDotProduct<int16_t, int16_t> {
   }
 };
 
+/// The same, with weights that are stored as bytes. Widening them costs a little, and halves the
+/// time of a GEMV.
+struct WideningMadd : Int16Madd {
+  using Weight = int8_t;
+
+  static HWY_INLINE IntegerVector load_weights(const int8_t* b) {
+    return hn::BitCast(kIntegers,
+                       hn::PromoteTo(Shorts(), hn::LoadU(hn::Rebind<int8_t, Shorts>(), b)));
+  }
+};
+
 inline constexpr GemmKernel kF32Row = gemm_row<Broadcast<F32Multiply>, 6, kNr>("f32");
 
 inline constexpr std::array kGemmRows{
     kF32Row,
     gemm_row<Broadcast<Int16Madd>, 6, kNr>("int16_pmaddwd"),
+    gemm_row<Broadcast<WideningMadd>, 6, kNr>("int16_by_int8_pmaddwd"),
 };
 inline constexpr GemmTable kGemmTable{kGemmRows};
 inline constexpr Kernels kKernels =
