@@ -61,7 +61,9 @@ def bound(out: Mapping[str, Array] | None) -> dict[str, Feed]:
     return feeds
 
 
-def gathered(results: Sequence[tuple[str, object, Lod]], out: Mapping[str, Array] | None) -> Outputs:
+def gathered(
+    results: Sequence[tuple[str, object, Lod]], out: Mapping[str, Array] | None
+) -> Outputs:
     outputs = Outputs()
     outputs.lod = {}
     for name, tensor, offsets in results:
