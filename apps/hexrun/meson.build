@@ -14,6 +14,7 @@ conform_cases = declare_dependency(
     'conform/generators/fusion_patterns.cpp',
     'conform/generators/generators.cpp',
     'conform/generators/indexing.cpp',
+    'conform/generators/language.cpp',
     'conform/generators/matmul.cpp',
     'conform/generators/reductions.cpp',
     'conform/generators/timed_layers.cpp',

@@ -25,6 +25,7 @@ Generators indexing_generators();
 Generators timed_layer_generators();
 Generators data_movement_generators();
 Generators fusion_pattern_generators();
+Generators language_generators();
 Generators matmul_generators();
 Generators reduction_generators();
 Generators conv_pool_generators();
