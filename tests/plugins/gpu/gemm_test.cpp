@@ -124,9 +124,24 @@ TEST_F(GpuGemm, NoTileHasALoopThatIsTooLongForTheShadersRepeat) {
   }
 }
 
+TEST_F(GpuGemm, LargeWeightsTake16BitsOnlyIfThatChangesNone) {
+  const auto storage_with = [&](float last) {
+    std::vector<float> weights(256 * 256, 0.5F);
+    weights.back() = last;
+    const Value b = graph.constant({256, 256}, weights);
+    const Value y = graph.op("matmul", {graph.input({1, 256}), b}, {1, 256});
+    return compile({y}).weights().at(b).storage;
+  };
+  options.limits.features = kFp16Storage;
+  EXPECT_EQ(storage_with(0x1.02p100F), STORAGE_BF16);
+  EXPECT_EQ(storage_with(0x1.004p0F), STORAGE_F16);
+  EXPECT_EQ(storage_with(0x1.002p0F), STORAGE_F32);
+}
+
 TEST_F(GpuGemm, TheFormFollowsTheRowsTheFamilyAndTheFeatures) {
   const auto variant = [&](int64_t m) { return variant_of(plan({matmul(m, 1024, 64)}), 0); };
-  EXPECT_EQ(variant(1).shader, "gemv");
+  EXPECT_EQ(variant(1).shader, "linear");
+  EXPECT_EQ(variant_of(plan({matmul(1, 1023, 64)}), 0).shader, "gemv");
   EXPECT_EQ(variant(512).shader, "gemm");
   options.limits.family = Family::kMali;
   EXPECT_EQ(variant(512).shader, "gemm_direct");

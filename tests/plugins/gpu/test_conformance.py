@@ -15,6 +15,7 @@ SMALL = ["[!l]*", "l[!a]*", "layer_norm-*"]
 # A case of each kind of shader. Each variant takes a software driver about a second to compile.
 SAMPLE = ["conv-[01]", "matmul-[01]", "attention-0", "softmax-0", "layer_norm-0", "reduce_sum-0"]
 SAMPLE += ["max_pool-0", "gather-0", "resize-0", "quantize-0", "add-0", "slice-0"]
+SAMPLE += ["cached_attention-[01]", "block_matmul-[01]", "gated_block_mlp-0"]
 
 
 def passed_operators(hexrun, gpu, cases, *options):

@@ -5,16 +5,31 @@
 namespace hexrun::gpu {
 namespace {
 
-/// A node takes the first row that suits it, so the rows for integers come before the others.
+/// A node takes the first row that suits it, so the rows for integers and for linear layers come
+/// before the others.
 const Operators& all_operators() {
   static const Operators table = [] {
     Operators all;
-    for (const auto family :
-         {integer_elementwise_operators, integer_reduce_operators, attention_operators,
-          conv_operators, conv_transpose_operators, gather_operators, matmul_operators,
-          movement_operators, normalize_operators, pool_operators, recurrent_operators,
-          reduce_operators, resample_operators, scan_operators, scatter_operators, top_k_operators,
-          update_slice_operators}) {
+    for (const auto family : {integer_elementwise_operators,
+                              integer_reduce_operators,
+                              linear_operators,
+                              attention_operators,
+                              block_weights_operators,
+                              cached_attention_operators,
+                              conv_operators,
+                              conv_transpose_operators,
+                              gather_operators,
+                              matmul_operators,
+                              movement_operators,
+                              normalize_operators,
+                              pool_operators,
+                              recurrent_operators,
+                              reduce_operators,
+                              resample_operators,
+                              scan_operators,
+                              scatter_operators,
+                              top_k_operators,
+                              update_slice_operators}) {
       std::ranges::move(family(), std::back_inserter(all));
     }
     return all;

@@ -31,6 +31,14 @@ struct FusedOp {
   std::vector<size_t> derived_weights;
 
   bool has_padded_weights = false;  ///< A convolution's input channels are padded to whole quads.
+
+  Shape constant_starts;  ///< Those of a `cached_attention`, which the host reads at each run.
+
+  // A linear layer of a few rows also does the work of these two, which are then absorbed, and
+  // dispatch nothing. See linear_fusion.hpp.
+  std::shared_ptr<const FusedOp> input_norm;
+  std::shared_ptr<const FusedOp> partner;
+  bool is_absorbed = false;
 };
 
 /// What a head takes of one dispatch, and so does not leave to the nodes that are fused after it.
@@ -76,11 +84,14 @@ using Operators = std::vector<Operator>;
 
 // Each of these is defined in the file of its name.
 Operators attention_operators();
+Operators block_weights_operators();
+Operators cached_attention_operators();
 Operators conv_operators();
 Operators conv_transpose_operators();
 Operators gather_operators();
 Operators integer_elementwise_operators();
 Operators integer_reduce_operators();
+Operators linear_operators();
 Operators matmul_operators();
 Operators movement_operators();
 Operators normalize_operators();

@@ -1,6 +1,8 @@
 #include "gpu/ops/partition.hpp"
 
 #include "gpu/ops/fusion.hpp"
+#include "gpu/ops/linear.hpp"
+#include "gpu/ops/linear_fusion.hpp"
 
 namespace hexrun::gpu {
 namespace {
@@ -32,6 +34,8 @@ void plan_post_ops_alone(Planner& planner, const FusedOp& fused) {
 void plan_fused_op(Planner& planner, const FusedOp& fused) {
   if (fused.op == nullptr) {
     plan_post_ops_alone(planner, fused);
+  } else if (fused.is_absorbed && has_few_rows(planner, fused.result)) {
+    planner.rehearse([&] { fused.op->plan(planner, fused); });
   } else if (std::ranges::equal(planner.shape(fused.post_ops_input), planner.shape(fused.result))) {
     fused.op->plan(planner, fused);
   } else {
@@ -64,6 +68,9 @@ Partition::Partition(const sdk::Graph& graph, const PlanOptions& options)
     }
     place_constants({fused.post_ops_input}, weights_);
     place_constants(fused.post_ops.operands, weights_);
+  }
+  if (options.fuse) {
+    link_linear_layers(fused_ops_);
   }
 }
 

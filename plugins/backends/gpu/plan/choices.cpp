@@ -1,5 +1,6 @@
 // The planner's choice among candidates, by their estimated costs or by the winners of tuning.
 #include <cmath>
+#include <utility>
 
 #include "gpu/plan/planner.hpp"
 
@@ -16,19 +17,31 @@ void Planner::choose(std::string key, std::vector<Candidate> candidates) {
   for (const Candidate& candidate : candidates | std::views::take_while(is_usable)) {
     choice.candidates.push_back(candidate.name);
   }
-  if (choice.candidates.size() > 1) {
+  if (choice.candidates.size() > 1 && !is_rehearsing_) {
     choice.chosen = hints_.choose ? hints_.choose(choice) : 0;
     plan_.choices.push_back(choice);
   }
   candidates.at(choice.chosen).dispatch();
 
   if (is_open_ && hints_.wants_spares) {
-    is_rehearsing_ = true;
     for (const Candidate& candidate : candidates) {
-      candidate.dispatch();
+      rehearse(candidate.dispatch);
     }
-    is_rehearsing_ = false;
   }
+}
+
+void Planner::dispatch_either(bool is_first, const std::function<void()>& first,
+                              const std::function<void()>& second) {
+  (is_first ? first : second)();
+  if (is_open_ && hints_.wants_spares) {
+    rehearse(is_first ? second : first);
+  }
+}
+
+void Planner::rehearse(const std::function<void()>& dispatch) {
+  const bool was_rehearsing = std::exchange(is_rehearsing_, true);
+  dispatch();
+  is_rehearsing_ = was_rehearsing;
 }
 
 }  // namespace hexrun::gpu

@@ -66,4 +66,11 @@ struct Limits {
   bool has(Feature feature) const { return (features & feature) != 0; }
 };
 
+/// Returns how many loads of a vec4 a thread has the registers to keep in flight, in a shader that
+/// only waits for memory.
+constexpr int64_t loads_in_flight(const Limits& limits) {
+  const bool has_many = limits.family == Family::kNvidia || limits.family == Family::kRdna;
+  return has_many ? 16 : limits.family == Family::kMali ? 1 : 4;
+}
+
 }  // namespace hexrun::gpu

@@ -7,8 +7,10 @@ namespace hexrun::gpu {
 
 #define STRUCT(name) struct name
 #include "gpu/shaders/attention.h"
+#include "gpu/shaders/cached_attention.h"
 #include "gpu/shaders/gather.h"
 #include "gpu/shaders/gemm.h"
+#include "gpu/shaders/linear.h"
 #include "gpu/shaders/lines.h"
 #include "gpu/shaders/params.h"
 #include "gpu/shaders/post_ops.h"

@@ -6,13 +6,19 @@
 #include <set>
 
 #include "common/table.hpp"
+#include "gpu/plan/cache_layout.hpp"
 #include "gpu/plan/kernel.hpp"
 #include "hexrun/sdk/graph.hpp"
 
 namespace hexrun::gpu {
 
-/// The memory behind a view, which is a range of the arena or of a block of weights. A view's
-/// `buffer` is an index into `Plan::allocations`.
+// A *late buffer* is one that each run supplies, since its size depends on the length of a cache.
+// The first is the table of steps, and the others are the caches of `Plan::steps`.
+inline constexpr size_t kTableBuffer = 0;
+inline constexpr size_t kFirstCacheBuffer = 1;
+
+/// The memory behind a view, which is a range of the arena or of a block of weights, or all of a
+/// late buffer. A view's `buffer` is an index into `Plan::allocations`.
 struct Allocation {
   int storage;
   size_t bytes;
@@ -21,6 +27,8 @@ struct Allocation {
 
   /// Whether its rows are aligned to vec4s at every shape of the partition if they are at this one.
   bool is_rigid = true;
+
+  std::optional<size_t> late_buffer;
 };
 
 struct PlannedDispatch {
@@ -88,6 +96,29 @@ struct Plan {
     std::function<void(Dims)> verify;  ///< Throws the node's error if they were not.
   };
 
+  /// A `cached_attention`, whose lengths the host reads at each run.
+  struct Step {
+    sdk::Node node;
+    CacheLayout layout;
+    int64_t new_tokens;
+    int64_t record;          ///< Its first quad in the table of steps.
+    int64_t max_tokens = 0;  ///< The shaders cannot attend to more.
+    bool has_cache;
+    bool has_short_mask;
+    bool is_mask_only_rule;  ///< Nothing else hides a key.
+
+    // These are places among the partition's inputs and outputs.
+    std::optional<size_t> mask;
+    std::optional<size_t> starts;
+    std::optional<size_t> length;
+    std::array<std::optional<size_t>, kNumCacheParts> past;
+    std::array<std::optional<size_t>, kNumCacheParts> present;
+
+    // These are empty unless the node has them as constants.
+    Shape constant_starts;
+    Shape constant_length;
+  };
+
   /// Returns the Launch of a dispatch, followed by its shader's own parameters.
   std::span<const std::byte> params_of(size_t dispatch) const {
     return std::as_bytes(std::span(tables.back().words))
@@ -106,6 +137,7 @@ struct Plan {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<IndexCheck> index_checks;
+  std::vector<Step> steps;
   size_t arena_bytes = 0;
   size_t staging_bytes = 0;
 };

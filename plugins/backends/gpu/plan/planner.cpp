@@ -35,9 +35,15 @@ Planner::Planner(const sdk::Graph& graph, const WeightLayout& weights, const Pla
 
 Plan Planner::finish() && {
   fused_op_.reset();
+  std::set<std::optional<size_t>> presents;
+  for (const Plan::Step& step : plan_.steps) {
+    presents.insert(step.present.begin(), step.present.end());
+  }
   for (size_t index = 0; index < graph_.outputs.size(); ++index) {
-    is_open_ = has_open_extents(graph_.outputs[index]);
-    download_output(index, graph_.outputs[index]);
+    if (!presents.contains(index)) {
+      is_open_ = has_open_extents(graph_.outputs[index]);
+      download_output(index, graph_.outputs[index]);
+    }
   }
   if (!params_.empty()) {
     const View params = upload_table(std::move(params_));
@@ -95,6 +101,21 @@ View Planner::upload_table(base::Table<int32_t> words) {
 
 void Planner::check_after_run(const View& findings, Node node, std::function<void(Dims)> verify) {
   plan_.index_checks.push_back({transfer(findings, kDownloadStep), node, std::move(verify)});
+}
+
+std::optional<size_t> Planner::input_index(Value value) const {
+  const auto found = value ? input_indices_.find(value.id()) : input_indices_.end();
+  return found != input_indices_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::optional<size_t> Planner::output_index(Value value) const {
+  const size_t index = std::ranges::find(graph_.outputs, value) - graph_.outputs.begin();
+  return index < graph_.outputs.size() ? std::optional(index) : std::nullopt;
+}
+
+size_t Planner::late_allocation(size_t late_buffer, int storage) {
+  plan_.allocations.push_back({.storage = storage, .bytes = 0, .late_buffer = late_buffer});
+  return arena_.add(0);
 }
 
 // An output is computed in fp32, so that it is not rounded on its way out.

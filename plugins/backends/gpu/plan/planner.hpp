@@ -77,6 +77,7 @@ class Planner {
   const Limits& limits() const { return options_.limits; }
   bool is_fp16() const { return options_.fp16; }
   bool is_open() const { return is_open_; }
+  bool is_rehearsing() const { return is_rehearsing_; }
 
   /// Whether the driver has refused the variant with this label.
   bool is_refused(const std::string& label) const { return hints_.refused.contains(label); }
@@ -118,6 +119,20 @@ class Planner {
   /// Has the host download a dense int64 tensor after each run, and pass it to `verify`.
   void check_after_run(const View& findings, Node node, std::function<void(Dims)> verify);
 
+  // Caches.
+
+  /// These return a value's place among the partition's inputs or outputs. The value may be null.
+  std::optional<size_t> input_index(Value value) const;
+  std::optional<size_t> output_index(Value value) const;
+
+  /// Returns the handle of a late buffer, for a view's `buffer`.
+  size_t late_allocation(size_t late_buffer, int storage);
+
+  std::span<const Plan::Step> steps() const { return plan_.steps; }
+
+  /// The runtime gives the call the step's presents, so the plan does not download them.
+  void add_step(Plan::Step step) { plan_.steps.push_back(std::move(step)); }
+
   // Dispatches.
 
   /// Runs a kernel, in several dispatches if its work is long. The views must have six axes. Throws
@@ -132,6 +147,13 @@ class Planner {
 
   /// Dispatches the candidate that tuning found best for `key`, or else the cheapest.
   void choose(std::string key, std::vector<Candidate> candidates);
+
+  /// Calls one of two functions, by a rule of the shapes. An open op rehearses the other.
+  void dispatch_either(bool is_first, const std::function<void()>& first,
+                       const std::function<void()>& second);
+
+  /// Calls the function, whose dispatches only add their variants to an open op's spares.
+  void rehearse(const std::function<void()>& dispatch);
 
   void copy(const View& from, const View& to);
 

@@ -39,6 +39,7 @@ constexpr size_t element_bytes(int storage) {
     case STORAGE_I8:
       return 1;
     case STORAGE_F16:
+    case STORAGE_BF16:
       return 2;
     case STORAGE_I64:
       return 8;

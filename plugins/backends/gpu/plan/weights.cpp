@@ -43,6 +43,8 @@ void pack_weight(const TensorView& tensor, const Weight& weight, std::byte* pack
   }
   if (weight.storage == STORAGE_F16) {
     pack_as<float, uint16_t>(tensor, weight, packed, saturate_to_fp16);
+  } else if (weight.storage == STORAGE_BF16) {
+    pack_as<float, uint16_t>(tensor, weight, packed, float_to_bf16);
   } else if (weight.storage == STORAGE_I64) {
     pack_as<int64_t, int64_t>(tensor, weight, packed);
   } else if (weight.storage == STORAGE_I32) {
@@ -77,7 +79,7 @@ WeightLayout::WeightLayout(size_t max_allocation_bytes)
 
 const Weight& WeightLayout::add(sdk::Value value, const sdk::Order& order, int storage,
                                 Padding padding) {
-  if (indices_.contains(value.id())) {
+  if (contains(value)) {
     return at(value);
   }
   Weight weight{value.shape(), order, storage, padding};

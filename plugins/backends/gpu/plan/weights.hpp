@@ -46,6 +46,7 @@ class WeightLayout {
   /// Places a row-major tensor that is made from constants, and returns its index in `weights()`.
   size_t add_derived(const sdk::Axes& shape, int storage, std::function<void(std::byte*)> pack);
 
+  bool contains(sdk::Value value) const { return indices_.contains(value.id()); }
   const Weight& at(sdk::Value value) const { return weights_[indices_.at(value.id())]; }
 
   /// They are in the order of their blocks and offsets.

@@ -32,7 +32,13 @@ class DeviceTensorPool : public std::enable_shared_from_this<DeviceTensorPool> {
  public:
   DeviceTensorPool(std::shared_ptr<Engine> engine, std::string device);
 
+  const std::shared_ptr<Engine>& engine() const { return engine_; }
+  const std::string& device() const { return device_; }
+
   std::unique_ptr<DeviceTensor> allocate(size_t bytes);
+
+  /// Copies device memory to the host, outside any run. The range must not be empty.
+  void read(BufferRange range, std::byte* elements);
 
   /// Returns the memory of an input that an earlier run left on this device. Throws if the device
   /// has been lost and reopened since.
@@ -41,7 +47,6 @@ class DeviceTensorPool : public std::enable_shared_from_this<DeviceTensorPool> {
  private:
   friend class DeviceTensor;
 
-  void read(BufferRange range, std::byte* elements);
   std::unique_ptr<Buffer> take_spare(size_t bytes);
   void keep_spare(std::unique_ptr<Buffer> memory) noexcept;
 

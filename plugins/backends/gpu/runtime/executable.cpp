@@ -66,16 +66,37 @@ Executable::Executable(const Program& program, sdk::Shapes shapes, const PlanHin
 }
 
 struct Executable::Resources {
-  Resources(Executable& owner, bool is_timed)
-      : lease(owner.program_.device.workspaces),
+  Resources(Executable& owner, sdk::Call run, bool is_timed)
+      : call(run),
+        lease(owner.program_.device.workspaces),
         workspace(lease.workspace()),
-        list(owner.commands_for(workspace, is_timed)),
+        caches(owner.program_.device, owner.plan(), workspace, call),
+        list(owner.commands_for(workspace, caches.buffers(), is_timed)),
         stream(workspace.stream(is_timed)),
         transfers(owner.program_, owner.plan(), workspace, stream),
         guard(stream) {}
 
+  CopyList upload(std::span<const Plan::Table* const> tables) {
+    CopyList copies = transfers.upload(call, tables);
+    caches.upload(stream, copies);
+    return copies;
+  }
+
+  CopyList prepare_download() {
+    CopyList copies = transfers.prepare_download(call);
+    caches.prepare_download(copies);
+    return copies;
+  }
+
+  void download() {
+    transfers.download(call);
+    caches.download(stream);
+  }
+
+  sdk::Call call;
   WorkspacePool::Lease lease;
   Workspace& workspace;
+  CacheRun caches;
   CommandList& list;
   Stream& stream;
   Transfers transfers;
@@ -83,9 +104,9 @@ struct Executable::Resources {
 };
 
 void Executable::run(sdk::Call call) {
-  Resources held(*this, false);
-  CopyList uploads = held.transfers.upload(call, claim_arena(held.workspace));
-  CopyList downloads = held.transfers.prepare_download(call);
+  Resources held(*this, call, false);
+  CopyList uploads = held.upload(claim_arena(held.workspace));
+  CopyList downloads = held.prepare_download();
   const auto take_if_large = [&](CopyList& copies) {
     const bool is_apart =
         program_.device.engine->has_copy_queue() && copies.staged_bytes >= kLeastBytesToCopyApart;
@@ -97,46 +118,60 @@ void Executable::run(sdk::Call call) {
   const CopyList late = take_if_large(downloads);
   submit_pieces(held.stream, held.list, uploads.copies, downloads.copies);
   copy_and_wait(held.stream, late);
-  held.transfers.download(call);
+  held.download();
   held.workspace.last_plan = serial_number_;
 }
 
 RunTimes Executable::run_timed(sdk::Call call, bool makes_outputs) {
-  Resources held(*this, true);
+  Resources held(*this, call, true);
   RunTimes times;
-  times.upload = nanoseconds_of([&] {
-    copy_and_wait(held.stream, held.transfers.upload(call, claim_arena(held.workspace)));
-  });
+  times.upload =
+      nanoseconds_of([&] { copy_and_wait(held.stream, held.upload(claim_arena(held.workspace))); });
   submit_pieces(held.stream, held.list, {}, {});
   times.dispatches = held.list.read_durations();
   if (makes_outputs) {
     times.download = nanoseconds_of([&] {
-      copy_and_wait(held.stream, held.transfers.prepare_download(call));
-      held.transfers.download(call);
+      copy_and_wait(held.stream, held.prepare_download());
+      held.download();
     });
   }
   held.workspace.last_plan = serial_number_;
   return times;
 }
 
-CommandList& Executable::commands_for(Workspace& workspace, bool is_timed) {
-  const std::shared_ptr<Buffer>& arena = workspace.arena(plan().arena_bytes);
-  std::erase_if(recordings_, [](const Recording& one) { return one.arena.expired(); });
+CommandList& Executable::commands_for(Workspace& workspace, Buffers late, bool is_timed) {
+  std::vector<std::shared_ptr<Buffer>> buffers(late.begin(), late.end());
+  std::erase(buffers, nullptr);
+  buffers.push_back(workspace.arena(plan().arena_bytes));
+  std::erase_if(recordings_, [](const Recording& one) {
+    return std::ranges::any_of(one.buffers, &std::weak_ptr<Buffer>::expired);
+  });
   for (const Recording& one : recordings_) {
-    if (one.arena.lock() == arena && one.is_timed == is_timed) {
+    if (one.is_timed == is_timed &&
+        std::ranges::equal(one.buffers, buffers, {}, &std::weak_ptr<Buffer>::lock)) {
       return *one.list;
     }
   }
-  const std::vector<Dispatch> dispatches = bind(*arena);
+  const std::vector<Dispatch> dispatches = bind(*buffers.back(), late);
   std::vector<Piece> pieces;
   for (size_t i = 1; i < piece_bounds_.size(); ++i) {
     pieces.push_back(Piece(dispatches).first(piece_bounds_[i]).subspan(piece_bounds_[i - 1]));
   }
-  recordings_.push_back({arena, is_timed, program_.device.engine->record(pieces, is_timed)});
+  recordings_.push_back({{buffers.begin(), buffers.end()},
+                         is_timed,
+                         program_.device.engine->record(pieces, is_timed)});
   return *recordings_.back().list;
 }
 
-std::vector<Dispatch> Executable::bind(const Buffer& arena) const {
+std::vector<Dispatch> Executable::bind(const Buffer& arena, Buffers late) const {
+  const auto range_of = [&](const Allocation& allocation) {
+    if (!allocation.late_buffer) {
+      return program_.range_of(allocation, arena);
+    }
+    const Buffer& whole = *late[*allocation.late_buffer];
+    const size_t most = program_.device.options.limits.max_binding_bytes;
+    return BufferRange{&whole, 0, std::min(whole.bytes, most)};
+  };
   std::vector<Dispatch> dispatches;
   for (size_t index = 0; index < plan().dispatches.size(); ++index) {
     const PlannedDispatch& planned = plan().dispatches[index];
@@ -149,7 +184,7 @@ std::vector<Dispatch> Executable::bind(const Buffer& arena) const {
     dispatch.tensors.fill(dispatch.params_on_device);
     for (size_t i = 0; i < planned.allocations.size(); ++i) {
       if (const std::optional<size_t>& allocation = planned.allocations[i]) {
-        dispatch.tensors[i] = program_.range_of(plan().allocations[*allocation], arena);
+        dispatch.tensors[i] = range_of(plan().allocations[*allocation]);
       }
     }
     dispatches.push_back(dispatch);

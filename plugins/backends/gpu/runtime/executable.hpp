@@ -2,8 +2,8 @@
 // and then for each run uploads the inputs, submits the pieces and downloads the outputs.
 #pragma once
 
+#include "gpu/runtime/cache_run.hpp"
 #include "gpu/runtime/compiled_plan.hpp"
-#include "gpu/runtime/transfers.hpp"
 
 namespace hexrun::gpu {
 
@@ -32,15 +32,17 @@ class Executable {
   /// What one run holds while it lasts.
   struct Resources;
 
-  /// Commands hold the addresses of buffers, so they are recorded for each arena that is met.
+  using Buffers = std::span<const std::shared_ptr<Buffer>>;
+
+  /// Commands hold the addresses of buffers, so they are recorded for each set of them that is met.
   struct Recording {
-    std::weak_ptr<Buffer> arena;
+    std::vector<std::weak_ptr<Buffer>> buffers;  ///< The late ones, if any, and then the arena.
     bool is_timed;
     std::unique_ptr<CommandList> list;
   };
 
-  CommandList& commands_for(Workspace& workspace, bool is_timed);
-  std::vector<Dispatch> bind(const Buffer& arena) const;
+  CommandList& commands_for(Workspace& workspace, Buffers late, bool is_timed);
+  std::vector<Dispatch> bind(const Buffer& arena, Buffers late) const;
 
   /// Returns the tables that the arena lacks, and marks its contents as unknown.
   std::span<const Plan::Table* const> claim_arena(Workspace& workspace) const;

@@ -1,10 +1,15 @@
 #include "gpu/runtime/transfers.hpp"
 
+#include "gpu/runtime/cache_tensor.hpp"
+
 namespace hexrun::gpu {
 namespace {
 
+/// The only buffer that comes here is a cache, which must be read to lose its own layout.
 void write_input(const TensorView& tensor, std::byte* memory) {
-  if (tensor.dtype == HXR_BOOL) {
+  if (tensor.buffer != nullptr) {
+    sdk::check(tensor.buffer->read(tensor.buffer, memory));
+  } else if (tensor.dtype == HXR_BOOL) {
     std::ranges::copy(tensor.elements<const bool>(), reinterpret_cast<float*>(memory));
   } else {
     std::copy_n(static_cast<const std::byte*>(tensor.data), tensor.bytes(), memory);
@@ -44,7 +49,7 @@ CopyList Transfers::upload(sdk::Call call, std::span<const Plan::Table* const> t
   std::vector<TensorView> host_inputs;
   for (const auto& [index, transfer] : plan_.inputs) {
     const TensorView tensor = call.input(index);
-    if (tensor.buffer != nullptr) {
+    if (tensor.buffer != nullptr && CacheTensor::from(tensor.buffer) == nullptr) {
       const BufferRange kept = program_.device.tensors->range_of(*tensor.buffer);
       list.copies.push_back({kept, on_device(transfer)});
     } else {

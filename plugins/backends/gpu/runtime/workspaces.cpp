@@ -17,6 +17,22 @@ const Buffer& Workspace::staging(size_t bytes) {
   return *staging_;
 }
 
+std::shared_ptr<Buffer> Workspace::late_buffer(size_t index, size_t bytes) {
+  late_buffers_.resize(std::max(late_buffers_.size(), index + 1));
+  std::shared_ptr<Buffer>& buffer = late_buffers_[index];
+  if (!buffer || buffer->bytes < bytes) {
+    grow(buffer, bytes, Memory::kDevice);
+  }
+  return buffer;
+}
+
+const Buffer& Workspace::late_staging(size_t bytes) {
+  if (!late_staging_ || late_staging_->bytes < bytes) {
+    grow(late_staging_, bytes, Memory::kStaging);
+  }
+  return *late_staging_;
+}
+
 Stream& Workspace::stream(bool is_timed) {
   std::unique_ptr<Stream>& stream = is_timed ? timed_stream_ : stream_;
   if (!stream) {

@@ -20,6 +20,10 @@ class Workspace {
   /// Returns the memory through which tensors pass, where the host cannot reach the arena.
   const Buffer& staging(size_t bytes);
 
+  /// These two do the same for the late buffers that no output keeps.
+  std::shared_ptr<Buffer> late_buffer(size_t index, size_t bytes);
+  const Buffer& late_staging(size_t bytes);
+
   Stream& stream(bool is_timed);
 
   /// The serial number of the plan whose run was the last to use the arena, if that run succeeded.
@@ -31,6 +35,8 @@ class Workspace {
   Engine& engine_;
   std::shared_ptr<Buffer> arena_;
   std::shared_ptr<Buffer> staging_;
+  std::vector<std::shared_ptr<Buffer>> late_buffers_;
+  std::shared_ptr<Buffer> late_staging_;
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Stream> timed_stream_;
 };

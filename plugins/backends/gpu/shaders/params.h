@@ -23,8 +23,9 @@
 #define STORAGE_F16 1
 #define STORAGE_U8 2
 #define STORAGE_I8 3
-#define STORAGE_I32 4
-#define STORAGE_I64 5
+#define STORAGE_BF16 4  // Only the weights of matmuls have this type.
+#define STORAGE_I32 5
+#define STORAGE_I64 6
 
 // One number for each of the six axes over which every shader works: a position, the extents or the
 // strides. A thread handles four consecutive channels at a time, as one vec4.

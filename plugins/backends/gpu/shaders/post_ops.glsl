@@ -86,7 +86,11 @@ INLINE vec4 apply_post_op(Bindings io, int step_number, Index at, vec4 value) {
   return apply_binary(opcode, is_swapped ? other : value, is_swapped ? value : other);
 }
 
-INLINE void store_with_post_ops(Bindings io, Index at, vec4 value) {
+INLINE vec4 with_post_ops(Bindings io, Index at, vec4 value) {
   REPEAT(i, NUM_POST_OPS, value = apply_post_op(io, i, at, value))
-  store(io, at, value);
+  return value;
+}
+
+INLINE void store_with_post_ops(Bindings io, Index at, vec4 value) {
+  store(io, at, with_post_ops(io, at, value));
 }

@@ -44,7 +44,9 @@ INLINE int storage_in(int slot) { return OF_SLOT(STORAGE_, slot); }
 INLINE int width_in(int slot) { return OF_SLOT(WIDTH_, slot); }
 
 INLINE int bytes_of(int storage) {
-  return storage == STORAGE_F16 ? 2 : storage == STORAGE_U8 || storage == STORAGE_I8 ? 1 : 4;
+  return storage == STORAGE_F16 || storage == STORAGE_BF16 ? 2
+         : storage == STORAGE_U8 || storage == STORAGE_I8  ? 1
+                                                           : 4;
 }
 
 INLINE int quotient(int dividend, Divisor by) {
@@ -123,10 +125,11 @@ INLINE ivec4 fetch(Bindings io, int slot, int first, int count) {
 }
 
 INLINE float decode_element(int storage, int bits) {
-  return storage == STORAGE_F32   ? intBitsToFloat(bits)
-         : storage == STORAGE_F16 ? unpack_fp16s(bits).x
-         : storage == STORAGE_U8  ? float(bits & 255)
-                                  : float(signed_byte(bits, 0));
+  return storage == STORAGE_F32    ? intBitsToFloat(bits)
+         : storage == STORAGE_F16  ? unpack_fp16s(bits).x
+         : storage == STORAGE_BF16 ? intBitsToFloat(bits << 16)
+         : storage == STORAGE_U8   ? float(bits & 255)
+                                   : float(signed_byte(bits, 0));
 }
 
 INLINE vec4 decode(int slot, ivec4 bits) {
@@ -135,6 +138,9 @@ INLINE vec4 decode(int slot, ivec4 bits) {
     vec2 low = unpack_fp16s(bits.x);
     vec2 high = unpack_fp16s(bits.y);
     return make_vec4(low.x, low.y, high.x, high.y);
+  }
+  if (width_in(slot) == 4 && storage == STORAGE_BF16) {
+    return as_floats(make_ivec4(bits.x << 16, bits.x & -65536, bits.y << 16, bits.y & -65536));
   }
   if (width_in(slot) == 4 && bytes_of(storage) == 1) {
     bits = make_ivec4(bits.x, bits.x >> 8, bits.x >> 16, bits.x >> 24);
