@@ -5,6 +5,7 @@ The weights are random, and a block that a real network repeats is here once or 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,15 @@ class Builder:
         product = self.node("MatMul", x, self.floats(inputs, outputs))
         return self.node("Add", product, self.floats(outputs))
 
+    def projection(self, x: str, inputs: int, outputs: int, bits: int) -> str:
+        """A layer with no bias, whose weights are fp32, or else codes in blocks of 32."""
+        if bits == 32:
+            return self.node("MatMul", x, self.floats(inputs, outputs))
+        codes = self.random.integers(0, 256, (outputs, inputs // 32, 4 * bits), np.uint8)
+        operands = x, self.constant(codes), self.floats(outputs, inputs // 32)
+        sizes = {"K": inputs, "N": outputs, "bits": bits, "block_size": 32}
+        return self.node("MatMulNBits", *operands, domain="com.microsoft", **sizes)
+
     def classifier(self, x: str, channels: int) -> str:
         features = self.node("Flatten", self.rounded(self.node("GlobalAveragePool", x)))
         weights = self.weights(1000, channels)
@@ -135,6 +145,37 @@ def minilm(net: Builder, x: str) -> str:
     return add_and_normalize(net.linear(y, hidden, width), attended)
 
 
+def smollm2(net: Builder, x: str, bits: int = 32) -> str:
+    width, size, hidden = 576, 64, 1536
+    cosines, sines = net.floats(1, 1, 1, size), net.floats(1, 1, 1, size)
+
+    def normalized(y: str) -> str:
+        return net.node("RMSNormalization", y, net.floats(width))
+
+    def in_heads(y: str, heads: int) -> str:
+        y = net.projection(y, width, heads * size, bits)
+        y = net.node("Reshape", y, net.constant([0, 0, heads, size]))
+        return net.node("Transpose", y, perm=[0, 2, 1, 3])
+
+    def turned(y: str) -> str:
+        low, high = (
+            net.node("Slice", y, *(net.constant([i]) for i in (start, start + size // 2, 3)))
+            for start in (0, size // 2)
+        )
+        partners = net.node("Concat", net.node("Neg", high), low, axis=3)
+        return net.node("Add", net.node("Mul", y, cosines), net.node("Mul", partners, sines))
+
+    y = normalized(x)
+    y = net.node("Attention", turned(in_heads(y, 9)), turned(in_heads(y, 3)), in_heads(y, 3))
+    y = net.node("Transpose", y, perm=[0, 2, 1, 3])
+    y = net.node("Reshape", y, net.constant([0, 0, width]))
+    x = net.node("Add", net.projection(y, width, width, bits), x)
+    y = normalized(x)
+    gate, up = (net.projection(y, width, hidden, bits) for _ in range(2))
+    y = net.node("Mul", net.node("Mul", gate, net.node("Sigmoid", gate)), up)
+    return net.node("Add", net.projection(y, hidden, width, bits), x)
+
+
 def bias_relu(net: Builder, x: str) -> str:
     return net.relu(net.node("Add", x, net.floats(256)))
 
@@ -155,7 +196,8 @@ class Network:
             [helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, None)],
             net.constants,
         )
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+        opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
 
 NETWORKS = {
@@ -163,5 +205,8 @@ NETWORKS = {
     "resnet50-int8": Network(resnet50, [3, 224, 224], is_quantized=True),
     "mobilenet-v2": Network(mobilenet_v2, [3, 224, 224]),
     "minilm": Network(minilm, [128, 384]),
+    "smollm2": Network(smollm2, [1, 576]),
+    "smollm2-int4": Network(partial(smollm2, bits=4), [1, 576]),
+    "smollm2-prompt": Network(smollm2, [128, 576]),
     BIAS_RELU: Network(bias_relu, [3136, 256]),
 }
