@@ -60,6 +60,7 @@ hexrun_command = executable(
   'options/value_types.cpp',
   'outputs/exports.cpp',
   'outputs/file_guard.cpp',
+  'steps.cpp',
   'text/console.cpp',
   'text/json_text.cpp',
   'text/progress.cpp',

@@ -7,6 +7,26 @@
 #include "text/console.hpp"
 
 namespace hexrun::cli {
+namespace {
+
+/// The inputs that the patterns make states of.
+std::vector<std::string> state_names(const Model& model, const Session& session,
+                                     const States& states) {
+  if (states.empty()) {
+    return {};
+  }
+  const Stream stream = in_context([&] { return session.stream(states); }, "--state");
+  const std::vector<Port> others = stream.inputs();
+  std::vector<std::string> names;
+  for (const Port& input : model.inputs()) {
+    if (std::ranges::count(others, input.name, &Port::name) == 0) {
+      names.emplace_back(input.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
 
 SessionOptions session_options_of(const Arguments& arguments, const Settings& settings) {
   SessionOptions options = settings.model().session_options();
@@ -31,14 +51,15 @@ Workload load_workload(const Arguments& arguments, const Settings& settings) {
     notice(text("'", config.name, "' is given each --input whole, and not what '", *config.each,
                 "' finds in it"));
   }
-  Feeds feeds(given, runtime, model);
+  const States states = arguments.find<States>("state").value_or(States());
+  Feeds feeds(given, runtime, model, state_names(model, session, states));
   const std::vector<std::string> filled =
       given.inputs.empty() ? feeds.fill_missing() : std::vector<std::string>();
   feeds.require_complete();
   if (!filled.empty()) {
     notice(text("with no --input, seeded values fill ", join(filled)));
   }
-  return {runtime, options, session, std::move(feeds), load_ms};
+  return {runtime, options, session, states, std::move(feeds), load_ms};
 }
 
 size_t failovers_of(const Session& session) { return Json::parse(session.explain())["failovers"]; }

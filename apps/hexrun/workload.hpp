@@ -12,6 +12,7 @@ struct Workload {
   Runtime runtime;
   SessionOptions options;
   Session session;
+  States states;  ///< Those of --state.
   Feeds feeds;
   double load_ms;  ///< It covers discovery, reading and compilation, but not the inputs' files.
 };

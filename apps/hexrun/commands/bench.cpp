@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <fstream>
+#include <numeric>
 
 #include "commands/command.hpp"
+#include "steps.hpp"
 #include "stopwatch.hpp"
 #include "text/console.hpp"
 #include "text/json_text.hpp"
@@ -57,15 +59,36 @@ std::vector<double> timed_runs(const Workload& workload, size_t first, size_t co
   return latencies;
 }
 
+/// A stream that has taken all its steps starts again, and takes the first, which may be a prompt.
+void wrap_around(Steps& steps) {
+  if (steps.is_at_end()) {
+    steps.restart();
+    steps.take();
+  }
+}
+
+std::vector<double> timed_steps(Steps& steps, size_t count) {
+  std::vector<double> latencies(count);
+  for (double& latency : latencies) {
+    wrap_around(steps);
+    const Stopwatch stopwatch;
+    const Result result = steps.take();
+    latency = stopwatch.elapsed_ms();
+  }
+  return latencies;
+}
+
 /// A run's report, in which each kernel's time is its median over several runs.
-Json median_report(const Workload& workload, const ProfileSettings& profiling, size_t runs) {
+Json median_report(const std::function<Result(const RunOptions&)>& run,
+                   const ProfileSettings& profiling, size_t runs) {
   const bool profile = profiling.prints;
-  const auto report = [&] {
-    return Json::parse(
-        workload.session.run(workload.feeds.variant(0), profiling.run_options()).report());
-  };
   std::vector<Json> reports(profile ? std::min(runs, kProfiledRuns) : 1);
-  std::ranges::generate(reports, report);
+  std::ranges::generate(reports,
+                        [&] { return Json::parse(run(profiling.run_options()).report()); });
+  // The steps of a stream may take different branches.
+  const auto kernels_in = [](const Json& one) { return one.value("profile", Json()).size(); };
+  const size_t kernels = kernels_in(reports[0]);
+  std::erase_if(reports, [&](const Json& one) { return kernels_in(one) != kernels; });
   for (size_t row = 0; profile && row < reports[0]["profile"].size(); ++row) {
     std::vector<double> times(reports.size());
     std::ranges::transform(reports, times.begin(), [&](const Json& one) {
@@ -76,10 +99,17 @@ Json median_report(const Workload& workload, const ProfileSettings& profiling, s
   return profiling.finish_report(reports[0]);
 }
 
-Outcome bench(const Arguments& arguments, const Settings& settings) {
+struct Measurement {
+  double first_run_ms;
+  std::vector<double> latencies;
+  double total_ms;
+  Json peak_rss_mb;
+  Json report;
+};
+
+Measurement measure_runs(const Workload& workload, const Arguments& arguments) {
   const auto warmup = arguments.get<size_t>("warmup");
   const auto requests = arguments.get<int64_t>("requests");
-  const Workload workload = load_workload(arguments, settings);
   const size_t variants = workload.feeds.num_variants();
   const size_t runs = arguments.find<size_t>("runs").value_or(std::max(variants, kDefaultRuns));
   // The untimed runs come first in the cycle of shapes, so a long range meets no cached shape.
@@ -88,7 +118,34 @@ Outcome bench(const Arguments& arguments, const Settings& settings) {
   const Stopwatch stopwatch;
   const std::vector<double> latencies = timed_runs(workload, 1 + warmup, runs, requests);
   const double total_ms = stopwatch.elapsed_ms();
+  const auto run = [&](const RunOptions& options) {
+    return workload.session.run(workload.feeds.variant(0), options);
+  };
+  return {first_run_ms, latencies, total_ms, peak_rss_mb(),
+          median_report(run, ProfileSettings(arguments), runs)};
+}
 
+Measurement measure_steps(const Workload& workload, const Arguments& arguments) {
+  Steps steps(workload);
+  const size_t runs =
+      arguments.find<size_t>("runs").value_or(std::max(steps.count() - 1, kDefaultRuns));
+  const double first_run_ms = timed_steps(steps, 1)[0];
+  timed_steps(steps, arguments.get<size_t>("warmup"));
+  const std::vector<double> latencies = timed_steps(steps, runs);
+  const auto run = [&](const RunOptions& options) {
+    wrap_around(steps);
+    return steps.take(options);
+  };
+  return {first_run_ms, latencies, std::reduce(latencies.begin(), latencies.end()), peak_rss_mb(),
+          median_report(run, ProfileSettings(arguments), runs)};
+}
+
+Outcome bench(const Arguments& arguments, const Settings& settings) {
+  const Workload workload = load_workload(arguments, settings);
+  const auto [first_run_ms, latencies, total_ms, peak_mb, report] =
+      workload.states.empty() ? measure_runs(workload, arguments)
+                              : measure_steps(workload, arguments);
+  const size_t runs = latencies.size();
   Json document{{"load_ms", workload.load_ms},
                 {"first_run_ms", first_run_ms},
                 {"latency_ms",
@@ -96,12 +153,12 @@ Outcome bench(const Arguments& arguments, const Settings& settings) {
                   {"median", percentile(latencies, 50)},
                   {"p99", percentile(latencies, 99)}}},
                 {"throughput", 1e3 * static_cast<double>(runs) / total_ms},
-                {"peak_rss_mb", peak_rss_mb()},
+                {"peak_rss_mb", peak_mb},
                 {"runs", runs},
-                {"requests", requests},
-                {"shapes", variants},
+                {"requests", arguments.get<int64_t>("requests")},
+                {"shapes", workload.feeds.num_variants()},
                 {"failovers", failovers_of(workload.session)}};
-  document.update(median_report(workload, ProfileSettings(arguments), runs));
+  document.update(report);
   return {document};
 }
 
@@ -139,10 +196,15 @@ Command bench_command() {
               "Loads a model, runs it once, warms up, and then times many runs. It prints the\n"
               "load time, the first run's time, the least, median and 99th-percentile latency,\n"
               "the throughput and the peak memory. With no --input, the inputs are filled with\n"
-              "random values.",
+              "random values.\n"
+              "\n"
+              "With --state, each run is the next step of one stream, and a range of shapes goes\n"
+              "in order.",
           .example =
               "hexrun bench --model resnet50.onnx --threads 4 --profile\n"
-              "hexrun bench --model rec.onnx --shape x=1x3x48x64..320",
+              "hexrun bench --model rec.onnx --shape x=1x3x48x64..320\n"
+              "hexrun bench --model lm.onnx --state 'past.*=present.*' --shape ids=1x1 --shape "
+              "mask=1x1..99",
           .execute = bench,
           .print = print_bench};
 }

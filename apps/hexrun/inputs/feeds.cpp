@@ -1,8 +1,10 @@
 #include "inputs/feeds.hpp"
 
+#include <cstring>
 #include <random>
 
-#include "inputs/tensor_argument.hpp"
+#include "inputs/folders.hpp"
+#include "lib/io/files.hpp"
 #include "lib/text/parsing.hpp"
 
 namespace hexrun::cli {
@@ -10,9 +12,8 @@ namespace {
 
 constexpr int64_t kLongestRange = 1'000'000;
 
-/// The shapes of "1x3x48x64..2000", in an order that depends only on their number and the seed, so
-/// that the ranges of several inputs move together. An empty text is a scalar's shape.
-std::vector<Shape> parse_shapes(std::string_view given, uint64_t seed) {
+/// The shapes of "1x3x48x64..2000", in order. An empty text is a scalar's shape.
+std::vector<Shape> parse_shapes(std::string_view given) {
   Shape first;
   Shape steps;
   int64_t count = 1;
@@ -35,8 +36,20 @@ std::vector<Shape> parse_shapes(std::string_view given, uint64_t seed) {
     std::ranges::transform(first, steps, shapes[i].begin(),
                            [&](int64_t extent, int64_t step) { return extent + i * step; });
   }
-  std::ranges::shuffle(shapes, std::mt19937_64(seed));
   return shapes;
+}
+
+/// A folder's files, in the order of the numbers in their names: 9.npy comes before 10.npy.
+std::vector<InputFile> files_of_steps(const std::string& folder) {
+  std::vector<InputFile> files = find_input_files({folder}, [](const auto&) { return false; });
+  require(!files.empty(), "the folder '", folder, "' has no files");
+  for (const InputFile& one : files) {
+    require(one.fault.empty(), "cannot read '", one.file.string(), "': ", one.fault);
+  }
+  std::ranges::sort(files, [](const InputFile& a, const InputFile& b) {
+    return strverscmp(a.name.c_str(), b.name.c_str()) < 0;
+  });
+  return files;
 }
 
 }  // namespace
@@ -54,12 +67,17 @@ void InputSettings::refuse_picture_options() const {
            " for pictures, and no input is one");
 }
 
-Feeds::Feeds(const InputSettings& given, const Runtime& runtime, const Model& model)
-    : ports_(model.inputs()), num_required_(ports_.size()), seed_(given.seed) {
+Feeds::Feeds(const InputSettings& given, const Runtime& runtime, const Model& model,
+             const std::vector<std::string>& states)
+    : ports_(model.inputs()),
+      num_required_(ports_.size()),
+      seed_(given.seed),
+      is_stream_(!states.empty()) {
   std::ranges::copy(model.optional_inputs(), std::back_inserter(ports_));
   for (const auto& [name, type] : ports_) {
     feeds_.push_back({std::string(name), type.dtype,
                       type.has_rank() ? std::optional(type.copy_shape()) : std::nullopt});
+    feeds_.back().is_state = std::ranges::count(states, name) > 0;
   }
   bind_shapes(given, model);
   const bool has_picture = bind_files(given, runtime, model);
@@ -67,10 +85,29 @@ Feeds::Feeds(const InputSettings& given, const Runtime& runtime, const Model& mo
   if (!has_picture) {
     given.refuse_picture_options();
   }
+  check_counts();
+}
+
+TensorView Feeds::Feed::tensor(size_t index) const {
+  const Array& array = arrays[arrays.size() > 1 ? index : 0];
+  return TensorView(array.dtype, shapes[index], array.bytes.data()).with_lod(lod);
+}
+
+void Feeds::check_counts() const {
   for (const Feed& feed : feeds_) {
-    usage_if(feed.shapes.size() > 1 && feed.shapes.size() != num_variants(), "input '", feed.name,
-             "' has ", feed.shapes.size(), " shapes and another has ", num_variants(),
-             ", but they move together");
+    usage_if(feed.is_state && feed.shapes.size() > 1, "input '", feed.name,
+             "' is a state, so it takes only its first value, but it is given ",
+             feed.shapes.size());
+  }
+  for (const Feed& feed : feeds_) {
+    const size_t count = feed.shapes.size();
+    if (count <= 1 || count == num_variants()) {
+      continue;
+    }
+    usage_if(!is_stream_, "input '", feed.name, "' has ", count, " shapes and another has ",
+             num_variants(), ", but they move together");
+    usage_if(feed.arrays.size() > 1, "input '", feed.name, "' is given ", count,
+             " times, but there are ", num_variants(), " steps; give it once, or for each step");
   }
 }
 
@@ -79,13 +116,26 @@ size_t Feeds::index_of(const std::string& name, const Model& model) const {
   return found != feeds_.end() ? found - feeds_.begin() : model.find_input(name);
 }
 
+std::optional<std::string> Feeds::only_input() const {
+  if (std::ranges::count(required(), false, &Feed::is_state) != 1) {
+    return std::nullopt;
+  }
+  return std::ranges::find(required(), false, &Feed::is_state)->name;
+}
+
 void Feeds::bind_shapes(const InputSettings& given, const Model& model) {
   for (const std::string& argument : given.shapes) {
     const auto [name, extents] = split_name(argument, ports_);
-    usage_if(!name && num_required_ != 1, "--shape '", argument, "' needs a name: NAME=", argument);
-    const auto parse = [&, &typed = extents] { return parse_shapes(typed, seed_); };
-    std::ranges::copy(in_context(parse, "--shape '", argument, "'"),
-                      std::back_inserter(feeds_[name ? index_of(*name, model) : 0].shapes));
+    usage_if(!name && !only_input(), "--shape '", argument, "' needs a name: NAME=", argument);
+    const auto parse = [&typed = extents] { return parse_shapes(typed); };
+    std::vector<Shape> shapes = in_context(parse, "--shape '", argument, "'");
+    has_range_ = has_range_ || shapes.size() > 1;
+    if (!is_stream_) {
+      // The order depends only on their number and the seed, so several inputs' move together.
+      std::ranges::shuffle(shapes, std::mt19937_64(seed_));
+    }
+    Feed& feed = feeds_[index_of(name ? *name : only_input().value_or(""), model)];
+    std::ranges::move(shapes, std::back_inserter(feed.shapes));
   }
   for (size_t index = 0; index < feeds_.size(); ++index) {
     if (!feeds_[index].shapes.empty()) {
@@ -94,25 +144,54 @@ void Feeds::bind_shapes(const InputSettings& given, const Model& model) {
   }
 }
 
+std::vector<NamedArgument> Feeds::step_arguments(const InputSettings& given) {
+  std::vector<NamedArgument> arguments;
+  for (const std::string& typed : given.inputs) {
+    NamedArgument argument = split_name(typed, ports_);
+    argument.name = argument.name ? argument.name : only_input();
+    if (!is_folder(argument.value)) {
+      arguments.push_back(argument);
+      continue;
+    }
+    usage_if(!argument.name, "--input '", typed,
+             "' is a folder of steps, and needs a name: NAME=", typed);
+    for (const InputFile& one : files_of_steps(argument.value)) {
+      arguments.push_back({argument.name, one.file.string()});
+      found_files_.push_back(one.file);
+    }
+  }
+  std::ranges::stable_partition(arguments, [](const auto& one) { return one.name.has_value(); });
+  return arguments;
+}
+
 // A picture with no name takes the first open input that could be one. It also gives the inputs
 // that tell a Paddle detector its size, unless others do.
 bool Feeds::bind_files(const InputSettings& given, const Runtime& runtime, const Model& model) {
   const auto first_open = [&](bool for_picture) -> size_t {
     const auto suits = [&](const Feed& feed) {
-      return feed.shapes.empty() && (!for_picture || !feed.declared || feed.declared->size() > 2);
+      return feed.is_missing() && (!for_picture || !feed.declared || feed.declared->size() > 2);
     };
     return std::ranges::find_if(required(), suits) - required().begin();
   };
   const auto bind = [&](size_t index, Array array) {
-    feeds_[index].shapes = {array.shape};
-    feeds_[index].elements = std::move(array);
+    feeds_[index].shapes.push_back(array.shape);
+    feeds_[index].arrays.push_back(std::move(array));
   };
+  std::vector<bool> is_filled;
+  for (const Feed& feed : feeds_) {
+    is_filled.push_back(!feed.shapes.empty());
+  }
   std::map<size_t, Array> from_pictures;
-  for (const NamedArgument& argument : named_first(given.inputs, ports_)) {
+  for (const NamedArgument& argument :
+       is_stream_ ? step_arguments(given) : named_first(given.inputs, ports_)) {
     size_t index = argument.name ? index_of(*argument.name, model) : first_open(false);
-    usage_if(!argument.name && index == num_required_, "the model has ", num_required_,
-             " inputs, so none is left for '", argument.value, "'");
-    usage_if(!feeds_[index].shapes.empty(), "input '", feeds_[index].name, "' is given twice");
+    const bool is_left_over = !argument.name && index == num_required_;
+    usage_if(is_left_over && is_stream_, "no input is left for '", argument.value,
+             "'; to give an input for several steps, name it each time");
+    usage_if(is_left_over, "the model has ", num_required_, " inputs, so none is left for '",
+             argument.value, "'");
+    usage_if(is_stream_ ? is_filled[index] : !feeds_[index].shapes.empty(), "input '",
+             feeds_[index].name, "' is given twice");
     TensorArgument source = in_context([&] { return TensorArgument(argument.value, runtime); },
                                        "input '", feeds_[index].name, "'");
     if (!source.is_picture) {
@@ -128,7 +207,7 @@ bool Feeds::bind_files(const InputSettings& given, const Runtime& runtime, const
     bind(index, std::move(from_pictures[index]));
   }
   for (auto& [index, array] : from_pictures) {
-    if (feeds_[index].shapes.empty()) {
+    if (feeds_[index].is_missing()) {
       bind(index, std::move(array));
     }
   }
@@ -138,29 +217,31 @@ bool Feeds::bind_files(const InputSettings& given, const Runtime& runtime, const
 void Feeds::bind_lods(const InputSettings& given, const Model& model) {
   for (const std::string& argument : given.lods) {
     const auto [name, offsets] = split_name(argument, ports_);
-    usage_if(!name && num_required_ != 1, "--lod '", argument, "' needs a name: NAME=", argument);
+    usage_if(!name && !only_input(), "--lod '", argument, "' needs a name: NAME=", argument);
     Shape level;
     for (const std::string_view offset : split(offsets, ',')) {
       level.push_back(
           in_context([&] { return parse_number<int64_t>(offset); }, "--lod '", argument, "'"));
     }
-    std::ranges::copy(pack_lod({level}),
-                      std::back_inserter(feeds_[name ? index_of(*name, model) : 0].lod));
+    Feed& feed = feeds_[index_of(name ? *name : only_input().value_or(""), model)];
+    std::ranges::copy(pack_lod({level}), std::back_inserter(feed.lod));
   }
 }
 
 void Feeds::generate(size_t index) {
   Feed& feed = feeds_[index];
   const auto size_of_shape = [](const Shape& shape) { return count_elements(shape); };
-  feed.elements =
-      seeded(feed.dtype, std::ranges::max(feed.shapes, {}, size_of_shape), seed_ + index);
+  const Shape largest = std::ranges::max(feed.shapes, {}, size_of_shape);
+  // A random attention mask would hide half of a stream's cache, and so halve its work.
+  const bool is_ones = is_stream_ && !is_float(feed.dtype);
+  feed.arrays = {is_ones ? ones(feed.dtype, largest) : seeded(feed.dtype, largest, seed_ + index)};
 }
 
 std::vector<std::string> Feeds::fill_missing() {
   std::vector<std::string> filled;
   for (size_t index = 0; index < num_required_; ++index) {
     Feed& feed = feeds_[index];
-    if (!feed.shapes.empty() || !feed.declared) {
+    if (!feed.is_missing() || !feed.declared) {
       continue;
     }
     Shape shape = *feed.declared;
@@ -170,7 +251,7 @@ std::vector<std::string> Feeds::fill_missing() {
     if (all_known(shape)) {
       feed.shapes = {shape};
       generate(index);
-      filled.push_back(text("'", feed.name, "' ", feed.elements.view()));
+      filled.push_back(text("'", feed.name, "' ", feed.tensor(0)));
     }
   }
   return filled;
@@ -187,13 +268,11 @@ std::string Feeds::describe_with_guesses(
   }
 }
 
-bool Feeds::is_complete() const {
-  return std::ranges::none_of(required(), [](const Feed& feed) { return feed.shapes.empty(); });
-}
+bool Feeds::is_complete() const { return std::ranges::none_of(required(), &Feed::is_missing); }
 
 void Feeds::require_complete() const {
   for (const Feed& feed : required()) {
-    require(!feed.shapes.empty(), "input '", feed.name, "' (", name_of(feed.dtype),
+    require(!feed.is_missing(), "input '", feed.name, "' (", name_of(feed.dtype),
             feed.declared ? text(*feed.declared) : "[...]",
             ") is missing; give it with --input or --shape");
   }
@@ -208,7 +287,8 @@ size_t Feeds::num_variants() const {
 }
 
 void Feeds::require_one_variant() const {
-  usage_if(num_variants() > 1, "--shape: only 'hexrun bench' takes several for an input");
+  usage_if(num_variants() > 1,
+           "--shape: only 'hexrun bench' takes several for an input, unless there is a --state");
 }
 
 std::vector<TensorView> Feeds::variant(size_t index) const {
@@ -217,12 +297,36 @@ std::vector<TensorView> Feeds::variant(size_t index) const {
     const Feed& feed = feeds_[i];
     if (!feed.shapes.empty()) {
       tensors.resize(std::max(tensors.size(), i + 1));
-      tensors[i] = TensorView(feed.elements.dtype, feed.shapes[index % feed.shapes.size()],
-                              feed.elements.bytes.data())
-                       .with_lod(feed.lod);
+      tensors[i] = feed.tensor(index % feed.shapes.size());
     }
   }
   return tensors;
+}
+
+std::vector<TensorView> Feeds::step(size_t index) const {
+  std::vector<TensorView> tensors;
+  for (const Feed& feed : feeds_) {
+    if (!feed.is_state) {
+      tensors.push_back(feed.is_missing() ? TensorView()
+                                          : feed.tensor(std::min(index, feed.shapes.size() - 1)));
+    }
+  }
+  return tensors;
+}
+
+bool Feeds::is_open_ended() const {
+  const auto has_several = [](const Feed& feed) { return feed.arrays.size() > 1; };
+  return !has_range_ && std::ranges::none_of(feeds_, has_several);
+}
+
+NamedTensors Feeds::first_states() const {
+  NamedTensors states;
+  for (const Feed& feed : feeds_) {
+    if (feed.is_state && !feed.shapes.empty()) {
+      states.emplace(feed.name, feed.tensor(0));
+    }
+  }
+  return states;
 }
 
 }  // namespace hexrun::cli

@@ -1,6 +1,7 @@
 // The model's inputs, as --input and --shape give them.
 #pragma once
 
+#include "inputs/tensor_argument.hpp"
 #include "lib/tensors/array.hpp"
 #include "options/settings.hpp"
 
@@ -21,10 +22,12 @@ struct InputSettings {
   std::vector<std::string> picture_flags;  ///< The options that went into `before`.
 };
 
-/// There are several variants if --shape is repeated for an input, or has a range.
+/// There are several variants if --shape is repeated for an input, or has a range. If some inputs
+/// are states, the variants are the steps of a stream, and --input may be repeated too.
 class Feeds {
  public:
-  Feeds(const InputSettings& given, const Runtime& runtime, const Model& model);
+  Feeds(const InputSettings& given, const Runtime& runtime, const Model& model,
+        const std::vector<std::string>& states = {});
 
   /// Fills the inputs that were not given with seeded values, where the model leaves at most their
   /// first extent open, which is taken as 1. Returns their descriptions.
@@ -48,23 +51,47 @@ class Feeds {
   /// given. One that is missing has no type.
   std::vector<TensorView> variant(size_t index) const;
 
+  /// As `variant`, but without the states. An input that has too few shapes keeps its last.
+  std::vector<TensorView> step(size_t index) const;
+
+  /// Whether the last step may be repeated: it is not the end of a range, nor of a list of values.
+  bool is_open_ended() const;
+
+  /// The states that were given a value.
+  NamedTensors first_states() const;
+
+  /// The files that were found in folders.
+  const std::vector<std::filesystem::path>& found_files() const { return found_files_; }
+
  private:
-  /// All of an input's shapes are views of the start of one array.
   struct Feed {
+    bool is_missing() const { return shapes.empty() && !is_state; }
+    TensorView tensor(size_t index) const;
+
     std::string name;
     hxr_dtype dtype;
     std::optional<Shape> declared;
     std::vector<Shape> shapes;
-    Array elements;
-    Shape lod;  ///< As `pack_lod` gives it.
+    std::vector<Array> arrays;  ///< One for each shape, or one at whose start they all lie.
+    Shape lod;                  ///< As `pack_lod` gives it.
+    bool is_state = false;
   };
 
   std::span<const Feed> required() const { return std::span(feeds_).first(num_required_); }
 
   size_t index_of(const std::string& name, const Model& model) const;
 
+  /// The name of the required input that is not a state, if there is just one.
+  std::optional<std::string> only_input() const;
+
   /// Returns whether any file was a picture.
   bool bind_files(const InputSettings& given, const Runtime& runtime, const Model& model);
+
+  /// The --input arguments of a stream. A folder stands for its files, and if only one input is
+  /// not a state, the arguments that have no name are all for it.
+  std::vector<NamedArgument> step_arguments(const InputSettings& given);
+
+  void check_counts() const;
   void bind_shapes(const InputSettings& given, const Model& model);
   void bind_lods(const InputSettings& given, const Model& model);
   void generate(size_t index);
@@ -73,6 +100,9 @@ class Feeds {
   size_t num_required_;
   std::vector<Feed> feeds_;
   uint64_t seed_;
+  bool is_stream_;
+  bool has_range_ = false;
+  std::vector<std::filesystem::path> found_files_;
 };
 
 }  // namespace hexrun::cli

@@ -43,7 +43,7 @@ std::vector<IdleRule> idle_rules(const Arguments& arguments, const Settings& set
       arguments.has("shape") || (!arguments.has("input") && !arguments.command_is(kCalibrate));
   const size_t labelled_tasks = count_tasks_with_key(settings, "labels");
   return {
-      {{"profile", "trace", "output-dir", "expect", "shape", "lod", "fetch", "seed"},
+      {{"profile", "trace", "output-dir", "expect", "shape", "lod", "fetch", "seed", "state"},
        answers,
        "is for a model's tensors, and this deployment gives answers; try 'hexrun bench' or --model "
        "alone"},
@@ -73,6 +73,9 @@ std::vector<IdleRule> idle_rules(const Arguments& arguments, const Settings& set
       {{"seed"},
        arguments.command_is(kFeeding) && !fills_inputs,
        "is for --shape, and no input is filled from it"},
+      {{"requests"},
+       arguments.has("state"),
+       "is for runs that overlap, and a stream's steps cannot"},
       {{"isolate-timeout"}, !isolates_a_device(settings), "needs --isolate"},
       {{"json"}, serves, "is for a result, and 'hexrun serve' prints none"},
   };

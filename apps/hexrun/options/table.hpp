@@ -80,8 +80,14 @@ inline constexpr Option kInputOptions[]{
      .type = {"NAME=1x3x48x320", values::any_text},
      .commands = kFeeding,
      .is_repeatable = true,
-     .help = "Fill an input of this shape with random values. Only 'hexrun bench' takes several "
-             "shapes for an input, or a range such as 64..2000"},
+     .help = "Fill an input of this shape with random values. Only 'hexrun bench' and --state take "
+             "several shapes for an input, or a range such as 64..2000"},
+    {.flag = "state",
+     .type = {"INPUT=OUTPUT", values::state},
+     .commands = kRun | kBench,
+     .is_repeatable = true,
+     .help = "Run in steps, and feed this input the last step's output. A * stands for the same "
+             "text in both. Another input may then have a value or a shape for each step"},
     {.flag = "lod",
      .type = {"NAME=0,2,5", values::any_text},
      .commands = kFeeding,

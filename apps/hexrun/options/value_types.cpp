@@ -61,6 +61,13 @@ Json device_option(const std::string& given) {
   return option;
 }
 
+Json state(const std::string& given) {
+  const size_t equals = given.find('=');
+  usage_if(equals == std::string::npos || equals == 0 || equals + 1 == given.size(),
+           "the value is not INPUT=OUTPUT, as 'past_key_values.*=present.*' is");
+  return Json::array({given.substr(0, equals), given.substr(equals + 1)});
+}
+
 Json channel_values(const std::string& given) {
   std::vector<double> numbers;
   for (const std::string_view part : split(given, ',')) {

@@ -35,6 +35,9 @@ Json name_list(const std::string& given);
 /// "x86.isa=avx2" becomes {"x86": {"isa": "avx2"}}.
 Json device_option(const std::string& given);
 
+/// "past.*=present.*" becomes ["past.*", "present.*"].
+Json state(const std::string& given);
+
 /// One number for all channels, or one each for red, green and blue.
 Json channel_values(const std::string& given);
 

@@ -174,6 +174,9 @@ void guard_files(const Arguments& arguments, const Settings& settings, const Mod
   for (const fs::path& drawing : found.drawings) {
     outputs.add(drawing, "draw");
   }
+  for (const fs::path& file : found.step_outputs) {
+    outputs.add(file, "output-dir");
+  }
   if (outputs.empty()) {
     return;
   }

@@ -9,6 +9,7 @@ namespace hexrun::cli {
 struct FoundFiles {
   std::vector<std::filesystem::path> inputs;
   std::vector<std::filesystem::path> drawings;
+  std::vector<std::filesystem::path> step_outputs = {};
 };
 
 /// Throws HXR_ERROR_USAGE if an output would replace, under any of its names, another output or a
