@@ -41,6 +41,7 @@ plugins += {
       'rewrites/conv_folding.cpp',
       'rewrites/data_movement.cpp',
       'rewrites/decoders.cpp',
+      'rewrites/extents.cpp',
       'rewrites/qdq.cpp',
       'rewrites/rules.cpp',
       'roi_align.cpp',

@@ -49,14 +49,16 @@ Values fused_layer_norm(Builder builder, Value centred, Value deviation) {
   }
   std::optional<Shape> axes;
   const Affine variance = affine_of(Unary(deviation.producer()).x());
-  const auto square = match_op(OpKind::kMul, match::same(centred), match::same(centred));
+  const auto is_centred = [&](Value value) { return are_alike(value, centred); };
+  const auto square = match_op(OpKind::kMul, is_centred, is_centred);
   if (variance.scale != 1 || !kept_reduction(OpKind::kReduceMean, axes, square)(variance.base)) {
     return {};
   }
   const Shape along = axes.value_or(Shape());
   Value x;
+  const auto is_x = [&](Value value) { return are_alike(value, x); };
   const bool centres = match_op(OpKind::kSub, match::any(x),
-                                kept_reduction(OpKind::kReduceMean, axes, match::same(x)))(centred);
+                                kept_reduction(OpKind::kReduceMean, axes, is_x))(centred);
   return {builder.op("layer_norm", {centres ? x : centred},
                      {{"axes", along}, {"epsilon", variance.shift}, {"keep_mean", !centres}})};
 }

@@ -1,4 +1,5 @@
-// Rewrites that remove copies: a concat of a split, two transposes, and a pad before a convolution.
+// Rewrites that remove copies: a concat of a split, two transposes, a cast back to f32, and a pad
+// before a convolution.
 #include "hexrun/sdk/loop_nest.hpp"
 #include "rewrites/rules.hpp"
 
@@ -37,6 +38,15 @@ Values join_transposes(Node node, Builder builder) {
   return {Term(builder, first->x()).transposed(sdk::permuted(first->axes(), second.axes()))};
 }
 
+/// A cast to f32 reads a result from before it was narrowed, as any other operator does.
+Values skip_narrowing(Node node, Builder /*builder*/) {
+  const Node producer = Cast(node).x().producer();
+  if (node.output().dtype() != HXR_F32 || !is(producer, OpKind::kNarrow)) {
+    return {};
+  }
+  return {Cast(producer).x()};
+}
+
 /// Zeros around a convolution's input become its own pads.
 Values fold_pad(Node node, Builder builder) {
   const Conv conv(node);
@@ -68,6 +78,7 @@ Values fold_pad(Node node, Builder builder) {
 Rules data_movement_rules() {
   return {{OpKind::kConcat, rejoin_split},
           {OpKind::kTranspose, join_transposes},
+          {OpKind::kCast, skip_narrowing},
           {OpKind::kConv, fold_pad}};
 }
 

@@ -11,6 +11,7 @@
 // then the concatenation gives way to that.
 #include <cmath>
 
+#include "rewrites/extents.hpp"
 #include "rewrites/rules.hpp"
 
 namespace hexrun::base {
@@ -95,16 +96,17 @@ int64_t repeats_of(const Expand& expand) {
   if (is(target.producer(), OpKind::kWhere)) {
     target = Where(target.producer()).if_false();
   }
-  const TensorView known = target.type();
-  const bool is_listed = known.data != nullptr && known.size() == kRank + 1;
-  return is_listed ? known.elements<const int64_t>()[2] : expand.output().shape()[2];
+  const Extents listed = extents_in(target);
+  const int64_t inferred = expand.output().shape()[2];
+  return !is_known(inferred) && listed.size() == kRank + 1 ? listed[2].size : inferred;
 }
 
 /// Returns the heads from before they were repeated, or `heads` itself.
 Value without_repeats(Value heads) {
   Value shared;
   const auto repeats = match_op(OpKind::kExpand, match_op(OpKind::kUnsqueeze, match::any(shared)));
-  if (!match_op(OpKind::kReshape, repeats)(heads) || shared.rank() != kRank) {
+  if (!match_op(OpKind::kReshape, repeats)(heads) || shared.rank() != kRank ||
+      heads.rank() != kRank) {
     return heads;
   }
   const Expand expand(first_input(heads.producer()).producer());
@@ -113,7 +115,8 @@ Value without_repeats(Value heads) {
     return heads;
   }
   const Dims from = shared.shape();
-  const Dims to = heads.shape();
+  Shape to;
+  std::ranges::transform(extents_of(heads), std::back_inserter(to), &Extent::size);
   const int64_t count = repeats_of(expand);
   const bool is_repeat = is_known(count) && is_known(from[1]) && from[1] * count == to[1] &&
                          is_known(from[3]) && from[3] == to[3] && may_equal(from[0], to[0]) &&
@@ -181,13 +184,20 @@ struct Decoder {
     return has_cache = true;
   }
 
+  /// A cross-attention is fed the keys and values that an earlier run made, and reads them in
+  /// place.
+  bool reads_fixed_cache() const {
+    return queries.producer() && !keys.producer() && !values.producer();
+  }
+
   bool take_rotary() {
     const std::optional<Rotary> of_queries = as<Rotary>(queries.producer());
     const std::optional<Rotary> of_keys = as<Rotary>(keys.producer());
     // The model's own concatenation must give way first, since it needs the turned keys.
     const bool is_free = keys.only_user() && !is(keys.only_user(), OpKind::kConcat);
     if (cosines || !of_queries || !of_keys || !queries.only_user() || !is_free ||
-        of_queries->cosines() != of_keys->cosines() || of_queries->sines() != of_keys->sines() ||
+        !are_alike(of_queries->cosines(), of_keys->cosines()) ||
+        !are_alike(of_queries->sines(), of_keys->sines()) ||
         of_queries->interleaved() != of_keys->interleaved() || of_keys->cosines().shape()[1] != 1) {
       return false;
     }
@@ -266,14 +276,17 @@ Value untransposed(Value keys) {
   Value whole;
   const auto merged = match_op(OpKind::kReshape, match::any(whole));
   if (!match_op(OpKind::kReshape, match_op(OpKind::kTranspose, merged))(keys) ||
-      whole.rank() != kRank) {
+      whole.rank() != kRank || keys.rank() != kRank) {
     return {};
   }
   const Transpose transpose(first_input(keys.producer()).producer());
-  const bool keeps_heads = is_known(whole.shape()[3]) &&
-                           std::ranges::equal(transpose.axes(), Shape{0, 2, 1}) &&
-                           may_equal(transpose.x().shape()[2], whole.shape()[3]) &&
-                           may_match(sdk::permuted(whole.shape(), kSwapLastTwo), keys.shape());
+  if (!std::ranges::equal(transpose.axes(), Shape{0, 2, 1})) {
+    return {};
+  }
+  const Extents before = extents_of(whole);
+  const Extents flat = extents_of(transpose.x());
+  const bool keeps_heads = flat[1] == before[2] && flat[2] == before[3] &&
+                           extents_of(keys) == Extents{before[0], before[1], before[3], before[2]};
   return keeps_heads ? whole : Value();
 }
 
@@ -288,6 +301,16 @@ bool has_decoder_shapes(const AttentionParts& parts) {
          (parts.keys.shape()[1] == 1) == (parts.values.shape()[1] == 1) &&
          (!parts.mask || parts.mask.rank() <= 1 ||
           stays_within(parts.mask.shape().first(parts.mask.rank() - 1), queries.first(3)));
+}
+
+/// ONNX's RotaryEmbedding may merge the heads that its Attention splits again. Without those two
+/// reshapes, the transposes around them cancel.
+Values skip_merged_heads(Node node, Builder /*builder*/) {
+  Value heads;
+  const auto turned = match_op(OpKind::kTranspose, match_op(OpKind::kRotary));
+  const bool undoes = match_op(OpKind::kReshape, match::any(heads))(Reshape(node).x()) &&
+                      turned(heads) && extents_of(node.output()) == extents_of(heads);
+  return undoes ? Values{heads} : Values();
 }
 
 /// The model's own present gives way to that of the attention which reads the same past.
@@ -311,6 +334,21 @@ Values share_present(Node node, Builder /*builder*/) {
     }
   }
   return {};
+}
+
+/// A model that asks for the length of its present, as T5 does, would keep the concatenation alive.
+Values shape_of_present(Node node, Builder builder) {
+  const std::optional<Growth> growth = growth_of(ShapeOf(node).x());
+  const auto keeps_it = [&](Node reader) {
+    const std::optional<CachedAttention> op = as<CachedAttention>(reader);
+    return op && (op->keys() == growth->added || op->values() == growth->added);
+  };
+  if (!growth || std::ranges::none_of(growth->past.users(), keeps_it)) {
+    return {};
+  }
+  const Term added(builder, growth->added);
+  const Term length = Term(builder, growth->past).extent(kTokenAxis) + added.extent(kTokenAxis);
+  return {added.extents(0, kTokenAxis).joined({length, added.extent(kRank - 1)})};
 }
 
 /// The shape of some embeddings follows from that of the tokens. Length arithmetic that asks for it
@@ -337,7 +375,8 @@ Values as_decoder(Builder builder, const AttentionParts& parts, SoftmaxGuard gua
                   .mask = parts.mask,
                   .scale = parts.scale,
                   .guard = guard};
-  const bool is_decoder = decoder.keys && (decoder.take_repeats() || decoder.take_cache());
+  const bool is_decoder = decoder.keys && (decoder.take_repeats() || decoder.take_cache() ||
+                                           decoder.reads_fixed_cache());
   if (!is_decoder && guard == SoftmaxGuard::kNone) {
     return {};
   }
@@ -347,10 +386,9 @@ Values as_decoder(Builder builder, const AttentionParts& parts, SoftmaxGuard gua
 }
 
 Rules decoder_rules() {
-  return {{OpKind::kAdd, recognise_rotary},
-          {OpKind::kCachedAttention, extend_decoder},
-          {OpKind::kConcat, share_present},
-          {OpKind::kNarrow, share_present},
+  return {{OpKind::kAdd, recognise_rotary},      {OpKind::kCachedAttention, extend_decoder},
+          {OpKind::kReshape, skip_merged_heads}, {OpKind::kConcat, share_present},
+          {OpKind::kNarrow, share_present},      {OpKind::kShape, shape_of_present},
           {OpKind::kShape, shape_of_embeddings}};
 }
 

@@ -42,6 +42,12 @@ bool is_moderate(double factor) {
   return std::abs(factor) <= kLargestScalar && std::abs(factor) >= 1 / kLargestScalar;
 }
 
+bool are_alike(Value a, Value b) {
+  const auto is_cast = [](Value value) { return value && is(value.producer(), OpKind::kCast); };
+  return a == b || (is_cast(a) && is_cast(b) && a.dtype() == HXR_F32 && b.dtype() == HXR_F32 &&
+                    Cast(a.producer()).x() == Cast(b.producer()).x());
+}
+
 std::optional<double> scalar_for(Value constant, Value other) {
   return constant.rank() <= other.rank() ? constant.scalar() : std::nullopt;
 }

@@ -38,8 +38,8 @@ struct AttentionParts {
   double scale;
 };
 
-/// Adds a `cached_attention` if the attention has a cache, repeated heads or a guard. Returns
-/// nothing otherwise.
+/// Adds a `cached_attention` if the attention has a cache, which may be a fixed one, or has
+/// repeated heads or a guard. Returns nothing otherwise.
 Values as_decoder(Builder builder, const AttentionParts& parts, SoftmaxGuard guard);
 
 /// Under int8, quantises a decoder's matmul in blocks, and lets one that has blocks already round
@@ -49,6 +49,10 @@ Values quantize_in_blocks(Node node, Builder builder);
 /// Returns the one element of `constant`, if it can be broadcast to `other` without changing the
 /// shape.
 std::optional<double> scalar_for(Value constant, Value other);
+
+/// Whether two values are one, or are the same cast of one. Each node that is widened to f32 casts
+/// its own inputs.
+bool are_alike(Value a, Value b);
 
 /// Whether a factor is near enough to 1 that it cannot be there to round or to saturate.
 bool is_moderate(double factor);
