@@ -1,4 +1,4 @@
-"""Puts the demo's model, labels and photo in a folder, downloading whatever is not there yet."""
+"""Puts a demo's files in a folder, downloading whatever is not there yet."""
 
 import argparse
 import json
@@ -7,12 +7,20 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
 from resnet import write_resnet50
+from smollm2 import write_smollm2
+from transformer import Weights
+from whisper import write_decoder, write_encoder
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WHISPER = "openai/whisper-tiny"
 
 
 def model() -> bytes:
@@ -21,8 +29,7 @@ def model() -> bytes:
 
 
 def labels() -> bytes:
-    config = Path(hf_hub_download("microsoft/resnet-50", "config.json"))
-    names = json.loads(config.read_bytes())["id2label"]
+    names = json.loads(published("microsoft/resnet-50", "config.json"))["id2label"]
     return "".join(f"{names[str(index)]}\n" for index in range(len(names))).encode()
 
 
@@ -37,19 +44,37 @@ def cat() -> bytes:
             return wheel.read("skimage/data/chelsea.png")
 
 
-FILES: dict[str, Callable[[], bytes]] = {
-    "resnet50.onnx": model,
-    "labels.txt": labels,
-    "cat.png": cat,
+def published(name: str, file: str) -> bytes:
+    return Path(hf_hub_download(name, file)).read_bytes()
+
+
+def converted(name: str, write: Callable[[Weights, dict[str, Any]], bytes]) -> bytes:
+    config = json.loads(published(name, "config.json"))
+    return write(load_file(hf_hub_download(name, "model.safetensors")), config)
+
+
+FILES: dict[str, dict[str, Callable[[], bytes]]] = {
+    "classify": {"resnet50.onnx": model, "labels.txt": labels, "cat.png": cat},
+    "chat": {
+        "model.onnx": partial(converted, SMOLLM2, write_smollm2),
+        "tokenizer.json": partial(published, SMOLLM2, "tokenizer.json"),
+    },
+    "transcribe": {
+        "encoder.onnx": partial(converted, WHISPER, write_encoder),
+        "decoder.onnx": partial(converted, WHISPER, write_decoder),
+        "tokenizer.json": partial(published, WHISPER, "tokenizer.json"),
+    },
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder: Path = parser.parse_args().folder
+    parser.add_argument("--demo", choices=FILES, default="classify")
+    options = parser.parse_args()
+    folder: Path = options.folder
     folder.mkdir(parents=True, exist_ok=True)
-    for name, make in FILES.items():
+    for name, make in FILES[options.demo].items():
         if not (folder / name).exists():
             print(f"Fetching {folder / name}", file=sys.stderr)
             # Renamed only once it is whole, so that an interrupted run leaves nothing to trust.

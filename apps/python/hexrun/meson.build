@@ -12,7 +12,7 @@ sources = files(
 if is_wheel
   python.install_sources(sources, subdir: 'hexrun', pure: false)
 endif
-products += python.extension_module(
+native = python.extension_module(
   '_native',
   'native.cpp',
   dependencies: [apps_lib, pybind11, python.dependency(include_type: 'system')],
@@ -22,6 +22,9 @@ products += python.extension_module(
 )
 
 # With these, the build folder holds a package that Python can import.
+package = [native]
 foreach source : sources
-  products += import('fs').copyfile(source)
+  package += import('fs').copyfile(source)
 endforeach
+products += package
+alias_target('python-package', package)
