@@ -22,7 +22,7 @@ using testing::ThrowsMessage;
 using Names = std::set<std::string>;
 
 /// Returns the definitions that a backend may be offered. Those with no inference are helpers of
-/// the frontends, which are always lowered first.
+/// the frontends, which are always lowered first. `block_quantize` is always folded.
 std::vector<const hxr_op*> offered_operators() {
   static const hxr_host host{.struct_size = sizeof(hxr_host)};
   void* library = dlopen(BASE_OP_SET, RTLD_NOW | RTLD_LOCAL);
@@ -33,7 +33,9 @@ std::vector<const hxr_op*> offered_operators() {
   const hxr_op_set& op_set = *entry(&host)->op_sets[0];
   std::vector<const hxr_op*> offered;
   std::copy_if(op_set.ops, op_set.ops + op_set.num_ops, std::back_inserter(offered),
-               [](const hxr_op* op) { return op->infer != nullptr; });
+               [](const hxr_op* op) {
+                 return op->infer != nullptr && std::string_view(op->name) != "block_quantize";
+               });
   return offered;
 }
 
@@ -194,6 +196,13 @@ TEST_F(ViewCoverage, EveryOperandOfEveryOperatorHasAName) {
   operands<Attention>(&Attention::queries, &Attention::keys, &Attention::values, &Attention::mask);
   operands<Recurrent>(&Recurrent::terms, &Recurrent::weights, &Recurrent::bias, &Recurrent::spans,
                       &Recurrent::first_state, &Recurrent::first_cell_state, &Recurrent::peepholes);
+  operands<Rotary>(&Rotary::x, &Rotary::cosines, &Rotary::sines);
+  using Cached = CachedAttention;
+  operands<Cached>(&Cached::queries, &Cached::keys, &Cached::values, &Cached::mask,
+                   &Cached::past_keys, &Cached::past_values, &Cached::starts, &Cached::length,
+                   &Cached::cosines, &Cached::sines);
+  operands<BlockQuantized>(&BlockQuantized::x, &BlockQuantized::codes, &BlockQuantized::scales,
+                           &BlockQuantized::zeros);
   operands<Resize>(&Resize::x, &Resize::target, &Resize::region);
   operands<RoiAlign>(&RoiAlign::x, &RoiAlign::boxes, &RoiAlign::images);
   for (const hxr_op* op : operators) {
@@ -247,6 +256,17 @@ TEST_F(ViewCoverage, EveryAttributeOfEveryOperatorHasAName) {
   reads("dilations", &SamePads::dilations);
   reads("odd_first", &SamePads::odd_first);
   reads("scale", &Attention::scale);
+  reads("interleaved", &Rotary::interleaved);
+  reads("interleaved", &CachedAttention::interleaved);
+  reads("scale", &CachedAttention::scale);
+  reads("softcap", &CachedAttention::softcap);
+  reads("causal", &CachedAttention::causal);
+  reads("window", &CachedAttention::window);
+  reads("short_mask", &CachedAttention::short_mask);
+  reads("bits", &BlockQuantized::bits);
+  reads("block", &BlockQuantized::block);
+  reads("k", &BlockQuantized::k);
+  reads("int8", &BlockQuantized::allows_int8);
   reads("axes", &Resize::axes);
   reads("fill", &Resize::fill);
   reads("sizes", &RoiAlign::sizes);
@@ -256,7 +276,8 @@ TEST_F(ViewCoverage, EveryAttributeOfEveryOperatorHasAName) {
   reads("largest", &RoiAlign::largest);
 
   // The next test has the attributes that are text.
-  covered.insert({"pad.mode", "scatter_elements.reduction", "scatter_nd.reduction"});
+  covered.insert(
+      {"pad.mode", "scatter_elements.reduction", "scatter_nd.reduction", "cached_attention.guard"});
   Names unread;
   for (const hxr_op* op : operators) {
     // `kActivations`, `Recurrence` and `Resampling` read the attributes of these.
@@ -279,6 +300,9 @@ TEST(Views, ReadAttributesThatAreText) {
   EXPECT_EQ(Pad(graph.map("pad", {x}, {{"mode", "reflect"}}).producer()).mode(), PadMode::kReflect);
   EXPECT_EQ(Scatter(graph.map("scatter_nd", {x}, {{"reduction", "mul"}}).producer()).reduction(),
             "mul");
+  EXPECT_EQ(
+      CachedAttention(graph.map("cached_attention", {x}, {{"guard", "nan"}}).producer()).guard(),
+      SoftmaxGuard::kNan);
 }
 
 TEST(Views, RefuseAnotherOperator) {

@@ -100,7 +100,13 @@ Interval of_total(Node node, const Bounds& of) {
 
 Interval of_weighted_total(Node node, const Bounds& of) {
   const MatMul op(node);
-  const Interval terms = interval_product(of(op.a()), of(op.b()));
+  // Weights are slow to read, and cannot bound an input that is unbounded.
+  const bool weights_are_first = op.a().is_constant();
+  const Interval input = of(weights_are_first ? op.b() : op.a());
+  if (!std::isfinite(input.high - input.low)) {
+    return {};
+  }
+  const Interval terms = interval_product(input, of(weights_are_first ? op.a() : op.b()));
   return starts_at_0_within_unit(terms) ? kUnit : Interval();
 }
 

@@ -149,12 +149,14 @@ class ProjectionWork {
   }
 
   void multiply(const Frame& frame, const CompactWeights& weights, const PanelStreams& b,
-                Range rows, Range columns, Rows c) const {
+                Range rows, Range columns, Rows c, int64_t call) const {
     const float* bias = weights.bias.data() + columns.begin;
     if (!prepared_) {
       const ConstRows a{frame.data<float>(input_) + rows.begin * input_.strides[0],
                         input_.strides[0]};
-      return multiply_expanded({rows.size(), columns.size()}, a, b[0], bias, c);
+      const Extent extent{rows.size(), columns.size()};
+      return multiply_expanded(extent, a, b[0], bias, c,
+                               prefetch_panel(weights, columns.end + call * weights.width, extent));
     }
     const int64_t stride = prepared_->strides[0];
     CompactArgs args{weights.layout,
@@ -176,11 +178,19 @@ class ProjectionWork {
     poll_cancellation(rows.size() * columns.size() * layout_.k);
   }
 
+  /// Each call of the fp32 GEMM fetches one of the next block's packed panels.
+  Prefetch prefetch_panel(const CompactWeights& weights, int64_t column, Extent extent) const {
+    if (column >= weights.columns) {
+      return no_prefetch(&weights);
+    }
+    return spread_prefetch(kernels_.gemm->f32(), extent, layout_.k,
+                           {weights.panel_at(column), HXR_U8}, weights.panel_bytes);
+  }
+
   /// The GEMM wants a narrow last panel to be dense, so this moves that one's results from a whole
   /// panel's.
-  void multiply_expanded(Extent extent, ConstRows a, const std::byte* b, const float* bias,
-                         Rows c) const {
-    Prefetch prefetch = no_prefetch(b);
+  void multiply_expanded(Extent extent, ConstRows a, const std::byte* b, const float* bias, Rows c,
+                         Prefetch prefetch) const {
     const GemmKernel& gemm = kernels_.gemm->f32();
     const auto run = [&](int64_t first, int64_t count, Rows to, const float* own_bias) {
       run_gemm(gemm,
@@ -219,18 +229,24 @@ class ProjectionWork {
     const PanelStreams gate = projection.gate != nullptr
                                   ? decode(*projection.gate, columns, scratch + decoded_bytes_)
                                   : PanelStreams();
-    for (int64_t first = all_rows.begin; first < all_rows.end; first += kRowsPerCall) {
-      const Range rows{first, std::min(first + kRowsPerCall, all_rows.end)};
+    const int64_t calls = divide_up(all_rows.size(), kRowsPerCall);
+    for (int64_t call = 0; call < calls; ++call) {
+      // The fp32 GEMM evens out the tiles of a call, and the int8 GEMM wants whole ones.
+      const Range share = is_int8_ ? Range{call * kRowsPerCall,
+                                           std::min((call + 1) * kRowsPerCall, all_rows.size())}
+                                   : part_of(all_rows.size(), call, calls);
+      const int64_t first = all_rows.begin + share.begin;
+      const Range rows{first, first + share.size()};
       const Extent extent{rows.size(), columns.size()};
       const auto tile_of = [&](const View& view) {
         return Rows{frame.data<float>(view) + first * view.strides[0] + columns.begin,
                     view.strides[0]};
       };
       const Rows c = tile_of(epilogue.output);
-      multiply(frame, *projection.weights, weights, rows, columns, c);
+      multiply(frame, *projection.weights, weights, rows, columns, c, call);
       if (gate[0] != nullptr) {
         const Rows factors{reinterpret_cast<float*>(scratch + 2 * decoded_bytes_), columns.size()};
-        multiply(frame, *projection.gate, gate, rows, columns, factors);
+        multiply(frame, *projection.gate, gate, rows, columns, factors, call);
         projection.gate_activation.apply_in_place(extent, factors);
         multiply_(extent, {c}, {factors}, c);
       }

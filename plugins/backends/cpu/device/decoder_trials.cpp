@@ -103,10 +103,11 @@ void try_compact(const CompactTable& table, CompactType type, CompactPart part,
   method.gemv(args);
 }
 
-/// Takes up to three queries past two blocks of keys. The extent's columns are a head's channels.
-void try_attention(const AttentionKernel& kernel, const TrialCase& trial) {
+/// Takes a tile of queries past two blocks of keys. The extent's columns are a head's channels.
+/// Each query's result is added to one of the output's rows.
+void try_attention(const AttentionKernel& kernel, Range tile, const TrialCase& trial) {
   constexpr int64_t kKeys = 67;
-  const int64_t queries = 1 + trial.variant % 3;
+  const int64_t queries = tile.size();
   const int64_t size = trial.extent.columns;
   std::vector<float> data = eighths(2 * kKeys * size + 1);
   std::ranges::transform(data, data.begin(), [](float x) { return x / 16; });
@@ -114,9 +115,9 @@ void try_attention(const AttentionKernel& kernel, const TrialCase& trial) {
   std::vector<float> bias(kernel.rows * kernel.keys);
   for (int64_t row = 0; row < queries; ++row) {
     for (int64_t i = 0; i < size; ++i) {
-      scaled[kernel.at(row, i, size)] = data[row * 7 + i] / 8;
+      scaled[kernel.at(row, i, size)] = data[tile.begin + row + i] / 8;
     }
-    bias[kernel.at(row, row, kernel.keys)] = -kInfinity;
+    bias[kernel.at(row, tile.begin + row, kernel.keys)] = -kInfinity;
   }
   std::vector<float> scores(bias.size());
   std::vector<float> peaks(kernel.rows, -kInfinity);
@@ -140,7 +141,7 @@ void try_attention(const AttentionKernel& kernel, const TrialCase& trial) {
   }
   for (int64_t i = 0; i < queries * size; ++i) {
     const int64_t row = i / size;
-    trial.output.data[row * trial.output.stride + i % size] =
+    trial.output.data[(tile.begin + row) % kTrialRows * trial.output.stride + i % size] +=
         sums[kernel.at(row, i % size, size)] / totals[row];
   }
 }
@@ -171,7 +172,11 @@ std::vector<Trial> decoder_trials() {
   }
   for (const auto kernel : {&AttentionKernels::many, &AttentionKernels::few}) {
     const auto run = [=](const Kernels& kernels, const TrialCase& trial) {
-      try_attention(kernels.attention->*kernel, trial);
+      const AttentionKernel& own = kernels.attention->*kernel;
+      const int64_t queries = 1 + 7 * trial.variant;
+      for (int64_t first = 0; first < queries; first += own.rows) {
+        try_attention(own, {first, std::min(first + own.rows, queries)}, trial);
+      }
     };
     trials.push_back({kernel == &AttentionKernels::many ? "attention of many" : "attention of few",
                       extents, run});
