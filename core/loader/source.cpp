@@ -107,7 +107,11 @@ hxr_status Source::map_named(const hxr_source* source, const char* name, const v
                              size_t* size) {
   const auto& self = *static_cast<const Source*>(source);
   const auto open = [&] {
-    const auto mapped = self.map(self.resolve(or_empty(name)));
+    const std::string given(or_empty(name));
+    if (!self.resolved_.contains(given)) {
+      self.resolved_.emplace(given, self.resolve(given));
+    }
+    const auto mapped = self.map(self.resolved_.at(given));
     check_not_placeholder(mapped);
     *bytes = mapped.data();
     *size = mapped.size();

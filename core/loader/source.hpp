@@ -40,6 +40,7 @@ class Source : public hxr_source {
   std::unique_ptr<const Source> params_;
   std::optional<std::filesystem::path> folder_;
   mutable std::map<std::filesystem::path, std::shared_ptr<const MappedFile>> files_;
+  mutable std::map<std::string, std::filesystem::path> resolved_;  ///< Each tensor names its file.
 };
 
 }  // namespace hexrun::core
