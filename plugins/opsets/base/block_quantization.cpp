@@ -6,7 +6,7 @@
 //
 // `block_matmul` is a composite, so a backend that lacks it gets a plain matmul with float weights.
 // `block_quantize` is only ever folded: it lets a rewrite pack weights when a backend loads them.
-#include <cmath>
+#include <bit>
 
 #include "checks.hpp"
 #include "common/block_codes.hpp"
@@ -101,13 +101,22 @@ Types infer_block_quantize(Node node, Inputs inputs) {
   return {{HXR_U8, {weights.dims[1], format.row_bytes()}}};
 }
 
+/// Rounds ties to even, and saturates. Adding 2^23 leaves the nearest integer in a float's low
+/// bits, and floats that are not negative are ordered as their bits are. Unlike `rint`, this is
+/// vectorised.
+int32_t nearest_code(float real, int32_t largest) {
+  constexpr float kShift = 0x1p23F;
+  constexpr auto kZero = std::bit_cast<int32_t>(kShift);
+  return std::clamp(std::bit_cast<int32_t>(real + kShift), kZero, kZero + largest) - kZero;
+}
+
 /// A task takes a strip of columns, so that it reads whole cache lines.
 template <class T>
 void quantize_columns(Node node, Call call) {
   constexpr int64_t kStrip = 64;
   const BlockFormat format = BlockFormat::of(node);
   const auto zero = static_cast<float>(node.integer("zero"));
-  const auto largest = static_cast<float>((1 << format.bits) - 1);
+  const int32_t largest = (1 << format.bits) - 1;
   const T* weights = call.input(0).elements<const T>().data();
   const float* scales = node.input(1) ? call.input(1).elements<const float>().data() : nullptr;
   uint8_t* codes = call.output().elements<uint8_t>().data();
@@ -117,17 +126,25 @@ void quantize_columns(Node node, Call call) {
     const int64_t first = strip * kStrip;
     const int64_t width = std::min(kStrip, columns - first);
     std::fill_n(codes + first * row_bytes, width * row_bytes, 0);
+    std::array<T, kStrip> row{};
     std::array<float, kStrip> steps{};
+    std::array<int32_t, kStrip> bytes{};
+    steps.fill(1);
     for (int64_t k = 0; k < format.k; ++k) {
-      for (int64_t i = 0; k % format.block == 0 && i < width; ++i) {
-        steps[i] = scales != nullptr ? scales[(first + i) * format.blocks() + k / format.block] : 1;
+      for (int64_t i = 0; scales != nullptr && k % format.block == 0 && i < width; ++i) {
+        steps[i] = scales[(first + i) * format.blocks() + k / format.block];
       }
-      uint8_t* to = codes + first * row_bytes + k * format.bits / 8;
-      const int64_t shift = k * format.bits % 8;
-      for (int64_t i = 0; i < width; ++i) {
-        const float code = static_cast<float>(weights[k * columns + first + i]) / steps[i] + zero;
-        const float saturated = std::min(std::max(0.0F, code), largest);
-        to[i * row_bytes] |= static_cast<int>(std::rint(saturated)) << shift;
+      std::copy_n(weights + k * columns + first, width, row.begin());
+      const auto shift = static_cast<int>(k * format.bits % 8);
+      for (int64_t i = 0; i < kStrip; ++i) {
+        bytes[i] |= nearest_code(static_cast<float>(row[i]) / steps[i] + zero, largest) << shift;
+      }
+      if (shift + format.bits == 8 || k + 1 == format.k) {
+        uint8_t* to = codes + first * row_bytes + k * format.bits / 8;
+        for (int64_t i = 0; i < width; ++i) {
+          to[i * row_bytes] = static_cast<uint8_t>(bytes[i]);
+        }
+        bytes.fill(0);
       }
     }
   });

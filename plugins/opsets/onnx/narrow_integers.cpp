@@ -1,5 +1,7 @@
 // `unpack_integers`, a helper that the reader adds after a constant of 4-bit or 2-bit integers. It
 // has a kernel, so a large constant stays packed in its file until a backend asks for it.
+#include <cstring>
+
 #include "common/pacer.hpp"
 #include "operands.hpp"
 
@@ -29,8 +31,10 @@ void unpack_bytes(bool is_signed, sdk::Call call) {
   const uint8_t* bytes = call.input(0).elements<const uint8_t>().data();
   auto* out = static_cast<uint8_t*>(call.output().data);
   const int64_t whole = call.output().size() / kPerByte;
-  base::Pacer().for_each(whole, [&](int64_t i) {
-    std::copy_n(elements_of[bytes[i]].begin(), kPerByte, out + i * kPerByte);
+  base::Pacer().for_each_stretch(whole, [&elements_of, bytes, out](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      std::memcpy(out + i * kPerByte, elements_of[bytes[i]].data(), kPerByte);
+    }
   });
   if (const int64_t rest = call.output().size() % kPerByte; rest > 0) {
     std::copy_n(elements_of[bytes[whole]].begin(), rest, out + whole * kPerByte);

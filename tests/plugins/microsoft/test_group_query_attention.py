@@ -185,6 +185,12 @@ def test_a_cache_of_the_windows_size(hexrun, start, tokens):
     check(hexrun, g, expected, tuned=False)
 
 
+def test_an_empty_cache_grows_to_the_window(hexrun):
+    step, g = STEPS["prompt"], MicrosoftGraph()
+    _, keys, values = node(g, *step.operands(g), local_window_size=3, sliding_window_cache=1)
+    check(hexrun, g, {keys: step.k[:, :, -3:], values: step.v[:, :, -3:]}, tuned=False)
+
+
 def test_halves(hexrun):
     step, g = Step([4], 3, 4), MicrosoftGraph()
     step.flat, step.past = ([x.astype(np.float16) for x in xs] for xs in (step.flat, step.past))
