@@ -39,16 +39,23 @@ class Transformer:
 
     def weight(self, name: str) -> str:
         """A weight keeps its own type in the file, which may be of 16 bits."""
-        stored = self.constant(name, self.weights[name])
-        return self.add("Cast", f"{name}.f32", stored, to=TensorProto.FLOAT)
+        if name not in self.constants:
+            stored = self.constant(name, self.weights[name])
+            self.add("Cast", f"{name}.f32", stored, to=TensorProto.FLOAT)
+        return f"{name}.f32"
 
     def embed(self, tokens: str, name: str) -> str:
-        table = self.constant(f"{name}.weight", self.weights[f"{name}.weight"])
-        rows = self.add("Gather", f"{name}.rows", table, tokens)
-        return self.add("Cast", name, rows, to=TensorProto.FLOAT)
+        return self.add("Gather", name, self.weight(f"{name}.weight"), tokens)
+
+    def matrix(self, name: str) -> str:
+        """A weight is stored transposed, unless an embedding already has it in the file."""
+        if name in self.constants:
+            return self.add("Transpose", f"{name}.matrix", self.weight(name))
+        stored = self.constant(name, self.weights[name].T)
+        return self.add("Cast", f"{name}.matrix", stored, to=TensorProto.FLOAT)
 
     def linear(self, x: str, name: str, result: str = "") -> str:
-        matrix = self.add("Transpose", f"{name}.matrix", self.weight(f"{name}.weight"))
+        matrix = self.matrix(f"{name}.weight")
         if f"{name}.bias" not in self.weights:
             return self.add("MatMul", result or name, x, matrix)
         product = self.add("MatMul", f"{name}.product", x, matrix)
