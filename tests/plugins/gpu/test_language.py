@@ -10,7 +10,7 @@ import pytest
 from onnx import helper
 
 from support.command import TEST_PLUGINS, assert_close, normal
-from support.devices import VALIDATION, new_driver
+from support.devices import VALIDATION, new_driver, oclgrind
 from support.onnx_graph import Graph
 from support.package import PRELUDE, package
 
@@ -119,6 +119,15 @@ def test_a_present_that_another_node_reads_comes_from_the_lowering(hexrun, gpu):
     assert np.array_equal(negated, -k)
 
 
+@pytest.mark.parametrize("gpu", ["opencl"], indirect=True)
+@pytest.mark.parametrize("queries", [1, 5])
+def test_oclgrind_finds_no_bad_access_and_no_race_in_attention(hexrun, gpu, queries):
+    hexrun.environment |= oclgrind()
+    g, outputs, _ = attention_graph(queries, 3, np.ones((1, 1, 1, queries + 3), bool), size=6)
+    options = ["--device", gpu, "--no-fallback", "--cache-dir", ""]
+    assert "Kernel:" not in hexrun(*g.save(hexrun, *outputs), *options).stderr
+
+
 # Streams
 
 
@@ -197,6 +206,36 @@ def test_a_state_from_the_host_joins_those_on_the_device(stream):
     assert_goes_on(stream, x, 7)
     stream.set_states({"past.0.k": x[:, :2, :7]})
     assert_goes_on(stream, x, 8, 9)
+
+
+def test_a_stream_with_a_cache_of_16_bits(tmp_path, gpu):
+    """The values go from below the least normal fp16 to near the greatest."""
+    g = Graph(opset=23)
+    x = normal(1, HEADS, 6, SIZE)
+    v = np.float16(x[:, :2] * np.logspace(-7, 4, SIZE))
+    q, k = np.float16(x), np.float16(x[:, 2:4])
+    given = zip("qkv", (q, k, v), strict=True)
+    operands = [g.input(one[:, :, :3], name, fixed=True) for name, one in given]
+    operands += ["", *(g.input(k[:, :, :0], f"past.{part}") for part in "kv")]
+    y, *_ = g.op("Attention", *operands, outputs=3, is_causal=1)
+    g.nodes[-1].output[1:] = ["present.k", "present.v"]
+    (tmp_path / "m.onnx").write_bytes(g.proto(y, "present.k", "present.v").SerializeToString())
+    stream = package.Session(tmp_path / "m.onnx", gpu).stream({"past.*": "present.*"})
+    stream.set_states({"past.k": k[:, :, :0], "past.v": v[:, :, :0]})
+    for tokens in (slice(0, 3), slice(3, 6)):
+        got = stream.run({"q": q[:, :, tokens], "k": k[:, :, tokens], "v": v[:, :, tokens]})[0]
+    assert_close(got, attended(np.float64(q), k, v, causal_bias(6, 6))[:, :, 3:], 2**-10)
+    assert np.array_equal(stream.states()["past.v"], v)
+
+
+@pytest.mark.parametrize("gpu", ["vulkan"], indirect=True)
+def test_a_step_beyond_the_devices_limits_leaves_the_stream_as_it_was(stream):
+    """A thread on lavapipe has a limited number of loop iterations."""
+    x = normal(1, HEADS, 7, SIZE)
+    assert_goes_on(stream, x, 6)
+    with pytest.raises(package.Error, match="this device attends to at most"):
+        stream.run({"x": np.zeros((1, HEADS, 40000, SIZE), np.float32)})
+    assert_goes_on(stream, x, 7)
 
 
 STEPS = """
