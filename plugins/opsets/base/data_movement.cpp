@@ -1,5 +1,7 @@
 // Operators that only copy elements, in a pattern that the shapes decide: `transpose`, `expand`,
 // `concat`, `split`, `slice` and `update_slice`.
+#include <cstring>
+
 #include "checks.hpp"
 #include "hexrun/base/slice.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
@@ -39,8 +41,36 @@ Types infer_transpose(Node node, Inputs inputs) {
            sdk::permuted(inputs[transpose.x()].shape(), transpose.axes())}};
 }
 
+/// Exporters transpose whole matrices of weights, which are folded here. Square tiles use each
+/// cache line of both tensors whole.
+template <class T>
+void transpose_matrix(const TensorView& from, const TensorView& to) {
+  constexpr int64_t kTile = 32;
+  const int64_t rows = to.dims[0];
+  const int64_t columns = to.dims[1];
+  sdk::parallel_for((rows + kTile - 1) / kTile, [&](int64_t band, size_t) {
+    Pacer pacer;
+    for (int64_t first = 0; first < columns; first += kTile) {
+      pacer.stop_if_cancelled_before(kTile * kTile);
+      const int64_t end = std::min(first + kTile, columns);
+      for (int64_t row = band * kTile; row < std::min((band + 1) * kTile, rows); ++row) {
+        for (int64_t column = first; column < end; ++column) {
+          std::memcpy(static_cast<T*>(to.data) + row * columns + column,
+                      static_cast<const T*>(from.data) + column * rows + row, sizeof(T));
+        }
+      }
+    }
+  });
+}
+
 void run_transpose(Node node, Call call) {
   const Transpose transpose(node);
+  const size_t size = size_of(call.output().dtype);
+  if (std::ranges::equal(transpose.axes(), Shape{1, 0}) && size <= 4 && call.output().size() > 0) {
+    const auto narrow = size == 1 ? transpose_matrix<uint8_t> : transpose_matrix<uint16_t>;
+    return (size == 4 ? transpose_matrix<uint32_t> : narrow)(call.input(transpose.x()),
+                                                             call.output());
+  }
   const Shape strides = sdk::row_major_strides(call.input(transpose.x()).shape());
   copy_strided(call.output().shape(),
                {call.input(transpose.x()), sdk::permuted(strides, transpose.axes())},

@@ -207,7 +207,7 @@ def test_a_failure_leaves_the_stream_as_it_was(session):
             stream.run(inputs)
     with pytest.raises(package.InvalidError, match="bound to it is f32\\[1,2,31\\]"):
         stream.run(good, out={"y": normal(1, 2, 31)})
-    with pytest.raises(package.InvalidError, match="past.1.key.*the model needs"):
+    with pytest.raises(package.InvalidError, match=r"past.1.key.*the model needs"):
         stream.set_states({"past.0.key": normal(1, 2, 1, 8), "past.1.key": normal(1, 3, 1, 8)})
     for length in [-1, 5, 2**70]:
         with pytest.raises(package.UsageError, match="length 4 cannot be cut"):
@@ -231,7 +231,7 @@ def test_a_cache_past_the_memory_limit_is_refused(tmp_path):
     decoder = Decoder(layers=8)
     stream = package.Session(decoder.save(tmp_path), memory_limit_mb=1).stream(STATES)
     tokens = some_tokens(2000)
-    with pytest.raises(package.OutOfMemoryError, match="a cache of \\d+ tokens.*memory limit"):
+    with pytest.raises(package.OutOfMemoryError, match=r"a cache of \d+ tokens.*memory limit"):
         steps(stream, tokens, *range(20, 2000, 20))
     # A token's keys and values take 1 KB in all, and a quarter more is kept for growth.
     assert 600 < stream.length < 1024

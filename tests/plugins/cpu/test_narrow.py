@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from support import arithmetic
 from support.command import assert_close, normal
@@ -104,3 +105,14 @@ def test_a_cpu_without_halves_says_so(hexrun):
     options = g.save(hexrun, g.op("MatMul", g.input(normal(4, 64)), normal(64, 64)))
     result = hexrun(*options, "--precision", "fp16", "--device-option", "cpu.isa=plain")
     assert "has no fp16, so it computes in fp32" in result.stderr
+
+
+def test_casts_to_and_from_16_bits_round_to_even(hexrun):
+    x = np.float32([[1 + 2**-11, 1 + 3 * 2**-11, 65520, 2**-25], [1 + 2**-8, -0.0, np.nan, np.inf]])
+    g = Graph()
+    name = g.op("Transpose", g.input(x))
+    half, brain = (g.op("Cast", name, to=to) for to in (TensorProto.FLOAT16, TensorProto.BFLOAT16))
+    halves = np.float16([[1, 1 + 2**-9, np.inf, 0], [1 + 2**-8, 0, np.nan, np.inf]]).T
+    brains = np.float32([[1, 1, 65536, 2**-25], [1, 0, np.nan, np.inf]]).T
+    widened = [g.op("Cast", one, to=TensorProto.FLOAT) for one in (half, brain)]
+    check(hexrun, g, {half: halves, widened[0]: halves, widened[1]: brains}, tolerance=0)

@@ -33,7 +33,7 @@ namespace hexrun::cpu::HWY_NAMESPACE {
 template <class Multiply, int WeightBias = 0>
 struct LaneDot {
   static constexpr int kWeightBias = WeightBias;
-  static constexpr int kRows = HWY_TARGET == HWY_NEON ? 3 : 6;
+  static constexpr int kRows = 6;
 
   static HWY_INLINE IntegerVector weights(IntegerVector codes) {
     return WeightBias == 0 ? codes

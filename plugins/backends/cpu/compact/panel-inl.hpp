@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
-inline constexpr int kCompactVectors = HWY_TARGET == HWY_NEON ? 4 : 2;
+inline constexpr int kCompactVectors = 2;
 inline constexpr int64_t kCompactWidth = kCompactVectors * kLanes;
 
 /// The bytes of one word of codes for each column of a panel.

@@ -1,6 +1,8 @@
-// `where`, and casts to f32, which turn masks and integers into floats. They are scalar loops.
+// `where`, and the casts that turn masks, integers and 16-bit floats into f32, or f32 into 16-bit
+// floats. They are scalar loops.
 #include "cpu/plan/operator_table.hpp"
 #include "cpu/runtime/block_loop.hpp"
+#include "internal/float16.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -18,7 +20,7 @@ void plan_scalar_loop(Planner& planner, Node node, const std::array<Value, sizeo
   const auto kernel = [=]<size_t... Index>(const Block<kInputs + 1>& block,
                                            std::index_sequence<Index...>) {
     const std::tuple sources{block.template rows<From>(Index).data...};
-    const Rows output = block.template rows<float>(kInputs);
+    const auto output = block.template rows<std::invoke_result_t<Function, From...>>(kInputs);
     for (int64_t row = 0; row < block.extent.rows; ++row) {
       for (int64_t i = 0; i < block.extent.columns; ++i) {
         output.data[row * output.stride + i] = function(std::get<Index>(
@@ -44,27 +46,49 @@ Operation compile_where(Compiler& compiler, Node node) {
 }
 
 template <class From>
-void plan_cast(Planner& planner, const base::Cast& cast) {
-  plan_scalar_loop<From>(planner, cast, {cast.x()}, [](From x) { return static_cast<float>(x); });
+float to_float(From x) {
+  if constexpr (std::is_arithmetic_v<From>) {
+    return static_cast<float>(x);
+  } else {
+    return decode_float16(element_dtype<From>(), x.bits);
+  }
+}
+
+template <class From>
+void plan_to_float(Planner& planner, const base::Cast& cast) {
+  plan_scalar_loop<From>(planner, cast, {cast.x()}, [](From x) { return to_float(x); });
+}
+
+template <class To, uint16_t (*Encode)(float)>
+void plan_from_float(Planner& planner, const base::Cast& cast) {
+  plan_scalar_loop<float>(planner, cast, {cast.x()}, [](float x) { return To{Encode(x)}; });
 }
 
 struct CastRow {
   hxr_dtype from;
+  hxr_dtype to;
   void (*plan)(Planner&, const base::Cast&);
 };
 
 constexpr auto kCastRows = std::to_array<CastRow>({
-    {HXR_BOOL, plan_cast<uint8_t>},
-    {HXR_U8, plan_cast<uint8_t>},
-    {HXR_I32, plan_cast<int32_t>},
-    {HXR_I64, plan_cast<int64_t>},
+    {HXR_BOOL, HXR_F32, plan_to_float<uint8_t>},
+    {HXR_U8, HXR_F32, plan_to_float<uint8_t>},
+    {HXR_I32, HXR_F32, plan_to_float<int32_t>},
+    {HXR_I64, HXR_F32, plan_to_float<int64_t>},
+    {HXR_F16, HXR_F32, plan_to_float<Float16>},
+    {HXR_BF16, HXR_F32, plan_to_float<BFloat16>},
+    {HXR_F32, HXR_F16, plan_from_float<Float16, float_to_f16>},
+    {HXR_F32, HXR_BF16, plan_from_float<BFloat16, float_to_bf16>},
 });
 
 /// Throws, to decline the node, if there is no row for it.
 const CastRow& cast_row(Node node) {
   const hxr_dtype from = base::Cast(node).x().dtype();
-  const auto* row = std::ranges::find(kCastRows, from, &CastRow::from);
-  supported_if(row != kCastRows.end(), "the CPU backend has no cast from ", name_of(from));
+  const hxr_dtype to = node.output().dtype();
+  const auto* row = std::ranges::find_if(
+      kCastRows, [&](const CastRow& one) { return one.from == from && one.to == to; });
+  supported_if(row != kCastRows.end(), "the CPU backend has no cast from ", name_of(from), " to ",
+               name_of(to));
   return *row;
 }
 
@@ -80,7 +104,7 @@ Operation compile_cast(Compiler& compiler, Node node) {
 OperatorRows where_and_cast_operators() {
   return {
       {OpKind::kWhere, compile_where},
-      {OpKind::kCast, compile_cast, [](Node node) { cast_row(node); }},
+      {OpKind::kCast, compile_cast, [](Node node) { cast_row(node); }, kAnyType},
   };
 }
 

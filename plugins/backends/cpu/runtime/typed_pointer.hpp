@@ -14,11 +14,18 @@ struct Float16 {
   uint16_t bits;
 };
 
-/// Extends `dtype_of` to `Float16`.
+/// The top half of a float.
+struct BFloat16 {
+  uint16_t bits;
+};
+
+/// Extends `dtype_of` to those two.
 template <class T>
 constexpr hxr_dtype element_dtype() {
   if constexpr (std::is_same_v<T, Float16>) {
     return HXR_F16;
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return HXR_BF16;
   } else {
     return dtype_of<T>();
   }
