@@ -73,6 +73,7 @@ core_sources = files(
   'session/ports.cpp',
   'session/session.cpp',
   'session/standbys.cpp',
+  'session/state_length.cpp',
   'session/state_pairs.cpp',
   'session/stream.cpp',
   'session/variants.cpp',

@@ -1,7 +1,5 @@
 #include "session/bound_outputs.hpp"
 
-#include <ranges>
-
 #include "base/boundary.hpp"
 #include "internal/suggestion.hpp"
 
@@ -40,7 +38,7 @@ BoundOutputs::BoundOutputs(const Ports& ports, std::span<const hxr_port> given, 
       check_alignment(tensor);
       const auto overlaps = [&](const Tensor& other) { return overlap(tensor, other); };
       require(std::ranges::none_of(feed.inputs, overlaps), "the memory overlaps an input");
-      require(std::ranges::none_of(tensors_ | std::views::values, overlaps),
+      require(std::ranges::none_of(tensors_, overlaps, &decltype(tensors_)::value_type::second),
               "the memory overlaps another output");
       require(tensors_.emplace(index, tensor).second, "it is bound twice");
     };

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "hexrun/hexrun.h"
 #include "session/ports.hpp"
 
 namespace hexrun::core {

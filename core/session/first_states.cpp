@@ -42,17 +42,6 @@ bool StateGuess::is_borne_out(const Tensor& declared, const Tensor& first, const
   return first.dims[axis] == 0 ? next.dims[axis] > 0 : next.dims[axis] == first.dims[axis];
 }
 
-std::optional<size_t> guess_length_axis(const Tensor& declared) {
-  if (count_open_axes(declared) < 2) {
-    return looks_like_cache(declared) ? std::optional(first_open_axis(declared)) : std::nullopt;
-  }
-  const size_t first = first_open_axis(declared);
-  const size_t usual = declared.rank - 2;
-  const Dims later = declared.shape().subspan(first + 1);
-  const size_t second = first + 1 + (std::ranges::find(later, HXR_UNKNOWN) - later.begin());
-  return usual > first && !is_known(declared.dims[usual]) ? usual : second;
-}
-
 std::vector<StateGuess> guess_states(const Tensors& declared, const Shape& open_extents) {
   constexpr size_t kMostBatches = 3;
   const int64_t most_open = std::ranges::max(declared | std::views::transform(count_open_axes));

@@ -6,8 +6,6 @@
 // first run tries each guess in turn, until the model's outputs bear one out.
 #pragma once
 
-#include <optional>
-
 #include "ir/tensor.hpp"
 
 namespace hexrun::core {
@@ -22,9 +20,6 @@ struct StateGuess {
   int64_t batch;
   bool lone_axis_grows;
 };
-
-/// The axis that is likely to be a length, for a state that has not been seen to grow.
-std::optional<size_t> guess_length_axis(const Tensor& declared);
 
 /// The likeliest comes first. `open_extents` are those of the other inputs' open axes, in order.
 std::vector<StateGuess> guess_states(const Tensors& declared, const Shape& open_extents);

@@ -1,6 +1,7 @@
 // A compiled model, with its devices, its threads and its limits.
 #pragma once
 
+#include "hexrun/hexrun.h"
 #include "session/ports.hpp"
 #include "session/variants.hpp"
 

@@ -6,16 +6,11 @@
 namespace hexrun::core {
 namespace {
 
-/// An empty state may not have known its other extents. Its length is then taken to be where a KV
-/// cache has it, on the last axis but one.
-std::optional<size_t> grown_axis(const Tensor& before, const Tensor& after) {
-  std::optional<size_t> found;
-  for (int32_t axis = 0; before.rank == after.rank && axis < after.rank; ++axis) {
-    if (after.dims[axis] > before.dims[axis] && (!found || axis == after.rank - 2)) {
-      found = axis;
-    }
-  }
-  return found;
+bool has_empty_input(std::span<const hxr_tensor* const> inputs) {
+  return std::ranges::any_of(inputs, [](const hxr_tensor* input) {
+    const TensorView given = input != nullptr ? adopt(input) : TensorView();
+    return given.dims != nullptr && std::ranges::count(given.shape(), 0) > 0;
+  });
 }
 
 }  // namespace
@@ -108,8 +103,9 @@ Stream::Outputs Stream::first_step(Tensors& values, std::span<const hxr_tensor* 
       for (size_t i = 0; i < unset.size(); ++i) {
         const State& state = states_[unset[i]];
         const Tensor& next = outputs[state.pair.output].tensor;
-        require(StateGuess::is_borne_out(declared[i], values[unset[i]], next), "the state '",
-                port_of(state).name, "' went from ", values[unset[i]], " to ", next,
+        require((next.size() == 0 && has_empty_input(inputs)) ||
+                    StateGuess::is_borne_out(declared[i], values[unset[i]], next),
+                "the state '", port_of(state).name, "' went from ", values[unset[i]], " to ", next,
                 ", so its first shape is unclear; set its first value");
       }
       return outputs;
@@ -144,12 +140,13 @@ std::vector<NamedTensor> Stream::run(std::span<const hxr_tensor* const> inputs,
       others.push_back(std::move(outputs[i]));
     }
   }
+  const Shape extents = open_extents(inputs);
+  const bool may_be_idle = has_empty_input(inputs);
   for (size_t i = 0; i < states_.size(); ++i) {
     State& state = states_[i];
     state.value = outputs[state.pair.output].tensor;
-    if (!state.has_grown || state.value.rank != values[i].rank) {
-      state.axis = grown_axis(values[i], state.value);
-      state.has_grown = state.axis.has_value();
+    if (!may_be_idle || !std::ranges::equal(values[i].shape(), state.value.shape())) {
+      state.length.observe(values[i], state.value, extents);
     }
   }
   return others;
@@ -158,28 +155,36 @@ std::vector<NamedTensor> Stream::run(std::span<const hxr_tensor* const> inputs,
 int64_t Stream::length() const {
   int64_t longest = 0;
   for (const State& state : states_) {
-    longest = std::max(longest, state.axis ? state.value.dims[*state.axis] : 0);
+    const std::optional<size_t> axis = state.length.axis();
+    longest = std::max(longest, axis ? state.value.dims[*axis] : 0);
+  }
+  for (const State& state : states_) {
+    if (longest == 0 && state.length.is_unclear() && state.value.size() > 0) {
+      fail(HXR_ERROR_USAGE, "the state '", port_of(state).name, "' was set to ", state.value,
+           ", and only the next run can show which of its axes is a length");
+    }
   }
   return longest;
 }
 
 void Stream::cut(int64_t length) {
+  if (length == 0) {
+    return reset();
+  }
   const int64_t whole = this->length();
   if (length < 0 || length > whole) {
     fail(HXR_ERROR_USAGE, "a stream of length ", whole, " cannot be cut to ", length);
   }
-  if (length == 0) {
-    return reset();
-  }
   std::vector<State> shorter = states_;
   session_->within_limits([&] {
     for (State& state : shorter) {
-      if (!state.axis || state.value.dims[*state.axis] != whole) {
+      const std::optional<size_t> axis = state.length.axis();
+      if (!axis || !state.length.is_whole() || state.value.dims[*axis] != whole) {
         fail(HXR_ERROR_USAGE, "the state '", port_of(state).name,
              "' does not grow with the stream, so it cannot be cut back; keep a copy of the ",
              "stream instead");
       }
-      state.value = state.value.cut(*state.axis, length);
+      state.value = state.value.cut(*axis, length);
     }
   });
   states_ = std::move(shorter);
@@ -218,9 +223,7 @@ void Stream::set_states(std::span<const hxr_port> given) {
     }
     State& state = changed[index];
     const Tensor value = session_->ports().check_input(state.pair.input, port.tensor);
-    if (!state.has_grown || value.rank != state.value.rank) {
-      state = {state.pair, {}, guess_length_axis(port_of(state).type)};
-    }
+    state.length.replace(port_of(state).type, state.value, value);
     session_->within_limits([&] { state.value = value.cloned(); });
   }
   states_ = std::move(changed);

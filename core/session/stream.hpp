@@ -7,6 +7,7 @@
 
 #include "session/first_states.hpp"
 #include "session/session.hpp"
+#include "session/state_length.hpp"
 #include "session/state_pairs.hpp"
 
 namespace hexrun::core {
@@ -32,9 +33,8 @@ class Stream {
  private:
   struct State {
     StatePair pair;
-    Tensor value;                ///< Absent before the first run.
-    std::optional<size_t> axis;  ///< The one along which it grows.
-    bool has_grown = false;      ///< Otherwise the axis is a guess.
+    Tensor value;  ///< Absent before the first run.
+    StateLength length;
   };
 
   using Outputs = std::vector<NamedTensor>;

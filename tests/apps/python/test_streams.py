@@ -169,6 +169,55 @@ def test_a_state_that_grows_starts_empty(tmp_path, shape, axis):
     assert_close(stream.states()["h"], np.concatenate([x, -x], axis).take([0, 1, 2], axis))
 
 
+def growing(tmp_path, shape, axis, window=None):
+    """A session whose state gains each `x`, and the pair for its streams."""
+    g = Graph()
+    g.inputs.append(helper.make_tensor_value_info("x", TensorProto.FLOAT, shape))
+    longer = g.op("Concat", with_state(g, shape), "x", axis=axis)
+    if window:
+        longer = g.op("Slice", longer, [-window], [99], [axis])
+    return session_of(tmp_path, g, longer), {"h": longer}
+
+
+def test_an_empty_step_changes_nothing(tmp_path):
+    session, states = growing(tmp_path, [1, 2, None, 4], 2)
+    stream, x = session.stream(states), normal(1, 2, 3, 4)
+    for tokens in [0, 3, 0]:
+        stream.run({"x": x[:, :, :tokens]})
+    stream.cut(2)
+    assert_close(stream.states()["h"], x[:, :, :2])
+
+
+def test_a_length_is_found_on_any_axis(tmp_path):
+    g, x = Graph(), normal(1, 3, 2, 4)
+    g.inputs.append(helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, None, 2, 4]))
+    longer = g.op("Concat", with_state(g, [None, None, 2, 4]), "x", axis=1)
+    stream = session_of(tmp_path, g, longer).stream({"h": longer})
+    stream.run({"x": x})
+    stream.cut(1)
+    assert_close(stream.states()["h"], x[:, :1])
+
+
+@pytest.mark.parametrize("shape", [[1, None, 4], [2, None, 3, 4]], ids=str)
+def test_the_length_of_an_unusual_state_is_not_guessed(tmp_path, shape):
+    session, states = growing(tmp_path, shape, 1)
+    stream, x = session.stream(states), normal(*(extent or 5 for extent in shape))
+    stream.set_states({"h": x})
+    with pytest.raises(package.UsageError, match="only the next run can show"):
+        stream.cut(2)
+    stream.run({"x": x})
+    assert stream.length == 10
+
+
+def test_a_window_that_has_slid_cannot_be_cut(tmp_path):
+    session, states = growing(tmp_path, [1, 2, None, 4], 2, window=2)
+    stream = session.stream(states)
+    for _ in range(3):
+        stream.run({"x": normal(1, 2, 1, 4)})
+    with pytest.raises(package.UsageError, match="'h' does not grow"):
+        stream.cut(1)
+
+
 @pytest.mark.parametrize(
     ("states", "message"),
     [
