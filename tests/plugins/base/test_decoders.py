@@ -267,3 +267,48 @@ def test_a_cross_attention_reads_its_keys_in_place(hexrun):
     y = g.op("MatMul", g.op("Softmax", scores), open_input(g, v, "past.v", 0, 2))
     check(hexrun, g, {y: arithmetic.softmax(-q.astype(float) @ k.transpose(SWAP), -1) @ v})
     assert explained(hexrun, g, y)[1] == ["cached_attention"]
+
+
+def attend(g, queries, keys, values, bias=None):
+    scores = g.op("MatMul", queries, g.op("Transpose", keys, perm=SWAP))
+    weights = g.op("Softmax", g.op("Add", scores, bias) if bias else scores)
+    return g.op("MatMul", weights, values)
+
+
+def attended(queries, keys, values):
+    return arithmetic.softmax(queries.astype(float) @ keys.transpose(SWAP), -1) @ values
+
+
+def test_a_past_of_16_bits_does_not_round_a_present_of_32(hexrun):
+    g, q = Graph(), normal(1, HEADS, TOKENS, SIZE)
+    presents = {}
+    for name, scale in [("k", 3), ("v", 1e5)]:  # An f16 ends at 65,504.
+        past, added = normal(1, HEADS, 5, SIZE).astype(np.float16), np.float32(scale) * q
+        wide = g.op("Cast", open_input(g, past, f"past.{name}", 2), to=1)
+        present = g.op("Concat", wide, open_input(g, added, name, 2), axis=2)
+        presents[present] = np.concatenate([past, added], 2)
+    y = attend(g, open_input(g, q, "q", 2), *presents)
+    check(hexrun, g, {y: attended(q, *presents.values())} | presents, tuned=False)
+
+
+def test_a_cache_of_values_may_serve_the_whole_batch(hexrun):
+    g, q = Graph(), normal(BATCH, HEADS, 1, SIZE)
+    presents = {}
+    for batch in [BATCH, 1]:
+        parts = [normal(batch, HEADS, tokens, SIZE, seed=batch) for tokens in (5, 1)]
+        present = g.op("Concat", *(g.input(part, fixed=True) for part in parts), axis=2)
+        presents[present] = np.concatenate(parts, 2)
+    y = attend(g, g.input(q, fixed=True), *presents)
+    check(hexrun, g, {y: attended(q, *presents.values())} | presents, tuned=False)
+
+
+def test_a_reshape_that_merges_the_batch_is_no_repeat_of_heads(hexrun):
+    g, q = Graph(), normal(1, HEADS, TOKENS, SIZE)
+    merged = {}
+    for seed in [1, 2]:
+        x = normal(BATCH, 2, 4, SIZE, seed=seed)
+        wide = g.op("Unsqueeze", open_input(g, x, f"x{seed}", 0, 2), [2])
+        name = g.op("Reshape", g.op("Expand", wide, [1, 2, 2, 1, SIZE]), [1, HEADS, -1, SIZE])
+        merged[name] = np.repeat(x, 2, 1).reshape(1, HEADS, -1, SIZE)
+    y = attend(g, open_input(g, q, "q", 0, 2), *merged)
+    check(hexrun, g, {y: attended(q, *merged.values())}, tuned=False)

@@ -118,9 +118,14 @@ Value without_repeats(Value heads) {
   Shape to;
   std::ranges::transform(extents_of(heads), std::back_inserter(to), &Extent::size);
   const int64_t count = repeats_of(expand);
+  // An open extent that comes out fixed has been broadcast, or merged with another.
+  const auto keeps = [&](int64_t axis, int64_t expanded_axis) {
+    const auto is_kept = [&](int64_t extent) { return !is_known(extent) || extent == from[axis]; };
+    return is_kept(expand.output().shape()[expanded_axis]) && is_kept(to[axis]);
+  };
   const bool is_repeat = is_known(count) && is_known(from[1]) && from[1] * count == to[1] &&
-                         is_known(from[3]) && from[3] == to[3] && may_equal(from[0], to[0]) &&
-                         may_equal(from[kTokenAxis], to[kTokenAxis]);
+                         is_known(from[3]) && from[3] == to[3] && keeps(0, 0) &&
+                         keeps(kTokenAxis, kTokenAxis + 1);
   return is_repeat ? shared : heads;
 }
 
@@ -147,13 +152,33 @@ std::optional<Growth> growth_of(Value present) {
   return Growth{past, concat->parts()[1]};
 }
 
+/// A cache of 16 bits rounds the new tokens, so the model must do that too.
+bool keeps_its_type(Value present, const Growth& growth) {
+  const auto narrows = [](Node reader) { return is(reader, OpKind::kNarrow); };
+  return growth.past.dtype() == present.dtype() || std::ranges::any_of(present.users(), narrows);
+}
+
 /// The operands and the attributes of a `cached_attention`, while they are gathered.
 struct Decoder {
   static Decoder of(const CachedAttention& op) {
-    return {op.queries(),     op.keys(),   op.values(),     op.mask(),    op.past_keys(),
-            op.past_values(), op.starts(), op.length(),     op.cosines(), op.sines(),
-            op.has_cache(),   op.scale(),  op.softcap(),    op.causal(),  op.window(),
-            op.short_mask(),  op.guard(),  op.interleaved()};
+    return {.queries = op.queries(),
+            .keys = op.keys(),
+            .values = op.values(),
+            .mask = op.mask(),
+            .past_keys = op.past_keys(),
+            .past_values = op.past_values(),
+            .starts = op.starts(),
+            .length = op.length(),
+            .cosines = op.cosines(),
+            .sines = op.sines(),
+            .has_cache = op.has_cache(),
+            .scale = op.scale(),
+            .softcap = op.softcap(),
+            .causal = op.causal(),
+            .window = op.window(),
+            .short_mask = op.short_mask(),
+            .guard = op.guard(),
+            .interleaved = op.interleaved()};
   }
 
   bool take_repeats() {
@@ -173,8 +198,9 @@ struct Decoder {
     const std::optional<Growth> of_keys = growth_of(keys);
     const std::optional<Growth> of_values = growth_of(values);
     if (has_cache || causal || window > 0 || cosines || !of_keys || !of_values ||
-        of_keys->past.dtype() != of_values->past.dtype() ||
-        (keys.shape()[0] == 1 && queries.shape()[0] != 1)) {
+        of_keys->past.dtype() != of_values->past.dtype() || !keeps_its_type(keys, *of_keys) ||
+        !keeps_its_type(values, *of_values) ||
+        ((keys.shape()[0] == 1 || values.shape()[0] == 1) && queries.shape()[0] != 1)) {
       return false;
     }
     past_keys = of_keys->past;
@@ -221,7 +247,10 @@ struct Decoder {
     } else if (const auto slice = slice_of_channels(mask)) {
       mask = slice->start == 0 && !slice->end ? slice->x : mask;
     } else if (const auto expand = as<Expand>(mask.producer())) {
-      mask = expand->x();
+      // Where the batch is open, the target's may be what enlarges the result.
+      const bool is_harmless =
+          mask.rank() < kRank || is_known(queries.shape()[0]) || mask.shape()[0] == 1;
+      mask = is_harmless ? expand->x() : mask;
     }
     return mask != given;
   }
