@@ -6,6 +6,8 @@
 // The operands are zeros, which take as long as any normal number.
 #include <benchmark/benchmark.h>
 
+#include "cpu/attention/kernels.hpp"
+#include "cpu/compact/kernels.hpp"
 #include "cpu/depthwise/kernels.hpp"
 #include "cpu/device/instruction_set.hpp"
 #include "cpu/elementwise/kernels.hpp"
@@ -142,9 +144,58 @@ void time_binary(benchmark::State& state, BinaryKernel kernel) {
   });
 }
 
+/// One row takes a GEMV, from weights that are too large for any cache. More take the int8 GEMM.
+void time_compact(benchmark::State& state, const CompactTable* table, CompactType type,
+                  bool is_int8) {
+  constexpr int64_t kK = 1024;
+  const int64_t m = state.range(0);
+  const int64_t n = m == 1 ? 131072 : 128;
+  const CompactLayout layout{type, kK, kInt8Group, HXR_BF16};
+  const CompactKernel& kernel = (*table)[type];
+  const int64_t stride = prepared_row_bytes(layout, is_int8);
+  const int64_t bytes = n * (m == 1 ? layout.column_bytes() : unpacked_column_bytes(layout));
+  Zeros a(HXR_U8, m * stride);
+  Zeros b(HXR_U8, bytes);
+  Zeros bias(HXR_F32, n);
+  Zeros c(HXR_F32, m * n);
+  CompactArgs args{layout, {m, n},        {a.pointer().bytes(), stride},
+                   {},     bias.floats(), {c.floats(), n}};
+  for (int64_t i = 0; i < kWeightStreams; ++i) {
+    args.b[i] = b.pointer().bytes() + i * bytes / kWeightStreams;
+  }
+  if (m == 1) {
+    measure(state, "bytes", bytes, [&] { (is_int8 ? kernel.int8 : kernel.floats).gemv(args); });
+  } else {
+    measure(state, "MACs", m * n * kK, [&] { kernel.gemm_int8(args); });
+  }
+}
+
+void time_attention(benchmark::State& state, const AttentionKernel* kernel) {
+  constexpr int64_t kSize = 64;
+  Zeros queries(HXR_F32, kernel->rows * kSize);
+  Zeros keys(HXR_F32, kernel->keys * kSize);
+  Zeros values(HXR_F32, kernel->keys * kSize);
+  Zeros scores(HXR_F32, kernel->rows * kernel->keys);
+  Zeros peaks(HXR_F32, kernel->rows);
+  Zeros totals(HXR_F32, kernel->rows);
+  Zeros sums(HXR_F32, kernel->rows * kSize);
+  const AttentionArgs args{.queries = kernel->rows,
+                           .key_size = kSize,
+                           .value_size = kSize,
+                           .scaled_queries = queries.floats(),
+                           .count = kernel->keys,
+                           .keys = {keys.floats(), kSize},
+                           .values = {values.floats(), kSize},
+                           .scores = scores.floats(),
+                           .peaks = peaks.floats(),
+                           .totals = totals.floats(),
+                           .sums = sums.floats()};
+  measure(state, "MACs", kernel->rows * kernel->keys * 2 * kSize, [&] { kernel->run(args); });
+}
+
 void register_benchmarks(const InstructionSet& set) {
-  const auto add = [&](const std::string& name, auto function, auto kernel) {
-    return benchmark::RegisterBenchmark(text(set.name, "/", name).c_str(), function, kernel);
+  const auto add = [&](const std::string& name, auto function, auto... kernel) {
+    return benchmark::RegisterBenchmark(text(set.name, "/", name).c_str(), function, kernel...);
   };
   const Kernels& kernels = *set.kernels;
   for (const GemmKernel& row : kernels.gemm->rows) {
@@ -156,6 +207,17 @@ void register_benchmarks(const InstructionSet& set) {
         ->Args({1, 1024, 1024});       // GEMV, which memory bounds.
     add(text("pack/", row.name), time_packing, &row);
   }
+  constexpr std::array kCompactNames{"4-bit", "8-bit", "bf16", "f16", "f32"};
+  for (size_t i = 0; i < kCompactNames.size(); ++i) {
+    const auto type = static_cast<CompactType>(i);
+    const std::string name = text("compact/", kCompactNames[i]);
+    add(name, time_compact, kernels.compact, type, false)->ArgName("M")->Arg(1);
+    if ((*kernels.compact)[type].gemm_int8 != nullptr) {
+      add(name + "_int8", time_compact, kernels.compact, type, true)->ArgName("M")->Arg(1)->Arg(96);
+    }
+  }
+  add("attention/many", time_attention, &kernels.attention->many);
+  add("attention/few", time_attention, &kernels.attention->few);
   for (const WinogradKernel& row : kernels.winograd->rows) {
     add(text("winograd/", row.name), time_winograd, &row);
   }
