@@ -1,4 +1,4 @@
-"""Attention with a running softmax: both kernels, each kind of mask, and the edges of their blocks."""
+"""Attention with a running softmax: both kernels, each kind of mask, and the blocks' edges."""
 
 import numpy as np
 import pytest
