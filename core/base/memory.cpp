@@ -23,6 +23,8 @@ constexpr size_t kHugePage = size_t{2} << 20;
 /// Blocks of this size are mapped one by one. In the heap, blocks whose sizes change with every run
 /// would leave holes that it never gives back.
 constexpr size_t kSmallestMapped = size_t{1} << 20;
+/// The heap gives its free end back to the system, so blocks of this size are kept as well.
+constexpr size_t kSmallestSpare = size_t{64} << 10;
 constexpr size_t kLargestSpare = size_t{64} << 20;
 
 /// The cache line before each block's memory.
@@ -129,22 +131,32 @@ class SpareBlocks {
   size_t bytes_ = 0;
 };
 
-constinit SpareBlocks spares;
+/// Apart, so that a small block never takes the place of a large one.
+constinit SpareBlocks mapped_spares;
+constinit SpareBlocks heap_spares;
+
+void release_spares() {
+  mapped_spares.release();
+  heap_spares.release();
+}
 
 Header* new_block(size_t bytes, bool is_lasting) {
+  // A little room, whose pages cost nothing yet, lets the block serve a tensor that has grown.
+  const bool may_grow = !is_lasting && bytes >= kSmallestSpare && bytes <= kLargestSpare / 2;
+  const size_t room = may_grow ? bytes / 8 : 0;
   if (bytes >= kSmallestMapped) {
-    // A little room, whose pages cost nothing yet, lets the block serve a tensor that has grown.
-    const size_t room = is_lasting || bytes > kLargestSpare / 2 ? 0 : bytes / 8;
     return bytes < PTRDIFF_MAX ? map_block(bytes + room, is_lasting) : nullptr;
   }
   void* memory = nullptr;
-  return posix_memalign(&memory, sdk::kCacheLineBytes, sizeof(Header) + bytes) == 0 ? new (memory)
-                                                                                          Header{}
-                                                                                    : nullptr;
+  if (posix_memalign(&memory, sdk::kCacheLineBytes, sizeof(Header) + bytes + room) != 0) {
+    return nullptr;
+  }
+  return new (memory) Header{nullptr, bytes + room, is_lasting};
 }
 
 void* try_to_allocate(size_t bytes, bool is_lasting) {
-  Header* block = bytes >= kSmallestMapped && !is_lasting ? spares.take(bytes) : nullptr;
+  SpareBlocks& spares = bytes >= kSmallestMapped ? mapped_spares : heap_spares;
+  Header* block = bytes >= kSmallestSpare && !is_lasting ? spares.take(bytes) : nullptr;
   if (block != nullptr) {
     discharge(*block);
   }
@@ -174,7 +186,7 @@ void* allocate_block(size_t bytes, bool is_lasting) {
   if (const std::shared_ptr<MemoryBudget>& budget = this_thread_context().budget) {
     budget->release_idle();
   }
-  spares.release();
+  release_spares();
   return try_to_allocate(bytes, is_lasting);
 }
 
@@ -186,16 +198,16 @@ void* allocate_lasting(size_t bytes) { return allocate_block(bytes, true); }
 
 void deallocate(void* memory) {
   Header* block = memory != nullptr ? static_cast<Header*>(memory) - 1 : nullptr;
-  if (block == nullptr || block->mapping == nullptr || block->is_lasting ||
+  if (block == nullptr || block->capacity < kSmallestSpare || block->is_lasting ||
       block->capacity > kLargestSpare || (block->budget && block->budget->is_closed())) {
     free_block(block);
   } else {
-    spares.give(block);
+    (block->mapping != nullptr ? mapped_spares : heap_spares).give(block);
   }
 }
 
 void release_spare_memory() {
-  spares.release();
+  release_spares();
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
