@@ -84,8 +84,12 @@ Program read_program(const hxr_source& source) {
 
 int32_t confidence_in(const hxr_source& source) {
   const std::string_view bytes = bytes_of(source);
-  if (looks_like_program_desc(bytes) || looks_like_pir(bytes) || looks_like_naive_buffer(bytes)) {
+  if (looks_like_program_desc(bytes) || looks_like_pir(bytes)) {
     return HXR_PROBE_YES;
+  }
+  if (looks_like_naive_buffer(bytes)) {
+    // A file of raw weights often starts as the older layouts do, with zeros.
+    return bytes[0] == 2 ? HXR_PROBE_YES : HXR_PROBE_PERHAPS;
   }
   const fs::path name = name_of(source);
   const bool named = name == "__model__" || name.extension() == ".pdmodel" ||

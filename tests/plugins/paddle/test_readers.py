@@ -134,6 +134,13 @@ def test_wrong_weights(hexrun, weights, words):
     assert words in hexrun.fails(3, "--model", "m")
 
 
+def test_raw_weights_in_the_folder_are_no_second_model(hexrun):
+    p, y = dense()
+    weights = np.float32([229 / 16384, 0]).tobytes()  # The bytes 0, 0 and "e" come first.
+    write(hexrun, {"m.nb": p.naive_buffer(y), "m.data": weights})
+    assert hexrun.json("inspect", "--model", "m")["outputs"]
+
+
 def test_what_is_no_inference_model(hexrun):
     p, y = dense()
     write(hexrun, {"best.pdparams": pickle.dumps({}), "old.nb": p.naive_buffer(y, version=1)})
