@@ -47,9 +47,20 @@ void Pins::apply(Node& node) const {
   }
 }
 
-std::optional<std::string> pin_after_rewrite(const Node& node, const Values& results) {
+std::optional<std::string> pin_after_rewrite(const Node& node, const Values& results,
+                                             std::span<Node* const> added) {
+  std::set<const Node*> merged = absorbed_by(node, results);
+  // A node that is only skipped leaves no work. Otherwise, whoever makes its result does that work.
+  for (const Value* result : results) {
+    const auto is_merged = [&](const Node* user) { return merged.contains(user); };
+    if (result != nullptr && result->producer() != nullptr &&
+        std::ranges::count(added, result->producer()) == 0 &&
+        std::ranges::none_of(result->users(), is_merged)) {
+      merged.insert(result->producer());
+    }
+  }
   std::set<std::string> pins;
-  for (const Node* one : absorbed_by(node, results)) {
+  for (const Node* one : merged) {
     if (!one->pin.empty() || one->has_flag(HXR_OP_HAS_MACS)) {
       pins.insert(one->pin);
     }

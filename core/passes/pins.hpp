@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 
 #include "ir/graph.hpp"
 
@@ -25,7 +26,8 @@ struct Pins {
 
 /// The pin of what a rewrite makes, whose `results` would replace `node` and all that only `node`
 /// reads. Nothing if it would merge nodes of two pins, or take a free convolution or matmul to a
-/// pinned device.
-std::optional<std::string> pin_after_rewrite(const Node& node, const Values& results);
+/// pinned device. `added` are the nodes that the rewrite made.
+std::optional<std::string> pin_after_rewrite(const Node& node, const Values& results,
+                                             std::span<Node* const> added);
 
 }  // namespace hexrun::core

@@ -17,7 +17,7 @@ bool rewrite_node(Legalizer& legalizer, const Pins& pins, Rules rules, Node& nod
       continue;
     }
     const std::optional<std::string> pin =
-        pins.empty() ? "" : pin_after_rewrite(node, replacement.results);
+        pins.empty() ? "" : pin_after_rewrite(node, replacement.results, replacement.nodes);
     if (!pin) {
       legalizer.discard(replacement.nodes);
       continue;
