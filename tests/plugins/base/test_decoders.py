@@ -13,6 +13,7 @@ from support import arithmetic
 from support.command import assert_close, normal
 from support.devices import check
 from support.onnx_graph import Graph
+from support.package import session_of
 
 BATCH, HEADS, TOKENS, SIZE = 2, 4, 3, 8
 END = np.iinfo(np.int64).max
@@ -269,9 +270,9 @@ def test_a_cross_attention_reads_its_keys_in_place(hexrun):
     assert explained(hexrun, g, y)[1] == ["cached_attention"]
 
 
-def attend(g, queries, keys, values, bias=None):
+def attend(g, queries, keys, values):
     scores = g.op("MatMul", queries, g.op("Transpose", keys, perm=SWAP))
-    weights = g.op("Softmax", g.op("Add", scores, bias) if bias else scores)
+    weights = g.op("Softmax", scores)
     return g.op("MatMul", weights, values)
 
 
@@ -312,3 +313,19 @@ def test_a_reshape_that_merges_the_batch_is_no_repeat_of_heads(hexrun):
         merged[name] = np.repeat(x, 2, 1).reshape(1, HEADS, -1, SIZE)
     y = attend(g, open_input(g, q, "q", 0, 2), *merged)
     check(hexrun, g, {y: attended(q, *merged.values())}, tuned=False)
+
+
+def test_one_query_may_attend_to_a_batch_of_keys(hexrun):
+    g = Graph()
+    q, k, v = (normal(batch, HEADS, TOKENS, SIZE, seed=n) for n, batch in enumerate([1, 4, 4]))
+    names = [open_input(g, x, name, 0, 2) for x, name in zip([q, k, v], "qkv", strict=True)]
+    y = attend(g, g.op("Neg", names[0]), *names[1:])
+    check(hexrun, g, {y: attended(-q, k, v)}, tuned=False)
+
+
+def test_a_pinned_concatenation_stays_on_its_device(tmp_path):
+    decoder = Decoder(Form(kv_heads=HEADS, rotary=False))
+    pins = {"operators": {"Concat": "ref"}}
+    nodes = session_of(tmp_path, decoder.g, *decoder.expected, pins=pins).explain()["nodes"]
+    copies = [n for n in nodes if n["op"] == "concat" and "past.k" in n["reads"]]
+    assert [node["device"] for node in copies] == ["ref"]

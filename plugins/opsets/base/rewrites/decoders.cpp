@@ -216,6 +216,16 @@ struct Decoder {
     return queries.producer() && !keys.producer() && !values.producer();
   }
 
+  /// Such keys are fed apart from the queries, so one query may be meant for a whole batch of them.
+  void broadcast_queries(Builder builder) {
+    if (has_cache || keys.producer() || is_known(queries.shape()[0]) || keys.shape()[0] == 1) {
+      return;
+    }
+    const Term given(builder, keys);
+    const Term one = given.count(1);
+    queries = builder.op("expand", {queries, given.extent(0).joined({one, one, one})});
+  }
+
   bool take_rotary() {
     const std::optional<Rotary> of_queries = as<Rotary>(queries.producer());
     const std::optional<Rotary> of_keys = as<Rotary>(keys.producer());
@@ -411,6 +421,7 @@ Values as_decoder(Builder builder, const AttentionParts& parts, SoftmaxGuard gua
   }
   decoder.keys = decoder.keys ? decoder.keys : Term(builder, parts.keys).transposed(kSwapLastTwo);
   decoder.take_all();
+  decoder.broadcast_queries(builder);
   return {decoder.add_to(builder)[0]};
 }
 
