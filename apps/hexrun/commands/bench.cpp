@@ -104,6 +104,7 @@ struct Measurement {
   std::vector<double> latencies;
   double total_ms;
   Json peak_rss_mb;
+  Json failovers;
   Json report;
 };
 
@@ -121,7 +122,11 @@ Measurement measure_runs(const Workload& workload, const Arguments& arguments) {
   const auto run = [&](const RunOptions& options) {
     return workload.session.run(workload.feeds.variant(0), options);
   };
-  return {first_run_ms, latencies, total_ms, peak_rss_mb(),
+  return {first_run_ms,
+          latencies,
+          total_ms,
+          peak_rss_mb(),
+          failovers_of(workload.session),
           median_report(run, ProfileSettings(arguments), runs)};
 }
 
@@ -136,13 +141,17 @@ Measurement measure_steps(const Workload& workload, const Arguments& arguments) 
     wrap_around(steps);
     return steps.take(options);
   };
-  return {first_run_ms, latencies, std::reduce(latencies.begin(), latencies.end()), peak_rss_mb(),
+  return {first_run_ms,
+          latencies,
+          std::reduce(latencies.begin(), latencies.end()),
+          peak_rss_mb(),
+          failovers_of(workload.session),
           median_report(run, ProfileSettings(arguments), runs)};
 }
 
 Outcome bench(const Arguments& arguments, const Settings& settings) {
   const Workload workload = load_workload(arguments, settings);
-  const auto [first_run_ms, latencies, total_ms, peak_mb, report] =
+  const auto [first_run_ms, latencies, total_ms, peak_mb, failovers, report] =
       workload.states.empty() ? measure_runs(workload, arguments)
                               : measure_steps(workload, arguments);
   const size_t runs = latencies.size();
@@ -157,7 +166,7 @@ Outcome bench(const Arguments& arguments, const Settings& settings) {
                 {"runs", runs},
                 {"requests", arguments.get<int64_t>("requests")},
                 {"shapes", workload.feeds.num_variants()},
-                {"failovers", failovers_of(workload.session)}};
+                {"failovers", failovers}};
   document.update(report);
   return {document};
 }
