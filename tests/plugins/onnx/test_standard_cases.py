@@ -38,6 +38,7 @@ INNER = {
     "sequence_insert": "SequenceInsert",
     "sequence_length": "SequenceLength",
     "sequence_split": "SplitToSequence",
+    "unpack_integers": "DequantizeLinear",
 }
 
 
