@@ -11,7 +11,7 @@
 // A line of codes has as many rows as fill a word, from its lowest bits up. The lines of codes are
 // followed by a line of fp32 scales for each block, and then perhaps by as many of zero points.
 STRUCT(LinearParams) {
-  Divisor by_rows;             // These are the rows of the result.
+  Divisor by_rows;  // These are the rows of the result.
   Divisor by_lines_per_block;
   int num_lines;  // This leaves out the scales and the zero points.
   int num_blocks;
