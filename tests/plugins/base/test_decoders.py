@@ -329,3 +329,14 @@ def test_a_pinned_concatenation_stays_on_its_device(tmp_path):
     nodes = session_of(tmp_path, decoder.g, *decoder.expected, pins=pins).explain()["nodes"]
     copies = [n for n in nodes if n["op"] == "concat" and "past.k" in n["reads"]]
     assert [node["device"] for node in copies] == ["ref"]
+
+
+def test_a_mask_that_is_cut_to_one_column_is_broadcast(hexrun):
+    g = Graph()
+    q, k, v, bias = (normal(1, HEADS, SIZE, SIZE, seed=seed) for seed in range(4))
+    column = g.op("Slice", open_input(g, bias, "bias", 3), [0], g.input(np.int64([1])), [3])
+    keys = g.op("Transpose", open_input(g, k, "k", 2), perm=SWAP)
+    scores = g.op("MatMul", g.op("Neg", open_input(g, q, "q", 2)), keys)
+    y = g.op("MatMul", g.op("Softmax", g.op("Add", scores, column)), open_input(g, v, "v", 2))
+    # A softmax ignores what is added to a whole row.
+    check(hexrun, g, {y: attended(-q, k, v)}, tuned=False)

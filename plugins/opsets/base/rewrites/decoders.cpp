@@ -255,7 +255,10 @@ struct Decoder {
       const bool hides = where->if_true().scalar() == 0 && where->if_false().scalar() == -INFINITY;
       mask = hides ? where->condition() : mask;
     } else if (const auto slice = slice_of_channels(mask)) {
-      mask = slice->start == 0 && !slice->end ? slice->x : mask;
+      const Extents end = extents_in(Slice(mask.producer()).ends());
+      const bool ends_at_last_key =
+          end.size() == 1 && end[0].tensor && extents_of(end[0].tensor)[end[0].axis] == num_keys;
+      mask = slice->start == 0 && ends_at_last_key ? slice->x : mask;
     } else if (const auto expand = as<Expand>(mask.producer())) {
       // Where the batch is open, the target's may be what enlarges the result.
       const bool is_harmless =
@@ -299,10 +302,12 @@ struct Decoder {
   bool short_mask = false;
   SoftmaxGuard guard = SoftmaxGuard::kNone;
   bool interleaved = false;
+  Extent num_keys = {};  ///< With the past.
 };
 
 Values extend_decoder(Node node, Builder builder) {
   Decoder decoder = Decoder::of(CachedAttention(node));
+  decoder.num_keys = decoder.has_cache ? Extent() : extents_of(decoder.keys)[kTokenAxis];
   return decoder.take_all() ? decoder.add_to(builder) : Values();
 }
 
@@ -413,7 +418,8 @@ Values as_decoder(Builder builder, const AttentionParts& parts, SoftmaxGuard gua
                   .values = parts.values,
                   .mask = parts.mask,
                   .scale = parts.scale,
-                  .guard = guard};
+                  .guard = guard,
+                  .num_keys = extents_of(parts.keys).back()};
   const bool is_decoder = decoder.keys && (decoder.take_repeats() || decoder.take_cache() ||
                                            decoder.reads_fixed_cache());
   if (!is_decoder && guard == SoftmaxGuard::kNone) {
