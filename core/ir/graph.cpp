@@ -38,11 +38,11 @@ std::vector<Node*> Value::users() const {
   return nodes;
 }
 
-Tensor Value::load() const {
+const Constant& Value::loadable() const {
   if (!constant_) {
     fail(HXR_ERROR_INTERNAL, "'", name_, "' is not a constant that can be loaded now");
   }
-  return constant_->load();
+  return *constant_;
 }
 
 void Value::materialize() {

@@ -35,7 +35,10 @@ class Value : private hxr_value {
   void mark_probabilities(bool holds) { flags |= holds ? HXR_VALUE_PROBABILITIES : 0; }
 
   const std::shared_ptr<const Constant>& constant() const { return constant_; }
-  Tensor load() const;
+
+  /// Throws unless it is a constant whose elements can be had now.
+  const Constant& loadable() const;
+  Tensor load() const { return loadable().load(); }
 
   /// Loads a constant into `known` and keeps it there, because shapes or outputs depend on it.
   void materialize();

@@ -14,6 +14,14 @@ hxr_status load_constant(const hxr_value* value, const hxr_tensor** tensor) {
   return guard([&] { *tensor = new Tensor(Value::from(value).load()); });
 }
 
+hxr_status scan_constant(const hxr_value* value, hxr_piece_visitor visit, void* context) {
+  return guard([&] {
+    Value::from(value).loadable().scan([&](size_t offset, std::span<const std::byte> piece) {
+      return visit(context, offset, piece.data(), piece.size()) != 0;
+    });
+  });
+}
+
 void release_constant(const hxr_tensor* tensor) { delete static_cast<const Tensor*>(tensor); }
 
 int32_t is_thread_cancelled() { return this_thread_context().cancellation.is_cancelled() ? 1 : 0; }
@@ -33,6 +41,7 @@ constexpr hxr_host kHost{
     .release_constant = release_constant,
     .cancelled = is_thread_cancelled,
     .fail_with = record_failure,
+    .scan_constant = scan_constant,
 };
 
 }  // namespace

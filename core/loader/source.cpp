@@ -1,8 +1,6 @@
 #include "loader/source.hpp"
 
 #include "base/boundary.hpp"
-#include "base/deferred_exception.hpp"
-#include "base/threads.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -25,28 +23,14 @@ void check_not_placeholder(std::span<const std::byte> bytes) {
           "the file is a web page, not the data itself; download the raw file");
 }
 
-/// A copy, since a backend may keep it for longer than the file stays as it is. It is read in
-/// pieces, so that a large tensor is never in memory twice, and so that threads share the work.
-Tensor load_mapped(const Tensor& tensor, const MappedFile& file) {
-  static constexpr size_t kPiece = size_t{4} << 20;
-  struct Copy {
-    const MappedFile& file;
-    const std::byte* from;
-    Tensor to;
-    std::vector<DeferredException> failures;  ///< For each piece.
-  } copy{file, static_cast<const std::byte*>(tensor.data), tensor.allocated(),
-         std::vector<DeferredException>((tensor.bytes() + kPiece - 1) / kPiece)};
-  const hxr_task read_piece = [](void* context, size_t index, size_t /*worker*/) {
-    Copy& own = *static_cast<Copy*>(context);
-    const size_t first = index * kPiece;
-    own.failures[index].attempt([&] {
-      own.file.read(own.from + first, {static_cast<std::byte*>(own.to.data) + first,
-                                       std::min(kPiece, own.to.bytes() - first)});
+/// Each piece leaves memory once it has been seen, so a large tensor is never there twice.
+Scanner scanner_of(const Tensor& tensor, const std::shared_ptr<const MappedFile>& file) {
+  const std::span bytes(static_cast<const std::byte*>(tensor.data), tensor.bytes());
+  return [bytes, file](const PieceVisitor& visit) {
+    scan_in_pieces(bytes, [&](size_t offset, std::span<const std::byte> piece) {
+      return file->read(piece, [&] { return visit(offset, piece); });
     });
   };
-  parallel_for(copy.failures.size(), read_piece, &copy);
-  std::ranges::for_each(copy.failures, &DeferredException::rethrow);
-  return copy.to;
 }
 
 }  // namespace
@@ -133,8 +117,7 @@ std::shared_ptr<const Constant> Source::map_constant(const Tensor& tensor) const
   }
   for (const auto& [name, file] : files_) {
     if (file->holds(tensor.data, tensor.bytes())) {
-      return std::make_shared<Constant>(
-          tensor, [tensor, file = file] { return load_mapped(tensor, *file); });
+      return Constant::in_file(tensor, scanner_of(tensor, file));
     }
   }
   return params_ ? params_->map_constant(tensor) : nullptr;

@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "hexrun/error.hpp"
 
 namespace hexrun::core {
@@ -60,13 +58,14 @@ void MappedFile::check_unchanged() const {
           "' has been written to since the model was loaded; load it again");
 }
 
-void MappedFile::read(const void* first, std::span<std::byte> target) const {
+bool MappedFile::read(std::span<const std::byte> part, const std::function<bool()>& reader) const {
   check_unchanged();
-  auto* source = static_cast<std::byte*>(const_cast<void*>(first));
-  std::copy_n(source, target.size(), target.data());
+  const bool result = reader();
+  auto* source = const_cast<std::byte*>(part.data());
   const size_t into_page = reinterpret_cast<uintptr_t>(source) % sysconf(_SC_PAGESIZE);
-  madvise(source - into_page, into_page + target.size(), MADV_DONTNEED);
+  madvise(source - into_page, into_page + part.size(), MADV_DONTNEED);
   check_unchanged();
+  return result;
 }
 
 }  // namespace hexrun::core

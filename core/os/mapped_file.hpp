@@ -3,6 +3,7 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -20,9 +21,9 @@ class MappedFile {
   std::span<const std::byte> bytes() const { return bytes_; }
   bool holds(const void* first, size_t size) const;
 
-  /// Copies some of its bytes, whose pages then leave the process's memory. Throws if the file has
-  /// been written to since it was mapped.
-  void read(const void* first, std::span<std::byte> target) const;
+  /// Calls `reader`, which reads that part of its bytes, and returns what it does. Their pages then
+  /// leave the process's memory. Throws if the file has been written to since it was mapped.
+  bool read(std::span<const std::byte> part, const std::function<bool()>& reader) const;
 
  private:
   struct Version {

@@ -8,6 +8,10 @@
 /* One piece of a parallel loop. It cannot fail: check first. */
 typedef void (*hxr_task)(void* context, size_t index, size_t worker);
 
+/* Is shown `bytes` bytes of a constant, which start at `offset`. They are whole elements, but may
+ * be unaligned, and are valid only during the call. Returning 0 ends the scan. */
+typedef int32_t (*hxr_piece_visitor)(void* context, size_t offset, const void* piece, size_t bytes);
+
 typedef struct hxr_host {
   uint32_t struct_size;
   uint32_t abi_major;
@@ -48,6 +52,11 @@ typedef struct hxr_host {
 
   /* Since ABI 1.2. As `fail`, for a failure whose parts the plugin knows, such as its node. */
   hxr_status (*fail_with)(const hxr_error* error);
+
+  /* Since ABI 1.2. Shows a constant to `visit` in pieces, on several threads and in any order. It
+   * makes no copy of one that lies in a file, so a backend that converts a large constant needs
+   * memory only for the result. Call it when you could call `load_constant`. */
+  hxr_status (*scan_constant)(const hxr_value* value, hxr_piece_visitor visit, void* context);
 } hxr_host;
 
 #endif

@@ -45,6 +45,23 @@ class Value {
   bool is_used() const { return is_output() || value_->num_users > 0; }
   Constant load() const { return Constant(value_); }
 
+  /// Calls `visit(offset, piece)` as `hxr_host.scan_constant` does, until it returns false. It must
+  /// not throw.
+  template <class Visit>
+  void scan(Visit visit) const {
+    const hxr_piece_visitor forward = [](void* context, size_t offset, const void* piece,
+                                         size_t bytes) noexcept -> int32_t {
+      return (*static_cast<Visit*>(context))(
+          offset, std::span(static_cast<const std::byte*>(piece), bytes));
+    };
+    if (HXR_HAS(hxr_host, host, scan_constant)) {
+      check(host->scan_constant(value_, forward, &visit));
+    } else {
+      const Constant whole = load();
+      forward(&visit, 0, whole.data, whole.bytes());
+    }
+  }
+
   /// The element of a constant that has exactly one, of an arithmetic type.
   std::optional<double> scalar() const {
     if (!is_constant() || type().size() != 1 || dtype() == HXR_F16 || dtype() == HXR_BF16) {
