@@ -94,6 +94,31 @@ CompactType narrowest_type(std::span<const float> numbers) {
                                                                           : CompactType::kF32;
 }
 
+// Chunks of a fixed size are vectorised, and may be read from an unaligned piece.
+std::shared_ptr<const uint16_t> narrow_to_bf16(Value constant) {
+  std::shared_ptr<uint16_t> narrow = sdk::allocate<uint16_t>(constant.type().size());
+  std::atomic<bool> fits = true;
+  constant.scan([&](size_t offset, std::span<const std::byte> piece) {
+    std::array<uint32_t, 256> wide{};
+    std::array<uint16_t, wide.size()> upper{};
+    uint32_t lower = 0;
+    for (size_t first = 0; first < piece.size() && lower == 0; first += sizeof wide) {
+      const size_t bytes = std::min(sizeof wide, piece.size() - first);
+      std::memcpy(wide.data(), &piece[first], bytes);
+      for (size_t i = 0; i < wide.size(); ++i) {
+        lower |= wide[i] & 0xFFFF;
+        upper[i] = wide[i] >> 16;
+      }
+      std::memcpy(narrow.get() + (offset + first) / sizeof(float), upper.data(), bytes / 2);
+    }
+    if (lower != 0) {
+      fits = false;
+    }
+    return lower == 0;
+  });
+  return fits ? narrow : nullptr;
+}
+
 // A task takes several panels, so that it reads the matrix in long runs.
 CompactWeights pack_floats(Compiler& compiler, const TensorView& matrix, CompactType type,
                            Value bias) {

@@ -6,6 +6,9 @@
 
 namespace hexrun::cpu {
 
+/// Smaller weights stay in a cache, where their size matters little.
+inline constexpr int64_t kLeastCompactWeights = 65536;
+
 struct CompactWeights {
   /// The panel that starts at that column.
   std::byte* panel_at(int64_t column) const {
@@ -33,6 +36,9 @@ struct CompactWeights {
 /// The narrowest type that holds each of these floats exactly. Most language models were trained in
 /// 16 bits, so their weights fit that even where a file gives them 32.
 CompactType narrowest_type(std::span<const float> numbers);
+
+/// Returns an f32 constant as bf16, or null if that would change any element.
+std::shared_ptr<const uint16_t> narrow_to_bf16(Value constant);
 
 /// `matrix` is f32[K, N], and each element must fit the type. The bias may be null.
 CompactWeights pack_floats(Compiler& compiler, const TensorView& matrix, CompactType type,
