@@ -146,6 +146,62 @@ def test_matmuls_of_one_input_share_a_step(hexrun, rows, gate_is_first):
     )
 
 
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize("keeps_mean", [True, False])
+@pytest.mark.parametrize("widths", [[70], [33, 8, 150]])
+def test_a_norm_joins_the_step_of_the_matmuls_that_read_it(hexrun, rows, keeps_mean, widths):
+    g, x, gains, shifts = (
+        MicrosoftGraph(23),
+        normal(1, rows, 75) + 2,
+        normal(75),
+        normal(75, seed=1),
+    )
+    name = g.input(x, fixed=True)
+    if keeps_mean:
+        norm, centred = g.op("RMSNormalization", name, gains, epsilon=0.5), np.float64(x)
+    else:
+        norm = g.op("LayerNormalization", name, gains, shifts, epsilon=0.5)
+        centred = x - np.float64(x).mean(2, keepdims=True)
+    value = centred / np.sqrt(np.mean(centred**2, 2, keepdims=True) + 0.5) * gains
+    value += 0 if keeps_mean else shifts
+    weights = [Codes(75, n, seed=n) for n in widths]
+    expected = {w.times(g, norm): value @ w.real for w in weights}
+    check(hexrun, g, expected)
+    assert len(names(hexrun, g, *expected)) == 1
+    # A norm that something else reads must be stored.
+    check(hexrun, g, expected | {norm: value})
+    check(hexrun, g, expected | {g.op("Neg", norm): -value})
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+def test_a_fused_norm_is_rounded_to_int8_as_a_stored_one_is(hexrun, rows):
+    g, w = MicrosoftGraph(23), Codes(96, 40)
+    norm = g.op("RMSNormalization", g.input(normal(rows, 96), fixed=True), normal(96))
+    y = w.times(g, norm, accuracy_level=4)
+    assert len(names(hexrun, g, y)) == 1
+    apart = hexrun.outputs(*g.save(hexrun, y, norm))[0]
+    np.testing.assert_array_equal(hexrun.outputs(*g.save(hexrun, y))[0], apart)
+
+
+@pytest.mark.parametrize("misfit", [None, 0, -1])
+def test_a_table_that_fits_16_bits_loses_nothing(hexrun, misfit):
+    """The table is read in pieces of 4 MiB, and one number in any of them may need all 32 bits."""
+    g, table = MicrosoftGraph(), as_bf16(normal(21001, 101))
+    table[5, :4] = [-0.0, np.inf, np.nan, 2.0**-130]
+    if misfit is not None:
+        table[misfit, misfit] = 1 + 2.0**-20
+    rows = np.int64([[0, 5, 10381], [20763, -1, 7]])
+    got = hexrun.outputs(*g.save(hexrun, g.op("Gather", table, g.input(rows))))[0]
+    assert got.tobytes() == table[rows].tobytes()
+
+
+def test_a_table_of_16_bits_is_gathered_along_any_axis_in_half_the_memory(hexrun):
+    g, table, columns = MicrosoftGraph(), as_bf16(normal(3, 2**20, 4)), np.int32([9, 2**20 - 1])
+    y = g.op("Gather", table, g.input(columns), axis=1)
+    got = hexrun.outputs(*g.save(hexrun, y), "--memory-limit-mb", "32")[0]
+    np.testing.assert_array_equal(got, table[:, columns])
+
+
 def test_operands_of_any_layout(hexrun):
     g, w, x, other = MicrosoftGraph(), Codes(32, 5), normal(32, 3, 2), normal(2, 4, 5)
     y = w.times(g, g.op("Transpose", g.input(x)))

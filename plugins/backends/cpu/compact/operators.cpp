@@ -1,15 +1,14 @@
 // The operators `block_matmul` and `block_dequantize`, and each `matmul` whose weights are better
-// kept compact. Matmuls that read one input become one operation.
+// kept compact. Matmuls that read one input become one operation, with the `layer_norm` that makes
+// that input if nothing else reads it.
 #include "common/block_codes.hpp"
 #include "cpu/compact/projections.hpp"
 #include "cpu/gemm/matmul.hpp"
+#include "cpu/normalization/layer_norm.hpp"
 #include "cpu/plan/operator_table.hpp"
 
 namespace hexrun::cpu {
 namespace {
-
-/// Smaller weights stay in a cache, where their size matters little.
-constexpr int64_t kLeastCompactWeights = 65536;
 
 /// A GEMV has no split-K, so a longer sum would lose accuracy.
 constexpr int64_t kLongestGemv = 32768;
@@ -75,7 +74,7 @@ Operation compile_alone(Compiler& compiler, Node node) {
       epilogue.output = as_matrix_or_copy(planner, result);
       epilogue.residual =
           given.has_residual ? as_matrix_or_copy(planner, given.residual) : epilogue.output;
-      plan_projections(planner, input, allows_int8(node), {{&weights, epilogue}});
+      plan_projections(planner, {input, allows_int8(node)}, {{&weights, epilogue}});
       planner.add_copy_step(result, given.output);
     });
   };
@@ -84,7 +83,10 @@ Operation compile_alone(Compiler& compiler, Node node) {
 /// Matmuls of one input, with their biases and activations. Two of them may be a gated layer.
 class Siblings {
  public:
-  Siblings(Compiler& compiler, Node head, const std::vector<Node>& matmuls) : head_(head) {
+  /// If there is a norm, the matmuls read its result.
+  Siblings(Compiler& compiler, std::vector<Node> matmuls, std::optional<FusedLayerNorm> norm = {})
+      : first_(matmuls.front()), norm_(std::move(norm)) {
+    std::ranges::sort(matmuls, {}, [](Node matmul) { return matmul.output().id(); });
     sdk::EpilogueRules rules = activation_rules(compiler.kernels());
     rules.bias = true;
     std::vector<sdk::Epilogue> found;
@@ -107,7 +109,9 @@ class Siblings {
   }
 
   void operator()(Planner& planner) const {
-    const View input = as_matrix_or_copy(planner, planner.view(head_.input(0)));
+    const ProjectionInput input{
+        as_matrix_or_copy(planner, planner.view(norm_ ? norm_->x() : first_.input(0))),
+        allows_int8(first_), norm_ ? std::optional(norm_->parameters()) : std::nullopt};
     std::vector<Projection> projections;
     for (const Member& member : members_) {
       if (!member.output) {
@@ -121,7 +125,7 @@ class Siblings {
         projection.gate_activation = members_[*member.gate].activation;
       }
     }
-    plan_projections(planner, input, allows_int8(head_), std::move(projections));
+    plan_projections(planner, input, std::move(projections));
   }
 
  private:
@@ -149,7 +153,8 @@ class Siblings {
     }
   }
 
-  Node head_;
+  Node first_;
+  std::optional<FusedLayerNorm> norm_;
   std::vector<Member> members_;
 };
 
@@ -161,8 +166,29 @@ Operation compile_compact(Compiler& compiler, Node node) {
       matmuls.push_back(reader);
     }
   }
-  std::ranges::sort(matmuls, {}, [](Node matmul) { return matmul.output().id(); });
-  return matmuls.size() > 1 ? Siblings(compiler, node, matmuls) : compile_alone(compiler, node);
+  return matmuls.size() > 1 ? Siblings(compiler, matmuls) : compile_alone(compiler, node);
+}
+
+/// Whether the value is only the input of compact matmuls that can be one operation.
+bool is_only_projected(const Compiler& compiler, Value value) {
+  if (value.is_output() || value.users().empty()) {
+    return false;
+  }
+  const Node first = value.users().front();
+  const bool is_compact =
+      is(first, OpKind::kBlockMatMul) || (compiler.is_decoder() && has_large_matrix(first));
+  return is_compact && first.input(0) == value &&
+         std::ranges::all_of(value.users(), [&](Node reader) {
+           return compiler.is_free(reader) && (reader == first || is_sibling(first, reader));
+         });
+}
+
+Operation compile_layer_norm(Compiler& compiler, Node node) {
+  const FusedLayerNorm norm(compiler, node);
+  if (!norm.is_along_rows() || !is_only_projected(compiler, norm.result())) {
+    return norm;
+  }
+  return Siblings(compiler, {norm.result().users().begin(), norm.result().users().end()}, norm);
 }
 
 /// A decoder reads all its weights for each token, so even weights of 32 bits gain by the GEMV.
@@ -213,6 +239,7 @@ Operation compile_block_dequantize(Compiler& compiler, Node node) {
 OperatorRows compact_operators() {
   return {
       {OpKind::kMatMul, compile_any_matmul},
+      {OpKind::kLayerNorm, compile_layer_norm},
       {OpKind::kBlockMatMul, compile_compact, check_block_matmul},
       {OpKind::kBlockDequantize, compile_block_dequantize},
   };

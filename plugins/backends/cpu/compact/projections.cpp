@@ -23,15 +23,16 @@ constexpr int64_t kMostGemvBytes = 2 << 20;
 
 class ProjectionWork {
  public:
-  ProjectionWork(Planner& planner, const View& input, bool allows_int8,
+  ProjectionWork(Planner& planner, const ProjectionInput& input,
                  std::vector<Projection> projections)
       : kernels_(planner.kernels()),
         projections_(std::move(projections)),
         layout_(projections_[0].weights->layout),
-        input_(input),
-        rows_(input.shape[0]),
+        input_(input.matrix),
+        norm_(input.norm),
+        rows_(input_.shape[0]),
         is_gemv_(rows_ <= kMostGemvRows),
-        is_int8_(allows_int8 && layout_.has_codes() && layout_.block % kInt8Group == 0),
+        is_int8_(input.allows_int8 && layout_.has_codes() && layout_.block % kInt8Group == 0),
         method_(is_int8_ ? kernel(layout_).int8 : kernel(layout_).floats),
         add_(find_kernel(kernels_.elementwise->binary, base::OpKind::kAdd)),
         multiply_(find_kernel(kernels_.elementwise->binary, base::OpKind::kMul)),
@@ -41,8 +42,10 @@ class ProjectionWork {
                        round_up(prepared_row_bytes(layout_, is_int8_), sdk::kCacheLineBytes)};
       prepared_ = planner.temporary(HXR_U8, shape, row_major(2));
     }
+    floats_ = norm_ && !prepared_ ? planner.temporary(HXR_F32, input_.shape, row_major(2)) : input_;
     cut_columns(planner.machine());
-    planner.reserve_scratch(2 * decoded_bytes_ + gate_tile_bytes());
+    const int64_t row_bytes = norm_ ? input_.shape[1] * element_bytes(HXR_F32) : 0;
+    planner.reserve_scratch(std::max(2 * decoded_bytes_ + gate_tile_bytes(), row_bytes));
   }
 
   const char* name() const {
@@ -53,7 +56,7 @@ class ProjectionWork {
   }
 
   std::vector<View> touched() const {
-    std::vector<View> views{input_, prepared_.value_or(input_)};
+    std::vector<View> views{input_, prepared_.value_or(floats_)};
     for (const Projection& projection : projections_) {
       views.insert(views.end(), {projection.epilogue.output, projection.epilogue.residual});
     }
@@ -61,8 +64,8 @@ class ProjectionWork {
   }
 
   void operator()(const Frame& frame) const {
-    if (prepared_) {
-      prepare(frame, *prepared_);
+    if (prepared_ || norm_) {
+      prepare(frame);
     }
     const int64_t blocks = std::ssize(blocks_);
     sdk::parallel_for(row_blocks_ * blocks, [&](int64_t task, size_t thread) {
@@ -119,12 +122,21 @@ class ProjectionWork {
     }
   }
 
-  void prepare(const Frame& frame, const View& prepared) const {
+  void prepare(const Frame& frame) const {
     const int64_t count = input_.shape[1];
-    parallel_for_ranges(rows_, kTaskElements / layout_.k, [&](Range rows, size_t) {
+    parallel_for_ranges(rows_, kTaskElements / layout_.k, [&](Range rows, size_t thread) {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        method_.prepare(layout_, frame.data<float>(input_) + row * input_.strides[0], count,
-                        frame.pointer(prepared).bytes() + row * prepared.strides[0]);
+        const float* x = frame.data<float>(input_) + row * input_.strides[0];
+        if (norm_) {
+          float* normed = prepared_ ? reinterpret_cast<float*>(frame.scratch(thread))
+                                    : frame.data<float>(floats_) + row * floats_.strides[0];
+          kernels_.normalization->layer_norm(*norm_, {1, count}, {x, count}, {normed, count});
+          x = normed;
+        }
+        if (prepared_) {
+          method_.prepare(layout_, x, count,
+                          frame.pointer(*prepared_).bytes() + row * prepared_->strides[0]);
+        }
       }
     });
   }
@@ -152,8 +164,8 @@ class ProjectionWork {
                 Range rows, Range columns, Rows c, int64_t call) const {
     const float* bias = weights.bias.data() + columns.begin;
     if (!prepared_) {
-      const ConstRows a{frame.data<float>(input_) + rows.begin * input_.strides[0],
-                        input_.strides[0]};
+      const ConstRows a{frame.data<float>(floats_) + rows.begin * floats_.strides[0],
+                        floats_.strides[0]};
       const Extent extent{rows.size(), columns.size()};
       return multiply_expanded(extent, a, b[0], bias, c,
                                prefetch_panel(weights, columns.end + call * weights.width, extent));
@@ -262,13 +274,15 @@ class ProjectionWork {
   std::vector<Projection> projections_;
   CompactLayout layout_;  ///< The first projection's, which decides the input's form.
   View input_;
+  std::optional<LayerNormParameters> norm_;
   int64_t rows_;
   bool is_gemv_;
   bool is_int8_;
   const CompactMethod& method_;
   BinaryKernel add_;
   BinaryKernel multiply_;
-  std::optional<View> prepared_;  ///< The fp32 GEMM reads the input as it is.
+  std::optional<View> prepared_;  ///< For every kernel but the fp32 GEMM.
+  View floats_;                   ///< What the fp32 GEMM reads: the input, or its norm.
 
   int64_t row_blocks_;
   int64_t block_columns_ = 0;
@@ -278,9 +292,9 @@ class ProjectionWork {
 
 }  // namespace
 
-void plan_projections(Planner& planner, const View& input, bool allows_int8,
+void plan_projections(Planner& planner, const ProjectionInput& input,
                       std::vector<Projection> projections) {
-  ProjectionWork work(planner, input, allows_int8, std::move(projections));
+  ProjectionWork work(planner, input, std::move(projections));
   const char* name = work.name();
   const std::vector<View> touched = work.touched();
   planner.add_step(name, touched, std::move(work));

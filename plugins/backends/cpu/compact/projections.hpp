@@ -1,7 +1,7 @@
 // Multiplies one input by several matrices of compact weights, in one step.
 //
-//   prepare the input once               round it to int8, or scale it for the GEMV
-//   for each block of rows               these loops are the tasks
+//   prepare each row of the input once   its norm, and then rounding to int8 or scaling for the
+//   GEMV for each block of rows               these loops are the tasks
 //     for each projection, and each block of its columns
 //       few rows:  a GEMV for each row, straight from the packed weights
 //       many rows: decode the block into the thread's scratch memory, and run a GEMM on that
@@ -14,6 +14,7 @@
 
 #include "cpu/compact/weights.hpp"
 #include "cpu/gemm/epilogue.hpp"
+#include "cpu/normalization/kernels.hpp"
 
 namespace hexrun::cpu {
 
@@ -28,9 +29,15 @@ struct Projection {
   UnaryFunction gate_activation;
 };
 
-/// `input` is a matrix with contiguous rows. The weights must outlive the plan. They must all be
-/// floats, or all be codes of one size and block.
-void plan_projections(Planner& planner, const View& input, bool allows_int8,
+struct ProjectionInput {
+  View matrix;  ///< Its rows are contiguous.
+  bool allows_int8;
+  std::optional<LayerNormParameters> norm;  ///< Each row is normalised first.
+};
+
+/// The weights must outlive the plan. They must all be floats, or all be codes of one size and
+/// block.
+void plan_projections(Planner& planner, const ProjectionInput& input,
                       std::vector<Projection> projections);
 
 }  // namespace hexrun::cpu

@@ -1,5 +1,5 @@
 // Softmax and layer norm, along any axes.
-#include "cpu/normalization/kernels.hpp"
+#include "cpu/normalization/layer_norm.hpp"
 #include "cpu/plan/operator_table.hpp"
 
 namespace hexrun::cpu {
@@ -67,12 +67,11 @@ bool is_per_column(Value operand, Value x, Dims axes) {
   return true;
 }
 
-/// Fuses a `mul` by a constant for each column, and then an `add` of one. Each is optional.
-Operation compile_layer_norm(Compiler& compiler, Node node) {
-  const base::LayerNorm norm(node);
-  compiler.keep(norm.x());
-  Axes axes = norm.axes();
-  std::ranges::sort(axes);
+}  // namespace
+
+FusedLayerNorm::FusedLayerNorm(Compiler& compiler, Node node) : norm_(node), axes_(norm_.axes()) {
+  compiler.keep(x());
+  std::ranges::sort(axes_);
 
   Value scale;
   Value shift;
@@ -82,28 +81,22 @@ Operation compile_layer_norm(Compiler& compiler, Node node) {
       return false;
     }
     const Value operand = base::Binary(next).other_than(result);
-    if (!is_per_column(operand, result, axes)) {
+    if (!is_per_column(operand, result, axes_)) {
       return false;
     }
     (is_scale ? scale : shift) = operand;
     return true;
   };
-  const Value result = compiler.fuse({.post_op = take_scale_or_shift}).output();
-
-  const auto kernel = compiler.kernels().normalization->layer_norm;
-  return [=, scales = load_if_present(scale), shifts = load_if_present(shift)](Planner& planner) {
-    const LayerNormParameters parameters{static_cast<float>(norm.epsilon()), norm.keep_mean(),
-                                         floats_of(scales), floats_of(shifts)};
-    plan_normalization(planner, norm, axes, result, [=](Extent extent, ConstRows x, Rows y) {
-      kernel(parameters, extent, x, y);
-    });
-  };
+  result_ = compiler.fuse({.post_op = take_scale_or_shift}).output();
+  scales_ = load_if_present(scale);
+  shifts_ = load_if_present(shift);
 }
 
-}  // namespace
-
-OperatorRows normalization_operators() {
-  return {{OpKind::kSoftmax, compile_softmax}, {OpKind::kLayerNorm, compile_layer_norm}};
+void FusedLayerNorm::operator()(Planner& planner) const {
+  plan_normalization(planner, norm_, axes_, result_,
+                     std::bind_front(planner.kernels().normalization->layer_norm, parameters()));
 }
+
+OperatorRows normalization_operators() { return {{OpKind::kSoftmax, compile_softmax}}; }
 
 }  // namespace hexrun::cpu
