@@ -367,3 +367,44 @@ def test_a_step_of_a_gated_mlp_is_two_dispatches(hexrun, gpu, family, weights):
     rows = x / np.sqrt(np.mean(np.float64(x) ** 2, 2, keepdims=True) + 0.01) * gains
     gates = rows @ of_gate
     assert_close(got, x + (gates / (1 + np.exp(-gates)) * (rows @ of_up)) @ of_down)
+
+
+@pytest.mark.parametrize(("rows", "kernel"), [(2, "linear"), (19, "gemm")])
+@pytest.mark.parametrize("weights", ["fp32", "bf16", "mixed", "4-bit"])
+def test_layers_of_one_input_are_one_dispatch(hexrun, gpu, rows, kernel, weights):
+    """Only the first two have a bias. Under `mixed`, only the second needs 32 bits."""
+    g, x, gains = MicrosoftGraph(opset=23), normal(1, rows, 258), normal(258)
+    norm = g.op("RMSNormalization", g.input(x, fixed=True), gains, epsilon=0.01)
+    value = x / np.sqrt(np.mean(np.float64(x) ** 2, 2, keepdims=True) + 0.01) * gains
+    expected = {}
+    for seed, n in enumerate([300, 260, 256]):
+        if weights == "4-bit":
+            y, matrix = packed_layer(g, norm, 258, n, has_zeros=True, seed=seed)
+        else:
+            is_wide = weights == "fp32" or (weights, seed) == ("mixed", 1)
+            y, matrix = float_layer(g, norm, 258, n, seed, 32 if is_wide else 16)
+        bias = normal(n, seed=seed) * (seed < 2)
+        heads = g.op("Reshape", g.op("Add", y, bias) if seed < 2 else y, [1, rows, -1, 4])
+        expected[g.op("Neg", heads)] = -(value @ matrix + bias).reshape(1, rows, -1, 4)
+    got, kernels = run(hexrun, gpu, g, *expected)
+    products = [name.split("_")[0] for name in kernels if name.startswith(("linear", "gemm"))]
+    assert products == [kernel]
+    for one, wanted in zip(got, expected.values(), strict=True):
+        assert_close(one, wanted)
+
+
+def test_layers_of_one_input_that_differ_stay_apart(hexrun, gpu):
+    g, x = MicrosoftGraph(), normal(1, 64)
+    name = g.input(x, fixed=True)
+    forms = [
+        (8, 4, 32, False),
+        (8, 8, 32, False),
+        (8, 4, 16, False),
+        (8, 4, 32, True),
+        (7, 4, 32, False),
+    ]
+    layers = [packed_layer(g, name, 64, *form) for form in forms]
+    joined = g.op("Concat", *(y for y, _ in layers), axis=1)
+    (got,), kernels = run(hexrun, gpu, g, joined)
+    assert kernels.count("linear") == len(forms)
+    assert_close(got, np.concatenate([x @ matrix for _, matrix in layers], 1))

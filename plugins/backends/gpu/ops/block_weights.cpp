@@ -9,14 +9,15 @@ namespace {
 using base::BlockQuantized;
 
 /// Writes the transpose of a matrix whose rows are whole words. A task takes a strip of those rows,
-/// so that it writes whole cache lines. Returns the end of what it has written.
-std::byte* transpose_words(const TensorView& matrix, int64_t words_per_row, std::byte* lines) {
+/// so that it writes whole cache lines. The lines are `pitch` words apart. Returns the next one.
+std::byte* transpose_words(const TensorView& matrix, int64_t words_per_row, std::byte* lines,
+                           int64_t pitch) {
   constexpr int64_t kStrip = 64;
   constexpr int64_t kWord = sizeof(int32_t);
   const int64_t rows = matrix.dims[0];
-  const int64_t pitch = 4 * divide_up(rows, 4);
+  const int64_t padded = 4 * divide_up(rows, 4);
   const auto* source = static_cast<const std::byte*>(matrix.data);
-  sdk::parallel_for(divide_up(pitch, kStrip), [&](int64_t strip, size_t /*worker*/) {
+  sdk::parallel_for(divide_up(padded, kStrip), [&](int64_t strip, size_t /*worker*/) {
     const int64_t first = strip * kStrip;
     const int64_t count = std::min(kStrip, rows - first);
     std::array<int32_t, kStrip> line{};
@@ -25,7 +26,7 @@ std::byte* transpose_words(const TensorView& matrix, int64_t words_per_row, std:
         std::memcpy(&line[i], source + ((first + i) * words_per_row + word) * kWord, kWord);
       }
       std::memcpy(lines + (word * pitch + first) * kWord, line.data(),
-                  std::min(kStrip, pitch - first) * kWord);
+                  std::min(kStrip, padded - first) * kWord);
     }
   });
   return lines + words_per_row * pitch * kWord;
@@ -65,19 +66,27 @@ void check_block_matmul(Node node) {
   supported_if(op.codes().type().size() > 0, "the weights are empty");
 }
 
-void place_block_weights(FusedOp& fused, WeightLayout& weights, const PlanOptions& /*options*/) {
-  const BlockQuantized op(fused.head);
-  const BlockLines lines(op);
-  const auto pack = [op, lines](std::byte* packed) {
-    packed = transpose_words(op.codes().load(), lines.of_codes(), packed);
-    packed = transpose_words(op.scales().load(), lines.format.blocks(), packed);
-    if (lines.has_zeros) {
-      transpose_words(op.zeros().load(), lines.format.blocks(), packed);
+size_t place_block_weights(const std::vector<Node>& nodes, WeightLayout& weights) {
+  const BlockLines lines(nodes.front());
+  const auto columns_of = [](Node node) {
+    return 4 * divide_up(BlockQuantized(node).codes().shape()[0], 4);
+  };
+  int64_t pitch = 0;
+  for (const Node node : nodes) {
+    pitch += columns_of(node);
+  }
+  const auto pack = [=](std::byte* packed) {
+    for (const Node node : nodes) {
+      const BlockQuantized op(node);
+      std::byte* next = transpose_words(op.codes().load(), lines.of_codes(), packed, pitch);
+      next = transpose_words(op.scales().load(), lines.format.blocks(), next, pitch);
+      if (lines.has_zeros) {
+        transpose_words(op.zeros().load(), lines.format.blocks(), next, pitch);
+      }
+      packed += columns_of(node) * sizeof(int32_t);
     }
   };
-  const Shape shape{lines.total(), 4 * divide_up(op.codes().shape()[0], 4)};
-  fused.derived_weights = {weights.add_derived(shape, STORAGE_I32, pack)};
-  place_constants({op.x()}, weights);
+  return weights.add_derived(Shape{lines.total(), pitch}, STORAGE_I32, pack);
 }
 
 Operators block_weights_operators() {

@@ -22,7 +22,8 @@ struct BlockLines {
 
 void check_block_matmul(Node node);
 
-/// The one derived weight is [lines, N], with N padded to whole vec4s.
-void place_block_weights(FusedOp& fused, WeightLayout& weights, const PlanOptions& options);
+/// Places the weights of some nodes of one format side by side, as [lines, N]. Each node's columns
+/// are padded to whole vec4s. Returns the index of that derived weight.
+size_t place_block_weights(const std::vector<Node>& nodes, WeightLayout& weights);
 
 }  // namespace hexrun::gpu

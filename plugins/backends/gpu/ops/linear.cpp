@@ -2,6 +2,8 @@
 // a temporary, a slice of columns at a time.
 #include "gpu/ops/linear.hpp"
 
+#include <numeric>
+
 #include "gpu/ops/block_weights.hpp"
 #include "gpu/ops/matmul.hpp"
 #include "internal/float16.hpp"
@@ -32,31 +34,75 @@ bool has_large_weights(Node node) {
 }
 
 /// A model's weights of 16 bits arrive as f32. They go back to 16 bits if that changes none.
-int lossless_storage(const TensorView& weights, const Limits& limits) {
-  const auto all_survive = [&](auto narrow, auto widen) {
-    return std::ranges::all_of(weights.elements<const float>(),
-                               [&](float weight) { return widen(narrow(weight)) == weight; });
-  };
-  if (all_survive(float_to_bf16, bf16_to_float)) {
+int lossless_storage(const std::vector<Value>& matrices, const Limits& limits) {
+  bool fits_bf16 = true;
+  bool fits_f16 = limits.has(kFp16Storage);
+  for (size_t i = 0; i < matrices.size() && (fits_bf16 || fits_f16); ++i) {
+    const sdk::Constant weights = matrices[i].load();
+    const auto all_survive = [&](auto narrow, auto widen) {
+      return std::ranges::all_of(weights.elements<const float>(),
+                                 [&](float weight) { return widen(narrow(weight)) == weight; });
+    };
+    fits_bf16 = fits_bf16 && all_survive(float_to_bf16, bf16_to_float);
+    const bool is_settled = fits_bf16 && i + 1 == matrices.size();
+    fits_f16 = fits_f16 && !is_settled && all_survive(float_to_f16, f16_to_float);
+  }
+  if (fits_bf16) {
     return STORAGE_BF16;
   }
-  return limits.has(kFp16Storage) && all_survive(float_to_f16, f16_to_float) ? STORAGE_F16
-                                                                             : STORAGE_F32;
+  return fits_f16 ? STORAGE_F16 : STORAGE_F32;
+}
+
+int64_t columns_of(const std::vector<LinearPart>& parts) {
+  return std::transform_reduce(parts.begin(), parts.end(), int64_t{0}, std::plus(),
+                               std::mem_fn(&LinearPart::columns));
+}
+
+/// The biases of a merged layer, if any part has one, are its second derived weight.
+void place_biases(FusedOp& fused, WeightLayout& weights) {
+  if (std::ranges::none_of(fused.parts, [](const LinearPart& part) { return bool{part.bias}; })) {
+    return;
+  }
+  const auto pack = [parts = fused.parts](std::byte* packed) {
+    auto* next = reinterpret_cast<float*>(packed);
+    for (const LinearPart& part : parts) {
+      next = part.bias ? std::ranges::copy(part.bias.load().to_vector<float>(), next).out
+                       : std::fill_n(next, part.columns(), 0.0F);
+    }
+  };
+  fused.derived_weights.push_back(
+      weights.add_derived(Shape{columns_of(fused.parts)}, STORAGE_F32, pack));
 }
 
 void place_float_weights(FusedOp& fused, WeightLayout& weights, const PlanOptions& options) {
-  if (const Value b = base::MatMul(fused.head).b(); !weights.contains(b)) {
-    const int storage = options.fp16 ? STORAGE_F16 : lossless_storage(b.load(), options.limits);
-    weights.add(b, sdk::row_major(2), storage, Padding::kMatrices);
+  std::vector<Value> matrices;
+  for (const Node head : heads_of(fused)) {
+    matrices.push_back(base::MatMul(head).b());
   }
-  place_inputs(fused, weights, options);
+  if (!weights.contains(matrices.front())) {
+    const int storage = options.fp16 ? STORAGE_F16 : lossless_storage(matrices, options.limits);
+    if (fused.parts.empty()) {
+      weights.add(matrices.front(), sdk::row_major(2), storage, Padding::kMatrices);
+    } else {
+      fused.derived_weights = {weights.add_side_by_side(matrices, storage)};
+    }
+  }
+  place_biases(fused, weights);
+  place_constants({rows_of_linear(fused)}, weights);
+}
+
+void place_code_weights(FusedOp& fused, WeightLayout& weights, const PlanOptions& /*options*/) {
+  fused.derived_weights = {place_block_weights(heads_of(fused), weights)};
+  place_biases(fused, weights);
+  place_constants({rows_of_linear(fused)}, weights);
 }
 
 /// The weights of one layer, as the shaders read them.
 struct WeightLines {
   WeightLines(Planner& planner, const FusedOp& fused) {
     if (is(fused.head, OpKind::kMatMul)) {
-      view = planner.view(base::MatMul(fused.head).b());
+      view = fused.parts.empty() ? planner.view(base::MatMul(fused.head).b())
+                                 : planner.derived_weight(fused.derived_weights.front());
       count = view.shape[0];
     } else {
       blocks.emplace(fused.head);
@@ -204,8 +250,30 @@ void dispatch_many_rows(Planner& planner, const FusedOp& fused, const ShaderArgs
   }
 }
 
+/// The result of each part is some columns of one tensor.
+ShaderArgs merged_result_args(Planner& planner, const FusedOp& fused) {
+  const size_t axis = fused.result.rank() - 1;
+  Axes shape = planner.shape(fused.result);
+  shape[axis] = columns_of(fused.parts);
+  const View whole =
+      planner.temporary(shape, sdk::row_major(axis + 1), storage_of(HXR_F32, planner.is_fp16()));
+  planner.set_rigid(whole, true);
+  for (int64_t first = 0; const LinearPart& part : fused.parts) {
+    planner.views().define(part.result, whole.sliced(axis, first, part.columns()));
+    first += part.columns();
+  }
+  ShaderArgs args(whole);
+  if (fused.derived_weights.size() > 1) {
+    args.prepend_post_op({OP_ADD},
+                         planner.derived_weight(fused.derived_weights[1]).broadcast_to(shape));
+  }
+  return args;
+}
+
 void plan_linear(Planner& planner, const FusedOp& fused) {
-  const ShaderArgs args = result_args(planner, fused, sdk::row_major(fused.result.rank()));
+  const ShaderArgs args = fused.parts.empty()
+                              ? result_args(planner, fused, sdk::row_major(fused.result.rank()))
+                              : merged_result_args(planner, fused);
   const auto few_rows = [&] {
     if (!fused.is_absorbed) {
       dispatch_few_rows(planner, fused, args);
@@ -225,14 +293,25 @@ bool is_linear(const FusedOp& fused) {
 
 Value rows_of_linear(const FusedOp& fused) { return base::first_input(fused.head); }
 
-bool have_like_weights(const FusedOp& one, const FusedOp& other) {
-  const auto format_of = [](Node head) {
-    if (const auto op = base::as<base::BlockQuantized>(head)) {
-      return Shape{op->codes().shape()[0], op->bits(), op->block(), op->zeros() ? 1 : 0};
-    }
-    return Shape{base::MatMul(head).b().shape()[1]};
-  };
-  return format_of(one.head) == format_of(other.head);
+std::vector<Node> heads_of(const FusedOp& fused) {
+  std::vector<Node> heads(std::max<size_t>(fused.parts.size(), 1), fused.head);
+  std::ranges::transform(fused.parts, heads.begin(), &LinearPart::head);
+  return heads;
+}
+
+Shape code_format_of(Node head) {
+  const auto op = base::as<base::BlockQuantized>(head);
+  return op ? Shape{op->bits(), op->block(), op->zeros() ? 1 : 0} : Shape();
+}
+
+bool has_own_weights(Node head) {
+  return !is(head, OpKind::kMatMul) || base::MatMul(head).b().only_user();
+}
+
+size_t most_weight_bytes(Node head) {
+  const int64_t lines =
+      is(head, OpKind::kMatMul) ? base::MatMul(head).b().shape()[0] + 3 : BlockLines(head).total();
+  return aligned(lines * head.output().shape().back() * sizeof(int32_t));
 }
 
 bool has_few_rows(const Planner& planner, Value value) {
@@ -251,7 +330,7 @@ Operators linear_operators() {
           {.kind = OpKind::kBlockMatMul,
            .check = check_block_matmul,
            .plan = plan_linear,
-           .place_weights = place_block_weights,
+           .place_weights = place_code_weights,
            .needs = needs_of_linear}};
 }
 

@@ -10,6 +10,15 @@ namespace hexrun::gpu {
 
 struct Operator;
 
+/// One of several linear layers that are computed as one.
+struct LinearPart {
+  int64_t columns() const { return result.shape().back(); }
+
+  Node head;
+  Value bias;  ///< It may be null.
+  Value result;
+};
+
 /// A head node, and the elementwise nodes that its shader applies to each result before storing it.
 /// A run of elementwise nodes with no head is a fused op too.
 struct FusedOp {
@@ -33,6 +42,10 @@ struct FusedOp {
   bool has_padded_weights = false;  ///< A convolution's input channels are padded to whole quads.
 
   Shape constant_starts;  ///< Those of a `cached_attention`, which the host reads at each run.
+
+  /// If linear layers have been merged, these are all of them. `head` and `result` are then the
+  /// first's, and there are no post-ops.
+  std::vector<LinearPart> parts;
 
   // A linear layer of a few rows also does the work of these two, which are then absorbed, and
   // dispatch nothing. See linear_fusion.hpp.

@@ -61,6 +61,9 @@ Partition::Partition(const sdk::Graph& graph, const PlanOptions& options)
       options_(options),
       fused_ops_(fuse(graph, options.fuse)),
       weights_(options.limits.max_allocation_bytes) {
+  if (options.fuse) {
+    merge_linear_layers(fused_ops_, options.limits);
+  }
   // A constant is laid out for the first op that reads it. Later ones read it through its strides.
   for (FusedOp& fused : fused_ops_) {
     if (fused.op != nullptr) {

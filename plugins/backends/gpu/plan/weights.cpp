@@ -36,11 +36,15 @@ uint16_t saturate_to_fp16(float value) {
   return float_to_f16(std::isfinite(value) ? std::clamp(value, -kLargest, kLargest) : value);
 }
 
-void pack_weight(const TensorView& tensor, const Weight& weight, std::byte* packed) {
+void clear_padding(const Weight& weight, std::byte* packed) {
   if (weight.padded_shape() != weight.shape) {
     std::fill_n(packed, count_elements(weight.padded_shape()) * element_bytes(weight.storage),
                 std::byte{0});
   }
+}
+
+/// The tensor may have fewer columns than the weight.
+void pack_weight(const TensorView& tensor, const Weight& weight, std::byte* packed) {
   if (weight.storage == STORAGE_F16) {
     pack_as<float, uint16_t>(tensor, weight, packed, saturate_to_fp16);
   } else if (weight.storage == STORAGE_BF16) {
@@ -83,7 +87,10 @@ const Weight& WeightLayout::add(sdk::Value value, const sdk::Order& order, int s
     return at(value);
   }
   Weight weight{value.shape(), order, storage, padding};
-  weight.pack = [value, weight](std::byte* packed) { pack_weight(value.load(), weight, packed); };
+  weight.pack = [value, weight](std::byte* packed) {
+    clear_padding(weight, packed);
+    pack_weight(value.load(), weight, packed);
+  };
   indices_[value.id()] = place(weight);
   return at(value);
 }
@@ -91,6 +98,22 @@ const Weight& WeightLayout::add(sdk::Value value, const sdk::Order& order, int s
 size_t WeightLayout::add_derived(const sdk::Axes& shape, int storage,
                                  std::function<void(std::byte*)> pack) {
   return place({shape, sdk::row_major(shape.size()), storage, Padding::kNone, std::move(pack)});
+}
+
+size_t WeightLayout::add_side_by_side(const std::vector<sdk::Value>& matrices, int storage) {
+  Weight weight{Shape{matrices.front().shape()[0], 0}, sdk::row_major(2), storage,
+                Padding::kMatrices};
+  for (const sdk::Value matrix : matrices) {
+    weight.shape[1] += matrix.shape()[1];
+  }
+  weight.pack = [matrices, weight](std::byte* packed) {
+    clear_padding(weight, packed);
+    for (const sdk::Value matrix : matrices) {
+      pack_weight(matrix.load(), weight, packed);
+      packed += matrix.shape()[1] * element_bytes(weight.storage);
+    }
+  };
+  return place(weight);
 }
 
 size_t WeightLayout::place(Weight weight) {

@@ -46,6 +46,10 @@ class WeightLayout {
   /// Places a row-major tensor that is made from constants, and returns its index in `weights()`.
   size_t add_derived(const sdk::Axes& shape, int storage, std::function<void(std::byte*)> pack);
 
+  /// Places constant matrices of K rows as one with all their columns, which has the padding
+  /// `kMatrices`. Returns its index in `weights()`.
+  size_t add_side_by_side(const std::vector<sdk::Value>& matrices, int storage);
+
   bool contains(sdk::Value value) const { return indices_.contains(value.id()); }
   const Weight& at(sdk::Value value) const { return weights_[indices_.at(value.id())]; }
 
