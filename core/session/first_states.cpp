@@ -56,7 +56,7 @@ std::vector<StateGuess> guess_states(const Tensors& declared, const Shape& open_
   }
   if (most_open == 1) {
     const bool is_likely = std::ranges::any_of(declared, looks_like_cache);
-    guesses.insert(is_likely ? guesses.begin() : guesses.end(), {1, true});
+    guesses.insert(is_likely ? guesses.begin() : guesses.end(), StateGuess::as_length());
   }
   return guesses;
 }

@@ -11,6 +11,9 @@
 namespace hexrun::core {
 
 struct StateGuess {
+  /// The guess that a lone open axis is a length.
+  static StateGuess as_length() { return {1, true}; }
+
   /// Zeros, of the shape that this guess gives.
   Tensor first_value(const Tensor& declared) const;
 

@@ -3,7 +3,8 @@
 namespace hexrun::core {
 
 // An empty state may not have known its other extents, so several of its axes can grow at once. The
-// length is then the one that grew by an extent of the inputs, or else the last but one.
+// length is then the one that grew by an extent of the inputs, or else the last but one. If
+// two grew by different such extents, only the next step can tell.
 void StateLength::observe(const Tensor& before, const Tensor& after, const Shape& open_extents) {
   if (before.rank != after.rank) {
     *this = {};
@@ -20,11 +21,21 @@ void StateLength::observe(const Tensor& before, const Tensor& after, const Shape
       grown.push_back(axis);
     }
   }
+  const auto follows_inputs = [&](int64_t axis) {
+    return std::ranges::count(open_extents, growth(axis)) > 0;
+  };
   const auto likelihood = [&](int64_t axis) {
-    return std::pair(std::ranges::count(open_extents, growth(axis)) > 0, axis == after.rank - 2);
+    return std::pair(follows_inputs(axis), axis == after.rank - 2);
   };
   axis_ = grown.empty() ? std::optional<size_t>() : std::ranges::max(grown, {}, likelihood);
   knowledge_ = grown.size() == 1 ? Knowledge::kGrowing : Knowledge::kGuessed;
+  const auto is_rival = [&](int64_t axis) {
+    return follows_inputs(axis) && growth(axis) != growth(*axis_);
+  };
+  if (std::ranges::any_of(grown, is_rival)) {
+    axis_.reset();
+    knowledge_ = Knowledge::kUnclear;
+  }
 }
 
 void StateLength::replace(const Tensor& declared, const Tensor& before, const Tensor& after) {

@@ -1,5 +1,7 @@
 #include "session/stream.hpp"
 
+#include <cstring>
+
 #include "base/boundary.hpp"
 #include "internal/suggestion.hpp"
 
@@ -11,6 +13,13 @@ bool has_empty_input(std::span<const hxr_tensor* const> inputs) {
     const TensorView given = input != nullptr ? adopt(input) : TensorView();
     return given.dims != nullptr && std::ranges::count(given.shape(), 0) > 0;
   });
+}
+
+bool are_equal(const NamedTensor& one, const NamedTensor& other) {
+  const Tensor a = one.tensor.on_host();
+  const Tensor b = other.tensor.on_host();
+  return std::ranges::equal(a.shape(), b.shape()) &&
+         (a.bytes() == 0 || std::memcmp(a.data, b.data, a.bytes()) == 0);
 }
 
 }  // namespace
@@ -77,36 +86,71 @@ Shape Stream::open_extents(std::span<const hxr_tensor* const> inputs) const {
   return extents;
 }
 
+Stream::Outputs Stream::step_on_guess(const StateGuess& guess, Tensors& values,
+                                      std::span<const hxr_tensor* const> inputs,
+                                      const RunRequest& request) const {
+  session_->within_limits([&] {
+    for (size_t i = 0; i < states_.size(); ++i) {
+      const State& state = states_[i];
+      values[i] = state.value.is_absent() ? guess.first_value(port_of(state).type) : state.value;
+    }
+  });
+  Outputs outputs = step(values, inputs, request);
+  for (size_t i = 0; i < states_.size(); ++i) {
+    const Ports::Port& port = port_of(states_[i]);
+    const Tensor& next = outputs[states_[i].pair.output].tensor;
+    require(!states_[i].value.is_absent() || (next.size() == 0 && has_empty_input(inputs)) ||
+                StateGuess::is_borne_out(port.type, values[i], next),
+            "the state '", port.name, "' went from ", values[i], " to ", next,
+            ", so its first shape is unclear; set its first value");
+  }
+  return outputs;
+}
+
+// A sliding window that its first chunk fills keeps its extent, just as a batch does. A real batch
+// that is started empty gives an error or an empty output.
+void Stream::check_no_window(const Outputs& outputs, std::span<const hxr_tensor* const> inputs,
+                             const RunRequest& request) const {
+  Tensors values(states_.size());
+  Outputs as_window;
+  try {
+    as_window = step_on_guess(StateGuess::as_length(), values, inputs,
+                              {.context = {.cancellation = request.context.cancellation}});
+  } catch (const Error& error) {
+    if (error.status() != HXR_ERROR_INVALID) {
+      throw;
+    }
+    return;
+  }
+  const auto is_emptied = [](const NamedTensor& now, const NamedTensor& before) {
+    return now.tensor.size() == 0 && before.tensor.size() > 0;
+  };
+  if (std::ranges::equal(as_window, outputs, std::not_fn(is_emptied)) &&
+      !std::ranges::equal(as_window, outputs, are_equal)) {
+    const auto empty = std::ranges::find(values, 0, &Tensor::size);
+    fail(HXR_ERROR_USAGE, "the state '", port_of(states_[empty - values.begin()]).name,
+         "' could start empty or as zeros, which give different results; set its first value");
+  }
+}
+
 // If every guess fails, the likeliest one's failure is the one that tells the user the cause.
 Stream::Outputs Stream::first_step(Tensors& values, std::span<const hxr_tensor* const> inputs,
                                    const RunRequest& request) const {
-  std::vector<size_t> unset;
   Tensors declared;
-  for (size_t i = 0; i < states_.size(); ++i) {
-    if (values[i].is_absent()) {
-      const Ports::Port& port = port_of(states_[i]);
+  for (const State& state : states_) {
+    if (const Ports::Port& port = port_of(state); state.value.is_absent()) {
       require(port.type.has_rank(), "the model gives the state '", port.name,
               "' no shape, so set its first value");
-      unset.push_back(i);
       declared.push_back(port.type);
     }
   }
+  const std::vector<StateGuess> guesses = guess_states(declared, open_extents(inputs));
   std::exception_ptr first_failure;
-  for (const StateGuess& guess : guess_states(declared, open_extents(inputs))) {
+  for (const StateGuess& guess : guesses) {
     try {
-      session_->within_limits([&] {
-        for (size_t i = 0; i < unset.size(); ++i) {
-          values[unset[i]] = guess.first_value(declared[i]);
-        }
-      });
-      Outputs outputs = step(values, inputs, request);
-      for (size_t i = 0; i < unset.size(); ++i) {
-        const State& state = states_[unset[i]];
-        const Tensor& next = outputs[state.pair.output].tensor;
-        require((next.size() == 0 && has_empty_input(inputs)) ||
-                    StateGuess::is_borne_out(declared[i], values[unset[i]], next),
-                "the state '", port_of(state).name, "' went from ", values[unset[i]], " to ", next,
-                ", so its first shape is unclear; set its first value");
+      Outputs outputs = step_on_guess(guess, values, inputs, request);
+      if (!guess.lone_axis_grows && guesses.back().lone_axis_grows) {
+        check_no_window(outputs, inputs, request);
       }
       return outputs;
     } catch (const Error& error) {
@@ -160,7 +204,7 @@ int64_t Stream::length() const {
   }
   for (const State& state : states_) {
     if (longest == 0 && state.length.is_unclear() && state.value.size() > 0) {
-      fail(HXR_ERROR_USAGE, "the state '", port_of(state).name, "' was set to ", state.value,
+      fail(HXR_ERROR_USAGE, "the state '", port_of(state).name, "' is ", state.value,
            ", and only the next run can show which of its axes is a length");
     }
   }

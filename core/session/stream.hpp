@@ -43,6 +43,12 @@ class Stream {
   void check_output(const State& state, const Tensor& made) const;
   Outputs step(const Tensors& values, std::span<const hxr_tensor* const> inputs,
                const RunRequest& request) const;
+
+  /// Gives the states that have no value the guess's. Throws unless the outputs bear that out.
+  Outputs step_on_guess(const StateGuess& guess, Tensors& values,
+                        std::span<const hxr_tensor* const> inputs, const RunRequest& request) const;
+  void check_no_window(const Outputs& outputs, std::span<const hxr_tensor* const> inputs,
+                       const RunRequest& request) const;
   Outputs first_step(Tensors& values, std::span<const hxr_tensor* const> inputs,
                      const RunRequest& request) const;
   Shape open_extents(std::span<const hxr_tensor* const> inputs) const;

@@ -209,6 +209,41 @@ def test_the_length_of_an_unusual_state_is_not_guessed(tmp_path, shape):
     assert stream.length == 10
 
 
+def test_a_length_that_could_be_the_heads_waits_for_the_next_step(tmp_path):
+    session, states = growing(tmp_path, [None, None, None, 4], 1)
+    stream, x = session.stream(states), normal(1, 3, 2, 4)
+    stream.run({"x": x})
+    with pytest.raises(package.UsageError, match="only the next run can show"):
+        stream.cut(1)
+    stream.run({"x": x})
+    assert stream.length == 6
+
+
+def test_a_window_that_its_first_chunk_fills_is_not_taken_for_a_batch(tmp_path):
+    g, x = Graph(), normal(3, 4)
+    g.inputs.append(helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, 4]))
+    seen = g.op("Concat", with_state(g, [None, 4]), "x", axis=0)
+    window = g.op("Slice", seen, [-3], [99], [0])
+    means = [g.op("ReduceMean", rows, np.int64([0])) for rows in (window, seen)]
+    # The first mean is the same however the state starts, and the second is not.
+    stream = session_of(tmp_path, g, means[0], window).stream({"h": window})
+    assert_close(stream.run({"x": x})[0], x.mean(0, keepdims=True))
+    stream = session_of(tmp_path, g, means[1], window).stream({"h": window})
+    with pytest.raises(package.UsageError, match="'h' could start empty or as zeros"):
+        stream.run({"x": x})
+    stream.set_states({"h": x[:0]})
+    assert_close(stream.run({"x": x})[0], x.mean(0, keepdims=True))
+
+
+def test_a_batch_of_one_that_an_empty_state_would_erase_starts_at_zero(tmp_path):
+    g, x = Graph(), normal(1, 4)
+    change = g.op("Sub", g.input(x, "x"), with_state(g, [None, 4]))
+    last = g.op("Relu", "x")
+    stream = session_of(tmp_path, g, change, last).stream({"h": last})
+    assert_close(stream.run({"x": x})[0], x)
+    assert_close(stream.run({"x": x})[0], np.minimum(x, 0))
+
+
 def test_a_window_that_has_slid_cannot_be_cut(tmp_path):
     session, states = growing(tmp_path, [1, 2, None, 4], 2, window=2)
     stream = session.stream(states)
