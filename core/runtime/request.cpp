@@ -58,6 +58,7 @@ class Request::State {
         reads_left_(types_.size()),
         producers_(types_.size()),
         plans_(schedule.stages.size()),
+        output_types_(schedule.stages.size()),
         caches_(schedule.stages.size(), LruCache<StagePlan>(cached_shapes)) {
     for (size_t stage = 0; stage < schedule.stages.size(); ++stage) {
       add_stage(stage);
@@ -121,9 +122,11 @@ class Request::State {
     add_flow_node(reads, stage.shape_results, [=, this] { plan(index); });
     for (size_t slot = 0; slot < stage.partitions.size(); ++slot) {
       const Partition& partition = schedule_.partitions[stage.partitions[slot]];
-      FlowNode& flow_node = add_flow_node(
-          partition.inputs, partition.outputs,
-          [=, this, &partition] { run_partition(partition, plans_[index]->instances[slot]); });
+      FlowNode& flow_node =
+          add_flow_node(partition.inputs, partition.outputs, [=, this, &partition] {
+            run_partition(partition, plans_[index]->instances[slot],
+                          std::move(output_types_[index][slot]));
+          });
       flow_node.after.insert(planning);
       flow_node.waits_for = needs_device_thread(*partition.device) ? partition.device : nullptr;
     }
@@ -206,6 +209,23 @@ class Request::State {
     }
   }
 
+  /// Finds or makes the plan of that key, and returns whether it serves this run.
+  bool try_plan(size_t index, bool is_exact) {
+    const Stage& stage = schedule_.stages[index];
+    plans_[index] = caches_[index].get(key_of(stage, tensors_, is_exact), [&] {
+      infer_stage(stage, tensors_, types_);
+      return std::make_shared<StagePlan>(instantiate_stage(schedule_, stage, types_));
+    });
+    if (const std::optional<DeviceLost>& refusal = plans_[index]->refusal) {
+      throw DeviceLost(*refusal);
+    }
+    std::optional<std::vector<Tensors>> types = output_types(*plans_[index], tensors_);
+    if (types) {
+      output_types_[index] = std::move(*types);
+    }
+    return types.has_value();
+  }
+
   void plan(size_t index) {
     const Stage& stage = schedule_.stages[index];
     const std::lock_guard lock(mutex_);
@@ -215,12 +235,8 @@ class Request::State {
     if (context_->observer != nullptr) {
       infer_stage(stage, tensors_, types_);  // A report needs the types even if the plan is cached.
     }
-    plans_[index] = caches_[index].get(key_of(stage, tensors_), [&] {
-      infer_stage(stage, tensors_, types_);
-      return std::make_shared<StagePlan>(instantiate_stage(schedule_, stage, types_));
-    });
-    if (const std::optional<DeviceLost>& refusal = plans_[index]->refusal) {
-      throw DeviceLost(*refusal);
+    if (!try_plan(index, /*is_exact=*/false) && !try_plan(index, /*is_exact=*/true)) {
+      fail(HXR_ERROR_INTERNAL, "an operator has inferred two types from the same inputs");
     }
     for (size_t i = 0; i < stage.shape_results.size(); ++i) {
       tensors_[stage.shape_results[i]->id()] = plans_[index]->shape_results[i];
@@ -254,8 +270,8 @@ class Request::State {
     return keepable;
   }
 
-  void run_partition(const Partition& partition, const StagePlan::Instance& instance) {
-    Tensors types = output_types(instance, tensors_);
+  void run_partition(const Partition& partition, const StagePlan::Instance& instance,
+                     Tensors types) {
     const ScratchPool::Lease scratch(scratch_, instance.scratch_bytes);
     const Operands inputs = operands_in(tensors_, partition.inputs);
     if (context_->tuning != nullptr && context_->tuning->on_partition(partition)) {
@@ -294,6 +310,7 @@ class Request::State {
 
   // By stage.
   std::vector<std::shared_ptr<const StagePlan>> plans_;
+  std::vector<std::vector<Tensors>> output_types_;  ///< Each partition's, in this run.
   std::vector<LruCache<StagePlan>> caches_;
 
   std::vector<KernelTiming> timings_;

@@ -35,7 +35,7 @@ DeviceLost refusal_of(const Partition& partition, const Error& cause) {
 
 StagePlan::GrowingNode describe_growing(const Node& node, const Partition& partition,
                                         const Tensors& types) {
-  StagePlan::GrowingNode growing{&node};
+  StagePlan::GrowingNode growing{.node = &node, .result = types[node.outputs()[0]->id()]};
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Value* input = node.inputs()[i];
     growing.planned.push_back(input != nullptr ? types[input->id()] : Tensor());
@@ -70,15 +70,33 @@ bool are_alike(const StagePlan::GrowingNode& a, const StagePlan::GrowingNode& b)
   return is_alike;
 }
 
+/// A tensor that the stage itself has yet to make will be as planned.
+const Tensor& growing_input(const StagePlan::GrowingNode& growing, size_t index,
+                            const Tensors& tensors) {
+  const auto [place, id] = growing.growing_inputs[index];
+  return tensors[id].is_absent() ? growing.planned[place] : tensors[id];
+}
+
 Tensors infer_growing(const StagePlan::GrowingNode& growing, const Tensors& tensors) {
   Operands operands;
   for (const Tensor& planned : growing.planned) {
     operands.push_back(planned.is_absent() ? nullptr : &planned);
   }
-  for (const auto& [place, id] : growing.growing_inputs) {
-    operands[place] = &tensors[id];
+  for (size_t i = 0; i < growing.growing_inputs.size(); ++i) {
+    operands[growing.growing_inputs[i].first] = &growing_input(growing, i, tensors);
   }
   return in_node([&] { return infer(*growing.node, operands); }, growing.node->label());
+}
+
+/// Whether inference would tell of `growing` what it has told of the node before it.
+bool repeats(const StagePlan::GrowingNode& growing, const StagePlan::GrowingNode& previous,
+             const Tensors& tensors) {
+  bool is_alike = growing.is_like_previous;
+  for (size_t i = 0; is_alike && i < growing.growing_inputs.size(); ++i) {
+    is_alike = look_alike(*growing.node, growing.growing_inputs[i].first,
+                          growing_input(growing, i, tensors), growing_input(previous, i, tensors));
+  }
+  return is_alike;
 }
 
 StagePlan::Instance instantiate(const Partition& partition, const Tensors& types) {
@@ -148,10 +166,11 @@ Tensors static_types(const Graph& graph) {
   return types;
 }
 
-CacheKey key_of(const Stage& stage, const Tensors& tensors) {
+CacheKey key_of(const Stage& stage, const Tensors& tensors, bool is_exact) {
   CacheKey key;
+  key.add_plain(is_exact);
   for (const Stage::Input& input : stage.inputs) {
-    if (input.grows) {
+    if (input.grows && !is_exact) {
       continue;
     }
     const Tensor& tensor = tensors[input.value->id()];
@@ -185,24 +204,26 @@ StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const 
   return refusal ? StagePlan{.refusal = std::move(refusal)} : plan;
 }
 
-Tensors output_types(const StagePlan::Instance& instance, const Tensors& tensors) {
-  Tensors types = instance.output_types;
-  Tensors made;
-  const StagePlan::GrowingNode* previous = nullptr;
-  for (const StagePlan::GrowingNode& growing : instance.growing) {
-    const auto is_as_before = [&](const auto& now, const auto& before) {
-      return look_alike(*growing.node, now.first, tensors[now.second], tensors[before.second]);
-    };
-    if (previous == nullptr || !growing.is_like_previous ||
-        !std::ranges::equal(growing.growing_inputs, previous->growing_inputs, is_as_before)) {
-      made = infer_growing(growing, tensors);
+std::optional<std::vector<Tensors>> output_types(const StagePlan& plan, const Tensors& tensors) {
+  std::vector<Tensors> all;
+  for (const StagePlan::Instance& instance : plan.instances) {
+    Tensors& types = all.emplace_back(instance.output_types);
+    Tensors made;
+    const StagePlan::GrowingNode* previous = nullptr;
+    for (const StagePlan::GrowingNode& growing : instance.growing) {
+      if (previous == nullptr || !repeats(growing, *previous, tensors)) {
+        made = infer_growing(growing, tensors);
+      }
+      if (!std::ranges::equal(made[0].shape(), growing.result.shape())) {
+        return std::nullopt;
+      }
+      for (const auto& [output, place] : growing.caches) {
+        types[place] = made[output];
+      }
+      previous = &growing;
     }
-    for (const auto& [output, place] : growing.caches) {
-      types[place] = made[output];
-    }
-    previous = &growing;
   }
-  return types;
+  return all;
 }
 
 void check_not_refused(const Schedule& schedule, const Stage& stage, const Tensors& types) {

@@ -11,6 +11,7 @@ struct StagePlan {
   struct GrowingNode {
     const Node* node;
     Tensors planned;  ///< The types of its inputs when the plan was made.
+    Tensor result;    ///< That of its first output.
 
     /// The inputs that may differ from those: each one's place, and its value's id.
     std::vector<std::pair<size_t, size_t>> growing_inputs;
@@ -42,16 +43,18 @@ struct StagePlan {
 /// What is known before any run.
 Tensors static_types(const Graph& graph);
 
-CacheKey key_of(const Stage& stage, const Tensors& tensors);
+/// The key leaves out the inputs that grow, unless it is to be exact.
+CacheKey key_of(const Stage& stage, const Tensors& tensors, bool is_exact = false);
 
 /// Fills in the types of the stage's outputs, by inference and by doing its shape arithmetic.
 void infer_stage(const Stage& stage, const Tensors& tensors, Tensors& types);
 
 StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const Tensors& types);
 
-/// The types of a partition's outputs in this run, in which its caches may have other lengths than
-/// when it was planned. Throws if the growing inputs do not suit their nodes.
-Tensors output_types(const StagePlan::Instance& instance, const Tensors& tensors);
+/// The types of each partition's outputs in this run, in which its caches may have other lengths
+/// than when it was planned. Returns nothing if the growing inputs change more than that, as a mask
+/// does that enlarges the batch. Throws if they do not suit their nodes.
+std::optional<std::vector<Tensors>> output_types(const StagePlan& plan, const Tensors& tensors);
 
 /// For `explain`. Asks just the devices that may refuse shapes, and throws DeviceLost if one does.
 void check_not_refused(const Schedule& schedule, const Stage& stage, const Tensors& types);

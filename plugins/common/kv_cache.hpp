@@ -9,6 +9,16 @@
 
 namespace hexrun::base {
 
+/// Returns the shape of x[batch, heads, tokens, size] once it is broadcast against the first three
+/// axes of `other`, which are the rotary tables' or the result's.
+inline Shape broadcast_tokens(Dims x, Dims other) {
+  Shape shape(x.begin(), x.end());
+  for (size_t axis = 0; axis < 3; ++axis) {
+    shape[axis] = x[axis] == 1 ? other[axis] : x[axis];
+  }
+  return shape;
+}
+
 /// Where one step's new tokens go. Take it from the tensors of each run, since a plan is kept while
 /// the cache grows.
 struct CacheStep {

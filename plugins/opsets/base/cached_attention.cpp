@@ -20,7 +20,8 @@ constexpr int64_t kSize = 3;
 
 int64_t sum_of(int64_t a, int64_t b) { return is_known(a) && is_known(b) ? a + b : HXR_UNKNOWN; }
 
-void check_new_tokens(const CachedAttention& op, Inputs inputs) {
+/// The types of the queries and of the new keys, once they are turned, and of the new values.
+Types new_tokens(const CachedAttention& op, Inputs inputs) {
   const TensorView queries = inputs[op.queries()];
   const TensorView keys = inputs[op.keys()];
   const TensorView values = inputs[op.values()];
@@ -29,27 +30,46 @@ void check_new_tokens(const CachedAttention& op, Inputs inputs) {
     require_same_dtype(queries, one);
     require(one.rank == 4, "Q, K and V must be [batch, heads, tokens, size], but one is ", one);
   }
-  for (const TensorView& one : {keys, values}) {
-    const int64_t heads = one.dims[kHeads];
-    const bool is_shared = one.dims[kBatch] == 1 && !op.has_cache();
-    require(is_shared || may_equal(one.dims[kBatch], queries.dims[kBatch]), "Q is ", queries,
-            ", but K or V is ", one, ", which has another batch");
-    require(!is_known(heads) || !is_known(queries.dims[kHeads]) ||
-                (heads > 0 && queries.dims[kHeads] % heads == 0),
-            "the heads of Q, ", queries, ", must be a multiple of those of ", one);
-  }
   require(may_equal(queries.dims[kSize], keys.dims[kSize]), "the heads of Q, ", queries,
           ", and of K, ", keys, ", must have one size");
-  require(may_match(keys.shape().subspan(kHeads, 2), values.shape().subspan(kHeads, 2)), "K, ",
-          keys, ", and V, ", values, ", must have the same heads and tokens");
   require(inputs.has(op.cosines()) == inputs.has(op.sines()),
           "the cosines and the sines must be given together");
-  if (inputs.has(op.cosines())) {
-    require_rotary_tables(queries, inputs[op.cosines()], inputs[op.sines()]);
-    require_rotary_tables(keys, inputs[op.cosines()], inputs[op.sines()]);
-    require(may_equal(inputs[op.cosines()].dims[kHeads], 1),
-            "the cosines must serve all heads alike, but are ", inputs[op.cosines()]);
+  if (!inputs.has(op.cosines())) {
+    return {queries, keys, values};
   }
+  const TensorView cosines = inputs[op.cosines()];
+  const TensorView sines = inputs[op.sines()];
+  Types types{turned_type(queries, cosines, sines), turned_type(keys, cosines, sines), values};
+  require(may_equal(cosines.dims[kHeads], 1), "the cosines must serve all heads alike, but are ",
+          cosines);
+  return types;
+}
+
+/// Checks the batch and the heads of K or V, and returns those that it gives the result.
+Shape sequences_of(const CachedAttention& op, const TensorView& queries, const TensorView& one) {
+  const int64_t heads = one.dims[kHeads];
+  if (op.repeats() > 0) {
+    require(heads != 0 && heads <= INT64_MAX / op.repeats(), "cannot repeat the heads of ", one);
+    return {one.dims[kBatch], is_known(heads) ? heads * op.repeats() : HXR_UNKNOWN, 1};
+  }
+  const bool is_shared = one.dims[kBatch] == 1 && !op.has_cache();
+  require(is_shared || may_equal(one.dims[kBatch], queries.dims[kBatch]), "Q is ", queries,
+          ", but K or V is ", one, ", which has another batch");
+  require(!is_known(heads) || !is_known(queries.dims[kHeads]) ||
+              (heads > 0 && queries.dims[kHeads] % heads == 0),
+          "the heads of Q, ", queries, ", must be a multiple of those of ", one);
+  return {};
+}
+
+/// Returns the result's batch, heads and queries, but for what the mask adds.
+Shape leading_extents(const CachedAttention& op, const TensorView& queries, const TensorView& keys,
+                      const TensorView& values) {
+  const Shape of_keys = sequences_of(op, queries, keys);
+  const Shape of_values = sequences_of(op, queries, values);
+  require(may_equal(keys.dims[kTokens], values.dims[kTokens]) &&
+              (op.repeats() > 0 || may_equal(keys.dims[kHeads], values.dims[kHeads])),
+          "K, ", keys, ", and V, ", values, ", must have the same heads and tokens");
+  return broadcast(broadcast(queries.shape().first(3), of_keys), of_values);
 }
 
 /// An empty past may have any other extents, since a first step need not know them.
@@ -63,7 +83,8 @@ void check_past(const TensorView& past, const TensorView& added) {
 }
 
 /// Returns the number of tokens in the present.
-int64_t present_length(const CachedAttention& op, Inputs inputs) {
+int64_t present_length(const CachedAttention& op, Inputs inputs, const Types& added) {
+  const TensorView new_keys = added[1].view();
   require(inputs.has(op.past_keys()) == inputs.has(op.past_values()) &&
               inputs.has(op.starts()) == inputs.has(op.length()),
           "the past keys and values must be given together, and so must the starts and the length");
@@ -73,7 +94,7 @@ int64_t present_length(const CachedAttention& op, Inputs inputs) {
   if (inputs.has(op.past_keys())) {
     const TensorView keys = inputs[op.past_keys()];
     const TensorView values = inputs[op.past_values()];
-    check_past(keys, inputs[op.keys()]);
+    check_past(keys, new_keys);
     check_past(values, inputs[op.values()]);
     require_same_dtype(keys, values);
     require(may_equal(keys.dims[kTokens], values.dims[kTokens]), "the past keys, ", keys,
@@ -81,12 +102,11 @@ int64_t present_length(const CachedAttention& op, Inputs inputs) {
     past = keys.dims[kTokens];
   }
   if (!inputs.has(op.starts())) {
-    return sum_of(past, inputs[op.keys()].dims[kTokens]);
+    return sum_of(past, new_keys.dims[kTokens]);
   }
   const TensorView starts = inputs[op.starts()];
-  require(starts.dtype == HXR_I64 && may_match(starts.shape(), inputs[op.keys()].shape().first(1)),
-          "the starts must be an i64 for each sequence of ", inputs[op.keys()], ", but are ",
-          starts);
+  require(starts.dtype == HXR_I64 && may_match(starts.shape(), new_keys.shape().first(1)),
+          "the starts must be an i64 for each sequence of ", new_keys, ", but are ", starts);
   const Shape length = inputs.extents(op.length());
   require(length.size() == 1, "the length must be a list of one, but is ", length);
   return is_known(past) && is_known(length[0]) ? std::max(past, length[0]) : HXR_UNKNOWN;
@@ -97,10 +117,11 @@ void check_mask(const CachedAttention& op, Inputs inputs, int64_t length) {
   const TensorView queries = inputs[op.queries()];
   require(mask.rank == 4 && (mask.dtype == HXR_BOOL || mask.dtype == queries.dtype),
           "the mask must have rank 4, and be bool or of the type of Q, but is ", mask);
-  require_broadcasts_to(mask.shape().first(3), queries.shape().first(3));
   const int64_t width = mask.dims[3];
-  require(op.short_mask() || !is_known(width) || !is_known(length) || width == 1 || width >= length,
-          "the mask is ", mask, ", but there are ", length, " keys");
+  const bool fits =
+      width == 1 || ((width >= length || op.short_mask()) && (width <= length || !op.exact_mask()));
+  require(fits || !is_known(width) || !is_known(length), "the mask is ", mask, ", but there are ",
+          length, " keys");
 }
 
 Types infer_cached_attention(Node node, Inputs inputs) {
@@ -109,13 +130,24 @@ Types infer_cached_attention(Node node, Inputs inputs) {
   op.guard();
   require(node.num_outputs() != 2, "the node must have one output or three");
   require(op.window() >= 0, "the window must not be negative, but is ", op.window());
-  check_new_tokens(op, inputs);
-  const int64_t length = present_length(op, inputs);
+  const bool has_positions = inputs.has(op.starts()) || op.causal() || op.window() > 0;
+  require(op.repeats() == 0 || (op.repeats() > 0 && !has_positions), "the repeats are ",
+          op.repeats(),
+          ", but must not be negative, and must be 0 with starts, causal or a window");
+  Types types = new_tokens(op, inputs);
+  Shape leading = leading_extents(op, types[0].view(), types[1].view(), types[2].view());
+  const int64_t length = present_length(op, inputs, types);
   if (inputs.has(op.mask())) {
     check_mask(op, inputs, length);
+    const TensorView mask = inputs[op.mask()];
+    const Dims rows = mask.shape().first(3);
+    if (op.repeats() > 0) {
+      leading = broadcast(leading, rows);
+    }
+    require_broadcasts_to(rows, leading);
   }
-  Types types{inputs[op.queries()], inputs[op.keys()], inputs[op.values()]};
-  types[0].shape[kSize] = types[2].shape[kSize];
+  types[0].shape = leading;
+  types[0].shape.push_back(types[2].shape[kSize]);
   for (Type& present : std::span(types).subspan(1)) {
     present.shape[kTokens] = length;
     present.dtype = inputs.has(op.past_keys()) ? inputs[op.past_keys()].dtype : present.dtype;
@@ -125,8 +157,10 @@ Types infer_cached_attention(Node node, Inputs inputs) {
 
 Cost cached_attention_cost(Node node, Inputs inputs, const TensorView& output) {
   const CachedAttention op(node);
-  const uint64_t elements = output.size() + inputs[op.queries()].size();
-  return {elements * present_length(op, inputs), op.causal() ? "AttentionCausal" : "Attention"};
+  const uint64_t channels = inputs[op.queries()].dims[kSize] + output.dims[kSize];
+  const uint64_t elements = count_elements(output.shape().first(3)) * channels;
+  return {elements * present_length(op, inputs, new_tokens(op, inputs)),
+          op.causal() ? "AttentionCausal" : "Attention"};
 }
 
 class Lowering {
@@ -147,9 +181,10 @@ class Lowering {
   Term term(Value value) const { return {builder_, value}; }
 
   Term turned(Value x) const {
-    return term(op_.cosines() ? builder_.op("rotary", {x, op_.cosines(), op_.sines()},
-                                            {{"interleaved", op_.interleaved()}})
-                              : x);
+    return term(op_.cosines()
+                    ? builder_.op("rotary", {x, op_.cosines(), op_.sines()},
+                                  {{"interleaved", op_.interleaved()}, {"broadcasts", true}})
+                    : x);
   }
 
   Term length() const { return past_length_.with("max", op_.length()); }
@@ -190,8 +225,13 @@ class Lowering {
   Term for_each_query_head(const Term& x) const {
     const int64_t heads = queries_.shape()[kHeads];
     const Term real = x.as(queries_.dtype());
-    if (is_known(heads) && heads == x.shape()[kHeads]) {
+    if (op_.repeats() == 1 ||
+        (op_.repeats() == 0 && is_known(heads) && heads == x.shape()[kHeads])) {
       return real;
+    }
+    if (op_.repeats() > 1) {
+      const Term group = x.count(op_.repeats());
+      return real.gathered(kHeads, (x.extent(kHeads) * group).apply("iota") / group);
     }
     const Term group = queries_.extent(kHeads) / x.extent(kHeads);
     return real.gathered(kHeads, queries_.positions(kHeads) / group);
@@ -207,8 +247,9 @@ class Lowering {
     const auto add = [&](const Term& one) { sum = sum ? *sum + as_bias(one) : as_bias(one); };
     const Term length = keys_.extent(kTokens);
     if (op_.mask()) {
-      const Term given = as_bias(term(op_.mask()).sliced(3, length.count(0), length));
       const Term zero = length.count(0);
+      const Term mask = term(op_.mask());
+      const Term given = as_bias(op_.exact_mask() ? mask : mask.sliced(3, zero, length));
       add(op_.short_mask() ? given.padded(3, zero, length - given.extent(3), -INFINITY) : given);
     }
     const Term keys = keys_.positions(kTokens);
@@ -264,16 +305,17 @@ class Lowering {
 }  // namespace
 
 Ops cached_attention_ops() {
-  return {{.name = op_name(OpKind::kCachedAttention),
-           .inputs = {3, 10},
-           .outputs = {1, 3},
-           .attributes = "scale softcap causal window short_mask guard interleaved",
-           .flags = HXR_OP_HAS_MACS,
-           .shape_inputs = input_mask(7),
-           .infer = infer_cached_attention,
-           .lower = [](Node node, Builder builder) { return Lowering(node, builder).results(); },
-           .cost = cached_attention_cost,
-           .growing_inputs = input_mask(3, 4, 5, 6, 7)}};
+  return {
+      {.name = op_name(OpKind::kCachedAttention),
+       .inputs = {3, 10},
+       .outputs = {1, 3},
+       .attributes = "scale softcap causal window short_mask exact_mask guard interleaved repeats",
+       .flags = HXR_OP_HAS_MACS,
+       .shape_inputs = input_mask(7),
+       .infer = infer_cached_attention,
+       .lower = [](Node node, Builder builder) { return Lowering(node, builder).results(); },
+       .cost = cached_attention_cost,
+       .growing_inputs = input_mask(3, 4, 5, 6, 7)}};
 }
 
 }  // namespace hexrun::base

@@ -82,8 +82,9 @@ Types infer_convolution(Node node, Inputs inputs);
 Cost convolution_cost(Node node, Inputs inputs, const TensorView& output);
 sdk::Attributes convolution_attributes(const Conv& conv);
 
-/// Throws unless the tables suit `x`, as `rotary` takes them.
-void require_rotary_tables(const TensorView& x, const TensorView& cosines, const TensorView& sines);
+/// Returns the type of `x` once the tables have turned and broadcast it. Throws unless they suit
+/// it.
+Type turned_type(const TensorView& x, const TensorView& cosines, const TensorView& sines);
 
 /// Applies the first rule of `rewrites/` that matches the node. Returns nothing if none does.
 Values rewrite(Node node, Builder builder);

@@ -36,11 +36,17 @@ class AttentionCase {
         queries_(builder.extent(1, builder.one_of({1, 7, 40}))),
         new_keys_(builder.chance(0.8) ? queries_ : builder.extent(1, 40)),
         has_cache_(builder.chance(0.8)),
+        broadcasts_(builder.chance(0.2)),
         length_(new_keys_) {}
 
   Name write() && {
     const int64_t key_batch = has_cache_ || builder_.chance(0.7) ? batch_ : 1;
-    operands_[0] = builder_.strided_input({batch_, heads_, queries_, head_size_});
+    Shape queries{batch_, heads_, queries_, head_size_};
+    if (broadcasts_) {
+      queries[builder_.pick(0, 2)] = 1;
+      attributes_.emplace_back("repeats", heads_ / shared_heads_);
+    }
+    operands_[0] = builder_.strided_input(queries);
     operands_[1] = builder_.strided_input({key_batch, shared_heads_, new_keys_, head_size_});
     operands_[2] = builder_.strided_input({key_batch, shared_heads_, new_keys_, value_size_});
     // A turned key may round either way to 16 bits.
@@ -73,7 +79,7 @@ class AttentionCase {
       operands_[5] = builder_.input({batch_, shared_heads_, past, value_size_}, {dtype});
     }
     length_ = past + new_keys_;
-    if (builder_.chance(0.4)) {
+    if (!broadcasts_ && builder_.chance(0.4)) {
       // The sequences keep different parts of the past, and the present may be no longer than it.
       const int64_t latest = builder_.chance(0.5) ? past : std::max<int64_t>(past - new_keys_, 0);
       Shape starts(batch_);
@@ -110,8 +116,9 @@ class AttentionCase {
   void add_rules() {
     attributes_.emplace_back("scale", 2 / std::sqrt(static_cast<double>(head_size_)));
     attributes_.emplace_back("softcap", builder_.one_of({0.0, 0.0, 0.0, 1.5}));
-    attributes_.emplace_back("causal", builder_.chance(0.5));
-    attributes_.emplace_back("window", builder_.one_of<int64_t>({0, 0, 0, 1, 9, 140}));
+    attributes_.emplace_back("causal", !broadcasts_ && builder_.chance(0.5));
+    attributes_.emplace_back("window",
+                             broadcasts_ ? 0 : builder_.one_of<int64_t>({0, 0, 0, 1, 9, 140}));
     attributes_.emplace_back("guard", builder_.one_of({"none", "blind", "nan"}));
   }
 
@@ -124,6 +131,7 @@ class AttentionCase {
   const int64_t queries_;
   const int64_t new_keys_;
   const bool has_cache_;
+  const bool broadcasts_;  ///< The queries lack an axis, which another operand may have.
   int64_t length_;
   Names operands_ = Names(10);
   sdk::Attributes attributes_;

@@ -63,7 +63,8 @@ void plan_flash(Planner& planner, const base::Attention& node, const Order& orde
                           .output = heads_of(frame, output),
                           .mask = {.biases = is_masked ? heads_of(frame, mask) : Heads<float>()},
                           .starts = starts,
-                          .ends = ends});
+                          .ends = ends,
+                          .has_keys = num_keys > 0});
   };
   planner.add_step("attention", {queries, keys, values, mask, output, attention.workspace()}, work);
   planner.add_copy_step(dense, result);

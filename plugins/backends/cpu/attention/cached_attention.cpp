@@ -67,13 +67,32 @@ class Present {
     }
   }
 
-  const Heads<float>& heads() const { return rows_.heads; }
+  /// One sequence or one head serves all those of the queries.
+  Heads<const float> heads() const {
+    const Heads<float>& own = rows_.heads;
+    return Heads<const float>::of(own.data, shape_,
+                                  Axes{own.batch_stride, own.head_stride, own.token_stride});
+  }
 
-  /// A cache of 16 bits is held in fp32, but with only the precision that it has as a tensor.
-  void round(float* row) const {
-    for (int64_t i = 0; dtype_ != HXR_F32 && i < shape_[3]; ++i) {
-      row[i] = decode_float16(dtype_, encode_float16(dtype_, row[i]));
-    }
+  /// Writes the new tokens after those that each sequence keeps.
+  void add(const Frame& frame, const View& added, const Rotation& rotation,
+           const AttentionKernels& kernels, Dims starts) const {
+    const Heads<const float> from = heads_of(frame, added);
+    const int64_t heads = shape_[1];
+    const int64_t tokens = added.shape[2];
+    const int64_t size = shape_[3];
+    const auto add_rows = [&](Range rows, size_t) {
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        const int64_t token = row % tokens;
+        const int64_t head = row / tokens % heads;
+        const int64_t batch = row / tokens / heads;
+        const float* given = from.at(batch, head, token);
+        float* stored = rows_.heads.at(batch, head, starts[batch] + token);
+        rotation.apply(kernels, batch, token, {given, given + size}, stored);
+        round(stored);
+      }
+    };
+    parallel_for_ranges(shape_[0] * heads * tokens, kTaskElements / (2 * size + 1), add_rows);
   }
 
   void hand_over() {
@@ -85,6 +104,13 @@ class Present {
   }
 
  private:
+  /// A cache of 16 bits is held in fp32, but with only the precision that it has as a tensor.
+  void round(float* row) const {
+    for (int64_t i = 0; dtype_ != HXR_F32 && i < shape_[3]; ++i) {
+      row[i] = decode_float16(dtype_, encode_float16(dtype_, row[i]));
+    }
+  }
+
   sdk::Call call_;
   std::optional<size_t> output_;
   hxr_dtype dtype_;
@@ -98,8 +124,8 @@ class CachedAttentionWork {
  public:
   CachedAttentionWork(Planner& planner, const base::CachedAttention& op)
       : machine_(planner.machine()),
-        queries_(rows_of(planner, op.queries())),
-        keys_(rows_of(planner, op.keys())),
+        queries_(broadcast_rows(planner, op.queries(), op.output())),
+        keys_(broadcast_rows(planner, op.keys(), op.cosines())),
         values_(rows_of(planner, op.values())),
         output_(planner.produce(op.output(), attention_output_order(op.output()))),
         mask_(planner, op.mask()),
@@ -133,8 +159,11 @@ class CachedAttentionWork {
   void operator()(const Frame& frame) const {
     std::array<TensorView, 5> room;
     const hxr_tensor* past_keys = past_keys_.find(frame, room[0]);
-    const base::CacheStep step(queries_.shape[0], keys_.shape[2], past_keys,
-                               starts_.find(frame, room[1]), length_.find(frame, room[2]));
+    const auto step_of = [&](const View& sequences) {
+      return base::CacheStep(sequences.shape[0], keys_.shape[2], past_keys,
+                             starts_.find(frame, room[1]), length_.find(frame, room[2]));
+    };
+    const base::CacheStep step = step_of(queries_);
     Shape ends = step.ends;
     sdk::HostMemory<std::byte> fetched_mask;
     AttentionOperands operands{.queries = heads_of(frame, queries_),
@@ -144,17 +173,18 @@ class CachedAttentionWork {
                                .mask = mask_of(mask_.find(frame, room[3]), ends, fetched_mask),
                                .rotation = rotation_of(frame),
                                .starts = step.starts,
-                               .ends = ends};
+                               .ends = ends,
+                               .has_keys = step.length > 0};
     if (!copies_) {
       return attention_.run(frame, operands);
     }
-    // Keys that are only turned, with no cache, may serve every sequence.
-    const View added_keys = keys_.broadcast_to(with_batch(keys_));
-    const View added_values = values_.broadcast_to(with_batch(values_));
-    Present keys(frame, machine_.device, presents_[0], past_keys, added_keys, step);
-    Present values(frame, machine_.device, presents_[1], past_values_.find(frame, room[4]),
-                   added_values, step);
-    add_new_tokens(operands, keys, values);
+    const base::CacheStep of_keys = step_of(keys_);
+    const base::CacheStep of_values = step_of(values_);
+    Present keys(frame, machine_.device, presents_[0], past_keys, keys_, of_keys);
+    Present values(frame, machine_.device, presents_[1], past_values_.find(frame, room[4]), values_,
+                   of_values);
+    keys.add(frame, keys_, operands.rotation, *machine_.kernels.attention, of_keys.starts);
+    values.add(frame, values_, {}, *machine_.kernels.attention, of_values.starts);
     operands.keys = keys.heads();
     operands.values = values.heads();
     attention_.run(frame, operands);
@@ -167,16 +197,17 @@ class CachedAttentionWork {
     return planner.contiguous(value, row_major(4));
   }
 
-  Axes with_batch(const View& view) const {
-    Axes shape = view.shape;
-    shape[0] = queries_.shape[0];
-    return shape;
+  /// `other` may be null.
+  static View broadcast_rows(Planner& planner, Value value, Value other) {
+    const View rows = rows_of(planner, value);
+    return other ? rows.broadcast_to(base::broadcast_tokens(rows.shape, planner.shape(other)))
+                 : rows;
   }
 
   AttentionShape shape_for(const base::CachedAttention& op) const {
     return {.batch = queries_.shape[0],
             .heads = queries_.shape[1],
-            .kv_heads = keys_.shape[1],
+            .kv_heads = std::max(keys_.shape[1], values_.shape[1]),
             .queries = queries_.shape[2],
             .key_size = keys_.shape[3],
             .value_size = values_.shape[3],
@@ -213,31 +244,6 @@ class CachedAttentionWork {
       end = has_short_mask_ ? std::min(end, given.dims[3]) : end;
     }
     return mask;
-  }
-
-  void add_new_tokens(const AttentionOperands& added, const Present& keys,
-                      const Present& values) const {
-    const int64_t heads = keys_.shape[1];
-    const int64_t tokens = keys_.shape[2];
-    const int64_t key_size = keys_.shape[3];
-    const int64_t value_size = values_.shape[3];
-    const auto add_rows = [&](Range rows, size_t) {
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        const int64_t token = row % tokens;
-        const int64_t head = row / tokens % heads;
-        const int64_t batch = row / tokens / heads;
-        const float* key = added.keys.at(batch, head, token);
-        float* key_row = keys.heads().at(batch, head, added.starts[batch] + token);
-        float* value_row = values.heads().at(batch, head, added.starts[batch] + token);
-        added.rotation.apply(*machine_.kernels.attention, batch, token, {key, key + key_size},
-                             key_row);
-        std::copy_n(added.values.at(batch, head, token), value_size, value_row);
-        keys.round(key_row);
-        values.round(value_row);
-      }
-    };
-    parallel_for_ranges(queries_.shape[0] * heads * tokens,
-                        kTaskElements / (key_size + value_size + 1), add_rows);
   }
 
   const Machine& machine_;

@@ -87,7 +87,7 @@ class FlashAttention::Tile {
     const int64_t step = kernel_.at(0, 1, size);
     for (int64_t row = 0; row < count_; ++row) {
       const float total = state[kernel_.rows + row];
-      const bool is_zero = operands_.ends[batch_] == 0 ||
+      const bool is_zero = !operands_.has_keys ||
                            (total == 0 && shape_.guard != base::SoftmaxGuard::kNone) ||
                            (std::isnan(total) && shape_.guard == base::SoftmaxGuard::kNan);
       const float* from = sums + kernel_.at(row, 0, size);

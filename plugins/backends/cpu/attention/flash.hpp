@@ -46,6 +46,8 @@ struct AttentionOperands {
   // For each sequence: the position of its first query, and its number of keys.
   Dims starts;
   Dims ends;
+
+  bool has_keys;  ///< Hidden ones count. With none, the result is an empty sum and not a NaN.
 };
 
 class FlashAttention {

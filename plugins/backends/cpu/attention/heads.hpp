@@ -44,7 +44,7 @@ struct Rotation {
       kernels.rotate(from.data(), cosines.at(batch, 0, token), sines.at(batch, 0, token), width,
                      is_interleaved, to);
     }
-    std::ranges::copy(from.subspan(width), to + width);
+    std::copy(from.begin() + width, from.end(), to + width);
   }
 
   Heads<const float> cosines;

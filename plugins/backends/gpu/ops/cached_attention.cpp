@@ -65,7 +65,8 @@ class CachedAttentionPlanner {
   CachedAttentionPlanner(Planner& planner, const FusedOp& fused)
       : planner_(planner),
         op_(fused.head),
-        queries_(with_six_axes(planner.view(op_.queries()))),
+        queries_(with_six_axes(
+            planner.view(op_.queries()).broadcast_to(shape_against(op_.queries(), op_.output())))),
         result_(
             with_six_axes(planner.views().produce(fused.result, attention_order(fused.result)))),
         step_(describe_step(fused)),
@@ -89,14 +90,25 @@ class CachedAttentionPlanner {
   }
 
  private:
+  /// `other` may be null.
+  Shape shape_against(Value value, Value other) const {
+    return base::broadcast_tokens(planner_.shape(value), planner_.shape(other ? other : value));
+  }
+
   Plan::Step describe_step(const FusedOp& fused) const {
-    const Dims keys = planner_.shape(op_.keys());
+    const Shape keys = shape_against(op_.keys(), op_.cosines());
+    const Dims values = planner_.shape(op_.values());
+    const int64_t batch = queries_.shape[kBatch];
+    supported_if(
+        !op_.has_cache() || (keys[0] == batch && values[0] == batch && keys[1] == values[1]),
+        "the shaders do not broadcast a cache, but K is ", keys, ", V is ", values,
+        " and the batch is ", batch);
     Plan::Step step{
         .node = op_,
         .layout = {.dtype = op_.past_keys() ? op_.past_keys().dtype() : HXR_F32,
-                   .batch = queries_.shape[kBatch],
-                   .heads = keys[1],
-                   .sizes = {keys[3], planner_.shape(op_.values())[3]}},
+                   .batch = batch,
+                   .heads = std::max(keys[1], values[1]),
+                   .sizes = {keys[3], values[3]}},
         .new_tokens = keys[2],
         .record = end_of_records(planner_.steps()),
         .has_cache = op_.has_cache(),

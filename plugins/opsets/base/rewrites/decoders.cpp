@@ -85,8 +85,9 @@ Values recognise_rotary(Node node, Builder builder) {
       cosines.shape().back() != x.shape().back() || !stays_within(cosines.shape(), x.shape())) {
     return {};
   }
-  return {
-      builder.op("rotary", {x, with_rank_four(builder, cosines), with_rank_four(builder, sines)})};
+  return {builder.op("rotary",
+                     {x, with_rank_four(builder, cosines), with_rank_four(builder, sines)},
+                     {{"broadcasts", true}})};
 }
 
 /// The third extent of an `expand`'s target, which PyTorch hides behind where(target == -1, 1,
@@ -123,7 +124,7 @@ Value without_repeats(Value heads) {
     const auto is_kept = [&](int64_t extent) { return !is_known(extent) || extent == from[axis]; };
     return is_kept(expand.output().shape()[expanded_axis]) && is_kept(to[axis]);
   };
-  const bool is_repeat = is_known(count) && is_known(from[1]) && from[1] * count == to[1] &&
+  const bool is_repeat = from[1] > 0 && count > 0 && from[1] * count == to[1] &&
                          is_known(from[3]) && from[3] == to[3] && keeps(0, 0) &&
                          keeps(kTokenAxis, kTokenAxis + 1);
   return is_repeat ? shared : heads;
@@ -177,6 +178,8 @@ struct Decoder {
             .causal = op.causal(),
             .window = op.window(),
             .short_mask = op.short_mask(),
+            .exact_mask = op.exact_mask(),
+            .repeats = op.repeats(),
             .guard = op.guard(),
             .interleaved = op.interleaved()};
   }
@@ -188,9 +191,21 @@ struct Decoder {
         shared_keys.shape()[1] != shared_values.shape()[1]) {
       return false;
     }
+    const int64_t heads = extents_of(keys)[1].size;
+    if (heads != extents_of(values)[1].size) {
+      return false;
+    }
+    repeats *= heads / shared_keys.shape()[1];
     keys = shared_keys;
     values = shared_values;
     return true;
+  }
+
+  /// Whether the node would have to broadcast a cache, and may not. Open extents are taken as
+  /// equal.
+  bool shares_cache() const {
+    return repeats == 0 && (keys.shape()[0] == 1 || values.shape()[0] == 1) &&
+           queries.shape()[0] != 1;
   }
 
   /// A past moves the queries' positions, so the rules that go by position must be off.
@@ -199,8 +214,7 @@ struct Decoder {
     const std::optional<Growth> of_values = growth_of(values);
     if (has_cache || causal || window > 0 || cosines || !of_keys || !of_values ||
         of_keys->past.dtype() != of_values->past.dtype() || !keeps_its_type(keys, *of_keys) ||
-        !keeps_its_type(values, *of_values) ||
-        ((keys.shape()[0] == 1 || values.shape()[0] == 1) && queries.shape()[0] != 1)) {
+        !keeps_its_type(values, *of_values) || shares_cache()) {
       return false;
     }
     past_keys = of_keys->past;
@@ -214,16 +228,6 @@ struct Decoder {
   /// place.
   bool reads_fixed_cache() const {
     return queries.producer() && !keys.producer() && !values.producer();
-  }
-
-  /// Such keys are fed apart from the queries, so one query may be meant for a whole batch of them.
-  void broadcast_queries(Builder builder) {
-    if (has_cache || keys.producer() || is_known(queries.shape()[0]) || keys.shape()[0] == 1) {
-      return;
-    }
-    const Term given(builder, keys);
-    const Term one = given.count(1);
-    queries = builder.op("expand", {queries, given.extent(0).joined({one, one, one})});
   }
 
   bool take_rotary() {
@@ -245,7 +249,20 @@ struct Decoder {
     return true;
   }
 
-  /// The node broadcasts a mask, takes booleans, and ignores the columns beyond the last key.
+  /// Whether a mask may have more sequences, heads or rows than the queries do.
+  bool may_enlarge_result(Value rows) const {
+    const Extents own = extents_of(rows);
+    const Extents wanted = extents_of(queries);
+    for (int64_t axis = kRank - rows.rank(); axis < kRank - 1; ++axis) {
+      const Extent& extent = own[axis - (kRank - rows.rank())];
+      if (extent.size != 1 && wanted[axis].size <= 1 && extent != wanted[axis]) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /// The node broadcasts a mask, takes booleans, and can ignore the columns beyond the last key.
   bool take_mask_step() {
     const Value given = mask;
     if (!mask || short_mask) {
@@ -259,11 +276,9 @@ struct Decoder {
       const bool ends_at_last_key =
           end.size() == 1 && end[0].tensor && extents_of(end[0].tensor)[end[0].axis] == num_keys;
       mask = slice->start == 0 && ends_at_last_key ? slice->x : mask;
+      exact_mask = exact_mask && mask == given;
     } else if (const auto expand = as<Expand>(mask.producer())) {
-      // Where the batch is open, the target's may be what enlarges the result.
-      const bool is_harmless =
-          mask.rank() < kRank || is_known(queries.shape()[0]) || mask.shape()[0] == 1;
-      mask = is_harmless ? expand->x() : mask;
+      mask = may_enlarge_result(mask) ? mask : expand->x();
     }
     return mask != given;
   }
@@ -288,6 +303,8 @@ struct Decoder {
                           {"causal", causal},
                           {"window", window},
                           {"short_mask", short_mask},
+                          {"exact_mask", exact_mask},
+                          {"repeats", repeats},
                           {"guard", kGuards[static_cast<size_t>(guard)]},
                           {"interleaved", interleaved}},
                          has_cache ? 3U : 1U});
@@ -300,6 +317,8 @@ struct Decoder {
   bool causal = false;
   int64_t window = 0;
   bool short_mask = false;
+  bool exact_mask = true;
+  int64_t repeats = 1;
   SoftmaxGuard guard = SoftmaxGuard::kNone;
   bool interleaved = false;
   Extent num_keys = {};  ///< With the past.
@@ -334,17 +353,9 @@ Value untransposed(Value keys) {
   return keeps_heads ? whole : Value();
 }
 
-/// `attention` broadcasts more freely than `cached_attention` does.
-bool has_decoder_shapes(const AttentionParts& parts) {
-  const Dims queries = parts.queries.shape();
-  const auto suits = [&](Value x) {
-    return x.rank() == kRank && stays_within(x.shape().first(2), queries.first(2));
-  };
-  return parts.queries.rank() == kRank && suits(parts.keys) && suits(parts.values) &&
-         may_equal(parts.keys.shape()[1], parts.values.shape()[1]) &&
-         (parts.keys.shape()[1] == 1) == (parts.values.shape()[1] == 1) &&
-         (!parts.mask || parts.mask.rank() <= 1 ||
-          stays_within(parts.mask.shape().first(parts.mask.rank() - 1), queries.first(3)));
+bool has_decoder_ranks(const AttentionParts& parts) {
+  return parts.queries.rank() == kRank && parts.keys.rank() == kRank &&
+         parts.values.rank() == kRank && (!parts.mask || parts.mask.rank() <= kRank);
 }
 
 /// ONNX's RotaryEmbedding may merge the heads that its Attention splits again. Without those two
@@ -410,7 +421,7 @@ Values shape_of_embeddings(Node node, Builder builder) {
 }  // namespace
 
 Values as_decoder(Builder builder, const AttentionParts& parts, SoftmaxGuard guard) {
-  if (!has_decoder_shapes(parts)) {
+  if (!has_decoder_ranks(parts)) {
     return {};
   }
   Decoder decoder{.queries = parts.queries,
@@ -427,7 +438,6 @@ Values as_decoder(Builder builder, const AttentionParts& parts, SoftmaxGuard gua
   }
   decoder.keys = decoder.keys ? decoder.keys : Term(builder, parts.keys).transposed(kSwapLastTwo);
   decoder.take_all();
-  decoder.broadcast_queries(builder);
   return {decoder.add_to(builder)[0]};
 }
 

@@ -44,7 +44,7 @@ typedef struct hxr_instance hxr_instance;
 /* Since ABI 1.2. A growing cache needs no new instance. This concerns a node that has
  * `growing_inputs` and several outputs, of which no node reads any but the first:
  * - Where those inputs are the partition's, their shapes and elements may differ from one `run` to
- *   the next. The host has checked them with the operator's `infer`.
+ *   the next. The host has checked with the operator's `infer` that the first output's type stays.
  * - The outputs after the first may be NULL in the call. Get each from `allocate_output` or, where
  *   `may_keep` allows it, give it as a buffer. */
 #define HXR_DEVICE_GROWS_CACHES 0x200u

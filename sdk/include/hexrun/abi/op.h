@@ -92,8 +92,8 @@ struct hxr_op {
   int32_t (*needs_constant)(const hxr_node* node, size_t input);
 
   /* Since ABI 1.2. For an operator whose outputs after the first are caches: the inputs that change
-   * as those grow, such as the earlier caches and a mask. The first output's type must not depend
-   * on them. HXR_DEVICE_GROWS_CACHES says what a backend gains by this. */
+   * as those grow, such as the earlier caches and a mask. HXR_DEVICE_GROWS_CACHES says what a
+   * backend gains by this. */
   uint64_t growing_inputs;
 };
 

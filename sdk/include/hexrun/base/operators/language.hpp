@@ -19,6 +19,9 @@ class Rotary : public OperatorView {
 
   /// Whether the channels of a pair are neighbours. Otherwise they are R / 2 apart.
   bool interleaved() const { return flag("interleaved"); }
+
+  /// Whether x may also be broadcast to the tables' batch, heads and tokens.
+  bool broadcasts() const { return flag("broadcasts"); }
 };
 
 /// Which rows of a softmax give zeros in place of NaN.
@@ -40,7 +43,7 @@ class CachedAttention : public OperatorView {
   sdk::Operand values() const { return operand(2); }
 
   /// Booleans that say which keys are seen, or numbers to add to the scores. It has rank 4, and is
-  /// broadcast to [batch, heads, queries, keys]. Columns beyond the last key are ignored.
+  /// broadcast to [batch, heads, queries, keys].
   sdk::Operand mask() const { return operand(3); }
 
   /// They may be f16 or bf16 where the queries are f32. The new keys and values are then rounded.
@@ -53,7 +56,8 @@ class CachedAttention : public OperatorView {
   sdk::Operand starts() const { return operand(6); }
   sdk::Operand length() const { return operand(7); }
 
-  /// As `Rotary` has them, but with one head. They turn the queries and the new keys.
+  /// As `Rotary` has them, but with one head. They turn the queries and the new keys, which they
+  /// may also broadcast.
   sdk::Operand cosines() const { return operand(8); }
   sdk::Operand sines() const { return operand(9); }
   bool interleaved() const { return flag("interleaved"); }
@@ -71,6 +75,14 @@ class CachedAttention : public OperatorView {
 
   /// Whether the mask may have too few columns. The keys that it lacks are then hidden.
   bool short_mask() const { return flag("short_mask"); }
+
+  /// Whether it is an error for the mask to have too many columns. Otherwise they are ignored.
+  bool exact_mask() const { return flag("exact_mask"); }
+
+  /// If this is 0, the queries have the result's batch, heads and tokens, and a cache has its
+  /// batch. Otherwise each head of K and of V stands for so many, and the queries, K, V and the
+  /// mask are broadcast against each other, as matmuls and a sum would do.
+  int64_t repeats() const { return integer("repeats", 0); }
 
   SoftmaxGuard guard() const {
     return has("guard") ? choice<SoftmaxGuard>("guard", {"none", "blind", "nan"})
