@@ -26,6 +26,9 @@ class LruCache {
     return entries_.front().second;
   }
 
+  /// Removes the entry that `get` gave last.
+  void forget_latest() { entries_.pop_front(); }
+
  private:
   using Slot = std::pair<CacheKey, std::shared_ptr<Entry>>;
 

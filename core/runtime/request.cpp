@@ -209,14 +209,20 @@ class Request::State {
     }
   }
 
-  /// Finds or makes the plan of that key, and returns whether it serves this run.
-  bool try_plan(size_t index, bool is_exact) {
+  /// Finds or makes the stage's plan, and returns whether it also serves this run's growing inputs.
+  bool try_plan(size_t index) {
     const Stage& stage = schedule_.stages[index];
-    plans_[index] = caches_[index].get(key_of(stage, tensors_, is_exact), [&] {
+    const auto exact_key = [&] { return key_of(stage, tensors_, /*is_exact=*/true); };
+    plans_[index] = caches_[index].get(key_of(stage, tensors_), [&] {
       infer_stage(stage, tensors_, types_);
-      return std::make_shared<StagePlan>(instantiate_stage(schedule_, stage, types_));
+      auto made = std::make_shared<StagePlan>(instantiate_stage(schedule_, stage, types_));
+      made->refused_key = made->refusal ? exact_key() : CacheKey();
+      return made;
     });
     if (const std::optional<DeviceLost>& refusal = plans_[index]->refusal) {
+      if (plans_[index]->refused_key != exact_key()) {
+        return false;
+      }
       throw DeviceLost(*refusal);
     }
     std::optional<std::vector<Tensors>> types = output_types(*plans_[index], tensors_);
@@ -235,8 +241,11 @@ class Request::State {
     if (context_->observer != nullptr) {
       infer_stage(stage, tensors_, types_);  // A report needs the types even if the plan is cached.
     }
-    if (!try_plan(index, /*is_exact=*/false) && !try_plan(index, /*is_exact=*/true)) {
-      fail(HXR_ERROR_INTERNAL, "an operator has inferred two types from the same inputs");
+    if (!try_plan(index)) {
+      caches_[index].forget_latest();
+      if (!try_plan(index)) {
+        fail(HXR_ERROR_INTERNAL, "an operator has inferred two types from the same inputs");
+      }
     }
     for (size_t i = 0; i < stage.shape_results.size(); ++i) {
       tensors_[stage.shape_results[i]->id()] = plans_[index]->shape_results[i];

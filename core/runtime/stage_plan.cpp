@@ -168,7 +168,6 @@ Tensors static_types(const Graph& graph) {
 
 CacheKey key_of(const Stage& stage, const Tensors& tensors, bool is_exact) {
   CacheKey key;
-  key.add_plain(is_exact);
   for (const Stage::Input& input : stage.inputs) {
     if (input.grows && !is_exact) {
       continue;

@@ -35,6 +35,7 @@ struct StagePlan {
 
   /// If a device has refused the shapes, the plan has only this, and is cached like any other.
   std::optional<DeviceLost> refusal;
+  CacheKey refused_key;  ///< It is exact, since a growing input may be the reason.
 };
 
 // `tensors` and `types` are both indexed by a value's id. The first holds a run's tensors, and the
@@ -43,7 +44,7 @@ struct StagePlan {
 /// What is known before any run.
 Tensors static_types(const Graph& graph);
 
-/// The key leaves out the inputs that grow, unless it is to be exact.
+/// The key leaves out the inputs that grow, unless it is to be exact. A plan's is not.
 CacheKey key_of(const Stage& stage, const Tensors& tensors, bool is_exact = false);
 
 /// Fills in the types of the stage's outputs, by inference and by doing its shape arithmetic.

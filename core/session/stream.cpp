@@ -108,7 +108,7 @@ Stream::Outputs Stream::step_on_guess(const StateGuess& guess, Tensors& values,
 }
 
 // A sliding window that its first chunk fills keeps its extent, just as a batch does. A real batch
-// that is started empty gives an error or an empty output.
+// that is started empty usually gives an error or an empty output. If not, only the caller knows.
 void Stream::check_no_window(const Outputs& outputs, std::span<const hxr_tensor* const> inputs,
                              const RunRequest& request) const {
   Tensors values(states_.size());

@@ -43,7 +43,7 @@ def feeds_for(shapes, has_cache=True):
     return made
 
 
-def attention(has_cache=True, expands_mask=False):
+def attention(has_cache=True, expands_mask=False, cuts_mask=False):
     """Returns the graph and its outputs. Only a head's size and the tables' one head are fixed."""
     g = Graph()
     for name, array in feeds_for(USUAL, has_cache).items():
@@ -64,6 +64,8 @@ def attention(has_cache=True, expands_mask=False):
         k, v = g.op("Concat", "past.k", k, axis=2), g.op("Concat", "past.v", v, axis=2)
     if expands_mask:
         mask = g.op("Expand", mask, g.input(np.int64([1, 1, 1, 1]), "target", fixed=True))
+    if cuts_mask:
+        mask = g.op("Slice", mask, [0], g.op("Slice", g.op("Shape", "k"), [2], [3]), [3])
     scores = g.op("MatMul", turned("q"), g.op("Transpose", k, perm=[0, 1, 3, 2]))
     weights = g.op("Softmax", g.op("Add", scores, mask))
     weights = g.op("Where", g.op("IsNaN", weights), np.float32(0), weights)
@@ -97,6 +99,12 @@ def test_any_operand_may_be_broadcast(tmp_path, device, has_cache):
             assert_close(got, wanted)
 
 
+def test_a_mask_that_is_cut_to_the_keys_before_the_tables_broadcast_them(tmp_path):
+    session = session_of(tmp_path, *attention(has_cache=False, cuts_mask=True))
+    feeds = feeds_for(SHAPES["only tables"], has_cache=False)
+    assert_close(session.run(feeds)[0], attended(feeds | {"mask": feeds["mask"][..., :1]})[0])
+
+
 def test_the_expansion_of_a_mask_may_enlarge_the_result(tmp_path):
     session, feeds = session_of(tmp_path, *attention(expands_mask=True)), feeds_for(ONLY_ONE)
     for target in [(1, 1, 1, 1), (4, 1, 1, 1), (1, 2, 3, 1)]:
@@ -111,3 +119,14 @@ def test_a_mask_that_cannot_be_broadcast_is_an_error(tmp_path, device, shape):
     session.run(feeds)
     with pytest.raises(package.Error, match=r"cannot be broadcast|but there are 7 keys"):
         session.run(feeds | {"mask": normal(*shape)})
+
+
+@pytest.mark.parametrize("device", GPUS)
+def test_a_gpu_refuses_only_the_masks_that_would_share_its_cache(tmp_path, device):
+    require_device(device)
+    session = session_of(tmp_path, *attention(), device=device, fallback=False)
+    feeds = feeds_for(ONLY_ONE)
+    for _ in range(2):
+        with pytest.raises(package.Error, match="do not broadcast a cache"):
+            session.run(feeds | {"mask": normal(4, 1, 1, PAST + 1)})
+        assert_close(session.run(feeds)[0], attended(feeds)[0])

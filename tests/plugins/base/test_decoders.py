@@ -315,6 +315,20 @@ def test_a_reshape_that_merges_the_batch_is_no_repeat_of_heads(hexrun):
     check(hexrun, g, {y: attended(q, *merged.values())}, tuned=False)
 
 
+def test_a_repeat_of_heads_may_also_enlarge_the_batch(hexrun):
+    g, q = Graph(), normal(1, HEADS, TOKENS, SIZE)
+    batch = g.op("Slice", g.op("Shape", g.input(normal(3))), [0], [1])
+    repeated = {}
+    for seed in [1, 2]:
+        x = normal(1, 2, 5, SIZE, seed=seed)
+        wide = g.op("Unsqueeze", open_input(g, x, f"x{seed}", 0), [2])
+        wide = g.op("Expand", wide, g.op("Concat", batch, [2, 2, 5, SIZE], axis=0))
+        name = g.op("Reshape", wide, g.op("Concat", batch, [HEADS, 5, SIZE], axis=0))
+        repeated[name] = np.repeat(np.repeat(x, 2, 1), 3, 0)
+    y = attend(g, open_input(g, q, "q", 0), *repeated)
+    check(hexrun, g, {y: attended(q, *repeated.values())}, tuned=False)
+
+
 def test_one_query_may_attend_to_a_batch_of_keys(hexrun):
     g = Graph()
     q, k, v = (normal(batch, HEADS, TOKENS, SIZE, seed=n) for n, batch in enumerate([1, 4, 4]))

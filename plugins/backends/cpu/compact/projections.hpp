@@ -1,7 +1,7 @@
 // Multiplies one input by several matrices of compact weights, in one step.
 //
-//   prepare each row of the input once   its norm, and then rounding to int8 or scaling for the
-//   GEMV for each block of rows               these loops are the tasks
+//   prepare each row of the input once   normalise it, and round it to int8 or scale it
+//   for each block of rows               these loops are the tasks
 //     for each projection, and each block of its columns
 //       few rows:  a GEMV for each row, straight from the packed weights
 //       many rows: decode the block into the thread's scratch memory, and run a GEMM on that

@@ -90,20 +90,23 @@ Values recognise_rotary(Node node, Builder builder) {
                      {{"broadcasts", true}})};
 }
 
-/// The third extent of an `expand`'s target, which PyTorch hides behind where(target == -1, 1,
-/// target).
-int64_t repeats_of(const Expand& expand) {
-  Value target = expand.target();
-  if (is(target.producer(), OpKind::kWhere)) {
-    target = Where(target.producer()).if_false();
+/// An `expand`'s target, which PyTorch hides behind where(target == -1, 1, target).
+Extents target_of(const Expand& expand) {
+  const Value target = expand.target();
+  const bool is_hidden = is(target.producer(), OpKind::kWhere);
+  Extents listed = extents_in(is_hidden ? Value(Where(target.producer()).if_false()) : target);
+  listed.resize(listed.size() == kRank + 1 ? listed.size() : 0);
+  listed.resize(kRank + 1);
+  for (size_t axis = 0; axis < listed.size(); ++axis) {
+    const int64_t inferred = expand.output().shape()[axis];
+    listed[axis] = is_known(inferred) ? Extent{inferred} : listed[axis];
   }
-  const Extents listed = extents_in(target);
-  const int64_t inferred = expand.output().shape()[2];
-  return !is_known(inferred) && listed.size() == kRank + 1 ? listed[2].size : inferred;
+  return listed;
 }
 
-/// Returns the heads from before they were repeated, or `heads` itself.
-Value without_repeats(Value heads) {
+/// Returns the heads from before they were repeated, or `heads` itself. The repetition must
+/// add no sequence that the attention's `operands` lack.
+Value without_repeats(Value heads, const Values& operands) {
   Value shared;
   const auto repeats = match_op(OpKind::kExpand, match_op(OpKind::kUnsqueeze, match::any(shared)));
   if (!match_op(OpKind::kReshape, repeats)(heads) || shared.rank() != kRank ||
@@ -118,7 +121,9 @@ Value without_repeats(Value heads) {
   const Dims from = shared.shape();
   Shape to;
   std::ranges::transform(extents_of(heads), std::back_inserter(to), &Extent::size);
-  const int64_t count = repeats_of(expand);
+  const Extents target = target_of(expand);
+  const int64_t count = target[2].size;
+  const auto has_batch = [&](Value x) { return has_whole_batch(x, target[0]); };
   // An open extent that comes out fixed has been broadcast, or merged with another.
   const auto keeps = [&](int64_t axis, int64_t expanded_axis) {
     const auto is_kept = [&](int64_t extent) { return !is_known(extent) || extent == from[axis]; };
@@ -127,7 +132,8 @@ Value without_repeats(Value heads) {
   const bool is_repeat = from[1] > 0 && count > 0 && from[1] * count == to[1] &&
                          is_known(from[3]) && from[3] == to[3] && keeps(0, 0) &&
                          keeps(kTokenAxis, kTokenAxis + 1);
-  return is_repeat ? shared : heads;
+  return is_repeat && (has_batch(shared) || std::ranges::any_of(operands, has_batch)) ? shared
+                                                                                      : heads;
 }
 
 /// The part of a concatenation that is a cache: an input of the graph, which may be of 16 bits.
@@ -185,9 +191,9 @@ struct Decoder {
   }
 
   bool take_repeats() {
-    const Value shared_keys = without_repeats(keys);
-    const Value shared_values = without_repeats(values);
-    if (has_cache || shared_keys == keys || shared_values == values ||
+    const Value shared_keys = without_repeats(keys, {queries});
+    const Value shared_values = without_repeats(values, {queries, shared_keys});
+    if (has_cache || cosines || shared_keys == keys || shared_values == values ||
         shared_keys.shape()[1] != shared_values.shape()[1]) {
       return false;
     }
@@ -326,7 +332,8 @@ struct Decoder {
 
 Values extend_decoder(Node node, Builder builder) {
   Decoder decoder = Decoder::of(CachedAttention(node));
-  decoder.num_keys = decoder.has_cache ? Extent() : extents_of(decoder.keys)[kTokenAxis];
+  const bool adds_keys = decoder.has_cache || decoder.cosines;  // The tables may broadcast them.
+  decoder.num_keys = adds_keys ? Extent() : extents_of(decoder.keys)[kTokenAxis];
   return decoder.take_all() ? decoder.add_to(builder) : Values();
 }
 

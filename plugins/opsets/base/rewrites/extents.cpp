@@ -74,7 +74,8 @@ std::optional<Extent> one_step_back(const Extent& extent) {
     return axis_of(transpose->x(), transpose->axes()[extent.axis]);
   }
   if (const auto rotary = as<Rotary>(producer)) {
-    return axis_of(rotary->x(), extent.axis);
+    const bool may_grow = rotary->broadcasts() && rotary->cosines().shape()[extent.axis] != 1;
+    return may_grow ? std::nullopt : std::optional(axis_of(rotary->x(), extent.axis));
   }
   const Extents target =
       is(producer, OpKind::kReshape) ? extents_in(Reshape(producer).target()) : Extents();
@@ -97,9 +98,33 @@ Extent origin_of(Extent extent) {
   return extent;
 }
 
+/// Whether the extent is `wanted`, or has been joined with it or broadcast from it.
+bool reaches(const Extent& extent, const Extent& wanted, int depth) {
+  const Extent origin = origin_of(extent);
+  if (origin == wanted || is_known(origin.size) || depth == kMaxDepth) {
+    return origin == wanted;
+  }
+  const Node producer = origin.tensor.producer();
+  const auto concat = as<Concat>(producer);
+  Values sources;
+  if (concat && concat->axis() != origin.axis && concat->num_inputs() == 2) {
+    sources = concat->inputs();
+  } else if (is(producer, OpKind::kRotary, OpKind::kCast, OpKind::kNarrow)) {
+    sources = {first_input(producer)};
+  }
+  return std::ranges::any_of(sources, [&](Value source) {
+    return reaches({source.shape()[origin.axis], source, origin.axis}, wanted, depth + 1);
+  });
+}
+
 }  // namespace
 
 Extents extents_in(Value list) { return entries_of(list, 0); }
+
+bool has_whole_batch(Value x, const Extent& batch) {
+  const Extent wanted = batch.tensor ? origin_of(batch) : batch;
+  return wanted.size == 1 || reaches({x.shape()[0], x, 0}, wanted, 0);
+}
 
 Extents extents_of(Value x) {
   Extents extents;

@@ -28,4 +28,7 @@ Extents extents_in(Value list);
 /// The tensor's extents. Each open one is followed back through reshapes and transposes.
 Extents extents_of(Value x);
 
+/// Whether a broadcast to `batch` certainly leaves the first axis of x as it is.
+bool has_whole_batch(Value x, const Extent& batch);
+
 }  // namespace hexrun::base
