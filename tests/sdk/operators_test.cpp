@@ -257,12 +257,15 @@ TEST_F(ViewCoverage, EveryAttributeOfEveryOperatorHasAName) {
   reads("odd_first", &SamePads::odd_first);
   reads("scale", &Attention::scale);
   reads("interleaved", &Rotary::interleaved);
+  reads("broadcasts", &Rotary::broadcasts);
   reads("interleaved", &CachedAttention::interleaved);
   reads("scale", &CachedAttention::scale);
   reads("softcap", &CachedAttention::softcap);
   reads("causal", &CachedAttention::causal);
   reads("window", &CachedAttention::window);
   reads("short_mask", &CachedAttention::short_mask);
+  reads("exact_mask", &CachedAttention::exact_mask);
+  reads("repeats", &CachedAttention::repeats);
   reads("bits", &BlockQuantized::bits);
   reads("block", &BlockQuantized::block);
   reads("k", &BlockQuantized::k);

@@ -184,7 +184,7 @@ bool is_only_projected(const Compiler& compiler, Value value) {
 }
 
 Operation compile_layer_norm(Compiler& compiler, Node node) {
-  const FusedLayerNorm norm(compiler, node);
+  FusedLayerNorm norm(compiler, node);
   if (!norm.is_along_rows() || !is_only_projected(compiler, norm.result())) {
     return norm;
   }
