@@ -24,6 +24,9 @@ std::vector<T> pad_groups(const T* list, const WeightSource& source, int64_t wid
 void pack_panel(const GemmKernel& kernel, const MatrixLayout& layout, int64_t panel,
                 ConstPointer matrix, Pointer packed) {
   assert(matrix.dtype() == kernel.weight_type && packed.dtype() == kernel.weight_type);
+  if (layout.k == 0) {
+    return;  // An empty matrix may have no address.
+  }
   const int64_t first = panel * kernel.nr;
   const int64_t columns = std::min(kernel.nr, layout.n - first);
   const int64_t tap_elements = round_up(layout.k, kernel.kr) * packed_n(kernel, columns);
