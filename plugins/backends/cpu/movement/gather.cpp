@@ -15,7 +15,8 @@ template <class Index>
 void plan_gather(Planner& planner, const base::Gather& node, const uint16_t* narrow) {
   const Dims shape = planner.shape(node.x());
   const View indices = planner.dense(node.indices());
-  const View table = narrow != nullptr ? indices : planner.dense(node.x());
+  const std::optional<View> table =
+      narrow != nullptr ? std::nullopt : std::optional(planner.dense(node.x()));
   const View output = planner.produce_dense(node.output());
   const hxr_dtype dtype = node.output().dtype();
   const size_t axis = node.axis();
@@ -24,7 +25,7 @@ void plan_gather(Planner& planner, const base::Gather& node, const uint16_t* nar
   const int64_t row_bytes = row_elements * element_bytes(dtype);
   const int64_t rows = count_elements(shape.first(axis)) * indices.size();
   const bool from_start_only = node.from_start_only();
-  planner.add_step("gather", {table, indices, output}, [=](const Frame& frame) {
+  planner.add_step("gather", {table.value_or(indices), indices, output}, [=](const Frame& frame) {
     const std::span<const Index> list(frame.data<Index>(indices), indices.size());
     for (const Index index : list) {
       base::checked_index(index, extent, from_start_only);
@@ -32,7 +33,7 @@ void plan_gather(Planner& planner, const base::Gather& node, const uint16_t* nar
     if (output.size() == 0) {
       return;
     }
-    const std::byte* from = frame.pointer(table).bytes();
+    const std::byte* from = table ? frame.pointer(*table).bytes() : nullptr;
     std::byte* to = frame.pointer(output).bytes();
     parallel_for_ranges(rows, kTaskElements / row_elements, [&](Range part, size_t) {
       for (int64_t i = part.begin; i < part.end; ++i) {

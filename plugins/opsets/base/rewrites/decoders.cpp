@@ -95,8 +95,9 @@ Extents target_of(const Expand& expand) {
   const Value target = expand.target();
   const bool is_hidden = is(target.producer(), OpKind::kWhere);
   Extents listed = extents_in(is_hidden ? Value(Where(target.producer()).if_false()) : target);
-  listed.resize(listed.size() == kRank + 1 ? listed.size() : 0);
-  listed.resize(kRank + 1);
+  if (listed.size() != kRank + 1) {
+    listed = Extents(kRank + 1);  // All are unknown.
+  }
   for (size_t axis = 0; axis < listed.size(); ++axis) {
     const int64_t inferred = expand.output().shape()[axis];
     listed[axis] = is_known(inferred) ? Extent{inferred} : listed[axis];
