@@ -9,6 +9,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "common/table.hpp"
 
@@ -72,26 +73,80 @@ struct NmsOptions {
   bool nan_suppresses = false;
 };
 
+/// The boxes that are kept, in blocks that a candidate is compared with all at once.
+class KeptBoxes {
+ public:
+  explicit KeptBoxes(const NmsOptions& options) : options_(options) {}
+
+  void add(const Candidate& kept) {
+    if (count_ % kBlock == 0) {
+      blocks_.emplace_back();
+    }
+    Block& block = blocks_.back();
+    const size_t i = count_++ % kBlock;
+    block.x1[i] = kept.box.x1;
+    block.y1[i] = kept.box.y1;
+    block.x2[i] = kept.box.x2;
+    block.y2[i] = kept.box.y2;
+    block.area[i] = kept.box.area(options_.pixel_offset);
+    block.group[i] = group_of(kept);
+  }
+
+  /// This computes `iou` with no branch, so that the compiler vectorises it.
+  bool suppress(const Candidate& candidate, float threshold) const {
+    const Box a = candidate.box;
+    const float offset = options_.pixel_offset;
+    const float area = a.area(offset);
+    const int32_t group = group_of(candidate);
+    const int32_t nan_suppresses = options_.nan_suppresses ? 1 : 0;
+    const int32_t apart_suppresses = (0 > threshold) | (nan_suppresses & !(0 <= threshold));
+    return std::ranges::any_of(blocks_, [&](const Block& b) {
+      int32_t found = 0;
+      for (size_t i = 0; i < kBlock; ++i) {
+        const int32_t is_apart = (b.x1[i] > a.x2) | (b.x2[i] < a.x1) | (b.y1[i] > a.y2) | (b.y2[i] < a.y1);
+        const float width = std::min(a.x2, b.x2[i]) - std::max(a.x1, b.x1[i]) + offset;
+        const float height = std::min(a.y2, b.y2[i]) - std::max(a.y1, b.y1[i]) + offset;
+        const float overlap = width * height / (area + b.area[i] - width * height);
+        const int32_t is_over = (overlap > threshold) | (nan_suppresses & !(overlap <= threshold));
+        found |= (b.group[i] == group) & ((is_apart & apart_suppresses) | (~is_apart & is_over));
+      }
+      return found != 0;
+    });
+  }
+
+ private:
+  static constexpr size_t kBlock = 16;
+
+  /// A place that holds no box has the group 0, which no candidate has.
+  struct Block {
+    std::array<float, kBlock> x1, y1, x2, y2, area;
+    std::array<int32_t, kBlock> group;
+  };
+
+  int32_t group_of(const Candidate& candidate) const {
+    return options_.per_group ? static_cast<int32_t>(candidate.group * 2 + 1) : 1;
+  }
+
+  NmsOptions options_;
+  Table<Block> blocks_;
+  size_t count_ = 0;
+};
+
 /// Returns the candidates that are kept, in order. `candidate_at(rank)` gives those with the best
-/// scores first, for each rank below `count`. Throws if the run is cancelled.
+/// scores first, for each rank below `count` in turn. Throws if the run is cancelled.
 template <class CandidateAt>
 Table<Candidate> greedy_nms(int64_t count, const CandidateAt& candidate_at,
                             const NmsOptions& options) {
   Table<Candidate> kept;
+  KeptBoxes boxes(options);
   float threshold = options.iou_threshold;
   Pacer pacer;
   for (int64_t rank = 0; rank < count && std::ssize(kept) < options.max_kept; ++rank) {
     pacer.stop_if_cancelled_before(1 + std::ssize(kept));
     const Candidate candidate = candidate_at(rank);
-    const auto suppresses = [&](const Candidate& better) {
-      if (options.per_group && better.group != candidate.group) {
-        return false;
-      }
-      const float overlap = iou(candidate.box, better.box, options.pixel_offset);
-      return options.nan_suppresses ? !(overlap <= threshold) : overlap > threshold;
-    };
-    if (std::ranges::none_of(kept, suppresses)) {
+    if (!boxes.suppress(candidate, threshold)) {
       kept.push_back(candidate);
+      boxes.add(candidate);
       threshold *= options.eta < 1 && threshold > 0.5F ? options.eta : 1;
     }
   }

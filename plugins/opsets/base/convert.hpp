@@ -1,20 +1,11 @@
-// Integer arithmetic and type conversion that are defined for every value, for the reference
-// kernels.
+// Type conversion that is defined for every value, for the reference kernels.
 #pragma once
 
 #include <functional>
 
-#include "hexrun/tensor.hpp"
+#include "common/arithmetic.hpp"
 
 namespace hexrun::base {
-
-/// Converts an integer to uint64, whose sums and products wrap, where those of a signed or a
-/// promoted integer would be undefined. A float is returned as it is. The caller casts the result
-/// back.
-template <class T>
-auto wrapping(T value) {
-  return static_cast<std::conditional_t<std::is_integral_v<T>, uint64_t, T>>(value);
-}
 
 /// Cuts two tensors of one size into chunks, and calls `kernel(from, to)` with flat views of each.
 /// Throws if the run is cancelled.

@@ -47,7 +47,7 @@ Ops random_ops() {
   return {
       {.name = op_name(OpKind::kRandom),
        .attributes = "seed repeats",
-       .flags = HXR_OP_RANDOM,
+       .flags = HXR_OP_RANDOM | HXR_OP_TUNED,
        .shape_inputs = input_mask(0),
        .infer = infer_random,
        .run = run_random},

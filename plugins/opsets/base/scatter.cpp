@@ -3,46 +3,24 @@
 #include <utility>
 
 #include "checks.hpp"
-#include "convert.hpp"
+#include "common/scatter_reduction.hpp"
 #include "hexrun/base/slice.hpp"
 #include "hexrun/sdk/loop_nest.hpp"
 
 namespace hexrun::base {
 namespace {
 
-enum class Reduction : uint8_t { kNone, kAdd, kMul, kMax, kMin };
-
-Reduction reduction_of(Node node) {
-  return node.choice<Reduction>("reduction", {"none", "add", "mul", "max", "min"});
-}
-
-template <class T>
-T combine(Reduction reduction, T old, T update) {
-  switch (reduction) {
-    case Reduction::kAdd:
-      return static_cast<T>(wrapping(old) + wrapping(update));
-    case Reduction::kMul:
-      return static_cast<T>(std::multiplies()(wrapping(old), wrapping(update)));
-    case Reduction::kMax:
-      return update != update || update > old ? update : old;  // NOLINT: it tests for NaN.
-    case Reduction::kMin:
-      return update != update || update < old ? update : old;  // NOLINT
-    default:
-      return update;
-  }
-}
-
 /// Applies the updates in order. They are runs of `length` elements, and `starts` has the offset at
 /// which each run goes.
 void scatter(Node node, Call call, Dims starts, int64_t length) {
   const Scatter op(node);
-  const Reduction reduction = reduction_of(node);
+  const ScatterReduction reduction = scatter_reduction_of(node);
   Pacer pacer;
   pacer.copy(call.input(op.x()).data, call.output().bytes(), call.output().data);
   dispatch<Kind::kAny>(call.output().dtype, [&]<class T>(T) {
     const std::span<T> out = call.output().elements<T>();
     const T* update = call.input(op.updates()).elements<const T>().data();
-    const auto apply = [&](T& element) { element = combine(reduction, element, *update++); };
+    const auto apply = [&](T& element) { element = scattered(reduction, element, *update++); };
     if (length == 1) {
       pacer.for_each(std::ssize(starts), [&](int64_t i) { apply(out[starts[i]]); });
       return;
@@ -55,7 +33,7 @@ void scatter(Node node, Call call, Dims starts, int64_t length) {
 
 void check_operands(Node node, Inputs inputs, const Shape& of_updates) {
   const Scatter op(node);
-  reduction_of(node);
+  scatter_reduction_of(node);
   require_indices(inputs[op.indices()]);
   require_same_dtype(inputs[op.x()], inputs[op.updates()]);
   require(may_match(inputs[op.updates()].shape(), of_updates), "the updates must be ", of_updates,

@@ -1,12 +1,11 @@
-// The composite `softmax`.
+// The composites `softmax` and `log_softmax`.
 #include "checks.hpp"
 
 namespace hexrun::base {
 namespace {
 
 Types infer_softmax(Node node, Inputs inputs) {
-  const Softmax op(node);
-  axis_of(node, inputs[op.x()].rank);
+  axis_of(node, inputs[first_input(node)].rank);
   return same_type<Kind::kFloat>(node, inputs);
 }
 
@@ -18,6 +17,22 @@ Values lower_softmax(Node node, Builder builder) {
   return {powers / powers.reduced("reduce_sum", node.ints("axis"))};
 }
 
+/// Log-softmax, with a compensated sum. With s = x - max(x) and r = relu(s + 1):
+///
+///   log_softmax(x) = s - log(Σ e^s) = s - log1p(Σ (e^s - r) + (Σ r - 1))
+///
+/// The largest element adds exactly 1 to Σ e^s, which would round the small terms away. The ramp r
+/// is also 1 there, so taking it out of each term and summing it apart keeps their digits.
+Values lower_log_softmax(Node node, Builder builder) {
+  const Term x(builder, LogSoftmax(node).x());
+  const auto total = [&](const Term& terms) {
+    return terms.reduced("reduce_sum", node.ints("axis"));
+  };
+  const Term shifted = x - x.reduced("reduce_max", node.ints("axis"));
+  const Term ramp = (shifted + 1).apply("relu");
+  return {shifted - (total(shifted.apply("exp") - ramp) + (total(ramp) - 1)).apply("log1p")};
+}
+
 }  // namespace
 
 Ops softmax_ops() {
@@ -26,6 +41,11 @@ Ops softmax_ops() {
        .attributes = "axis",
        .infer = infer_softmax,
        .lower = lower_softmax,
+       .cost = named_cost},
+      {.name = op_name(OpKind::kLogSoftmax),
+       .attributes = "axis",
+       .infer = infer_softmax,
+       .lower = lower_log_softmax,
        .cost = named_cost},
   };
 }

@@ -1,113 +1,18 @@
 // DFT and STFT, their window functions, and MelWeightMatrix.
-//
-//   X[k] = Σ over n of x[n] × e^(∓2πi nk / N)
-//
-// A short transform of a known length is a matmul with the DFT matrix, which any backend can run.
-// Any other goes to the FFT kernel in this file.
-#include <complex>
 #include <numbers>
 
 #include "common/onnx_dtype.hpp"
-#include "common/table.hpp"
 #include "operands.hpp"
 
 namespace hexrun::onnx {
 namespace {
 
-using Complex = std::complex<double>;
-
 constexpr double kTurn = 2 * std::numbers::pi;
-
-/// Up to this length, a matmul with the DFT matrix is faster than the FFT below.
-constexpr int64_t kLongestMatmulDft = 2048;
-
-/// Mixed-radix FFT, by decimation in time (Cooley and Tukey, 1965). With N = p × m, where p is the
-/// least prime factor of N, and Y_r the transform of x[r], x[r + p], x[r + 2p] and so on:
-///
-///   X[k] = Σ over r < p of w^(rk) × Y_r[k mod m],  where w = e^(∓2πi / N)
-///
-/// It takes O(N × the sum of N's prime factors) time. `roots` holds the twiddle factors of the
-/// whole transform, of which this level reads every `stride`th.
-void fft(const Complex* in, size_t stride, std::span<Complex> out, std::span<const Complex> roots,
-         Complex* scratch, base::Pacer& pacer) {
-  const size_t length = out.size();
-  if (length == 1) {
-    out[0] = in[0];
-    return;
-  }
-  size_t radix = 2;
-  while (length % radix != 0) {
-    radix = radix * radix > length ? length : radix + 1;
-  }
-  const size_t each = length / radix;
-  for (size_t part = 0; part < radix; ++part) {
-    fft(in + part * stride, stride * radix, out.subspan(part * each, each), roots, scratch, pacer);
-  }
-  for (size_t k = 0; k < length; ++k) {
-    pacer.stop_if_cancelled_before(static_cast<int64_t>(radix));
-    scratch[k] = 0;
-    for (size_t part = 0; part < radix; ++part) {
-      scratch[k] += out[part * each + k % each] * roots[part * k % length * stride];
-    }
-  }
-  std::copy_n(scratch, length, out.begin());
-}
-
-sdk::Types infer_fourier(Node /*node*/, sdk::Inputs inputs) {
-  require(inputs[0].dtype == HXR_F64 && inputs[0].rank >= 2 &&
-              may_match(inputs[0].shape().last(1), Shape{2}),
-          "the input must be f64 complex numbers, as [..., length, 2], but is ", inputs[0]);
-  return {inputs[0]};
-}
-
-void run_fourier(Node node, sdk::Call call) {
-  if (call.output().size() == 0) {
-    return;
-  }
-  const int64_t length = call.input(0).shape().last(2)[0];
-  const double step = node.real("turn") / static_cast<double>(length);
-  const base::Table<Complex> roots = base::tabulate(
-      length, [&](int64_t k) { return std::polar(1.0, step * static_cast<double>(k)); });
-  const auto* in = static_cast<const Complex*>(call.input(0).data);
-  const std::span out(static_cast<Complex*>(call.output().data), call.output().size() / 2);
-  std::vector<base::Table<Complex>> scratch(sdk::host->num_workers());
-  sdk::parallel_for(std::ssize(out) / length, [&](int64_t line, size_t worker) {
-    if (scratch[worker].empty()) {
-      scratch[worker] = base::filled<Complex>(length);
-    }
-    base::Pacer pacer;
-    fft(in + line * length, 1, out.subspan(line * length, length), roots, scratch[worker].data(),
-        pacer);
-  });
-}
 
 /// Transforms [..., length, 1 or 2] into its first `bins` bins, [..., bins, 2]. The inverse is not
 /// divided by the length.
-Term fourier(Builder builder, const Term& x, const Term& bins, bool is_inverse) {
-  const int64_t last = x.rank() - 1;
-  const double turn = is_inverse ? kTurn : -kTurn;
-  const int64_t length = x.shape()[last - 1];
-  if (!is_known(length) || length > kLongestMatmulDft) {
-    const Term both = x.as(HXR_F64).padded(last, x.count(0), x.count(2) - x.extent(last));
-    const Term all(builder, builder.node({"fourier", {both}, {{"turn", turn}}, 1, kDomain})[0]);
-    return all.sliced(last - 1, x.count(0), bins).as(x.dtype());
-  }
-  const Term extent = x.extent(last - 1);
-  const Term angles = x.positions(last - 1).as(HXR_F64) * turn / extent.as(HXR_F64);
-  const Term cosines = angles.apply("cos").unsqueezed({1});
-  const Term sines = angles.apply("sin").unsqueezed({1});
-  const Term phases =
-      (x.positions(last - 1).unsqueezed({1}) * bins.apply("iota")).with("mod", extent);
-  // For each phase, the matrix that multiplies a real or a complex number by it.
-  const Term turns = cosines.joined({sines, -sines, cosines}, 1)
-                         .as(x.dtype())
-                         .reshaped({extent, x.list({2, 2})})
-                         .sliced(1, x.count(0), x.extent(last));
-  const Term depth = extent * x.extent(last);
-  const Term waves = turns.gathered(0, phases).transposed({0, 2, 1, 3}).reshaped({depth, bins * 2});
-  return x.reshaped({x.volume(0, last - 1), depth})
-      .with("matmul", waves)
-      .reshaped({x.extents(0, last - 1), bins, x.count(2)});
+Term fourier(const Term& x, const Term& bins, bool is_inverse) {
+  return x.with("dft", bins, {{"inverse", is_inverse}});
 }
 
 /// Gives an axis the length, by padding it with zeros or by truncating it.
@@ -117,14 +22,14 @@ Term with_length(const Term& x, int64_t axis, const Term& length) {
 
 /// The inverse of a one-sided spectrum. The missing half mirrors the given one, so every bin but
 /// the first and the Nyquist bin counts twice.
-Term inverse_of_half(Builder builder, const Term& half, const Term& length) {
+Term inverse_of_half(const Term& half, const Term& length) {
   const int64_t axis = half.rank() - 2;
   const Term doubled = length.apply("iota") * 2;
   const Term counts = doubled.with("less_equal", length).as(half.dtype()) +
                       doubled.with("less", length).as(half.dtype()) -
                       doubled.with("equal", 0).as(half.dtype());
   const Term bins = with_length(half.sliced(axis, half.count(0), length / 2 + 1), axis, length);
-  return fourier(builder, bins * counts.unsqueezed({1}), length, true).sliced(axis + 1, 0, 1);
+  return fourier(bins * counts.unsqueezed({1}), length, true).sliced(axis + 1, 0, 1);
 }
 
 Values lower_dft(Node node, Builder builder) {
@@ -146,8 +51,8 @@ Values lower_dft(Node node, Builder builder) {
   const bool is_half = node.flag("onesided");
   const Term own = is_inverse && is_half ? (x.extent(last - 1) - 1) * 2 : x.extent(last - 1);
   const Term length = node.input(1) ? Term(builder, node.input(1)).as_count() : own;
-  const Term y = is_inverse && is_half ? inverse_of_half(builder, x, length)
-                                       : fourier(builder, with_length(x, last - 1, length),
+  const Term y = is_inverse && is_half ? inverse_of_half(x, length)
+                                       : fourier(with_length(x, last - 1, length),
                                                  is_half ? length / 2 + 1 : length, is_inverse);
   return {(is_inverse ? y / length.as(y.dtype()) : y).transposed(order)};
 }
@@ -163,8 +68,7 @@ Values lower_stft(Node node, Builder builder) {
                                     : Term(builder, node.input(2)).extent(0);
   const Term starts = ((signal.extent(1) - length + step) / step).apply("iota") * step;
   const Term frames = signal.gathered(1, starts.unsqueezed({1}) + length.apply("iota"));
-  return {fourier(builder,
-                  node.input(2) ? frames * Term(builder, node.input(2)).unsqueezed({1}) : frames,
+  return {fourier(node.input(2) ? frames * Term(builder, node.input(2)).unsqueezed({1}) : frames,
                   node.flag("onesided", true) ? length / 2 + 1 : length, false)};
 }
 
@@ -232,7 +136,6 @@ Ops fft_ops() {
        .inputs = {2, 4},
        .attributes = "onesided",
        .lower = lower_stft},
-      {.name = "fourier", .attributes = "turn", .infer = infer_fourier, .run = run_fourier},
       cosine_window("HannWindow", 17, usual,
                     [](Node) {
                       return std::vector{0.5, -0.5};

@@ -1,27 +1,11 @@
-// Normalisations that several frontends have: log-softmax, the p-norm, and the parts of group norm
-// and of local response normalisation (LRN).
+// Normalisations that several frontends have: the p-norm, and the parts of group norm and of
+// local response normalisation (LRN).
 #include <cmath>
 
 #include "checks.hpp"
 
 namespace hexrun::base {
 namespace {
-
-/// Log-softmax, with a compensated sum. With s = x - max(x) and r = relu(s + 1):
-///
-///   log_softmax(x) = s - log(Σ e^s) = s - log1p(Σ (e^s - r) + (Σ r - 1))
-///
-/// The largest element adds exactly 1 to Σ e^s, which would round the small terms away. The ramp r
-/// is also 1 there, so taking it out of each term and summing it apart keeps their digits.
-Values lower_log_softmax(Node node, Builder builder) {
-  const Term x(builder, node.input(0));
-  const auto total = [&](const Term& terms) {
-    return terms.reduced("reduce_sum", node.ints("axis"));
-  };
-  const Term shifted = x - x.reduced("reduce_max", node.ints("axis"));
-  const Term ramp = (shifted + 1).apply("relu");
-  return {shifted - (total(shifted.apply("exp") - ramp) + (total(ramp) - 1)).apply("log1p")};
-}
 
 /// The p-norm along `axes`, which are kept, and x over that norm, where zeros stay zeros.
 ///
@@ -79,7 +63,6 @@ Values lower_local_energy(Node node, Builder builder) {
 
 Ops normalization_ops() {
   return {
-      {.name = "log_softmax", .attributes = "axis", .lower = lower_log_softmax},
       {.name = "p_norm", .outputs = 2, .attributes = "axes power", .lower = lower_p_norm},
       {.name = "channel_groups", .attributes = "groups", .lower = lower_channel_groups},
       {.name = "local_energy", .attributes = "size", .lower = lower_local_energy},

@@ -25,6 +25,10 @@
 /* A composite that is folded only after the rewrites have seen it. */
 #define HXR_OP_FOLDS_LATE 0x20u
 
+/* Since ABI 1.2. Its kernel is written for speed, and is not only a reference. The CPU backend then
+ * runs that kernel among its own, so the node does not fall back. */
+#define HXR_OP_TUNED 0x40u
+
 #define HXR_UNLIMITED UINT32_MAX
 
 /* The question that `infer` answers: first at load, on partial shapes, then for each new shape. */

@@ -199,4 +199,38 @@ class RoiAlign : public OperatorView {
   bool largest() const { return flag("largest"); }
 };
 
+/// `sample`, which interpolates images at places that come from data. The result is [batch, points,
+/// channels].
+class Sample : public OperatorView {
+ public:
+  enum class Filter : uint8_t { kLinear, kCubic, kNearest, kNearestAway };
+  enum class Outside : uint8_t { kZeros, kBorder, kReflection };
+
+  explicit Sample(sdk::Node node) : OperatorView(node, matches(node), "Sample") {}
+  static bool matches(sdk::Node node) { return base::is(node, OpKind::kSample); }
+
+  sdk::Operand x() const { return operand(0); }
+
+  /// The points' coordinates along one spatial axis, in pixels, as [batch, points].
+  sdk::Operand places(size_t spatial_axis) const { return operand(1 + spatial_axis); }
+
+  Filter filter() const {
+    return choice<Filter>("mode", {"linear", "cubic", "nearest", "nearest_away"});
+  }
+  Outside outside() const { return choice<Outside>("padding", {"zeros", "border", "reflection"}); }
+  bool align_corners() const { return flag("align_corners"); }
+};
+
+/// `dft` or `fft`: the first bins of the Fourier transform of [..., length, 1 or 2], as [..., bins,
+/// 2]. The inverse is not divided by the length.
+class Fourier : public OperatorView {
+ public:
+  explicit Fourier(sdk::Node node) : OperatorView(node, matches(node), "Fourier") {}
+  static bool matches(sdk::Node node) { return base::is(node, OpKind::kDft, OpKind::kFft); }
+
+  sdk::Operand x() const { return operand(0); }
+  sdk::Operand bins() const { return operand(1); }
+  bool inverse() const { return flag("inverse"); }
+};
+
 }  // namespace hexrun::base

@@ -88,6 +88,16 @@ class Softmax : public OperatorView {
   int64_t axis() const { return integer("axis"); }
 };
 
+/// The logarithm of a softmax.
+class LogSoftmax : public OperatorView {
+ public:
+  explicit LogSoftmax(sdk::Node node) : OperatorView(node, matches(node), "LogSoftmax") {}
+  static bool matches(sdk::Node node) { return base::is(node, OpKind::kLogSoftmax); }
+
+  sdk::Operand x() const { return operand(0); }
+  int64_t axis() const { return integer("axis"); }
+};
+
 /// Layer norm with no scale or shift. With `keep_mean` it is RMS norm.
 class LayerNorm : public OperatorView {
  public:
