@@ -186,6 +186,10 @@ TEST_F(ViewCoverage, EveryOperandOfEveryOperatorHasAName) {
   operands<NonZero>(&NonZero::x);
   operands<Unique>(&Unique::x);
   operands<Softmax>(&Softmax::x);
+  operands<LogSoftmax>(&LogSoftmax::x);
+  operands<Fourier>(&Fourier::x, &Fourier::bins);
+  const auto places = [](size_t axis) { return [=](const Sample& it) { return it.places(axis); }; };
+  operands<Sample>(&Sample::x, places(0), places(1));
   operands<LayerNorm>(&LayerNorm::x);
   operands<MatMul>(&MatMul::a, &MatMul::x_scale, &MatMul::x_zero, &MatMul::b, &MatMul::weight_scale,
                    &MatMul::weight_zero, &MatMul::bias);
@@ -239,6 +243,9 @@ TEST_F(ViewCoverage, EveryAttributeOfEveryOperatorHasAName) {
   reads("smallest", &TopK::smallest);
   reads("sorted", &Unique::sorted);
   reads("axis", &Softmax::axis);
+  reads("axis", &LogSoftmax::axis);
+  reads("inverse", &Fourier::inverse);
+  reads("align_corners", &Sample::align_corners);
   reads("axes", &LayerNorm::axes);
   reads("epsilon", &LayerNorm::epsilon);
   reads("keep_mean", &LayerNorm::keep_mean);
@@ -279,8 +286,8 @@ TEST_F(ViewCoverage, EveryAttributeOfEveryOperatorHasAName) {
   reads("largest", &RoiAlign::largest);
 
   // The next test has the attributes that are text.
-  covered.insert(
-      {"pad.mode", "scatter_elements.reduction", "scatter_nd.reduction", "cached_attention.guard"});
+  covered.insert({"pad.mode", "scatter_elements.reduction", "scatter_nd.reduction",
+                  "cached_attention.guard", "sample.mode", "sample.padding"});
   Names unread;
   for (const hxr_op* op : operators) {
     // `kActivations`, `Recurrence` and `Resampling` read the attributes of these.

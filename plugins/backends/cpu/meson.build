@@ -5,6 +5,10 @@ highway_headers = dependency('libhwy', include_type: 'system').partial_dependenc
 )
 cpuinfo = dependency('libcpuinfo', include_type: 'system')
 cpu_includes = include_directories('..')
+# `#pragma omp simd` needs no library. No code reads the flags of floating-point exceptions, and
+# without the second option GCC vectorises no loop that has a conditional conversion.
+simd_loops = ['-fopenmp-simd', '-fno-trapping-math']
+shared_kernels = files('device/layer_kernels.cpp', 'device/tensor_kernels.cpp')
 cpu = declare_dependency(
   dependencies: [plugin_common, cpuinfo],
   include_directories: cpu_includes,
@@ -30,9 +34,12 @@ cpu = declare_dependency(
     'device/self_check.cpp',
     'device/topology.cpp',
     'device/trials.cpp',
+    'device/tuned_kernel.cpp',
+    'doubles/matmul_f64.cpp',
+    'elementwise/functions.cpp',
     'elementwise/operators.cpp',
-    'elementwise/steps.cpp',
-    'elementwise/where_and_cast.cpp',
+    'elementwise/program.cpp',
+    'fourier/fourier.cpp',
     'gemm/blocking.cpp',
     'gemm/conversion.cpp',
     'gemm/epilogue.cpp',
@@ -44,20 +51,26 @@ cpu = declare_dependency(
     'gemm/run.cpp',
     'gemm/split_k.cpp',
     'movement/gather.cpp',
+    'movement/non_zero.cpp',
     'movement/pad.cpp',
+    'movement/scatter.cpp',
     'movement/views.cpp',
     'normalization/normalization.cpp',
     'plan/compiler.cpp',
     'plan/depth_first.cpp',
     'plan/line_buffers.cpp',
     'plan/planner.cpp',
+    'pooling/arg_max_pool.cpp',
     'pooling/pooling.cpp',
     'public/int16_gemm.cpp',
     'quantization/quantize.cpp',
     'recurrent/recurrent.cpp',
     'reduction/reduction.cpp',
-    'resize/resize.cpp',
+    'reduction/search.cpp',
+    'reduction/slabs.cpp',
     'runtime/cancellation.cpp',
+    'sampling/resize.cpp',
+    'sampling/sampling.cpp',
     'winograd/cost_model.cpp',
     'winograd/outlier_guard.cpp',
     'winograd/weights.cpp',
@@ -65,6 +78,7 @@ cpu = declare_dependency(
     outlier_rule,
     dependencies: [plugin_common, cpuinfo],
     include_directories: cpu_includes,
+    cpp_args: simd_loops,
     gnu_symbol_visibility: 'inlineshidden',
     override_options: unity,
   ),

@@ -314,7 +314,7 @@ inline void rotate(const float* from, const float* cosines, const float* sines, 
   }
 }
 
-inline constexpr AttentionKernels kAttentionKernels{
+extern constexpr AttentionKernels kAttentionKernels{
     .many = {ManyQueries::kRows, ManyQueries::kKeys, true, ManyQueries::run},
     .few = {FewQueries::kRows, FewQueries::kKeys, false, FewQueries::run},
     .rotate = rotate,

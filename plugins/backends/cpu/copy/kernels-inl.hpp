@@ -45,6 +45,20 @@ inline int64_t interleave_three(int64_t pixels, ConstRows planes, float* output)
   return i;
 }
 
+/// The reverse.
+inline int64_t split_three(int64_t pixels, const float* input, Rows planes) {
+  int64_t i = 0;
+  for (; i + kLanes <= pixels; i += kLanes) {
+    Vector channels[3];
+    hn::LoadInterleaved3(kFloats, input + 3 * i, channels[0], channels[1], channels[2]);
+    HEXRUN_UNROLL
+    for (int plane = 0; plane < 3; ++plane) {
+      store(channels[plane], planes.data + plane * planes.stride + i);
+    }
+  }
+  return i;
+}
+
 #if HWY_TARGET == HWY_SCALAR
 
 inline Extent transpose_blocks(Extent /*extent*/, ConstRows /*input*/, Rows /*output*/) {
@@ -53,29 +67,49 @@ inline Extent transpose_blocks(Extent /*extent*/, ConstRows /*input*/, Rows /*ou
 
 #else
 
-HWY_INLINE void transpose_4x4(ConstRows input, Rows output) {
-  const hn::Full128<float> d;
-  const auto row = [&](int i) HWY_ATTR { return hn::LoadU(d, input.data + i * input.stride); };
-  const auto low_even = hn::InterleaveLower(d, row(0), row(2));
-  const auto low_odd = hn::InterleaveLower(d, row(1), row(3));
-  const auto high_even = hn::InterleaveUpper(d, row(0), row(2));
-  const auto high_odd = hn::InterleaveUpper(d, row(1), row(3));
+/// Writes 4 rows, each of one vector of `D`. Each half of a wide vector is a 4 x 4 transpose.
+template <class D>
+HWY_INLINE void transpose_four_rows(D d, ConstRows input, Rows output) {
+  const auto row = [&](int i) HWY_ATTR {
+    const hn::Full128<float> half;
+    const auto low = hn::LoadU(half, input.data + i * input.stride);
+    if constexpr (hn::MaxLanes(D()) == 4) {
+      return low;
+    } else {
+      return hn::Combine(d, hn::LoadU(half, input.data + (i + 4) * input.stride), low);
+    }
+  };
+  const hn::Vec<D> rows[4] = {row(0), row(1), row(2), row(3)};
+  const auto low_even = hn::InterleaveLower(d, rows[0], rows[2]);
+  const auto low_odd = hn::InterleaveLower(d, rows[1], rows[3]);
+  const auto high_even = hn::InterleaveUpper(d, rows[0], rows[2]);
+  const auto high_odd = hn::InterleaveUpper(d, rows[1], rows[3]);
   hn::StoreU(hn::InterleaveLower(d, low_even, low_odd), d, output.data);
   hn::StoreU(hn::InterleaveUpper(d, low_even, low_odd), d, output.data + output.stride);
   hn::StoreU(hn::InterleaveLower(d, high_even, high_odd), d, output.data + 2 * output.stride);
   hn::StoreU(hn::InterleaveUpper(d, high_even, high_odd), d, output.data + 3 * output.stride);
 }
 
-/// Returns the extent that whole blocks cover.
-inline Extent transpose_blocks(Extent extent, ConstRows input, Rows output) {
-  const Extent covered{extent.rows / 4 * 4, extent.columns / 4 * 4};
-  for (int64_t row = 0; row < covered.rows; row += 4) {
-    for (int64_t column = 0; column < covered.columns; column += 4) {
-      transpose_4x4({input.data + column * input.stride + row, input.stride},
-                    {output.data + row * output.stride + column, output.stride});
+/// Does the columns from `begin` in whole vectors of `D`, and returns where it stopped.
+template <class D>
+HWY_INLINE int64_t transpose_columns(D d, int64_t begin, Extent extent, ConstRows input,
+                                     Rows output) {
+  constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(D()));
+  const int64_t end = begin + (extent.columns - begin) / kWidth * kWidth;
+  for (int64_t row = 0; row < extent.rows && begin < end; row += 4) {
+    for (int64_t column = begin; column < end; column += kWidth) {
+      transpose_four_rows(d, {input.data + column * input.stride + row, input.stride},
+                          {output.data + row * output.stride + column, output.stride});
     }
   }
-  return covered;
+  return end;
+}
+
+/// Returns the extent that whole blocks cover.
+inline Extent transpose_blocks(Extent extent, ConstRows input, Rows output) {
+  extent.rows -= extent.rows % 4;
+  const int64_t wide = transpose_columns(hn::CappedTag<float, 8>(), 0, extent, input, output);
+  return {extent.rows, transpose_columns(hn::Full128<float>(), wide, extent, input, output)};
 }
 
 #endif
@@ -83,9 +117,14 @@ inline Extent transpose_blocks(Extent extent, ConstRows input, Rows output) {
 inline void transpose_x32(Extent extent, RowsOf<const void> from, RowsOf<void> to) {
   const ConstRows input = as_x32(from);
   const Rows output = as_x32(to);
-  const Extent done = extent.columns == 3 && output.stride == 3
-                          ? Extent{interleave_three(extent.rows, input, output.data), 3}
-                          : transpose_blocks(extent, input, output);
+  Extent done{};
+  if (extent.columns == 3 && output.stride == 3) {
+    done = {interleave_three(extent.rows, input, output.data), 3};
+  } else if (extent.rows == 3 && input.stride == 3) {
+    done = {3, split_three(extent.columns, input.data, output)};
+  } else {
+    done = transpose_blocks(extent, input, output);
+  }
   if (done.columns < extent.columns) {
     transpose_part({0, done.columns}, {done.rows, extent.columns}, input, output);
   }

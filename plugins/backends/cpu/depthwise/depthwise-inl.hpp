@@ -11,8 +11,7 @@
 #define HEXRUN_CPU_DEPTHWISE_DEPTHWISE_INL
 #endif
 
-#include "cpu/depthwise/kernels.hpp"
-#include "cpu/simd/vector-inl.hpp"
+#include "cpu/depthwise/window-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -137,6 +136,8 @@ inline constexpr auto kDepthwiseRows = std::to_array<DepthwiseRow>({
     {7, 1, depthwise_row<7, 1>},
     {7, 2, depthwise_row<7, 2>},
 });
+
+extern constexpr DepthwiseKernels kDepthwiseKernels{kDepthwiseRows, kWindowRows};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

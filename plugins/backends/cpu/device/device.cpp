@@ -4,6 +4,7 @@
 
 #include "cpu/device/instruction_set.hpp"
 #include "cpu/device/topology.hpp"
+#include "cpu/device/tuned_kernel.hpp"
 #include "cpu/gemm/kernels.hpp"
 #include "cpu/plan/operator_table.hpp"
 
@@ -19,9 +20,12 @@ OperatorRows all_operators() {
            cached_attention_operators(),
            compact_operators(),
            convolution_operators(),
+           double_operators(),
            elementwise_operators(kernels),
+           fourier_operators(),
            gather_operators(),
            matmul_operators(),
+           non_zero_operators(kernels),
            normalization_operators(),
            pad_operators(),
            pooling_operators(),
@@ -29,19 +33,48 @@ OperatorRows all_operators() {
            recurrent_operators(),
            reduction_operators(kernels),
            resize_operators(),
+           sampling_operators(),
+           scatter_operators(),
+           search_operators(kernels),
            transposed_convolution_operators(),
            view_operators(),
-           where_and_cast_operators(),
        }) {
     all.insert(all.end(), rows.begin(), rows.end());
   }
+  std::ranges::stable_sort(all, {}, &OperatorRow::op);
   return all;
 }
 
-const OperatorRow* find_operator(OpKind op) {
+std::span<const OperatorRow> rows_of(OpKind op) {
   static const OperatorRows rows = all_operators();
-  const auto found = std::ranges::find(rows, op, &OperatorRow::op);
-  return found != rows.end() ? &*found : nullptr;
+  return std::ranges::equal_range(rows, op, {}, &OperatorRow::op);
+}
+
+/// Throws, with the last row's reason, if none takes the node.
+const OperatorRow& row_for(Node node) {
+  const std::span<const OperatorRow> rows = rows_of(base::op_kind(node));
+  if (rows.empty()) {
+    kTunedKernelRow.check(node);
+    return kTunedKernelRow;
+  }
+  const hxr_dtype dtype = node.output().dtype();
+  std::optional<Error> refusal;
+  for (const OperatorRow& row : rows) {
+    if (row.dtype != kAnyType && row.dtype != dtype) {
+      continue;
+    }
+    try {
+      if (row.check != nullptr) {
+        row.check(node);
+      }
+      return row;
+    } catch (const Error& error) {
+      refusal = error;
+    }
+  }
+  supported_if(refusal.has_value(), "the CPU backend does not compute ", node.op(), " in ",
+               name_of(dtype));
+  throw Error(*refusal);
 }
 
 std::optional<int64_t> number_option(const sdk::DeviceConfig& config, std::string_view key) {
@@ -104,25 +137,17 @@ sdk::DeviceInfo Device::describe(const char* name) {
 }
 
 bool Device::knows(std::string_view domain, const hxr_op& op) {
-  return find_operator(base::op_kind(domain, op.name)) != nullptr;
+  return has_tuned_kernel(op) || !rows_of(base::op_kind(domain, op.name)).empty();
 }
 
-void Device::supports(Node node) {
-  const OperatorRow& row = *find_operator(base::op_kind(node));
-  const hxr_dtype dtype = node.output().dtype();
-  supported_if(row.dtype == kAnyType || dtype == row.dtype, "the CPU backend computes ", node.op(),
-               " in ", name_of(row.dtype), ", not in ", name_of(dtype));
-  if (row.check != nullptr) {
-    row.check(node);
-  }
-}
+void Device::supports(Node node) { row_for(node); }
 
 Program::Program(const Device& device, sdk::Graph graph)
     : machine_(device.machine()), graph_(std::move(graph)) {
   Compiler compiler(machine_, graph_);
   operations_ = sdk::fuse_nodes<FusedNodes>(graph_, [&](Node head, const sdk::NodeSet& taken) {
     compiler.begin_operation(head, taken);
-    const OperatorRow& row = *find_operator(base::op_kind(head));
+    const OperatorRow& row = row_for(head);
     Operation operation = in_node([&] { return row.compile(compiler, head); }, head.name());
     return compiler.end_operation(std::move(operation));
   });

@@ -8,23 +8,25 @@
 #define HEXRUN_CPU_DEVICE_KERNEL_TABLE_INL
 #endif
 
-#include "cpu/attention/kernels-inl.hpp"
 #include "cpu/compact/int8-inl.hpp"
 #include "cpu/copy/kernels-inl.hpp"
-#include "cpu/depthwise/depthwise-inl.hpp"
-#include "cpu/depthwise/window-inl.hpp"
-#include "cpu/elementwise/kernels-inl.hpp"
 #include "cpu/gemm/microkernel-inl.hpp"
-#include "cpu/normalization/kernels-inl.hpp"
-#include "cpu/quantization/kernels-inl.hpp"
-#include "cpu/reduction/kernels-inl.hpp"
 #include "cpu/runtime/kernel_table.hpp"
-#include "cpu/winograd/kernels-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
-inline constexpr DepthwiseKernels kDepthwiseKernels{kDepthwiseRows, kWindowRows};
+// `layer_kernels.cpp` and `tensor_kernels.cpp` define these, so that the three compile in parallel.
+extern const AttentionKernels kAttentionKernels;
+extern const DepthwiseKernels kDepthwiseKernels;
+extern const DoubleKernels kDoubleKernels;
+extern const ElementwiseKernels kElementwiseKernels;
+extern const FourierKernels kFourierKernels;
+extern const NormalizationKernels kNormalizationKernels;
+extern const QuantizationKernels kQuantizationKernels;
+extern const ReductionKernels kReductionKernels;
+extern const SamplingKernels kSamplingKernels;
+extern const WinogradTable kWinogradTable;
 
 /// Only the multiplies differ between architectures. The result must initialise a constant, so that
 /// no instruction which the CPU may lack is run to make the table.
@@ -35,11 +37,14 @@ constexpr Kernels kernels_with(const GemmTable& gemm, const CompactTable& compac
       .compact = &compact,
       .copy = &kCopyKernels,
       .depthwise = &kDepthwiseKernels,
+      .doubles = &kDoubleKernels,
       .elementwise = &kElementwiseKernels,
+      .fourier = &kFourierKernels,
       .gemm = &gemm,
       .normalization = &kNormalizationKernels,
       .quantization = &kQuantizationKernels,
       .reduction = &kReductionKernels,
+      .sampling = &kSamplingKernels,
       .winograd = &kWinogradTable,
   };
 }

@@ -19,12 +19,12 @@ namespace {
 // these stop the build until it has one. A span is two pointers wide.
 template <class Table>
 constexpr size_t kPointersIn = sizeof(Table) / sizeof(void*);
-static_assert(sizeof(Kernels) == sizeof(int64_t) + 10 * sizeof(void*));
+static_assert(sizeof(Kernels) == sizeof(int64_t) + 13 * sizeof(void*));
 static_assert(kPointersIn<CopyKernels> == 2 && kPointersIn<DepthwiseKernels> == 4);
-static_assert(kPointersIn<ElementwiseKernels> == 8 && kPointersIn<GemmTable> == 3);
-static_assert(kPointersIn<NormalizationKernels> == 2 && kPointersIn<QuantizationKernels> == 4);
+static_assert(kPointersIn<ElementwiseKernels> == 9 && kPointersIn<GemmTable> == 3);
+static_assert(kPointersIn<NormalizationKernels> == 4 && kPointersIn<QuantizationKernels> == 4);
 static_assert(kPointersIn<AttentionKernels> == 9 && kPointersIn<CompactKernel> == 7);
-static_assert(kPointersIn<ReductionKernels> == 2 && kPointersIn<WinogradTable> == 3);
+static_assert(kPointersIn<ReductionKernels> == 6 && kPointersIn<WinogradTable> == 3);
 
 /// Multiples of 1/8 from -3 to 4.5, whose sums of products are exact in a float.
 const float* samples(int64_t offset = 0) {
@@ -166,13 +166,6 @@ void try_unary(UnaryKernel kernel, const TrialCase& trial) {
   kernel({0.25F, 0.5F}, trial.extent, sample_rows(), trial.output);
 }
 
-void try_reduction(const ReductionRow& kernel, const TrialCase& trial) {
-  const auto [rows, columns] = trial.extent;
-  kernel.reduce_rows(trial.extent, sample_rows(), 0.5F, trial.output.data);
-  kernel.reduce_columns({rows, std::min(columns, kMaxReducedColumns)}, sample_rows(), 0.5F,
-                        trial.output.data + trial.output.stride);
-}
-
 void try_copy(const Kernels& kernels, const TrialCase& trial) {
   kernels.copy->copy_x32(trial.extent, {samples(), kTrialStride},
                          {trial.output.data, kTrialStride});
@@ -186,11 +179,6 @@ void try_transpose(const Kernels& kernels, const TrialCase& trial) {
   } else {
     transpose({trial.extent.columns, 3}, {samples(), kTrialStride}, {trial.output.data, 3});
   }
-}
-
-void try_axpy(const Kernels& kernels, const TrialCase& trial) {
-  kernels.elementwise->axpy(0.25F, false, trial.extent, sample_rows(), trial.output);
-  kernels.elementwise->axpy(0.75F, true, trial.extent, sample_rows(1), trial.output);
 }
 
 void try_softmax(const Kernels& kernels, const TrialCase& trial) {
@@ -292,12 +280,9 @@ void add_elementwise_trials(TrialList& list) {
                   row.run(trial.extent, {sample_rows(), trial.variant % 3 == 1},
                           {sample_rows(1), trial.variant % 2 == 1}, trial.output);
                 });
-  list.add_rows([](const Kernels& kernels) { return kernels.reduction->rows; }, op_name_of,
-                try_reduction);
   list.add("fake_quantize", [](const Kernels& kernels, const TrialCase& trial) {
     try_unary(kernels.elementwise->fake_quantize, trial);
   });
-  list.add("axpy", try_axpy);
 }
 
 void add_convolution_trials(TrialList& list) {

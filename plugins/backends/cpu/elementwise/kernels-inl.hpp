@@ -8,10 +8,8 @@
 #define HEXRUN_CPU_ELEMENTWISE_KERNELS_INL
 #endif
 
-#include <cmath>
-
 #include "cpu/elementwise/activations-inl.hpp"
-#include "cpu/elementwise/kernels.hpp"
+#include "cpu/elementwise/typed-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -21,18 +19,6 @@ void unary(UnaryParameters /*parameters*/, Extent extent, ConstRows input, Rows 
   map_rows(extent, input, output, [](Vector x) HWY_ATTR { return Function(x); });
 }
 
-/// For a function that is too rare to deserve a vector form.
-template <float (*Function)(float)>
-void scalar_unary(UnaryParameters /*parameters*/, Extent extent, ConstRows input, Rows output) {
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = input.data + row * input.stride;
-    std::transform(from, from + extent.columns, output.data + row * output.stride, Function);
-  }
-}
-
-inline float sine(float x) { return std::sin(x); }
-inline float cosine(float x) { return std::cos(x); }
-
 template <Vector (*Function)(Vector x, Vector alpha, Vector beta)>
 void parametric_unary(UnaryParameters parameters, Extent extent, ConstRows input, Rows output) {
   const Vector alpha = splat(parameters.alpha);
@@ -40,28 +26,33 @@ void parametric_unary(UnaryParameters parameters, Extent extent, ConstRows input
   map_rows(extent, input, output, [=](Vector x) HWY_ATTR { return Function(x, alpha, beta); });
 }
 
-template <Vector (*Function)(Vector, Vector)>
-void binary(Extent extent, BinaryOperand a, BinaryOperand b, Rows output) {
+/// Returns a function that gives each vector of an operand's row.
+template <bool IsBroadcast>
+HWY_INLINE auto row_reader(ConstRows rows, int64_t row) {
+  const float* first = rows.data + row * rows.stride;
+  return [first, repeated = splat(*first)](int64_t i, int64_t count)
+             HWY_ATTR { return IsBroadcast ? repeated : load(first + i, count); };
+}
+
+template <Vector (*Function)(Vector, Vector), bool RepeatsA, bool RepeatsB>
+HWY_INLINE void binary_rows(Extent extent, ConstRows a, ConstRows b, Rows output) {
   for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* first = a.rows.data + row * a.rows.stride;
-    const float* second = b.rows.data + row * b.rows.stride;
+    const auto first = row_reader<RepeatsA>(a, row);
+    const auto second = row_reader<RepeatsB>(b, row);
     fill_row(output.data + row * output.stride, extent.columns,
-             [=](int64_t i, int64_t count) HWY_ATTR {
-               return Function(a.is_broadcast ? splat(*first) : load(first + i, count),
-                               b.is_broadcast ? splat(*second) : load(second + i, count));
-             });
+             [=](int64_t i, int64_t count)
+                 HWY_ATTR { return Function(first(i, count), second(i, count)); });
   }
 }
 
-inline void axpy(float weight, bool accumulates, Extent extent, ConstRows input, Rows output) {
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = input.data + row * input.stride;
-    float* to = output.data + row * output.stride;
-    fill_row(to, extent.columns, [=](int64_t i, int64_t count) HWY_ATTR {
-      const Vector x = load(from + i, count);
-      return accumulates ? hn::MulAdd(x, splat(weight), load(to + i, count))
-                         : hn::Mul(x, splat(weight));
-    });
+template <Vector (*Function)(Vector, Vector)>
+void binary(Extent extent, BinaryOperand a, BinaryOperand b, Rows output) {
+  if (a.is_broadcast) {
+    b.is_broadcast ? binary_rows<Function, true, true>(extent, a.rows, b.rows, output)
+                   : binary_rows<Function, true, false>(extent, a.rows, b.rows, output);
+  } else {
+    b.is_broadcast ? binary_rows<Function, false, true>(extent, a.rows, b.rows, output)
+                   : binary_rows<Function, false, false>(extent, a.rows, b.rows, output);
   }
 }
 
@@ -77,6 +68,9 @@ HWY_INLINE Vector round_away(Vector x) {
   return hn::Trunc(hn::Add(x, hn::CopySign(splat(kUnderHalf), x)));
 }
 
+HWY_INLINE Vector round_to_even(Vector x) { return hn::CopySign(hn::Round(x), x); }
+HWY_INLINE Vector round_downward(Vector x) { return hn::CopySign(hn::Floor(x), x); }
+HWY_INLINE Vector round_upward(Vector x) { return hn::CopySign(hn::Ceil(x), x); }
 HWY_INLINE Vector negate(Vector x) { return hn::Neg(x); }
 HWY_INLINE Vector magnitude(Vector x) { return hn::Abs(x); }
 HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
@@ -102,8 +96,9 @@ inline constexpr auto kUnaryRows = std::to_array<ElementwiseRow<UnaryKernel>>({
     {base::OpKind::kNeg, unary<negate>},
     {base::OpKind::kAbs, unary<magnitude>},
     {base::OpKind::kRoundAway, unary<round_away>},
-    {base::OpKind::kSin, scalar_unary<sine>},
-    {base::OpKind::kCos, scalar_unary<cosine>},
+    {base::OpKind::kRound, unary<round_to_even>},
+    {base::OpKind::kFloor, unary<round_downward>},
+    {base::OpKind::kCeil, unary<round_upward>},
     {base::OpKind::kSqrt, unary<square_root>},
     {base::OpKind::kExp, unary<exponential>},
     {base::OpKind::kExpm1, unary<exponential_minus_one>},
@@ -122,12 +117,12 @@ inline constexpr auto kBinaryRows = std::to_array<ElementwiseRow<BinaryKernel>>(
     {base::OpKind::kPrelu, binary<prelu>},
 });
 
-inline constexpr ElementwiseKernels kElementwiseKernels{
+extern constexpr ElementwiseKernels kElementwiseKernels{
     .activations = kActivationKernels,
     .unary = kUnaryRows,
     .binary = kBinaryRows,
+    .typed = kTypedRows,
     .fake_quantize = parametric_unary<fake_quantize>,
-    .axpy = axpy,
 };
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE

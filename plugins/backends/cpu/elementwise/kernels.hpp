@@ -1,5 +1,5 @@
-// The micro-kernels of functions of one float and of two. In each, the output may be exactly an
-// input.
+// The micro-kernels of elementwise functions. The unary and binary ones take floats, and their
+// output may be exactly an input, so they serve in epilogues too. The typed ones take any types.
 #pragma once
 
 #include <span>
@@ -39,21 +39,37 @@ Kernel find_kernel(std::span<const ElementwiseRow<Kernel>> rows, base::OpKind op
   return row != rows.end() ? row->run : nullptr;
 }
 
+/// `inputs` has an entry for each operand. The output overlaps none of them.
+using TypedKernel = void (*)(Extent extent, const RowsOf<const void>* inputs, RowsOf<void> output);
+
+struct TypedRow {
+  base::OpKind op;
+  hxr_dtype input;  ///< The type of the last operand.
+  hxr_dtype output;
+  TypedKernel run;
+};
+
 struct ElementwiseKernels {
   UnaryKernel activation(base::ActivationKind kind) const {
     return activations[static_cast<size_t>(kind)];
   }
 
+  /// Returns null if there is no such row.
+  TypedKernel find_typed(base::OpKind op, hxr_dtype input, hxr_dtype output) const {
+    const auto row = std::ranges::find_if(typed, [&](const TypedRow& one) {
+      return one.op == op && one.input == input && one.output == output;
+    });
+    return row != typed.end() ? row->run : nullptr;
+  }
+
   std::span<const UnaryKernel> activations;  ///< One for each row of `base::kActivations`.
   std::span<const ElementwiseRow<UnaryKernel>> unary;
   std::span<const ElementwiseRow<BinaryKernel>> binary;
+  std::span<const TypedRow> typed;
 
   /// A QDQ pair in one step. It rounds to the nearest of 256 multiples of `alpha`, the least of
   /// which is `beta` times it.
   UnaryKernel fake_quantize;
-
-  /// output = weight x input, or with `accumulates` output += weight x input.
-  void (*axpy)(float weight, bool accumulates, Extent extent, ConstRows input, Rows output);
 };
 
 }  // namespace hexrun::cpu

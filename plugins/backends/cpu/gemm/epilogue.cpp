@@ -1,5 +1,7 @@
 #include "cpu/gemm/epilogue.hpp"
 
+#include "cpu/elementwise/program.hpp"
+
 namespace hexrun::cpu {
 namespace {
 
@@ -61,7 +63,14 @@ void FusedEpilogue::plan(Planner& planner, const Order& order,
   // The residual makes the result larger, or is broadcast along its rows, so it is a step apart.
   const View partial = planner.temporary(HXR_F32, shape, order);
   plan_gemm({partial, partial, false, inner_activation_, {}});
-  plan_binary(planner, {add_kernel(planner.kernels()), partial, residual, activation_, output_});
+  ElementProgram rest;
+  const std::array terms{rest.add_input(partial), rest.add_input(residual)};
+  const std::array sum{
+      rest.add_instruction(element_function(add_kernel(planner.kernels())), terms)};
+  if (!activation_.is_identity()) {
+    rest.add_instruction(element_function(activation_), sum);
+  }
+  rest.plan(planner, "elementwise", output_);
   planner.detach_last_step();
 }
 

@@ -7,7 +7,7 @@
 // `TileEpilogue` for one kind of micro-kernel.
 #pragma once
 
-#include "cpu/elementwise/steps.hpp"
+#include "cpu/elementwise/functions.hpp"
 
 namespace hexrun::cpu {
 

@@ -1,6 +1,7 @@
 // The micro-kernels of softmax and layer norm, which pass over each row while it is in the cache.
 //
 //   softmax:     y = exp(x - max(x)) / sum(exp(x - max(x)))
+//   log-softmax: y = s - log1p(sum(exp(s)) - 1), where s = x - max(x)
 //   layer norm:  y = (x - mean) / sqrt(mean((x - mean)^2) + epsilon) x scale + shift
 
 // Highway includes this file once for each instruction set.
@@ -100,45 +101,172 @@ inline void softmax(Extent extent, ConstRows input, float scale, ConstRows mask,
   }
 }
 
-/// The mean is found roughly and then corrected, so that a mean far from 0 costs no precision.
-inline void layer_norm_row(const LayerNormParameters& norm, int64_t columns, const float* from,
-                           float* to) {
+/// The largest element adds exactly 1 to the sum, which would round the small terms away. So such
+/// elements are counted apart.
+struct SplitExponential {
+  HWY_INLINE explicit SplitExponential(Vector shifted) {
+    const auto is_largest = hn::Eq(shifted, hn::Zero(kFloats));
+    one = hn::IfThenElseZero(is_largest, splat(1.0F));
+    rest = hn::IfThenZeroElse(is_largest, small_exponential(shifted));
+  }
+
+  Vector one;
+  Vector rest;
+};
+
+inline void log_softmax_row(int64_t columns, const float* from, float* to) {
+  const auto element = [=](int64_t i, int64_t count) HWY_ATTR { return load(from + i, count); };
+  const auto larger = [](Vector a, Vector b) HWY_ATTR { return max_or_second(b, a); };
+  Vector peaks = splat(-kInfinity);
+  for_each_chunk(columns, [&](int64_t begin, int64_t end)
+                              HWY_ATTR { peaks = fold_row(begin, end, peaks, element, larger); });
+  const Vector largest = hn::MaxOfLanes(kFloats, peaks);
+  Vector ones = hn::Zero(kFloats);
+  const float rest = sum_row(columns, [&](int64_t i, int64_t count) HWY_ATTR {
+    const SplitExponential power(hn::Sub(element(i, count), largest));
+    ones =
+        hn::Add(ones, count >= kLanes ? power.one
+                                      : hn::IfThenElseZero(hn::FirstN(kFloats, count), power.one));
+    return power.rest;
+  });
+  const Vector logarithm = logarithm_of_one_plus(splat(sum_of_lanes(ones) - 1 + rest));
+  for_each_chunk(columns, [=](int64_t begin, int64_t end) HWY_ATTR {
+    fill_row(to + begin, end - begin, [=](int64_t i, int64_t count) HWY_ATTR {
+      return hn::Sub(hn::Sub(element(begin + i, count), largest), logarithm);
+    });
+  });
+}
+
+inline void log_softmax(Extent extent, ConstRows input, Rows output) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    log_softmax_row(extent.columns, input.data + row * input.stride,
+                    output.data + row * output.stride);
+  }
+}
+
+/// Turns one vector of each row into its softmax, or the logarithm of that, in place.
+template <bool IsLog>
+HWY_INLINE void softmax_down(int64_t rows, Rows column) {
+  const auto for_each_row = [&](const auto& change) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+    for (float *at = column.data, *end = at + rows * column.stride; at != end;
+         at += column.stride) {
+      change(load(at), at);
+    }
+  };
+  Vector largest = splat(-kInfinity);
+  for_each_row([&](Vector x, float*) HWY_ATTR { largest = max_or_second(x, largest); });
+  Vector total = hn::Zero(kFloats);
+  Vector ones = splat(-1.0F);
+  for_each_row([&](Vector x, float* at) HWY_ATTR {
+    const Vector shifted = hn::Sub(x, largest);
+    const SplitExponential split(shifted);
+    const Vector power = IsLog ? split.rest : small_exponential(shifted);
+    ones = hn::Add(ones, split.one);
+    total = hn::Add(total, power);
+    store(IsLog ? shifted : power, at);
+  });
+  const Vector common =
+      IsLog ? logarithm_of_one_plus(hn::Add(ones, total)) : hn::Div(splat(1.0F), total);
+  for_each_row([&](Vector x, float* at)
+                   HWY_ATTR { store(IsLog ? hn::Sub(x, common) : hn::Mul(x, common), at); });
+}
+
+/// The rows are gathered first. They are often a power of two apart, and so would share a few sets
+/// of the cache.
+inline void softmax_columns(Extent extent, ConstRows input, bool is_log, float* scratch,
+                            Rows output) {
+  const Rows held{scratch, (extent.columns + kLanes - 1) / kLanes * kLanes};
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    for_each_vector(extent.columns, [=](int64_t i, int64_t count) HWY_ATTR {
+      store(load(input.data + row * input.stride + i, count), held.data + row * held.stride + i);
+    });
+  }
+  for (int64_t i = 0; i < extent.columns; i += kLanes) {
+    is_log ? softmax_down<true>(extent.rows, {held.data + i, held.stride})
+           : softmax_down<false>(extent.rows, {held.data + i, held.stride});
+  }
+  map_rows(extent, held, output, [](Vector x) HWY_ATTR { return x; });
+}
+
+/// x less its mean is (x - rough) - rest, in that order.
+struct RowMoments {
+  float rough = 0;
+  float rest = 0;
+  float variance = 0;
+};
+
+/// The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983). The mean is found roughly, and
+/// the second pass corrects it, so that a mean far from 0 costs no precision.
+HWY_INLINE RowMoments moments_of(int64_t columns, const float* from, bool keeps_mean) {
   const auto mean_of = [=](const auto& term) HWY_ATTR {
     return sum_row(columns, term) / static_cast<float>(columns);
   };
-  Vector rough = hn::Zero(kFloats);
-  Vector rest = rough;
-  const auto centred = [&](int64_t i, int64_t count) HWY_ATTR {
-    return hn::Sub(hn::Sub(load(from + i, count), rough), rest);
-  };
-  if (!norm.keeps_mean) {
-    rough = splat(mean_of(centred));
-    rest = splat(mean_of(centred));
-  }
-  const float variance = mean_of([&](int64_t i, int64_t count) HWY_ATTR {
-    const Vector difference = centred(i, count);
-    return hn::Mul(difference, difference);
-  });
-  const Vector inverse = splat(1 / std::sqrt(variance + norm.epsilon));
-  for_each_chunk(columns, [&](int64_t begin, int64_t end) HWY_ATTR {
-    for (int64_t i = begin; i < end; i += kLanes) {
-      const int64_t left = end - i;
-      Vector y = hn::Mul(centred(i, left), inverse);
-      y = norm.scale != nullptr ? hn::Mul(y, load(norm.scale + i, left)) : y;
-      store(norm.shift != nullptr ? hn::Add(y, load(norm.shift + i, left)) : y, to + i, left);
+  const auto element = [=](int64_t i, int64_t count) HWY_ATTR { return load(from + i, count); };
+  const float rough = keeps_mean ? 0 : mean_of(element);
+  double sum = 0;
+  double squares = 0;
+  for_each_chunk(columns, [&](int64_t i, int64_t end) HWY_ATTR {
+    constexpr int kTotals = 4;
+    const Vector zero = hn::Zero(kFloats);
+    Vector totals[2][kTotals] = {{zero, zero, zero, zero}, {zero, zero, zero, zero}};
+    const auto add = [&](int v, Vector difference) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      totals[0][v] = hn::Add(totals[0][v], difference);
+      totals[1][v] = hn::MulAdd(difference, difference, totals[1][v]);
+    };
+    for (; i + kTotals * kLanes <= end; i += kTotals * kLanes) {
+      HEXRUN_UNROLL
+      for (int v = 0; v < kTotals; ++v) {
+        add(v, hn::Sub(load(from + i + v * kLanes), splat(rough)));
+      }
     }
+    for (; i < end; i += kLanes) {
+      const auto inside = hn::FirstN(kFloats, HWY_MIN(end - i, kLanes));
+      add(0, hn::IfThenElseZero(inside, hn::Sub(element(i, end - i), splat(rough))));
+    }
+    const auto total = [](const Vector(&parts)[kTotals]) HWY_ATTR {
+      return sum_of_lanes(hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3])));
+    };
+    sum += total(totals[0]);
+    squares += total(totals[1]);
   });
+  const double rest = keeps_mean ? 0 : sum / static_cast<double>(columns);
+  const double variance = squares / static_cast<double>(columns) - rest * rest;
+  return {rough, static_cast<float>(rest), static_cast<float>(variance < 0 ? 0 : variance)};
 }
 
-inline void layer_norm(const LayerNormParameters& norm, Extent extent, ConstRows input,
+inline void layer_norm(const LayerNormParameters& given, Extent extent, ConstRows input,
                        Rows output) {
+  const LayerNormParameters norm = given;
   for (int64_t row = 0; row < extent.rows; ++row) {
-    layer_norm_row(norm, extent.columns, input.data + row * input.stride,
-                   output.data + row * output.stride);
+    const float* from = input.data + row * input.stride;
+    const RowMoments moments = moments_of(extent.columns, from, norm.keeps_mean);
+    const Vector inverse = splat(1 / std::sqrt(moments.variance + norm.epsilon));
+    const auto write = [&](const auto& finish) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      for_each_chunk(extent.columns, [&](int64_t begin, int64_t end) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+        fill_row(output.data + row * output.stride + begin, end - begin,
+                 [=](int64_t i, int64_t count) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+                   const Vector centred =
+                       hn::Sub(hn::Sub(load(from + begin + i, count), splat(moments.rough)),
+                               splat(moments.rest));
+                   return finish(hn::Mul(centred, inverse), begin + i, count);
+                 });
+      });
+    };
+    if (norm.is_per_row) {
+      const Vector scale = splat(norm.scale != nullptr ? norm.scale[row] : 1);
+      const Vector shift = splat(norm.shift != nullptr ? norm.shift[row] : -0.0F);
+      write([=](Vector y, int64_t, int64_t) HWY_ATTR { return hn::MulAdd(y, scale, shift); });
+    } else {
+      write([=](Vector y, int64_t i, int64_t count) HWY_ATTR {
+        y = norm.scale != nullptr ? hn::Mul(y, load(norm.scale + i, count)) : y;
+        return norm.shift != nullptr ? hn::Add(y, load(norm.shift + i, count)) : y;
+      });
+    }
   }
 }
 
-inline constexpr NormalizationKernels kNormalizationKernels{softmax, layer_norm};
+extern constexpr NormalizationKernels kNormalizationKernels{softmax, log_softmax, softmax_columns,
+                                                            layer_norm};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

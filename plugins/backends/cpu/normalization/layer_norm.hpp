@@ -8,7 +8,8 @@ namespace hexrun::cpu {
 
 class FusedLayerNorm {
  public:
-  /// Fuses a `mul` by a constant for each column, and then an `add` of one. Each is optional.
+  /// Fuses a `mul` by a constant for each column, and then an `add` of one. Each is optional. They
+  /// may both be constant along the rows instead.
   FusedLayerNorm(Compiler& compiler, Node node);
 
   Value x() const { return norm_.x(); }
@@ -16,7 +17,7 @@ class FusedLayerNorm {
 
   /// Whether it normalises just the last axis, whose extent is fixed.
   bool is_along_rows() const {
-    return axes_ == Axes{x().rank() - 1} && is_known(x().shape().back());
+    return axes_ == Axes{x().rank() - 1} && is_known(x().shape().back()) && !is_per_row_;
   }
 
   /// They point into this object.
@@ -32,6 +33,9 @@ class FusedLayerNorm {
   base::LayerNorm norm_;
   Axes axes_;
   Value result_;
+  bool is_per_row_ = false;
+  Value scale_;
+  Value shift_;
   sdk::Constant scales_;
   sdk::Constant shifts_;
 };

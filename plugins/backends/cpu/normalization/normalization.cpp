@@ -1,54 +1,103 @@
-// Softmax and layer norm, along any axes.
+// Softmax, log-softmax and layer norm, along any axes.
 #include "cpu/normalization/layer_norm.hpp"
 #include "cpu/plan/operator_table.hpp"
+#include "cpu/reduction/slabs.hpp"
 
 namespace hexrun::cpu {
 namespace {
 
-using NormalizeRows = std::function<void(Extent, ConstRows, Rows)>;
-
-/// Plans `normalize` on the rows that `axes` span, in their order. If need be, it copies them
-/// first.
-void plan_normalization(Planner& planner, Node node, Dims axes, Value result,
-                        const NormalizeRows& normalize) {
-  // A fused scale may turn out to broadcast an extent of 1, which changes no statistic.
-  View x = planner.view(base::first_input(node)).broadcast_to(planner.shape(result));
-  Order order;
-  std::ranges::copy_if(x.order(), std::back_inserter(order),
-                       [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
-  const Extent extent{count_elements(sdk::permuted(x.shape, order)),
-                      count_elements(sdk::permuted(x.shape, axes))};
-  std::ranges::copy(axes, std::back_inserter(order));
-  const auto row_stride = [&](const View& view) -> std::optional<int64_t> {
-    const auto rows = view.permuted(order).reshaped(Axes{extent.rows, extent.columns});
-    return rows && rows->is_contiguous(1) ? std::optional(rows->strides[0]) : std::nullopt;
-  };
-  x = row_stride(x) ? x : planner.copy(x, order);
-  View y = planner.produce(result, order);
-  if (!row_stride(y)) {
-    y = planner.temporary(HXR_F32, x.shape, order);
-    planner.define(result, y);
+/// A tensor as a matrix whose rows are what some of its axes span, in their order.
+struct NormalizedRows {
+  /// If need be, this copies the input.
+  NormalizedRows(Planner& planner, Node node, Dims axes, Value result) {
+    // A fused scale may turn out to broadcast an extent of 1, which changes no statistic.
+    const View given = planner.view(base::first_input(node)).broadcast_to(planner.shape(result));
+    std::ranges::copy_if(given.order(), std::back_inserter(order),
+                         [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
+    extent = {count_elements(sdk::permuted(given.shape, order)),
+              count_elements(sdk::permuted(given.shape, axes))};
+    std::ranges::copy(axes, std::back_inserter(order));
+    x = as_matrix(as_matrix(given) ? given : planner.copy(given, order)).value();
+    if (!as_matrix(planner.produce(result, order))) {
+      planner.define(result, planner.temporary(HXR_F32, given.shape, order));
+    }
+    y = as_matrix(planner.view(result)).value();
   }
-  const int64_t x_stride = row_stride(x).value_or(0);
-  const int64_t y_stride = row_stride(y).value_or(0);
-  planner.add_step(node.get()->op, {x, y}, [=](const Frame& frame) {
+
+  std::optional<View> as_matrix(const View& view) const {
+    const auto rows = view.permuted(order).reshaped(Axes{extent.rows, extent.columns});
+    return rows && rows->is_contiguous(1) ? rows : std::nullopt;
+  }
+
+  /// Calls `normalize(first_row, extent, x, y)` on the host's threads.
+  template <class Normalize>
+  void for_each_block(const Frame& frame, const Normalize& normalize) const {
     parallel_for_ranges(extent.rows, kTaskElements / 4 / extent.columns, [&](Range rows, size_t) {
-      normalize({rows.size(), extent.columns},
-                {frame.data<float>(x) + rows.begin * x_stride, x_stride},
-                {frame.data<float>(y) + rows.begin * y_stride, y_stride});
+      normalize(rows.begin, Extent{rows.size(), extent.columns},
+                ConstRows{frame.data<float>(x) + rows.begin * x.strides[0], x.strides[0]},
+                Rows{frame.data<float>(y) + rows.begin * y.strides[0], y.strides[0]});
     });
-  });
+  }
+
+  Order order;
+  Extent extent{};
+  View x;
+  View y;
+};
+
+/// For a short axis that is not the innermost, such as the classes of a segmentation.
+void plan_softmax_columns(Planner& planner, Node node, int64_t axis) {
+  constexpr int64_t kHeldElements = 6144;
+  const int64_t lanes = planner.kernels().lanes;
+  const Slabs in = arrange_in_slabs(planner, planner.view(base::first_input(node)), Axes{axis});
+  const Slabs out =
+      produce_slabs(planner, node.output(), planner.shape(node.output()), in, in.length());
+  const int64_t width = round_up(kHeldElements / in.length(), 4 * lanes);
+  planner.reserve_scratch(in.length() * round_up(width, 16) * int64_t{sizeof(float)});
+  const auto work = [=, kernel = planner.kernels().normalization->softmax_columns,
+                     is_log = is(node, OpKind::kLogSoftmax)](const Frame& frame) {
+    for_each_strip(in, width, [&](Range slabs, Range columns, size_t thread) {
+      for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {
+        kernel({in.length(), columns.size()},
+               {in.at(frame, slab, columns.begin).as<float>(), in.view.strides[1]}, is_log,
+               reinterpret_cast<float*>(frame.scratch(thread)),
+               {out.at(frame, slab, columns.begin).as<float>(), out.view.strides[1]});
+      }
+    });
+  };
+  planner.add_step(node.get()->op, {in.view, out.view}, work);
+}
+
+void plan_softmax(Planner& planner, Node node) {
+  constexpr int64_t kLongestColumn = 512;
+  const int64_t axis = node.integer("axis");
+  const View x = planner.view(base::first_input(node));
+  if (x.shape[axis] > 1 && x.shape[axis] <= kLongestColumn &&
+      x.strides[axis] >= planner.kernels().lanes) {
+    return plan_softmax_columns(planner, node, axis);
+  }
+  const NormalizedRows rows(planner, node, Axes{axis}, node.output());
+  const auto work = [rows, &kernels = *planner.kernels().normalization,
+                     is_log = is(node, OpKind::kLogSoftmax)](const Frame& frame) {
+    rows.for_each_block(frame, [&](int64_t, Extent extent, ConstRows input, Rows output) {
+      is_log ? kernels.log_softmax(extent, input, output)
+             : kernels.softmax(extent, input, 1, {}, output);
+    });
+  };
+  planner.add_step(node.get()->op, {rows.x, rows.y}, work);
 }
 
 Operation compile_softmax(Compiler& compiler, Node node) {
-  const base::Softmax softmax(node);
-  compiler.keep(softmax.x());
-  const auto kernel = compiler.kernels().normalization->softmax;
-  return [node, kernel, axes = Axes{softmax.axis()}](Planner& planner) {
-    plan_normalization(
-        planner, node, axes, node.output(),
-        [kernel](Extent extent, ConstRows x, Rows y) { kernel(extent, x, 1, {}, y); });
-  };
+  compiler.keep_inputs(node);
+  return [node](Planner& planner) { plan_softmax(planner, node); };
+}
+
+/// Whether `operand` is a constant that does not vary along `axes`.
+bool is_per_row(Value operand, Value x, Dims axes) {
+  const int64_t missing = x.rank() - operand.rank();
+  return operand.is_constant() && missing >= 0 && std::ranges::all_of(axes, [&](int64_t axis) {
+           return axis < missing || operand.shape()[axis - missing] == 1;
+         });
 }
 
 /// Whether `operand` is a constant with an element for each place of `x` along `axes`.
@@ -73,30 +122,55 @@ FusedLayerNorm::FusedLayerNorm(Compiler& compiler, Node node) : norm_(node), axe
   compiler.keep(x());
   std::ranges::sort(axes_);
 
-  Value scale;
-  Value shift;
   const auto take_scale_or_shift = [&](Node next, Value result) {
-    const bool is_scale = !scale && is(next, OpKind::kMul);
-    if (shift || !(is_scale || is(next, OpKind::kAdd))) {
+    const bool is_scale = !scale_ && is(next, OpKind::kMul);
+    if (shift_ || !(is_scale || is(next, OpKind::kAdd))) {
       return false;
     }
     const Value operand = base::Binary(next).other_than(result);
-    if (!is_per_column(operand, result, axes_)) {
+    const bool per_row = scale_ ? is_per_row_ : !is_per_column(operand, result, axes_);
+    if (!(per_row ? is_per_row : is_per_column)(operand, result, axes_)) {
       return false;
     }
-    (is_scale ? scale : shift) = operand;
+    is_per_row_ = per_row;
+    (is_scale ? scale_ : shift_) = compiler.keep(operand);
     return true;
   };
   result_ = compiler.fuse({.post_op = take_scale_or_shift}).output();
-  scales_ = load_if_present(scale);
-  shifts_ = load_if_present(shift);
+  scales_ = load_if_present(scale_);
+  shifts_ = load_if_present(shift_);
 }
 
 void FusedLayerNorm::operator()(Planner& planner) const {
-  plan_normalization(planner, norm_, axes_, result_,
-                     std::bind_front(planner.kernels().normalization->layer_norm, parameters()));
+  const NormalizedRows rows(planner, norm_, axes_, result_);
+  std::vector touched{rows.x, rows.y};
+  const auto list_for_rows = [&](Value operand) -> std::optional<View> {
+    if (!operand || !is_per_row_) {
+      return std::nullopt;
+    }
+    View each = planner.view(operand).broadcast_to(planner.shape(result_));
+    for (const int64_t axis : axes_) {
+      each.shape[axis] = 1;
+    }
+    return touched.emplace_back(
+        each.permuted(rows.order).is_row_major() ? each : planner.copy(each, rows.order));
+  };
+  const auto work = [rows, kernel = planner.kernels().normalization->layer_norm,
+                     common = parameters(), scales = list_for_rows(scale_),
+                     shifts = list_for_rows(shift_)](const Frame& frame) {
+    rows.for_each_block(frame, [&](int64_t first, Extent extent, ConstRows input, Rows output) {
+      LayerNormParameters own = common;
+      own.is_per_row = scales || shifts;
+      own.scale = scales ? frame.data<float>(*scales) + first : own.scale;
+      own.shift = shifts ? frame.data<float>(*shifts) + first : own.shift;
+      kernel(own, extent, input, output);
+    });
+  };
+  planner.add_step("layer_norm", touched, work);
 }
 
-OperatorRows normalization_operators() { return {{OpKind::kSoftmax, compile_softmax}}; }
+OperatorRows normalization_operators() {
+  return {{OpKind::kSoftmax, compile_softmax}, {OpKind::kLogSoftmax, compile_softmax}};
+}
 
 }  // namespace hexrun::cpu

@@ -29,7 +29,11 @@ Compiler::Compiler(const Machine& machine, const sdk::Graph& graph)
     : machine_(machine),
       is_decoder_(std::ranges::any_of(graph.nodes, has_cache)),
       block_{estimate_packed_bytes(graph)},
-      constants_(graph.num_values) {}
+      constants_(graph.num_values) {
+  for (const Node node : graph.nodes) {
+    positions_.emplace(node.get(), positions_.size());
+  }
+}
 
 std::shared_ptr<std::byte> Compiler::Block::take(size_t bytes) {
   if (!memory) {

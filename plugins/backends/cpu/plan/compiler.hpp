@@ -43,6 +43,9 @@ class Compiler {
   /// Ends such an operation. It must read only constants and what its head reads.
   void run_at_head(std::vector<Value> results);
 
+  /// The node's place in the partition's order.
+  size_t position(Node node) const { return positions_.at(node.get()); }
+
   /// Whether the partition has a KV cache, and so will mostly run one token at a time.
   bool is_decoder() const { return is_decoder_; }
 
@@ -66,6 +69,7 @@ class Compiler {
   };
 
   const Machine& machine_;
+  std::unordered_map<const hxr_node*, size_t> positions_;
   bool is_decoder_;
   Block block_;  ///< It is allocated when it is first needed.
   std::map<size_t, Block> streams_;

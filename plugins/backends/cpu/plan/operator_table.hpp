@@ -1,5 +1,6 @@
 // The rows that say which `base` operators the backend takes, and how it compiles each. A subject
-// lists its rows at the end of its own file, and `device/device.cpp` joins the lists.
+// lists its rows at the end of its own file, and `device/device.cpp` joins the lists. If an
+// operator has several rows, a node goes to the first that takes it.
 #pragma once
 
 #include "cpu/plan/compiler.hpp"
@@ -15,7 +16,7 @@ struct OperatorRow {
   Operation (*compile)(Compiler&, Node);
 
   /// Throws, with the reason, to decline a node. It may be null.
-  void (*check)(Node) = nullptr;
+  std::function<void(Node)> check;
 
   /// The type of output that the row takes, or `kAnyType`.
   hxr_dtype dtype = HXR_F32;
@@ -27,9 +28,12 @@ OperatorRows attention_operators();
 OperatorRows cached_attention_operators();
 OperatorRows compact_operators();
 OperatorRows convolution_operators();
+OperatorRows double_operators();
 OperatorRows elementwise_operators(const Kernels& kernels);
+OperatorRows fourier_operators();
 OperatorRows gather_operators();
 OperatorRows matmul_operators();
+OperatorRows non_zero_operators(const Kernels& kernels);
 OperatorRows normalization_operators();
 OperatorRows pad_operators();
 OperatorRows pooling_operators();
@@ -37,8 +41,10 @@ OperatorRows quantization_operators();
 OperatorRows recurrent_operators();
 OperatorRows reduction_operators(const Kernels& kernels);
 OperatorRows resize_operators();
+OperatorRows sampling_operators();
+OperatorRows scatter_operators();
+OperatorRows search_operators(const Kernels& kernels);
 OperatorRows transposed_convolution_operators();
 OperatorRows view_operators();
-OperatorRows where_and_cast_operators();
 
 }  // namespace hexrun::cpu

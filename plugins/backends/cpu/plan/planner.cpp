@@ -12,6 +12,14 @@ namespace {
 /// has, each would otherwise lie in the last and widest, with its pixels far apart.
 constexpr int kConcatDepth = 1;
 
+/// An operator that makes nothing must still check its indices, and a cache may be longer in a
+/// later run.
+bool runs_when_empty(Node node) {
+  using enum base::OpKind;
+  return node.has_flag(HXR_OP_DATA_SIZED | HXR_OP_TUNED) ||
+         is(node, kGather, kGatherNd, kScatterElements, kScatterNd, kCachedAttention);
+}
+
 }  // namespace
 
 Planner::Planner(const Machine& machine, const sdk::Graph& graph, sdk::Shapes shapes)
@@ -24,7 +32,9 @@ Planner::Planner(const Machine& machine, const sdk::Graph& graph, sdk::Shapes sh
           },
           kConcatDepth) {
   const auto callers_buffer = [&](Buffer::Kind kind, size_t index, Value value) {
-    return add_buffer({kind, index, value.dtype()}, shape(value), row_major(shape(value).size()));
+    // No step has a view of an output whose size depends on data.
+    const Axes extents = tensor(value).has_shape() ? Axes(shape(value)) : Axes();
+    return add_buffer({kind, index, value.dtype()}, extents, row_major(extents.size()));
   };
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     views_.define(graph.inputs[i], callers_buffer(Buffer::kInput, i, graph.inputs[i]));
@@ -128,9 +138,7 @@ void Planner::add_operation(const FusedNodes& fused) {
   const std::vector<Value>& outputs = fused.results;
   const bool is_empty =
       std::ranges::all_of(outputs, [&](Value output) { return tensor(output).size() == 0; });
-  // A gather that makes nothing must still check its indices, and a cache may be longer in a later
-  // run.
-  if (is_empty && !is(nodes_.back(), base::OpKind::kGather, base::OpKind::kCachedAttention)) {
+  if (is_empty && !runs_when_empty(nodes_.back())) {
     for (const Value output : outputs) {
       define(output, temporary(output.dtype(), shape(output), row_major(output.rank())));
     }

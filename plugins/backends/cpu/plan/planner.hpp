@@ -91,6 +91,10 @@ class Planner {
   /// Adds nothing if the views are the same or empty.
   void add_copy_step(const View& source, const View& target);
 
+  /// Keeps the last step out of depth-first tiling. That is for a step whose images are not the
+  /// tensors that its neighbours see.
+  void keep_last_step_whole() { plan_.steps.back().row_work = nullptr; }
+
   /// Makes the profile show the last step apart from the operation's nodes.
   void detach_last_step() { plan_.steps.back().nodes.clear(); }
 

@@ -1,39 +1,132 @@
 // Max pooling and average pooling, on the depthwise convolution's general kernel.
+//
+// Both are separable. So a window over any axes, in any layout, is a series of passes, each along
+// one axis or two. Whatever lies inside those axes in memory serves as the kernel's channels.
 #include "cpu/depthwise/sliding_window.hpp"
 #include "cpu/plan/operator_table.hpp"
+#include "cpu/pooling/arg_max_pool.hpp"
 
 namespace hexrun::cpu {
 namespace {
+
+struct Pooling {
+  WindowKind kind;
+  base::Pool op;
+  UnaryFunction activation;
+  Value result;
+};
+
+void add_pool_step(Planner& planner, const Pooling& pooling, const View& input, const View& output,
+                   Window2d window, const UnaryFunction& activation) {
+  const WindowProblem problem{
+      .kind = pooling.kind,
+      .input = input,
+      .epilogue = {.output = output, .residual = output, .activation = activation},
+      .window = window,
+      .count_pads = pooling.op.count_pads(),
+  };
+  planner.add_row_step("pool", {input, output}, sliding_window_work(planner, problem));
+}
+
+/// Whether the windows cover the axis from end to end with no overlap, so that its lines can be
+/// joined into one.
+bool tiles_axis(const WindowAxis& window, int64_t extent, int64_t positions) {
+  return window.before == 0 && window.span() <= window.stride &&
+         extent == positions * window.stride;
+}
+
+/// A dense tensor whose axes are in their order in memory, as images that span the axes from
+/// `first` up to `end`. If `joins_lines`, the axes before those are a part of the width.
+View as_images(const View& dense, size_t first, size_t end, bool joins_lines) {
+  const Dims shape = dense.shape;
+  const int64_t outer = count_elements(shape.first(first));
+  const Axes extents{joins_lines ? 1 : outer, count_elements(shape.subspan(end)),
+                     end - first > 1 ? shape[first] : 1,
+                     (joins_lines ? outer : 1) * shape[end - 1]};
+  View images = View::dense(dense.buffer, extents, channels_last(kImageRank));
+  images.offset = dense.offset;
+  return images;
+}
+
+void plan_passes(Planner& planner, const Pooling& pooling, const base::Window& window,
+                 const Order& order) {
+  const Axes target = sdk::permuted(planner.shape(pooling.result), order);
+  const View given = planner.view(pooling.op.x());
+  View current =
+      (given.permuted(order).is_row_major() ? given : planner.copy(given, order)).permuted(order);
+  const auto window_at = [&](size_t place) {
+    return order[place] < 2 ? WindowAxis() : window[order[place] - 2];
+  };
+  // A window of one element still needs a pass, for its activation.
+  const bool is_copy = std::ranges::all_of(window, &WindowAxis::is_pointwise);
+  const auto slides = [&](size_t place) {
+    return !window_at(place).is_pointwise() || (is_copy && order[place] == 2);
+  };
+  const size_t rank = order.size();
+  for (size_t first = 0, end = 1; first < rank; first = end++) {
+    if (!slides(first)) {
+      continue;
+    }
+    end += first + 2 < rank && slides(first + 1) ? 1 : 0;
+    Axes shape = current.shape;
+    std::copy(target.begin() + first, target.begin() + end, shape.begin() + first);
+    const bool is_last = std::ranges::none_of(std::views::iota(end, rank), slides);
+    const View place = is_last ? planner.produce(pooling.result, order).permuted(order) : View();
+    const View next = is_last && place.is_row_major()
+                          ? place
+                          : planner.temporary(HXR_F32, shape, row_major(rank));
+    const bool joins_lines =
+        end == first + 1 && tiles_axis(window_at(first), current.shape[first], shape[first]);
+    add_pool_step(planner, pooling, as_images(current, first, end, joins_lines),
+                  as_images(next, first, end, joins_lines),
+                  {end - first > 1 ? window_at(first) : WindowAxis(), window_at(end - 1)},
+                  is_last ? pooling.activation : UnaryFunction());
+    planner.keep_last_step_whole();
+    if (is_last) {
+      planner.add_copy_step(next, place);
+    }
+    current = next;
+  }
+}
+
+/// A row-major input keeps its layout if the pass along its last axis is cheap, or there is none.
+bool keeps_planes(const Planner& planner, const View& x, const base::Window& window, Dims output) {
+  return x.is_row_major() && x.shape.back() >= planner.kernels().lanes &&
+         tiles_axis(window.back(), x.shape.back(), output.back());
+}
+
+void plan_pool(Planner& planner, const Pooling& pooling) {
+  const Value x = pooling.op.x();
+  const base::Window window = pooling.op.window(planner.integers(pooling.op.pads()));
+  const Order order = channels_last(x.rank());
+  if (keeps_planes(planner, planner.view(x), window, planner.shape(pooling.result))) {
+    plan_passes(planner, pooling, window, row_major(x.rank()));
+  } else if (x.rank() > int64_t{kImageRank}) {
+    plan_passes(planner, pooling, window, order);
+  } else {
+    const View input = as_image(planner.contiguous(x, order));
+    add_pool_step(planner, pooling, input, as_image(planner.produce(pooling.result, order)), window,
+                  pooling.activation);
+  }
+}
 
 template <WindowKind Kind>
 Operation compile_pool(Compiler& compiler, Node node) {
   const base::Pool pool(node);
   compiler.keep(pool.x());
   const sdk::Epilogue fused = compiler.fuse(activation_rules(compiler.kernels()));
-  const UnaryFunction activation = unary_function_of(compiler.kernels(), fused.activation);
-  return [=, result = fused.output()](Planner& planner) {
-    const Order order = channels_last(pool.x().rank());
-    const View input = as_image(planner.contiguous(pool.x(), order));
-    const View output = as_image(planner.produce(result, order));
-    const WindowProblem problem{
-        .kind = Kind,
-        .input = input,
-        .epilogue = {.output = output, .residual = output, .activation = activation},
-        .window = pool.window(planner.integers(pool.pads())),
-        .count_pads = pool.count_pads(),
-    };
-    planner.add_row_step("pool", {input, output}, sliding_window_work(planner, problem));
-  };
+  const Pooling pooling{Kind, pool, unary_function_of(compiler.kernels(), fused.activation),
+                        fused.output()};
+  return [pooling](Planner& planner) { plan_pool(planner, pooling); };
 }
-
-void check_pool(Node node) { require_image(base::Pool(node).x()); }
 
 }  // namespace
 
 OperatorRows pooling_operators() {
   return {
-      {OpKind::kMaxPool, compile_pool<WindowKind::kMax>, check_pool},
-      {OpKind::kAveragePool, compile_pool<WindowKind::kSum>, check_pool},
+      {OpKind::kMaxPool, compile_pool<WindowKind::kMax>},
+      {OpKind::kAveragePool, compile_pool<WindowKind::kSum>},
+      {OpKind::kArgMaxPool, compile_arg_max_pool, check_arg_max_pool, HXR_I64},
   };
 }
 

@@ -104,7 +104,7 @@ inline void flip_bytes(uint8_t flip, Extent extent, ConstByteRows input, ByteRow
   }
 }
 
-inline constexpr QuantizationKernels kQuantizationKernels{quantize, dequantize, to_int16,
+extern constexpr QuantizationKernels kQuantizationKernels{quantize, dequantize, to_int16,
                                                           flip_bytes};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/runtime/rows.hpp"
-#include "hexrun/sdk/quantization.hpp"
+#include "hexrun/base/operators/elementwise.hpp"
 
 namespace hexrun::cpu {
 
@@ -15,6 +15,16 @@ inline constexpr uint8_t kSignFlip = 0x80;
 struct ByteQuantization : sdk::Quantization {
   uint8_t sign_flip = 0;
 };
+
+/// Returns nothing unless the node has one constant scale of f32, and one zero point of 8 bits.
+inline std::optional<ByteQuantization> byte_quantization_of(const base::Quantize& node) {
+  const std::optional<sdk::Quantization> grid = node.per_tensor();
+  if (!grid || node.scale().dtype() != HXR_F32 || size_of(node.zero().dtype()) != 1) {
+    return std::nullopt;
+  }
+  const uint8_t flip = node.zero().dtype() == HXR_I8 ? kSignFlip : 0;
+  return ByteQuantization{{grid->scale, grid->zero + flip}, flip};
+}
 
 using ByteRows = RowsOf<uint8_t>;
 using ConstByteRows = RowsOf<const uint8_t>;

@@ -1,7 +1,7 @@
 // The operators `quantize` and `dequantize`, between floats and int8 or uint8.
 //
-// A QDQ pair that follows a GEMM, a pooling or a binary operator does not come here. It is fused as
-// one fake-quantise function: see `unary_function_of`.
+// Only a node whose scale is computed comes here. One with constants is an elementwise function
+// like any other: see `element_function_of`.
 #include "cpu/plan/operator_table.hpp"
 #include "cpu/quantization/parameters.hpp"
 #include "cpu/runtime/block_loop.hpp"

@@ -1,6 +1,6 @@
-// The micro-kernels of sums, maxima and minima. A long sum is pairwise: each half is summed by
-// itself, so the error grows with the logarithm of the length (Higham, "The Accuracy of Floating
-// Point Summation", 1993).
+// The micro-kernels of sums, maxima and minima of floats. A long sum is pairwise: each half is
+// summed by itself, so the error grows with the logarithm of the length (Higham, "The Accuracy of
+// Floating Point Summation", 1993).
 
 // Highway includes this file once for each instruction set.
 #if defined(HEXRUN_CPU_REDUCTION_KERNELS_INL) == defined(HWY_TARGET_TOGGLE)
@@ -10,9 +10,7 @@
 #define HEXRUN_CPU_REDUCTION_KERNELS_INL
 #endif
 
-#include "cpu/reduction/kernels.hpp"
-#include "cpu/runtime/cancellation.hpp"
-#include "cpu/simd/vector-inl.hpp"
+#include "cpu/reduction/typed-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -43,28 +41,23 @@ HWY_INLINE Vector combine(Vector a, Vector b) {
   return Kind == base::OpKind::kReduceMax ? maximum(a, b) : minimum(a, b);
 }
 
-/// Combines the first `width` floats of each row, lane by lane.
+/// Combines the first `width` floats of a few rows, lane by lane.
 template <base::OpKind Kind>
-Vector combine_rows(ConstRows input, int64_t rows, int64_t width) {
-  if (rows > kMaxSequentialRows) {
-    poll_while_halving(rows, kLanes);
-    const int64_t half = rows / 2;
-    const ConstRows rest{input.data + half * input.stride, input.stride};
-    return combine<Kind>(combine_rows<Kind>(input, half, width),
-                         combine_rows<Kind>(rest, rows - half, width));
+HWY_INLINE Vector combine_rows(ConstRows input, int64_t rows, int64_t width) {
+  Vector even = neutral<Kind>();
+  Vector odd = rows % 2 == 1 ? load(input.data + (rows - 1) * input.stride, width) : even;
+  for (int64_t row = 0; row + 1 < rows; row += 2) {
+    even = combine<Kind>(even, load(input.data + row * input.stride, width));
+    odd = combine<Kind>(odd, load(input.data + (row + 1) * input.stride, width));
   }
-  Vector total = neutral<Kind>();
-  for (int64_t row = 0; row < rows; ++row) {
-    total = combine<Kind>(total, load(input.data + row * input.stride, width));
-  }
-  return total;
+  return combine<Kind>(even, odd);
 }
 
 /// Rows are halved until the cache holds them, since they are read a vector's width at a time.
 template <base::OpKind Kind>
 void reduce_each_column(Extent extent, ConstRows input, float scale, float* output) {
   HWY_ALIGN float rest[kMaxReducedColumns];
-  const int64_t half = extent.rows > kMaxSequentialRows ? extent.rows / 2 : 0;
+  const int64_t half = extent.rows > kMaxSequentialRows / 2 ? extent.rows / 2 : 0;
   if (half > 0) {
     poll_while_halving(extent.rows, extent.columns);
     reduce_each_column<Kind>({half, extent.columns}, input, 1, output);
@@ -79,33 +72,66 @@ void reduce_each_column(Extent extent, ConstRows input, float scale, float* outp
   });
 }
 
+/// Combines a row into one vector. Several totals hide the latency.
 template <base::OpKind Kind>
-void reduce_each_row(Extent extent, ConstRows input, float scale, float* output) {
-  const int64_t vectors = extent.columns / kLanes;
+Vector combine_row(const float* row, int64_t count) {
+  constexpr int kTotals = 4;
+  constexpr int64_t kStep = kTotals * kLanes;
+  if (count > kMaxSequentialRows * kStep) {
+    poll_while_halving(count / kStep, kStep);
+    const int64_t half = count / kStep / 2 * kStep;
+    return combine<Kind>(combine_row<Kind>(row, half), combine_row<Kind>(row + half, count - half));
+  }
+  Vector totals[kTotals] = {neutral<Kind>(), neutral<Kind>(), neutral<Kind>(), neutral<Kind>()};
+  int64_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    HEXRUN_UNROLL
+    for (int v = 0; v < kTotals; ++v) {
+      totals[v] = combine<Kind>(totals[v], load(row + i + v * kLanes));
+    }
+  }
+  for (; i < count; i += kLanes) {
+    const auto inside = hn::FirstN(kFloats, HWY_MIN(count - i, kLanes));
+    totals[0] =
+        combine<Kind>(totals[0], hn::IfThenElse(inside, load(row + i, count - i), neutral<Kind>()));
+  }
+  return combine<Kind>(combine<Kind>(totals[0], totals[1]), combine<Kind>(totals[2], totals[3]));
+}
+
+template <base::OpKind Kind>
+HWY_INLINE float combine_lanes(Vector v) {
+  if constexpr (Kind == base::OpKind::kReduceSum) {
+    return sum_of_lanes(v);
+  }
+  const Vector extreme =
+      Kind == base::OpKind::kReduceMax ? hn::MaxOfLanes(kFloats, v) : hn::MinOfLanes(kFloats, v);
+  return hn::AllFalse(kFloats, hn::IsNaN(v)) ? hn::GetLane(extreme) : NAN;
+}
+
+template <base::OpKind Kind>
+void reduce_float_rows(Extent extent, RowsOf<const void> input, double scale, void* output) {
   for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = input.data + row * input.stride;
-    HWY_ALIGN float lanes[kLanes];
-    store(combine_rows<Kind>({from, kLanes}, vectors, kLanes), lanes);
-    Vector total = neutral<Kind>();
-    for (const float lane : lanes) {
-      total = combine<Kind>(total, splat(lane));
-    }
-    for (int64_t i = vectors * kLanes; i < extent.columns; ++i) {
-      total = combine<Kind>(total, splat(from[i]));
-    }
-    output[row] = hn::GetLane(total) * scale;
+    const Vector total = combine_row<Kind>(row_of<float>(input, row), extent.columns);
+    static_cast<float*>(output)[row] = combine_lanes<Kind>(total) * static_cast<float>(scale);
   }
 }
 
 template <base::OpKind Kind>
-inline constexpr ReductionRow kReductionRow{Kind, reduce_each_row<Kind>, reduce_each_column<Kind>};
+void reduce_float_columns(Extent extent, RowsOf<const void> input, double scale, void* output) {
+  reduce_each_column<Kind>(extent, {row_of<float>(input, 0), input.stride},
+                           static_cast<float>(scale), static_cast<float*>(output));
+}
 
-inline constexpr std::array kReductionRows{
-    kReductionRow<base::OpKind::kReduceSum>,
-    kReductionRow<base::OpKind::kReduceMax>,
-    kReductionRow<base::OpKind::kReduceMin>,
-};
-inline constexpr ReductionKernels kReductionKernels{kReductionRows};
+template <base::OpKind Kind>
+inline constexpr ReductionRow kFloatReduction{Kind, HXR_F32, reduce_float_rows<Kind>,
+                                              reduce_float_columns<Kind>};
+
+inline constexpr auto kReductionRows = joined(
+    std::array{kFloatReduction<base::OpKind::kReduceSum>, kFloatReduction<base::OpKind::kReduceMax>,
+               kFloatReduction<base::OpKind::kReduceMin>},
+    kTypedReductionRows);
+
+extern constexpr ReductionKernels kReductionKernels{kReductionRows, kSearchRows, kScanRows};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -29,6 +29,10 @@ struct Block {
     return {first.as<T>(), row_strides[operand]};
   }
 
+  StridedOf<void> strided(size_t operand) const {
+    return {rows<void>(operand).data, row_strides[operand], column_strides[operand]};
+  }
+
   const Frame& frame;
   const std::array<size_t, Operands>& buffers;
   const Offsets& row_strides;
@@ -47,13 +51,17 @@ class BlockGrid {
   explicit BlockGrid(const std::array<View, Operands>& views)
       : outer_(loops_over(views, views.back().order())), columns_(outer_.take_innermost()) {
     // A transpose reads this many rows at once, whose cache lines must last until they are used up.
+    // It reads more if they are short.
     constexpr int64_t kTransposedColumns = 64;
     const auto loops = outer_.loops();
     const auto contiguous = std::ranges::find(loops, 1, [](auto& loop) { return loop.steps[0]; });
     const bool transposes = columns_.steps[0] > 1 && contiguous != loops.end();
     rows_ = transposes ? outer_.take(contiguous - loops.begin()) : outer_.take_innermost();
-    size_.columns =
-        std::clamp<int64_t>(columns_.count, 1, transposes ? kTransposedColumns : kTaskElements);
+    const int64_t widest =
+        transposes
+            ? std::max(kTransposedColumns, kTaskElements / 4 / std::max<int64_t>(rows_.count, 1))
+            : kTaskElements;
+    size_.columns = std::clamp<int64_t>(columns_.count, 1, widest);
     size_.rows = std::clamp<int64_t>(rows_.count, 1, divide_up(kTaskElements, size_.columns));
     count_ = {divide_up(rows_.count, size_.rows), divide_up(columns_.count, size_.columns)};
     std::ranges::transform(views, buffers_.begin(), &View::buffer);

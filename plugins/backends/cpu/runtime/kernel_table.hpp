@@ -4,8 +4,8 @@
 // beside that. `device/kernel_table-inl.hpp` gathers them.
 //
 // A micro-kernel takes pointers, sizes and strides, touches no memory beyond what those describe,
-// and cannot fail. The norms and the reductions are the exception: they take rows of any length, so
-// they call `poll_cancellation`, which may throw.
+// and cannot fail. There are two exceptions. Those that take rows of any length call
+// `poll_cancellation`, which may throw, and an integer division throws if its divisor is 0.
 #pragma once
 
 #include <cstdint>
@@ -16,11 +16,14 @@ struct AttentionKernels;
 struct CompactTable;
 struct CopyKernels;
 struct DepthwiseKernels;
+struct DoubleKernels;
 struct ElementwiseKernels;
+struct FourierKernels;
 struct GemmTable;
 struct NormalizationKernels;
 struct QuantizationKernels;
 struct ReductionKernels;
+struct SamplingKernels;
 struct WinogradTable;
 
 struct Kernels {
@@ -30,11 +33,14 @@ struct Kernels {
   const CompactTable* compact;
   const CopyKernels* copy;
   const DepthwiseKernels* depthwise;
+  const DoubleKernels* doubles;
   const ElementwiseKernels* elementwise;
+  const FourierKernels* fourier;
   const GemmTable* gemm;
   const NormalizationKernels* normalization;
   const QuantizationKernels* quantization;
   const ReductionKernels* reduction;
+  const SamplingKernels* sampling;
   const WinogradTable* winograd;
 };
 

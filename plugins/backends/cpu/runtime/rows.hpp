@@ -22,6 +22,14 @@ struct RowsOf {
 using Rows = RowsOf<float>;
 using ConstRows = RowsOf<const float>;
 
+/// A matrix with any strides. A stride of 0 repeats a row or a column.
+template <class Void>
+struct StridedOf {
+  Void* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
 struct Extent {
   int64_t rows;
   int64_t columns;

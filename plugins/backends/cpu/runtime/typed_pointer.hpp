@@ -19,13 +19,18 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-/// Extends `dtype_of` to those two.
+/// A bool as its byte, which compilers vectorise better. Any byte but 0 is true.
+enum class Flag : uint8_t {};
+
+/// Extends `dtype_of` to those three.
 template <class T>
 constexpr hxr_dtype element_dtype() {
   if constexpr (std::is_same_v<T, Float16>) {
     return HXR_F16;
   } else if constexpr (std::is_same_v<T, BFloat16>) {
     return HXR_BF16;
+  } else if constexpr (std::is_same_v<T, Flag>) {
+    return HXR_BOOL;
   } else {
     return dtype_of<T>();
   }
@@ -33,6 +38,19 @@ constexpr hxr_dtype element_dtype() {
 
 /// The size of an element, signed so that it mixes with strides.
 constexpr int64_t element_bytes(hxr_dtype dtype) { return static_cast<int64_t>(size_of(dtype)); }
+
+/// Calls `visit` with a zero of the unsigned integer that has that many bytes.
+template <class Visit>
+decltype(auto) visit_bits(int64_t bytes, const Visit& visit) {
+  // clang-format off
+  switch (bytes) {
+    case 1:  return visit(uint8_t{});
+    case 2:  return visit(uint16_t{});
+    case 4:  return visit(uint32_t{});
+    default: return visit(uint64_t{});
+  }
+  // clang-format on
+}
 
 /// `Void` is `void` or `const void`. Arithmetic counts elements.
 template <class Void>

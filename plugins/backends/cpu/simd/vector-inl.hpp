@@ -30,6 +30,11 @@
 #undef HEXRUN_KEEP_IN_REGISTER
 #define HEXRUN_KEEP_IN_REGISTER(variable) asm("" : "+r"(variable))
 
+// Has the compiler vectorise a loop of plain C++, whose iterations must be independent. That suits
+// work that memory bounds, in many types.
+#undef HEXRUN_SIMD_LOOP
+#define HEXRUN_SIMD_LOOP _Pragma("omp simd")
+
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
@@ -52,6 +57,15 @@ HWY_INLINE void for_each_index(const Visit& visit) {
     for_each_index<Count - 1>(visit);
     visit(std::integral_constant<int, Count - 1>());
   }
+}
+
+/// Joins arrays into one, for a table whose rows come in families.
+template <class Row, size_t... Sizes>
+constexpr auto joined(const std::array<Row, Sizes>&... families) {
+  std::array<Row, (Sizes + ...)> all{};
+  auto next = all.begin();
+  ((next = std::copy(families.begin(), families.end(), next)), ...);
+  return all;
 }
 
 /// Returns sum + a x b. With AVX2's 16 registers, GCC moves and spills the accumulators of an

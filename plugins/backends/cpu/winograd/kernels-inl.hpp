@@ -246,7 +246,7 @@ inline constexpr std::array kWinogradRows{
     winograd_row<FloatTransforms<8, 2>>("F(7x7, 2x2)"),
     winograd_row<Int16Transforms>("int16 F(4x4, 3x3)"),
 };
-inline constexpr WinogradTable kWinogradTable{kWinogradRows, pixel_energies};
+extern constexpr WinogradTable kWinogradTable{kWinogradRows, pixel_energies};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

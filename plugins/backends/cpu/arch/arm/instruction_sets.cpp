@@ -1,4 +1,4 @@
-// Compiles the micro-kernels for NEON and as plain code, and says which extensions the CPU has.
+// Compiles the multiplies for NEON and as plain code, and says which extensions the CPU has.
 #include <cpuinfo.h>
 #include <sys/auxv.h>
 
@@ -6,9 +6,8 @@
 
 #include "cpu/device/instruction_set.hpp"
 #include "cpu/device/topology.hpp"
+#include "cpu/simd/targets.hpp"
 
-#define HWY_COMPILE_ALL_ATTAINABLE
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE_256 | HWY_SVE2 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/arch/arm/instruction_sets.cpp"
 #include <hwy/foreach_target.h>

@@ -7,8 +7,9 @@ cpu_kernels = declare_dependency(
   link_with: static_library(
     'arm_kernels',
     'instruction_sets.cpp',
+    shared_kernels,
     # Scheduling before registers are given out lengthens values' lives, until they spill.
-    cpp_args: meson.get_compiler('cpp').get_supported_arguments('-fno-schedule-insns'),
+    cpp_args: simd_loops + meson.get_compiler('cpp').get_supported_arguments('-fno-schedule-insns'),
     dependencies: [plugin_common, cpu, highway_headers],
     gnu_symbol_visibility: 'inlineshidden',
   ),

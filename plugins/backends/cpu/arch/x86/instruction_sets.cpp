@@ -1,4 +1,4 @@
-// Compiles the micro-kernels once for each of x86's instruction sets, and says which the CPU has.
+// Compiles the multiplies once for each of x86's instruction sets, and says which the CPU has.
 //
 // Only Highway's headers are used, and not its library, whose start-up measures the system's timer
 // and so would delay every run.
@@ -9,10 +9,8 @@
 
 #include "cpu/device/instruction_set.hpp"
 #include "cpu/device/topology.hpp"
+#include "cpu/simd/targets.hpp"
 
-#define HWY_COMPILE_ALL_ATTAINABLE
-#define HWY_DISABLE_PCLMUL_AES
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/arch/x86/instruction_sets.cpp"
 #include <hwy/foreach_target.h>

@@ -3,21 +3,15 @@
 #include "common/resized_axis.hpp"
 #include "common/table.hpp"
 #include "cpu/copy/kernels.hpp"
-#include "cpu/elementwise/kernels.hpp"
 #include "cpu/plan/operator_table.hpp"
 #include "cpu/runtime/block_loop.hpp"
+#include "cpu/sampling/tap_list.hpp"
 
 namespace hexrun::cpu {
 namespace {
 
-/// A float sum of more taps would drift.
-constexpr size_t kMaxFloatTaps = 1024;
-
 /// Nearest pixels are listed while a plan is made, which no deadline ends, so only up to this many.
 constexpr int64_t kMaxListedPixels = 1 << 20;
-
-using Tap = base::Resampling::Tap;
-using Taps = std::span<const Tap>;
 
 /// Resamples one axis. Each output position is a blend of whole slices of the input.
 class AxisResize {
@@ -31,40 +25,46 @@ class AxisResize {
         resized_(resized),
         outer_(loops_over<2>({input_.sliced(axis, 0, 1), output_.sliced(axis, 0, 1)},
                              output_.order())),
-        columns_(outer_.take_innermost()),
+        columns_(take_columns()),
         rows_(take_rows()) {}
 
   void operator()(const Frame& frame) {
     list_taps();
     const int64_t positions = resized_.positions();
-    const int64_t per_task = divide_up(kTaskElements, rows_.count * columns_.count);
-    parallel_for_ranges(outer_.count() * positions, per_task, [&](Range slices, size_t) {
-      for (int64_t i = slices.begin; i < slices.end; ++i) {
-        const auto at = outer_.offsets(i / positions);
-        const int64_t* starts = &starts_[i % positions];
-        blend(Taps(taps_).subspan(starts[0], starts[1] - starts[0]),
-              frame.data<float>(input_) + at[0],
-              frame.data<float>(output_) + at[1] + i % positions * output_.strides[axis_]);
-      }
-    });
+    const int64_t slice_work = rows_.count * columns_.count * resized_.most_taps();
+    parallel_for_ranges(
+        outer_.count() * positions, divide_up(2 * kTaskElements, slice_work),
+        [&](Range slices, size_t) {
+          for (int64_t line = slices.begin / positions; line * positions < slices.end; ++line) {
+            const auto at = outer_.offsets(line);
+            blend({std::max<int64_t>(slices.begin - line * positions, 0),
+                   std::min(slices.end - line * positions, positions)},
+                  frame.data<float>(input_) + at[0], frame.data<float>(output_) + at[1]);
+          }
+        });
   }
 
  private:
   using Loop = sdk::LoopNest<2>::Loop;
 
-  static constexpr int64_t kColumnsAtOnce = 256;
-
   /// The first run lists the taps, so that a deadline can end that. The next run then continues.
   void list_taps() {
-    starts_.reserve(resized_.positions() + 1);
-    taps_.reserve(resized_.positions() * resized_.most_taps());
-    while (std::ssize(starts_) <= resized_.positions()) {
+    taps_.reserve(resized_.positions(), resized_.positions() * resized_.most_taps());
+    while (taps_.rows() < resized_.positions()) {
       constexpr int64_t kOperationsOfATap = 64;
       poll_cancellation(kOperationsOfATap * resized_.most_taps());
-      const std::vector<Tap> own = resized_.taps(std::ssize(starts_) - 1);
-      taps_.insert(taps_.end(), own.begin(), own.end());
-      starts_.push_back(std::ssize(taps_));
+      for (const base::Resampling::Tap& tap : resized_.taps(taps_.rows())) {
+        taps_.add(tap.index * input_.strides[axis_], static_cast<float>(tap.weight));
+      }
+      taps_.end_row();
     }
+  }
+
+  /// The columns are contiguous, or there is just one.
+  Loop take_columns() {
+    const bool is_contiguous =
+        !outer_.loops().empty() && outer_.loops().back().steps == std::array<int64_t, 2>{1, 1};
+    return is_contiguous ? outer_.take_innermost() : Loop();
   }
 
   /// A second loop is part of a slice only if it lies inside the axis, so writes stay in order.
@@ -74,40 +74,16 @@ class AxisResize {
     return inside ? outer_.take_innermost() : Loop();
   }
 
-  void blend(Taps taps, const float* from, float* to) const {
-    const int64_t stride = input_.strides[axis_];
-    if (columns_.steps[0] == 1 && columns_.steps[1] == 1 && taps.size() <= kMaxFloatTaps) {
-      for (const Tap& tap : taps) {
-        kernels_.elementwise->axpy(
-            static_cast<float>(tap.weight), &tap != taps.data(), {rows_.count, columns_.count},
-            {from + tap.index * stride, rows_.steps[0]}, {to, rows_.steps[1]});
-      }
-      poll_cancellation(std::ssize(taps) * rows_.count * columns_.count);
-      return;
-    }
-    for (int64_t row = 0; row < rows_.count; ++row) {
-      for (int64_t column = 0; column < columns_.count; column += kColumnsAtOnce) {
-        blend_in_doubles(taps, std::min(kColumnsAtOnce, columns_.count - column),
-                         from + row * rows_.steps[0] + column * columns_.steps[0],
-                         to + row * rows_.steps[1] + column * columns_.steps[1]);
+  void blend(Range positions, const float* from, float* to) const {
+    const int64_t stride = output_.strides[axis_];
+    const int64_t at_once = rows_.count == 1 ? positions.size() : 1;
+    for (int64_t first = positions.begin; first < positions.end; first += at_once) {
+      for (int64_t row = 0; row < rows_.count; ++row) {
+        kernels_.sampling->blend({at_once, columns_.count}, taps_.from(first),
+                                 from + row * rows_.steps[0],
+                                 {to + first * stride + row * rows_.steps[1], stride});
       }
     }
-  }
-
-  /// This scalar form serves columns that are not contiguous, and long sums.
-  void blend_in_doubles(Taps taps, int64_t columns, const float* from, float* to) const {
-    std::array<double, kColumnsAtOnce> sums;
-    std::fill_n(sums.begin(), columns, -0.0);  // Adding it changes nothing, not even a 0's sign.
-    for (const Tap& tap : taps) {
-      const float* terms = from + tap.index * input_.strides[axis_];
-      for (int64_t i = 0; i < columns; ++i) {
-        sums[i] += tap.weight * terms[i * columns_.steps[0]];
-      }
-    }
-    for (int64_t i = 0; i < columns; ++i) {
-      to[i * columns_.steps[1]] = static_cast<float>(sums[i]);
-    }
-    poll_cancellation(std::ssize(taps) * columns);
   }
 
   const Kernels& kernels_;
@@ -115,8 +91,7 @@ class AxisResize {
   View output_;
   size_t axis_;
   ResizedAxis resized_;
-  base::Table<Tap> taps_;
-  base::Table<int64_t> starts_{0};  ///< Where each position's taps start, and then their end.
+  TapList taps_;
   sdk::LoopNest<2> outer_;
   Loop columns_;
   Loop rows_;
@@ -181,7 +156,7 @@ class NearestResize : public RowWork {
   base::Table<int64_t> columns_;
 };
 
-using ChangedAxes = std::map<int64_t, ResizedAxis, std::greater<>>;
+using ChangedAxes = std::map<int64_t, ResizedAxis>;
 
 ChangedAxes changed_axes(Planner& planner, const base::Resize& node) {
   const auto all = base::resize_axes(node, planner.shape(node.x()), planner.tensor(node.target()));
@@ -194,14 +169,36 @@ ChangedAxes changed_axes(Planner& planner, const base::Resize& node) {
   return changed;
 }
 
+/// A step along an inner axis is the slowest, so it is done where the tensor is smallest.
+Axes order_of_steps(const ChangedAxes& changed, Dims input_shape) {
+  Axes shrinking;
+  Axes growing;
+  for (const auto& [axis, resized] : changed) {
+    resized.positions() < input_shape[axis] ? shrinking.push_back(axis) : growing.insert(0, axis);
+  }
+  std::ranges::copy(growing, std::back_inserter(shrinking));
+  return shrinking;
+}
+
+/// A caller's tensor is row-major, and is best changed while it is small.
+Order layout_for(const Planner& planner, const base::Resize& node, const View& input) {
+  const bool grows = planner.tensor(node.output()).size() > input.size();
+  if (grows && node.output().is_output()) {
+    return row_major(input.shape.size());
+  }
+  const bool has_wide_pixels =
+      input.shape.size() > 2 && input.shape[kChannel] >= planner.kernels().lanes;
+  return grows && has_wide_pixels ? channels_last(input.shape.size()) : input.order();
+}
+
 Operation compile_resize(Compiler& compiler, Node node) {
   const base::Resize resize(node);
   return [=, x = compiler.keep(resize.x())](Planner& planner) {
     const ChangedAxes changed = changed_axes(planner, resize);
-    const Order order = channels_last(x.rank());
+    const Order order = layout_for(planner, resize, planner.view(x));
     View current = changed.empty() ? planner.view(x) : planner.contiguous(x, order);
-    if (base::Resampling(node).is_nearest() && x.rank() == kImageRank && changed.size() == 2 &&
-        changed.contains(kHeight) && changed.contains(kWidth) &&
+    if (base::Resampling(node).is_nearest() && order == channels_last(kImageRank) &&
+        changed.size() == 2 && changed.contains(kHeight) && changed.contains(kWidth) &&
         changed.at(kHeight).positions() + changed.at(kWidth).positions() <= kMaxListedPixels) {
       const View output = planner.produce(node.output(), order);
       planner.add_row_step(
@@ -211,7 +208,8 @@ Operation compile_resize(Compiler& compiler, Node node) {
       return;
     }
     size_t left = changed.size();
-    for (const auto& [axis, resized] : changed) {
+    for (const int64_t axis : order_of_steps(changed, planner.shape(x))) {
+      const ResizedAxis& resized = changed.at(axis);
       Axes shape = current.shape;
       shape[axis] = resized.positions();
       const View next = --left == 0 ? planner.produce(node.output(), order)

@@ -1,5 +1,4 @@
-// Adds the steps of elementwise functions, on operands of any layout, and finds the function that a
-// node computes.
+// Finds the micro-kernel that computes an elementwise node, in the form that its user needs.
 #pragma once
 
 #include "cpu/elementwise/kernels.hpp"
@@ -32,16 +31,23 @@ UnaryFunction unary_function_of(const Kernels& kernels, Node node);
 /// The rules that fuse one `UnaryFunction` after an operator.
 sdk::EpilogueRules activation_rules(const Kernels& kernels);
 
-void plan_unary(Planner& planner, const UnaryFunction& function, const View& input, Value output);
+/// An elementwise function of any types, with up to three operands.
+struct ElementFunction {
+  static constexpr size_t kMaxOperands = 3;
 
-struct BinaryProblem {
-  BinaryKernel kernel;
-  View a;
-  View b;
-  UnaryFunction activation;  ///< This is applied to each block while it is in the cache.
-  Value output;
+  /// Each operand has contiguous rows or, if `takes_broadcasts`, may have a column stride of 0.
+  std::function<void(Extent, const StridedOf<void>* operands, RowsOf<void> output)> run;
+
+  size_t arity;
+  hxr_dtype result;
+  bool takes_broadcasts = false;
 };
 
-void plan_binary(Planner& planner, const BinaryProblem& problem);
+ElementFunction element_function(const UnaryFunction& function);
+ElementFunction element_function(BinaryKernel kernel);
+
+/// Returns nothing if the node is not elementwise, or if there is no kernel for its types. The
+/// operands are the node's first inputs.
+std::optional<ElementFunction> element_function_of(const Kernels& kernels, Node node);
 
 }  // namespace hexrun::cpu
