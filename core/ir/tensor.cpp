@@ -174,8 +174,19 @@ void check_alignment(const TensorView& tensor) {
 void check_booleans(const TensorView& tensor) {
   if (tensor.dtype == HXR_BOOL && tensor.buffer == nullptr) {
     const std::span bytes(static_cast<const uint8_t*>(tensor.data), tensor.bytes());
-    require(std::ranges::all_of(bytes, [](uint8_t byte) { return byte <= 1; }),
-            "a bool tensor holds a byte that is neither 0 nor 1");
+    // The compiler vectorises a loop whose length is fixed.
+    std::array<uint8_t, 64> seen{};
+    const size_t whole = bytes.size() - bytes.size() % seen.size();
+    for (size_t first = 0; first < whole; first += seen.size()) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < seen.size(); ++i) {
+        seen[i] |= bytes[first + i];
+      }
+    }
+    const auto is_bool = [](uint8_t byte) { return byte <= 1; };
+    require(
+        std::ranges::all_of(seen, is_bool) && std::ranges::all_of(bytes.subspan(whole), is_bool),
+        "a bool tensor holds a byte that is neither 0 nor 1");
   }
 }
 

@@ -10,6 +10,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <optional>
 
 #include "common/table.hpp"
 
@@ -55,6 +57,36 @@ struct Candidate {
   int64_t index;      ///< Whatever the operator needs to find the box again.
   int64_t group = 0;  ///< Usually the class.
 };
+
+/// Returns the indices of the scores above the threshold or, with none, of those that are not NaN.
+/// Most scores fail, so they are first tested a block at a time.
+inline Table<int64_t> scores_above(std::span<const float> scores, std::optional<float> threshold) {
+  constexpr int64_t kBlock = 16;
+  const float least = threshold ? std::nextafter(*threshold, INFINITY) : -INFINITY;
+  Table<int64_t> passed;
+  if (threshold == INFINITY) {
+    return passed;
+  }
+  Pacer().for_each_stretch(std::ssize(scores), [&](int64_t first, int64_t end) {
+    for (; first < end; first += kBlock) {
+      const int64_t count = std::min(kBlock, end - first);
+      int32_t any = count < kBlock ? 1 : 0;
+      if (count == kBlock) {
+        for (int64_t i = 0; i < kBlock; ++i) {
+          any |= scores[first + i] >= least ? 1 : 0;
+        }
+      }
+      std::array<int64_t, kBlock> found;
+      auto* next = found.begin();
+      for (int64_t i = first; any != 0 && i < first + count; ++i) {
+        *next = i;
+        next += scores[i] >= least ? 1 : 0;
+      }
+      std::copy(found.begin(), next, std::back_inserter(passed));
+    }
+  });
+  return passed;
+}
 
 struct NmsOptions {
   float iou_threshold;
@@ -103,9 +135,10 @@ class KeptBoxes {
     return std::ranges::any_of(blocks_, [&](const Block& b) {
       int32_t found = 0;
       for (size_t i = 0; i < kBlock; ++i) {
-        const int32_t is_apart = (b.x1[i] > a.x2) | (b.x2[i] < a.x1) | (b.y1[i] > a.y2) | (b.y2[i] < a.y1);
-        const float width = std::min(a.x2, b.x2[i]) - std::max(a.x1, b.x1[i]) + offset;
-        const float height = std::min(a.y2, b.y2[i]) - std::max(a.y1, b.y1[i]) + offset;
+        const int32_t is_apart =
+            (b.x1[i] > a.x2) | (b.x2[i] < a.x1) | (b.y1[i] > a.y2) | (b.y2[i] < a.y1);
+        const float width = lesser(a.x2, b.x2[i]) - greater(a.x1, b.x1[i]) + offset;
+        const float height = lesser(a.y2, b.y2[i]) - greater(a.y1, b.y1[i]) + offset;
         const float overlap = width * height / (area + b.area[i] - width * height);
         const int32_t is_over = (overlap > threshold) | (nan_suppresses & !(overlap <= threshold));
         found |= (b.group[i] == group) & ((is_apart & apart_suppresses) | (~is_apart & is_over));
@@ -122,6 +155,10 @@ class KeptBoxes {
     std::array<float, kBlock> x1, y1, x2, y2, area;
     std::array<int32_t, kBlock> group;
   };
+
+  // `std::min` and `std::max` choose between references, which the compiler does not vectorise.
+  static float lesser(float a, float b) { return b < a ? b : a; }
+  static float greater(float a, float b) { return a < b ? b : a; }
 
   int32_t group_of(const Candidate& candidate) const {
     return options_.per_group ? static_cast<int32_t>(candidate.group * 2 + 1) : 1;

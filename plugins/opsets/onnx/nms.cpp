@@ -34,21 +34,22 @@ std::optional<T> optional_scalar(sdk::Inputs inputs, NmsInput index) {
   return inputs[index].elements<const T>()[0];
 }
 
-/// Returns the indices of the scores above the threshold, from the best. Equal ones keep their
-/// order.
-Table<int64_t> ranked_boxes(std::span<const float> scores, std::optional<float> threshold,
-                            base::Pacer& pacer) {
-  Table<int64_t> ranked;
-  pacer.for_each(std::ssize(scores), [&](int64_t i) {
-    if (threshold ? scores[i] > *threshold : !std::isnan(scores[i])) {
-      ranked.push_back(i);
-    }
-  });
-  std::ranges::sort(ranked, [&](int64_t i, int64_t j) {
-    pacer.stop_if_cancelled_before(1);
-    return scores[i] != scores[j] ? scores[i] > scores[j] : i < j;
-  });
-  return ranked;
+/// Returns the boxes that one class keeps. NMS often stops long before its last candidate, so they
+/// come from a heap, and are not all sorted. Equal scores keep their order.
+Table<base::Candidate> select_boxes(std::span<const float> scores, const float* corners,
+                                    bool centred, std::optional<float> threshold,
+                                    const base::NmsOptions& options) {
+  const Table<int64_t> passed = base::scores_above(scores, threshold);
+  auto heap = base::tabulate(std::ssize(passed),
+                             [&](int64_t i) { return std::pair(scores[passed[i]], -passed[i]); });
+  std::ranges::make_heap(heap);
+  const auto next_best = [&](int64_t /*rank*/) {
+    std::ranges::pop_heap(heap);
+    const auto [score, negated_index] = heap.back();
+    heap.pop_back();
+    return base::Candidate{read_box(corners - 4 * negated_index, centred), score, -negated_index};
+  };
+  return base::greedy_nms(std::ssize(passed), next_best, options);
 }
 
 sdk::Types infer_nms(Node /*node*/, sdk::Inputs inputs) {
@@ -74,21 +75,16 @@ void run_nms(Node node, sdk::Call call) {
   const float* corners = call.input(kBoxes).elements<const float>().data();
   const float* scores = call.input(kScores).elements<const float>().data();
   const bool centred = node.flag("center_point_box");
+  Table<Table<base::Candidate>> kept(shape[2] > 0 ? shape[0] * shape[1] : 0);
+  sdk::parallel_for(std::ssize(kept), [&](int64_t list, size_t) {
+    kept[list] =
+        select_boxes({scores + list * shape[2], static_cast<size_t>(shape[2])},
+                     corners + 4 * (list / shape[1] * shape[2]), centred, score_threshold, options);
+  });
   Table<int64_t> selected;
-  base::Pacer pacer;
-  for (int64_t image = 0; image < shape[0] && call.input(kScores).size() > 0; ++image) {
-    const Table<base::Box> boxes = base::tabulate(shape[2], [&](int64_t i) {
-      return read_box(corners + 4 * (image * shape[2] + i), centred);
-    });
-    for (int64_t label = 0; label < shape[1]; ++label, scores += shape[2]) {
-      const Table<int64_t> ranked = ranked_boxes({scores, boxes.size()}, score_threshold, pacer);
-      const auto candidate_at = [&](int64_t rank) {
-        return base::Candidate{boxes[ranked[rank]], scores[ranked[rank]], ranked[rank]};
-      };
-      for (const base::Candidate& kept :
-           base::greedy_nms(std::ssize(ranked), candidate_at, options)) {
-        selected.insert(selected.end(), {image, label, kept.index});
-      }
+  for (int64_t list = 0; list < std::ssize(kept); ++list) {
+    for (const base::Candidate& one : kept[list]) {
+      selected.insert(selected.end(), {list / shape[1], list % shape[1], one.index});
     }
   }
   const Shape extents{std::ssize(selected) / 3, 3};
@@ -103,7 +99,7 @@ Ops nms_ops() {
            .since = 10,
            .inputs = {2, 5},
            .attributes = "center_point_box",
-           .flags = HXR_OP_DATA_SIZED,
+           .flags = HXR_OP_DATA_SIZED | HXR_OP_TUNED,
            .infer = infer_nms,
            .run = run_nms}};
 }

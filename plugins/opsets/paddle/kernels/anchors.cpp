@@ -219,9 +219,9 @@ void run_dense_priors(const Run& run) {
 }  // namespace
 
 Ops anchors_kernels() {
-  return {kernel<infer_anchors, run_anchors>("anchor_generator", 0),
-          kernel<infer_priors, run_priors>("prior_box", 0),
-          kernel<infer_dense_priors, run_dense_priors>("density_prior_box", 0)};
+  return tuned({kernel<infer_anchors, run_anchors>("anchor_generator", 0),
+                kernel<infer_priors, run_priors>("prior_box", 0),
+                kernel<infer_dense_priors, run_dense_priors>("density_prior_box", 0)});
 }
 
 }  // namespace hexrun::paddle

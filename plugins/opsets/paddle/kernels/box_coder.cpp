@@ -49,20 +49,26 @@ void run_coder(const Run& run) {
       run.has("PriorBoxVar") ? run.floats("PriorBoxVar") : std::span<const float>();
   std::vector<double> shared = run.reals("variance");
   shared.resize(4, 1);
-  std::vector<float> out;
-  for (int64_t i = 0; i < shape[0] * shape[1]; ++i) {
-    const int64_t index = prior_by_row ? i / shape[1] : i % shape[1];
+  std::vector<float> out(count_elements(shape));
+  const auto code = [&](int64_t row, int64_t column) {
+    const int64_t i = row * shape[1] + column;
+    const int64_t index = prior_by_row ? row : column;
     const Box prior = Box::at(&priors[4 * index]);
     std::array<float, 4> deltas =
-        encoding ? encoded(Box::at(&targets[4 * (i / shape[1])]), prior, offset)
-                 : std::array<float, 4>{};
+        encoding ? encoded(Box::at(&targets[4 * row]), prior, offset) : std::array<float, 4>{};
     for (int64_t k = 0; k < 4; ++k) {
       const float variance =
           own_variances.empty() ? static_cast<float>(shared[k]) : own_variances[4 * index + k];
       deltas[k] = encoding ? deltas[k] / variance : targets[4 * i + k] * variance;
     }
-    append_box(out, encoding ? Box::at(deltas.data()) : decode_box(prior, deltas, offset));
-  }
+    const Box box = encoding ? Box::at(deltas.data()) : decode_box(prior, deltas, offset);
+    std::ranges::copy(std::array{box.x1, box.y1, box.x2, box.y2}, &out[4 * i]);
+  };
+  sdk::parallel_for(out.empty() ? 0 : shape[0], [&](int64_t row, size_t) {
+    for (int64_t column = 0; column < shape[1]; ++column) {
+      code(row, column);
+    }
+  });
   run.emit("OutputBox", shape, out);
 }
 
@@ -98,8 +104,8 @@ void run_clip(const Run& run) {
 }  // namespace
 
 Ops box_coder_kernels() {
-  return {kernel<infer_coder, run_coder>("box_coder", 0),
-          kernel<infer_clip, run_clip>("box_clip", 0)};
+  return tuned({kernel<infer_coder, run_coder>("box_coder", 0),
+                kernel<infer_clip, run_clip>("box_clip", 0)});
 }
 
 }  // namespace hexrun::paddle

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -40,9 +41,22 @@ inline void append_box(std::vector<float>& list, const Box& box) {
   list.insert(list.end(), {box.x1, box.y1, box.x2, box.y2});
 }
 
+/// Returns the worst of the `count` best scores, by quickselect. There must be that many.
+float cut_score(const auto& scores, int64_t count) {
+  std::vector<float> copies(scores.begin(), scores.end());
+  std::ranges::nth_element(copies, copies.begin() + (count - 1),
+                           [](float a, float b) { return greater_with_nan_last(a, b); });
+  return copies[count - 1];
+}
+
 /// Sorts by falling score, with NaN last and ties in order, and keeps the first `limit`, or all if
 /// that is negative.
 inline void keep_best(std::vector<Candidate>& candidates, int64_t limit) {
+  if (limit > 0 && limit < std::ssize(candidates)) {
+    const float cut = cut_score(candidates | std::views::transform(&Candidate::score), limit);
+    std::erase_if(candidates,
+                  [&](const Candidate& one) { return greater_with_nan_last(cut, one.score); });
+  }
   std::ranges::stable_sort(candidates, greater_with_nan_last, &Candidate::score);
   candidates.resize(std::min<size_t>(candidates.size(), limit < 0 ? SIZE_MAX : limit));
 }

@@ -62,7 +62,7 @@ Types always(Node /*node*/, Inputs /*inputs*/) {
 }  // namespace
 
 Ops lod_queries_kernels() {
-  return {
+  return tuned({
       {.name = "lod_spans",
        .inputs = 2,
        .flags = HXR_OP_DATA_SIZED,
@@ -74,7 +74,7 @@ Ops lod_queries_kernels() {
        .flags = HXR_OP_READS_ONLY_SHAPES,
        .infer = always<HXR_BOOL>,
        .run = run_none_empty},
-  };
+  });
 }
 
 }  // namespace hexrun::paddle

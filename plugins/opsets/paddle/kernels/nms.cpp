@@ -56,11 +56,12 @@ std::vector<Candidate> detect(const Run& run, int64_t image, int64_t first, int6
       .iou_threshold = static_cast<float>(run.real("nms_threshold", 0.3)),
       .eta = static_cast<float>(run.real("nms_eta", 1)),
       .pixel_offset = run.flag("normalized", true) ? 0.0F : 1.0F};
+  std::vector<std::vector<Candidate>> by_class(run.tensor("Scores").dims[1]);
+  sdk::parallel_for(std::ssize(by_class), [&](int64_t label, size_t) {
+    by_class[label] = nms(candidates_of(run, label, image, first, end), options);
+  });
   std::vector<Candidate> kept;
-  for (int64_t label = 0; label < run.tensor("Scores").dims[1]; ++label) {
-    std::ranges::copy(nms(candidates_of(run, label, image, first, end), options),
-                      std::back_inserter(kept));
-  }
+  std::ranges::copy(std::views::join(by_class), std::back_inserter(kept));
   const int64_t limit = run.integer("keep_top_k", -1);
   const bool too_many = limit >= 0 && std::ssize(kept) > limit;
   if (too_many) {
@@ -251,12 +252,12 @@ void run_retinanet(const Run& run) {
 }  // namespace
 
 Ops nms_kernels() {
-  return {kernel<infer_nms, run_nms>("multiclass_nms"),
-          kernel<infer_nms, run_nms>("multiclass_nms2"),
-          kernel<infer_nms, run_nms>("multiclass_nms3"),
-          kernel<infer_matrix_nms, run_matrix_nms>("matrix_nms"),
-          kernel<infer_sorted_nms, run_sorted_nms>("nms"),
-          kernel<infer_retinanet, run_retinanet>("retinanet_detection_output")};
+  return tuned({kernel<infer_nms, run_nms>("multiclass_nms"),
+                kernel<infer_nms, run_nms>("multiclass_nms2"),
+                kernel<infer_nms, run_nms>("multiclass_nms3"),
+                kernel<infer_matrix_nms, run_matrix_nms>("matrix_nms"),
+                kernel<infer_sorted_nms, run_sorted_nms>("nms"),
+                kernel<infer_retinanet, run_retinanet>("retinanet_detection_output")});
 }
 
 }  // namespace hexrun::paddle

@@ -75,12 +75,18 @@ class Proposer {
   std::vector<Candidate> best_scores(int64_t image) const {
     const int64_t anchors = scores_.dims[1];
     const auto scores = scores_.elements<const float>();
+    const auto own = scores.subspan(image * anchors * area_, anchors * area_);
+    const int64_t wanted = limit("pre_nms_topN");
+    const float cut = wanted < std::ssize(own) ? cut_score(own, wanted) : NAN;
     std::vector<Candidate> all;
-    for (int64_t i = 0; i < area_ * anchors; ++i) {
-      const int64_t plane = image * anchors + i % anchors;
-      all.push_back({{}, scores[plane * area_ + i / anchors], i, plane});
+    for (int64_t cell = 0; cell < area_; ++cell) {
+      for (int64_t anchor = 0; anchor < anchors; ++anchor) {
+        if (const float score = own[anchor * area_ + cell]; !greater_with_nan_last(cut, score)) {
+          all.push_back({{}, score, cell * anchors + anchor, image * anchors + anchor});
+        }
+      }
     }
-    keep_best(all, limit("pre_nms_topN"));
+    keep_best(all, wanted);
     return all;
   }
 
@@ -235,12 +241,12 @@ void run_distribute(const Run& run) {
 }  // namespace
 
 Ops proposals_kernels() {
-  return {
+  return tuned({
       kernel<infer_proposals, run_proposals>("generate_proposals"),
       kernel<infer_proposals, run_proposals>("generate_proposals_v2"),
       kernel<infer_collect, run_collect>("collect_fpn_proposals"),
       kernel<infer_distribute, run_distribute>("distribute_fpn_proposals"),
-  };
+  });
 }
 
 }  // namespace hexrun::paddle

@@ -219,9 +219,9 @@ void run_perspective(const Run& run) {
 }  // namespace
 
 Ops roi_kernels() {
-  return {kernel<infer_images, run_images>("box_images", 0),
-          kernel<infer_maxima, run_maxima>("box_maxima", 0),
-          kernel<infer_perspective, run_perspective>("roi_perspective_transform", 0)};
+  return tuned({kernel<infer_images, run_images>("box_images", 0),
+                kernel<infer_maxima, run_maxima>("box_maxima", 0),
+                kernel<infer_perspective, run_perspective>("roi_perspective_transform", 0)});
 }
 
 }  // namespace hexrun::paddle

@@ -91,11 +91,11 @@ void run_lod_reset(const Run& run) {
 }  // namespace
 
 Ops sequence_pool_kernels() {
-  return {
+  return tuned({
       kernel<infer_pool, run_pool>("sequence_pool"),
       kernel<infer_same, run_softmax>("sequence_softmax", 0),
       kernel<infer_same, run_lod_reset>("lod_reset"),
-  };
+  });
 }
 
 }  // namespace hexrun::paddle

@@ -119,10 +119,10 @@ void run_viterbi(const Run& run) {
 }  // namespace
 
 Ops viterbi_kernels() {
-  return {
+  return tuned({
       kernel<infer_crf, run_crf>("crf_decoding", 0),
       kernel<infer_viterbi, run_viterbi>("viterbi_decode"),
-  };
+  });
 }
 
 }  // namespace hexrun::paddle
