@@ -13,18 +13,17 @@ bool takes_depthwise_kernel(const GemmKernel& gemm, const WeightSource& source) 
 }  // namespace
 
 const WinogradKernel* winograd_for(const Machine& machine, const WeightSource& source,
-                                   Window2d window, Value image, const GemmKernel& gemm,
+                                   const PlanarWeights& planar, const GemmKernel& gemm,
                                    const GemmKernel& direct_gemm) {
-  if (!machine.optimizes || source.groups > 1 || takes_depthwise_kernel(gemm, source) ||
-      image.rank() != kImageRank) {
+  if (!machine.optimizes || !source.has_weights() || source.groups > 1 ||
+      takes_depthwise_kernel(gemm, source)) {
     return nullptr;
   }
-  const Dims shape = image.shape();
   const ConvolutionSize size{.input_channels = source.layout.k,
                              .output_channels = source.layout.n,
-                             .images = std::max<int64_t>(shape[kBatch], 1),
-                             .output = {shape[kHeight], shape[kWidth]}};
-  return choose_winograd(*machine.kernels.winograd, gemm, window, size,
+                             .images = std::max<int64_t>(planar.images, 1),
+                             .output = planar.extent};
+  return choose_winograd(*machine.kernels.winograd, gemm, planar.window, size,
                          direct_gemm.speedup / gemm.speedup);
 }
 
@@ -35,23 +34,32 @@ Filter::Filter(const WeightSource& layout, PackedWeights packed)
       group_outputs_(layout.layout.n),
       packed_(std::move(packed)) {}
 
-Filter::Filter(Compiler& compiler, const GemmKernel& gemm, const WeightSource& source,
-               const WinogradKernel* winograd)
+Filter::Filter(WeightMemory& memory, const GemmKernel& gemm, const WeightSource& source,
+               Window2d window, const WinogradKernel* winograd)
     : Filter(source, {.kernel = &gemm}) {
   if (takes_depthwise_kernel(gemm, source)) {
-    depthwise_ = pack_depthwise_weights(compiler, source);
+    depthwise_.emplace(memory, source, window.x.size);
     return;
   }
-  packed_ = pack_weights(compiler, gemm, source);
+  packed_ = pack_weights(memory, gemm, source);
   if (winograd != nullptr) {
-    winograd_ = transform_filter(compiler, source, packed_, *winograd);
+    winograd_ = transform_filter(memory, source, packed_, *winograd);
   }
+}
+
+void Filter::repack(const WeightSource& source) {
+  depthwise_ ? depthwise_->repack(source) : repack_weights(source, packed_);
 }
 
 FilterPlan Filter::plan(Planner& planner, GemmProblem problem) const {
   if (depthwise_) {
-    const WindowProblem window{WindowKind::kWeightedSum, problem.input, problem.epilogue,
-                               problem.window, &*depthwise_};
+    const WindowProblem window{WindowKind::kWeightedSum,
+                               problem.input,
+                               problem.epilogue,
+                               problem.window,
+                               &*depthwise_,
+                               /*count_pads=*/false,
+                               problem.input_quantization};
     return {"depthwise", sliding_window_work(planner, window)};
   }
   const int64_t n = packed_n(*gemm_, group_outputs_);
@@ -83,14 +91,6 @@ void Filter::add_step(Planner& planner, const GemmProblem& problem) const {
   } else {
     planner.add_row_step(planned.profile_name, images, planned.direct, others);
   }
-}
-
-void check_filter(Node node) {
-  const base::Conv conv(node);
-  require_image(conv.x());
-  supported_if(conv.weights().is_constant() && (!conv.bias() || conv.bias().is_constant()),
-               "the CPU backend packs weights at load, but these are not constant");
-  supported_if(conv.weights().type().size() > 0, "the weights are empty");
 }
 
 }  // namespace hexrun::cpu

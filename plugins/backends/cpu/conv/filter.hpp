@@ -8,8 +8,8 @@
 // outliers, so a filter that has Winograd's form keeps the direct form too.
 #pragma once
 
+#include "cpu/conv/planar.hpp"
 #include "cpu/depthwise/sliding_window.hpp"
-#include "cpu/gemm/gemm.hpp"
 #include "cpu/winograd/weights.hpp"
 
 namespace hexrun::cpu {
@@ -22,24 +22,28 @@ struct FilterPlan {
 };
 
 /// Returns the transforms for Winograd's convolution on `gemm`, or null if the direct convolution
-/// on `direct_gemm` is expected to be as good. `image` has about the output's extents.
+/// on `direct_gemm` is expected to be as good. `planar` has about the output's extents.
 const WinogradKernel* winograd_for(const Machine& machine, const WeightSource& source,
-                                   Window2d window, Value image, const GemmKernel& gemm,
+                                   const PlanarWeights& planar, const GemmKernel& gemm,
                                    const GemmKernel& direct_gemm);
 
 class Filter {
  public:
   /// Packs weights that have the type of `gemm`'s. `winograd` may be null.
-  Filter(Compiler& compiler, const GemmKernel& gemm, const WeightSource& source,
+  Filter(WeightMemory& memory, const GemmKernel& gemm, const WeightSource& source, Window2d window,
          const WinogradKernel* winograd);
 
   /// Takes the weights of `layout`, already packed, for the direct convolution alone.
   Filter(const WeightSource& layout, PackedWeights packed);
 
+  /// Takes new weights of the same layout. The filter must have no Winograd form.
+  void repack(const WeightSource& source);
+
   bool is_depthwise() const { return depthwise_.has_value(); }
 
-  /// The kernel whose input type the convolution needs.
-  const GemmKernel& gemm_kernel() const { return *gemm_; }
+  InputFormat input_format() const {
+    return depthwise_ && !depthwise_->scales.empty() ? InputFormat(HXR_U8) : *gemm_;
+  }
 
   /// `problem` has the images of all the groups, and lacks the weights.
   FilterPlan plan(Planner& planner, GemmProblem problem) const;
@@ -57,8 +61,5 @@ class Filter {
   PackedWeights packed_;
   WinogradWeights winograd_;
 };
-
-/// Declines a convolution whose weights and bias cannot be packed at load.
-void check_filter(Node node);
 
 }  // namespace hexrun::cpu

@@ -4,7 +4,6 @@
 // such phase is a plain convolution at stride 1, which writes its outputs s apart, and no inserted
 // zero is ever multiplied. `hexrun/base/phases.hpp` has the geometry.
 #include "cpu/conv/filter.hpp"
-#include "cpu/plan/operator_table.hpp"
 #include "hexrun/base/phases.hpp"
 
 namespace hexrun::cpu {
@@ -74,66 +73,23 @@ class PhasesWork : public RowWork {
   std::vector<Phase> phases_;
 };
 
-class TransposedConvolution {
+class TransposedConvolution : public PlanarConvolution {
  public:
-  TransposedConvolution(Compiler& compiler, Node node) : conv_(node), epilogue_(compiler) {
-    compiler.keep(conv_.x());
-    const sdk::Constant weights = conv_.weights().load();
-    const sdk::Constant bias = load_if_present(conv_.bias());
-    const Window2d window = conv_.window();
-    for (int64_t y = 0; y < window.y.stride; ++y) {
-      for (int64_t x = 0; x < window.x.stride; ++x) {
-        phases_.push_back(pack_phase(compiler, window, y, x, weights, bias));
+  TransposedConvolution(WeightMemory& memory, const PlanarWeights& weights) {
+    for (int64_t y = 0; y < weights.window.y.stride; ++y) {
+      for (int64_t x = 0; x < weights.window.x.stride; ++x) {
+        phases_.push_back(pack_phase(memory, weights, y, x));
       }
     }
   }
 
-  void operator()(Planner& planner) const {
-    const Order order = channels_last(conv_.x().rank());
-    const View input = as_image(planner.contiguous(conv_.x(), order));
-    const Window2d window = conv_.window(planner.integers(conv_.pads()));
-    epilogue_.plan(planner, order, [&](const Epilogue& epilogue) {
-      add_step(planner, {input, epilogue.with_views(as_image), window});
-    });
-  }
-
- private:
-  struct Phase {
-    int64_t y;
-    int64_t x;
-    Shape tap_rows;
-    Shape tap_columns;
-    Filter filter;
-  };
-
-  /// The weights are [inputs, outputs / groups, taps...].
-  Phase pack_phase(Compiler& compiler, const Window2d& window, int64_t y, int64_t x,
-                   const sdk::Constant& weights, const sdk::Constant& bias) const {
-    const Shape tap_rows = base::taps_of_phase(window.y, y);
-    const Shape tap_columns = base::taps_of_phase(window.x, x);
-    WeightSource source{.weights = floats_of(weights),
-                        .layout = {.tap_offsets = {},
-                                   .k = weights.dims[0] / conv_.groups(),
-                                   .k_stride = window.taps() * weights.dims[1],
-                                   .n = weights.dims[1],
-                                   .n_stride = window.taps()},
-                        .groups = conv_.groups(),
-                        .group_stride = weights.size() / conv_.groups(),
-                        .bias = floats_of(bias)};
-    for (const int64_t row : tap_rows) {
-      for (const int64_t column : tap_columns) {
-        source.layout.tap_offsets.push_back(row * window.x.size + column);
-      }
+  void repack(const PlanarWeights& weights) override {
+    for (Phase& phase : phases_) {
+      phase.filter.repack(phase_source(weights, phase.tap_rows, phase.tap_columns));
     }
-    const Window2d phase_window{base::PhaseAxis(window.y, tap_rows, y, 0).window,
-                                base::PhaseAxis(window.x, tap_columns, x, 0).window};
-    const GemmKernel& gemm = compiler.kernels().gemm->f32();
-    const WinogradKernel* winograd =
-        winograd_for(compiler.machine(), source, phase_window, conv_.x(), gemm, gemm);
-    return {y, x, tap_rows, tap_columns, {compiler, gemm, source, winograd}};
   }
 
-  void add_step(Planner& planner, const GemmProblem& whole) const {
+  void add_steps(Planner& planner, const GemmProblem& whole) const override {
     const Window2d& window = whole.window;
     const View& output = whole.epilogue.output;
     const auto work = std::make_shared<PhasesWork>(window.y, output, planner.machine().l2_bytes);
@@ -157,27 +113,65 @@ class TransposedConvolution {
     }
   }
 
-  base::Conv conv_;
-  FusedEpilogue epilogue_;
+ private:
+  struct Phase {
+    int64_t y;
+    int64_t x;
+    Shape tap_rows;
+    Shape tap_columns;
+    Filter filter;
+  };
+
+  /// The weights are [inputs, outputs / groups, taps...].
+  static WeightSource phase_source(const PlanarWeights& weights, Dims tap_rows, Dims tap_columns) {
+    const int64_t taps = weights.window.taps();
+    WeightSource source{.weights = weights.elements != nullptr ? weights.elements : ConstPointer(),
+                        .layout = {.tap_offsets = {},
+                                   .k = weights.shape[0] / weights.groups,
+                                   .k_stride = taps * weights.shape[1],
+                                   .n = weights.shape[1],
+                                   .n_stride = taps},
+                        .groups = weights.groups,
+                        .group_stride = count_elements(weights.shape) / weights.groups,
+                        .bias = weights.bias};
+    for (const int64_t row : tap_rows) {
+      for (const int64_t column : tap_columns) {
+        source.layout.tap_offsets.push_back(row * weights.window.x.size + column);
+      }
+    }
+    return source;
+  }
+
+  static Phase pack_phase(WeightMemory& memory, const PlanarWeights& weights, int64_t y,
+                          int64_t x) {
+    const Shape tap_rows = base::taps_of_phase(weights.window.y, y);
+    const Shape tap_columns = base::taps_of_phase(weights.window.x, x);
+    const WeightSource source = phase_source(weights, tap_rows, tap_columns);
+    PlanarWeights phase = weights;
+    phase.window = {base::PhaseAxis(weights.window.y, tap_rows, y, 0).window,
+                    base::PhaseAxis(weights.window.x, tap_columns, x, 0).window};
+    const GemmKernel& gemm = memory.kernels().gemm->f32();
+    const WinogradKernel* winograd = winograd_for(memory.machine(), source, phase, gemm, gemm);
+    return {y, x, tap_rows, tap_columns, {memory, gemm, source, phase.window, winograd}};
+  }
+
   std::vector<Phase> phases_;
 };
 
-void check_transposed_convolution(Node node) {
-  check_filter(node);
-  const Window2d window = base::Conv(node).window();
-  const int64_t phases = window.y.stride * window.x.stride;
-  supported_if(phases <= kMaxPhases, "the strides make ", phases,
-               " phases, but the CPU backend takes at most ", kMaxPhases);
-}
-
-Operation compile_transposed_convolution(Compiler& compiler, Node node) {
-  return TransposedConvolution(compiler, node);
-}
-
 }  // namespace
 
-OperatorRows transposed_convolution_operators() {
-  return {{OpKind::kConvTranspose, compile_transposed_convolution, check_transposed_convolution}};
+std::unique_ptr<PlanarConvolution> pack_transposed_convolution(WeightMemory& memory,
+                                                               const PlanarWeights& weights) {
+  return std::make_unique<TransposedConvolution>(memory, weights);
+}
+
+void check_transposed_convolution(const base::Conv& conv) {
+  int64_t phases = 1;
+  for (const int64_t stride : conv.strides()) {
+    phases *= stride;
+    supported_if(phases <= kMaxPhases, "the strides ", conv.strides(), " make more than the ",
+                 kMaxPhases, " phases that the CPU backend takes");
+  }
 }
 
 }  // namespace hexrun::cpu

@@ -34,6 +34,13 @@ void copy_each(Extent extent, StridedOf<void> source, StridedOf<void> target) {
 void copy_matrix(const Kernels& kernels, int64_t bytes, Extent extent, StridedOf<void> source,
                  StridedOf<void> target) {
   constexpr int64_t kShortRow = 4;
+  constexpr int64_t kLongRowBytes = 4096;
+  if (source.column_stride == 1 && target.column_stride == 1 &&
+      extent.columns * bytes >= kLongRowBytes) {
+    return copy_each<uint8_t>({extent.rows, extent.columns * bytes},
+                              {source.data, source.row_stride * bytes, 1},
+                              {target.data, target.row_stride * bytes, 1});
+  }
   if (bytes == 8 && source.column_stride == 1 && target.column_stride == 1) {
     return kernels.copy->copy_x32({extent.rows, 2 * extent.columns},
                                   {source.data, 2 * source.row_stride},

@@ -38,19 +38,29 @@ HWY_INLINE void clamp_sums(const Clamp& limits, Vector (&sums)[kDepthwisePixels 
   }
 }
 
+HWY_INLINE Vector load_input(const float* from, IntegerVector /*zero_point*/) { return load(from); }
+
+HWY_INLINE Vector load_input(const uint8_t* from, IntegerVector zero_point) {
+  const auto bytes = hn::LoadU(hn::Rebind<uint8_t, Floats>(), from);
+  return hn::ConvertTo(kFloats, hn::Sub(hn::PromoteTo(kIntegers, bytes), zero_point));
+}
+
 /// Bit j of `inside` says whether the tile's input column j is in the image.
-template <int Width, int Stride, bool AtEdge, int Vectors>
+template <class Input, int Width, int Stride, bool AtEdge, int Vectors>
 HWY_INLINE void depthwise_tile(const DepthwiseArgs& args, const Clamp& limits, int64_t pixel,
                                uint32_t inside, int64_t channel) {
+  constexpr bool kIsFloat = std::is_same_v<Input, float>;
+  const IntegerVector zero_point = hn::Set(kIntegers, args.input_zero_point);
   Vector sums[kDepthwisePixels * Vectors];
   HEXRUN_UNROLL
   for (int i = 0; i < kDepthwisePixels * Vectors; ++i) {
-    sums[i] = load(args.bias + channel + i % Vectors * kLanes);
+    sums[i] = kIsFloat ? load(args.bias + channel + i % Vectors * kLanes) : hn::Zero(kFloats);
   }
-  const float* corner =
-      args.input.data + (pixel * Stride - args.pad_begin) * args.input.stride + channel;
+  const Input* corner = static_cast<const Input*>(args.input.data) +
+                        (pixel * Stride - args.pad_begin) * args.input.stride + channel;
   const float* next_weight = args.weights + channel;
-  for (int64_t y = 0; y < args.tap_rows; ++y, corner += args.input_row_stride) {
+  const int64_t planes_end = args.planes * args.channels;
+  for (int64_t y = 0, plane = 0; y < args.tap_rows;) {
     Vector weights[Width][Vectors];
     HEXRUN_UNROLL
     for (int tap = 0; tap < Width; ++tap, next_weight += args.channels) {
@@ -60,7 +70,12 @@ HWY_INLINE void depthwise_tile(const DepthwiseArgs& args, const Clamp& limits, i
         weights[tap][v] = load(next_weight + v * kLanes);
       }
     }
-    const float* source = corner;
+    const Input* source = corner + plane;
+    if (plane += args.channels; plane == planes_end) {
+      plane = 0;
+      ++y;
+      corner += args.input_row_stride;
+    }
     HEXRUN_UNROLL
     for (int j = 0; j < (kDepthwisePixels - 1) * Stride + Width; ++j, source += args.input.stride) {
       HEXRUN_KEEP_IN_REGISTER(source);
@@ -69,7 +84,7 @@ HWY_INLINE void depthwise_tile(const DepthwiseArgs& args, const Clamp& limits, i
       }
       HEXRUN_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        const Vector input = load(source + v * kLanes);
+        const Vector input = load_input(source + v * kLanes, zero_point);
         HEXRUN_UNROLL
         for (int tap = j % Stride; tap < Width; tap += Stride) {
           if (const int p = (j - tap) / Stride; p >= 0 && p < kDepthwisePixels) {
@@ -78,6 +93,13 @@ HWY_INLINE void depthwise_tile(const DepthwiseArgs& args, const Clamp& limits, i
         }
       }
     }
+  }
+  HEXRUN_UNROLL
+  for (int i = 0; !kIsFloat && i < kDepthwisePixels * Vectors; ++i) {
+    const int64_t first = channel + i % Vectors * kLanes;
+    sums[i] =
+        hn::MulAdd(sums[i], hn::Mul(load(args.weight_scales + first), splat(args.input_scale)),
+                   load(args.bias + first));
   }
   clamp_sums<Vectors>(limits, sums);
   float* to = args.output.data + pixel * args.output.stride + channel;
@@ -96,22 +118,23 @@ HWY_INLINE void depthwise_tile(const DepthwiseArgs& args, const Clamp& limits, i
 /// A last, partial vector is moved back to end with the channels, and so does some of them again.
 /// The arguments are copied, so that the compiler knows that no store changes them. The clamp is
 /// not, or the compiler would keep it in registers that the tile needs.
-template <int Width, int Stride, bool AtEdge>
+template <class Input, int Width, int Stride, bool AtEdge>
 HWY_NOINLINE void depthwise_pixels(const DepthwiseArgs& given, int64_t pixel, uint32_t inside) {
   const DepthwiseArgs args = given;
   constexpr int kVectors = Width <= 5 ? kDepthwiseVectors : 1;
   int64_t channel = 0;
   for (; kVectors > 1 && channel + kVectors * kLanes <= args.channels;
        channel += kVectors * kLanes) {
-    depthwise_tile<Width, Stride, AtEdge, kVectors>(args, given.clamp, pixel, inside, channel);
+    depthwise_tile<Input, Width, Stride, AtEdge, kVectors>(args, given.clamp, pixel, inside,
+                                                           channel);
   }
   for (; channel < args.channels; channel += kLanes) {
-    depthwise_tile<Width, Stride, AtEdge, 1>(args, given.clamp, pixel, inside,
-                                             HWY_MIN(channel, args.channels - kLanes));
+    depthwise_tile<Input, Width, Stride, AtEdge, 1>(args, given.clamp, pixel, inside,
+                                                    HWY_MIN(channel, args.channels - kLanes));
   }
 }
 
-template <int Width, int Stride>
+template <class Input, int Width, int Stride>
 void depthwise_row(const DepthwiseArgs& args) {
   static constexpr int64_t kSpan = (kDepthwisePixels - 1) * Stride + Width;
   const auto bits_below = [](int64_t count) {
@@ -121,21 +144,20 @@ void depthwise_row(const DepthwiseArgs& args) {
     const int64_t first = pixel * Stride - args.pad_begin;
     const uint32_t inside = bits_below(args.input_width - first) & ~bits_below(-first);
     if (inside == bits_below(kSpan) && pixel + kDepthwisePixels <= args.pixels) {
-      depthwise_pixels<Width, Stride, false>(args, pixel, inside);
+      depthwise_pixels<Input, Width, Stride, false>(args, pixel, inside);
     } else {
-      depthwise_pixels<Width, Stride, true>(args, pixel, inside);
+      depthwise_pixels<Input, Width, Stride, true>(args, pixel, inside);
     }
   }
 }
 
-inline constexpr auto kDepthwiseRows = std::to_array<DepthwiseRow>({
-    {3, 1, depthwise_row<3, 1>},
-    {3, 2, depthwise_row<3, 2>},
-    {5, 1, depthwise_row<5, 1>},
-    {5, 2, depthwise_row<5, 2>},
-    {7, 1, depthwise_row<7, 1>},
-    {7, 2, depthwise_row<7, 2>},
-});
+template <int Width, int Stride>
+inline constexpr DepthwiseRow kDepthwiseRow{Width, Stride, depthwise_row<float, Width, Stride>,
+                                            depthwise_row<uint8_t, Width, Stride>};
+
+inline constexpr std::array kDepthwiseRows{kDepthwiseRow<3, 1>, kDepthwiseRow<3, 2>,
+                                           kDepthwiseRow<5, 1>, kDepthwiseRow<5, 2>,
+                                           kDepthwiseRow<7, 1>, kDepthwiseRow<7, 2>};
 
 extern constexpr DepthwiseKernels kDepthwiseKernels{kDepthwiseRows, kWindowRows};
 

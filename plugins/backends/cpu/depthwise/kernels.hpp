@@ -1,5 +1,8 @@
 // The micro-kernels of windows that slide over each channel by itself: depthwise convolution and
 // pooling. Images are NHWC, and the channels lie across a vector's lanes.
+//
+// A convolution with narrow groups is a depthwise one whose pixels have several *planes*: plane j
+// holds input j of every group. The planes follow each other, and each window sums over them all.
 #pragma once
 
 #include <span>
@@ -13,16 +16,22 @@ struct DepthwiseArgs {
   int64_t pixels;
   int64_t channels;
 
-  ConstRows input;  ///< The pixels of the first input row that the windows read.
+  RowsOf<const void> input;  ///< The pixels of the first input row that the windows read.
   int64_t input_width;
   int64_t input_row_stride;  ///< The elements from one row of taps to the next.
   int64_t tap_rows;          ///< The window's rows that are not on padding.
   int64_t pad_begin;         ///< The padding on the left of the first pixel's window.
 
-  const float* weights;  ///< [tap row][tap column][channel]
+  const float* weights;  ///< [tap row][plane][tap column][channel]
   const float* bias;
   Rows output;
   Clamp clamp;
+  int64_t planes = 1;
+
+  // These are for an input of bytes, as in `OutputStage`.
+  const float* weight_scales = nullptr;
+  float input_scale = 1;
+  int32_t input_zero_point = 0;
 };
 
 /// A depthwise convolution for one width and horizontal stride, with no horizontal dilation.
@@ -30,6 +39,9 @@ struct DepthwiseRow {
   int64_t width;
   int64_t stride;
   void (*run)(const DepthwiseArgs& args);
+
+  /// Takes uint8, and weights that are whole numbers. Its sums are exact below 2^24.
+  void (*run_on_bytes)(const DepthwiseArgs& args);
 };
 
 /// Neighbouring pixels whose windows have the same taps inside the image.
@@ -41,13 +53,14 @@ struct WindowArgs {
   ConstRows input;  ///< Each pixel's first tap.
   Extent tap_strides;
 
-  const float* weights;  ///< [tap row][tap column][channel]. Only a weighted sum reads these three.
-  int64_t weights_row_stride;
+  const float* weights;        ///< As in `DepthwiseArgs`. Only a weighted sum reads these three.
+  int64_t weights_row_stride;  ///< From one row of taps, or one plane, to the next.
   const float* bias;
 
   float scale;  ///< Only a plain sum is multiplied by this.
   Rows output;
   Clamp clamp;
+  int64_t planes = 1;
 };
 
 enum class WindowKind : uint8_t { kWeightedSum, kSum, kMax };

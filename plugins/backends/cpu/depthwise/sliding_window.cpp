@@ -5,10 +5,7 @@
 namespace hexrun::cpu {
 namespace {
 
-/// A float sum of more taps would drift, so a larger window is cut into parts of at most this many.
-constexpr int64_t kMaxPartTaps = 1024;
-
-/// The pixels of such a large window that are summed together.
+/// The pixels of a large window that are summed together.
 constexpr int64_t kLargeWindowPixels = 4;
 
 /// For each channel, a large window needs a total and a part's result for each pixel, and a bias of
@@ -55,28 +52,22 @@ void run_large_window(const WindowRow& kernel, const WindowArgs& args, std::byte
   }
 }
 
+int64_t large_window_bytes(const WindowProblem& problem) {
+  const int64_t channels = problem.window.taps() > kMaxPartTaps ? problem.input.shape[kChannel] : 0;
+  return round_up(kLargeWindowScratchBytes * channels, kThreadAlignment);
+}
+
 /// An output row is cut into segments of this many pixels, so that no call of a micro-kernel is too
 /// long to cancel.
 int64_t max_segment_pixels(const WindowProblem& problem) {
   constexpr int64_t kTilePixels = 8;
   const int64_t pixels = kOperationsBetweenPolls / problem.input.shape[kChannel] /
                          std::max<int64_t>(problem.window.taps(), 1);
-  return std::max<int64_t>(pixels / kTilePixels, 1) * kTilePixels;
-}
-
-/// Returns null if the problem needs the general kernel.
-const DepthwiseRow* find_depthwise_kernel(const Kernels& kernels, const WindowProblem& problem) {
-  const WindowAxis& axis = problem.window.x;
-  if (problem.kind != WindowKind::kWeightedSum || problem.window.taps() > kMaxPartTaps ||
-      problem.input.shape[kChannel] < kernels.lanes || axis.dilation != 1) {
-    return nullptr;
-  }
-  for (const DepthwiseRow& row : kernels.depthwise->depthwise) {
-    if (axis.size == row.width && axis.stride == row.stride) {
-      return &row;
-    }
-  }
-  return nullptr;
+  // Floats that wait to be quantised stay in the first-level cache.
+  constexpr int64_t kBufferedResults = 4096;
+  const int64_t buffered =
+      problem.epilogue.quantization ? kBufferedResults / problem.input.shape[kChannel] : pixels;
+  return std::max<int64_t>(std::min(pixels, buffered) / kTilePixels, 1) * kTilePixels;
 }
 
 class SlidingWindowWork : public RowWork {
@@ -85,7 +76,10 @@ class SlidingWindowWork : public RowWork {
       : problem_(problem),
         epilogue_(kernels, problem.epilogue, /*kernel_can_add=*/false),
         general_kernel_(kernels.depthwise->windows[static_cast<size_t>(problem.kind)]),
-        depthwise_kernel_(find_depthwise_kernel(kernels, problem)),
+        depthwise_kernel_(
+            problem.weights != nullptr
+                ? find_depthwise_kernel(kernels, problem.window, output().shape[kChannel])
+                : nullptr),
         width_(output().shape[kWidth]),
         segment_pixels_(std::min(max_segment_pixels(problem), width_)) {}
 
@@ -112,29 +106,46 @@ class SlidingWindowWork : public RowWork {
     }
   }
 
+  int64_t scratch_bytes() const {
+    const int64_t results = epilogue_.quantizes() ? segment_pixels_ * output().shape[kChannel] : 0;
+    return large_window_bytes(problem_) + results * element_bytes(HXR_F32);
+  }
+
   Range input_rows(Range rows) const override { return problem_.window.input_rows(rows); }
 
  private:
   const View& output() const { return problem_.epilogue.output; }
 
-  static Rows pixels_from(const Frame& frame, const View& image, Pixel first) {
-    return {frame.data<float>(image) + offset_of(image, first), image.strides[kWidth]};
+  static RowsOf<void> pixels_from(const Frame& frame, const View& image, Pixel first) {
+    return {(frame.pointer(image) + offset_of(image, first)).address(), image.strides[kWidth]};
   }
 
   void run_segment(const Frame& frame, Pixel start, std::byte* scratch) const {
     const Extent extent{std::min(segment_pixels_, width_ - start.x), output().shape[kChannel]};
-    if (depthwise_kernel_ != nullptr) {
-      depthwise_kernel_->run(depthwise_args(frame, start, extent.rows));
+    const RowsOf<void> target = pixels_from(frame, output(), start);
+    const Rows results = epilogue_.tile_for(
+        target, {reinterpret_cast<float*>(scratch + large_window_bytes(problem_)), extent.columns});
+    if (depthwise_kernel_ == nullptr) {
+      run_general(frame, start, start.x + extent.rows, results, scratch);
     } else {
-      run_general(frame, start, start.x + extent.rows, scratch);
+      DepthwiseArgs args = depthwise_args(frame, start, extent.rows, results);
+      if (problem_.input_quantization) {
+        const ByteQuantization quantization = problem_.input_quantization->read(frame);
+        args.input_scale = quantization.scale;
+        args.input_zero_point = quantization.zero;
+      }
+      (problem_.input_quantization ? depthwise_kernel_->run_on_bytes
+                                   : depthwise_kernel_->run)(args);
     }
     poll_cancellation(extent.rows * extent.columns *
                       std::min(problem_.window.taps() + 1, kMaxPartTaps));
-    epilogue_.finish(extent, pixels_from(frame, output(), start),
-                     pixels_from(frame, problem_.epilogue.residual, start));
+    epilogue_.finish(extent, results, pixels_from(frame, problem_.epilogue.residual, start),
+                     target);
   }
 
-  DepthwiseArgs depthwise_args(const Frame& frame, Pixel start, int64_t pixels) const {
+  DepthwiseArgs depthwise_args(const Frame& frame, Pixel start, int64_t pixels,
+                               Rows results) const {
+    const DepthwiseWeights& weights = *problem_.weights;
     const View& input = problem_.input;
     const int64_t channels = output().shape[kChannel];
     const auto& [y, x] = problem_.window;
@@ -147,19 +158,23 @@ class SlidingWindowWork : public RowWork {
             .input_row_stride = y.dilation * input.strides[kHeight],
             .tap_rows = tap_rows.size(),
             .pad_begin = -x.index(start.x, 0),
-            .weights = problem_.weights->taps() + first * x.size * channels,
-            .bias = problem_.weights->bias.data(),
-            .output = pixels_from(frame, output(), start),
-            .clamp = epilogue_.kernel_clamp()};
+            .weights = weights.taps() + first * weights.planes * x.size * channels,
+            .bias = weights.bias.data(),
+            .output = results,
+            .clamp = epilogue_.kernel_clamp(),
+            .planes = weights.planes,
+            .weight_scales = weights.scales.data()};
   }
 
   /// Each pixel near an edge has its own taps, and so its own call. The rest share one call.
-  void run_general(const Frame& frame, Pixel pixel, int64_t end, std::byte* scratch) const {
+  void run_general(const Frame& frame, Pixel pixel, int64_t end, Rows results,
+                   std::byte* scratch) const {
     const Range inner = problem_.window.x.inner_positions(problem_.input.shape[kWidth], width_);
     while (pixel.x < end) {
       const bool is_inner = pixel.x >= inner.begin && pixel.x < inner.end;
       WindowArgs args =
           window_args(frame, pixel, is_inner ? std::min(inner.end, end) - pixel.x : 1);
+      args.output = results;
       if (args.taps.rows * args.taps.columns > kMaxPartTaps) {
         args.pixels = std::min(args.pixels, kLargeWindowPixels);
         run_large_window(general_kernel_, args, scratch);
@@ -167,6 +182,7 @@ class SlidingWindowWork : public RowWork {
         general_kernel_.run(args);
       }
       pixel.x += args.pixels;
+      results.data += args.pixels * results.stride;
     }
   }
 
@@ -185,14 +201,16 @@ class SlidingWindowWork : public RowWork {
         .weights_row_stride = x.size * channels,
         .bias = weights != nullptr ? weights->bias.data() : nullptr,
         .scale = problem_.kind == WindowKind::kSum ? 1 / counted_taps(pixel) : 1,
-        .output = pixels_from(frame, output(), pixel),
         .clamp = epilogue_.kernel_clamp(),
+        .planes = weights != nullptr ? weights->planes : 1,
     };
     if (rows.size() > 0 && columns.size() > 0) {
       const Pixel first{pixel.image, y.index(pixel.y, rows.begin), x.index(pixel.x, columns.begin)};
-      args.input = {pixels_from(frame, input, first).data, x.stride * input.strides[kWidth]};
+      args.input = {frame.data<float>(input) + offset_of(input, first),
+                    x.stride * input.strides[kWidth]};
       if (weights != nullptr) {
-        args.weights = weights->taps() + (rows.begin * x.size + columns.begin) * channels;
+        args.weights =
+            weights->taps() + (rows.begin * args.planes * x.size + columns.begin) * channels;
       }
     }
     return args;
@@ -219,31 +237,59 @@ class SlidingWindowWork : public RowWork {
 
 }  // namespace
 
-DepthwiseWeights pack_depthwise_weights(Compiler& compiler, const WeightSource& source) {
+DepthwiseWeights::DepthwiseWeights(WeightMemory& memory, const WeightSource& source, int64_t width,
+                                   int64_t output)
+    : width(width),
+      output(output),
+      planes(source.layout.k),
+      storage(memory.allocate(HXR_F32, source.layout.total_k() * source.groups)),
+      bias(source.groups) {
+  if (source.has_weights()) {
+    repack(source);
+  }
+}
+
+void DepthwiseWeights::repack(const WeightSource& source) {
+  const MatrixLayout& layout = source.layout;
   const int64_t channels = source.groups;
-  DepthwiseWeights packed{compiler.allocate(HXR_F32, source.layout.taps() * channels),
-                          std::vector<float>(channels)};
-  const float* from = source.weights.as<float>();
-  auto* const begin = static_cast<float*>(packed.storage.get());
-  float* to = begin;
-  for (const int64_t tap : source.layout.tap_offsets) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      *to++ = from[channel * source.group_stride + tap];
+  auto* const packed = static_cast<float*>(storage.get());
+  for (int64_t tap = 0; tap < layout.taps(); ++tap) {
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      const float* from = source.weights.as<float>() + output * layout.n_stride +
+                          plane * layout.k_stride + layout.tap_offsets[tap];
+      float* to = packed + ((tap / width * planes + plane) * width + tap % width) * channels;
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        to[channel] = from[channel * source.group_stride];
+      }
     }
   }
-  if (source.bias != nullptr) {
-    std::copy_n(source.bias, channels, packed.bias.begin());
+  for (int64_t channel = 0; source.bias != nullptr && channel < channels; ++channel) {
+    bias[channel] = source.bias[channel * layout.n + output];
   }
-  flush_subnormals({begin, to});
-  flush_subnormals(packed.bias);
-  return packed;
+  if (source.scales != nullptr) {
+    scales.assign(source.scales, source.scales + channels);
+  }
+  flush_subnormals({packed, packed + layout.total_k() * channels});
+  flush_subnormals(bias);
+}
+
+const DepthwiseRow* find_depthwise_kernel(const Kernels& kernels, Window2d window,
+                                          int64_t channels) {
+  if (window.taps() > kMaxPartTaps || channels < kernels.lanes || window.x.dilation != 1) {
+    return nullptr;
+  }
+  for (const DepthwiseRow& row : kernels.depthwise->depthwise) {
+    if (window.x.size == row.width && window.x.stride == row.stride) {
+      return &row;
+    }
+  }
+  return nullptr;
 }
 
 RowWorkPointer sliding_window_work(Planner& planner, const WindowProblem& problem) {
-  if (problem.window.taps() > kMaxPartTaps) {
-    planner.reserve_scratch(kLargeWindowScratchBytes * problem.input.shape[kChannel]);
-  }
-  return std::make_shared<SlidingWindowWork>(planner.kernels(), problem);
+  const auto work = std::make_shared<SlidingWindowWork>(planner.kernels(), problem);
+  planner.reserve_scratch(work->scratch_bytes());
+  return work;
 }
 
 }  // namespace hexrun::cpu

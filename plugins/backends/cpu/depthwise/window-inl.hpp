@@ -43,9 +43,14 @@ HWY_INLINE void window_tile(D d, const WindowArgs& args, int64_t pixel, int64_t 
     totals[i / Vectors][i % Vectors] =
         window_start<Kind>(d, args.bias, channel + i % Vectors * kStep);
   }
-  for (int64_t y = 0; y < args.taps.rows; ++y) {
-    int64_t source = pixel * args.input.stride + y * args.tap_strides.rows + channel;
-    int64_t tap = y * args.weights_row_stride + channel;
+  for (int64_t y = 0, plane = 0; y < args.taps.rows;) {
+    int64_t source =
+        pixel * args.input.stride + y * args.tap_strides.rows + plane * args.channels + channel;
+    int64_t tap = (y * args.planes + plane) * args.weights_row_stride + channel;
+    if (Kind != WindowKind::kWeightedSum || ++plane == args.planes) {
+      plane = 0;
+      ++y;
+    }
     for (int64_t x = 0; x < args.taps.columns; ++x) {
       HEXRUN_UNROLL
       for (int v = 0; v < Vectors; ++v) {
@@ -99,6 +104,31 @@ HWY_NOINLINE void window_run(D d, const WindowArgs args) {
   }
 }
 
+/// Pools a single channel whose windows are one or two elements apart, with its pixels across the
+/// lanes. Returns the number of pixels done.
+template <WindowKind Kind>
+HWY_INLINE int64_t pool_along_lanes([[maybe_unused]] const WindowArgs& args) {
+  int64_t pixel = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const int64_t stride = args.input.stride;
+  // The pixel after the last one done keeps the loads inside the image.
+  for (; (stride == 1 || stride == 2) && pixel + kLanes < args.pixels; pixel += kLanes) {
+    Vector total = window_start<Kind>(kFloats, nullptr, 0);
+    for (int64_t y = 0; y < args.taps.rows; ++y) {
+      const float* from = args.input.data + pixel * stride + y * args.tap_strides.rows;
+      for (int64_t x = 0; x < args.taps.columns; ++x, from += args.tap_strides.columns) {
+        const Vector input =
+            stride == 1 ? load(from) : hn::ConcatEven(kFloats, load(from + kLanes), load(from));
+        total = window_step<Kind>(total, input, input);
+      }
+    }
+    store(clamp(hn::Mul(total, splat(args.scale)), splat(args.clamp.min), splat(args.clamp.max)),
+          args.output.data + pixel);
+  }
+#endif
+  return pixel;
+}
+
 /// Takes the widest vector that the channels fill.
 template <WindowKind Kind>
 void window(const WindowArgs& args) {
@@ -108,7 +138,14 @@ void window(const WindowArgs& args) {
   } else if (args.channels >= static_cast<int64_t>(hn::MaxLanes(narrow))) {
     window_run<Kind>(narrow, args);
   } else {
-    window_run<Kind>(hn::CappedTag<float, 1>(), args);
+    WindowArgs rest = args;
+    if (Kind != WindowKind::kWeightedSum && args.channels == 1 && args.output.stride == 1) {
+      const int64_t done = pool_along_lanes<Kind>(rest);
+      rest.pixels -= done;
+      rest.input.data += done * args.input.stride;
+      rest.output.data += done;
+    }
+    window_run<Kind>(hn::CappedTag<float, 1>(), rest);
   }
 }
 

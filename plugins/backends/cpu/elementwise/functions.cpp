@@ -1,7 +1,5 @@
 #include "cpu/elementwise/functions.hpp"
 
-#include "cpu/quantization/kernels.hpp"
-
 namespace hexrun::cpu {
 namespace {
 
@@ -22,18 +20,14 @@ std::optional<ElementFunction> quantization_function(const Kernels& kernels,
   if (!grid) {
     return std::nullopt;
   }
-  const QuantizationKernels& table = *kernels.quantization;
-  ElementFunction function{.arity = 1, .result = node.output().dtype()};
   if (is(node, base::OpKind::kQuantize)) {
-    function.run = [&table, to = *grid](Extent extent, const StridedOf<void>* x, RowsOf<void> y) {
-      table.quantize(to, extent, rows_as<float>(*x), rows_as<uint8_t>(y));
-    };
-  } else {
-    function.run = [&table, from = *grid](Extent extent, const StridedOf<void>* x, RowsOf<void> y) {
-      table.dequantize(from, extent, rows_as<uint8_t>(*x), rows_as<float>(y));
-    };
+    return quantize_function(kernels, *grid);
   }
-  return function;
+  const auto run = [kernel = kernels.quantization->dequantize, from = *grid](
+                       Extent extent, const StridedOf<void>* x, RowsOf<void> y) {
+    kernel(from, extent, rows_as<uint8_t>(*x), rows_as<float>(y));
+  };
+  return ElementFunction{run, 1, HXR_F32};
 }
 
 std::optional<ElementFunction> typed_function(const Kernels& kernels, Node node, base::OpKind op) {
@@ -100,6 +94,14 @@ ElementFunction element_function(BinaryKernel kernel) {
     kernel(extent, operand(0), operand(1), rows_as<float>(output));
   };
   return {run, 2, HXR_F32, /*takes_broadcasts=*/true};
+}
+
+ElementFunction quantize_function(const Kernels& kernels, ByteQuantization to) {
+  const auto run = [kernel = kernels.quantization->quantize, to](
+                       Extent extent, const StridedOf<void>* x, RowsOf<void> y) {
+    kernel(to, extent, rows_as<float>(*x), rows_as<uint8_t>(y));
+  };
+  return {run, 1, to.sign_flip != 0 ? HXR_I8 : HXR_U8};
 }
 
 std::optional<ElementFunction> element_function_of(const Kernels& kernels, Node node) {

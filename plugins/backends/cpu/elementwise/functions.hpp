@@ -3,6 +3,7 @@
 
 #include "cpu/elementwise/kernels.hpp"
 #include "cpu/plan/compiler.hpp"
+#include "cpu/quantization/kernels.hpp"
 
 namespace hexrun::cpu {
 
@@ -45,6 +46,7 @@ struct ElementFunction {
 
 ElementFunction element_function(const UnaryFunction& function);
 ElementFunction element_function(BinaryKernel kernel);
+ElementFunction quantize_function(const Kernels& kernels, ByteQuantization to);
 
 /// Returns nothing if the node is not elementwise, or if there is no kernel for its types. The
 /// operands are the node's first inputs.

@@ -60,6 +60,11 @@ class ElementProgram::Interpreter {
 
   /// The column strides are 0 or 1.
   void run(Extent extent, std::span<const StridedOf<void>> inputs, RowsOf<void> output) const {
+    if (instructions_.size() == 1 && is_read_in_place(extent, inputs)) {
+      State state;
+      std::copy_n(inputs.begin(), inputs_.size(), state.slots.begin() + kFirstInput);
+      return execute(extent, state, output);
+    }
     const int64_t columns = std::min(extent.columns, tile_elements_);
     const int64_t rows = tile_elements_ / columns;
     const int64_t output_bytes = element_bytes(instructions_.back().function.result);
@@ -71,6 +76,12 @@ class ElementProgram::Interpreter {
         const Extent tile{std::min(rows, extent.rows - first.rows),
                           std::min(columns, extent.columns - first.columns)};
         for (size_t i = 0; i < inputs_.size(); ++i) {
+          // The first tile is the largest, so what it has loaded of a single number serves them
+          // all.
+          const bool is_number = inputs[i].row_stride == 0 && inputs[i].column_stride == 0;
+          if (is_number && first.rows + first.columns > 0) {
+            continue;
+          }
           load_input(i, shifted(inputs[i], first, inputs_[i].bytes), tile, joins_rows, state);
         }
         execute(
@@ -94,6 +105,14 @@ class ElementProgram::Interpreter {
                                              kMaxRegisters + kMaxInputs> registers;
     std::array<StridedOf<void>, kFirstInput + kMaxInputs> slots;
   };
+
+  bool is_read_in_place(Extent extent, std::span<const StridedOf<void>> inputs) const {
+    return extent.columns >= kShortRowColumns &&
+           std::ranges::equal(inputs_, inputs.first(inputs_.size()),
+                              [](const Input& input, const auto& matrix) {
+                                return matrix.column_stride == 1 || !input.needs_rows;
+                              });
+  }
 
   static StridedOf<void> shifted(StridedOf<void> matrix, Extent by, int64_t bytes) {
     const int64_t offset = by.rows * matrix.row_stride + by.columns * matrix.column_stride;

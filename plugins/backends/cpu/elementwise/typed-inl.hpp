@@ -63,7 +63,8 @@ HWY_INLINE void scalar_arrays(int64_t count, Out* to, const In*... from) {
 template <class Function, class... In>
 void arrays_with_exceptions(int64_t count, float* to, const In*... from) {
   int32_t exceptions = 0;
-#pragma omp simd reduction(| : exceptions)
+  // Several vectors at a time hide the latency of a long formula.
+#pragma omp simd simdlen(4 * kLanes) reduction(| : exceptions)
   for (int64_t i = 0; i < count; ++i) {
     to[i] = Function::quick(from[i]...);
     exceptions |= Function::is_ordinary(from[i]...) ? 0 : 1;
@@ -187,9 +188,9 @@ constexpr auto logic_rows() {
   return std::array{
       simd_row<Flag, Flag>(kNot, [](Flag x) HWY_ATTR { return !is_set(x); }),
       simd_row<Flag, Flag, Flag>(kAnd,
-                                 [](Flag a, Flag b) HWY_ATTR { return is_set(a) && is_set(b); }),
+                                 [](Flag a, Flag b) HWY_ATTR { return is_set(a) & is_set(b); }),
       simd_row<Flag, Flag, Flag>(kOr,
-                                 [](Flag a, Flag b) HWY_ATTR { return is_set(a) || is_set(b); }),
+                                 [](Flag a, Flag b) HWY_ATTR { return is_set(a) | is_set(b); }),
       simd_row<Flag, Flag, Flag>(kEqual,
                                  [](Flag a, Flag b) HWY_ATTR { return is_set(a) == is_set(b); }),
   };

@@ -44,39 +44,39 @@ const GemmKernel& float_kernel_for(const Machine& machine, const WeightSource& s
   return suits_fp16 ? *fp16 : table.f32();
 }
 
-PackedWeights pack_float_weights(Compiler& compiler, const GemmKernel& kernel,
+PackedWeights pack_float_weights(WeightMemory& memory, const GemmKernel& kernel,
                                  const WeightSource& source) {
   if (kernel.weight_type == HXR_F32) {
-    return pack_weights(compiler, kernel, source);
+    return pack_weights(memory, kernel, source);
   }
   const ConvertedWeights<float> gathered(source, kernel.kr, [&](int64_t /*output*/) {
     return [weights = source.weights.as<float>()](int64_t offset) { return weights[offset]; };
   });
   std::vector<Float16> rounded(gathered.elements().size());
-  compiler.kernels().gemm->to_fp16({1, std::ssize(rounded)}, {gathered.elements().data()},
-                                   {rounded.data()});
+  memory.kernels().gemm->to_fp16({1, std::ssize(rounded)}, {gathered.elements().data()},
+                                 {rounded.data()});
   WeightSource narrow = gathered.source();
   narrow.weights = rounded.data();
-  return pack_weights(compiler, kernel, narrow);
+  return pack_weights(memory, kernel, narrow);
 }
 
-View gemm_input(Planner& planner, const GemmKernel& kernel, Value input, const Order& order,
-                const std::optional<QuantizationParameters>& quantization) {
-  View source = planner.contiguous(input, order);
-  if (kernel.input_type == HXR_F32) {
+View converted_input(Planner& planner, const InputFormat& format, const View& source,
+                     const Order& order,
+                     const std::optional<QuantizationParameters>& quantization) {
+  if (planner.dtype(source) == format.dtype && source.shape[order.back()] % format.multiple == 0) {
     return source;
   }
   Axes shape = source.shape;
-  shape[order.back()] = round_up(shape[order.back()], kernel.kr);
-  View converted = planner.temporary(kernel.input_type, shape, order);
+  shape[order.back()] = round_up(shape[order.back()], format.multiple);
+  View converted = planner.temporary(format.dtype, shape, order);
   const Kernels& kernels = planner.kernels();
-  if (kernel.input_type == HXR_F16) {
+  if (format.dtype == HXR_F16) {
     add_conversion_step<float, Float16>(
         planner, "to fp16", source, converted, {},
         [&kernels](const Frame&, Extent extent, Rows from, RowsOf<Float16> to) {
           kernels.gemm->to_fp16(extent, from, to);
         });
-  } else if (kernel.input_type == HXR_I16) {
+  } else if (format.dtype == HXR_I16) {
     add_conversion_step<uint8_t, int16_t>(
         planner, "to int16", source, converted, quantization->views(),
         [&kernels, parameters = *quantization](const Frame& frame, Extent extent, ByteRows from,
@@ -84,7 +84,7 @@ View gemm_input(Planner& planner, const GemmKernel& kernel, Value input, const O
           kernels.quantization->to_int16(parameters.read(frame), extent, from, to);
         });
   } else {
-    const uint8_t flip = input.dtype() == kernel.input_type ? 0 : kSignFlip;
+    const uint8_t flip = planner.dtype(source) == format.dtype ? 0 : kSignFlip;
     add_conversion_step<uint8_t, uint8_t>(
         planner, "to int8", source, converted, {},
         [&kernels, flip](const Frame&, Extent extent, ByteRows from, ByteRows to) {

@@ -68,12 +68,21 @@ class ConvertedWeights {
 const GemmKernel& float_kernel_for(const Machine& machine, const WeightSource& source);
 
 /// Packs fp32 weights for either of those kernels.
-PackedWeights pack_float_weights(Compiler& compiler, const GemmKernel& kernel,
+PackedWeights pack_float_weights(WeightMemory& memory, const GemmKernel& kernel,
                                  const WeightSource& source);
 
-/// Returns `input` in the kernel's input type, with the last axis of `order` contiguous and padded
-/// to a multiple of KR. An integer kernel needs the input's `quantization`.
-View gemm_input(Planner& planner, const GemmKernel& kernel, Value input, const Order& order,
-                const std::optional<QuantizationParameters>& quantization = std::nullopt);
+/// What a kernel needs of its input.
+struct InputFormat {
+  InputFormat(hxr_dtype type) : dtype(type) {}
+  InputFormat(const GemmKernel& kernel) : dtype(kernel.input_type), multiple(kernel.kr) {}
+
+  hxr_dtype dtype;
+  int64_t multiple = 1;  ///< The innermost axis is padded to a multiple of this.
+};
+
+/// The last axis of `order` must be contiguous. An integer kernel needs the input's `quantization`.
+View converted_input(Planner& planner, const InputFormat& format, const View& source,
+                     const Order& order,
+                     const std::optional<QuantizationParameters>& quantization = std::nullopt);
 
 }  // namespace hexrun::cpu

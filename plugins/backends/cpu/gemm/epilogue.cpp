@@ -16,7 +16,9 @@ TileEpilogue::TileEpilogue(const Kernels& kernels, const Epilogue& epilogue, boo
     : kernel_adds_residual_(kernel_can_add && epilogue.has_residual &&
                             epilogue.inner_activation.is_identity()),
       inner_activation_(epilogue.inner_activation),
-      activation_(epilogue.activation) {
+      activation_(epilogue.activation),
+      quantization_(epilogue.quantization),
+      quantize_(kernels.quantization->quantize) {
   if (epilogue.has_residual && !kernel_adds_residual_) {
     add_ = add_kernel(kernels);
   }
@@ -33,6 +35,13 @@ FusedEpilogue::FusedEpilogue(Compiler& compiler, bool takes_bias) {
   rules.bias = takes_bias;
   rules.inner_activation = true;
   rules.residual = [](Value /*residual*/, Value /*result*/) { return true; };
+  rules.post_op = [this](Node node, Value result) {
+    if (quantization_ || !is(node, base::OpKind::kQuantize) || base::Quantize(node).x() != result) {
+      return false;
+    }
+    quantization_ = byte_quantization_of(base::Quantize(node));
+    return quantization_.has_value();
+  };
   const sdk::Epilogue found = compiler.fuse(std::move(rules));
   gemm_output_ = Node(found.nodes.front()).output();
   bias_ = found.bias;
@@ -47,7 +56,7 @@ void FusedEpilogue::plan(Planner& planner, const Order& order,
   const Dims shape = planner.shape(gemm_output_);
   if (!residual_) {
     const View output = planner.produce(output_, order);
-    plan_gemm({output, output, false, inner_activation_, activation_});
+    plan_gemm({output, output, false, inner_activation_, activation_, quantization_});
     return;
   }
   View residual = planner.view(residual_);
@@ -57,7 +66,7 @@ void FusedEpilogue::plan(Planner& planner, const Order& order,
   if (std::ranges::equal(shape, planner.shape(output_)) &&
       residual.broadcast_to(shape).is_contiguous(order.back())) {
     plan_gemm({planner.produce(output_, order), residual.broadcast_to(shape), true,
-               inner_activation_, activation_});
+               inner_activation_, activation_, quantization_});
     return;
   }
   // The residual makes the result larger, or is broadcast along its rows, so it is a step apart.
@@ -65,10 +74,12 @@ void FusedEpilogue::plan(Planner& planner, const Order& order,
   plan_gemm({partial, partial, false, inner_activation_, {}});
   ElementProgram rest;
   const std::array terms{rest.add_input(partial), rest.add_input(residual)};
-  const std::array sum{
-      rest.add_instruction(element_function(add_kernel(planner.kernels())), terms)};
+  std::array last{rest.add_instruction(element_function(add_kernel(planner.kernels())), terms)};
   if (!activation_.is_identity()) {
-    rest.add_instruction(element_function(activation_), sum);
+    last = {rest.add_instruction(element_function(activation_), last)};
+  }
+  if (quantization_) {
+    rest.add_instruction(quantize_function(planner.kernels(), *quantization_), last);
   }
   rest.plan(planner, "elementwise", output_);
   planner.detach_last_step();

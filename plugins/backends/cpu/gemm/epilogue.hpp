@@ -1,13 +1,14 @@
 // The epilogue of a GEMM or a convolution, which is applied to each tile while it is still in
 // registers or in the first-level cache. Each part is optional:
 //
-//   y = activation(inner_activation(gemm + bias) + residual)
+//   y = quantize(activation(inner_activation(gemm + bias) + residual))
 //
 // It takes three forms: `FusedEpilogue` at load, `Epilogue` for one set of shapes, and
 // `TileEpilogue` for one kind of micro-kernel.
 #pragma once
 
 #include "cpu/elementwise/functions.hpp"
+#include "cpu/quantization/kernels.hpp"
 
 namespace hexrun::cpu {
 
@@ -16,7 +17,8 @@ struct Epilogue {
   /// Applies `change` to both views.
   template <class Change>
   Epilogue with_views(const Change& change) const {
-    return {change(output), change(residual), has_residual, inner_activation, activation};
+    return {change(output),   change(residual), has_residual,
+            inner_activation, activation,       quantization};
   }
 
   /// The images for `Planner::add_row_step`.
@@ -29,6 +31,7 @@ struct Epilogue {
   bool has_residual = false;
   UnaryFunction inner_activation;
   UnaryFunction activation;
+  std::optional<ByteQuantization> quantization;  ///< If this is set, the output holds bytes.
 };
 
 /// Divides an epilogue into what a micro-kernel does in registers, and what is done after it.
@@ -40,13 +43,24 @@ class TileEpilogue {
   bool kernel_adds_residual() const { return kernel_adds_residual_; }
   Clamp kernel_clamp() const { return kernel_clamp_; }
 
+  /// If so, the micro-kernel cannot write the output, and needs a buffer for its floats.
+  bool quantizes() const { return quantization_.has_value(); }
+
+  /// Returns where the micro-kernel should write a tile of the output.
+  Rows tile_for(RowsOf<void> output, Rows buffer) const {
+    return quantizes() ? buffer : Rows{static_cast<float*>(output.data), output.stride};
+  }
+
   /// Applies what the micro-kernel has not.
-  void finish(Extent extent, Rows tile, ConstRows residual) const {
+  void finish(Extent extent, Rows tile, RowsOf<void> residual, RowsOf<void> output) const {
     inner_activation_.apply_in_place(extent, tile);
     if (add_ != nullptr) {
-      add_(extent, {tile}, {residual}, tile);
+      add_(extent, {tile}, {{static_cast<const float*>(residual.data), residual.stride}}, tile);
     }
     activation_.apply_in_place(extent, tile);
+    if (quantization_) {
+      quantize_(*quantization_, extent, tile, {static_cast<uint8_t*>(output.data), output.stride});
+    }
   }
 
  private:
@@ -55,6 +69,8 @@ class TileEpilogue {
   UnaryFunction inner_activation_;
   BinaryKernel add_ = nullptr;
   UnaryFunction activation_;
+  std::optional<ByteQuantization> quantization_;
+  decltype(QuantizationKernels::quantize) quantize_;
 };
 
 /// The nodes that are fused after a GEMM or a convolution.
@@ -78,6 +94,7 @@ class FusedEpilogue {
   UnaryFunction inner_activation_;
   Value residual_;
   UnaryFunction activation_;
+  std::optional<ByteQuantization> quantization_;
   Value output_;
 };
 

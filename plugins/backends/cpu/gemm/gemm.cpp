@@ -48,6 +48,7 @@ OutputStage GemmProblem::output_stage(const Frame& frame, int64_t first) const {
     stage.input_scale = quantization.scale;
     if (size_of(kernel->input_type) == 1) {
       stage.weight_sums = constant_weights->sums.data() + first;
+      stage.bounds = constant_weights->bounds;
       stage.input_zero_point = quantization.zero - (kernel->input_type == HXR_I8 ? kSignFlip : 0);
     }
   }
@@ -116,8 +117,15 @@ int64_t BlockedGemm::weight_bytes() const {
   return shape_.groups * shape_.k * shape_.n * element_bytes(kernel_.weight_type);
 }
 
+int64_t BlockedGemm::indirection_bytes() const {
+  return indirection_ ? round_up(indirection_->scratch_bytes(kMaxRowsPerCall), kThreadAlignment)
+                      : 0;
+}
+
 int64_t BlockedGemm::scratch_bytes() const {
-  return indirection_ ? indirection_->scratch_bytes(kMaxRowsPerCall) : 0;
+  const int64_t results =
+      epilogue_.quantizes() ? std::max(kResultsPerCall, kernel_.mr * shape_.n) : 0;
+  return indirection_bytes() + results * element_bytes(HXR_F32);
 }
 
 ConstPointer BlockedGemm::weights_of(const Frame& frame, const Offsets& group,
@@ -137,7 +145,8 @@ Prefetch BlockedGemm::prefetch_next_rows(const GemmArgs& args, ConstRows residua
     first = residual.data;
     stride = residual.stride;
   } else if (!indirection_ &&
-             shape_.k * element_bytes(kernel_.input_type) >= args.n * element_bytes(HXR_F32)) {
+             (epilogue_.quantizes() ||
+              shape_.k * element_bytes(kernel_.input_type) >= args.n * element_bytes(HXR_F32))) {
     first = {args.a.data, kernel_.input_type};
     stride = args.a.stride;
     length = shape_.k;
@@ -167,9 +176,10 @@ void BlockedGemm::run_task(const Frame& frame, const GemmTask& task, const GemmT
 
   const View& residuals = problem_.epilogue.residual;
   const ConstPointer input = frame.pointer(problem_.input) + group[GemmProblem::kInput];
-  float* c = frame.data<float>(output()) + group[GemmProblem::kOutput] + task.columns.begin;
-  const float* addend =
-      frame.data<float>(residuals) + group[GemmProblem::kResidual] + task.columns.begin;
+  const Pointer c = frame.pointer(output()) + (group[GemmProblem::kOutput] + task.columns.begin);
+  const Pointer addend =
+      frame.pointer(residuals) + (group[GemmProblem::kResidual] + task.columns.begin);
+  const Rows buffer{reinterpret_cast<float*>(scratch + indirection_bytes()), task.columns.size()};
   GemmArgs args{
       .n = task.columns.size(),
       .k = shape_.k,
@@ -184,8 +194,11 @@ void BlockedGemm::run_task(const Frame& frame, const GemmTask& task, const GemmT
   for (int64_t first = task.rows.begin; first < task.rows.end; first += args.m) {
     const int64_t left = std::min(task.rows.end - first, run_.length - first % run_.length);
     const Pixel pixel{first / width / height, first / width % height, first % width};
-    const Rows results{c + offset_of(output(), pixel), run_.output_stride};
-    const ConstRows residual{addend + offset_of(residuals, pixel), run_.residual_stride};
+    const RowsOf<void> target{(c + offset_of(output(), pixel)).address(), run_.output_stride};
+    const RowsOf<void> terms{(addend + offset_of(residuals, pixel)).address(),
+                             run_.residual_stride};
+    const ConstRows residual{static_cast<const float*>(terms.data), terms.stride};
+    const Rows results = epilogue_.tile_for(target, buffer);
     args.m = std::min(left, left * tiles_per_call / divide_up(left, kernel_.mr));
     args.c = {results.data, results.stride};
     args.residual = epilogue_.kernel_adds_residual() ? residual : ConstRows();
@@ -198,7 +211,7 @@ void BlockedGemm::run_task(const Frame& frame, const GemmTask& task, const GemmT
       prefetch = prefetch_next_rows(args, residual);
     }
     run_gemm(kernel_, args, prefetch);
-    epilogue_.finish({args.m, args.n}, results, residual);
+    epilogue_.finish({args.m, args.n}, results, terms, target);
   }
 }
 

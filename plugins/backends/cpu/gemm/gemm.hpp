@@ -74,6 +74,7 @@ class BlockedGemm : public RowWork {
   static PixelRun longest_run(const GemmProblem& problem);
 
   const View& output() const { return problem_.epilogue.output; }
+  int64_t indirection_bytes() const;
   ConstPointer weights_of(const Frame& frame, const Offsets& group, Range columns) const;
   Prefetch prefetch_next_rows(const GemmArgs& args, ConstRows residual) const;
   void run_task(const Frame& frame, const GemmTask& task, const GemmTask& next,

@@ -82,6 +82,7 @@ void IndirectionBuilder::build(ConstPointer images, Pixel first, std::byte* scra
   // The zero point is 0 for every type but int8, whose elements are single bytes.
   std::byte* zeros = scratch + segments() * pixels * kPointerBytes;
   std::memset(zeros, args.output_stage.input_zero_point, segment_bytes());
+  args.zeros = args.output_stage.input_zero_point == 0 ? zeros : nullptr;
   Padding padding{zeros, zeros + segment_bytes()};
 
   for (int64_t done = 0; done < pixels;) {

@@ -19,6 +19,15 @@
 
 namespace hexrun::cpu {
 
+/// What a kernel whose products could saturate needs to know of its int8 weights.
+struct ByteWeightBounds {
+  int32_t largest = 128;  ///< The largest magnitude.
+
+  /// Whether each two neighbours along K, from an even index, sum to at most 128 if they have one
+  /// sign.
+  bool pairs_fit = false;
+};
+
 /// What turns each column's accumulators into real numbers. Each list has an entry for each column,
 /// and is padded to whole vectors.
 ///
@@ -33,6 +42,7 @@ struct OutputStage {
   /// zero point to be subtracted beforehand.
   const int32_t* weight_sums = nullptr;
   int32_t input_zero_point = 0;
+  ByteWeightBounds bounds;
 };
 
 /// One call of a micro-kernel. M and N are at least 1, and may span many tiles.
@@ -49,6 +59,9 @@ struct GemmArgs {
   /// few channels; `indirection.hpp` calls it a segment.
   const void* const* indirection = nullptr;
   int64_t taps = 1;
+
+  /// The part that stands for padding, or null. A tile may skip a tap that has it in every row.
+  const void* zeros = nullptr;
 
   const void* b;
   int64_t panel_stride;  ///< The elements from one panel of B to the next.
@@ -80,6 +93,9 @@ struct PackArgs {
   int64_t n_stride;
 };
 
+/// A longer sum of products of two 9-bit numbers could overflow 32 bits.
+inline constexpr int64_t kMaxIntegerK = INT32_MAX / (255 * 255);
+
 /// No kernel's NR is larger, which bounds the buffers of split-K.
 inline constexpr int64_t kMaxNr = 64;
 
@@ -105,6 +121,9 @@ struct GemmKernel {
   void (*pack)(const PackArgs& args, void* panel);
   void (*run)(const GemmArgs& args, Prefetch& prefetch);
 
+  /// It is slow, though still exact, unless the weights' pairs fit or most inputs are small.
+  bool needs_headroom = false;
+
   constexpr bool is_integer() const { return accumulator_type == HXR_I32; }
 };
 
@@ -113,12 +132,10 @@ struct Float16;
 /// The GEMM micro-kernels of one instruction set. The rows drive dispatch, the self check, the
 /// tests and the micro-benchmark, so a new kernel needs only its row, in `arch/*/gemm-inl.hpp`.
 struct GemmTable {
-  /// Returns the first row for weights of that type, or null. Every table has fp32 and int16. A
-  /// `widening` row stores its weights in a narrower type than it multiplies.
-  constexpr const GemmKernel* find(hxr_dtype weight_type, bool widening = false) const {
+  /// Returns the first row for weights of that type, or null. Every table has fp32 and int16.
+  constexpr const GemmKernel* find(hxr_dtype weight_type) const {
     for (const GemmKernel& row : rows) {
-      const bool widens = size_of(row.weight_type) < size_of(row.input_type);
-      if (row.weight_type == weight_type && widens == widening) {
+      if (row.weight_type == weight_type) {
         return &row;
       }
     }

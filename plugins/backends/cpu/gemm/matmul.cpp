@@ -95,8 +95,9 @@ class MatMulOperation {
     if (node_.is_quantized()) {
       quantization.emplace(planner, node_.x_scale(), node_.x_zero());
     }
+    const Order order = row_major(node_.a().rank());
     const View a =
-        gemm_input(planner, kernel, node_.a(), row_major(node_.a().rank()), quantization);
+        converted_input(planner, kernel, planner.contiguous(node_.a(), order), order, quantization);
     std::optional<View> packed_b;
     if (!weights_) {
       packed_b = add_packing_step(planner, kernel, planner.view(node_.b()));

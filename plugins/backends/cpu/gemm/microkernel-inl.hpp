@@ -27,31 +27,49 @@ namespace hexrun::cpu::HWY_NAMESPACE {
 template <class Method>
 inline constexpr int kKUnroll = 16 / sizeof(typename Method::Input);
 
+template <class Input>
+HWY_INLINE const Input* row_of_a(const GemmArgs& args, int64_t tap, int64_t row) {
+  return args.indirection != nullptr
+             ? static_cast<const Input*>(args.indirection[tap * args.m + row])
+             : static_cast<const Input*>(args.a.data) + row * args.a.stride;
+}
+
+/// Whether one tap of a tile, whose rows end there, lies wholly on padding.
+template <class Input, int Rows>
+HWY_INLINE bool is_padding(const GemmArgs& args, const Input* const (&ends)[Rows]) {
+  bool all = args.zeros != nullptr;
+  HEXRUN_UNROLL
+  for (const Input* end : ends) {
+    all = all && end == static_cast<const Input*>(args.zeros) + args.k;
+  }
+  return all;
+}
+
+/// Cuts M into tiles of nearly equal height, for `Kernel::run_tiles`: a tile of 5 rows is as
+/// efficient as one of 6, but a tile of 1 is not.
+template <class Kernel, int Mr>
+void run_even_tiles(const GemmArgs& args, Prefetch& prefetch) {
+  static constexpr auto kByHeight = []<int... Index>(std::integer_sequence<int, Index...>) {
+    return std::array{Kernel::template run_tiles<Index + 1>...};
+  }(std::make_integer_sequence<int, Mr>());
+  const auto rows = static_cast<uint32_t>(args.m);
+  const uint32_t tiles = (rows + Mr - 1) / Mr;
+  const int64_t height = rows / tiles;
+  const int64_t taller_tiles = rows % tiles;
+  if (taller_tiles > 0) {
+    kByHeight[height](args, 0, taller_tiles, prefetch);
+  }
+  kByHeight[height - 1](args, taller_tiles * (height + 1), tiles - taller_tiles, prefetch);
+}
+
 template <class Method, int Mr, int Nr>
 class MicroKernel {
- public:
-  /// Cuts M into tiles of nearly equal height: a tile of 5 rows is as efficient as one of 6, but a
-  /// tile of 1 is not.
-  static void run(const GemmArgs& args, Prefetch& prefetch) {
-    static constexpr auto kByHeight = []<int... Index>(std::integer_sequence<int, Index...>) {
-      return std::array{run_tiles<Index + 1>...};
-    }(std::make_integer_sequence<int, Mr>());
-    const auto rows = static_cast<uint32_t>(args.m);
-    const uint32_t tiles = (rows + Mr - 1) / Mr;
-    const int64_t height = rows / tiles;
-    const int64_t taller_tiles = rows % tiles;
-    if (taller_tiles > 0) {
-      kByHeight[height](args, 0, taller_tiles, prefetch);
-    }
-    kByHeight[height - 1](args, taller_tiles * (height + 1), tiles - taller_tiles, prefetch);
-  }
-
- private:
   using Input = typename Method::Input;
   using Weight = typename Method::Weight;
   static constexpr int kPanelVectors = Nr / kLanes;
   static_assert(Nr <= kMaxNr && Nr % kLanes == 0 && kKUnroll<Method> % Method::kKr == 0);
 
+ public:
   /// Does `count` tiles from `row`. A tile with few rows spans several panels, so that it still has
   /// enough independent sums to hide a multiply's latency.
   template <int Rows>
@@ -74,6 +92,7 @@ class MicroKernel {
     }
   }
 
+ private:
   /// Does the narrow panel that ends N, with as few vectors as hold its columns.
   template <int Rows, int Vectors>
   static HWY_NOINLINE void run_last_panel(const GemmArgs& args, int64_t row, int64_t columns,
@@ -84,12 +103,6 @@ class MicroKernel {
       }
     }
     run_tile<Rows, Vectors>(args, row, args.n / Nr, columns - (Vectors - 1) * kLanes, prefetch);
-  }
-
-  static HWY_INLINE const Input* row_of_a(const GemmArgs& args, int64_t tap, int64_t row) {
-    return args.indirection != nullptr
-               ? static_cast<const Input*>(args.indirection[tap * args.m + row])
-               : static_cast<const Input*>(args.a.data) + row * args.a.stride;
   }
 
   template <int Rows, int Vectors, int Panels = 1>
@@ -110,7 +123,11 @@ class MicroKernel {
       const Input* a_ends[Rows];
       HEXRUN_UNROLL
       for (int row = 0; row < Rows; ++row) {
-        a_ends[row] = row_of_a(args, tap, first_row + row) + args.k;
+        a_ends[row] = row_of_a<Input>(args, tap, first_row + row) + args.k;
+      }
+      if (HWY_UNLIKELY(is_padding(args, a_ends))) {
+        b += args.k * kWidth;
+        continue;
       }
       int64_t k = -args.k;
       for (; k % kUnroll != 0; k += kKr, b += kKr * kWidth) {
@@ -142,7 +159,7 @@ class MicroKernel {
 };
 
 /// The row of the table for a method with tiles of `Mr` x `Nr`.
-template <class Method, int Mr, int Nr>
+template <class Method, int Mr, int Nr, class Kernel = MicroKernel<Method, Mr, Nr>>
 constexpr GemmKernel gemm_row(std::string_view name, double speedup = 1) {
   return {.name = name,
           .input_type = element_dtype<typename Method::Input>(),
@@ -155,7 +172,7 @@ constexpr GemmKernel gemm_row(std::string_view name, double speedup = 1) {
           .k_unroll = kKUnroll<Method>,
           .speedup = speedup,
           .pack = pack_panel<typename Method::Weight, Method::kKr>,
-          .run = MicroKernel<Method, Mr, Nr>::run};
+          .run = run_even_tiles<Kernel, Mr>};
 }
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE

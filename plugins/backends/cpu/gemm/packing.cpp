@@ -62,16 +62,24 @@ WeightSource matrix_source(Dims shape) {
   return {.layout = {.k = shape[0], .k_stride = shape[1], .n = shape[1], .n_stride = 1}};
 }
 
-PackedWeights pack_weights(Compiler& compiler, const GemmKernel& kernel,
+PackedWeights pack_weights(WeightMemory& memory, const GemmKernel& kernel,
                            const WeightSource& source) {
+  const int64_t each = packed_k(kernel, source.layout) * packed_n(kernel, source.layout.n);
+  PackedWeights packed{&kernel, memory.allocate(kernel.weight_type, source.groups * each)};
+  if (source.has_weights()) {
+    repack_weights(source, packed);
+  }
+  return packed;
+}
+
+void repack_weights(const WeightSource& source, PackedWeights& packed) {
+  const GemmKernel& kernel = *packed.kernel;
   const MatrixLayout& layout = source.layout;
   const int64_t k = packed_k(kernel, layout);
   const int64_t n = packed_n(kernel, layout.n);
-  PackedWeights packed{.kernel = &kernel,
-                       .storage = compiler.allocate(kernel.weight_type, source.groups * k * n),
-                       .bias = pad_groups(source.bias, source, n),
-                       .scales = pad_groups(source.scales, source, n),
-                       .sums = pad_groups(source.sums, source, n)};
+  packed.bias = pad_groups(source.bias, source, n);
+  packed.scales = pad_groups(source.scales, source, n);
+  packed.sums = pad_groups(source.sums, source, n);
   packed.bias.resize(source.groups * n);
   flush_subnormals(packed.bias);
 
@@ -87,7 +95,6 @@ PackedWeights pack_weights(Compiler& compiler, const GemmKernel& kernel,
       flush_subnormals({begin, begin + std::min(kernel.nr, n - first) * k});
     }
   });
-  return packed;
 }
 
 void flush_subnormals(std::span<float> numbers) {

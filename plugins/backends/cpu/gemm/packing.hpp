@@ -10,7 +10,7 @@
 
 namespace hexrun::cpu {
 
-class Compiler;
+class WeightMemory;
 
 /// Where the elements of an unpacked B lie. A convolution's B has `k` rows for each tap of the
 /// window, and element (tap, k, n) is at `tap_offsets[tap] + k * k_stride + n * n_stride`.
@@ -46,8 +46,11 @@ void pack_panel(const GemmKernel& kernel, const MatrixLayout& layout, int64_t pa
 void pack_matrix(const GemmKernel& kernel, const MatrixLayout& layout, ConstPointer matrix,
                  Pointer packed);
 
-/// Constant weights before packing: a matrix for each group, `group_stride` elements apart.
+/// Weights before packing: a matrix for each group, `group_stride` elements apart.
 struct WeightSource {
+  /// Weights that a model computes have only their layout until it runs.
+  bool has_weights() const { return weights.dtype() != HXR_NO_DTYPE; }
+
   ConstPointer weights;
   MatrixLayout layout;
   int64_t groups = 1;
@@ -75,11 +78,15 @@ struct PackedWeights {
   std::vector<float> bias;  ///< This is zeros if the source has none.
   std::vector<float> scales;
   std::vector<int32_t> sums;
+  ByteWeightBounds bounds;
 };
 
 /// Packs on the host's threads. The source has the kernel's type of weights.
-PackedWeights pack_weights(Compiler& compiler, const GemmKernel& kernel,
+PackedWeights pack_weights(WeightMemory& memory, const GemmKernel& kernel,
                            const WeightSource& source);
+
+/// Packs new weights of the same layout in the place of the old.
+void repack_weights(const WeightSource& source, PackedWeights& packed);
 
 /// Sets subnormal numbers to 0. Training leaves dead channels full of them, and Intel's cores take
 /// a hundred times as long to multiply one.

@@ -4,7 +4,7 @@
 //
 // The weights always lose their zero points at load. If they then still fit int8, and the CPU has
 // an int8 dot product, the input stays 8 bits wide, and its zero point is compensated afterwards:
-// sum -= input_zero x sum of w. Otherwise both sides become int16, so that nothing can saturate.
+// sum -= input_zero x sum of w. Otherwise both sides become int16.
 #pragma once
 
 #include "cpu/gemm/conversion.hpp"
@@ -19,19 +19,25 @@ class QuantizedWeights {
   /// Declines a node that the integer kernels cannot take. Its lowering then computes in floats.
   static void check(const base::Linear& node, const WeightSource& layout);
 
-  /// Returns the int8 kernel if it can take these weights, and otherwise the int16 kernel. With
-  /// `few_rows`, the weights' size matters most, so a widening kernel will do for the first.
+  const WeightSource& source() const { return source_; }
+
+  /// Returns the int8 kernel if it is quick on these weights, and otherwise the int16 kernel. With
+  /// `few_rows`, the weights' size matters most, so the first need not be quick.
   const GemmKernel& fastest_kernel(const GemmTable& table, bool few_rows = false) const;
 
   /// The weights less their zero points, for an int16 kernel. The result borrows from this object.
   ConvertedWeights<int16_t> to_int16(const GemmKernel& kernel) const;
 
-  PackedWeights pack(Compiler& compiler, const GemmKernel& kernel) const;
+  /// The same as floats, for a depthwise convolution.
+  ConvertedWeights<float> to_floats() const;
+
+  PackedWeights pack(WeightMemory& memory, const GemmKernel& kernel) const;
 
  private:
   template <class Element>
-  ConvertedWeights<Element> without_zero_points(const GemmKernel& kernel) const;
+  ConvertedWeights<Element> without_zero_points(int64_t kr) const;
 
+  bool has_small_inputs_;
   WeightSource source_;
   sdk::Constant weights_;
   sdk::Constant bias_;

@@ -1,6 +1,7 @@
 // `scatter_elements`, `scatter_nd` and `update_slice`, which write updates into a copy of a tensor.
 // The updates of one element are applied in order, so each thread owns a part of the output.
 #include "common/scatter_reduction.hpp"
+#include "cpu/copy/copy.hpp"
 #include "cpu/movement/indices.hpp"
 #include "cpu/plan/operator_table.hpp"
 #include "cpu/runtime/cancellation.hpp"
@@ -157,27 +158,35 @@ Operation compile_scatter_nd(Compiler& compiler, Node node) {
   };
 }
 
-View slice_of(const Planner& planner, const base::Slice& op, View whole) {
-  for (size_t i = 0; i < op.axes().size(); ++i) {
-    const int64_t axis = op.axes()[i];
-    const base::SliceAxis slice =
-        base::slice_axis(whole.shape[axis], planner.integers(op.starts())[i],
-                         planner.integers(op.ends())[i], planner.integers(op.steps())[i]);
-    whole = whole.sliced(axis, slice.first, slice.count, slice.step);
-  }
-  return whole;
-}
-
+/// The bounds may differ in each run, so the copy is planned then.
 Operation compile_update_slice(Compiler& compiler, Node node) {
-  const base::Slice op(node);
-  compiler.keep(op.x());
-  compiler.keep(op.update());
-  return [op](Planner& planner) {
-    const View given = planner.view(op.x());
-    const View output = planner.produce_anywhere(op.output(), given.order());
-    planner.add_copy_step(given, output);
-    const View part = slice_of(planner, op, output);
-    planner.add_copy_step(planner.view(op.update()).broadcast_to(part.shape), part);
+  compiler.keep_inputs(node);
+  return [op = base::Slice(node), &kernels = compiler.kernels()](Planner& planner) {
+    const std::array bounds{planner.dense(op.starts()), planner.dense(op.ends()),
+                            planner.dense(op.steps())};
+    const View update = planner.view(op.update());
+    const View output = planner.produce_anywhere(op.output(), planner.view(op.x()).order());
+    planner.add_copy_step(planner.view(op.x()), output);
+    const auto work = [=, &kernels](const Frame& frame) {
+      View part = output;
+      for (size_t i = 0; i < op.axes().size(); ++i) {
+        const auto bound = [&](size_t which) { return frame.data<int64_t>(bounds[which])[i]; };
+        const int64_t axis = op.axes()[i];
+        const base::SliceAxis slice =
+            base::slice_axis(output.shape[axis], bound(0), bound(1), bound(2));
+        part = part.sliced(axis, slice.first, slice.count, slice.step);
+      }
+      const auto fits = [](int64_t from, int64_t to) { return from == 1 || from == to; };
+      require(
+          update.shape.size() <= part.shape.size() &&
+              std::ranges::equal(update.shape, Dims(part.shape).last(update.shape.size()), fits),
+          "the update must broadcast to the slice's shape ", Dims(part.shape), ", but is ",
+          Dims(update.shape));
+      if (part.size() > 0) {
+        copy_work(kernels, op.x().dtype(), update.broadcast_to(part.shape), part)->run(frame);
+      }
+    };
+    planner.add_step("scatter", {bounds[0], bounds[1], bounds[2], update, output}, work);
   };
 }
 

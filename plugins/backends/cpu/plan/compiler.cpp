@@ -26,23 +26,22 @@ bool has_cache(Node node) {
 }  // namespace
 
 Compiler::Compiler(const Machine& machine, const sdk::Graph& graph)
-    : machine_(machine),
+    : WeightMemory(machine, estimate_packed_bytes(graph)),
       is_decoder_(std::ranges::any_of(graph.nodes, has_cache)),
-      block_{estimate_packed_bytes(graph)},
       constants_(graph.num_values) {
   for (const Node node : graph.nodes) {
     positions_.emplace(node.get(), positions_.size());
   }
 }
 
-std::shared_ptr<std::byte> Compiler::Block::take(size_t bytes) {
+std::shared_ptr<std::byte> WeightMemory::Block::take(size_t bytes) {
   if (!memory) {
     memory = sdk::allocate<std::byte>(size);
   }
   return {memory, memory.get() + std::exchange(used, used + round_up(bytes, sdk::kCacheLineBytes))};
 }
 
-std::shared_ptr<void> Compiler::allocate(hxr_dtype dtype, int64_t count) {
+std::shared_ptr<void> WeightMemory::allocate(hxr_dtype dtype, int64_t count) {
   const int64_t bytes = count * element_bytes(dtype);
   return block_.has_room(bytes) ? block_.take(bytes) : sdk::allocate<std::byte>(bytes);
 }
@@ -72,7 +71,7 @@ void Compiler::keep_inputs(Node node) {
 
 sdk::Epilogue Compiler::fuse(sdk::EpilogueRules rules) {
   assert(nodes_.size() == 1);
-  if (!machine_.optimizes) {
+  if (!machine().optimizes) {
     rules = {};
   }
   rules.is_taken = [this](Node node) { return taken_->contains(node.get()); };
@@ -82,7 +81,7 @@ sdk::Epilogue Compiler::fuse(sdk::EpilogueRules rules) {
 }
 
 bool Compiler::is_free(Node node) const {
-  return machine_.optimizes && !taken_->contains(node.get()) &&
+  return machine().optimizes && !taken_->contains(node.get()) &&
          std::ranges::count(nodes_, node.get()) == 0;
 }
 

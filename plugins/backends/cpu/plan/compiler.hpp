@@ -8,18 +8,40 @@
 
 namespace hexrun::cpu {
 
-class Compiler {
+/// Memory for packed weights.
+class WeightMemory {
  public:
-  Compiler(const Machine& machine, const sdk::Graph& graph);
+  /// Weights up to `expected_bytes` lie together in the order of their use, and so on huge pages.
+  explicit WeightMemory(const Machine& machine, size_t expected_bytes = 0)
+      : machine_(machine), block_{expected_bytes} {}
 
   const Machine& machine() const { return machine_; }
   const Kernels& kernels() const { return machine_.kernels; }
 
-  /// Returns memory for packed weights, on a cache line. The weights lie together in the order of
-  /// their use, and so on huge pages.
+  /// The memory starts on a cache line.
   std::shared_ptr<void> allocate(hxr_dtype dtype, int64_t count);
 
-  /// The same, for weights that are read as several streams. Each stream's lie together.
+ protected:
+  /// Memory that is handed out from its start.
+  struct Block {
+    bool has_room(size_t bytes) const { return used + bytes <= size; }
+    std::shared_ptr<std::byte> take(size_t bytes);
+
+    size_t size = 0;
+    size_t used = 0;
+    std::shared_ptr<std::byte> memory;
+  };
+
+ private:
+  const Machine& machine_;
+  Block block_;  ///< It is allocated when it is first needed.
+};
+
+class Compiler : public WeightMemory {
+ public:
+  Compiler(const Machine& machine, const sdk::Graph& graph);
+
+  /// As `allocate`, for weights that are read as several streams. Each stream's lie together.
   std::shared_ptr<std::byte> allocate_in_stream(size_t stream, int64_t bytes);
 
   /// Declares a value that the operation will ask the planner for, which keeps its elements if it
@@ -58,20 +80,8 @@ class Compiler {
   std::vector<sdk::Constant> finish() { return std::move(constants_); }
 
  private:
-  /// Memory that is handed out from its start.
-  struct Block {
-    bool has_room(size_t bytes) const { return used + bytes <= size; }
-    std::shared_ptr<std::byte> take(size_t bytes);
-
-    size_t size = 0;
-    size_t used = 0;
-    std::shared_ptr<std::byte> memory;
-  };
-
-  const Machine& machine_;
   std::unordered_map<const hxr_node*, size_t> positions_;
   bool is_decoder_;
-  Block block_;  ///< It is allocated when it is first needed.
   std::map<size_t, Block> streams_;
   std::vector<sdk::Constant> constants_;
 

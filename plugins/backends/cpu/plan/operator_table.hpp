@@ -27,7 +27,7 @@ using OperatorRows = std::vector<OperatorRow>;
 OperatorRows attention_operators();
 OperatorRows cached_attention_operators();
 OperatorRows compact_operators();
-OperatorRows convolution_operators();
+OperatorRows convolution_operators(const Kernels& kernels);
 OperatorRows double_operators();
 OperatorRows elementwise_operators(const Kernels& kernels);
 OperatorRows fourier_operators();
@@ -44,7 +44,6 @@ OperatorRows resize_operators();
 OperatorRows sampling_operators();
 OperatorRows scatter_operators();
 OperatorRows search_operators(const Kernels& kernels);
-OperatorRows transposed_convolution_operators();
 OperatorRows view_operators();
 
 }  // namespace hexrun::cpu

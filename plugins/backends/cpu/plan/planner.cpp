@@ -17,7 +17,7 @@ constexpr int kConcatDepth = 1;
 bool runs_when_empty(Node node) {
   using enum base::OpKind;
   return node.has_flag(HXR_OP_DATA_SIZED | HXR_OP_TUNED) ||
-         is(node, kGather, kGatherNd, kScatterElements, kScatterNd, kCachedAttention);
+         is(node, kGather, kGatherNd, kScatterElements, kScatterNd, kUpdateSlice, kCachedAttention);
 }
 
 }  // namespace

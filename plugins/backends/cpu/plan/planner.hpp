@@ -91,9 +91,18 @@ class Planner {
   /// Adds nothing if the views are the same or empty.
   void add_copy_step(const View& source, const View& target);
 
-  /// Keeps the last step out of depth-first tiling. That is for a step whose images are not the
-  /// tensors that its neighbours see.
-  void keep_last_step_whole() { plan_.steps.back().row_work = nullptr; }
+  /// The same, for a copy that the profile shows apart from the operation's nodes.
+  void add_detached_copy(const View& source, const View& target);
+
+  size_t num_steps() const { return plan_.steps.size(); }
+
+  /// Keeps the steps from `first` on out of depth-first tiling. That is for steps whose images are
+  /// not the tensors that their neighbours see.
+  void keep_steps_whole(size_t first) {
+    for (Step& step : std::span(plan_.steps).subspan(first)) {
+      step.row_work = nullptr;
+    }
+  }
 
   /// Makes the profile show the last step apart from the operation's nodes.
   void detach_last_step() { plan_.steps.back().nodes.clear(); }
@@ -108,7 +117,6 @@ class Planner {
 
  private:
   View add_buffer(Buffer buffer, Dims shape, const Order& order);
-  void add_detached_copy(const View& source, const View& target);
 
   const Machine& machine_;
   sdk::Shapes shapes_;

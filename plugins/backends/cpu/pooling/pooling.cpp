@@ -63,6 +63,7 @@ void plan_passes(Planner& planner, const Pooling& pooling, const base::Window& w
     return !window_at(place).is_pointwise() || (is_copy && order[place] == 2);
   };
   const size_t rank = order.size();
+  const size_t first_step = planner.num_steps();
   for (size_t first = 0, end = 1; first < rank; first = end++) {
     if (!slides(first)) {
       continue;
@@ -81,12 +82,12 @@ void plan_passes(Planner& planner, const Pooling& pooling, const base::Window& w
                   as_images(next, first, end, joins_lines),
                   {end - first > 1 ? window_at(first) : WindowAxis(), window_at(end - 1)},
                   is_last ? pooling.activation : UnaryFunction());
-    planner.keep_last_step_whole();
     if (is_last) {
       planner.add_copy_step(next, place);
     }
     current = next;
   }
+  planner.keep_steps_whole(first_step);
 }
 
 /// A row-major input keeps its layout if the pass along its last axis is cheap, or there is none.

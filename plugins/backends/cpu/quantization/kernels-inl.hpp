@@ -38,21 +38,54 @@ HWY_INLINE void store_bytes(IntegerVector v, uint8_t* to, int64_t count) {
   copy_part(part, to, count);
 }
 
+/// Stores four vectors of integers as bytes, which saturates them.
+HWY_INLINE void store_saturated(const IntegerVector (&whole)[4], uint8_t flip, uint8_t* to) {
+#if HWY_TARGET == HWY_AVX2
+  const __m256i shuffled = _mm256_packus_epi16(_mm256_packs_epi32(whole[0].raw, whole[1].raw),
+                                               _mm256_packs_epi32(whole[2].raw, whole[3].raw));
+  const __m256i bytes =
+      _mm256_permutevar8x32_epi32(shuffled, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                      _mm256_xor_si256(bytes, _mm256_set1_epi8(static_cast<char>(flip))));
+#else
+  HEXRUN_UNROLL
+  for (int v = 0; v < 4; ++v) {
+    hn::StoreU(hn::Xor(hn::DemoteTo(kBytes, whole[v]), hn::Set(kBytes, flip)), kBytes,
+               to + v * kLanes);
+  }
+#endif
+}
+
 inline void quantize(ByteQuantization to, Extent extent, ConstRows input, ByteRows output) {
   // A float of this size has no fraction, so adding it rounds, and leaves the integer in its bits.
   const Vector rounder = splat(0x1.8p23F);
   const IntegerVector offset =
-      hn::Sub(hn::Set(kIntegers, to.zero + to.sign_flip), hn::BitCast(kIntegers, rounder));
+      hn::Sub(hn::Set(kIntegers, to.zero), hn::BitCast(kIntegers, rounder));
   const Vector low = splat(static_cast<float>(-to.zero));
   const Vector high = splat(static_cast<float>(255 - to.zero));
+  const auto whole = [&](Vector x) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+    return hn::Add(
+        hn::BitCast(kIntegers,
+                    hn::Add(divide_and_saturate(x, splat(to.scale), low, high), rounder)),
+        offset);
+  };
+  if (input.stride == extent.columns && output.stride == extent.columns) {
+    extent = {1, extent.rows * extent.columns};
+  }
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = input.data + row * input.stride;
     uint8_t* bytes = output.data + row * output.stride;
-    for_each_vector(extent.columns, [=](int64_t i, int64_t count) HWY_ATTR {
-      const Vector whole =
-          hn::Add(divide_and_saturate(load(from + i, count), splat(to.scale), low, high), rounder);
-      store_bytes(hn::Add(hn::BitCast(kIntegers, whole), offset), bytes + i, count);
-    });
+    int64_t i = 0;
+    for (; i + 4 * kLanes <= extent.columns; i += 4 * kLanes) {
+      store_saturated({whole(load(from + i)), whole(load(from + i + kLanes)),
+                       whole(load(from + i + 2 * kLanes)), whole(load(from + i + 3 * kLanes))},
+                      to.sign_flip, bytes + i);
+    }
+    for (; i < extent.columns; i += kLanes) {
+      const int64_t count = extent.columns - i;
+      store_bytes(hn::Xor(whole(load(from + i, count)), hn::Set(kIntegers, to.sign_flip)),
+                  bytes + i, count);
+    }
   }
 }
 

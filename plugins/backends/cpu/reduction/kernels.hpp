@@ -11,6 +11,7 @@ namespace hexrun::cpu {
 
 /// The most columns that a kernel of the second form takes.
 inline constexpr int64_t kMaxReducedColumns = 256;
+inline constexpr int64_t kMaxScannedColumns = 1024;
 
 /// Both kernels write `scale` times their results, which is how a sum of floats becomes a mean.
 struct ReductionRow {

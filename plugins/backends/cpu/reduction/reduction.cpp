@@ -56,7 +56,7 @@ Operation compile_scan(Compiler& compiler, Node node) {
       out.view = out.view.sliced(1, in.length() - 1, in.length(), -1);
     }
     planner.add_step("scan", {in.view, out.view}, [=, &kernel](const Frame& frame) {
-      for_each_strip(in, kMaxReducedColumns, [&](Range slabs, Range columns, size_t) {
+      for_each_strip(in, kMaxScannedColumns, [&](Range slabs, Range columns, size_t) {
         for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {
           kernel.scan_columns({in.length(), columns.size()},
                               {in.at(frame, slab, columns.begin).address(), in.view.strides[1]},

@@ -46,6 +46,7 @@ template <class T, bool Smallest, bool IsFlag = false>
 struct ExtremeFold {
   using Element = T;
   using Total = T;
+  static constexpr bool kIsSmallest = Smallest;
   using Limits = std::numeric_limits<T>;
   static constexpr T kTop = Limits::has_infinity ? Limits::infinity() : Limits::max();
   static constexpr T kBottom = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
@@ -120,6 +121,28 @@ void fold_columns(Extent extent, RowsOf<const void> input, double scale, void* o
   }
 }
 
+/// Skips whole vectors of floats that are not beyond the bound, and returns where it stopped.
+template <bool Smallest>
+HWY_INLINE int64_t skip_floats_within(const float* elements, float bound, int64_t begin,
+                                      int64_t end) {
+  const auto within = [&](int64_t i) HWY_ATTR {
+    return Smallest ? hn::Ge(load(elements + i), splat(bound))
+                    : hn::Le(load(elements + i), splat(bound));
+  };
+  while (begin + 4 * kLanes <= end &&
+         hn::AllTrue(kFloats,
+                     hn::And(hn::And(within(begin), within(begin + kLanes)),
+                             hn::And(within(begin + 2 * kLanes), within(begin + 3 * kLanes))))) {
+    begin += 4 * kLanes;
+  }
+  for (; begin + kLanes <= end; begin += kLanes) {
+    if (!hn::AllTrue(kFloats, within(begin))) {
+      return begin + hn::FindFirstTrue(kFloats, hn::Not(within(begin)));
+    }
+  }
+  return begin;
+}
+
 /// Returns the first index from `begin` whose element is wanted, or `end`.
 template <class T, class IsWanted>
 HWY_INLINE int64_t find_first(const T* elements, int64_t begin, int64_t end,
@@ -142,6 +165,12 @@ template <class Fold>
 int64_t find_beyond(const void* elements, int64_t bound, int64_t begin, int64_t end) {
   using T = typename Fold::Element;
   const auto* line = static_cast<const T*>(elements);
+  if constexpr (std::is_same_v<T, float>) {
+    begin = skip_floats_within<Fold::kIsSmallest>(line, line[bound], begin, end);
+    if (begin + kLanes <= end) {
+      return begin;
+    }
+  }
   return find_first(line, begin, end,
                     [limit = line[bound]](T x) HWY_ATTR { return Fold::is_beyond(x, limit); });
 }
@@ -204,7 +233,21 @@ void scan_columns(Extent extent, RowsOf<const void> input, bool exclusive, RowsO
     }
     return;
   }
-  std::array<Total, kMaxReducedColumns> totals;
+  // A short sum of floats needs no more digits than they have, so it continues from its last row.
+  constexpr int64_t kMaxFloatRows = 256;
+  if (std::is_same_v<Fold, ArithmeticFold<float, false>> && extent.rows > 0 &&
+      extent.rows <= kMaxFloatRows) {
+    std::copy_n(row_of<T>(input, 0), extent.columns, to);
+    for (int64_t row = 1; row < extent.rows; ++row, to += output.stride) {
+      const T* from = row_of<T>(input, row);
+      HEXRUN_SIMD_LOOP
+      for (int64_t i = 0; i < extent.columns; ++i) {
+        to[output.stride + i] = to[i] + from[i];
+      }
+    }
+    return;
+  }
+  std::array<Total, kMaxScannedColumns> totals;
   std::fill_n(totals.begin(), extent.columns, Fold::kStart);
   for (int64_t row = 0; row < extent.rows; ++row, to += output.stride) {
     const T* from = row_of<T>(input, row);

@@ -51,11 +51,4 @@ inline int64_t offset_of(const View& image, Pixel pixel) {
          pixel.x * image.strides[kWidth];
 }
 
-/// Declines a node whose input has more spatial axes than an image.
-inline void require_image(sdk::Value input) {
-  supported_if(input.rank() <= int64_t{kImageRank},
-               "the CPU backend slides windows over one or two axes, but this node has ",
-               input.rank() - 2);
-}
-
 }  // namespace hexrun::cpu

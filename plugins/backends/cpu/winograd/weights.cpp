@@ -6,7 +6,7 @@ namespace hexrun::cpu {
 
 // The transform treats each weight by itself, so it can read each tap's packed panel and write each
 // position's, whatever the order within a panel is.
-WinogradWeights transform_filter(Compiler& compiler, const WeightSource& source,
+WinogradWeights transform_filter(WeightMemory& memory, const WeightSource& source,
                                  const PackedWeights& packed, const WinogradKernel& winograd) {
   const GemmKernel& gemm = *packed.kernel;
   WinogradWeights weights{&winograd};
@@ -14,7 +14,7 @@ WinogradWeights transform_filter(Compiler& compiler, const WeightSource& source,
     const MatrixLayout& layout = source.layout;
     weights.shares = channel_shares({source.weights.as<float>(), layout.tap_offsets, layout.k,
                                      layout.k_stride, layout.n, layout.n_stride},
-                                    compiler.kernels().lanes);
+                                    memory.kernels().lanes);
     if (weights.shares.main.empty()) {
       return {};
     }
@@ -22,7 +22,7 @@ WinogradWeights transform_filter(Compiler& compiler, const WeightSource& source,
   const int64_t size = winograd.tile_size;
   const int64_t k = source.layout.k;
   const int64_t matrix = k * packed_n(gemm, source.layout.n);
-  weights.transformed = compiler.allocate(gemm.weight_type, size * size * matrix);
+  weights.transformed = memory.allocate(gemm.weight_type, size * size * matrix);
   const Pointer transformed(weights.transformed.get(), gemm.weight_type);
   sdk::parallel_for(num_panels(gemm, source.layout.n), [&](int64_t panel, size_t) {
     const int64_t first = panel * gemm.nr * k;

@@ -17,7 +17,7 @@ struct WinogradWeights {
 
 /// `packed` is `source`, packed for the direct convolution. The result has no kernel if the
 /// outlier guard cannot vouch for these fp32 weights. int16 weights must pass `is_exact_in_int16`.
-WinogradWeights transform_filter(Compiler& compiler, const WeightSource& source,
+WinogradWeights transform_filter(WeightMemory& memory, const WeightSource& source,
                                  const PackedWeights& packed, const WinogradKernel& winograd);
 
 /// Whether the transforms of int16 weights, as [output][tap][k], fit 16 bits, and no 8-bit input,

@@ -45,8 +45,10 @@ class WinogradConvolution {
     v_position_stride_ = odd_cache_lines(block_tiles * v_row_stride_, gemm_.input_type);
     m_position_stride_ = odd_cache_lines(block_tiles * block_columns_, gemm_.accumulator_type);
     v_bytes_ = positions_ * v_position_stride_ * element_bytes(gemm_.input_type);
-    const int64_t m_bytes = positions_ * m_position_stride_ * element_bytes(gemm_.accumulator_type);
-    planner.reserve_scratch(v_bytes_ + std::max(m_bytes, direct_->scratch_bytes()));
+    m_bytes_ = positions_ * m_position_stride_ * element_bytes(gemm_.accumulator_type);
+    const int64_t tile_bytes =
+        output_size_ * output_size_ * block_columns_ * element_bytes(HXR_F32);
+    planner.reserve_scratch(v_bytes_ + std::max(m_bytes_ + tile_bytes, direct_->scratch_bytes()));
   }
 
   void operator()(const Frame& frame) {
@@ -181,32 +183,39 @@ class WinogradConvolution {
     }
   }
 
-  /// Y = A^T M A. The rest of the epilogue follows each run of tiles that lie side by side.
+  /// Y = A^T M A. The rest of the epilogue follows each run of tiles that lie side by side or, if
+  /// it quantises, each tile.
   void transform_outputs(const Frame& frame, Range tiles, Range columns, Pointer m) const {
-    const View& residual = problem_.epilogue.residual;
     const auto rows_at = [&](const View& image, Pixel pixel) {
-      return Rows{frame.data<float>(image) + offset_of(image, pixel) + columns.begin,
-                  image.strides[kWidth]};
+      return RowsOf<void>{
+          (frame.pointer(image) + (offset_of(image, pixel) + columns.begin)).address(),
+          image.strides[kWidth]};
     };
     const OutputStage stage = problem_.output_stage(frame, columns.begin);
+    const Rows buffer{reinterpret_cast<float*>(m.bytes() + m_bytes_), columns.size()};
+    const int64_t row_stride =
+        epilogue_.quantizes() ? output_size_ * buffer.stride : output().strides[kHeight];
     Pixel next = corner_of(tiles.begin);
-    int64_t run_x = next.x;
+    Pixel run = next;
     for (int64_t index = 0; index < tiles.size(); ++index) {
       const Pixel corner = std::exchange(next, next_corner(next));
       const Extent size = outputs_at(corner);
+      const Rows results = epilogue_.tile_for(rows_at(output(), corner), buffer);
       const WinogradTile tile{
-          .image = rows_at(output(), corner).data,
-          .strides = {output().strides[kHeight], output().strides[kWidth]},
+          .image = results.data,
+          .strides = {row_stride, results.stride},
           .end = size,
           .channels = columns.size(),
           .transformed = {(m + index * block_columns_).address(), m_position_stride_}};
       winograd_.transform_output(tile, stage, epilogue_.kernel_clamp());
-      if (corner.x + size.columns == output().shape[kWidth] || index + 1 == tiles.size()) {
-        for (Pixel row{corner.image, corner.y, run_x}; row.y < corner.y + size.rows; ++row.y) {
-          epilogue_.finish({corner.x + size.columns - run_x, columns.size()},
-                           rows_at(output(), row), rows_at(residual, row));
+      if (epilogue_.quantizes() || next.x == 0 || index + 1 == tiles.size()) {
+        float* first = results.data - (corner.x - run.x) * results.stride;
+        for (; run.y < corner.y + size.rows; ++run.y, first += row_stride) {
+          epilogue_.finish({corner.x + size.columns - run.x, columns.size()},
+                           {first, results.stride}, rows_at(problem_.epilogue.residual, run),
+                           rows_at(output(), run));
         }
-        run_x = 0;
+        run = next;
       }
     }
   }
@@ -274,6 +283,7 @@ class WinogradConvolution {
   int64_t v_row_stride_ = 0;
   int64_t v_position_stride_ = 0;
   int64_t v_bytes_ = 0;
+  int64_t m_bytes_ = 0;
   int64_t m_position_stride_ = 0;
 
   std::vector<ThreadState> threads_;

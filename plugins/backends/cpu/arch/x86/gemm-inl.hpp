@@ -9,7 +9,7 @@
 #define HEXRUN_CPU_ARCH_X86_GEMM_INL
 #endif
 
-#include "cpu/arch/x86/dots-inl.hpp"
+#include "cpu/arch/x86/byte_gemm-inl.hpp"
 #include "cpu/device/kernel_table-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -21,7 +21,7 @@ namespace hexrun::cpu::HWY_NAMESPACE {
 /// of AVX-512's 32.
 inline constexpr int kNr = (HWY_TARGET <= HWY_AVX3 ? 4 : 2) * kLanes;
 
-/// `pmaddwd`. Its int8 relative `pmaddubsw` saturates, so without VNNI int8 is widened to this.
+/// `pmaddwd`.
 struct Int16Madd : LaneDotProduct<int16_t, int16_t> {
   static HWY_INLINE IntegerVector multiply_add(IntegerVector sum, IntegerVector a,
                                                IntegerVector b) {
@@ -41,23 +41,12 @@ struct Int16Madd : LaneDotProduct<int16_t, int16_t> {
   }
 };
 
-/// The same, with weights that are stored as bytes. Widening them costs a little, and halves the
-/// time of a GEMV.
-struct WideningMadd : Int16Madd {
-  using Weight = int8_t;
-
-  static HWY_INLINE IntegerVector load_weights(const int8_t* b) {
-    return hn::BitCast(kIntegers,
-                       hn::PromoteTo(Shorts(), hn::LoadU(hn::Rebind<int8_t, Shorts>(), b)));
-  }
-};
-
 inline constexpr GemmKernel kF32Row = gemm_row<Broadcast<F32Multiply>, 6, kNr>("f32");
 
 inline constexpr std::array kGemmRows{
     kF32Row,
     gemm_row<Broadcast<Int16Madd>, 6, kNr>("int16_pmaddwd"),
-    gemm_row<Broadcast<WideningMadd>, 6, kNr>("int16_by_int8_pmaddwd"),
+    byte_pair_row<kNr>("int8_pmaddubsw"),
 };
 inline constexpr GemmTable kGemmTable{kGemmRows};
 inline constexpr Kernels kKernels =
