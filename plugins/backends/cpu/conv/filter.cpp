@@ -1,5 +1,6 @@
 #include "cpu/conv/filter.hpp"
 
+#include "cpu/gemm/fast_gemm.hpp"
 #include "cpu/winograd/cost_model.hpp"
 #include "cpu/winograd/winograd.hpp"
 
@@ -74,20 +75,24 @@ FilterPlan Filter::plan(Planner& planner, GemmProblem problem) const {
   problem.constant_weights = &packed_;
 
   const auto direct = std::make_shared<const BlockedGemm>(planner, problem);
-  Work winograd = plan_winograd(planner, problem, winograd_, direct);
-  if (!winograd) {
-    return {problem.profile_name(), direct};
+  if (Work winograd = plan_winograd(planner, problem, winograd_, direct)) {
+    return {gemm_->is_integer() ? "int8 winograd" : "winograd", direct, std::move(winograd)};
   }
-  return {gemm_->is_integer() ? "int8 winograd" : "winograd", direct, std::move(winograd)};
+  const GemmPlan fastest = fastest_gemm(planner, direct);
+  if (fastest.takes_bands) {
+    return {fastest.profile_name, fastest.work};
+  }
+  return {fastest.profile_name, direct,
+          [work = fastest.work](const Frame& frame) { work->run(frame); }};
 }
 
 void Filter::add_step(Planner& planner, const GemmProblem& problem) const {
   const std::vector<View> images = problem.epilogue.images(problem.input);
   std::vector<View> others = problem.other_operands();
   FilterPlan planned = plan(planner, problem);
-  if (planned.winograd) {
+  if (planned.whole) {
     others.insert(others.end(), images.begin(), images.end());
-    planner.add_step(planned.profile_name, others, std::move(planned.winograd));
+    planner.add_step(planned.profile_name, others, std::move(planned.whole));
   } else {
     planner.add_row_step(planned.profile_name, images, planned.direct, others);
   }

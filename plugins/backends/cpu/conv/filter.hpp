@@ -18,7 +18,9 @@ namespace hexrun::cpu {
 struct FilterPlan {
   const char* profile_name;
   RowWorkPointer direct;
-  Work winograd;  ///< This is null unless it is the faster.
+
+  /// This is null unless a way that takes only whole images is the faster.
+  Work whole;
 };
 
 /// Returns the transforms for Winograd's convolution on `gemm`, or null if the direct convolution
@@ -38,8 +40,6 @@ class Filter {
 
   /// Takes new weights of the same layout. The filter must have no Winograd form.
   void repack(const WeightSource& source);
-
-  bool is_depthwise() const { return depthwise_.has_value(); }
 
   InputFormat input_format() const {
     return depthwise_ && !depthwise_->scales.empty() ? InputFormat(HXR_U8) : *gemm_;

@@ -25,7 +25,10 @@ Filter pack_float_filter(WeightMemory& memory, const PlanarWeights& weights) {
   const GemmKernel& f32 = memory.kernels().gemm->f32();
   const GemmKernel& direct =
       source.has_weights() ? float_kernel_for(memory.machine(), source) : f32;
-  const WinogradKernel* winograd = winograd_for(memory.machine(), source, weights, f32, direct);
+  const WinogradKernel* winograd =
+      &direct != memory.kernels().dots
+          ? winograd_for(memory.machine(), source, weights, f32, direct)
+          : nullptr;
   if (winograd != nullptr || &direct == &f32) {
     return {memory, f32, source, weights.window, winograd};
   }

@@ -20,15 +20,23 @@ class PhasesWork : public RowWork {
 
   void add(int64_t first_row, FilterPlan plan) { phases_.push_back({first_row, std::move(plan)}); }
 
-  bool uses_winograd() const {
+  /// The name of the first phase that takes whole images, or else of the first of all.
+  const char* profile_name() const {
+    return std::ranges::max(phases_, {},
+                            [](const Phase& phase) { return phase.plan.whole != nullptr; })
+        .plan.profile_name;
+  }
+
+  bool needs_whole_images() const {
     return std::ranges::any_of(phases_,
-                               [](const Phase& phase) { return phase.plan.winograd != nullptr; });
+                               [](const Phase& phase) { return phase.plan.whole != nullptr; });
   }
 
   void run(const Frame& frame) const override {
-    if (uses_winograd() || weight_bytes() > l2_bytes_ / 2 || shape_[kHeight] < 4 * num_threads()) {
+    if (needs_whole_images() || weight_bytes() > l2_bytes_ / 2 ||
+        shape_[kHeight] < 4 * num_threads()) {
       for (const Phase& phase : phases_) {
-        phase.plan.winograd ? phase.plan.winograd(frame) : phase.plan.direct->run(frame);
+        phase.plan.whole ? phase.plan.whole(frame) : phase.plan.direct->run(frame);
       }
       return;
     }
@@ -106,10 +114,11 @@ class TransposedConvolution : public PlanarConvolution {
       }
     }
     const std::vector<View> images = whole.epilogue.images(whole.input);
-    if (work->uses_winograd()) {
-      planner.add_step("winograd", images, [work](const Frame& frame) { work->run(frame); });
+    if (work->needs_whole_images()) {
+      planner.add_step(work->profile_name(), images,
+                       [work](const Frame& frame) { work->run(frame); });
     } else {
-      planner.add_row_step(phases_[0].filter.is_depthwise() ? "depthwise" : "gemm", images, work);
+      planner.add_row_step(work->profile_name(), images, work);
     }
   }
 

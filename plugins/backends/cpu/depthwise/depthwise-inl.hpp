@@ -12,6 +12,7 @@
 #endif
 
 #include "cpu/depthwise/window-inl.hpp"
+#include "cpu/quantization/requantize-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -34,6 +35,31 @@ HWY_INLINE void clamp_sums(const Clamp& limits, Vector (&sums)[kDepthwisePixels 
     HEXRUN_UNROLL
     for (Vector& sum : sums) {
       sum = at_most(splat(high), sum);
+    }
+  }
+}
+
+template <bool AtEdge, int Vectors>
+HWY_INLINE void requantize_sums(const DepthwiseArgs& args,
+                                const Vector (&sums)[kDepthwisePixels * Vectors], int64_t pixel,
+                                int64_t channel) {
+  const Requantization to = *args.requantization;
+  HEXRUN_UNROLL
+  for (int v = 0; v < Vectors; ++v, channel += kLanes) {
+    const Requantizer requantizer(
+        to, hn::Mul(load(args.weight_scales + channel), splat(args.input_scale)),
+        load(args.bias + channel));
+    uint8_t* bytes = static_cast<uint8_t*>(args.output.data) + pixel * args.output.stride + channel;
+    const auto sum_at = [&](int p) HWY_ATTR HEXRUN_INLINE_LAMBDA { return sums[p * Vectors + v]; };
+    if (!AtEdge || pixel + kDepthwisePixels <= args.pixels) {
+      requantizer.store<kDepthwisePixels>(sum_at, {bytes, args.output.stride}, kLanes);
+      continue;
+    }
+    HEXRUN_UNROLL
+    for (int p = 0; p < kDepthwisePixels; ++p) {
+      if (pixel + p < args.pixels) {
+        store_bytes(requantizer(sum_at(p)), bytes + p * args.output.stride, kLanes);
+      }
     }
   }
 }
@@ -94,6 +120,9 @@ HWY_INLINE void depthwise_tile(const DepthwiseArgs& args, const Clamp& limits, i
       }
     }
   }
+  if (!kIsFloat && args.requantization != nullptr) {
+    return requantize_sums<AtEdge, Vectors>(args, sums, pixel, channel);
+  }
   HEXRUN_UNROLL
   for (int i = 0; !kIsFloat && i < kDepthwisePixels * Vectors; ++i) {
     const int64_t first = channel + i % Vectors * kLanes;
@@ -102,7 +131,7 @@ HWY_INLINE void depthwise_tile(const DepthwiseArgs& args, const Clamp& limits, i
                    load(args.bias + first));
   }
   clamp_sums<Vectors>(limits, sums);
-  float* to = args.output.data + pixel * args.output.stride + channel;
+  float* to = static_cast<float*>(args.output.data) + pixel * args.output.stride + channel;
   HEXRUN_UNROLL
   for (int p = 0; p < kDepthwisePixels; ++p, to += args.output.stride) {
     HEXRUN_KEEP_IN_REGISTER(to);

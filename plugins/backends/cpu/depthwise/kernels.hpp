@@ -7,7 +7,7 @@
 
 #include <span>
 
-#include "cpu/runtime/rows.hpp"
+#include "cpu/quantization/kernels.hpp"
 
 namespace hexrun::cpu {
 
@@ -24,11 +24,12 @@ struct DepthwiseArgs {
 
   const float* weights;  ///< [tap row][plane][tap column][channel]
   const float* bias;
-  Rows output;
+  RowsOf<void> output;
   Clamp clamp;
   int64_t planes = 1;
 
-  // These are for an input of bytes, as in `OutputStage`.
+  // These are for an input of bytes, as in `GemmArgs`.
+  const Requantization* requantization = nullptr;
   const float* weight_scales = nullptr;
   float input_scale = 1;
   int32_t input_zero_point = 0;

@@ -74,7 +74,8 @@ class SlidingWindowWork : public RowWork {
  public:
   SlidingWindowWork(const Kernels& kernels, const WindowProblem& problem)
       : problem_(problem),
-        epilogue_(kernels, problem.epilogue, /*kernel_can_add=*/false),
+        epilogue_(kernels, problem.epilogue,
+                  {.requantizes = problem.input_quantization.has_value()}),
         general_kernel_(kernels.depthwise->windows[static_cast<size_t>(problem.kind)]),
         depthwise_kernel_(
             problem.weights != nullptr
@@ -131,6 +132,7 @@ class SlidingWindowWork : public RowWork {
       DepthwiseArgs args = depthwise_args(frame, start, extent.rows, results);
       if (problem_.input_quantization) {
         const ByteQuantization quantization = problem_.input_quantization->read(frame);
+        args.requantization = epilogue_.kernel_requantization();
         args.input_scale = quantization.scale;
         args.input_zero_point = quantization.zero;
       }
@@ -160,7 +162,7 @@ class SlidingWindowWork : public RowWork {
             .pad_begin = -x.index(start.x, 0),
             .weights = weights.taps() + first * weights.planes * x.size * channels,
             .bias = weights.bias.data(),
-            .output = results,
+            .output = {results.data, results.stride},
             .clamp = epilogue_.kernel_clamp(),
             .planes = weights.planes,
             .weight_scales = weights.scales.data()};

@@ -79,10 +79,21 @@ std::optional<int64_t> number_option(const sdk::DeviceConfig& config, std::strin
   return number;
 }
 
+bool fast_gemm_option(const sdk::DeviceConfig& config) {
+  const auto option = config.options.find("fast_gemm");
+  if (option == config.options.end()) {
+    return has_separate_adders();
+  }
+  if (option->second != "on" && option->second != "off") {
+    fail(HXR_ERROR_USAGE, "the fast_gemm '", option->second, "' is neither on nor off");
+  }
+  return option->second == "on";
+}
+
 bool has_fp16(const InstructionSet& set) { return set.kernels->gemm->find(HXR_F16) != nullptr; }
 
 Machine machine_for(const sdk::DeviceConfig& config) {
-  config.refuse_options_but({"isa", "cache_kb", "least_tasks"});
+  config.refuse_options_but({"isa", "cache_kb", "least_tasks", "fast_gemm"});
   const auto isa = config.options.find("isa");
   const InstructionSet& set = choose_instruction_set(
       isa != config.options.end() ? instruction_sets_from(isa->second) : instruction_sets());
@@ -100,6 +111,8 @@ Machine machine_for(const sdk::DeviceConfig& config) {
       .l2_bytes = cache_kb ? *cache_kb << 10 : l2_cache_bytes(),
       .optimizes = config.fuse,
       .uses_fp16 = config.f16 && has_fp16(set),
+      .uses_fast_gemm =
+          config.fuse && set.kernels->gemm->fast != nullptr && fast_gemm_option(config),
       .min_tasks_per_thread = least_tasks ? *least_tasks : min_tasks_per_thread(core_capacities()),
       .device = config.name};
 }

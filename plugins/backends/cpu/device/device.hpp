@@ -19,7 +19,8 @@ class Device {
   using Program = cpu::Program;
   using Instance = cpu::Instance;
 
-  /// The options `isa`, `cache_kb` and `least_tasks` override what is found of the CPU.
+  /// The options `isa`, `cache_kb`, `least_tasks` and `fast_gemm` override what is found of the
+  /// CPU.
   explicit Device(const sdk::DeviceConfig& config);
 
   /// Describes this CPU, under that name.

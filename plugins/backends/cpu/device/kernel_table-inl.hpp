@@ -10,7 +10,7 @@
 
 #include "cpu/compact/int8-inl.hpp"
 #include "cpu/copy/kernels-inl.hpp"
-#include "cpu/gemm/microkernel-inl.hpp"
+#include "cpu/gemm/dots-inl.hpp"
 #include "cpu/runtime/kernel_table.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -37,6 +37,7 @@ constexpr Kernels kernels_with(const GemmTable& gemm, const CompactTable& compac
       .compact = &compact,
       .copy = &kCopyKernels,
       .depthwise = &kDepthwiseKernels,
+      .dots = &kDotsRow,
       .doubles = &kDoubleKernels,
       .elementwise = &kElementwiseKernels,
       .fourier = &kFourierKernels,

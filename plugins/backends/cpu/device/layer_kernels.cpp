@@ -1,4 +1,5 @@
-// Compiles the micro-kernels of windows, attention and norms, once for each instruction set.
+// Compiles the micro-kernels of windows, attention, norms and the fast GEMM, once for each
+// instruction set.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -7,6 +8,7 @@
 
 #include "cpu/attention/kernels-inl.hpp"
 #include "cpu/depthwise/depthwise-inl.hpp"
+#include "cpu/gemm/fast_kernels-inl.hpp"
 #include "cpu/normalization/kernels-inl.hpp"
 #include "cpu/quantization/kernels-inl.hpp"
 #include "cpu/winograd/kernels-inl.hpp"

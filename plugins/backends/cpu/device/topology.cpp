@@ -27,6 +27,18 @@ int64_t l2_cache_bytes() {
   return is_known ? first.cache.l2->size : kUsualBytes;
 }
 
+// Debian 12's cpuinfo does not know the later cores by name, so this reads the family.
+bool has_separate_adders() {
+#if CPUINFO_ARCH_X86_64
+  constexpr uint32_t kZen3Family = 0x19;
+  const cpuinfo_core* core = has_cpuinfo() ? cpuinfo_get_core(0) : nullptr;
+  return core != nullptr && core->vendor == cpuinfo_vendor_amd &&
+         (core->cpuid >> 8 & 0xF) + (core->cpuid >> 20 & 0xFF) >= kZen3Family;
+#else
+  return false;
+#endif
+}
+
 // cpuinfo tells the kinds of core apart, but not their speeds: a little core does about half as
 // much in a cycle, so its frequency says too little. Linux's scheduler publishes its own figure.
 std::vector<int64_t> core_capacities() {

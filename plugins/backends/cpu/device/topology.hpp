@@ -20,4 +20,8 @@ std::vector<int64_t> core_capacities();
 /// `Machine::min_tasks_per_thread`, for cores of these speeds.
 int64_t min_tasks_per_thread(std::span<const int64_t> capacities);
 
+/// Whether a core can start two additions of vectors beside its two multiply-adds, as AMD's can
+/// since Zen 3.
+bool has_separate_adders();
+
 }  // namespace hexrun::cpu

@@ -4,13 +4,16 @@
 #include "cpu/compact/kernels.hpp"
 #include "cpu/copy/kernels.hpp"
 #include "cpu/depthwise/kernels.hpp"
+#include "cpu/device/trial_data.hpp"
+#include "cpu/doubles/kernels.hpp"
 #include "cpu/elementwise/kernels.hpp"
+#include "cpu/fourier/kernels.hpp"
 #include "cpu/gemm/packing.hpp"
 #include "cpu/normalization/kernels.hpp"
 #include "cpu/quantization/kernels.hpp"
 #include "cpu/reduction/kernels.hpp"
+#include "cpu/sampling/kernels.hpp"
 #include "cpu/winograd/kernels.hpp"
-#include "internal/float16.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -19,52 +22,14 @@ namespace {
 // these stop the build until it has one. A span is two pointers wide.
 template <class Table>
 constexpr size_t kPointersIn = sizeof(Table) / sizeof(void*);
-static_assert(sizeof(Kernels) == sizeof(int64_t) + 13 * sizeof(void*));
+static_assert(sizeof(Kernels) == sizeof(int64_t) + 14 * sizeof(void*));
+static_assert(kPointersIn<DoubleKernels> == 2 && kPointersIn<FourierKernels> == 2 &&
+              kPointersIn<SamplingKernels> == 1);
 static_assert(kPointersIn<CopyKernels> == 2 && kPointersIn<DepthwiseKernels> == 4);
-static_assert(kPointersIn<ElementwiseKernels> == 9 && kPointersIn<GemmTable> == 3);
+static_assert(kPointersIn<ElementwiseKernels> == 9 && kPointersIn<GemmTable> == 4);
 static_assert(kPointersIn<NormalizationKernels> == 4 && kPointersIn<QuantizationKernels> == 4);
 static_assert(kPointersIn<AttentionKernels> == 9 && kPointersIn<CompactKernel> == 7);
 static_assert(kPointersIn<ReductionKernels> == 6 && kPointersIn<WinogradTable> == 3);
-
-/// Multiples of 1/8 from -3 to 4.5, whose sums of products are exact in a float.
-const float* samples(int64_t offset = 0) {
-  static const std::vector<float> values = [] {
-    std::vector<float> list(4 * kTrialRows * kTrialStride);
-    for (size_t i = 0; i < list.size(); ++i) {
-      list[i] = static_cast<float>(i * 37 % 61) / 8 - 3;
-    }
-    return list;
-  }();
-  return values.data() + offset;
-}
-
-ConstRows sample_rows(int64_t offset = 0) { return {samples(offset), kTrialStride}; }
-
-/// An array of small integers in any type.
-class SmallIntegers {
- public:
-  template <class ValueAt>
-  SmallIntegers(hxr_dtype dtype, int64_t count, const ValueAt& value_at)
-      : dtype_(dtype), bytes_(count * size_of(dtype)) {
-    if (dtype == HXR_F16) {
-      for (int64_t i = 0; i < count; ++i) {
-        pointer().as<Float16>()[i] = {float_to_f16(static_cast<float>(value_at(i)))};
-      }
-      return;
-    }
-    visit_dtype(dtype, [&]<class T>(T) {
-      for (int64_t i = 0; i < count; ++i) {
-        pointer().as<T>()[i] = static_cast<T>(value_at(i));
-      }
-    });
-  }
-
-  Pointer pointer() { return {bytes_.data(), dtype_}; }
-
- private:
-  hxr_dtype dtype_;
-  std::vector<std::byte> bytes_;
-};
 
 /// Packs and multiplies two taps of `k` elements. The sums are exact in every type, so any two
 /// kernels give the same results.
@@ -109,21 +74,21 @@ void try_gemm(const GemmKernel& kernel, int64_t k, const TrialCase& trial) {
 template <class Input, class Sum>
 void try_winograd(const WinogradKernel& kernel, const TrialCase& trial) {
   constexpr int64_t kRow = 32;  // The widest vector of int16.
-  const int64_t column = kernel.tile_size * kRow;
+  const int64_t column = kernel.y.tile_size * kRow;
   std::vector<Input> image(kTrialRows * kTrialStride);
   std::transform(samples(), samples(std::ssize(image)), image.begin(),
                  [](float x) { return static_cast<Input>(std::is_integral_v<Input> ? 8 * x : x); });
-  std::vector<Input> v(kernel.tile_size * column);
+  std::vector<Input> v(kernel.x.tile_size * column);
   std::vector<Input> u(v.size());
   WinogradTile tile{.image = image.data(),
                     .strides = {kTrialStride, 16},
-                    .end = {trial.extent.rows + 2, kMaxTileSize},
+                    .end = {trial.extent.rows + 2, kTrialStride / 16 - 1},
                     .channels = 16 - trial.variant % 2 * 2,
                     .transformed = {v.data(), kRow}};
   const std::vector<float> ones(kRow, 1);
   trial.output.data[kTrialStride - 1] = kernel.transform_input(tile, ones.data()) ? 1 : 0;
-  for (int64_t x = 0; x < kernel.tile_size; ++x) {
-    kernel.transform_weights(x, kRow, {image.data(), kRow + 1}, {&u[x * column], kRow});
+  for (int64_t x = 0; x < kernel.x.tile_size; ++x) {
+    kernel.transform_weights(x, kRow, {image.data(), kRow / 2 + 1}, {&u[x * column], kRow});
   }
   std::vector<Sum> m(v.size());
   std::ranges::transform(
@@ -135,17 +100,25 @@ void try_winograd(const WinogradKernel& kernel, const TrialCase& trial) {
 
 void try_depthwise(const DepthwiseRow& kernel, const TrialCase& trial) {
   constexpr int64_t kChannels = 17;
-  kernel.run({.pixels = 3 * trial.extent.rows,
-              .channels = kChannels,
-              .input = {samples(), kChannels},
-              .input_width = 30,
-              .input_row_stride = 5,
-              .tap_rows = 2,
-              .pad_begin = trial.variant % 3,
-              .weights = samples(1),
-              .bias = samples(2),
-              .output = {trial.output.data, kChannels},
-              .clamp = {-9, 9}});
+  const bool takes_bytes = trial.variant % 2 == 1;
+  SmallIntegers bytes(HXR_U8, takes_bytes ? kTrialRows * kTrialStride : 0,
+                      [](int64_t i) { return i * 37 % 251; });
+  const auto run = takes_bytes ? kernel.run_on_bytes : kernel.run;
+  run({.pixels = 3 * trial.extent.rows,
+       .channels = kChannels,
+       .input = {takes_bytes ? bytes.pointer().address() : static_cast<const void*>(samples()),
+                 kChannels},
+       .input_width = 30,
+       .input_row_stride = 5,
+       .tap_rows = 2,
+       .pad_begin = trial.variant % 3,
+       .weights = samples(1),
+       .bias = samples(2),
+       .output = {trial.output.data, kChannels},
+       .clamp = {-9, 9},
+       .weight_scales = samples(3),
+       .input_scale = 0x1p-10F,
+       .input_zero_point = 100});
 }
 
 void try_window(const WindowRow& kernel, const TrialCase& trial) {
@@ -184,6 +157,16 @@ void try_transpose(const Kernels& kernels, const TrialCase& trial) {
 void try_softmax(const Kernels& kernels, const TrialCase& trial) {
   const ConstRows mask = trial.variant % 2 == 0 ? sample_rows(1) : ConstRows();
   kernels.normalization->softmax(trial.extent, sample_rows(), 0.5F, mask, trial.output);
+}
+
+void try_log_softmax(const Kernels& kernels, const TrialCase& trial) {
+  kernels.normalization->log_softmax(trial.extent, sample_rows(), trial.output);
+}
+
+void try_softmax_columns(const Kernels& kernels, const TrialCase& trial) {
+  std::vector<float> scratch(kTrialRows * kTrialStride);
+  kernels.normalization->softmax_columns(trial.extent, sample_rows(), trial.variant % 2 == 0,
+                                         scratch.data(), trial.output);
 }
 
 void try_layer_norm(const Kernels& kernels, const TrialCase& trial) {
@@ -311,14 +294,18 @@ std::vector<Trial> trials_of(const Kernels& kernels) {
   for (const GemmKernel& row : kernels.gemm->rows) {
     list.add_gemm(row);
   }
+  list.add_gemm(*kernels.dots);
   list.add("to_fp16", try_to_fp16);
   add_convolution_trials(list);
   add_elementwise_trials(list);
   list.add("softmax", try_softmax);
+  list.add("log_softmax", try_log_softmax);
+  list.add("softmax_columns", try_softmax_columns);
   list.add("layer_norm", try_layer_norm);
   list.add("quantization", try_quantization);
   std::vector<Trial> trials = list.take();
   std::ranges::move(decoder_trials(), std::back_inserter(trials));
+  std::ranges::move(tensor_trials(kernels), std::back_inserter(trials));
   return trials;
 }
 

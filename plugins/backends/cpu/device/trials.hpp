@@ -35,4 +35,7 @@ std::vector<Trial> trials_of(const Kernels& kernels);
 /// Those of them that are for compact weights and attention.
 std::vector<Trial> decoder_trials();
 
+/// Those for typed functions, reductions, searches, interpolation, the FFT and doubles.
+std::vector<Trial> tensor_trials(const Kernels& kernels);
+
 }  // namespace hexrun::cpu

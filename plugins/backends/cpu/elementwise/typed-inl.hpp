@@ -62,9 +62,9 @@ HWY_INLINE void scalar_arrays(int64_t count, Out* to, const In*... from) {
 /// For the functions of `transcendentals.hpp`.
 template <class Function, class... In>
 void arrays_with_exceptions(int64_t count, float* to, const In*... from) {
-  int32_t exceptions = 0;
-  // Several vectors at a time hide the latency of a long formula.
-#pragma omp simd simdlen(4 * kLanes) reduction(| : exceptions)
+  // A byte makes the compiler interleave four vectors of floats, which hides their latency.
+  uint8_t exceptions = 0;
+#pragma omp simd reduction(| : exceptions)
   for (int64_t i = 0; i < count; ++i) {
     to[i] = Function::quick(from[i]...);
     exceptions |= Function::is_ordinary(from[i]...) ? 0 : 1;

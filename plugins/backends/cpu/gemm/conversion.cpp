@@ -1,5 +1,6 @@
 #include "cpu/gemm/conversion.hpp"
 
+#include "cpu/gemm/split_k.hpp"
 #include "cpu/runtime/block_loop.hpp"
 
 namespace hexrun::cpu {
@@ -38,6 +39,12 @@ const GemmKernel& float_kernel_for(const Machine& machine, const WeightSource& s
   constexpr int64_t kMinK = 32;
   constexpr int64_t kMinN = 16;
   const GemmTable& table = *machine.kernels.gemm;
+  const MatrixLayout& layout = source.layout;
+  const int64_t lanes = machine.kernels.lanes;
+  if (2 * layout.n < lanes && layout.k >= lanes && layout.total_k() >= 16 * layout.n &&
+      !needs_split_k(table.f32(), layout.total_k())) {
+    return *machine.kernels.dots;
+  }
   const GemmKernel* fp16 = machine.uses_fp16 ? table.find(HXR_F16) : nullptr;
   const bool suits_fp16 = fp16 != nullptr && source.layout.k % fp16->kr == 0 &&
                           source.layout.total_k() >= kMinK && source.layout.n >= kMinN;

@@ -64,7 +64,7 @@ class ConvertedWeights {
 };
 
 /// Returns the fp16 kernel if the session asks for it and these fp32 weights are large enough to
-/// repay the conversion. Otherwise it returns the fp32 kernel.
+/// repay the conversion. Otherwise it returns an fp32 kernel.
 const GemmKernel& float_kernel_for(const Machine& machine, const WeightSource& source);
 
 /// Packs fp32 weights for either of those kernels.

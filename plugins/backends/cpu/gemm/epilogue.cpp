@@ -12,8 +12,8 @@ BinaryKernel add_kernel(const Kernels& kernels) {
 }  // namespace
 
 // A micro-kernel adds the residual and then clamps, so it can do only the start of the epilogue.
-TileEpilogue::TileEpilogue(const Kernels& kernels, const Epilogue& epilogue, bool kernel_can_add)
-    : kernel_adds_residual_(kernel_can_add && epilogue.has_residual &&
+TileEpilogue::TileEpilogue(const Kernels& kernels, const Epilogue& epilogue, Abilities kernel)
+    : kernel_adds_residual_(kernel.adds && epilogue.has_residual &&
                             epilogue.inner_activation.is_identity()),
       inner_activation_(epilogue.inner_activation),
       activation_(epilogue.activation),
@@ -27,6 +27,11 @@ TileEpilogue::TileEpilogue(const Kernels& kernels, const Epilogue& epilogue, boo
   if (next.clamp) {
     kernel_clamp_ = *next.clamp;
     next = {};
+  }
+  if (kernel.requantizes && quantization_ && Requantization::suits(*quantization_) &&
+      !epilogue.has_residual && inner_activation_.is_identity() && activation_.is_identity()) {
+    requantization_.emplace(*quantization_, kernel_clamp_);
+    quantization_.reset();
   }
 }
 

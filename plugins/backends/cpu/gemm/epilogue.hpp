@@ -37,13 +37,24 @@ struct Epilogue {
 /// Divides an epilogue into what a micro-kernel does in registers, and what is done after it.
 class TileEpilogue {
  public:
-  /// Every micro-kernel can clamp, but only the GEMM's can add a residual before that.
-  TileEpilogue(const Kernels& kernels, const Epilogue& epilogue, bool kernel_can_add);
+  /// What a micro-kernel can do besides a clamp.
+  struct Abilities {
+    bool adds = false;
+    bool requantizes = false;
+  };
+
+  TileEpilogue(const Kernels& kernels, const Epilogue& epilogue, Abilities kernel);
 
   bool kernel_adds_residual() const { return kernel_adds_residual_; }
   Clamp kernel_clamp() const { return kernel_clamp_; }
 
-  /// If so, the micro-kernel cannot write the output, and needs a buffer for its floats.
+  /// This is null unless the micro-kernel writes the output's bytes, which is then the whole
+  /// epilogue.
+  const Requantization* kernel_requantization() const {
+    return requantization_ ? &*requantization_ : nullptr;
+  }
+
+  /// Whether `finish` does. The micro-kernel then needs a buffer for its floats.
   bool quantizes() const { return quantization_.has_value(); }
 
   /// Returns where the micro-kernel should write a tile of the output.
@@ -70,6 +81,7 @@ class TileEpilogue {
   BinaryKernel add_ = nullptr;
   UnaryFunction activation_;
   std::optional<ByteQuantization> quantization_;
+  std::optional<Requantization> requantization_;
   decltype(QuantizationKernels::quantize) quantize_;
 };
 

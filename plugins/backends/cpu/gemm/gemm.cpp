@@ -65,7 +65,8 @@ std::vector<View> GemmProblem::other_operands() const {
 BlockedGemm::BlockedGemm(Planner& planner, const GemmProblem& problem)
     : problem_(problem),
       kernel_(*problem.kernel),
-      epilogue_(planner.kernels(), problem.epilogue, /*kernel_can_add=*/true),
+      epilogue_(planner.kernels(), problem.epilogue,
+                {.adds = true, .requantizes = kernel_.is_integer()}),
       shape_(gemm_shape_of(problem)),
       blocking_(kernel_, shape_, planner.machine().l2_bytes, num_threads()),
       run_(longest_run(problem)) {
@@ -128,6 +129,21 @@ int64_t BlockedGemm::scratch_bytes() const {
   return indirection_bytes() + results * element_bytes(HXR_F32);
 }
 
+Pixel BlockedGemm::pixel_at(int64_t index) const {
+  const int64_t width = output().shape[kWidth];
+  const int64_t height = output().shape[kHeight];
+  return {index / width / height, index / width % height, index % width};
+}
+
+void BlockedGemm::point_to_rows(ConstPointer input, Pixel first, std::byte* scratch,
+                                GemmArgs& args) const {
+  if (indirection_) {
+    indirection_->build(input, first, scratch, args);
+  } else {
+    args.a = {(input + offset_of(problem_.input, first)).address(), run_.input_stride};
+  }
+}
+
 ConstPointer BlockedGemm::weights_of(const Frame& frame, const Offsets& group,
                                      Range columns) const {
   const ConstPointer panels = problem_.computed_weights
@@ -145,11 +161,14 @@ Prefetch BlockedGemm::prefetch_next_rows(const GemmArgs& args, ConstRows residua
     first = residual.data;
     stride = residual.stride;
   } else if (!indirection_ &&
-             (epilogue_.quantizes() ||
+             (problem_.epilogue.quantization ||
               shape_.k * element_bytes(kernel_.input_type) >= args.n * element_bytes(HXR_F32))) {
     first = {args.a.data, kernel_.input_type};
     stride = args.a.stride;
     length = shape_.k;
+  }
+  if (problem_.epilogue.quantization && first.address() == args.c.data) {
+    return no_prefetch(first.address());
   }
   // A prefetch runs straight through memory, so it suits only rows with small gaps between them.
   if (stride < length || stride > 2 * length) {
@@ -185,15 +204,14 @@ void BlockedGemm::run_task(const Frame& frame, const GemmTask& task, const GemmT
       .k = shape_.k,
       .b = weights.address(),
       .panel_stride = shape_.k * kernel_.nr,
+      .requantization = epilogue_.kernel_requantization(),
       .output_stage = problem_.output_stage(frame, group[GemmProblem::kBias] + task.columns.begin),
       .clamp = epilogue_.kernel_clamp()};
   const int64_t tiles_per_call =
       std::clamp<int64_t>(kResultsPerCall / (kernel_.mr * args.n), 1, kMaxRowsPerCall / kernel_.mr);
-  const int64_t width = output().shape[kWidth];
-  const int64_t height = output().shape[kHeight];
   for (int64_t first = task.rows.begin; first < task.rows.end; first += args.m) {
     const int64_t left = std::min(task.rows.end - first, run_.length - first % run_.length);
-    const Pixel pixel{first / width / height, first / width % height, first % width};
+    const Pixel pixel = pixel_at(first);
     const RowsOf<void> target{(c + offset_of(output(), pixel)).address(), run_.output_stride};
     const RowsOf<void> terms{(addend + offset_of(residuals, pixel)).address(),
                              run_.residual_stride};
@@ -202,11 +220,7 @@ void BlockedGemm::run_task(const Frame& frame, const GemmTask& task, const GemmT
     args.m = std::min(left, left * tiles_per_call / divide_up(left, kernel_.mr));
     args.c = {results.data, results.stride};
     args.residual = epilogue_.kernel_adds_residual() ? residual : ConstRows();
-    if (indirection_) {
-      indirection_->build(input, pixel, scratch, args);
-    } else {
-      args.a = {(input + offset_of(problem_.input, pixel)).address(), run_.input_stride};
-    }
+    point_to_rows(input, pixel, scratch, args);
     if (!changes_weights) {
       prefetch = prefetch_next_rows(args, residual);
     }

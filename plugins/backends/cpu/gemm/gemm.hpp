@@ -48,6 +48,14 @@ struct GemmProblem {
 
 class BlockedGemm : public RowWork {
  public:
+  /// A run of pixels within which the input, the output and the residual each have one stride.
+  struct PixelRun {
+    int64_t length;
+    int64_t input_stride;
+    int64_t output_stride;
+    int64_t residual_stride;
+  };
+
   BlockedGemm(Planner& planner, const GemmProblem& problem);
 
   void run(const Frame& frame) const override;
@@ -60,16 +68,18 @@ class BlockedGemm : public RowWork {
   void run_pixels(const Frame& frame, Range pixels, Range columns, std::byte* scratch) const;
   int64_t scratch_bytes() const;
 
+  /// Points `args` to its `m` rows of A from that pixel. They must lie within one run.
+  void point_to_rows(ConstPointer input, Pixel first, std::byte* scratch, GemmArgs& args) const;
+
+  Pixel pixel_at(int64_t index) const;
+
+  const GemmProblem& problem() const { return problem_; }
+  const GemmShape& shape() const { return shape_; }
+  const TileEpilogue& epilogue() const { return epilogue_; }
+  const PixelRun& pixel_run() const { return run_; }
+
  private:
   using Offsets = GemmProblem::Groups::Offsets;
-
-  /// A run of pixels within which the input, the output and the residual each have one stride.
-  struct PixelRun {
-    int64_t length;
-    int64_t input_stride;
-    int64_t output_stride;
-    int64_t residual_stride;
-  };
 
   static PixelRun longest_run(const GemmProblem& problem);
 

@@ -19,6 +19,8 @@
 
 namespace hexrun::cpu {
 
+struct Requantization;
+
 /// What a kernel whose products could saturate needs to know of its int8 weights.
 struct ByteWeightBounds {
   int32_t largest = 128;  ///< The largest magnitude.
@@ -71,6 +73,10 @@ struct GemmArgs {
   /// An integer kernel also takes HXR_I32, and then stores its sums as they are, with nothing but
   /// the zero-point compensation.
   hxr_dtype c_type = HXR_F32;
+
+  /// If this is set, an integer kernel stores bytes. It then takes no residual, and ignores
+  /// `clamp`.
+  const Requantization* requantization = nullptr;
 
   OutputStage output_stage;
   ConstRows residual;  ///< It may be null, or be C itself.
@@ -127,6 +133,7 @@ struct GemmKernel {
   constexpr bool is_integer() const { return accumulator_type == HXR_I32; }
 };
 
+struct FastGemmKernels;
 struct Float16;
 
 /// The GEMM micro-kernels of one instruction set. The rows drive dispatch, the self check, the
@@ -149,6 +156,9 @@ struct GemmTable {
 
   /// Rounds floats to nearest, with ties to even. It is null unless there is a row for fp16.
   void (*to_fp16)(Extent extent, ConstRows input, RowsOf<Float16> output) = nullptr;
+
+  /// It is null unless the instruction set runs on cores that add apart from their multiplies.
+  const FastGemmKernels* fast = nullptr;
 };
 
 }  // namespace hexrun::cpu

@@ -2,7 +2,7 @@
 // right is packed once, at load. Any other is packed on each run.
 #include "cpu/gemm/matmul.hpp"
 
-#include "cpu/gemm/gemm.hpp"
+#include "cpu/gemm/fast_gemm.hpp"
 #include "cpu/gemm/quantized_weights.hpp"
 #include "cpu/plan/operator_table.hpp"
 
@@ -109,9 +109,10 @@ class MatMulOperation {
       problem.input_quantization = quantization;
       std::vector<View> touched = problem.epilogue.images(problem.input);
       std::ranges::copy(problem.other_operands(), std::back_inserter(touched));
-      const auto gemm = std::make_shared<const BlockedGemm>(planner, problem);
-      planner.add_step(problem.profile_name(), touched,
-                       [gemm](const Frame& frame) { gemm->run(frame); });
+      const GemmPlan gemm =
+          fastest_gemm(planner, std::make_shared<const BlockedGemm>(planner, problem));
+      planner.add_step(gemm.profile_name, touched,
+                       [work = gemm.work](const Frame& frame) { work->run(frame); });
     });
   }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cpu/gemm/balance.hpp"
 #include "cpu/plan/compiler.hpp"
 #include "cpu/runtime/cancellation.hpp"
 
@@ -68,6 +69,8 @@ PackedWeights pack_weights(WeightMemory& memory, const GemmKernel& kernel,
   PackedWeights packed{&kernel, memory.allocate(kernel.weight_type, source.groups * each)};
   if (source.has_weights()) {
     repack_weights(source, packed);
+    packed.balance =
+        &kernel == &memory.kernels().gemm->f32() ? std::make_shared<LazyBalance>() : nullptr;
   }
   return packed;
 }

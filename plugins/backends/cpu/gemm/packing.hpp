@@ -11,6 +11,7 @@
 namespace hexrun::cpu {
 
 class WeightMemory;
+struct LazyBalance;
 
 /// Where the elements of an unpacked B lie. A convolution's B has `k` rows for each tap of the
 /// window, and element (tap, k, n) is at `tap_offsets[tap] + k * k_stride + n * n_stride`.
@@ -79,6 +80,7 @@ struct PackedWeights {
   std::vector<float> scales;
   std::vector<int32_t> sums;
   ByteWeightBounds bounds;
+  std::shared_ptr<LazyBalance> balance;  ///< This is null unless the weights are constants of fp32.
 };
 
 /// Packs on the host's threads. The source has the kernel's type of weights.

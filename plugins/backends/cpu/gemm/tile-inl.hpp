@@ -19,8 +19,8 @@
 #endif
 
 #include "cpu/gemm/kernels.hpp"
+#include "cpu/quantization/requantize-inl.hpp"
 #include "cpu/runtime/typed_pointer.hpp"
-#include "cpu/simd/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
@@ -79,6 +79,11 @@ class Accumulators {
   /// Applies the epilogue to the first `UsedRows` rows, and stores them.
   template <int UsedRows>
   HWY_INLINE void store_tile(const GemmArgs& args, TilePlace place) {
+    if constexpr (kIsInteger) {
+      if (args.requantization != nullptr) {
+        return store_bytes_of<UsedRows>(args, place);
+      }
+    }
     Vector results[UsedRows * Vectors];
     const auto update = [&](const auto& change) HWY_ATTR __attribute__((always_inline)) {
       HEXRUN_UNROLL
@@ -123,6 +128,25 @@ class Accumulators {
   Sum sums_[Rows][Vectors];
 
  private:
+  template <int UsedRows>
+  HWY_INLINE void store_bytes_of(const GemmArgs& args, TilePlace place) {
+    const Requantization to = *args.requantization;
+    const OutputStage stage = args.output_stage;
+    const int64_t stride = args.c.stride;
+    uint8_t* first = static_cast<uint8_t*>(args.c.data) + place.row * stride + place.column;
+    HEXRUN_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const int64_t column = place.column + v * kLanes;
+      const Requantizer requantizer(
+          to, hn::Mul(load(stage.weight_scales + column), splat(stage.input_scale)),
+          load(stage.bias + column));
+      requantizer.store<UsedRows>(
+          [&](int row)
+              HWY_ATTR HEXRUN_INLINE_LAMBDA { return hn::ConvertTo(kFloats, sums_[row][v]); },
+          {first + v * kLanes, stride}, v + 1 < Vectors ? kLanes : place.last_vector_columns);
+    }
+  }
+
   static HWY_INLINE Sum initial_sum(const OutputStage& stage, int64_t column) {
     if constexpr (!kIsInteger) {
       return stage.bias != nullptr ? load(stage.bias + column) : hn::Zero(kFloats);

@@ -108,7 +108,13 @@ void gather_block(const Block<3>& block, int64_t extent, int64_t step) {
         static_cast<const Bits*>(block.rows<void>(0).data) + row * block.row_strides[0];
     const Index* index = block.rows<Index>(1).data + row * block.row_strides[1];
     Bits* to = static_cast<Bits*>(block.rows<void>(2).data) + row * block.row_strides[2];
+    if (table_stride == 0 && index_stride == 1 && output_stride == 1 && step == 1) {
 #pragma GCC unroll 4
+      for (int64_t i = 0; i < size.columns; ++i) {
+        to[i] = from[quick_index(index[i], extent)];
+      }
+      continue;
+    }
     for (int64_t i = 0; i < size.columns; ++i) {
       to[i * output_stride] =
           from[i * table_stride + quick_index(index[i * index_stride], extent) * step];

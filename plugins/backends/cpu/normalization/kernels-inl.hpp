@@ -21,10 +21,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
-/// Calls `visit(begin, end)` for each chunk of a row. A chunk is short enough to sum in fp32.
-template <class Visit>
+/// Calls `visit(begin, end)` for each chunk of a row. A chunk is short enough to sum in fp32,
+/// with that many vectors of totals.
+template <int Totals = 4, class Visit>
 HWY_INLINE void for_each_chunk(int64_t columns, const Visit& visit) {
-  constexpr int64_t kChunk = 1024 * kLanes;
+  constexpr int64_t kChunk = 256 * Totals * kLanes;
   for (int64_t begin = 0; begin < columns; begin += kChunk) {
     if (HWY_UNLIKELY(begin > 0)) {
       poll_cancellation(kChunk);
@@ -33,15 +34,15 @@ HWY_INLINE void for_each_chunk(int64_t columns, const Visit& visit) {
   }
 }
 
-/// Folds `term(index, count)`, a vector of `count` lanes, from `i` up to `columns`. Four totals
-/// hide the latency.
-template <class Term, class Combine>
+/// Folds `term(index, count)`, a vector of `count` lanes, from `i` up to `columns`. Several totals
+/// hide the latency. A long term hides it by itself, and needs the registers.
+template <int Totals = 4, class Term, class Combine>
 HWY_INLINE Vector fold_row(int64_t i, int64_t columns, Vector neutral, const Term& term,
                            const Combine& combine) {
   Vector totals[4] = {neutral, neutral, neutral, neutral};
-  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
+  for (; i + Totals * kLanes <= columns; i += Totals * kLanes) {
     HEXRUN_UNROLL
-    for (int v = 0; v < 4; ++v) {
+    for (int v = 0; v < Totals; ++v) {
       totals[v] = combine(totals[v], term(i + v * kLanes, kLanes));
     }
   }
@@ -49,15 +50,16 @@ HWY_INLINE Vector fold_row(int64_t i, int64_t columns, Vector neutral, const Ter
     const auto inside = hn::FirstN(kFloats, HWY_MIN(columns - i, kLanes));
     totals[0] = combine(totals[0], hn::IfThenElse(inside, term(i, columns - i), neutral));
   }
-  return combine(combine(totals[0], totals[1]), combine(totals[2], totals[3]));
+  return Totals == 1 ? totals[0]
+                     : combine(combine(totals[0], totals[1]), combine(totals[2], totals[3]));
 }
 
-template <class Term>
+template <int Totals = 4, class Term>
 HWY_INLINE float sum_row(int64_t columns, const Term& term) {
   const auto plus = [](Vector a, Vector b) HWY_ATTR { return hn::Add(a, b); };
   double total = 0;
-  for_each_chunk(columns, [&](int64_t begin, int64_t end) HWY_ATTR {
-    total += sum_of_lanes(fold_row(begin, end, hn::Zero(kFloats), term, plus));
+  for_each_chunk<Totals>(columns, [&](int64_t begin, int64_t end) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+    total += sum_of_lanes(fold_row<Totals>(begin, end, hn::Zero(kFloats), term, plus));
   });
   return static_cast<float>(total);
 }
@@ -80,7 +82,7 @@ inline void softmax_row(int64_t columns, const float* from, float scale, const f
     peaks = fold_row(begin, end, peaks, keep_score, larger);
   });
   const Vector largest = hn::MaxOfLanes(kFloats, peaks);
-  const float total = sum_row(columns, [=](int64_t i, int64_t count) HWY_ATTR {
+  const float total = sum_row<1>(columns, [=](int64_t i, int64_t count) HWY_ATTR {
     const Vector power = small_exponential(hn::Sub(load(to + i, count), largest));
     store(power, to + i, count);
     return power;
@@ -122,7 +124,7 @@ inline void log_softmax_row(int64_t columns, const float* from, float* to) {
                               HWY_ATTR { peaks = fold_row(begin, end, peaks, element, larger); });
   const Vector largest = hn::MaxOfLanes(kFloats, peaks);
   Vector ones = hn::Zero(kFloats);
-  const float rest = sum_row(columns, [&](int64_t i, int64_t count) HWY_ATTR {
+  const float rest = sum_row<1>(columns, [&](int64_t i, int64_t count) HWY_ATTR {
     const SplitExponential power(hn::Sub(element(i, count), largest));
     ones =
         hn::Add(ones, count >= kLanes ? power.one

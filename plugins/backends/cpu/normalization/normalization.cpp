@@ -46,10 +46,10 @@ struct NormalizedRows {
 };
 
 /// For a short axis that is not the innermost, such as the classes of a segmentation.
-void plan_softmax_columns(Planner& planner, Node node, int64_t axis) {
+void plan_softmax_columns(Planner& planner, Node node, const View& x, int64_t axis) {
   constexpr int64_t kHeldElements = 6144;
   const int64_t lanes = planner.kernels().lanes;
-  const Slabs in = arrange_in_slabs(planner, planner.view(base::first_input(node)), Axes{axis});
+  const Slabs in = arrange_in_slabs(planner, x, Axes{axis});
   const Slabs out =
       produce_slabs(planner, node.output(), planner.shape(node.output()), in, in.length());
   const int64_t width = round_up(kHeldElements / in.length(), 4 * lanes);
@@ -74,7 +74,14 @@ void plan_softmax(Planner& planner, Node node) {
   const View x = planner.view(base::first_input(node));
   if (x.shape[axis] > 1 && x.shape[axis] <= kLongestColumn &&
       x.strides[axis] >= planner.kernels().lanes) {
-    return plan_softmax_columns(planner, node, axis);
+    return plan_softmax_columns(planner, node, x, axis);
+  }
+  // Rows of a few classes would leave most lanes empty, so they become columns.
+  constexpr int64_t kShortRow = 8;
+  if (x.shape[axis] < kShortRow && x.size() > kShortRow * kShortRow * x.shape[axis]) {
+    Order order = x.order();
+    std::ranges::stable_partition(order, [&](int64_t other) { return other == axis; });
+    return plan_softmax_columns(planner, node, planner.copy(x, order), axis);
   }
   const NormalizedRows rows(planner, node, Axes{axis}, node.output());
   const auto work = [rows, &kernels = *planner.kernels().normalization,

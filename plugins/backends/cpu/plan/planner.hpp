@@ -59,7 +59,11 @@ class Planner {
   // Writing values. `sdk::ViewPlanner` describes the three forms of `produce`.
 
   View produce(Value value, const Order& order) { return views_.produce(value, order); }
-  View produce_dense(Value value) { return views_.produce_dense(value); }
+  View produce_dense(Value value) {
+    // A value's rank may have been unknown at load.
+    return views_.produce_if(value, row_major(shape(value).size()),
+                             std::mem_fn(&View::is_row_major));
+  }
   View produce_anywhere(Value value, const Order& order) {
     return views_.produce_anywhere(value, order);
   }

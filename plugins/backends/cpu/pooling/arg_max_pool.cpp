@@ -74,8 +74,9 @@ class ArgMaxPooling {
       const float held = best.values[x];
       const float next = best.input[index];
       const int64_t replaces = -static_cast<int64_t>((next > held) | std::isnan(held));
-      best.indices[x] ^= (best.indices[x] ^ index) & replaces;
-      best.values[x] = best.input[best.indices[x]];
+      const int64_t chosen = best.indices[x] ^ ((best.indices[x] ^ index) & replaces);
+      best.indices[x] = chosen;
+      best.values[x] = best.input[chosen];
     }
   }
 

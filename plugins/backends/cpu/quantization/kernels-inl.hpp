@@ -8,13 +8,10 @@
 #define HEXRUN_CPU_QUANTIZATION_KERNELS_INL
 #endif
 
-#include "cpu/quantization/kernels.hpp"
-#include "cpu/simd/vector-inl.hpp"
+#include "cpu/quantization/requantize-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
-
-inline constexpr hn::Rebind<uint8_t, Floats> kBytes;
 
 /// Loads `count` bytes, at most a vector's lanes, each into a lane.
 HWY_INLINE IntegerVector load_bytes(const uint8_t* from, int64_t count, uint8_t flip) {
@@ -24,18 +21,6 @@ HWY_INLINE IntegerVector load_bytes(const uint8_t* from, int64_t count, uint8_t 
     from = part;
   }
   return hn::PromoteTo(kIntegers, hn::Xor(hn::LoadU(kBytes, from), hn::Set(kBytes, flip)));
-}
-
-/// Keeps the low byte of each lane.
-HWY_INLINE void store_bytes(IntegerVector v, uint8_t* to, int64_t count) {
-  const auto bytes = hn::TruncateTo(kBytes, hn::BitCast(hn::RebindToUnsigned<Floats>(), v));
-  if (HWY_LIKELY(count >= kLanes)) {
-    hn::StoreU(bytes, kBytes, to);
-    return;
-  }
-  uint8_t part[kLanes];
-  hn::StoreU(bytes, kBytes, part);
-  copy_part(part, to, count);
 }
 
 /// Stores four vectors of integers as bytes, which saturates them.

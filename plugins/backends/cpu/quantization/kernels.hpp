@@ -26,6 +26,33 @@ inline std::optional<ByteQuantization> byte_quantization_of(const base::Quantize
   return ByteQuantization{{grid->scale, grid->zero + flip}, flip};
 }
 
+/// How an integer micro-kernel writes bytes in place of floats.
+struct Requantization {
+  /// `clamp` is applied to the real numbers first.
+  Requantization(ByteQuantization to, Clamp clamp)
+      : inverse_scale(1 / to.scale),
+        low(std::clamp(clamp.min / to.scale, static_cast<float>(-to.zero),
+                       static_cast<float>(255 - to.zero))),
+        high(std::clamp(clamp.max / to.scale, static_cast<float>(-to.zero),
+                        static_cast<float>(255 - to.zero))),
+        unsigned_zero(static_cast<int16_t>(to.zero)),
+        unsigned_low(static_cast<uint8_t>(std::nearbyint(std::min(low, high)) +
+                                          static_cast<float>(to.zero))),
+        sign_flip(to.sign_flip) {}
+
+  /// Whether the reciprocal of the scale is safe to multiply by.
+  static bool suits(ByteQuantization to) { return to.scale > 0x1p-60F && to.scale < 0x1p60F; }
+
+  float inverse_scale;
+  float low;  ///< The bounds, in steps from the zero point.
+  float high;
+
+  // These two are bytes before the flip of their sign.
+  int16_t unsigned_zero;
+  uint8_t unsigned_low;
+  uint8_t sign_flip;
+};
+
 using ByteRows = RowsOf<uint8_t>;
 using ConstByteRows = RowsOf<const uint8_t>;
 

@@ -19,6 +19,7 @@ struct DepthwiseKernels;
 struct DoubleKernels;
 struct ElementwiseKernels;
 struct FourierKernels;
+struct GemmKernel;
 struct GemmTable;
 struct NormalizationKernels;
 struct QuantizationKernels;
@@ -33,6 +34,7 @@ struct Kernels {
   const CompactTable* compact;
   const CopyKernels* copy;
   const DepthwiseKernels* depthwise;
+  const GemmKernel* dots;  ///< For fp32 weights with very few columns.
   const DoubleKernels* doubles;
   const ElementwiseKernels* elementwise;
   const FourierKernels* fourier;

@@ -107,6 +107,9 @@ HWY_INLINE Vector load(const float* from, int64_t count) {
   }
 #if HWY_TARGET == HWY_AVX3
   return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
+#elif HWY_TARGET == HWY_AVX2
+  return Vector{
+      _mm256_maskload_ps(from, hn::VecFromMask(kIntegers, hn::FirstN(kIntegers, count)).raw)};
 #elif HWY_TARGET == HWY_NEON
   float32x4_t part = vld1q_lane_f32(from, vdupq_n_f32(0), 0);
   part = count > 1 ? vld1q_lane_f32(from + 1, part, 1) : part;

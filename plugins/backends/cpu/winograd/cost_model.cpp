@@ -5,13 +5,15 @@
 namespace hexrun::cpu {
 namespace {
 
-// These two were measured, for one vector, in the time of one multiply-add of vectors.
+// These were measured, for one vector, in the time of one multiply-add of vectors.
 constexpr double kTransformCost = 14;
+constexpr double kOneAxisTransformCost = 12;
 constexpr double kFetchCost = 13;
 
 /// The multiply-adds that are charged for each vector of transformed weights when tile sizes are
 /// compared, since those weights take memory: F(6x6, 3x3) stores 7 times the 3x3 filter.
 constexpr double kMemoryPenalty = 40;
+constexpr double kOneAxisMemoryPenalty = 30;
 
 /// A smaller gain than this is not worth a second copy of the weights.
 constexpr double kMaxRelativeCost = 0.8;
@@ -20,6 +22,9 @@ constexpr double kMaxRelativeCost = 0.8;
 /// this / sqrt(input channels / KR x output channels).
 constexpr double kUsualExtentTimesChannels = 4400;
 
+/// A signal, which is an image of one row, is taken to be this many times as long.
+constexpr double kSignalLengthFactor = 16;
+
 double real(int64_t count) { return static_cast<double>(count); }
 
 /// Weights are prefetched while others are used, which hides most of the shorter time.
@@ -27,33 +32,46 @@ double overlap(double arithmetic, double fetch) {
   return std::max(arithmetic, fetch) + std::min(arithmetic, fetch) / 4;
 }
 
-bool suits_filter(const WindowAxis& axis, int64_t filter_size) {
-  return axis.size == filter_size && axis.stride == 1 && axis.dilation == 1;
+bool suits_filter(const WindowAxis& window, const WinogradAxis& axis) {
+  return window.size == axis.filter_size && window.stride == 1;
+}
+
+/// The share of a window's taps that are not on padding. The direct convolution skips most others.
+double share_inside(const WindowAxis& window, int64_t extent) {
+  const int64_t reach = window.span() / 2;
+  return !is_known(extent) || window.dilation == 1
+             ? 1
+             : std::max(1 - real(reach) / real(2 * extent), 0.5);
 }
 
 }  // namespace
 
-double relative_cost(const GemmKernel& gemm, const WinogradKernel& winograd,
+double relative_cost(const GemmKernel& gemm, const WinogradKernel& winograd, Window2d window,
                      const ConvolutionSize& size, double memory_penalty) {
   const int64_t k_steps = divide_up(size.input_channels, gemm.kr);
-  const double usual_extent =
-      kUsualExtentTimesChannels / std::sqrt(real(k_steps * size.output_channels));
-  const auto count_tiles = [&](int64_t side) {
-    const auto along = [&](int64_t extent) {
-      return is_known(extent) ? real(divide_up(extent, side))
-                              : (usual_extent + real(side - 1) / 2) / real(side);
-    };
-    return real(size.images) * along(size.output.rows) * along(size.output.columns);
-  };
+  const double usual_extent = kUsualExtentTimesChannels /
+                              std::sqrt(real(k_steps * size.output_channels)) *
+                              (size.output.rows == 1 ? kSignalLengthFactor : 1);
+  const Tiling tiling(winograd, window);
+  double tiles = real(size.images);
+  double pixels = tiles;
+  double taps = 1;
+  for (const TiledAxis& along : {tiling.y, tiling.x}) {
+    const int64_t extent = along.axis == kHeight ? size.output.rows : size.output.columns;
+    tiles *= is_known(extent) ? real(along.count_tiles(extent))
+                              : (usual_extent + real(along.period() - along.window.dilation) / 2) /
+                                    real(along.outputs);
+    pixels *= is_known(extent) ? real(extent) : usual_extent;
+    taps *= real(along.window.size) * share_inside(along.window, extent);
+  }
   const double input_vectors = real(divide_up(k_steps, gemm.n_multiple));
   const double output_vectors = real(divide_up(size.output_channels, gemm.n_multiple));
   const double weight_vectors = real(k_steps) * output_vectors;
-  const double tiles = count_tiles(winograd.output_size());
+  const double transform = winograd.is_one_axis() ? kOneAxisTransformCost : kTransformCost;
   const double per_position = weight_vectors * (overlap(tiles, kFetchCost) + memory_penalty) +
-                              tiles * (input_vectors + output_vectors) * kTransformCost;
-  const double per_tap = weight_vectors * overlap(count_tiles(1), kFetchCost);
-  return std::pow(real(winograd.tile_size) / real(winograd.filter_size), 2) * per_position /
-         per_tap;
+                              tiles * (input_vectors + output_vectors) * transform;
+  return real(winograd.positions()) * per_position /
+         (taps * weight_vectors * overlap(pixels, kFetchCost));
 }
 
 const WinogradKernel* choose_winograd(const WinogradTable& table, const GemmKernel& gemm,
@@ -62,13 +80,16 @@ const WinogradKernel* choose_winograd(const WinogradTable& table, const GemmKern
   const WinogradKernel* best = nullptr;
   double least = INFINITY;
   for (const WinogradKernel& row : table.rows) {
-    if (row.dtype != gemm.weight_type || !suits_filter(window.y, row.filter_size) ||
-        !suits_filter(window.x, row.filter_size)) {
+    const Tiling tiling(row, window);
+    if (row.dtype != gemm.weight_type || !suits_filter(tiling.y.window, row.y) ||
+        !suits_filter(tiling.x.window, row.x)) {
       continue;
     }
-    const bool pays = relative_cost(gemm, row, size) * direct_speedup < kMaxRelativeCost;
-    const double penalised = relative_cost(gemm, row, size, kMemoryPenalty);
-    if (pays && penalised < least) {
+    // A form for one axis gains less, so it must pay for its memory too.
+    const double penalty = row.is_one_axis() ? kOneAxisMemoryPenalty : kMemoryPenalty;
+    const double penalised = relative_cost(gemm, row, window, size, penalty);
+    const double cost = row.is_one_axis() ? penalised : relative_cost(gemm, row, window, size);
+    if (cost * direct_speedup < kMaxRelativeCost && penalised < least) {
       least = penalised;
       best = &row;
     }

@@ -3,17 +3,17 @@
 // A larger tile takes fewer multiplies, but wastes more at the image's edges, spends more on its
 // transforms, and has larger weights to fetch. The unit of time is one multiply-add of vectors:
 //
-//   direct   = r^2 x W x overlap(pixels, fetch)
-//   Winograd = t^2 x (W x (overlap(tiles, fetch) + penalty) + tiles x channel vectors x transform)
+//   direct   = taps x W x overlap(pixels, fetch)
+//   Winograd = positions x (W x (overlap(tiles, fetch) + penalty) + tiles x channel vectors x
+//   transform)
 //
 // W is the vectors of weights for one tap, and the channel vectors are those of the input and the
 // output. `fetch` is the time to load a vector of weights, and `transform` the time to transform
 // one vector. overlap(a, b) is the longer time plus a quarter of the shorter. The penalty for
-// memory counts only between tile sizes.
+// memory counts only between tile sizes, unless the form is for one axis.
 #pragma once
 
-#include "cpu/runtime/image.hpp"
-#include "cpu/winograd/kernels.hpp"
+#include "cpu/winograd/tiling.hpp"
 
 namespace hexrun::cpu {
 
@@ -27,7 +27,7 @@ struct ConvolutionSize {
 
 /// The expected time with these transforms, over that of the direct convolution on the same GEMM.
 /// `memory_penalty` is a further time for each vector of transformed weights.
-double relative_cost(const GemmKernel& gemm, const WinogradKernel& winograd,
+double relative_cost(const GemmKernel& gemm, const WinogradKernel& winograd, Window2d window,
                      const ConvolutionSize& size, double memory_penalty = 0);
 
 /// Returns the best transforms for the GEMM's type. It returns null unless some are expected to

@@ -1,5 +1,6 @@
 // The micro-kernels of Winograd's convolution, and the table of them. Each applies a transform of
-// one axis to a tile's rows and then to its columns, with the channels across a vector's lanes.
+// one axis, `X`, to a tile's rows and then another, `Y`, to its columns. The channels lie across a
+// vector's lanes.
 
 // Highway includes this file once for each instruction set.
 #if defined(HEXRUN_CPU_WINOGRAD_KERNELS_INL) == defined(HWY_TARGET_TOGGLE)
@@ -37,7 +38,7 @@ HWY_INLINE auto load_pixel(const WinogradTile& tile, int64_t y, int64_t x, const
 
 /// The outlier guard's quick test, which runs inside the input transform. It compares the tile's
 /// energy with that of a few sample pixels, one of which lies in each output's window.
-template <class Transforms, bool IsInterior>
+template <class Y, class X, bool IsInterior>
 class UniformityTest {
  public:
   HWY_INLINE UniformityTest() {
@@ -50,16 +51,11 @@ class UniformityTest {
   /// `squares` is the sum over the tile's pixels, for a vector of channels. A sample beyond the
   /// image moves back to its edge.
   HWY_INLINE void add(const WinogradTile& tile, int64_t channel, Vector squares, Vector shares) {
-    const auto place = [](int index, int64_t end) {
-      const int64_t last =
-          std::min((index + 1) * Transforms::kFilterSize, Transforms::kTileSize) - 1;
-      return IsInterior ? last : std::min(last, end - 1);
-    };
     whole_ = hn::MulAdd(squares, shares, whole_);
     HEXRUN_UNROLL
-    for (int i = 0; i < kSamplesPerAxis * kSamplesPerAxis; ++i) {
-      const int64_t y = place(i / kSamplesPerAxis, tile.end.rows);
-      const int64_t x = place(i % kSamplesPerAxis, tile.end.columns);
+    for (int i = 0; i < kSamples<Y> * kSamples<X>; ++i) {
+      const int64_t y = place<Y>(i / kSamples<X>, tile.end.rows);
+      const int64_t x = place<X>(i % kSamples<X>, tile.end.columns);
       const float* source = static_cast<const float*>(tile.image) + y * tile.strides.rows +
                             x * tile.strides.columns + channel;
       const Vector value = load_pixel<IsInterior>(tile, y, x, source, channel);
@@ -68,7 +64,7 @@ class UniformityTest {
   }
 
   HWY_INLINE bool is_uniform() const {
-    constexpr float kMaxRatio = 256;
+    constexpr float kMaxRatio = Y::kTileSize > 1 ? 256 : 64;
     const float whole = sum_of_lanes(whole_);
     float least = kInfinity;
     HEXRUN_UNROLL
@@ -79,44 +75,49 @@ class UniformityTest {
   }
 
  private:
-  static constexpr int kSamplesPerAxis =
-      (Transforms::kOutputSize + Transforms::kFilterSize - 1) / Transforms::kFilterSize;
+  template <class Axis>
+  static constexpr int kSamples = (Axis::kOutputSize + Axis::kFilterSize - 1) / Axis::kFilterSize;
+
+  template <class Axis>
+  static HWY_INLINE int64_t place(int index, int64_t end) {
+    const int64_t last = std::min((index + 1) * Axis::kFilterSize, Axis::kTileSize) - 1;
+    return IsInterior ? last : std::min(last, end - 1);
+  }
 
   Vector whole_ = splat(kEnergyFloor);
-  Vector samples_[kSamplesPerAxis * kSamplesPerAxis];
+  Vector samples_[kSamples<Y> * kSamples<X>];
 };
 
 /// The tile is copied, so that the compiler knows that no store changes it.
-template <class Transforms, bool IsInterior>
+template <class Y, class X, bool IsInterior>
 HWY_NOINLINE bool transform_input_tile(const WinogradTile& given, const float* channel_shares) {
-  using Input = typename Transforms::Input;
+  using Input = typename X::Input;
   using InputVector = hn::Vec<hn::ScalableTag<Input>>;
-  constexpr int kSize = Transforms::kTileSize;
   constexpr bool kIsFloat = std::is_same_v<Input, float>;
   const hn::ScalableTag<Input> d;
   const WinogradTile tile = given;
-  UniformityTest<Transforms, IsInterior> test;
+  UniformityTest<Y, X, IsInterior> test;
   for (int64_t channel = 0; channel < tile.channels; channel += hn::MaxLanes(d)) {
-    InputVector columns[kSize][kSize];
+    InputVector columns[X::kTileSize][Y::kTileSize];
     Vector squares[2] = {splat(kEnergyFloor), splat(kEnergyFloor)};
-    for (int y = 0; y < kSize; ++y) {
+    for (int y = 0; y < Y::kTileSize; ++y) {
       const Input* source = static_cast<const Input*>(tile.image) + y * tile.strides.rows + channel;
-      InputVector row[kSize];
+      InputVector row[X::kTileSize];
       HEXRUN_UNROLL
-      for (int x = 0; x < kSize; ++x, source += tile.strides.columns) {
+      for (int x = 0; x < X::kTileSize; ++x, source += tile.strides.columns) {
         row[x] = load_pixel<IsInterior>(tile, y, x, source, channel);
         if constexpr (kIsFloat) {
           squares[x % 2] = hn::MulAdd(row[x], row[x], squares[x % 2]);
         }
       }
-      Transforms::input(row, [&](int x, InputVector value) HWY_ATTR { columns[x][y] = value; });
+      X::input(row, [&](int x, InputVector value) HWY_ATTR { columns[x][y] = value; });
     }
     if constexpr (kIsFloat) {
       test.add(tile, channel, hn::Add(squares[0], squares[1]), load(channel_shares + channel));
     }
     Input* to = static_cast<Input*>(tile.transformed.data) + channel;
-    for (int x = 0; x < kSize; ++x) {
-      Transforms::input(columns[x], [&](int, InputVector value) HWY_ATTR {
+    for (int x = 0; x < X::kTileSize; ++x) {
+      Y::input(columns[x], [&](int, InputVector value) HWY_ATTR {
         hn::StoreU(value, d, to);
         to += tile.transformed.stride;
       });
@@ -125,71 +126,69 @@ HWY_NOINLINE bool transform_input_tile(const WinogradTile& given, const float* c
   return !kIsFloat || test.is_uniform();
 }
 
-template <class Transforms>
+template <class Y, class X>
 bool transform_input(const WinogradTile& tile, const float* channel_shares) {
-  constexpr int kSize = Transforms::kTileSize;
-  constexpr int64_t kStep = hn::MaxLanes(hn::ScalableTag<typename Transforms::Input>());
+  constexpr int64_t kStep = hn::MaxLanes(hn::ScalableTag<typename X::Input>());
   const bool is_interior = tile.begin.rows <= 0 && tile.begin.columns <= 0 &&
-                           tile.end.rows >= kSize && tile.end.columns >= kSize &&
+                           tile.end.rows >= Y::kTileSize && tile.end.columns >= X::kTileSize &&
                            tile.channels % kStep == 0;
-  return is_interior ? transform_input_tile<Transforms, true>(tile, channel_shares)
-                     : transform_input_tile<Transforms, false>(tile, channel_shares);
+  return is_interior ? transform_input_tile<Y, X, true>(tile, channel_shares)
+                     : transform_input_tile<Y, X, false>(tile, channel_shares);
 }
 
-template <class Transforms>
+template <class Y, class X>
 void transform_weights(int64_t x, int64_t count, RowsOf<const void> taps, RowsOf<void> column) {
-  using Input = typename Transforms::Input;
+  using Input = typename X::Input;
   using InputVector = hn::Vec<hn::ScalableTag<Input>>;
-  constexpr int kSize = Transforms::kFilterSize;
   const hn::ScalableTag<Input> d;
   for (int64_t i = 0; i < count; i += hn::MaxLanes(d)) {
     const Input* source = static_cast<const Input*>(taps.data) + i;
-    InputVector transformed_rows[kSize];
+    InputVector transformed_rows[Y::kFilterSize];
     HEXRUN_UNROLL
     for (InputVector& transformed : transformed_rows) {
-      InputVector row[kSize];
+      InputVector row[X::kFilterSize];
       HEXRUN_UNROLL
-      for (int tap = 0; tap < kSize; ++tap, source += taps.stride) {
+      for (int tap = 0; tap < X::kFilterSize; ++tap, source += taps.stride) {
         row[tap] = hn::LoadU(d, source);
       }
-      transformed = Transforms::weight(x, row);
+      transformed = X::weight(x, row);
     }
-    Transforms::weights(transformed_rows, [&](int y, InputVector value) HWY_ATTR {
-      hn::StoreU(value, d, static_cast<Input*>(column.data) + y * column.stride + i);
-    });
+    HEXRUN_UNROLL
+    for (int y = 0; y < Y::kTileSize; ++y) {
+      hn::StoreU(Y::weight(y, transformed_rows), d,
+                 static_cast<Input*>(column.data) + y * column.stride + i);
+    }
   }
 }
 
-template <class Transforms, bool IsInterior>
+template <class Y, class X, bool IsInterior>
 HWY_NOINLINE void transform_output_tile(const WinogradTile& given, const OutputStage& stage,
                                         Clamp limits) {
-  using Sum = typename Transforms::Sum;
+  using Sum = typename X::Sum;
   using SumVector = hn::Vec<hn::ScalableTag<Sum>>;
-  constexpr int kSize = Transforms::kTileSize;
-  constexpr int kOutputSize = Transforms::kOutputSize;
   constexpr bool kIsInteger = std::is_integral_v<Sum>;
   const WinogradTile tile = given;
   for (int64_t channel = 0; channel < tile.channels; channel += kLanes) {
-    SumVector rows[kOutputSize][kSize];
+    SumVector rows[Y::kOutputSize][X::kTileSize];
     const Sum* source = static_cast<const Sum*>(tile.transformed.data) + channel;
-    for (int x = 0; x < kSize; ++x) {
-      SumVector column[kSize];
+    for (int x = 0; x < X::kTileSize; ++x) {
+      SumVector column[Y::kTileSize];
       HEXRUN_UNROLL
-      for (int y = 0; y < kSize; ++y, source += tile.transformed.stride) {
+      for (int y = 0; y < Y::kTileSize; ++y, source += tile.transformed.stride) {
         column[y] = hn::LoadU(hn::ScalableTag<Sum>(), source);
       }
-      Transforms::output(column, [&](int y, SumVector value) HWY_ATTR { rows[y][x] = value; });
+      Y::output(column, [&](int y, SumVector value) HWY_ATTR { rows[y][x] = value; });
     }
     const Vector bias = load(stage.bias + channel);
     const Vector scale =
         kIsInteger ? hn::Mul(load(stage.weight_scales + channel), splat(stage.input_scale))
                    : splat(1);
-    for (int y = 0; y < kOutputSize; ++y) {
+    for (int y = 0; y < Y::kOutputSize; ++y) {
       float* to = static_cast<float*>(tile.image) + y * tile.strides.rows + channel;
-      Transforms::output(rows[y], [&](int x, SumVector sum) HWY_ATTR {
+      X::output(rows[y], [&](int x, SumVector sum) HWY_ATTR {
         Vector value;
         if constexpr (kIsInteger) {
-          value = hn::MulAdd(Transforms::to_float(sum), scale, bias);
+          value = hn::MulAdd(X::to_float(sum), scale, bias);
         } else {
           value = hn::Add(sum, bias);
         }
@@ -203,13 +202,12 @@ HWY_NOINLINE void transform_output_tile(const WinogradTile& given, const OutputS
   }
 }
 
-template <class Transforms>
+template <class Y, class X>
 void transform_output(const WinogradTile& tile, const OutputStage& stage, Clamp limits) {
-  constexpr int kSize = Transforms::kOutputSize;
-  const bool is_interior =
-      tile.end.rows >= kSize && tile.end.columns >= kSize && tile.channels % kLanes == 0;
-  return is_interior ? transform_output_tile<Transforms, true>(tile, stage, limits)
-                     : transform_output_tile<Transforms, false>(tile, stage, limits);
+  const bool is_interior = tile.end.rows >= Y::kOutputSize && tile.end.columns >= X::kOutputSize &&
+                           tile.channels % kLanes == 0;
+  return is_interior ? transform_output_tile<Y, X, true>(tile, stage, limits)
+                     : transform_output_tile<Y, X, false>(tile, stage, limits);
 }
 
 /// The square is taken first, so that a value which could overflow a transform shows at any share.
@@ -226,16 +224,15 @@ inline void pixel_energies(std::span<const float* const> pixels, int64_t channel
   }
 }
 
-template <class Transforms>
+template <class Y, class X = Y>
 constexpr WinogradKernel winograd_row(std::string_view name) {
   return {.name = name,
-          .tile_size = Transforms::kTileSize,
-          .filter_size = Transforms::kFilterSize,
-          .dtype = element_dtype<typename Transforms::Input>(),
-          .error_gains = Transforms::error_gains(),
-          .transform_input = transform_input<Transforms>,
-          .transform_weights = transform_weights<Transforms>,
-          .transform_output = transform_output<Transforms>};
+          .y = {Y::kTileSize, Y::kFilterSize, Y::error_gains()},
+          .x = {X::kTileSize, X::kFilterSize, X::error_gains()},
+          .dtype = element_dtype<typename X::Input>(),
+          .transform_input = transform_input<Y, X>,
+          .transform_weights = transform_weights<Y, X>,
+          .transform_output = transform_output<Y, X>};
 }
 
 inline constexpr std::array kWinogradRows{
@@ -244,6 +241,17 @@ inline constexpr std::array kWinogradRows{
     winograd_row<FloatTransforms<8, 3>>("F(6x6, 3x3)"),
     winograd_row<FloatTransforms<6, 2>>("F(5x5, 2x2)"),
     winograd_row<FloatTransforms<8, 2>>("F(7x7, 2x2)"),
+    winograd_row<FloatTransforms<8, 5>>("F(4x4, 5x5)"),
+    winograd_row<FloatTransforms<8, 7>>("F(2x2, 7x7)"),
+    winograd_row<NoTransform, FloatTransforms<6, 3>>("F(4, 3)"),
+    winograd_row<NoTransform, FloatTransforms<8, 2>>("F(7, 2)"),
+    winograd_row<NoTransform, FloatTransforms<8, 3>>("F(6, 3)"),
+    winograd_row<NoTransform, FloatTransforms<8, 4>>("F(5, 4)"),
+    winograd_row<NoTransform, FloatTransforms<8, 5>>("F(4, 5)"),
+    winograd_row<NoTransform, FloatTransforms<12, 5>>("F(8, 5)"),
+    winograd_row<NoTransform, FloatTransforms<12, 7>>("F(6, 7)"),
+    winograd_row<NoTransform, FloatTransforms<12, 9>>("F(4, 9)"),
+    winograd_row<NoTransform, FloatTransforms<14, 11>>("F(4, 11)"),
     winograd_row<Int16Transforms>("int16 F(4x4, 3x3)"),
 };
 extern constexpr WinogradTable kWinogradTable{kWinogradRows, pixel_energies};

@@ -11,10 +11,12 @@
 
 namespace hexrun::cpu {
 
-inline constexpr int kMaxTileSize = 8;
+/// The most inputs, and the most outputs, that a tile has along one axis.
+inline constexpr int kMaxTileSize = 14;
+inline constexpr int kMaxTileOutputs = 8;
 
-/// A number for each pixel of a tile, or for each pair of an input and an output along one axis.
-using TileMatrix = std::array<std::array<float, kMaxTileSize>, kMaxTileSize>;
+/// A number for each pair of an input and an output along one axis, as [input][output].
+using AxisMatrix = std::array<std::array<float, kMaxTileOutputs>, kMaxTileSize>;
 
 /// Sums of squares start from this, so that they are never subnormal, which would be slow.
 inline constexpr float kEnergyFloor = 0x1p-100F;
@@ -29,26 +31,35 @@ struct WinogradTile {
   Extent end;
   int64_t channels;
 
-  /// Element (y, x) of the transformed tile is row x * tile_size + y. A row holds all the channels,
-  /// and is padded to whole vectors.
+  /// Element (y, x) of the transformed tile is row x * (the tile's height) + y. A row holds all the
+  /// channels, and is padded to whole vectors.
   RowsOf<void> transformed;
 };
 
-/// A row of the table: F(m x m, r x r), where m is `output_size()` and r is `filter_size`.
-struct WinogradKernel {
+/// F(m, r) along one axis of a tile. The default leaves the axis as it is.
+struct WinogradAxis {
   constexpr int64_t output_size() const { return tile_size - filter_size + 1; }
 
+  int64_t tile_size = 1;
+  int64_t filter_size = 1;
+
+  /// The variance of the rounding error that an input leaves in an output, in units of what it
+  /// leaves in a direct sum. The outlier guard reads it.
+  AxisMatrix error_gains{{{1}}};
+};
+
+/// A row of the table: F(m x m, r x r), or F(m, r) along x alone.
+struct WinogradKernel {
+  constexpr int64_t positions() const { return y.tile_size * x.tile_size; }
+  constexpr bool is_one_axis() const { return y.tile_size == 1; }
+
   std::string_view name;
-  int64_t tile_size;
-  int64_t filter_size;
+  WinogradAxis y;
+  WinogradAxis x;
 
   /// The type of the inputs and the weights, before and after their transforms: HXR_F32 or HXR_I16.
   /// The output transform reads the accumulators of that type's GEMM, and always writes floats.
   hxr_dtype dtype;
-
-  /// Along one axis, entry [input][output] is the variance of the rounding error that the input
-  /// leaves in the output, in units of what it leaves in a direct sum. The outlier guard reads it.
-  TileMatrix error_gains;
 
   /// V = B^T d B. Returns whether the tile is uniform, as `outlier_guard.hpp` defines it, given
   /// each channel's share. A tile of integers always counts as uniform, and needs no shares.

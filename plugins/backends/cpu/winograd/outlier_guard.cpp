@@ -7,11 +7,11 @@ namespace hexrun::cpu {
 namespace {
 
 /// Whether the energies span more than `kMaxEnergyRange`. Pixels of zeros are left out.
-bool has_outlier(const TileMatrix& energies) {
+bool has_outlier(const WinogradKernel& winograd, const TileMatrix& energies) {
   float least = kInfinity;
   float most = 0;
-  for (const auto& row : energies) {
-    for (const float energy : row) {
+  for (const auto& row : std::span(energies).first(winograd.y.tile_size)) {
+    for (const float energy : std::span(row).first(winograd.x.tile_size)) {
       least = energy >= kMinReliableEnergy ? std::min(least, energy) : least;
       most = std::max(most, energy);
     }
@@ -28,9 +28,9 @@ const float* pixel_at(const WinogradTile& tile, int64_t y, int64_t x) {
   return static_cast<const float*>(tile.image) + y * tile.strides.rows + x * tile.strides.columns;
 }
 
-bool is_zero(const WinogradTile& tile, int64_t tile_size) {
-  const Range rows = inside_image(tile.begin.rows, tile.end.rows, tile_size);
-  const Range columns = inside_image(tile.begin.columns, tile.end.columns, tile_size);
+bool is_zero(const WinogradTile& tile, const WinogradKernel& winograd) {
+  const Range rows = inside_image(tile.begin.rows, tile.end.rows, winograd.y.tile_size);
+  const Range columns = inside_image(tile.begin.columns, tile.end.columns, winograd.x.tile_size);
   for (int64_t y = rows.begin; y < rows.end; ++y) {
     for (int64_t x = columns.begin; x < columns.end; ++x) {
       uint32_t bits = 0;
@@ -45,49 +45,64 @@ bool is_zero(const WinogradTile& tile, int64_t tile_size) {
   return true;
 }
 
-/// For each output (y, x), the sum over the pixels (i, j) of along[i][y] along[j][x]
+/// For each output (y, x), the sum over the pixels (i, j) of down[i][y] across[j][x]
 /// energies[i][j].
-TileMatrix weighted_sums(const TileMatrix& energies, const TileMatrix& along) {
-  const auto transposed_product = [](const TileMatrix& left, const TileMatrix& right) {
-    TileMatrix product;
-    for (int row = 0; row < kMaxTileSize; ++row) {
-      std::array<float, kMaxTileSize> sums{};
+AxisMatrix weighted_sums(const WinogradKernel& winograd, const TileMatrix& energies,
+                         const AxisMatrix& down, const AxisMatrix& across) {
+  const auto combine = [](int64_t count, const AxisMatrix& rows, const auto& factor_of) {
+    std::array<float, kMaxTileOutputs> sums{};
+    for (int64_t k = 0; k < count; ++k) {
+      const float factor = factor_of(k);
 #pragma GCC unroll 8
-      for (int k = 0; k < kMaxTileSize; ++k) {
-#pragma GCC unroll 8
-        for (int column = 0; column < kMaxTileSize; ++column) {
-          sums[column] += left[k][row] * right[k][column];
-        }
+      for (int x = 0; x < kMaxTileOutputs; ++x) {
+        sums[x] += factor * rows[k][x];
       }
-      product[row] = sums;
     }
-    return product;
+    return sums;
   };
-  return transposed_product(transposed_product(energies, along), along);
+  AxisMatrix rows;
+  for (int64_t i = 0; i < winograd.y.tile_size; ++i) {
+    rows[i] = combine(winograd.x.tile_size, across, [&](int64_t j) { return energies[i][j]; });
+  }
+  AxisMatrix sums;
+  for (int64_t y = 0; y < winograd.y.output_size(); ++y) {
+    sums[y] = combine(winograd.y.tile_size, rows, [&](int64_t i) { return down[i][y]; });
+  }
+  return sums;
+}
+
+AxisMatrix windows_along(const WinogradAxis& axis) {
+  AxisMatrix windows{};
+  for (int64_t output = 0; output < axis.output_size(); ++output) {
+    for (int64_t tap = 0; tap < axis.filter_size; ++tap) {
+      windows[output + tap][output] = 1;
+    }
+  }
+  return windows;
 }
 
 }  // namespace
 
 OutlierGuard::OutlierGuard(const WinogradTable& table, const WinogradKernel& winograd,
                            const ChannelShares& shares)
-    : table_(table), winograd_(winograd), shares_(shares) {
-  for (int64_t output = 0; output + winograd.filter_size <= winograd.tile_size; ++output) {
-    for (int64_t tap = 0; tap < winograd.filter_size; ++tap) {
-      windows_[output + tap][output] = 1;
-    }
-  }
-}
+    : table_(table),
+      winograd_(winograd),
+      shares_(shares),
+      y_windows_(windows_along(winograd.y)),
+      x_windows_(windows_along(winograd.x)) {}
 
 // An energy that is not finite makes every sum a NaN or an infinity, even where its factor is 0.
 void OutlierGuard::add_spoilt(const WinogradTile& tile, std::span<const float> shares,
                               Extent outputs, OutputMask& mask) const {
-  if (is_zero(tile, winograd_.tile_size)) {
+  if (is_zero(tile, winograd_)) {
     return;
   }
   const TileMatrix energies = pixel_energies(tile, shares);
-  const TileMatrix noise = weighted_sums(energies, winograd_.error_gains);
-  const TileMatrix signal =
-      has_outlier(energies) ? TileMatrix() : weighted_sums(energies, windows_);
+  const AxisMatrix noise =
+      weighted_sums(winograd_, energies, winograd_.y.error_gains, winograd_.x.error_gains);
+  const AxisMatrix signal = has_outlier(winograd_, energies)
+                                ? AxisMatrix()
+                                : weighted_sums(winograd_, energies, y_windows_, x_windows_);
   const float inverse_limit = 1 / noise_limit(tile.channels);
   for (int64_t y = 0; y < outputs.rows; ++y) {
     for (int64_t x = 0; x < outputs.columns; ++x) {
@@ -101,8 +116,8 @@ void OutlierGuard::add_spoilt(const WinogradTile& tile, std::span<const float> s
 
 TileMatrix OutlierGuard::pixel_energies(const WinogradTile& tile,
                                         std::span<const float> shares) const {
-  const Range rows = inside_image(tile.begin.rows, tile.end.rows, winograd_.tile_size);
-  const Range columns = inside_image(tile.begin.columns, tile.end.columns, winograd_.tile_size);
+  const Range rows = inside_image(tile.begin.rows, tile.end.rows, winograd_.y.tile_size);
+  const Range columns = inside_image(tile.begin.columns, tile.end.columns, winograd_.x.tile_size);
   TileMatrix energies{};
   for (int64_t y = rows.begin; y < rows.end && columns.size() > 0; ++y) {
     std::array<const float*, kMaxTileSize> pixels;

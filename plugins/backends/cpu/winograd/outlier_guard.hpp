@@ -3,10 +3,10 @@
 // test.
 //
 // Most tiles take a quick test in its place. Every window holds one of a few sample pixels, and a
-// tile is *uniform* if each sample has at least 1/256 of the tile's energy. The input transform
-// checks this as it goes, and a uniform tile is kept whole. The quick test is looser than the full
-// one, so an output beside a sharp peak may be kept at several times the limit. It is not trusted
-// for a tile that has a window wholly in the padding, or for dead outputs.
+// tile is *uniform* if each sample has at least 1/256 of the tile's energy, or 1/64 along one axis.
+// The input transform checks this as it goes, and a uniform tile is kept whole. The quick test is
+// looser than the full one, so an output beside a sharp peak may be kept at several times the
+// limit. It is not trusted for a tile that has a window wholly in the padding, or for dead outputs.
 #pragma once
 
 #include "common/outlier_rule.hpp"
@@ -16,7 +16,10 @@
 namespace hexrun::cpu {
 
 /// Bit x of entry y stands for a tile's output at (y, x).
-using OutputMask = std::array<uint8_t, kMaxTileSize>;
+using OutputMask = std::array<uint8_t, kMaxTileOutputs>;
+
+/// A number for each pixel of a tile, as [y][x]. No tile is higher than this.
+using TileMatrix = std::array<std::array<float, kMaxTileSize>, kMaxTileOutputs>;
 
 class OutlierGuard {
  public:
@@ -47,7 +50,10 @@ class OutlierGuard {
   const WinogradTable& table_;
   const WinogradKernel& winograd_;
   const ChannelShares& shares_;
-  TileMatrix windows_{};  ///< Entry [input][output] is 1 if the output's window holds the input.
+
+  // An entry of these is 1 if the output's window holds the input.
+  AxisMatrix y_windows_;
+  AxisMatrix x_windows_;
 };
 
 }  // namespace hexrun::cpu

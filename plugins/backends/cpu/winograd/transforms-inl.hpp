@@ -3,9 +3,15 @@
 // They come from the Toom-Cook construction, which evaluates polynomials at m + r - 1 interpolation
 // points: 0, some pairs of opposite points +p and -p, and infinity.
 //
-//   tile size 4: F(2, 3)             p = 1
-//   tile size 6: F(4, 3), F(5, 2)    p = 2/3, 3/2
-//   tile size 8: F(6, 3), F(7, 2)    p = 1, 1/2, 2
+//   tile size 4     p = 1
+//   tile size 6     p = 2/3, 3/2
+//   tile size 8     p = 1, 1/2, 2
+//   tile size 12    p = 1, 3/4, 4/3, 2/5, 5/2
+//   tile size 14    p = 5/6, 6/5, 3/5, 5/3, 1/3, 3
+//
+// The last two serve one axis alone, where they lose about as many digits as size 8 does on two.
+// Their points are the pairs of reciprocals that give the least error gain, of those with small
+// fractions.
 //
 // Let P(z) be the product of (z - p^2) over all pairs, and N_p(z) the same without the pair p.
 //
@@ -71,28 +77,19 @@ class FloatTransforms {
     put(TileSize - 1, dot_with_polynomial<kNoPair>(d, 1));
   }
 
-  /// G g.
-  template <class Put>
-  static HWY_INLINE void weights(const Vector (&g)[FilterSize], const Put& put) {
-    put(0, g[0]);
-    for_each_index<kPairs>([&](auto pair) HWY_ATTR {
-      const Vector even =
-          FilterSize == 3 ? add_multiple(g[0], power(point(pair), 2), g[FilterSize - 1]) : g[0];
-      put(2 * pair + 1, add_multiple(even, point(pair), g[1]));
-      put(2 * pair + 2, add_multiple(even, -point(pair), g[1]));
-    });
-    put(TileSize - 1, g[FilterSize - 1]);
-  }
-
-  /// Element `index` of G g alone.
+  /// Element `index` of G g, which is the filter's polynomial at that point.
   static HWY_INLINE Vector weight(int64_t index, const Vector (&g)[FilterSize]) {
     if (index == 0 || index == TileSize - 1) {
       return index == 0 ? g[0] : g[FilterSize - 1];
     }
     const auto p = static_cast<float>(point(static_cast<int>(index - 1) / 2));
     const Vector q = splat(index % 2 == 1 ? p : -p);
-    const Vector linear = hn::MulAdd(g[1], q, g[0]);
-    return FilterSize == 3 ? hn::MulAdd(g[FilterSize - 1], hn::Mul(q, q), linear) : linear;
+    Vector sum = g[FilterSize - 1];
+    HEXRUN_UNROLL
+    for (int tap = FilterSize - 2; tap >= 0; --tap) {
+      sum = hn::MulAdd(sum, q, g[tap]);
+    }
+    return sum;
   }
 
   /// A^T m.
@@ -116,10 +113,10 @@ class FloatTransforms {
     });
   }
 
-  /// `WinogradKernel::error_gains`. Entry [input][output] is the sum over the points j of
+  /// `WinogradAxis::error_gains`. Entry [input][output] is the sum over the points j of
   /// (A^T[output][j] B^T[j][input])^2 |G[j]|^2.
-  static constexpr TileMatrix error_gains() {
-    TileMatrix gains{};
+  static constexpr AxisMatrix error_gains() {
+    AxisMatrix gains{};
     const auto add_point = [&](int input, int output, double product, double g_squared) {
       gains[input][output] += static_cast<float>(product * product * g_squared);
     };
@@ -129,7 +126,10 @@ class FloatTransforms {
     }
     for (int pair = 0; pair < kPairs; ++pair) {
       const double p = point(pair);
-      const double g_squared_of_both = 2 * (1 + power(p, 2) + (FilterSize == 3 ? power(p, 4) : 0));
+      double g_squared_of_both = 0;
+      for (int tap = 0; tap < FilterSize; ++tap) {
+        g_squared_of_both += 2 * power(p, 2 * tap);
+      }
       for (int output = 0; output < kOutputSize; ++output) {
         for (int k = 0; k < kPairs; ++k) {
           const double product = output_factor(pair, output) * polynomial_without(pair)[k];
@@ -148,11 +148,17 @@ class FloatTransforms {
   /// The coefficients, from the constant term up.
   using Polynomial = std::array<double, kPairs + 1>;
 
+  /// For each number of pairs.
+  static constexpr std::array<std::array<double, 6>, 6> kPoints{
+      {{1},
+       {2.0 / 3, 1.5},
+       {1, 0.5, 2},
+       {},
+       {1, 0.75, 4.0 / 3, 0.4, 2.5},
+       {5.0 / 6, 1.2, 0.6, 5.0 / 3, 1.0 / 3, 3}}};
+
   /// The positive interpolation point p of a pair.
-  static constexpr double point(int pair) {
-    constexpr std::array<std::array<double, 3>, 3> kPoints{{{1}, {2.0 / 3, 1.5}, {1, 0.5, 2}}};
-    return kPoints[kPairs - 1][pair];
-  }
+  static constexpr double point(int pair) { return kPoints[kPairs - 1][pair]; }
 
   static constexpr double power(double x, int exponent) {
     return exponent == 0 ? 1 : x * power(x, exponent - 1);
@@ -199,6 +205,18 @@ class FloatTransforms {
     const Vector size = splat(static_cast<float>(factor < 0 ? -factor : factor));
     return factor < 0 ? hn::NegMulAdd(size, x, sum) : hn::MulAdd(size, x, sum);
   }
+};
+
+/// Stands for an axis that has no transform.
+struct NoTransform {
+  static constexpr int kTileSize = 1;
+  static constexpr int kFilterSize = 1;
+  static constexpr int kOutputSize = 1;
+
+  static HWY_INLINE void input(const Vector (&d)[1], const auto& put) { put(0, d[0]); }
+  static HWY_INLINE Vector weight(int64_t /*index*/, const Vector (&g)[1]) { return g[0]; }
+  static HWY_INLINE void output(const Vector (&m)[1], const auto& put) { put(0, m[0]); }
+  static constexpr AxisMatrix error_gains() { return {{{1}}}; }
 };
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE

@@ -54,15 +54,7 @@ class Int16Transforms {
     put(5, add_multiple(hn::Sub(d[5], d[3]), -4, odd_at_2));
   }
 
-  /// G g.
-  template <class Put>
-  static HWY_INLINE void weights(const ShortVector (&g)[kFilterSize], const Put& put) {
-    for (int index = 0; index < kTileSize; ++index) {
-      put(index, weight(index, g));
-    }
-  }
-
-  /// Element `index` of G g alone.
+  /// Element `index` of G g.
   static HWY_INLINE ShortVector weight(int64_t index, const ShortVector (&g)[kFilterSize]) {
     constexpr int kG[kTileSize][kFilterSize] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4},
                                                 {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
@@ -94,7 +86,7 @@ class Int16Transforms {
   }
 
   /// Integer sums have no rounding errors.
-  static constexpr TileMatrix error_gains() { return {}; }
+  static constexpr AxisMatrix error_gains() { return {}; }
 
  private:
   static HWY_INLINE ShortVector add_multiple(ShortVector sum, int factor, ShortVector x) {

@@ -30,13 +30,13 @@ class WinogradConvolution {
         guard_(*planner.kernels().winograd, winograd_, weights.shares),
         problem_(problem),
         direct_(std::move(direct)),
-        epilogue_(planner.kernels(), problem.epilogue, /*kernel_can_add=*/false),
-        positions_(winograd_.tile_size * winograd_.tile_size),
-        output_size_(winograd_.output_size()),
+        epilogue_(planner.kernels(), problem.epilogue, {}),
+        tiling_(winograd_, problem.window),
+        positions_(winograd_.positions()),
         k_(problem.input.shape[kChannel]),
         n_(packed_n(gemm_, output().shape[kChannel])),
-        grid_{divide_up(output().shape[kHeight], output_size_),
-              divide_up(output().shape[kWidth], output_size_)},
+        grid_{tiling_.y.count_tiles(output().shape[tiling_.y.axis]),
+              tiling_.x.count_tiles(output().shape[tiling_.x.axis])},
         tiles_(output().shape[kBatch] * grid_.rows * grid_.columns),
         threads_(num_threads()) {
     choose_blocks(planner.machine());
@@ -46,8 +46,7 @@ class WinogradConvolution {
     m_position_stride_ = odd_cache_lines(block_tiles * block_columns_, gemm_.accumulator_type);
     v_bytes_ = positions_ * v_position_stride_ * element_bytes(gemm_.input_type);
     m_bytes_ = positions_ * m_position_stride_ * element_bytes(gemm_.accumulator_type);
-    const int64_t tile_bytes =
-        output_size_ * output_size_ * block_columns_ * element_bytes(HXR_F32);
+    const int64_t tile_bytes = tile_outputs() * block_columns_ * element_bytes(HXR_F32);
     planner.reserve_scratch(v_bytes_ + std::max(m_bytes_ + tile_bytes, direct_->scratch_bytes()));
   }
 
@@ -69,6 +68,7 @@ class WinogradConvolution {
   };
 
   const View& output() const { return problem_.epilogue.output; }
+  int64_t tile_outputs() const { return tiling_.y.outputs * tiling_.x.outputs; }
   int64_t column_blocks() const { return divide_up(n_, block_columns_); }
 
   // Each block of tiles reads all of U. If the second-level cache holds U, a block's V and M take
@@ -98,44 +98,64 @@ class WinogradConvolution {
     block_columns_ = std::min(divide_up(num_panels(gemm_, n_), column_blocks) * gemm_.nr, n_);
   }
 
-  /// The first output pixel of a tile.
-  Pixel corner_of(int64_t tile) const {
+  /// A tile's place in the grid, whose y and x are the tiling's.
+  Pixel place_of(int64_t tile) const {
     const auto [rows, columns] = grid_;
-    return {tile / columns / rows, tile / columns % rows * output_size_,
-            tile % columns * output_size_};
+    return {tile / columns / rows, tile / columns % rows, tile % columns};
   }
 
-  /// The corner of the next tile, without a division.
-  Pixel next_corner(Pixel corner) const {
-    if (corner.x + output_size_ < output().shape[kWidth]) {
-      return {corner.image, corner.y, corner.x + output_size_};
+  /// The place of the next tile, without a division.
+  Pixel next_place(Pixel place) const {
+    if (place.x + 1 < grid_.columns) {
+      return {place.image, place.y, place.x + 1};
     }
-    return corner.y + output_size_ < output().shape[kHeight]
-               ? Pixel{corner.image, corner.y + output_size_, 0}
-               : Pixel{corner.image + 1, 0, 0};
+    return place.y + 1 < grid_.rows ? Pixel{place.image, place.y + 1, 0}
+                                    : Pixel{place.image + 1, 0, 0};
   }
 
-  /// A tile at the bottom or the right of the image may have fewer than m x m outputs.
+  /// The tile's first output pixel.
+  Pixel corner_at(Pixel place) const {
+    return {place.image, tiling_.y.first_output(place.y), tiling_.x.first_output(place.x)};
+  }
+
+  int64_t offset_in(const View& image, Pixel pixel) const {
+    return pixel.image * image.strides[kBatch] + pixel.y * image.strides[tiling_.y.axis] +
+           pixel.x * image.strides[tiling_.x.axis];
+  }
+
+  /// The elements from one of a tile's pixels to the next.
+  Extent strides_in(const View& image) const {
+    return {image.strides[tiling_.y.axis] * tiling_.y.window.dilation,
+            image.strides[tiling_.x.axis] * tiling_.x.window.dilation};
+  }
+
+  /// The tile's pixels, from that corner, that lie before the ends of the image.
+  Extent pixels_within(const View& image, Pixel corner) const {
+    return {tiling_.y.pixels_before(corner.y, image.shape[tiling_.y.axis]),
+            tiling_.x.pixels_before(corner.x, image.shape[tiling_.x.axis])};
+  }
+
+  /// A tile at the bottom or the right of the image may have fewer outputs than the others.
   Extent outputs_at(Pixel corner) const {
-    return {std::min(output().shape[kHeight] - corner.y, output_size_),
-            std::min(output().shape[kWidth] - corner.x, output_size_)};
+    const Extent left = pixels_within(output(), corner);
+    return {std::min(left.rows, tiling_.y.outputs), std::min(left.columns, tiling_.x.outputs)};
   }
 
   /// V = B^T d B.
   void transform_inputs(const Frame& frame, Range tiles, Pointer v, ThreadState& state) const {
     const View& image = problem_.input;
     const Pointer pixels = frame.pointer(image);
-    Pixel next = corner_of(tiles.begin);
-    for (int64_t index = 0; index < tiles.size(); ++index) {
-      Pixel corner = std::exchange(next, next_corner(next));
+    Pixel place = place_of(tiles.begin);
+    for (int64_t index = 0; index < tiles.size(); ++index, place = next_place(place)) {
+      Pixel corner = corner_at(place);
       const Extent outputs = outputs_at(corner);
-      corner.y -= problem_.window.y.before;
-      corner.x -= problem_.window.x.before;
+      corner.y -= tiling_.y.window.before;
+      corner.x -= tiling_.x.window.before;
       const WinogradTile tile{
-          .image = (pixels + offset_of(image, corner)).address(),
-          .strides = {image.strides[kHeight], image.strides[kWidth]},
-          .begin = {-corner.y, -corner.x},
-          .end = {image.shape[kHeight] - corner.y, image.shape[kWidth] - corner.x},
+          .image = (pixels + offset_in(image, corner)).address(),
+          .strides = strides_in(image),
+          .begin = {tiling_.y.pixels_before(corner.y, 0), tiling_.x.pixels_before(corner.x, 0)},
+          .end = pixels_within(image, corner),
           .channels = k_,
           .transformed = {(v + index * v_row_stride_).address(), v_position_stride_}};
       const bool is_uniform = winograd_.transform_input(tile, channel_shares_);
@@ -147,18 +167,22 @@ class WinogradConvolution {
   /// further on.
   Prefetch prefetch_later_inputs(const Frame& frame, Range tiles, Extent extent) const {
     const View& image = problem_.input;
-    const int64_t later = tiles.begin + std::max(tiles.size(), grid_.columns);
-    if (later >= tiles_ || image.strides[kWidth] > 2 * k_) {
+    const int64_t height = tiling_.y.outputs;
+    const int64_t later = tiles.begin + std::max(tiles.size(), height > 1 ? grid_.columns : 0);
+    const bool sweeps = tiling_.x.axis == kWidth && tiling_.y.window.dilation == 1 &&
+                        image.strides[kWidth] <= 2 * k_;
+    if (later >= tiles_ || !sweeps) {
       return no_prefetch(weights_.address());
     }
-    // The prefetch is one linear sweep, in which a tile stands for m x m pixels. So the sweep moves
-    // m times as far as the tile's column. It starts a row down, as the rows above are cached
-    // already.
-    const Pixel corner = corner_of(later);
-    const ConstPointer first = frame.pointer(image) + offset_of(image, {corner.image, corner.y + 1,
-                                                                        corner.x * output_size_});
+    // The prefetch is one linear sweep, in which a tile stands for all its outputs. So the sweep
+    // moves `height` times as far as the tile's column. It starts a row down, as the rows above are
+    // cached already.
+    const Pixel corner = corner_at(place_of(later));
+    const ConstPointer first =
+        frame.pointer(image) +
+        offset_of(image, {corner.image, corner.y + (height > 1 ? 1 : 0), corner.x * height});
     return spread_prefetch(gemm_, extent, positions_ * k_, first,
-                           tiles.size() * output_size_ * output_size_ * image.strides[kWidth]);
+                           tiles.size() * tile_outputs() * image.strides[kWidth]);
   }
 
   /// M = V x U at each position. Unless the cache holds U, each GEMM prefetches the next one's
@@ -183,22 +207,23 @@ class WinogradConvolution {
     }
   }
 
-  /// Y = A^T M A. The rest of the epilogue follows each run of tiles that lie side by side or, if
-  /// it quantises, each tile.
+  /// Y = A^T M A. The rest of the epilogue follows each run of tiles that lie side by side, if they
+  /// do and it writes floats, and otherwise each tile.
   void transform_outputs(const Frame& frame, Range tiles, Range columns, Pointer m) const {
     const auto rows_at = [&](const View& image, Pixel pixel) {
       return RowsOf<void>{
-          (frame.pointer(image) + (offset_of(image, pixel) + columns.begin)).address(),
-          image.strides[kWidth]};
+          (frame.pointer(image) + (offset_in(image, pixel) + columns.begin)).address(),
+          strides_in(image).columns};
     };
     const OutputStage stage = problem_.output_stage(frame, columns.begin);
     const Rows buffer{reinterpret_cast<float*>(m.bytes() + m_bytes_), columns.size()};
     const int64_t row_stride =
-        epilogue_.quantizes() ? output_size_ * buffer.stride : output().strides[kHeight];
-    Pixel next = corner_of(tiles.begin);
-    Pixel run = next;
+        epilogue_.quantizes() ? tiling_.x.outputs * buffer.stride : strides_in(output()).rows;
+    const bool has_runs = tiling_.is_plain() && !epilogue_.quantizes();
+    Pixel place = place_of(tiles.begin);
+    Pixel run = corner_at(place);
     for (int64_t index = 0; index < tiles.size(); ++index) {
-      const Pixel corner = std::exchange(next, next_corner(next));
+      const Pixel corner = corner_at(std::exchange(place, next_place(place)));
       const Extent size = outputs_at(corner);
       const Rows results = epilogue_.tile_for(rows_at(output(), corner), buffer);
       const WinogradTile tile{
@@ -208,35 +233,40 @@ class WinogradConvolution {
           .channels = columns.size(),
           .transformed = {(m + index * block_columns_).address(), m_position_stride_}};
       winograd_.transform_output(tile, stage, epilogue_.kernel_clamp());
-      if (epilogue_.quantizes() || next.x == 0 || index + 1 == tiles.size()) {
-        float* first = results.data - (corner.x - run.x) * results.stride;
-        for (; run.y < corner.y + size.rows; ++run.y, first += row_stride) {
-          epilogue_.finish({corner.x + size.columns - run.x, columns.size()},
-                           {first, results.stride}, rows_at(problem_.epilogue.residual, run),
-                           rows_at(output(), run));
-        }
-        run = next;
+      if (has_runs && place.x > 0 && index + 1 < tiles.size()) {
+        continue;
       }
+      float* first = results.data - (corner.x - run.x) * results.stride;
+      for (int64_t y = 0; y < size.rows; ++y, run.y += tiling_.y.window.dilation) {
+        epilogue_.finish({corner.x - run.x + size.columns, columns.size()},
+                         {first + y * row_stride, results.stride},
+                         rows_at(problem_.epilogue.residual, run), rows_at(output(), run));
+      }
+      run = corner_at(place);
     }
   }
 
-  /// Each row of a tile is one call, from its first spoilt output to its last.
+  /// Where a row of a tile is contiguous, it is one call, from its first spoilt output to its last.
   void recompute_spoilt(const Frame& frame, Range tiles, Range columns, const ThreadState& state,
                         std::byte* scratch) const {
+    const Axes& shape = output().shape;
+    const View numbers{0, 0, shape, {shape[kHeight] * shape[kWidth], 0, shape[kWidth], 1}};
+    const Extent steps = strides_in(numbers);
     for (int64_t index = 0; index < tiles.size(); ++index) {
       const OutputMask& mask = state.spoilt[index];
       if (std::bit_cast<uint64_t>(mask) == 0) {
         continue;
       }
-      const Pixel corner = corner_of(tiles.begin + index);
-      const int64_t width = output().shape[kWidth];
-      int64_t first = (corner.image * output().shape[kHeight] + corner.y) * width + corner.x;
-      for (const uint8_t row : mask) {
-        const Range pixels{first + std::countr_zero(row), first + std::bit_width(row)};
-        if (pixels.size() > 0) {
-          direct_->run_pixels(frame, pixels, columns, scratch);
+      int64_t first = offset_in(numbers, corner_at(place_of(tiles.begin + index)));
+      for (unsigned row : mask) {
+        while (row != 0) {
+          const int begin = std::countr_zero(row);
+          const int count = steps.columns == 1 ? static_cast<int>(std::bit_width(row)) - begin : 1;
+          const int64_t pixel = first + begin * steps.columns;
+          direct_->run_pixels(frame, {pixel, pixel + count}, columns, scratch);
+          row = row >> (begin + count) << (begin + count);
         }
-        first += width;
+        first += steps.rows;
       }
     }
   }
@@ -269,11 +299,11 @@ class WinogradConvolution {
   std::shared_ptr<const BlockedGemm> direct_;
   TileEpilogue epilogue_;
 
-  int64_t positions_;    ///< t^2.
-  int64_t output_size_;  ///< m.
-  int64_t k_;            ///< The input channels.
-  int64_t n_;            ///< The output channels, padded to whole vectors.
-  Extent grid_;          ///< The tiles down and across one image.
+  Tiling tiling_;
+  int64_t positions_;
+  int64_t k_;    ///< The input channels.
+  int64_t n_;    ///< The output channels, padded to whole vectors.
+  Extent grid_;  ///< The tiles down and across one image.
   int64_t tiles_;
 
   bool are_weights_cached_ = false;
@@ -298,7 +328,8 @@ Work plan_winograd(Planner& planner, const GemmProblem& problem, const WinogradW
                              .output_channels = shape[kChannel],
                              .images = shape[kBatch],
                              .output = {shape[kHeight], shape[kWidth]}};
-  if (weights.kernel == nullptr || relative_cost(*problem.kernel, *weights.kernel, size) >= 1) {
+  if (weights.kernel == nullptr ||
+      relative_cost(*problem.kernel, *weights.kernel, problem.window, size) >= 1) {
     return nullptr;
   }
   return WinogradConvolution(planner, problem, weights, direct);

@@ -130,6 +130,40 @@ Values add_bias_after_cast(Node node, Builder builder) {
   return {Term(builder, whole).as(HXR_F32) + Term(builder, bias).as(HXR_F32)};
 }
 
+/// Dynamic quantisation multiplies an integer product by both scales afterwards. As operands, they
+/// cost nothing, and the bias and the activation that follow can be fused too:
+///
+///   matmul(x, 1, w, 1) × (sx × sw)  =  matmul(x, sx, w, sw)
+Values fold_dynamic_scales(Node node, Builder builder) {
+  Value product;
+  Value x_scale;
+  Value weight_scale;
+  const auto is_unscaled = [](Value value) {
+    const std::optional<Linear> op = as<Linear>(value.producer());
+    return op && op->is_quantized() && value.dtype() == HXR_F32 && op->x_scale().scalar() == 1 &&
+           op->weight_scale().scalar() == 1 && !op->bias();
+  };
+  const auto scales = match_op(OpKind::kMul, match::any(x_scale), match::any(weight_scale));
+  if (!match_op(OpKind::kMul, match::inner(product, is_unscaled), scales)(node.output())) {
+    return {};
+  }
+  if (x_scale.is_constant()) {
+    std::swap(x_scale, weight_scale);
+  }
+  const Linear op(product.producer());
+  const int64_t count = weight_scale.type().size();
+  const bool is_per_column = MatMul::matches(op) && op.weights().rank() == 2 &&
+                             weight_scale.rank() == 1 && count == op.weights().shape()[1];
+  if (x_scale.rank() > 1 || x_scale.type().size() != 1 || !weight_scale.is_constant() ||
+      !(is_per_column || (count == 1 && weight_scale.rank() <= 1))) {
+    return {};
+  }
+  Values operands = op.inputs();
+  operands[op.x_scale().index()] = x_scale;
+  operands[op.weight_scale().index()] = weight_scale;
+  return builder.copy(op, operands);
+}
+
 const double* calibrated_range(Value x) {
   const bool is_reshaped = x.producer() && x.producer().has_flag(HXR_OP_ALIASES_INPUT);
   return x.get()->range == nullptr && is_reshaped ? calibrated_range(first_input(x.producer()))
@@ -165,7 +199,8 @@ Rules qdq_rules() {
           {OpKind::kMatMul, fuse_qdq},
           {OpKind::kTranspose, sink_dequantize_past_transpose},
           {OpKind::kCast, drop_i32_round_trip},
-          {OpKind::kCast, add_bias_after_cast}};
+          {OpKind::kCast, add_bias_after_cast},
+          {OpKind::kMul, fold_dynamic_scales}};
 }
 
 // Layers with a small K, such as depthwise and first layers, stay in floats: they would gain little

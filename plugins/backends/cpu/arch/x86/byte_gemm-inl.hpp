@@ -130,6 +130,11 @@ class StepWays {
     const auto pair_limit =
         hn::Set(Shorts(), static_cast<int16_t>(bounds.pairs_fit ? INT16_MAX : limit));
     const int64_t steps = (args.k + 7) / 8;
+    // Short taps have too few deep steps to repay the search for them.
+    if (bounds.pairs_fit && args.k < 4 * 8) {
+      std::fill_n(ways_.begin(), args.taps * steps, kShallow);
+      return;
+    }
     int64_t careful = 0;
     for (int64_t tap = 0; tap < args.taps; ++tap) {
       for (int64_t k = 0; k < args.k; k += 4 * kLanes) {

@@ -15,6 +15,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
+#if HWY_TARGET <= HWY_AVX2
+extern const FastGemmKernels kFastGemmKernels;
+inline constexpr const FastGemmKernels* kFastGemm = &kFastGemmKernels;
+#else
+inline constexpr const FastGemmKernels* kFastGemm = nullptr;
+#endif
+
 #if HWY_TARGET <= HWY_SSE4
 
 /// With 6 rows, the accumulators, a row of B and one broadcast of A fill 15 of 16 registers, or 29
@@ -48,7 +55,7 @@ inline constexpr std::array kGemmRows{
     gemm_row<Broadcast<Int16Madd>, 6, kNr>("int16_pmaddwd"),
     byte_pair_row<kNr>("int8_pmaddubsw"),
 };
-inline constexpr GemmTable kGemmTable{kGemmRows};
+inline constexpr GemmTable kGemmTable{.rows = kGemmRows, .fast = kFastGemm};
 inline constexpr Kernels kKernels =
     kernels_with(kGemmTable, kCompactTable<Dot4ByShorts, Dot8ByMagnitude>);
 
@@ -80,7 +87,7 @@ inline constexpr std::array kVnniGemmRows{
     gemm_row<Broadcast<Vnni<int16_t, int16_t>>, 6, kNr>("int16_vpdpwssd"),
     gemm_row<Broadcast<Vnni<uint8_t, int8_t>>, 6, kNr>("int8_vpdpbusd", /*speedup=*/2),
 };
-inline constexpr GemmTable kVnniGemmTable{kVnniGemmRows};
+inline constexpr GemmTable kVnniGemmTable{.rows = kVnniGemmRows, .fast = kFastGemm};
 using VnniDot = LaneDot<Vnni<uint8_t, int8_t>>;
 inline constexpr Kernels kVnniKernels =
     kernels_with(kVnniGemmTable, kCompactTable<VnniDot, VnniDot>);
