@@ -213,6 +213,10 @@ IntervalRule interval_rule(Node node) {
   using enum ActivationKind;
   static const std::map<std::string_view, IntervalRule> rules{
       {op_name(kSoftmax), unit_interval},
+      {op_name(kLogSoftmax),
+       [](Node, const Bounds&) {
+         return Interval{-INFINITY, 0};
+       }},
       {op_name(kSigmoid), unit_interval},
       {op_name(kHardSigmoid), unit_interval},
       {op_name(kAdd), of_sum},

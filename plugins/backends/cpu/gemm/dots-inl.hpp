@@ -88,7 +88,8 @@ inline constexpr GemmKernel kDotsRow{.name = "f32_dots",
                                      .k_unroll = kLanes,
                                      .speedup = 1,
                                      .pack = pack_dots,
-                                     .run = run_dots};
+                                     .run = run_dots,
+                                     .packs_by_tap = true};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -280,7 +280,7 @@ bool suits_fast_gemm(const Machine& machine, const BlockedGemm& plain) {
 }  // namespace
 
 GemmPlan fastest_gemm(Planner& planner, const std::shared_ptr<const BlockedGemm>& plain) {
-  constexpr double kMaxRelativeCost = 0.985;
+  constexpr double kMaxRelativeCost = 0.97;
   const Machine& machine = planner.machine();
   const GemmShape& shape = plain->shape();
   GemmPlan usual{plain->problem().profile_name(), plain};

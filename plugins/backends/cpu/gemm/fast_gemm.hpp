@@ -12,8 +12,8 @@
 //
 // Both add numbers that the plain GEMM keeps apart, so everything is first brought to one size by
 // powers of two (Brent, 1970): B as `balance.hpp` says, and then each row of A by its own root mean
-// square. So an outlier reaches only its own row. A row that is 0 or not finite goes to the plain
-// GEMM.
+// square. So an outlier reaches only its own row. A row that is 0, is not finite, or is ruled by a
+// few outliers goes to the plain GEMM.
 //
 //   for each block of rows                       these two loops are the tasks
 //     scale and pack it, once for each thread

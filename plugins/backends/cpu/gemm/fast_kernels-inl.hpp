@@ -43,9 +43,12 @@ inline constexpr std::array<QuarterSum, kStrassenProducts> kStrassenB{
     {{0, 3, 1}, {0}, {1, 3, -1}, {2, 0, -1}, {3}, {0, 1, 1}, {2, 3, 1}}};
 
 /// Copies a row into the buffer, times the factors. Returns the power of two that is nearest to its
-/// root mean square, or 0 if that is out of the range in which it is known.
+/// root mean square. Returns 0 if that is out of the range in which it is known, or if a few
+/// outliers make up most of it. They would spoil a result that gives them little weight.
 HWY_INLINE float balance_row(const BandSource& source, int64_t row, int64_t padded_k, float* to) {
   const GemmArgs& args = source.rows;
+  constexpr float kLeastParticipation = 8;
+  Vector magnitudes = hn::Zero(kFloats);
   Vector energies[2] = {hn::Zero(kFloats), hn::Zero(kFloats)};
   const float* factors = source.factors;
   float* const end = to + padded_k;
@@ -57,12 +60,16 @@ HWY_INLINE float balance_row(const BandSource& source, int64_t row, int64_t padd
       const Vector x = hn::Mul(load(from + i, count), load(factors + i));
       store(x, to + i);
       energies[0] = hn::MulAdd(x, x, energies[0]);
+      magnitudes = hn::Add(magnitudes, hn::Abs(x));
       std::swap(energies[0], energies[1]);
     });
   }
-  const float mean =
-      sum_of_lanes(hn::Add(energies[0], energies[1])) / static_cast<float>(args.taps * args.k);
-  if (HWY_UNLIKELY(!(mean >= kMinReliableEnergy && mean < 1 / kMinReliableEnergy))) {
+  const float energy = sum_of_lanes(hn::Add(energies[0], energies[1]));
+  const float mean = energy / static_cast<float>(args.taps * args.k);
+  // The participation ratio, (sum of |x|)^2 / sum of x^2, counts the elements that matter.
+  const float magnitude = sum_of_lanes(magnitudes);
+  const bool is_spread = magnitude * magnitude >= kLeastParticipation * energy;
+  if (HWY_UNLIKELY(!(is_spread && mean >= kMinReliableEnergy && mean < 1 / kMinReliableEnergy))) {
     std::fill(end - padded_k, end, 0);
     return 0;
   }

@@ -72,7 +72,8 @@ BlockedGemm::BlockedGemm(Planner& planner, const GemmProblem& problem)
       run_(longest_run(problem)) {
   assert(planner.dtype(problem.input) == kernel_.input_type);
   if (!is_pointwise(problem)) {
-    indirection_.emplace(problem.input, kernel_.input_type, output().shape, problem.window);
+    indirection_.emplace(problem.input, kernel_.input_type, output().shape, problem.window,
+                         !kernel_.packs_by_tap);
   }
   planner.reserve_scratch(scratch_bytes());
 }

@@ -14,7 +14,7 @@ constexpr int64_t kPointerBytes = sizeof(const void*);
 }  // namespace
 
 IndirectionBuilder::IndirectionBuilder(const View& input, hxr_dtype dtype, Dims output_shape,
-                                       Window2d window)
+                                       Window2d window, bool may_join_taps)
     : input_(input),
       element_bytes_(element_bytes(dtype)),
       output_height_(output_shape[kHeight]),
@@ -24,8 +24,8 @@ IndirectionBuilder::IndirectionBuilder(const View& input, hxr_dtype dtype, Dims 
   const int64_t channels = input.shape[kChannel];
   const bool is_row_contiguous = window.x.dilation * input.strides[kWidth] == channels;
   const bool has_edges = inner_columns_.size() < output_width_;
-  const bool takes_rows =
-      is_row_contiguous && (channels * element_bytes_ < kLongTapBytes || !has_edges);
+  const bool takes_rows = may_join_taps && is_row_contiguous &&
+                          (channels * element_bytes_ < kLongTapBytes || !has_edges);
   segments_per_row_ = takes_rows ? std::min<int64_t>(window.x.size, 1) : window.x.size;
   segment_k_ = takes_rows ? window.x.size * channels : channels;
 }

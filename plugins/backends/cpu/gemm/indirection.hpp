@@ -19,8 +19,10 @@ namespace hexrun::cpu {
 
 class IndirectionBuilder {
  public:
-  /// `input` has contiguous channels, of type `dtype`.
-  IndirectionBuilder(const View& input, hxr_dtype dtype, Dims output_shape, Window2d window);
+  /// `input` has contiguous channels, of type `dtype`. With `may_join_taps`, a row of taps may be
+  /// one segment.
+  IndirectionBuilder(const View& input, hxr_dtype dtype, Dims output_shape, Window2d window,
+                     bool may_join_taps = true);
 
   /// The scratch memory that `build` needs for so many pixels.
   int64_t scratch_bytes(int64_t pixels) const;

@@ -130,6 +130,9 @@ struct GemmKernel {
   /// It is slow, though still exact, unless the weights' pairs fit or most inputs are small.
   bool needs_headroom = false;
 
+  /// Its panel's layout depends on where the taps end, so a row of taps cannot be one segment.
+  bool packs_by_tap = false;
+
   constexpr bool is_integer() const { return accumulator_type == HXR_I32; }
 };
 

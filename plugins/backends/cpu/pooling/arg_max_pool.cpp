@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cpu/runtime/cancellation.hpp"
+#include "cpu/runtime/image.hpp"
 
 namespace hexrun::cpu {
 namespace {

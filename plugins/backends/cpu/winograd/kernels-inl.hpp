@@ -251,7 +251,7 @@ inline constexpr std::array kWinogradRows{
     winograd_row<NoTransform, FloatTransforms<12, 5>>("F(8, 5)"),
     winograd_row<NoTransform, FloatTransforms<12, 7>>("F(6, 7)"),
     winograd_row<NoTransform, FloatTransforms<12, 9>>("F(4, 9)"),
-    winograd_row<NoTransform, FloatTransforms<14, 11>>("F(4, 11)"),
+    winograd_row<NoTransform, FloatTransforms<12, 11>>("F(2, 11)"),
     winograd_row<Int16Transforms>("int16 F(4x4, 3x3)"),
 };
 extern constexpr WinogradTable kWinogradTable{kWinogradRows, pixel_energies};

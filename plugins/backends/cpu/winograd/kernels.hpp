@@ -12,7 +12,7 @@
 namespace hexrun::cpu {
 
 /// The most inputs, and the most outputs, that a tile has along one axis.
-inline constexpr int kMaxTileSize = 14;
+inline constexpr int kMaxTileSize = 12;
 inline constexpr int kMaxTileOutputs = 8;
 
 /// A number for each pair of an input and an output along one axis, as [input][output].

@@ -7,11 +7,10 @@
 //   tile size 6     p = 2/3, 3/2
 //   tile size 8     p = 1, 1/2, 2
 //   tile size 12    p = 1, 3/4, 4/3, 2/5, 5/2
-//   tile size 14    p = 5/6, 6/5, 3/5, 5/3, 1/3, 3
 //
-// The last two serve one axis alone, where they lose about as many digits as size 8 does on two.
-// Their points are the pairs of reciprocals that give the least error gain, of those with small
-// fractions.
+// The last serves one axis alone, where it loses about as many digits as size 8 does on two.
+// Its points are the pairs of reciprocals that give the least error gain, of those with small
+// fractions. Size 14 loses too many digits with any such points.
 //
 // Let P(z) be the product of (z - p^2) over all pairs, and N_p(z) the same without the pair p.
 //
@@ -130,9 +129,11 @@ class FloatTransforms {
       for (int tap = 0; tap < FilterSize; ++tap) {
         g_squared_of_both += 2 * power(p, 2 * tap);
       }
+      const Polynomial polynomial = polynomial_without(pair);
       for (int output = 0; output < kOutputSize; ++output) {
+        const double factor = output_factor(pair, output);
         for (int k = 0; k < kPairs; ++k) {
-          const double product = output_factor(pair, output) * polynomial_without(pair)[k];
+          const double product = factor * polynomial[k];
           add_point(2 * k + 1, output, product * p, g_squared_of_both);
           add_point(2 * k + 2, output, product, g_squared_of_both);
         }
@@ -149,13 +150,8 @@ class FloatTransforms {
   using Polynomial = std::array<double, kPairs + 1>;
 
   /// For each number of pairs.
-  static constexpr std::array<std::array<double, 6>, 6> kPoints{
-      {{1},
-       {2.0 / 3, 1.5},
-       {1, 0.5, 2},
-       {},
-       {1, 0.75, 4.0 / 3, 0.4, 2.5},
-       {5.0 / 6, 1.2, 0.6, 5.0 / 3, 1.0 / 3, 3}}};
+  static constexpr std::array<std::array<double, 5>, 5> kPoints{
+      {{1}, {2.0 / 3, 1.5}, {1, 0.5, 2}, {}, {1, 0.75, 4.0 / 3, 0.4, 2.5}}};
 
   /// The positive interpolation point p of a pair.
   static constexpr double point(int pair) { return kPoints[kPairs - 1][pair]; }
@@ -177,9 +173,10 @@ class FloatTransforms {
 
   /// The entry of A^T for an output and a pair's positive point.
   static constexpr double output_factor(int pair, int output) {
+    const Polynomial polynomial = polynomial_without(pair);
     double divisor = 0;
     for (int k = 0; k < kPairs; ++k) {
-      divisor += 2 * polynomial_without(pair)[k] * power(point(pair), 2 * k + 2);
+      divisor += 2 * polynomial[k] * power(point(pair), 2 * k + 2);
     }
     return power(point(pair), output) / divisor;
   }

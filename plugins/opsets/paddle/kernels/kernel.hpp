@@ -6,6 +6,7 @@
 #include <map>
 
 #include "common/ordering.hpp"
+#include "common/tuned.hpp"
 #include "hexrun/lod.hpp"
 #include "slots.hpp"
 
@@ -111,12 +112,6 @@ Op kernel(const char* name, uint32_t flags = HXR_OP_DATA_SIZED) {
   return op;
 }
 
-/// Flags kernels that whole models depend on, and that take little of those models' time.
-inline sdk::Ops tuned(sdk::Ops ops) {
-  for (Op& op : ops) {
-    op.flags |= HXR_OP_TUNED;
-  }
-  return ops;
-}
+using base::tuned;
 
 }  // namespace hexrun::paddle
