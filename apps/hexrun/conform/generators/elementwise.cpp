@@ -110,6 +110,16 @@ Name cast(CaseBuilder& builder) {
       {{"to", builder.one_of<int64_t>({HXR_F32, HXR_F32, HXR_BOOL, HXR_I32, HXR_I64})}});
 }
 
+Name bit_cast(CaseBuilder& builder) {
+  return builder.op("bit_cast", {builder.strided_input(builder.shape())},
+                    {{"to", int64_t{HXR_I32}}});
+}
+
+Name random(CaseBuilder& builder) {
+  return builder.op("random", {builder.ints({builder.extent(1, 9), builder.pick(1, 99)}, true)},
+                    {{"seed", builder.pick(0, 999)}});
+}
+
 Generator quantization(const std::string& op) {
   return {op, [=](CaseBuilder& builder) {
             const Shape shape = builder.shape();
@@ -131,8 +141,9 @@ ValueRange any_value_range(CaseBuilder& builder) {
 }
 
 Generators elementwise_generators() {
-  Generators all{{"prelu", prelu},  {"atan2", atan2},         {"where", where, 2},
-                 {"cast", cast, 3}, quantization("quantize"), quantization("dequantize")};
+  Generators all{{"prelu", prelu},         {"atan2", atan2},          {"where", where, 2},
+                 {"cast", cast, 3},        {"bit_cast", bit_cast},    {"random", random},
+                 quantization("quantize"), quantization("dequantize")};
   std::ranges::transform(base::kActivations, std::back_inserter(all), activation);
   for (const char* op : {"neg", "abs", "floor", "ceil", "round", "round_away", "sqrt", "exp",
                          "expm1", "log", "log1p", "erf", "not"}) {

@@ -75,6 +75,35 @@ Name scatter_nd(CaseBuilder& builder) {
       {{"reduction", any_reduction(builder)}});
 }
 
+/// Some places lie outside the images.
+Name sample(CaseBuilder& builder) {
+  Shape shape{builder.pick(1, 2), builder.channels(20)};
+  const Shape points{shape[0], builder.extent(1, 60)};
+  Names operands(1);
+  for (int64_t axes = builder.pick(1, 3); axes > 0; --axes) {
+    shape.push_back(builder.extent(2, 9));
+    operands.push_back(builder.input(points, {HXR_F32, -3, 11}));
+  }
+  operands[0] = builder.strided_input(shape);
+  return builder.op("sample", operands,
+                    {{"mode", builder.one_of({"linear", "cubic", "nearest", "nearest_away"})},
+                     {"padding", builder.one_of({"zeros", "border", "reflection"})},
+                     {"align_corners", builder.chance(0.5)}});
+}
+
+Name roi_align(CaseBuilder& builder) {
+  const int64_t boxes = builder.extent(1, 9);
+  const Name x = builder.strided_input({2, builder.channels(20), builder.extent(4, 12), 11});
+  return builder.op(
+      "roi_align",
+      {x, builder.input({boxes, 4}, {HXR_F32, -2, 26}), builder.input({boxes}, {HXR_I64, 0, 1})},
+      {{"sizes", Shape{builder.pick(1, 4), builder.pick(1, 4)}},
+       {"scale", 0.5},
+       {"sampling_ratio", builder.pick(0, 2)},
+       {"aligned", builder.chance(0.5)},
+       {"largest", builder.chance(0.2)}});
+}
+
 Name non_zero(CaseBuilder& builder) {
   return builder.op("non_zero", {builder.strided_input(builder.shape(1), kBooleans)});
 }
@@ -91,6 +120,8 @@ Generators indexing_generators() {
           {"gather_nd", gather_nd},
           {"scatter_elements", scatter_elements},
           {"scatter_nd", scatter_nd},
+          {"sample", sample, 2},
+          {"roi_align", roi_align, 2},
           {"non_zero", non_zero},
           {"iota", iota}};
 }

@@ -26,13 +26,27 @@ Generator reduction(const std::string& op, const ValueRange& range) {
           3};
 }
 
-Name softmax(CaseBuilder& builder) {
-  const Shape shape = reduced_shape(builder);
-  const ValueRange range = builder.one_of(
-      {ValueRange{HXR_F32, -5, 5}, ValueRange{HXR_F32, 200, 210}, ValueRange{HXR_F32, -300, 0}});
-  return builder.epilogue(builder.op("softmax", {builder.strided_input(shape, range)},
-                                     {{"axis", builder.pick(0, std::ssize(shape) - 1)}}),
-                          shape);
+Generator softmax(const std::string& op) {
+  const auto generate = [=](CaseBuilder& builder) {
+    const Shape shape = reduced_shape(builder);
+    const ValueRange range = builder.one_of(
+        {ValueRange{HXR_F32, -5, 5}, ValueRange{HXR_F32, 200, 210}, ValueRange{HXR_F32, -300, 0}});
+    return builder.epilogue(builder.op(op, {builder.strided_input(shape, range)},
+                                       {{"axis", builder.pick(0, std::ssize(shape) - 1)}}),
+                            shape);
+  };
+  return {op, generate, 4};
+}
+
+/// The lengths have small factors, large ones, or none.
+Generator fourier(const std::string& op) {
+  return {
+      op, [=](CaseBuilder& builder) {
+        const int64_t length = builder.one_of({1, 2, 12, 45, 64, 77, 97, 400});
+        const Name x = builder.strided_input({builder.extent(1, 20), length, builder.pick(1, 2)});
+        return builder.op(op, {x, builder.ints({builder.one_of({length, length / 2 + 1})})},
+                          {{"inverse", builder.chance(0.5)}});
+      }};
 }
 
 /// The epsilon keeps a line of two close numbers from magnifying their rounding.
@@ -76,7 +90,10 @@ Generators reduction_generators() {
           reduction("reduce_prod", {HXR_F32, 0.99, 1.01}),
           reduction("reduce_max", {HXR_F32, -9, -1}),
           reduction("reduce_min", {HXR_F32, 1, 9}),
-          {"softmax", softmax, 4},
+          softmax("softmax"),
+          softmax("log_softmax"),
+          fourier("dft"),
+          fourier("fft"),
           {"layer_norm", layer_norm, 4},
           along_axis("arg_max", {"smallest", "last"}),
           along_axis("top_k", {"smallest"}),
