@@ -101,6 +101,25 @@ def open_ncnn(library: Any, job: Job, on_vulkan: bool = False) -> FirstOutput:
     return first_output
 
 
+def open_litert(library: Any, job: Job) -> FirstOutput:
+    """Its interpreter runs on XNNPACK by default. Its images have their channels last."""
+    file = str(job.folder / "litert/copy_float32.tflite")
+    interpreter = library.Interpreter(file, num_threads=job.threads)
+    interpreter.allocate_tensors()
+    ports = [port["index"] for port in interpreter.get_input_details()]
+    output = interpreter.get_output_details()[0]
+    is_moved = tuple(output["shape"]) != np.load("reference.npy", mmap_mode="r").shape
+
+    def first_output() -> Any:
+        for port, x in zip(ports, job.inputs.values(), strict=True):
+            interpreter.set_tensor(port, x)
+        interpreter.invoke()
+        y = interpreter.get_tensor(output["index"])
+        return np.moveaxis(y, -1, 1) if is_moved else y
+
+    return first_output
+
+
 def load_torch(torch: Any, job: Job, device: str) -> Any:
     """TF32 would keep only 10 bits of each factor."""
     torch.set_num_threads(job.threads)
@@ -167,6 +186,25 @@ def convert_for_ncnn(job: Job) -> None:
     )
 
 
+def convert_for_litert(job: Job) -> None:
+    """The converter rewrites its input, so it gets a copy, in which the shapes are fixed."""
+    onnx = importlib.import_module("onnx")
+    model = onnx.load(job.model)
+    for port in model.graph.input:
+        if port.name in job.inputs:
+            shape = job.inputs[port.name].shape
+            port.type.CopyFrom(
+                onnx.helper.make_tensor_type_proto(port.type.tensor_type.elem_type, shape)
+            )
+    onnx.save(model, "copy.onnx")
+    importlib.import_module("onnx2tf").convert(
+        "copy.onnx",
+        output_folder_path="litert",
+        keep_shape_absolutely_input_names=list(job.inputs),
+        not_use_onnxsim=True,
+    )
+
+
 @dataclass
 class Peer:
     title: str
@@ -180,6 +218,7 @@ CPU_PEERS = {
     "openvino": Peer("OpenVINO", "openvino", open_openvino),
     "mnn": Peer("MNN", "MNN", open_mnn, convert_for_mnn),
     "ncnn": Peer("ncnn", "ncnn", open_ncnn, convert_for_ncnn),
+    "litert": Peer("LiteRT", "ai_edge_litert.interpreter", open_litert, convert_for_litert),
 }
 CUDA_PEERS = {
     "cudnn": Peer("PyTorch, cuDNN", "torch", partial(open_torch, "cuda")),
