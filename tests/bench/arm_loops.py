@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-SOURCE = "arch/arm/instruction_sets.cpp"
+SOURCES = ("arch/arm/instruction_sets.cpp", "device/layer_kernels.cpp")
 CORE = "cortex-a710"
 LEAST_SHARE = 0.85
 MULTIPLY = re.compile(r"(fmla|sdot|smmla|smlal) v\d+\.(4s|8h)")
@@ -55,10 +55,13 @@ class Loop:
 
 def assembly(build: Path) -> str:
     entries = json.loads((build / "compile_commands.json").read_bytes())
-    (command,) = (entry["command"] for entry in entries if entry["file"].endswith(SOURCE))
-    words = shlex.split(command)
-    flags = [*words[: words.index("-MD")], "-S", "-fverbose-asm", "-o", "-", words[-1]]
-    return subprocess.check_output(flags, cwd=build, text=True)
+    texts = []
+    for entry in entries:
+        if entry["file"].endswith(SOURCES):
+            words = shlex.split(entry["command"])
+            flags = [*words[: words.index("-MD")], "-S", "-fverbose-asm", "-o", "-", words[-1]]
+            texts.append(subprocess.check_output(flags, cwd=build, text=True))
+    return "".join(texts)
 
 
 def inner_loops(text: str) -> Iterator[Loop]:

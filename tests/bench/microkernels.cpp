@@ -84,7 +84,7 @@ void time_packing(benchmark::State& state, const GemmKernel* kernel) {
 /// One tile's input and output transforms.
 void time_winograd(benchmark::State& state, const WinogradKernel* kernel) {
   constexpr int64_t kChannels = 64;
-  const int64_t size = kernel->tile_size;
+  const int64_t size = kernel->x.tile_size;
   const int64_t count = size * size * kChannels;
   Zeros input(kernel->dtype, count);
   Zeros transformed(HXR_F32, count);
@@ -97,7 +97,7 @@ void time_winograd(benchmark::State& state, const WinogradKernel* kernel) {
                         .channels = kChannels,
                         .transformed = {transformed.address(), kChannels}};
   };
-  measure(state, "outputs", kernel->output_size() * kernel->output_size() * kChannels, [&] {
+  measure(state, "outputs", kernel->y.output_size() * kernel->x.output_size() * kChannels, [&] {
     kernel->transform_input(tile_of(input), per_channel.floats());
     kernel->transform_output(tile_of(output), {per_channel.floats(), per_channel.floats()}, {});
   });

@@ -47,10 +47,12 @@ class TestGraph {
     hxr_value& output = add_value(shape, dtype);
     output.producer = &node.abi;
     node.output = &output;
+    static constexpr hxr_op kNoFlags{.struct_size = sizeof(hxr_op)};
     node.abi = {.struct_size = sizeof(hxr_node),
                 .domain = domain,
                 .op = name,
                 .name = name,
+                .definition = &kNoFlags,
                 .num_inputs = node.inputs.size(),
                 .inputs = node.inputs.data(),
                 .num_outputs = 1,

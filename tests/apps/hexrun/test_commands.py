@@ -49,7 +49,7 @@ def test_run_describes_and_writes_outputs_and_fetched_tensors(hexrun, model):
 def test_the_profile_has_fused_rows_unless_told_not_to(hexrun, model):
     rows = hexrun.json("run", *model, "--profile")["profile"]
     assert [(r["nodes"], r["remark"], r["macs"]) for r in rows if r["macs"]] == [
-        (["conv0", "relu1"], "3x3p1s1g1d1Relu", MACS)
+        (["conv0", "relu1", "floor2"], "3x3p1s1g1d1ReluFloor", MACS)
     ]
     rows = hexrun.json("run", *model, "--profile", "--no-optimize")["profile"]
     assert [row["nodes"] for row in rows if row["nodes"]] == [["conv0"], ["relu1"], ["floor2"]]
@@ -146,14 +146,17 @@ def test_inspect(hexrun, model):
     assert "MACs: 6.91 k" in hexrun("inspect", *model).stdout
 
 
-def test_explain(hexrun, model):
+def test_explain(hexrun):
+    g = Graph()
+    relu = g.op("Relu", g.op("Conv", g.input(X), W, pads=[1] * 4))
+    model = g.save(hexrun, g.op("Unique", g.op("Flatten", relu), axis=0))
     report = hexrun.json("explain", *model)
-    assert [(row["nodes"], row["macs"]) for row in report["placement"]] == [(2, MACS), (1, 0)]
+    assert [(row["nodes"], row["macs"]) for row in report["placement"]] == [(4, MACS), (1, 0)]
     assert report["placement"][1]["device"] == "ref"
-    assert report["copies"][0]["tensor"] == {"name": "relu1", "dtype": "f32", "shape": [1, 4, 8, 8]}
+    assert report["copies"][0]["tensor"] == {"name": "flatten2", "dtype": "f32", "shape": [1, 256]}
     assert hexrun.json("explain", *model[:2])["placement"][0]["macs"] is None
-    assert "declined: the backend has no floor" in hexrun("explain", *model).stdout
-    assert "Floor" in hexrun.fails(4, "explain", *model, "--no-fallback")
+    assert "declined: the backend has no unique" in hexrun("explain", *model).stdout
+    assert "Unique" in hexrun.fails(4, "explain", *model, "--no-fallback")
 
 
 def test_bench(hexrun, model):

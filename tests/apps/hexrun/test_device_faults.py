@@ -31,7 +31,8 @@ def test_the_cpu_conforms(hexrun, is_older):
     options = ["--device-option", f"cpu.isa={older_sets()[0]}", "--seed", 1] if is_older else []
     report = hexrun.json("conform", "--count", 5, *options)
     assert report["passed"] > 5 * report["declined"]
-    assert report["untested"] == []
+    # The operators of other domains run their op sets' own kernels, as on `ref`.
+    assert [op for op in report["untested"] if "." not in op] == []
 
 
 @pytest.mark.parametrize(

@@ -156,4 +156,4 @@ def test_equal_nodes_are_computed_once(hexrun):
     x = formula_of(X)
     y = (x * 2).op("Tanh") - (x * 2).op("Tanh") * (x * 3).op("Tanh")
     check(hexrun, y.graph, {y.name: y.value})
-    assert remarks(hexrun, y).count("MulTanh") == 2
+    assert "".join(remarks(hexrun, y)).count("Tanh") == 2

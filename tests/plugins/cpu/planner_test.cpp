@@ -101,10 +101,12 @@ TEST_F(CpuPlanner, AnIntegerGemmsInputHasItsTypeAndIsPaddedToKr) {
   const QuantizationParameters quantization(planner, scale, zero);
   const GemmTable& table = *plain_kernels().gemm;
 
-  const View wide = gemm_input(planner, table.int16(), x, row_major(2), quantization);
+  const View source = planner.view(x);
+  const View wide = converted_input(planner, table.int16(), source, row_major(2), quantization);
   EXPECT_EQ(planner.dtype(wide), HXR_I16);
   EXPECT_EQ(wide.shape, (Axes{5, 8}));
-  const View bytes = gemm_input(planner, *table.find(HXR_I8), x, row_major(2), quantization);
+  const View bytes =
+      converted_input(planner, *table.find(HXR_I8), source, row_major(2), quantization);
   EXPECT_EQ(planner.dtype(bytes), HXR_U8);
   EXPECT_EQ(kernels_of(planner.finish()), "to int16, to int8");
 }
@@ -114,23 +116,23 @@ TEST(TileEpilogue, AKernelDoesOnlyTheStartOfTheEpilogue) {
   const UnaryFunction relu{table.activation(base::ActivationKind::kRelu), {}, Clamp{0, kInfinity}};
   const auto rest_of = [](const TileEpilogue& epilogue) {
     float value = -1;
-    const float residual = -2;
-    epilogue.finish({1, 1}, {&value}, {&residual});
+    float residual = -2;
+    epilogue.finish({1, 1}, {&value}, {&residual}, {&value});
     return value;
   };
 
   const Epilogue add_then_relu{.has_residual = true, .activation = relu};
-  const TileEpilogue all_in_registers(plain_kernels(), add_then_relu, /*kernel_can_add=*/true);
+  const TileEpilogue all_in_registers(plain_kernels(), add_then_relu, {.adds = true});
   EXPECT_TRUE(all_in_registers.kernel_adds_residual());
   EXPECT_EQ(all_in_registers.kernel_clamp().min, 0);
   EXPECT_EQ(rest_of(all_in_registers), -1);
 
-  const TileEpilogue all_after(plain_kernels(), add_then_relu, /*kernel_can_add=*/false);
+  const TileEpilogue all_after(plain_kernels(), add_then_relu, {.adds = false});
   EXPECT_EQ(all_after.kernel_clamp().min, -kInfinity);
   EXPECT_EQ(rest_of(all_after), 0);
 
   const Epilogue relu_then_add{.has_residual = true, .inner_activation = relu};
-  const TileEpilogue clamp_first(plain_kernels(), relu_then_add, /*kernel_can_add=*/true);
+  const TileEpilogue clamp_first(plain_kernels(), relu_then_add, {.adds = true});
   EXPECT_FALSE(clamp_first.kernel_adds_residual());
   EXPECT_EQ(clamp_first.kernel_clamp().min, 0);
   EXPECT_EQ(rest_of(clamp_first), -3);

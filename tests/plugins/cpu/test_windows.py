@@ -121,18 +121,8 @@ def test_same_padding_follows_the_inputs_size(hexrun, mode, size, pads):
 
 
 def test_what_the_backend_declines_runs_on_ref(hexrun):
-    volume, cubes, x, w = (
-        normal(1, 2, 3, 4, 5),
-        normal(3, 2, 2, 2, 2),
-        normal(1, 2, 4, 4),
-        normal(3, 2, 2, 2),
-    )
+    x, w = normal(1, 2, 3, 3, 3, 3), normal(3, 2, 2, 2, 2, 2)
     g = Graph()
-    expected = {
-        g.op("Conv", g.input(volume), cubes): arithmetic.conv(volume, cubes),
-        g.op("Conv", g.input(x), g.input(w)): arithmetic.conv(x, w),
-    }
-    check(hexrun, g, expected, tuned=False)
-    reasons = str(hexrun.json("explain", *g.save(hexrun, *expected))["nodes"])
-    assert "one or two axes" in reasons
-    assert "not constant" in reasons
+    y = g.op("Conv", g.input(x), w)
+    check(hexrun, g, {y: arithmetic.conv(x, w)}, tuned=False)
+    assert "three axes" in str(hexrun.json("explain", *g.save(hexrun, y))["nodes"])

@@ -216,3 +216,23 @@ def test_integer_sums_are_exact_up_to_where_it_is_used(hexrun, channels, kernel)
         np.testing.assert_array_equal(got, exact)
     # The last is plain code, whose direct convolution is no faster on bytes.
     assert kernel in [row["kernel"] for row in hexrun.report["profile"]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "window", "dilations"),
+    [
+        *(((1, 96, 700), [taps], [1]) for taps in (3, 5, 7, 9, 11)),
+        ((1, 96, 700), [7], [5]),
+        ((1, 96, 40, 20), [7, 1], [1, 1]),
+        ((1, 64, 40, 44), [3, 3], [2, 3]),
+        ((1, 64, 30, 34), [5, 5], [1, 1]),
+        ((1, 64, 30, 34), [7, 7], [1, 1]),
+    ],
+)
+def test_other_windows_with_an_outlier_and_a_hole(hexrun, shape, window, dilations):
+    x = normal(*shape)
+    x[0, 3, 7] = 1e6
+    x[0, :, -shape[2] // 3 :] = 0
+    pads = [taps // 2 * step for taps, step in zip(window, dilations, strict=True)] * 2
+    w = normal(shape[1], shape[1], *window)
+    assert_right_for_each_window(hexrun, x, w, pads=pads, dilations=dilations)

@@ -21,20 +21,22 @@ const WinogradKernel& winograd_named(const Kernels& kernels, std::string_view na
 struct TileHarness {
   TileHarness(const WinogradKernel& row, int64_t channel_count)
       : kernel(row),
-        size(row.tile_size),
+        height(row.y.tile_size),
+        width(row.x.tile_size),
+        taps(row.y.filter_size * row.x.filter_size),
         channels(channel_count),
-        image(TypedArray::seeded(row.dtype, size * size * channels, 1)),
-        filters(TypedArray::seeded(row.dtype, row.filter_size * row.filter_size * kRow, 2, 227)),
-        v(row.dtype, size * size * kRow),
-        u(row.dtype, size * size * kRow),
-        tile{image.address(), {size * channels, channels}, {0, 0}, {size, size},
+        image(TypedArray::seeded(row.dtype, row.positions() * channels, 1)),
+        filters(TypedArray::seeded(row.dtype, taps * kRow, 2, 227)),
+        v(row.dtype, row.positions() * kRow),
+        u(row.dtype, row.positions() * kRow),
+        tile{image.address(), {width * channels, channels}, {0, 0}, {height, width},
              channels,        {v.address(), kRow}} {}
 
   /// Returns whether the tile is uniform.
   bool transform() {
-    for (int64_t x = 0; x < size; ++x) {
+    for (int64_t x = 0; x < width; ++x) {
       kernel.transform_weights(x, kRow, {filters.address(), kRow},
-                               {u.address(x * size * kRow), kRow});
+                               {u.address(x * height * kRow), kRow});
     }
     const std::vector<float> shares(kRow, 1);
     return kernel.transform_input(tile, shares.data());
@@ -68,12 +70,12 @@ struct TileHarness {
     std::vector<double> y;
     for (int64_t i = 0; i < outputs.rows * outputs.columns * channels; ++i) {
       double sum = 0;
-      for (int64_t tap = 0; tap < kernel.filter_size * kernel.filter_size; ++tap) {
-        const int64_t row = i / channels / outputs.columns + tap / kernel.filter_size;
-        const int64_t column = i / channels % outputs.columns + tap % kernel.filter_size;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t row = i / channels / outputs.columns + tap / kernel.x.filter_size;
+        const int64_t column = i / channels % outputs.columns + tap % kernel.x.filter_size;
         if (row >= tile.begin.rows && row < tile.end.rows && column >= tile.begin.columns &&
             column < tile.end.columns) {
-          sum += d[(row * size + column) * channels + i % channels] * g[tap * kRow + i % channels];
+          sum += d[(row * width + column) * channels + i % channels] * g[tap * kRow + i % channels];
         }
       }
       y.push_back(2 * sum + 0.5);
@@ -82,7 +84,9 @@ struct TileHarness {
   }
 
   const WinogradKernel& kernel;
-  int64_t size;
+  int64_t height;
+  int64_t width;
+  int64_t taps;
   int64_t channels;
   TypedArray image;
   TypedArray filters;
@@ -94,20 +98,20 @@ struct TileHarness {
 TEST_P(EachSet, WinogradAgreesWithTheDirectConvolution) {
   for (const WinogradKernel& kernel : kernels().winograd->rows) {
     // The manual allows 1e-5 of a window's size, which here is at most twice its number of taps.
-    const auto taps = static_cast<double>(kernel.filter_size * kernel.filter_size);
+    const auto taps = static_cast<double>(kernel.y.filter_size * kernel.x.filter_size);
     const double tolerance = kernel.dtype == HXR_F32 ? 1e-5 * 2 * taps : 0;
-    const int64_t m = kernel.output_size();
+    const Extent all{kernel.y.output_size(), kernel.x.output_size()};
     for (const int64_t channels : {int64_t{2}, 2 * kernels().lanes, 2 * kernels().lanes + 2}) {
       SCOPED_TRACE(text(kernel.name, " on ", channels, " channels"));
       TileHarness whole(kernel, channels);
       whole.transform();
-      EXPECT_THAT(whole.finish({m, m}), Pointwise(DoubleNear(tolerance), whole.direct({m, m})));
+      EXPECT_THAT(whole.finish(all), Pointwise(DoubleNear(tolerance), whole.direct(all)));
 
       TileHarness edge(kernel, channels);
-      edge.tile.begin = {1, 0};
+      edge.tile.begin = kernel.is_one_axis() ? Extent{0, 1} : Extent{1, 0};
       edge.tile.end.columns -= 2;
       edge.transform();
-      const Extent fewer{m, m - 1};
+      const Extent fewer{all.rows, all.columns - 1};
       EXPECT_THAT(edge.finish(fewer), Pointwise(DoubleNear(tolerance), edge.direct(fewer)));
     }
   }
@@ -212,12 +216,19 @@ TEST(WinogradCostModel, SmallerImagesTakeSmallerTiles) {
   EXPECT_EQ(chosen_winograd({512, 512, 1, {1, 1}}), "direct");
 }
 
+TEST(WinogradCostModel, LargerAndDilatedWindowsHaveForms) {
+  const ConvolutionSize large{64, 64, 1, {240, 240}};
+  EXPECT_EQ(chosen_winograd(large, {.size = 3, .dilation = 2}), "F(6x6, 3x3)");
+  EXPECT_EQ(chosen_winograd(large, {.size = 5}), "F(4x4, 5x5)");
+}
+
 TEST(WinogradCostModel, WhatCannotGainStaysDirect) {
   const ConvolutionSize large{64, 64, 1, {240, 240}};
   EXPECT_EQ(chosen_winograd({3, 8, 1, {240, 240}}), "direct");
   EXPECT_EQ(chosen_winograd(large, {.size = 3, .stride = 2}), "direct");
-  EXPECT_EQ(chosen_winograd(large, {.size = 3, .dilation = 2}), "direct");
-  EXPECT_EQ(chosen_winograd(large, {.size = 5}), "direct");
+  EXPECT_EQ(chosen_winograd(large, {.size = 9}), "direct");
+  // At this dilation each tile would have one output.
+  EXPECT_EQ(chosen_winograd({64, 64, 1, {33, 33}}, {.size = 3, .dilation = 36}), "direct");
   // No tile saves more than 324 / 64 of the multiplies.
   EXPECT_EQ(chosen_winograd(large, {.size = 3}, /*direct_speedup=*/5.1), "direct");
 }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.command import assert_close, normal
-from support.devices import oclgrind
+from support.devices import cpu, oclgrind
 from support.long_sums import LONG_SUMS, spread
 from support.onnx_graph import Graph
 
@@ -118,12 +118,12 @@ def test_a_trace_has_a_lane_for_each_device(hexrun, gpu, tmp_path):
     assert "profile" not in hexrun.json("run", *options, "--device", gpu, "--trace", "t.json")
     events = json.loads((tmp_path / "t.json").read_bytes())["traceEvents"]
     lanes = {event["args"]["name"]: event["tid"] for event in events if event["ph"] == "M"}
-    assert set(lanes) == {f"{gpu}:0", "ref"}
+    assert set(lanes) == {f"{gpu}:0", cpu()["name"]}
     starts = {
         name: [event["ts"] for event in events if event["ph"] == "X" and event["tid"] == lane]
         for name, lane in lanes.items()
     }
-    assert max(starts[f"{gpu}:0"]) < min(starts["ref"])
+    assert max(starts[f"{gpu}:0"]) < min(starts[cpu()["name"]])
 
 
 @pytest.mark.parametrize("make", LONG_SUMS)

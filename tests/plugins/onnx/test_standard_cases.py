@@ -26,7 +26,6 @@ ROUNDED = "gridsample_bicubic|roialign"
 # What lowerings make, and no file names, with the operator whose tests reach it.
 INNER = {
     "determinant": "Det",
-    "fourier": "DFT",
     "grouped_product": "GroupedMatMul",
     "item_or_whole": "SequenceMap",
     "items_to_map": "SequenceMap",

@@ -118,7 +118,7 @@ def test_gru_on_ragged_rows(hexrun, reverse, origin):
     )
     check(hexrun, p, {y: wanted}, tuned=False)
     assert hexrun.index[0]["lod"] == [[0, 3, 3, 5]]
-    assert [row["macs"] for row in hexrun.report["placement"] if row["device"] == "ref"] == [0]
+    assert "ref" not in [row["device"] for row in hexrun.report["placement"]]
 
 
 def test_a_bidirectional_lstm_stops_at_each_length(hexrun):

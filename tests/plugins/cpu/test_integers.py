@@ -1,0 +1,77 @@
+"""Quantised layers are exact on every instruction set, whatever the sizes of their numbers."""
+
+import numpy as np
+import pytest
+
+from support import arithmetic
+from support.devices import check, kernels
+from support.onnx_graph import Graph
+
+
+def activations(kind, *shape):
+    """The kinds differ in how many products can share 16 bits."""
+    random = np.random.RandomState(0)
+    small = random.poisson(3, shape)
+    return {
+        "small": small,
+        "outliers": np.where(random.random_sample(shape) < 0.02, 255, small),
+        "any": random.randint(0, 256, shape),
+        "largest": np.full(shape, 255),
+    }[kind].astype(np.uint8)
+
+
+def weights(limit, *shape):
+    """Two outputs have the largest weights of each sign, which are the first to saturate."""
+    w = np.random.RandomState(1).randint(-limit, limit, shape).astype(np.int8)
+    w[0], w[1] = limit - 1, -limit
+    return w
+
+
+@pytest.mark.parametrize("limit", [64, 128])
+@pytest.mark.parametrize("kind", ["small", "outliers", "any", "largest"])
+def test_a_matmul(hexrun, kind, limit):
+    a, b = activations(kind, 29, 203), weights(limit, 37, 203).T
+    g = Graph()
+    y = g.op("MatMulInteger", g.input(a), b, np.uint8(2))
+    check(hexrun, g, {y: (np.int32(a) - 2) @ np.int32(b)}, tuned=False)
+
+
+@pytest.mark.parametrize("zero", [0, 131])
+@pytest.mark.parametrize("kind", ["outliers", "any"])
+@pytest.mark.parametrize(
+    ("shape", "attributes"),
+    [
+        ((21, 20, 1, 1), {}),
+        ((21, 20, 3, 3), {"strides": [2, 2], "pads": [1, 1, 1, 1]}),
+        ((20, 1, 3, 3), {"group": 20, "pads": [1, 1, 1, 1]}),
+        ((20, 1, 5, 5), {"group": 20, "strides": [2, 2], "pads": [2, 2, 2, 2]}),
+    ],
+)
+def test_a_convolution_that_writes_bytes(hexrun, shape, attributes, kind, zero):
+    """The scales are powers of two, so only the last rounding, to even, is inexact."""
+    x, w = activations(kind, 2, 20, 11, 13), weights(128, *shape)
+    bias = np.random.RandomState(2).randint(-999, 999, len(w)).astype(np.int32)
+    scales = np.resize(np.float32([1 / 64, 1 / 256]), len(w))
+    g = Graph()
+    y = g.op(
+        "QLinearConv",
+        *(g.input(x), np.float32(1), np.uint8(zero)),
+        *(w, scales, np.zeros(len(w), np.int8)),
+        *(np.float32(4), np.uint8(100), bias),
+        **attributes,
+    )
+    sums = arithmetic.conv(np.int32(x) - zero, w, bias, **attributes)
+    steps = np.rint(sums * arithmetic.per_channel(scales, x) / 4)
+    check(hexrun, g, {y: np.clip(steps + 100, 0, 255).astype(np.uint8)})
+    assert not {"quantize", "dequantize"} & {kernel for kernel, _ in kernels(hexrun, g, y)}
+
+
+def test_dynamic_quantisation_keeps_its_scales_and_bias_in_the_gemm(hexrun):
+    """The input spans 0 to 255 / 16, so its scale is 1 / 16 and it is quantised exactly."""
+    x = activations("outliers", 19, 96).astype(np.float32) / 16
+    b, bias = weights(128, 40, 96).T, np.arange(40, dtype=np.float32)
+    g = Graph()
+    a, scale, zero = g.op("DynamicQuantizeLinear", g.input(x), outputs=3)
+    sums = g.op("Cast", g.op("MatMulInteger", a, b, zero, np.int8(0)), to=1)
+    y = g.op("Add", g.op("Mul", sums, g.op("Mul", scale, np.float32(0.25))), bias)
+    check(hexrun, g, {y: np.float64(x) @ b / 4 + bias})
