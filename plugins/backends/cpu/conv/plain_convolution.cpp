@@ -35,10 +35,12 @@ Filter pack_float_filter(WeightMemory& memory, const PlanarWeights& weights) {
   return {source, pack_float_weights(memory, direct, source)};
 }
 
-/// Whether the depthwise kernel takes it, with sums that a float holds exactly.
+/// Whether the depthwise kernel takes it, with sums that a float holds exactly. A node is accepted
+/// before the instruction set is known, so its channels must fill the widest vector.
 bool is_integer_depthwise(const Kernels& kernels, const WeightSource& layout, Window2d window) {
   constexpr int64_t kMaxExactTaps = (1 << 24) / (255 * 255);
-  return layout.layout.k == 1 && layout.layout.n == 1 && window.taps() <= kMaxExactTaps &&
+  return layout.layout.k == 1 && layout.layout.n == 1 && layout.groups >= kMaxLanes &&
+         window.taps() <= kMaxExactTaps &&
          find_depthwise_kernel(kernels, window, layout.groups) != nullptr;
 }
 

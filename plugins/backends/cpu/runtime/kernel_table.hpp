@@ -27,6 +27,9 @@ struct ReductionKernels;
 struct SamplingKernels;
 struct WinogradTable;
 
+/// No instruction set has more floats in a vector.
+inline constexpr int64_t kMaxLanes = 16;
+
 struct Kernels {
   int64_t lanes;  ///< The number of floats in a vector.
 
