@@ -236,3 +236,14 @@ def test_other_windows_with_an_outlier_and_a_hole(hexrun, shape, window, dilatio
     pads = [taps // 2 * step for taps, step in zip(window, dilations, strict=True)] * 2
     w = normal(shape[1], shape[1], *window)
     assert_right_for_each_window(hexrun, x, w, pads=pads, dilations=dilations)
+
+
+@pytest.mark.parametrize("window", [[5], [7], [9], [11], [3, 3], [5, 5], [7, 7]])
+def test_an_outlier_at_any_place_of_a_tile_does_not_reach_a_weight_of_zero(hexrun, window):
+    """The last image has its outlier in its last pixel, where a tile has a single output."""
+    side = (24 if len(window) == 2 else 240) + window[0]
+    x, w = normal(13, 64, *[side] * len(window)), normal(64, 64, *window)
+    w[0, 5, ..., -1] = 0
+    for image, place in enumerate([*range(8, 20), side - 1]):
+        x[(image, 5, *[place] * len(window))] = 1e9
+    assert assert_right_for_each_sum(hexrun, x, w) == {"winograd"}

@@ -10,6 +10,7 @@
 #define HEXRUN_CPU_WINOGRAD_KERNELS_INL
 #endif
 
+#include "common/outlier_rule.hpp"
 #include "cpu/runtime/typed_pointer.hpp"
 #include "cpu/winograd/transforms-inl.hpp"
 #include "cpu/winograd/transforms_int16-inl.hpp"
@@ -37,7 +38,8 @@ HWY_INLINE auto load_pixel(const WinogradTile& tile, int64_t y, int64_t x, const
 }
 
 /// The outlier guard's quick test, which runs inside the input transform. It compares the tile's
-/// energy with that of a few sample pixels, one of which lies in each output's window.
+/// energy with that of a few sample pixels, one of which lies in each output's window. An outlier
+/// could be all of those, so one more pixel, the *witness*, must be within the range of energies.
 template <class Y, class X, bool IsInterior>
 class UniformityTest {
  public:
@@ -51,16 +53,20 @@ class UniformityTest {
   /// `squares` is the sum over the tile's pixels, for a vector of channels. A sample beyond the
   /// image moves back to its edge.
   HWY_INLINE void add(const WinogradTile& tile, int64_t channel, Vector squares, Vector shares) {
-    whole_ = hn::MulAdd(squares, shares, whole_);
-    HEXRUN_UNROLL
-    for (int i = 0; i < kSamples<Y> * kSamples<X>; ++i) {
-      const int64_t y = place<Y>(i / kSamples<X>, tile.end.rows);
-      const int64_t x = place<X>(i % kSamples<X>, tile.end.columns);
+    const auto add_energy = [&](int64_t y, int64_t x, Vector& sum) HWY_ATTR HEXRUN_INLINE_LAMBDA {
       const float* source = static_cast<const float*>(tile.image) + y * tile.strides.rows +
                             x * tile.strides.columns + channel;
       const Vector value = load_pixel<IsInterior>(tile, y, x, source, channel);
-      samples_[i] = hn::MulAdd(hn::Mul(value, shares), value, samples_[i]);
+      sum = hn::MulAdd(hn::Mul(value, shares), value, sum);
+    };
+    whole_ = hn::MulAdd(squares, shares, whole_);
+    HEXRUN_UNROLL
+    for (int i = 0; i < kSamples<Y> * kSamples<X>; ++i) {
+      add_energy(place<Y>(i / kSamples<X>, tile.end.rows),
+                 place<X>(i % kSamples<X>, tile.end.columns), samples_[i]);
     }
+    add_energy(witness_place<Y>(tile.begin.rows, tile.end.rows),
+               witness_place<X>(tile.begin.columns, tile.end.columns), witness_);
   }
 
   HWY_INLINE bool is_uniform() const {
@@ -71,7 +77,8 @@ class UniformityTest {
     for (const Vector& sample : samples_) {
       least = std::min(least, sum_of_lanes(sample));
     }
-    return whole < kInfinity && least >= std::max(whole / kMaxRatio, kMinReliableEnergy);
+    return whole < kInfinity && least >= std::max(whole / kMaxRatio, kMinReliableEnergy) &&
+           sum_of_lanes(witness_) >= whole / kMaxEnergyRange;
   }
 
  private:
@@ -84,7 +91,17 @@ class UniformityTest {
     return IsInterior ? last : std::min(last, end - 1);
   }
 
+  /// The first pixel inside the image or, if that is a sample, the last.
+  template <class Axis>
+  static HWY_INLINE int64_t witness_place(int64_t begin, int64_t end) {
+    if (IsInterior || begin < Axis::kFilterSize - 1) {
+      return IsInterior ? 0 : std::max<int64_t>(begin, 0);
+    }
+    return std::min<int64_t>(Axis::kTileSize, end) - 1;
+  }
+
   Vector whole_ = splat(kEnergyFloor);
+  Vector witness_ = splat(kEnergyFloor);
   Vector samples_[kSamples<Y> * kSamples<X>];
 };
 

@@ -3,10 +3,11 @@
 // test.
 //
 // Most tiles take a quick test in its place. Every window holds one of a few sample pixels, and a
-// tile is *uniform* if each sample has at least 1/256 of the tile's energy, or 1/64 along one axis.
-// The input transform checks this as it goes, and a uniform tile is kept whole. The quick test is
-// looser than the full one, so an output beside a sharp peak may be kept at several times the
-// limit. It is not trusted for a tile that has a window wholly in the padding, or for dead outputs.
+// tile is *uniform* if each sample has at least 1/256 of the tile's energy, or 1/64 along one axis,
+// and one other pixel has 2^-20 of it. The input transform checks this as it goes, and a uniform
+// tile is kept whole. The quick test is looser than the full one, so an output beside a sharp peak
+// may be kept at several times the limit. It is not trusted for a tile that has a window wholly in
+// the padding, or for dead outputs.
 #pragma once
 
 #include "common/outlier_rule.hpp"
