@@ -78,6 +78,16 @@ def test_an_outlier_does_not_reach_a_result_that_gives_it_no_weight(hexrun, outl
     assert ran
 
 
+@pytest.mark.parametrize("masked", [12, 32, 90])
+def test_many_large_inputs_do_not_reach_results_that_mask_them(hexrun, masked):
+    a, b = normal(400, 768), normal(768, 768)
+    a[::3, :masked] *= 1e6
+    b[:masked, :100] = 0
+    got, ran = multiply(hexrun, a, b)
+    assert_right_for_each_sum(got, a, b)
+    assert ran
+
+
 def test_a_large_input_with_small_weights_does_not_spoil_its_row(hexrun):
     a, b = normal(400, 768), normal(768, 768)
     a[:, 11] *= 1e5
@@ -98,6 +108,13 @@ def test_weights_of_few_bits_still_count_exactly(hexrun):
     a, b = np.round(normal(400, 768) * 100), np.sign(normal(768, 768))
     got, _ = multiply(hexrun, a, b)
     np.testing.assert_array_equal(got, np.float64(a) @ b)
+
+
+def test_one_strong_column_does_not_hide_that_the_others_count(hexrun):
+    a, b = np.round(normal(400, 768) * 100), np.sign(normal(768, 768))
+    b[:, -1] = normal(768) * 1e5
+    got, _ = multiply(hexrun, a, b)
+    np.testing.assert_array_equal(got[:, :-1], np.float64(a) @ b[:, :-1])
 
 
 def test_threads_do_not_change_the_result(hexrun):

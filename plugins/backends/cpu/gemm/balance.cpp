@@ -11,11 +11,14 @@ namespace {
 /// channel are further from the others.
 constexpr int kMaxExponent = 40;
 
-/// A row or a column with less than this part of the usual energy is dead.
-constexpr double kDeadEnergy = 1e-6;
+/// Such a row or column has less than this energy.
+constexpr double kDeadEnergy = 0x1p-80;
 
 /// A balanced weight under this size is all but ignored.
 constexpr float kNegligibleWeight = 0x1p-10F;
+
+/// A row of A with fewer large elements than this could meet only small weights by chance.
+constexpr float kLeastParticipation = 8;
 
 /// The power of two that is nearest to the root of an energy.
 float root_of(double energy) {
@@ -32,6 +35,7 @@ class Balancer {
         width_(packed_n(*weights.kernel, extent.columns)),
         balance_{padded(extent.rows), padded(extent.rows), padded(width_), padded(width_)},
         energies_(width_),
+        ignored_rows_(width_),
         is_live_row_(extent.rows) {
     std::fill_n(balance_.row_factors.begin(), extent.rows, 1);
   }
@@ -50,7 +54,7 @@ class Balancer {
     }
     std::vector<float> is_live(width_);
     std::ranges::transform(energies_, is_live.begin(),
-                           [&](double energy) { return energy > kDeadEnergy * strongest; });
+                           [](double energy) { return energy > kDeadEnergy; });
     scale_rows(row_energies);
 
     std::atomic<bool> stays_plain = false;
@@ -64,6 +68,7 @@ class Balancer {
     if (stays_plain || 4 * std::ranges::max(ignoring) > static_cast<double>(extent_.columns)) {
       return std::nullopt;
     }
+    balance_.least_participation = kLeastParticipation + 2 * std::ranges::max(ignored_rows_);
     std::erase_if(energies_, [](double energy) { return energy < 0x1p-100; });
     std::ranges::sort(energies_);
     balance_.has_twin_columns = 2 * std::ranges::unique(energies_).size() >= energies_.size();
@@ -149,7 +154,7 @@ class Balancer {
 
   /// Counts, for each live row, the live columns that ignore it. Returns false if one of those
   /// ignores many rows, or has few bits.
-  bool count_ignored(const Panel& panel, const float* is_live, std::span<float> rows) const {
+  bool count_ignored(const Panel& panel, const float* is_live, std::span<float> rows) {
     const float* factors = &balance_.column_factors[panel.first];
     std::array<float, kMaxNr> ignored{};
     for (int64_t k = 0; k < extent_.rows; ++k) {
@@ -166,6 +171,7 @@ class Balancer {
       }
       rows[k] += count;
     }
+    std::copy_n(ignored.begin(), panel.width, &ignored_rows_[panel.first]);
     for (int64_t n = 0; n < panel.width; ++n) {
       if (is_live[n] != 0 &&
           (8 * ignored[n] > static_cast<float>(extent_.rows) || has_few_bits(panel, n))) {
@@ -190,7 +196,8 @@ class Balancer {
   int64_t nr_;
   int64_t width_;
   Balance balance_;
-  std::vector<double> energies_;  ///< Each column's mean square.
+  std::vector<double> energies_;     ///< Each column's mean square.
+  std::vector<float> ignored_rows_;  ///< How many live rows each column ignores.
   std::vector<bool> is_live_row_;
 };
 

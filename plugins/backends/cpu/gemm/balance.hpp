@@ -19,6 +19,10 @@ struct Balance {
   std::vector<float> column_factors;
   std::vector<float> column_scales;  ///< The reciprocals of those, or 0 for a column of zeros.
 
+  /// A row of A must be spread over this many elements, which is well over the most that any column
+  /// ignores. Otherwise its rounding errors could outweigh that column's result.
+  float least_participation = 0;
+
   /// Whether many columns may be equal. Strassen's algorithm would round them differently.
   bool has_twin_columns = false;
 };

@@ -175,9 +175,9 @@ class FastGemm : public RowWork {
       plain_->point_to_rows(frame.pointer(problem_.input), plain_->pixel_at(rows.begin + done),
                             scratch, source);
       for (int64_t first = 0; first < source.m; first += fast_.band_rows) {
-        kernels_.pack_band(
-            {source, first, balance_.input_factors.data(), floats_at(scratch, offsets_.buffer)},
-            (done + first) / fast_.band_rows, packed);
+        kernels_.pack_band({source, first, balance_.input_factors.data(),
+                            balance_.least_participation, floats_at(scratch, offsets_.buffer)},
+                           (done + first) / fast_.band_rows, packed);
       }
     }
   }

@@ -47,7 +47,6 @@ inline constexpr std::array<QuarterSum, kStrassenProducts> kStrassenB{
 /// outliers make up most of it. They would spoil a result that gives them little weight.
 HWY_INLINE float balance_row(const BandSource& source, int64_t row, int64_t padded_k, float* to) {
   const GemmArgs& args = source.rows;
-  constexpr float kLeastParticipation = 8;
   Vector magnitudes = hn::Zero(kFloats);
   Vector energies[2] = {hn::Zero(kFloats), hn::Zero(kFloats)};
   const float* factors = source.factors;
@@ -68,7 +67,7 @@ HWY_INLINE float balance_row(const BandSource& source, int64_t row, int64_t padd
   const float mean = energy / static_cast<float>(args.taps * args.k);
   // The participation ratio, (sum of |x|)^2 / sum of x^2, counts the elements that matter.
   const float magnitude = sum_of_lanes(magnitudes);
-  const bool is_spread = magnitude * magnitude >= kLeastParticipation * energy;
+  const bool is_spread = magnitude * magnitude >= source.least_participation * energy;
   if (HWY_UNLIKELY(!(is_spread && mean >= kMinReliableEnergy && mean < 1 / kMinReliableEnergy))) {
     std::fill(end - padded_k, end, 0);
     return 0;

@@ -26,8 +26,9 @@ struct PackedRows {
 struct BandSource {
   const GemmArgs& rows;
   int64_t first;
-  const float* factors;  ///< For each k of every tap.
-  float* buffer;         ///< It has room for the band's rows, each padded as they are packed.
+  const float* factors;       ///< For each k of every tap.
+  float least_participation;  ///< A row whose participation ratio is lower is left out.
+  float* buffer;              ///< It has room for the band's rows, each padded as they are packed.
 };
 
 /// One block of rows times one panel of B or, for Strassen's algorithm, two.
