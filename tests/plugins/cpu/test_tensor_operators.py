@@ -67,6 +67,14 @@ def test_searches_and_sums_along_an_axis(hexrun, dtype, axis):
     check(hexrun, g, expected)
 
 
+def test_threads_do_not_change_a_cumulative_sum(hexrun):
+    """Two threads leave the last column in a strip of its own."""
+    g = Graph()
+    options = g.save(hexrun, g.op("CumSum", g.input(normal(200, 17)), np.int64(0)))
+    one, two = (hexrun.outputs(*options, "--threads", count)[0] for count in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_softmax_and_its_logarithm(hexrun, axis):
     a = normal(*SHAPE) * 9

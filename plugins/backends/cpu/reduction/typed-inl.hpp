@@ -224,7 +224,8 @@ void scan_columns(Extent extent, RowsOf<const void> input, bool exclusive, RowsO
                 static_cast<T>(Fold::kStart));
     --extent.rows;
   }
-  if (extent.columns == 1) {
+  // A strip of one column in a wider tensor is rounded as its neighbours are.
+  if (extent.columns == 1 && std::abs(output.stride) == 1) {
     Total total = Fold::kStart;
     for (int64_t row = 0; row < extent.rows; ++row) {
       total = Fold::step(total, static_cast<Total>(*row_of<T>(input, row)));
