@@ -45,6 +45,7 @@ def test_a_matmul(hexrun, kind, limit):
         ((21, 20, 3, 3), {"strides": [2, 2], "pads": [1, 1, 1, 1]}),
         ((20, 1, 3, 3), {"group": 20, "pads": [1, 1, 1, 1]}),
         ((20, 1, 5, 5), {"group": 20, "strides": [2, 2], "pads": [2, 2, 2, 2]}),
+        ((20, 1, 3, 3), {"group": 20, "dilations": [2, 3], "pads": [2, 4, 2, 1]}),
     ],
 )
 def test_a_convolution_that_writes_bytes(hexrun, shape, attributes, kind, zero):
@@ -64,6 +65,16 @@ def test_a_convolution_that_writes_bytes(hexrun, shape, attributes, kind, zero):
     steps = np.rint(sums * arithmetic.per_channel(scales, x) / 4)
     check(hexrun, g, {y: np.clip(steps + 100, 0, 255).astype(np.uint8)})
     assert not {"quantize", "dequantize"} & {kernel for kernel, _ in kernels(hexrun, g, y)}
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 7, 8, 15, 16])
+def test_a_depthwise_convolution_of_few_channels(hexrun, channels):
+    x, w = activations("any", 1, channels, 6, 11), weights(128, 16, 1, 3, 3)[-channels:]
+    g = Graph()
+    real_x = g.op("DequantizeLinear", g.input(x), np.float32(1), np.uint8(7))
+    real_w = g.op("DequantizeLinear", w, np.float32(1), np.int8(0))
+    y = g.op("Conv", real_x, real_w, group=channels)
+    check(hexrun, g, {y: arithmetic.conv(np.int32(x) - 7, w, group=channels)})
 
 
 def test_dynamic_quantisation_keeps_its_scales_and_bias_in_the_gemm(hexrun):

@@ -129,7 +129,23 @@ class SlidingWindowWork : public RowWork {
     if (depthwise_kernel_ == nullptr) {
       run_general(frame, start, start.x + extent.rows, results, scratch);
     } else {
-      DepthwiseArgs args = depthwise_args(frame, start, extent.rows, results);
+      run_depthwise(frame, start, extent.rows, results);
+    }
+    poll_cancellation(extent.rows * extent.columns *
+                      std::min(problem_.window.taps() + 1, kMaxPartTaps));
+    epilogue_.finish(extent, results, pixels_from(frame, problem_.epilogue.residual, start),
+                     target);
+  }
+
+  /// At a dilation d, the pixels whose indices are equal modulo d make an undilated convolution.
+  void run_depthwise(const Frame& frame, Pixel start, int64_t pixels, Rows results) const {
+    const int64_t dilation = problem_.window.x.dilation;
+    const Pointer first(results.data,
+                        epilogue_.kernel_requantization() != nullptr ? HXR_U8 : HXR_F32);
+    for (int64_t phase = 0; phase < std::min(dilation, pixels); ++phase, ++start.x) {
+      DepthwiseArgs args =
+          depthwise_args(frame, start, divide_up(pixels - phase, dilation),
+                         {(first + phase * results.stride).address(), results.stride * dilation});
       if (problem_.input_quantization) {
         const ByteQuantization quantization = problem_.input_quantization->read(frame);
         args.requantization = epilogue_.kernel_requantization();
@@ -139,30 +155,30 @@ class SlidingWindowWork : public RowWork {
       (problem_.input_quantization ? depthwise_kernel_->run_on_bytes
                                    : depthwise_kernel_->run)(args);
     }
-    poll_cancellation(extent.rows * extent.columns *
-                      std::min(problem_.window.taps() + 1, kMaxPartTaps));
-    epilogue_.finish(extent, results, pixels_from(frame, problem_.epilogue.residual, start),
-                     target);
   }
 
   DepthwiseArgs depthwise_args(const Frame& frame, Pixel start, int64_t pixels,
-                               Rows results) const {
+                               RowsOf<void> results) const {
     const DepthwiseWeights& weights = *problem_.weights;
     const View& input = problem_.input;
     const int64_t channels = output().shape[kChannel];
     const auto& [y, x] = problem_.window;
     const Range tap_rows = y.taps_within(start.y, {0, input.shape[kHeight]});
     const int64_t first = tap_rows.size() > 0 ? tap_rows.begin : 0;
+    const int64_t pad_begin = divide_up(-x.index(start.x, 0), x.dilation);
+    const int64_t column = x.index(start.x, pad_begin);
+    const RowsOf<void> row =
+        pixels_from(frame, input, {start.image, y.index(start.y, first), column});
     return {.pixels = pixels,
             .channels = channels,
-            .input = pixels_from(frame, input, {start.image, y.index(start.y, first), 0}),
-            .input_width = input.shape[kWidth],
+            .input = {row.data, row.stride * x.dilation},
+            .input_width = divide_up(input.shape[kWidth] - column, x.dilation),
             .input_row_stride = y.dilation * input.strides[kHeight],
             .tap_rows = tap_rows.size(),
-            .pad_begin = -x.index(start.x, 0),
+            .pad_begin = pad_begin,
             .weights = weights.taps() + first * weights.planes * x.size * channels,
             .bias = weights.bias.data(),
-            .output = {results.data, results.stride},
+            .output = results,
             .clamp = epilogue_.kernel_clamp(),
             .planes = weights.planes,
             .weight_scales = weights.scales.data()};
@@ -277,7 +293,8 @@ void DepthwiseWeights::repack(const WeightSource& source) {
 
 const DepthwiseRow* find_depthwise_kernel(const Kernels& kernels, Window2d window,
                                           int64_t channels) {
-  if (window.taps() > kMaxPartTaps || channels < kernels.lanes || window.x.dilation != 1) {
+  if (window.taps() > kMaxPartTaps || channels < kernels.lanes ||
+      (window.x.dilation != 1 && window.x.stride != 1)) {
     return nullptr;
   }
   for (const DepthwiseRow& row : kernels.depthwise->depthwise) {
