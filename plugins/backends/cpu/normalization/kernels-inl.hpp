@@ -197,14 +197,10 @@ struct RowMoments {
   float variance = 0;
 };
 
-/// The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983). The mean is found roughly, and
-/// the second pass corrects it, so that a mean far from 0 costs no precision.
-HWY_INLINE RowMoments moments_of(int64_t columns, const float* from, bool keeps_mean) {
-  const auto mean_of = [=](const auto& term) HWY_ATTR {
-    return sum_row(columns, term) / static_cast<float>(columns);
-  };
+/// The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983). The first pass has found the
+/// mean roughly, and this one corrects it, so that a mean far from 0 costs no precision.
+HWY_INLINE RowMoments moments_of(int64_t columns, const float* from, float rough, bool keeps_mean) {
   const auto element = [=](int64_t i, int64_t count) HWY_ATTR { return load(from + i, count); };
-  const float rough = keeps_mean ? 0 : mean_of(element);
   double sum = 0;
   double squares = 0;
   for_each_chunk(columns, [&](int64_t i, int64_t end) HWY_ATTR {
@@ -236,33 +232,55 @@ HWY_INLINE RowMoments moments_of(int64_t columns, const float* from, bool keeps_
   return {rough, static_cast<float>(rest), static_cast<float>(variance < 0 ? 0 : variance)};
 }
 
+HWY_INLINE void normalize_row(const LayerNormParameters& norm, int64_t row, int64_t columns,
+                              const float* from, RowMoments moments, float* to) {
+  const Vector inverse = splat(1 / std::sqrt(moments.variance + norm.epsilon));
+  const auto write = [&](const auto& finish) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+    for_each_chunk(columns, [&](int64_t begin, int64_t end) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      fill_row(
+          to + begin, end - begin, [=](int64_t i, int64_t count) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+            const Vector centred = hn::Sub(
+                hn::Sub(load(from + begin + i, count), splat(moments.rough)), splat(moments.rest));
+            return finish(hn::Mul(centred, inverse), begin + i, count);
+          });
+    });
+  };
+  if (norm.is_per_row) {
+    const Vector scale = splat(norm.scale != nullptr ? norm.scale[row] : 1);
+    const Vector shift = splat(norm.shift != nullptr ? norm.shift[row] : -0.0F);
+    write([=](Vector y, int64_t, int64_t) HWY_ATTR { return hn::MulAdd(y, scale, shift); });
+  } else {
+    write([=](Vector y, int64_t i, int64_t count) HWY_ATTR {
+      y = norm.scale != nullptr ? hn::Mul(y, load(norm.scale + i, count)) : y;
+      return norm.shift != nullptr ? hn::Add(y, load(norm.shift + i, count)) : y;
+    });
+  }
+}
+
+/// Each pass waits for the sum of the one before. So short rows take each pass together, which
+/// overlaps their waits.
 inline void layer_norm(const LayerNormParameters& given, Extent extent, ConstRows input,
                        Rows output) {
+  constexpr int64_t kMostRows = 16;
+  constexpr int64_t kCachedElements = 2048;
   const LayerNormParameters norm = given;
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = input.data + row * input.stride;
-    const RowMoments moments = moments_of(extent.columns, from, norm.keeps_mean);
-    const Vector inverse = splat(1 / std::sqrt(moments.variance + norm.epsilon));
-    const auto write = [&](const auto& finish) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-      for_each_chunk(extent.columns, [&](int64_t begin, int64_t end) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-        fill_row(output.data + row * output.stride + begin, end - begin,
-                 [=](int64_t i, int64_t count) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-                   const Vector centred =
-                       hn::Sub(hn::Sub(load(from + begin + i, count), splat(moments.rough)),
-                               splat(moments.rest));
-                   return finish(hn::Mul(centred, inverse), begin + i, count);
-                 });
-      });
-    };
-    if (norm.is_per_row) {
-      const Vector scale = splat(norm.scale != nullptr ? norm.scale[row] : 1);
-      const Vector shift = splat(norm.shift != nullptr ? norm.shift[row] : -0.0F);
-      write([=](Vector y, int64_t, int64_t) HWY_ATTR { return hn::MulAdd(y, scale, shift); });
-    } else {
-      write([=](Vector y, int64_t i, int64_t count) HWY_ATTR {
-        y = norm.scale != nullptr ? hn::Mul(y, load(norm.scale + i, count)) : y;
-        return norm.shift != nullptr ? hn::Add(y, load(norm.shift + i, count)) : y;
-      });
+  const int64_t columns = extent.columns;
+  const int64_t together = std::clamp<int64_t>(kCachedElements / (columns + 1), 1, kMostRows);
+  for (int64_t first = 0; first < extent.rows; first += together) {
+    const int64_t rows = std::min(together, extent.rows - first);
+    const auto row_at = [&](int64_t row) { return input.data + (first + row) * input.stride; };
+    std::array<RowMoments, kMostRows> moments;
+    for (int64_t row = 0; row < rows && !norm.keeps_mean; ++row) {
+      const auto element = [from = row_at(row)](int64_t i, int64_t count)
+                               HWY_ATTR { return load(from + i, count); };
+      moments[row].rough = sum_row(columns, element) / static_cast<float>(columns);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      moments[row] = moments_of(columns, row_at(row), moments[row].rough, norm.keeps_mean);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      normalize_row(norm, first + row, columns, row_at(row), moments[row],
+                    output.data + (first + row) * output.stride);
     }
   }
 }
