@@ -79,10 +79,10 @@ std::optional<int64_t> number_option(const sdk::DeviceConfig& config, std::strin
   return number;
 }
 
-bool fast_gemm_option(const sdk::DeviceConfig& config) {
+bool fast_gemm_option(const sdk::DeviceConfig& config, const Kernels& kernels) {
   const auto option = config.options.find("fast_gemm");
   if (option == config.options.end()) {
-    return has_separate_adders();
+    return gains_by_fast_gemm(kernels.lanes);
   }
   if (option->second != "on" && option->second != "off") {
     fail(HXR_ERROR_USAGE, "the fast_gemm '", option->second, "' is neither on nor off");
@@ -111,8 +111,8 @@ Machine machine_for(const sdk::DeviceConfig& config) {
       .l2_bytes = cache_kb ? *cache_kb << 10 : l2_cache_bytes(),
       .optimizes = config.fuse,
       .uses_fp16 = config.f16 && has_fp16(set),
-      .uses_fast_gemm =
-          config.fuse && set.kernels->gemm->fast != nullptr && fast_gemm_option(config),
+      .uses_fast_gemm = config.fuse && set.kernels->gemm->fast != nullptr &&
+                        fast_gemm_option(config, *set.kernels),
       .min_tasks_per_thread = least_tasks ? *least_tasks : min_tasks_per_thread(core_capacities()),
       .device = config.name};
 }

@@ -28,12 +28,16 @@ int64_t l2_cache_bytes() {
 }
 
 // Debian 12's cpuinfo does not know the later cores by name, so this reads the family.
-bool has_separate_adders() {
+bool gains_by_fast_gemm([[maybe_unused]] int64_t lanes) {
 #if CPUINFO_ARCH_X86_64
-  constexpr uint32_t kZen3Family = 0x19;
+  constexpr uint32_t kZen3And4Family = 0x19;
+  constexpr int64_t kAvx2Lanes = 8;
   const cpuinfo_core* core = has_cpuinfo() ? cpuinfo_get_core(0) : nullptr;
-  return core != nullptr && core->vendor == cpuinfo_vendor_amd &&
-         (core->cpuid >> 8 & 0xF) + (core->cpuid >> 20 & 0xFF) >= kZen3Family;
+  if (core == nullptr || core->vendor != cpuinfo_vendor_amd) {
+    return false;
+  }
+  const uint32_t family = (core->cpuid >> 8 & 0xF) + (core->cpuid >> 20 & 0xFF);
+  return family == kZen3And4Family || (family > kZen3And4Family && lanes == kAvx2Lanes);
 #else
   return false;
 #endif

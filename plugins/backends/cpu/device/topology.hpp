@@ -20,8 +20,9 @@ std::vector<int64_t> core_capacities();
 /// `Machine::min_tasks_per_thread`, for cores of these speeds.
 int64_t min_tasks_per_thread(std::span<const int64_t> capacities);
 
-/// Whether a core can start two additions of vectors beside its two multiply-adds, as AMD's can
-/// since Zen 3.
-bool has_separate_adders();
+/// Whether the fast GEMM can beat a plain one whose vectors have that many lanes. The core must
+/// start two additions beside its two multiply-adds, as AMD's do since Zen 3. Its pipes must also
+/// be no wider than the fast GEMM's vectors, which rules out AVX-512 from Zen 5.
+bool gains_by_fast_gemm(int64_t lanes);
 
 }  // namespace hexrun::cpu

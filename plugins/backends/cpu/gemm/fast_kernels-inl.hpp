@@ -1,6 +1,9 @@
 // The micro-kernels of the fast GEMM. Of each four steps of K, the first two are one pair of
 // Winograd's inner product, and the others are plain. That loads the FMA pipes and the FADD pipes
 // about equally.
+//
+// They are for AVX2 alone, and AVX-512's tables share them. On Zen 4, the same loop in 512 bits
+// runs at 0.93 of the FMA peak, or at 1.13 with half as many broadcasts, which is too little.
 
 // Highway includes this file once for each instruction set.
 #if defined(HEXRUN_CPU_GEMM_FAST_KERNELS_INL) == defined(HWY_TARGET_TOGGLE)
@@ -20,10 +23,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#if HWY_TARGET == HWY_AVX2
 
 /// With 16 registers, the sums take 8, two rows of B take 4, and a pair needs 4 more.
-inline constexpr int kFastMr = HWY_TARGET == HWY_AVX2 ? 4 : 8;
+inline constexpr int kFastMr = 4;
 inline constexpr int64_t kFastNr = 2 * kLanes;
 inline constexpr int64_t kFastTile = kFastMr * kFastNr;
 
@@ -208,10 +211,9 @@ HWY_NOINLINE void pack_fast_panel(const FastGemmArgs& args, QuarterSum sum, int6
 
 using FastSums = Vector[kFastMr][2];
 
-/// sums += (a0 + b1) (a1 + b0), for one row. On AVX2 the order of the instructions matters.
+/// sums += (a0 + b1) (a1 + b0), for one row. The order of the instructions matters.
 HWY_INLINE void add_pair(Vector (&sums)[2], const float* a, const Vector (&b0)[2],
                          const Vector (&b1)[2]) {
-#if HWY_TARGET == HWY_AVX2
   __m256 left = sums[0].raw;
   __m256 right = sums[1].raw;
   asm volatile(
@@ -226,12 +228,6 @@ HWY_INLINE void add_pair(Vector (&sums)[2], const float* a, const Vector (&b0)[2
       : "xmm12", "xmm13", "xmm14", "xmm15");
   sums[0] = Vector{left};
   sums[1] = Vector{right};
-#else
-  HEXRUN_UNROLL
-  for (int v = 0; v < 2; ++v) {
-    sums[v] = hn::MulAdd(hn::Add(splat(a[0]), b1[v]), hn::Add(splat(a[1]), b0[v]), sums[v]);
-  }
-#endif
 }
 
 /// Takes in one vector's length of K.

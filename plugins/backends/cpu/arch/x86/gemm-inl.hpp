@@ -12,15 +12,15 @@
 #include "cpu/arch/x86/byte_gemm-inl.hpp"
 #include "cpu/device/kernel_table-inl.hpp"
 
+namespace hexrun::cpu::N_AVX2 {
+extern const FastGemmKernels kFastGemmKernels;
+}
+
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
-#if HWY_TARGET <= HWY_AVX2
-extern const FastGemmKernels kFastGemmKernels;
-inline constexpr const FastGemmKernels* kFastGemm = &kFastGemmKernels;
-#else
-inline constexpr const FastGemmKernels* kFastGemm = nullptr;
-#endif
+inline constexpr const FastGemmKernels* kFastGemm =
+    HWY_TARGET <= HWY_AVX2 ? &N_AVX2::kFastGemmKernels : nullptr;
 
 #if HWY_TARGET <= HWY_SSE4
 
