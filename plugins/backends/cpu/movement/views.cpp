@@ -8,13 +8,15 @@ namespace {
 Operation compile_view(Compiler& compiler, Node node) {
   return [node, x = compiler.keep(base::first_input(node))](Planner& planner) {
     const View input = planner.view(x);
-    std::optional<View> output = planner.views().output_view(node, input);
-    if (!output) {
-      const View copy = planner.copy(input, row_major(input.shape.size()));
-      const Dims shape = planner.shape(node.output());
-      output = View::dense(copy.buffer, shape, row_major(shape.size()));
+    if (const std::optional<View> output = planner.views().output_view(node, input)) {
+      planner.define(node.output(), *output);
+      return;
     }
-    planner.define(node.output(), *output);
+    const View place = planner.produce_dense(node.output());
+    View target = View::dense(place.buffer, input.shape, row_major(input.shape.size()));
+    target.offset = place.offset;
+    planner.add_copy_step(input, target);
+    planner.detach_last_step();
   };
 }
 
