@@ -70,6 +70,7 @@ cpu = declare_dependency(
     'pooling/pooling.cpp',
     'public/int16_gemm.cpp',
     'quantization/quantize.cpp',
+    'quantization/sum.cpp',
     'recurrent/recurrent.cpp',
     'reduction/reduction.cpp',
     'reduction/search.cpp',

@@ -86,3 +86,44 @@ def test_dynamic_quantisation_keeps_its_scales_and_bias_in_the_gemm(hexrun):
     sums = g.op("Cast", g.op("MatMulInteger", a, b, zero, np.int8(0)), to=1)
     y = g.op("Add", g.op("Mul", sums, g.op("Mul", scale, np.float32(0.25))), bias)
     check(hexrun, g, {y: np.float64(x) @ b / 4 + bias})
+
+
+def on_grid(real, scale, zero):
+    limits = np.iinfo(zero.dtype)
+    return np.clip(np.rint(real / scale) + zero, limits.min, limits.max).astype(zero.dtype)
+
+
+@pytest.mark.parametrize("scales", [(0.1, 0.1, 0.2), (0.013, 0.07, 0.031)])
+@pytest.mark.parametrize("zeros", [np.uint8([3, 200, 77]), np.int8([-128, 5, -9])])
+@pytest.mark.parametrize("bounds", [None, (0, 6), (-1.03, 1000)])
+@pytest.mark.parametrize("shape", [(256, 256), (256, 1), (1, 256)])
+def test_a_sum_of_bytes_rounds_as_its_operators_do(hexrun, scales, zeros, bounds, shape):
+    """It adds every two bytes. With the first scales, half of the sums are within an ulp of a tie."""
+    scales = np.float32(scales)
+    rows, columns = np.indices((256, 256)).astype(zeros.dtype)
+    terms = [rows, columns[: shape[0], : shape[1]].copy()]
+    grids = list(zip(terms, scales, zeros, strict=False))
+    g = Graph()
+    y = g.op("Add", *(g.op("DequantizeLinear", g.input(x), scale, zero) for x, scale, zero in grids))
+    real = sum((np.float32(x) - zero) * scale for x, scale, zero in grids)
+    if bounds:
+        y, real = g.op("Clip", y, *np.float32(bounds)), np.clip(real, *np.float32(bounds))
+    y = g.op("QuantizeLinear", y, scales[2], zeros[2])
+    check(hexrun, g, {y: on_grid(real, scales[2], zeros[2])})
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_residual_block_passes_only_bytes(hexrun, is_first):
+    x, w = activations("any", 1, 20, 9, 11), weights(64, 20, 20, 1, 1)
+    (one, half, step), zero = np.float32([1, 256, 512]), np.uint8(100)
+    g = Graph()
+    real_x = g.op("DequantizeLinear", g.input(x), one, zero)
+    layer = g.op("Conv", real_x, g.op("DequantizeLinear", w, one, np.int8(0)))
+    layer = g.op("DequantizeLinear", g.op("QuantizeLinear", layer, step, zero), step, zero)
+    y = g.op("Add", *((layer, real_x) if is_first else (real_x, layer)))
+    y = g.op("QuantizeLinear", y, half, zero)
+    centred = np.int32(x) - 100
+    sums = (np.int32(on_grid(arithmetic.conv(centred, w), step, zero)) - 100) * 512 + centred
+    check(hexrun, g, {y: on_grid(sums, half, zero)})
+    profile = hexrun.json("run", *g.save(hexrun, y), "--profile")["profile"]
+    assert {output["dtype"] for row in profile for output in row["outputs"]} == {"u8"}

@@ -27,7 +27,7 @@ static_assert(kPointersIn<DoubleKernels> == 2 && kPointersIn<FourierKernels> == 
               kPointersIn<SamplingKernels> == 1);
 static_assert(kPointersIn<CopyKernels> == 2 && kPointersIn<DepthwiseKernels> == 4);
 static_assert(kPointersIn<ElementwiseKernels> == 9 && kPointersIn<GemmTable> == 4);
-static_assert(kPointersIn<NormalizationKernels> == 4 && kPointersIn<QuantizationKernels> == 4);
+static_assert(kPointersIn<NormalizationKernels> == 4 && kPointersIn<QuantizationKernels> == 5);
 static_assert(kPointersIn<AttentionKernels> == 9 && kPointersIn<CompactKernel> == 7);
 static_assert(kPointersIn<ReductionKernels> == 6 && kPointersIn<WinogradTable> == 3);
 
@@ -174,7 +174,7 @@ void try_layer_norm(const Kernels& kernels, const TrialCase& trial) {
                                     trial.extent, sample_rows(), trial.output);
 }
 
-/// The four kernels in a chain. The output is the sum of the two ways back from bytes.
+/// The kernels in a chain. The output is the sum of the two ways back from bytes.
 void try_quantization(const Kernels& kernels, const TrialCase& trial) {
   const QuantizationKernels& table = *kernels.quantization;
   const ByteQuantization quantization{{0.02F, 100},
@@ -184,6 +184,7 @@ void try_quantization(const Kernels& kernels, const TrialCase& trial) {
   const ByteRows bytes{stored.data(), kTrialStride};
   table.quantize(quantization, trial.extent, sample_rows(), bytes);
   table.flip_bytes(quantization.sign_flip, trial.extent, bytes, bytes);
+  table.add({quantization, {{0.03F, 7}}, {-1, 2}, quantization}, trial.extent, bytes, bytes, bytes);
   table.to_int16(quantization, trial.extent, bytes, {wide.data(), kTrialStride});
   table.dequantize(quantization, trial.extent, bytes, trial.output);
   std::transform(wide.begin(), wide.end(), trial.output.data, trial.output.data,

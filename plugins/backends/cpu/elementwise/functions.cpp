@@ -101,7 +101,16 @@ ElementFunction quantize_function(const Kernels& kernels, ByteQuantization to) {
                        Extent extent, const StridedOf<void>* x, RowsOf<void> y) {
     kernel(to, extent, rows_as<float>(*x), rows_as<uint8_t>(y));
   };
-  return {run, 1, to.sign_flip != 0 ? HXR_I8 : HXR_U8};
+  return {run, 1, to.dtype()};
+}
+
+ElementFunction sum_function(const Kernels& kernels, const QuantizedSum& sum) {
+  const auto run = [kernel = kernels.quantization->add, sum](
+                       Extent extent, const StridedOf<void>* terms, RowsOf<void> y) {
+    kernel(sum, extent, rows_as<uint8_t>(terms[0]), rows_as<uint8_t>(terms[1]),
+           rows_as<uint8_t>(y));
+  };
+  return {run, 2, sum.to.dtype()};
 }
 
 std::optional<ElementFunction> element_function_of(const Kernels& kernels, Node node) {

@@ -47,6 +47,7 @@ struct ElementFunction {
 ElementFunction element_function(const UnaryFunction& function);
 ElementFunction element_function(BinaryKernel kernel);
 ElementFunction quantize_function(const Kernels& kernels, ByteQuantization to);
+ElementFunction sum_function(const Kernels& kernels, const QuantizedSum& sum);
 
 /// Returns nothing if the node is not elementwise, or if there is no kernel for its types. The
 /// operands are the node's first inputs.

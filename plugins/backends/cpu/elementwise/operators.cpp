@@ -2,6 +2,7 @@
 // *group*, whose nodes only each other read, but for the last.
 #include "cpu/elementwise/program.hpp"
 #include "cpu/plan/operator_table.hpp"
+#include "cpu/quantization/sum.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -60,11 +61,16 @@ class GroupFinder {
     nodes_.resize(closed);
   }
 
-  /// Takes the other branches that end in the group, from the last node back.
+  /// Takes the other branches that end in the group, from the last node back. The bytes that a
+  /// quantised sum reads are left to the layer that makes them.
   void take_producers() {
     const auto position = [&](Node node) { return compiler_.position(node); };
     for (size_t done = 0; done < nodes_.size(); ++done) {
-      for (const Value input : nodes_[nodes_.size() - 1 - done].inputs()) {
+      const Node reader = nodes_[nodes_.size() - 1 - done];
+      if (quantized_sum_from(reader)) {
+        continue;
+      }
+      for (const Value input : reader.inputs()) {
         const Node source = input.producer();
         if (source && !contains(source) && is_inner(input) && can_join(source)) {
           nodes_.insert(std::ranges::upper_bound(nodes_, position(source), {}, position), source);
@@ -85,6 +91,9 @@ class ElementwiseGroup {
       compiler.take(node);
       compiler.keep_inputs(node);
       members_.push_back({node, element_function_of(compiler.kernels(), node).value()});
+      if (const auto sum = quantized_sum_from(node)) {
+        sums_.push_back(*sum);
+      }
     }
   }
 
@@ -117,16 +126,31 @@ class ElementwiseGroup {
     return found != members_.end() && !planner.views().find(value) ? &*found : nullptr;
   }
 
+  /// Returns the quantised sum that ends at the member, if this pass is to compute all of it.
+  const QuantizedSumNodes* sum_ending_at(const Planner& planner, const Member& member) const {
+    const auto found = std::ranges::find(sums_, member.node, &QuantizedSumNodes::quantize);
+    const auto is_unplanned = [&](Node node) {
+      return unplanned_source(planner, node.output()) != nullptr;
+    };
+    return found != sums_.end() && is_unplanned(member.node.input(0).producer()) &&
+                   std::ranges::all_of(found->dequantizes, is_unplanned)
+               ? &*found
+               : nullptr;
+  }
+
   Slot emit(Planner& planner, const Member& member, Pass& pass) const {
     if (!pass.results.contains(&member)) {
+      const QuantizedSumNodes* sum = sum_ending_at(planner, member);
+      const ElementFunction function =
+          sum != nullptr ? sum_function(planner.kernels(), sum->sum) : member.function;
       std::vector<Slot> operands;
-      for (size_t i = 0; i < member.function.arity; ++i) {
-        const Value input = member.node.input(i);
+      for (size_t i = 0; i < function.arity; ++i) {
+        const Value input = sum != nullptr ? sum->dequantizes[i].input(0) : member.node.input(i);
         const Member* source = unplanned_source(planner, input);
         operands.push_back(source != nullptr ? emit(planner, *source, pass)
                                              : pass.program.add_input(planner.view(input)));
       }
-      pass.results[&member] = pass.program.add_instruction(member.function, operands);
+      pass.results[&member] = pass.program.add_instruction(function, operands);
     }
     return pass.results[&member];
   }
@@ -151,6 +175,7 @@ class ElementwiseGroup {
   }
 
   std::vector<Member> members_;
+  std::vector<QuantizedSumNodes> sums_;
 };
 
 Operation compile_elementwise(Compiler& compiler, Node node) {

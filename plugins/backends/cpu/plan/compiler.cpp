@@ -74,7 +74,9 @@ sdk::Epilogue Compiler::fuse(sdk::EpilogueRules rules) {
   if (!machine().optimizes) {
     rules = {};
   }
-  rules.is_taken = [this](Node node) { return taken_->contains(node.get()); };
+  rules.is_taken = [this, is_left = std::move(rules.is_taken)](Node node) {
+    return taken_->contains(node.get()) || (is_left && is_left(node));
+  };
   sdk::Epilogue found = sdk::match_epilogue(nodes_.front(), rules);
   nodes_ = found.nodes;
   return found;

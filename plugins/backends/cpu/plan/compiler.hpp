@@ -50,7 +50,8 @@ class Compiler : public WeightMemory {
   void keep_inputs(Node node);
 
   /// Fuses the nodes after the operation's head that the rules allow, and returns them. Under
-  /// `--no-optimize` it fuses none. An operation calls this at most once.
+  /// `--no-optimize` it fuses none. An operation calls this at most once. The rules' `is_taken`
+  /// need only name the nodes that are better left to a later operation.
   sdk::Epilogue fuse(sdk::EpilogueRules rules);
 
   // An operation may also take nodes that lie beside its head, and have several results.

@@ -23,66 +23,69 @@ HWY_INLINE IntegerVector load_bytes(const uint8_t* from, int64_t count, uint8_t 
   return hn::PromoteTo(kIntegers, hn::Xor(hn::LoadU(kBytes, from), hn::Set(kBytes, flip)));
 }
 
-/// Stores four vectors of integers as bytes, which saturates them.
-HWY_INLINE void store_saturated(const IntegerVector (&whole)[4], uint8_t flip, uint8_t* to) {
-#if HWY_TARGET == HWY_AVX2
-  const __m256i shuffled = _mm256_packus_epi16(_mm256_packs_epi32(whole[0].raw, whole[1].raw),
-                                               _mm256_packs_epi32(whole[2].raw, whole[3].raw));
-  const __m256i bytes =
-      _mm256_permutevar8x32_epi32(shuffled, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
-                      _mm256_xor_si256(bytes, _mm256_set1_epi8(static_cast<char>(flip))));
-#else
-  HEXRUN_UNROLL
-  for (int v = 0; v < 4; ++v) {
-    hn::StoreU(hn::Xor(hn::DemoteTo(kBytes, whole[v]), hn::Set(kBytes, flip)), kBytes,
-               to + v * kLanes);
+/// Stores a row of bytes. `real_at(index, count)` gives a vector of the numbers to quantise, which
+/// are divided by the scale: see `divide_and_saturate`.
+template <class RealAt>
+HWY_INLINE void quantize_row(const Requantization to, float scale, int64_t columns,
+                             const RealAt& real_at, uint8_t* bytes) {
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
+    const auto steps_at = [&](int v) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      return hn::Div(real_at(i + v * kLanes, kLanes), splat(scale));
+    };
+    store_steps<4>(to, steps_at, bytes + i, kLanes);
   }
-#endif
+  for (; i < columns; i += kLanes) {
+    store_bytes(lane_bytes(to, hn::Div(real_at(i, columns - i), splat(scale))), bytes + i,
+                columns - i);
+  }
 }
 
 inline void quantize(ByteQuantization to, Extent extent, ConstRows input, ByteRows output) {
-  // A float of this size has no fraction, so adding it rounds, and leaves the integer in its bits.
-  const Vector rounder = splat(0x1.8p23F);
-  const IntegerVector offset =
-      hn::Sub(hn::Set(kIntegers, to.zero), hn::BitCast(kIntegers, rounder));
-  const Vector low = splat(static_cast<float>(-to.zero));
-  const Vector high = splat(static_cast<float>(255 - to.zero));
-  const auto whole = [&](Vector x) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-    return hn::Add(
-        hn::BitCast(kIntegers,
-                    hn::Add(divide_and_saturate(x, splat(to.scale), low, high), rounder)),
-        offset);
-  };
   if (input.stride == extent.columns && output.stride == extent.columns) {
     extent = {1, extent.rows * extent.columns};
   }
+  const Requantization bounds(to);
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = input.data + row * input.stride;
-    uint8_t* bytes = output.data + row * output.stride;
-    int64_t i = 0;
-    for (; i + 4 * kLanes <= extent.columns; i += 4 * kLanes) {
-      store_saturated({whole(load(from + i)), whole(load(from + i + kLanes)),
-                       whole(load(from + i + 2 * kLanes)), whole(load(from + i + 3 * kLanes))},
-                      to.sign_flip, bytes + i);
-    }
-    for (; i < extent.columns; i += kLanes) {
-      const int64_t count = extent.columns - i;
-      store_bytes(hn::Xor(whole(load(from + i, count)), hn::Set(kIntegers, to.sign_flip)),
-                  bytes + i, count);
-    }
+    quantize_row(
+        bounds, to.scale, extent.columns,
+        [=](int64_t i, int64_t count) HWY_ATTR { return load(from + i, count); },
+        output.data + row * output.stride);
   }
+}
+
+/// Loads bytes as their steps from the zero point.
+HWY_INLINE Vector load_steps(ByteQuantization from, const uint8_t* bytes, int64_t count) {
+  return hn::ConvertTo(
+      kFloats, hn::Sub(load_bytes(bytes, count, from.sign_flip), hn::Set(kIntegers, from.zero)));
 }
 
 inline void dequantize(ByteQuantization from, Extent extent, ConstByteRows input, Rows output) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     const uint8_t* bytes = input.data + row * input.stride;
-    fill_row(
-        output.data + row * output.stride, extent.columns, [=](int64_t i, int64_t count) HWY_ATTR {
-          const IntegerVector steps =
-              hn::Sub(load_bytes(bytes + i, count, from.sign_flip), hn::Set(kIntegers, from.zero));
-          return hn::Mul(hn::ConvertTo(kFloats, steps), splat(from.scale));
-        });
+    fill_row(output.data + row * output.stride, extent.columns,
+             [=](int64_t i, int64_t count) HWY_ATTR {
+               return hn::Mul(load_steps(from, bytes + i, count), splat(from.scale));
+             });
+  }
+}
+
+inline void add_bytes(const QuantizedSum& given, Extent extent, ConstByteRows left,
+                      ConstByteRows right, ByteRows output) {
+  const QuantizedSum sum = given;
+  const Requantization bounds(sum.to, sum.clamp);
+  // Adding 0 keeps the compiler from fusing a product with the sum, which would round otherwise.
+  const auto real = [](ByteQuantization from, const uint8_t* bytes, int64_t count) HWY_ATTR {
+    return hn::MulAdd(load_steps(from, bytes, count), splat(from.scale), hn::Zero(kFloats));
+  };
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const uint8_t* a = left.data + row * left.stride;
+    const uint8_t* b = right.data + row * right.stride;
+    const auto real_at = [&](int64_t i, int64_t count) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      return hn::Add(real(sum.left, a + i, count), real(sum.right, b + i, count));
+    };
+    quantize_row(bounds, sum.to.scale, extent.columns, real_at, output.data + row * output.stride);
   }
 }
 
@@ -122,7 +125,7 @@ inline void flip_bytes(uint8_t flip, Extent extent, ConstByteRows input, ByteRow
   }
 }
 
-extern constexpr QuantizationKernels kQuantizationKernels{quantize, dequantize, to_int16,
+extern constexpr QuantizationKernels kQuantizationKernels{quantize, dequantize, add_bytes, to_int16,
                                                           flip_bytes};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE

@@ -13,6 +13,8 @@ inline constexpr uint8_t kSignFlip = 0x80;
 /// real = ((byte ^ sign_flip) - zero) x scale. So one kernel serves both types of byte: for int8,
 /// `sign_flip` is `kSignFlip`, and `zero` is the tensor's zero point plus 128.
 struct ByteQuantization : sdk::Quantization {
+  hxr_dtype dtype() const { return sign_flip != 0 ? HXR_I8 : HXR_U8; }
+
   uint8_t sign_flip = 0;
 };
 
@@ -28,17 +30,21 @@ inline std::optional<ByteQuantization> byte_quantization_of(const base::Quantize
 
 /// How an integer micro-kernel writes bytes in place of floats.
 struct Requantization {
-  /// `clamp` is applied to the real numbers first.
-  Requantization(ByteQuantization to, Clamp clamp)
+  /// Saturates at the type's own bounds, whatever the scale is.
+  explicit Requantization(ByteQuantization to)
       : inverse_scale(1 / to.scale),
-        low(std::clamp(clamp.min / to.scale, static_cast<float>(-to.zero),
-                       static_cast<float>(255 - to.zero))),
-        high(std::clamp(clamp.max / to.scale, static_cast<float>(-to.zero),
-                        static_cast<float>(255 - to.zero))),
+        low(static_cast<float>(-to.zero)),
+        high(static_cast<float>(255 - to.zero)),
         unsigned_zero(static_cast<int16_t>(to.zero)),
-        unsigned_low(static_cast<uint8_t>(std::nearbyint(std::min(low, high)) +
-                                          static_cast<float>(to.zero))),
         sign_flip(to.sign_flip) {}
+
+  /// `clamp` is applied to the real numbers first. The scale must be one that `suits`.
+  Requantization(ByteQuantization to, Clamp clamp) : Requantization(to) {
+    const float least = std::clamp(clamp.min / to.scale, low, high);
+    high = std::clamp(clamp.max / to.scale, low, high);
+    low = std::min(least, high);
+    unsigned_low = static_cast<uint8_t>(std::nearbyint(low) + static_cast<float>(to.zero));
+  }
 
   /// Whether the reciprocal of the scale is safe to multiply by.
   static bool suits(ByteQuantization to) { return to.scale > 0x1p-60F && to.scale < 0x1p60F; }
@@ -49,8 +55,17 @@ struct Requantization {
 
   // These two are bytes before the flip of their sign.
   int16_t unsigned_zero;
-  uint8_t unsigned_low;
+  uint8_t unsigned_low = 0;
   uint8_t sign_flip;
+};
+
+/// y = quantize(clamp(dequantize(left) + dequantize(right))). Each scale is one that
+/// `Requantization::suits`.
+struct QuantizedSum {
+  ByteQuantization left;
+  ByteQuantization right;
+  Clamp clamp;
+  ByteQuantization to;
 };
 
 using ByteRows = RowsOf<uint8_t>;
@@ -60,6 +75,10 @@ struct QuantizationKernels {
   /// Rounds ties to even, and saturates. A NaN becomes the least integer.
   void (*quantize)(ByteQuantization to, Extent extent, ConstRows input, ByteRows output);
   void (*dequantize)(ByteQuantization from, Extent extent, ConstByteRows input, Rows output);
+
+  /// Rounds just as the separate operators do.
+  void (*add)(const QuantizedSum& sum, Extent extent, ConstByteRows left, ConstByteRows right,
+              ByteRows output);
 
   /// Subtracts the zero point, and does not scale.
   void (*to_int16)(ByteQuantization from, Extent extent, ConstByteRows input,

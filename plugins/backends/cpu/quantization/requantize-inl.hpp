@@ -40,6 +40,76 @@ HWY_INLINE void store_bytes(IntegerVector v, uint8_t* to, int64_t count) {
   copy_part(part, to, count);
 }
 
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+
+inline constexpr hn::Repartition<uint8_t, Floats> kPackedBytes;
+
+/// Rounds four vectors of steps from the zero point, and packs them into one of the output's bytes.
+/// The packing saturates, so this needs only the upper bound as floats.
+HWY_INLINE hn::Vec<decltype(kPackedBytes)> packed_bytes(const Requantization& to,
+                                                        const std::array<Vector, 4>& steps) {
+  const auto bounded = [&](int v) HWY_ATTR { return at_most(splat(to.high), steps[v]).raw; };
+#if HWY_TARGET == HWY_AVX2
+  const auto shorts = [&](int v) HWY_ATTR {
+    return _mm256_adds_epi16(
+        _mm256_packs_epi32(_mm256_cvtps_epi32(bounded(v)), _mm256_cvtps_epi32(bounded(v + 1))),
+        _mm256_set1_epi16(to.unsigned_zero));
+  };
+  const hn::Vec<decltype(kPackedBytes)> bytes{_mm256_permutevar8x32_epi32(
+      _mm256_packus_epi16(shorts(0), shorts(2)), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+#else
+  const auto shorts = [&](int v) HWY_ATTR {
+    return _mm512_adds_epi16(
+        _mm512_packs_epi32(_mm512_cvtps_epi32(bounded(v)), _mm512_cvtps_epi32(bounded(v + 1))),
+        _mm512_set1_epi16(to.unsigned_zero));
+  };
+  const hn::Vec<decltype(kPackedBytes)> bytes{_mm512_permutexvar_epi32(
+      _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
+      _mm512_packus_epi16(shorts(0), shorts(2)))};
+#endif
+  return hn::Xor(hn::Max(bytes, hn::Set(kPackedBytes, to.unsigned_low)),
+                 hn::Set(kPackedBytes, to.sign_flip));
+}
+
+#endif
+
+/// Bounds and rounds steps from the zero point. The low byte of each lane is the output's.
+HWY_INLINE IntegerVector lane_bytes(const Requantization& to, Vector steps) {
+  const Vector bounded = min_or_second(max_or_second(steps, splat(to.low)), splat(to.high));
+  // A float of this size has no fraction, so adding it rounds, and leaves the integer in its bits.
+  return hn::Add(hn::BitCast(kIntegers, hn::Add(bounded, splat(0x1.8p23F))),
+                 hn::Set(kIntegers, to.unsigned_zero + to.sign_flip));
+}
+
+/// Stores `Count` whole vectors of steps as bytes, `stride` apart. `steps_at(index)` gives one.
+template <int Count, class StepsAt>
+HWY_INLINE void store_steps(const Requantization& to, const StepsAt& steps_at, uint8_t* bytes,
+                            int64_t stride) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  HEXRUN_UNROLL
+  for (int first = 0; first < Count; first += 4) {
+    const auto at = [&](int i) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      return steps_at(first + i < Count ? first + i : first + i % 2 * (first + 1 < Count));
+    };
+    HWY_ALIGN uint8_t packed[4 * kLanes];
+    hn::Store(packed_bytes(to, {at(0), at(1), at(2), at(3)}), kPackedBytes, packed);
+    if (__builtin_constant_p(stride) != 0 && stride == kLanes && first + 4 <= Count) {
+      std::memcpy(bytes + first * kLanes, packed, sizeof packed);
+      continue;
+    }
+    HEXRUN_UNROLL
+    for (int i = 0; i < HWY_MIN(4, Count - first); ++i) {
+      std::memcpy(bytes + (first + i) * stride, packed + i * kLanes, kLanes);
+    }
+  }
+#else
+  HEXRUN_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    store_bytes(lane_bytes(to, steps_at(i)), bytes + i * stride, kLanes);
+  }
+#endif
+}
+
 /// Requantisation (Jacob and others, 2018), for one vector of columns:
 ///
 ///   byte = saturate(round(sum x (scale / output scale) + bias / output scale) + zero point)
@@ -52,54 +122,21 @@ class Requantizer {
 
   /// The low byte of each lane is the result.
   HWY_INLINE IntegerVector operator()(Vector sum) const {
-    const Vector steps = min_or_second(
-        max_or_second(hn::MulAdd(sum, multiplier_, offset_), splat(to_.low)), splat(to_.high));
-    // A float of this size has no fraction, so adding it rounds, and leaves the integer in its
-    // bits.
-    return hn::Add(hn::BitCast(kIntegers, hn::Add(steps, splat(0x1.8p23F))),
-                   hn::Set(kIntegers, to_.unsigned_zero + to_.sign_flip));
+    return lane_bytes(to_, hn::MulAdd(sum, multiplier_, offset_));
   }
 
   /// Stores `count` columns of `Rows` rows of bytes. `sum_at(row)` gives a row's sums.
   template <int Rows, class SumAt>
   HWY_INLINE void store(const SumAt& sum_at, ByteRows bytes, int64_t count) const {
-    int row = 0;
-#if HWY_TARGET == HWY_AVX2
-    // Four rows are narrowed together, with saturation. The rest is then done on all their bytes at
-    // once.
-    const auto rounded = [&](int index) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-      return _mm256_cvtps_epi32(
-          at_most(splat(to_.high), hn::MulAdd(sum_at(index), multiplier_, offset_)).raw);
+    const auto steps_at = [&](int row) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      return hn::MulAdd(sum_at(row), multiplier_, offset_);
     };
-    HEXRUN_UNROLL
-    for (int group = 0; group < Rows / 4; ++group) {
-      if (HWY_UNLIKELY(count < kLanes)) {
-        break;
-      }
-      const auto shorts = [&](int first) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-        return _mm256_adds_epi16(_mm256_packs_epi32(rounded(first), rounded(first + 1)),
-                                 _mm256_set1_epi16(to_.unsigned_zero));
-      };
-      const __m256i bounded =
-          _mm256_max_epu8(_mm256_packus_epi16(shorts(4 * group), shorts(4 * group + 2)),
-                          _mm256_set1_epi8(static_cast<char>(to_.unsigned_low)));
-      alignas(32) std::array<uint64_t, 4> rows;
-      const __m256i ordered = _mm256_permutevar8x32_epi32(
-          _mm256_xor_si256(bounded, _mm256_set1_epi8(static_cast<char>(to_.sign_flip))),
-          _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-      _mm256_store_si256(reinterpret_cast<__m256i*>(rows.data()), ordered);
-      HEXRUN_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        std::memcpy(bytes.data + (4 * group + i) * bytes.stride, &rows[i], sizeof rows[i]);
-      }
-      row += 4;
+    if (HWY_LIKELY(count >= kLanes)) {
+      return store_steps<Rows>(to_, steps_at, bytes.data, bytes.stride);
     }
-#endif
     HEXRUN_UNROLL
-    for (int index = 0; index < Rows; ++index) {
-      if (index >= row) {
-        store_bytes((*this)(sum_at(index)), bytes.data + index * bytes.stride, count);
-      }
+    for (int row = 0; row < Rows; ++row) {
+      store_bytes((*this)(sum_at(row)), bytes.data + row * bytes.stride, count);
     }
   }
 

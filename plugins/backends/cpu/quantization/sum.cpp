@@ -1,0 +1,42 @@
+#include "cpu/quantization/sum.hpp"
+
+#include "hexrun/base/operators.hpp"
+
+namespace hexrun::cpu {
+namespace {
+
+using base::OpKind;
+
+/// Returns nothing unless the node is of that kind, between bytes and f32 at an ordinary scale.
+std::optional<ByteQuantization> grid_of(sdk::Node node, OpKind kind) {
+  const auto grid = is(node, kind) ? byte_quantization_of(base::Quantize(node)) : std::nullopt;
+  return grid && Requantization::suits(*grid) ? grid : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<QuantizedSumNodes> quantized_sum_from(sdk::Node dequantize) {
+  const sdk::Node add =
+      is(dequantize, OpKind::kDequantize) ? dequantize.output().only_user() : sdk::Node();
+  if (!is(add, OpKind::kAdd)) {
+    return std::nullopt;
+  }
+  const sdk::Value other = base::Binary(add).other_than(dequantize.output());
+  sdk::Node last = add.output().only_user();
+  Clamp clamp;
+  if (const auto activation = base::as<base::Activation>(last)) {
+    if (const auto bounds = activation->clamp_bounds()) {
+      clamp = {static_cast<float>(bounds->min), static_cast<float>(bounds->max)};
+      last = last.output().only_user();
+    }
+  }
+  const auto left = grid_of(dequantize, OpKind::kDequantize);
+  const auto right = grid_of(other.producer(), OpKind::kDequantize);
+  const auto to = grid_of(last, OpKind::kQuantize);
+  if (!left || !right || !to || !other.only_user()) {
+    return std::nullopt;
+  }
+  return QuantizedSumNodes{{dequantize, other.producer()}, last, {*left, *right, clamp, *to}};
+}
+
+}  // namespace hexrun::cpu
