@@ -98,13 +98,15 @@ def on_grid(real, scale, zero):
 @pytest.mark.parametrize("bounds", [None, (0, 6), (-1.03, 1000)])
 @pytest.mark.parametrize("shape", [(256, 256), (256, 1), (1, 256)])
 def test_a_sum_of_bytes_rounds_as_its_operators_do(hexrun, scales, zeros, bounds, shape):
-    """It adds every two bytes. With the first scales, half of the sums are within an ulp of a tie."""
+    """It adds every two bytes. With the first scales, half the sums are within an ulp of a tie."""
     scales = np.float32(scales)
     rows, columns = np.indices((256, 256)).astype(zeros.dtype)
     terms = [rows, columns[: shape[0], : shape[1]].copy()]
     grids = list(zip(terms, scales, zeros, strict=False))
     g = Graph()
-    y = g.op("Add", *(g.op("DequantizeLinear", g.input(x), scale, zero) for x, scale, zero in grids))
+    y = g.op(
+        "Add", *(g.op("DequantizeLinear", g.input(x), scale, zero) for x, scale, zero in grids)
+    )
     real = sum((np.float32(x) - zero) * scale for x, scale, zero in grids)
     if bounds:
         y, real = g.op("Clip", y, *np.float32(bounds)), np.clip(real, *np.float32(bounds))
