@@ -54,9 +54,9 @@ constexpr Kernels kernels_with(const GemmTable& gemm, const CompactTable& compac
 
 /// The int8 row is no faster than the int16 one. It is here so that any machine can test that path.
 inline constexpr std::array kPlainGemmRows{
-    gemm_row<Broadcast<F32Multiply>, 6, 2 * kLanes>("f32"),
-    gemm_row<Broadcast<PortableDotProduct<int16_t, int16_t>>, 6, 2 * kLanes>("int16"),
-    gemm_row<Broadcast<PortableDotProduct<uint8_t, int8_t>>, 6, 2 * kLanes>("int8"),
+    gemm_row<Broadcast<F32Multiply>, 2, 2 * kLanes>("f32"),
+    gemm_row<Broadcast<PortableDotProduct<int16_t, int16_t>>, 2, 2 * kLanes>("int16"),
+    gemm_row<Broadcast<PortableDotProduct<uint8_t, int8_t>>, 2, 2 * kLanes>("int8"),
 };
 inline constexpr GemmTable kPlainGemmTable{kPlainGemmRows};
 using PlainDot = LaneDot<PortableDotProduct<uint8_t, int8_t>>;

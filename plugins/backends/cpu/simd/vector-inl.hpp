@@ -17,9 +17,20 @@
 
 #include "cpu/runtime/rows.hpp"
 
-// Unrolls a loop over a tile's registers, so that the tile never lives in memory.
+// `HEXRUN_UNROLL` unrolls a loop over a tile's registers, so that the tile never lives in memory.
+// `HEXRUN_SIMD_LOOP` has the compiler vectorise a loop of plain C++, whose iterations must be
+// independent. That suits work that memory bounds, in many types.
+//
+// The plain kernels are there to check the others, so they stay small instead.
 #undef HEXRUN_UNROLL
+#undef HEXRUN_SIMD_LOOP
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+#define HEXRUN_UNROLL _Pragma("GCC unroll 1")
+#define HEXRUN_SIMD_LOOP
+#else
 #define HEXRUN_UNROLL _Pragma("GCC unroll 32")
+#define HEXRUN_SIMD_LOOP _Pragma("omp simd")
+#endif
 
 // Goes after the parameters of a lambda that holds a tile's registers, and is called more than
 // once.
@@ -29,11 +40,6 @@
 // Hides a variable's value, so that the compiler does not keep many values derived from it instead.
 #undef HEXRUN_KEEP_IN_REGISTER
 #define HEXRUN_KEEP_IN_REGISTER(variable) asm("" : "+r"(variable))
-
-// Has the compiler vectorise a loop of plain C++, whose iterations must be independent. That suits
-// work that memory bounds, in many types.
-#undef HEXRUN_SIMD_LOOP
-#define HEXRUN_SIMD_LOOP _Pragma("omp simd")
 
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
