@@ -67,7 +67,8 @@ class MicroKernel {
   using Input = typename Method::Input;
   using Weight = typename Method::Weight;
   static constexpr int kPanelVectors = Nr / kLanes;
-  static_assert(Nr <= kMaxNr && Nr % kLanes == 0 && kKUnroll<Method> % Method::kKr == 0);
+  static_assert(Nr <= kMaxNr && Nr % kLanes == 0 && kPanelVectors > 1);
+  static_assert(kKUnroll<Method> % Method::kKr == 0);
 
  public:
   /// Does `count` tiles from `row`. A tile with few rows spans several panels, so that it still has
@@ -78,16 +79,19 @@ class MicroKernel {
     constexpr int kHeldRows = Method::template Tile<Rows, 1, 1>::kRows;
     constexpr int kPanels = kHeldRows == 1 ? 4 : HWY_MAX(Mr / kHeldRows, 1);
     const int64_t panels = args.n / Nr;
+    // A last panel that needs all its vectors shares the whole panels' code.
+    const int64_t wide_panels = (args.n + kLanes - 1) / Nr;
     for (; count > 0; --count, row += Rows) {
       int64_t panel = 0;
       for (; kPanels > 1 && panel + kPanels <= panels; panel += kPanels) {
         run_tile<Rows, kPanelVectors, kPanels>(args, row, panel, kLanes, prefetch);
       }
-      for (; panel < panels; ++panel) {
-        run_tile<Rows, kPanelVectors>(args, row, panel, kLanes, prefetch);
+      for (; panel < wide_panels; ++panel) {
+        run_tile<Rows, kPanelVectors>(args, row, panel, panel < panels ? kLanes : args.n % kLanes,
+                                      prefetch);
       }
-      if (const int64_t columns = args.n % Nr; columns > 0) {
-        run_last_panel<Rows, kPanelVectors>(args, row, columns, prefetch);
+      if (const int64_t columns = args.n - wide_panels * Nr; columns > 0) {
+        run_last_panel<Rows, kPanelVectors - 1>(args, row, columns, prefetch);
       }
     }
   }
