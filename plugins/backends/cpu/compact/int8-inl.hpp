@@ -8,8 +8,7 @@
 //
 // An architecture supplies the dot products, as a `Dot` for each size of code:
 //
-//   kWeightBias                  What `weights` subtracts from each code.
-//   weights(codes)               Makes an operand of four codes in each lane.
+//   kTakesSignedCodes            If true, codes of 8 bits first lose 128.
 //   start(weights, x)            The dot products with four signed bytes, as an unfinished sum.
 //   add(sum, weights, x)         A group has at most seven of these.
 //   finish(sum)                  Gives an int32 in each lane.
@@ -29,16 +28,12 @@ HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
 /// Makes a `Dot` of an instruction that adds four products to each 32-bit lane. `Multiply` takes
-/// the codes first. If it takes them as signed bytes, those of 8 bits lose a `WeightBias` of 128.
-template <class Multiply, int WeightBias = 0>
+/// the codes first.
+template <class Multiply, bool TakesSignedCodes = false>
 struct LaneDot {
-  static constexpr int kWeightBias = WeightBias;
+  static constexpr bool kTakesSignedCodes = TakesSignedCodes;
   static constexpr int kRows = 6;
 
-  static HWY_INLINE IntegerVector weights(IntegerVector codes) {
-    return WeightBias == 0 ? codes
-                           : hn::Xor(codes, hn::Set(kIntegers, static_cast<int32_t>(0x80808080)));
-  }
   static HWY_INLINE IntegerVector start(IntegerVector codes, IntegerVector x) {
     return add(hn::Zero(kIntegers), codes, x);
   }
@@ -47,6 +42,26 @@ struct LaneDot {
   }
   static HWY_INLINE IntegerVector finish(IntegerVector sum) { return sum; }
 };
+
+/// Each step multiplies four elements of a group.
+inline constexpr int kGroupSteps = kInt8Group / 4;
+
+/// On AMD's cores, a float's broadcast is only a load, where an integer's also takes a shuffle.
+HWY_INLINE IntegerVector four_bytes(const std::byte* group, int step) {
+  float lane = 0;
+  __builtin_memcpy(&lane, group + step * 4, sizeof lane);
+  return hn::BitCast(kIntegers, splat(lane));
+}
+
+template <class Dot, bool HasZeros>
+HWY_INLINE Vector centred(IntegerVector dot, const Int8Group& group, Vector zero) {
+  const Vector product = hn::ConvertTo(kFloats, Dot::finish(dot));
+  if constexpr (HasZeros) {
+    return hn::NegMulAdd(zero, splat(group.sum), hn::Mul(product, splat(group.scale)));
+  } else {
+    return hn::MulAdd(product, splat(group.scale), splat(group.offset));
+  }
+}
 
 template <int Bits, class Dot>
 class Int8ByCodes {
@@ -78,52 +93,33 @@ class Int8ByCodes {
         for (int v = 0; v < kCompactVectors; ++v) {
           float* column = next + v * kLanes;
           store(parameters.scales[v], column);
-          store(hn::Sub(parameters.zeros[v], splat(Dot::kWeightBias)), column + kCompactWidth);
-          for_each_index<kSteps>([&](auto step) HWY_ATTR {
-            const IntegerVector words = Dot::weights(codes_at<decltype(step)::value>(at, v));
+          store(hn::Sub(parameters.zeros[v], splat(kWeightBias)), column + kCompactWidth);
+          for_each_index<kGroupSteps>([&](auto step) HWY_ATTR {
+            const IntegerVector words = codes_at<decltype(step)::value>(at, v);
             store(hn::BitCast(kFloats, words), column + (2 + step) * kCompactWidth);
           });
         }
-        next += (2 + kSteps) * kCompactWidth;
+        next += (2 + kGroupSteps) * kCompactWidth;
       }
     }
   }
 
-  static void gemm(const CompactArgs& args) {
-    args.layout.has_zeros ? run_rows<Dot::kRows, true>(args, 0)
-                          : run_rows<Dot::kRows, false>(args, 0);
-  }
-
  private:
-  /// Each step multiplies four elements of a group.
-  static constexpr int kSteps = kInt8Group / 4;
   static constexpr int64_t kGroupBytes = kCompactWidth * kInt8Group * Bits / 8;
+  static constexpr int kWeightBias = Bits == 8 && Dot::kTakesSignedCodes ? 128 : 0;
 
-  /// A word of 4-bit codes is two steps: its even codes, and then its odd ones.
+  /// Gives four codes in each lane, less `kWeightBias`. A word of 4-bit codes is two steps: its
+  /// even codes, and then its odd ones.
   template <int Step>
   static HWY_INLINE IntegerVector codes_at(const std::byte* group, int v) {
     if constexpr (Bits == 8) {
-      return load_words(group + Step * kWordRowBytes, v);
+      const IntegerVector words = load_words(group + Step * kWordRowBytes, v);
+      return kWeightBias == 0
+                 ? words
+                 : hn::Xor(words, hn::Set(kIntegers, static_cast<int32_t>(0x80808080)));
     } else {
       const IntegerVector words = load_words(group + Step / 2 * kWordRowBytes, v);
       return hn::And(Step % 2 == 0 ? words : shift_down<4>(words), hn::Set(kIntegers, 0x0F0F0F0F));
-    }
-  }
-
-  /// On AMD's cores, a float's broadcast is only a load, where an integer's also takes a shuffle.
-  static HWY_INLINE IntegerVector four_bytes(const std::byte* group, int step) {
-    float lane = 0;
-    __builtin_memcpy(&lane, group + step * 4, sizeof lane);
-    return hn::BitCast(kIntegers, splat(lane));
-  }
-
-  template <bool HasZeros>
-  static HWY_INLINE Vector centred(IntegerVector dot, const Int8Group& group, Vector zero) {
-    const Vector product = hn::ConvertTo(kFloats, Dot::finish(dot));
-    if constexpr (HasZeros) {
-      return hn::NegMulAdd(zero, splat(group.sum), hn::Mul(product, splat(group.scale)));
-    } else {
-      return hn::MulAdd(product, splat(group.scale), splat(group.offset));
     }
   }
 
@@ -138,20 +134,18 @@ class Int8ByCodes {
         const int64_t block = std::exchange(at, at + Header::kBytes);
         for (const std::byte* stop = x + block_size; x != stop; x += kInt8Group, ++group) {
           IntegerVector dots[kWeightStreams][kCompactVectors];
-          for_each_index<kSteps>([&](auto step) HWY_ATTR {
+          for_each_index<kGroupSteps>([&](auto step) HWY_ATTR {
             const IntegerVector four = four_bytes(x, step);
             HEXRUN_KEEP_IN_REGISTER(at);  // Otherwise the words would be held, and the sums spilt.
             for_each_stream_vector([&](int i, int v) HWY_ATTR {
-              const IntegerVector weights =
-                  Dot::weights(codes_at<decltype(step)::value>(panels[i] + at, v));
+              const IntegerVector weights = codes_at<decltype(step)::value>(panels[i] + at, v);
               dots[i][v] =
                   step == 0 ? Dot::start(weights, four) : Dot::add(dots[i][v], weights, four);
             });
           });
           for_each_stream_vector([&](int i, int v) HWY_ATTR {
-            const Vector zero =
-                hn::Sub(Header::zeros(panels[i] + block, v), splat(Dot::kWeightBias));
-            sums[i].sums[v] = hn::MulAdd(centred<Header::kHasZeros>(dots[i][v], *group, zero),
+            const Vector zero = hn::Sub(Header::zeros(panels[i] + block, v), splat(kWeightBias));
+            sums[i].sums[v] = hn::MulAdd(centred<Dot, Header::kHasZeros>(dots[i][v], *group, zero),
                                          Header::scales(panels[i] + block, v), sums[i].sums[v]);
           });
           at += kGroupBytes;
@@ -188,7 +182,7 @@ class Int8ByCodes {
       __builtin_memcpy(to + i, &eight, sizeof eight);
     }
     const float sum = sum_of_lanes(total) * scale;
-    return {scale, sum, (Dot::kWeightBias - (1 << (Bits - 1))) * sum};
+    return {scale, sum, (kWeightBias - (1 << (Bits - 1))) * sum};
   }
 
   /// Reorders eight bytes as 0 2 4 6 1 3 5 7, by two swaps of bit fields.
@@ -198,7 +192,18 @@ class Int8ByCodes {
     swapped = (bytes ^ (bytes >> 16)) & 0x00000000FFFF0000;
     return bytes ^ swapped ^ (swapped << 16);
   }
+};
 
+/// The GEMM on what `Int8ByCodes::unpack` makes, which has one form for every size of code.
+template <class Dot>
+class Int8ByUnpacked {
+ public:
+  static void gemm(const CompactArgs& args) {
+    args.layout.has_zeros ? run_rows<Dot::kRows, true>(args, 0)
+                          : run_rows<Dot::kRows, false>(args, 0);
+  }
+
+ private:
   template <int Rows, bool HasZeros>
   static HWY_NOINLINE void run_rows(const CompactArgs& args, int64_t row) {
     const int64_t panel_bytes = kCompactWidth * unpacked_column_bytes(args.layout);
@@ -224,7 +229,7 @@ class Int8ByCodes {
     for_each_index<Rows>([&](auto row) HWY_ATTR { panels[row] = PanelSums(args.bias + column); });
     for (const std::byte* const end = groups; x != end; x += kInt8Group) {
       IntegerVector dots[Rows][kCompactVectors];
-      for_each_index<kSteps>([&](auto step) HWY_ATTR {
+      for_each_index<kGroupSteps>([&](auto step) HWY_ATTR {
         IntegerVector weights[kCompactVectors];
         for_each_index<kCompactVectors>(
             [&](auto v) HWY_ATTR { weights[v] = load_words(at + (2 + step) * kWordRowBytes, v); });
@@ -245,11 +250,11 @@ class Int8ByCodes {
         for (int v = 0; v < kCompactVectors; ++v) {
           const Vector zero = load_widened<float>(at + kWordRowBytes, v);
           Vector& sum = panels[row].sums[v];
-          sum = hn::MulAdd(centred<HasZeros>(dots[row][v], group, zero), load_widened<float>(at, v),
-                           sum);
+          sum = hn::MulAdd(centred<Dot, HasZeros>(dots[row][v], group, zero),
+                           load_widened<float>(at, v), sum);
         }
       }
-      at += (2 + kSteps) * kWordRowBytes;
+      at += (2 + kGroupSteps) * kWordRowBytes;
       groups += sizeof(Int8Group);
     }
     HEXRUN_UNROLL
@@ -268,7 +273,7 @@ constexpr CompactKernel codes_kernel() {
           AsFloats::expand,
           {AsInt8::prepare, AsInt8::gemv},
           AsInt8::unpack,
-          AsInt8::gemm};
+          Int8ByUnpacked<Dot>::gemm};
 }
 
 template <class Stored>
@@ -277,7 +282,7 @@ constexpr CompactKernel floats_kernel() {
   return {{Kernel::prepare, Kernel::gemv}, Kernel::expand};
 }
 
-template <class Dot4, class Dot8>
+template <class Dot4, class Dot8 = Dot4>
 inline constexpr CompactTable kCompactTable{
     kCompactWidth,
     {codes_kernel<4, Dot4>(), codes_kernel<8, Dot8>(), floats_kernel<hwy::bfloat16_t>(),

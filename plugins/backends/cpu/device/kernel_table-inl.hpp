@@ -60,8 +60,7 @@ inline constexpr std::array kPlainGemmRows{
 };
 inline constexpr GemmTable kPlainGemmTable{kPlainGemmRows};
 using PlainDot = LaneDot<PortableDotProduct<uint8_t, int8_t>>;
-inline constexpr Kernels kPlainKernels =
-    kernels_with(kPlainGemmTable, kCompactTable<PlainDot, PlainDot>);
+inline constexpr Kernels kPlainKernels = kernels_with(kPlainGemmTable, kCompactTable<PlainDot>);
 
 #endif
 

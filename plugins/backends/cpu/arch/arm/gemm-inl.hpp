@@ -323,7 +323,7 @@ struct Smull {
 
 template <class Multiply>
 inline constexpr const CompactTable& kSignedCompactTable =
-    kCompactTable<LaneDot<Multiply>, LaneDot<Multiply, 128>>;
+    kCompactTable<LaneDot<Multiply, /*TakesSignedCodes=*/true>>;
 
 inline constexpr GemmKernel kF32Row = gemm_row<ByLane<F32Fmla>, 6, 16>("f32_fmla");
 inline constexpr GemmKernel kInt16Row = gemm_row<ByLane<Int16Smlal>, 6, 16>("int16_smlal");

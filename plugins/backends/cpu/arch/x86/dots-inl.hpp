@@ -44,10 +44,9 @@ HWY_INLINE IntegerVector add_short_pairs(IntegerVector shorts) {
 /// A group's sums fit 16 bits: each has 16 products of at most 15 x 127. So four products cost two
 /// instructions, and are widened only once for each group.
 struct Dot4ByShorts {
-  static constexpr int kWeightBias = 0;
+  static constexpr bool kTakesSignedCodes = false;
   static constexpr int kRows = 6;
 
-  static HWY_INLINE IntegerVector weights(IntegerVector codes) { return codes; }
   static HWY_INLINE IntegerVector start(IntegerVector codes, IntegerVector x) {
     return multiply_byte_pairs(codes, x);
   }
@@ -89,7 +88,7 @@ struct SignedBytesByMagnitude {
   }
 };
 
-struct Dot8ByMagnitude : LaneDot<SignedBytesByMagnitude, 128> {
+struct Dot8ByMagnitude : LaneDot<SignedBytesByMagnitude, /*TakesSignedCodes=*/true> {
   static constexpr int kRows = 4;
 };
 

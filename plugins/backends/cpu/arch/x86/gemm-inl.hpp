@@ -89,8 +89,7 @@ inline constexpr std::array kVnniGemmRows{
 };
 inline constexpr GemmTable kVnniGemmTable{.rows = kVnniGemmRows, .fast = kFastGemm};
 using VnniDot = LaneDot<Vnni<uint8_t, int8_t>>;
-inline constexpr Kernels kVnniKernels =
-    kernels_with(kVnniGemmTable, kCompactTable<VnniDot, VnniDot>);
+inline constexpr Kernels kVnniKernels = kernels_with(kVnniGemmTable, kCompactTable<VnniDot>);
 
 #endif
 
