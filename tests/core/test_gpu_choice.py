@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.c_code import with_and_without_isolation
 from support.command import normal
 from support.deployments import save_config
 from support.fake_gpus import devices_in, fake_gpus
@@ -27,7 +28,7 @@ def deployment(hexrun, **keys):
     return ["--config", config, "--input", "in0.npy"]
 
 
-@pytest.mark.parametrize("isolation", [[], ["--isolate"]])
+@with_and_without_isolation
 @pytest.mark.parametrize(
     ("alpha", "beta", "best"),
     [

@@ -1,13 +1,12 @@
 """What the host passes on to a plugin arrives whole, and only there."""
 
-import pytest
 
-from support.c_code import native_only
+from support.c_code import with_and_without_isolation
 from support.command import TEST_PLUGINS, normal
 from support.onnx_graph import Graph
 
 
-@pytest.mark.parametrize("isolation", [[], pytest.param(["--isolate"], marks=native_only)])
+@with_and_without_isolation
 def test_a_string_attribute_may_hold_any_bytes(hexrun, isolation):
     g = Graph()
     x, blobs = g.input(normal(1)), [b"a\0b\xff", b"a\0c\0"]

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from support.c_code import with_and_without_isolation
 from support.command import SANITIZED, assert_close, normal
 from support.deployments import save_config, save_model
 from support.fake_gpus import devices_in, environment, fake_gpus, plugin_files
@@ -24,7 +25,7 @@ def negation(hexrun, size=12):
     return g.save(hexrun, g.op("Neg", g.input(normal(size))))
 
 
-@pytest.mark.parametrize("isolation", [[], ["--isolate"]])
+@with_and_without_isolation
 def test_the_request_runs_on_the_next_device_with_one_notice(hexrun, limited, isolation):
     options = [*negation(hexrun), *limited, "--device", "alpha", *isolation]
     assert_close(hexrun.outputs(*options, "--profile")[0], -normal(12))

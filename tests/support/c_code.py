@@ -11,6 +11,9 @@ TEMPLATES = ROOT / "sdk" / "templates"
 TINY = TEMPLATES / "c-backend" / "tiny.c"
 
 native_only = pytest.mark.skipif(bool(EMULATOR), reason="it starts programs of its own")
+with_and_without_isolation = pytest.mark.parametrize(
+    "isolation", [[], pytest.param(["--isolate"], marks=native_only)]
+)
 
 
 def cc(*arguments, include=INCLUDE):

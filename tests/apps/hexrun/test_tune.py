@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from support.c_code import with_and_without_isolation
 from support.command import EMULATOR, normal
 from support.deployments import save_config
 from support.fake_gpus import fake_gpus
@@ -49,7 +50,7 @@ def test_the_table_and_the_progress_bar(hexrun, gpu, model):
     assert result.stderr.endswith(f"Tuning [{'#' * 30}] 2 of 2\n")
 
 
-@pytest.mark.parametrize("isolation", [[], ["--isolate"]])
+@with_and_without_isolation
 def test_later_runs_find_the_winners_for_that_shape_and_cache(hexrun, gpu, model, isolation):
     run = [*model[:2], *gpu, *isolation, "--shape"]
     assert "plans 20 with small" in plans(hexrun, *run, "x0=5x4", "--cache-dir", "own")
