@@ -20,6 +20,7 @@ endif
 
 # A plugin exports its entry point alone, and needs no symbol from the host.
 plugin_link_args = [
+  '-Wl,--gc-sections',
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
 ]
 if get_option('b_lundef')

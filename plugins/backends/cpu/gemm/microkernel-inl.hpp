@@ -67,6 +67,9 @@ class MicroKernel {
   using Input = typename Method::Input;
   using Weight = typename Method::Weight;
   static constexpr int kPanelVectors = Nr / kLanes;
+  /// Whether a last panel that needs all its vectors shares the whole panels' code. That saves a
+  /// board 80 KB, but costs up to 1% of the time on x86.
+  static constexpr bool kSharesWidePanel = HWY_ARCH_ARM;
   static_assert(Nr <= kMaxNr && Nr % kLanes == 0 && kPanelVectors > 1);
   static_assert(kKUnroll<Method> % Method::kKr == 0);
 
@@ -79,8 +82,7 @@ class MicroKernel {
     constexpr int kHeldRows = Method::template Tile<Rows, 1, 1>::kRows;
     constexpr int kPanels = kHeldRows == 1 ? 4 : HWY_MAX(Mr / kHeldRows, 1);
     const int64_t panels = args.n / Nr;
-    // A last panel that needs all its vectors shares the whole panels' code.
-    const int64_t wide_panels = (args.n + kLanes - 1) / Nr;
+    const int64_t wide_panels = kSharesWidePanel ? (args.n + kLanes - 1) / Nr : panels;
     for (; count > 0; --count, row += Rows) {
       int64_t panel = 0;
       for (; kPanels > 1 && panel + kPanels <= panels; panel += kPanels) {
@@ -91,7 +93,7 @@ class MicroKernel {
                                       prefetch);
       }
       if (const int64_t columns = args.n - wide_panels * Nr; columns > 0) {
-        run_last_panel<Rows, kPanelVectors - 1>(args, row, columns, prefetch);
+        run_last_panel<Rows, kPanelVectors - int{kSharesWidePanel}>(args, row, columns, prefetch);
       }
     }
   }
