@@ -1,6 +1,5 @@
 """What the host passes on to a plugin arrives whole, and only there."""
 
-
 from support.c_code import with_and_without_isolation
 from support.command import TEST_PLUGINS, normal
 from support.onnx_graph import Graph

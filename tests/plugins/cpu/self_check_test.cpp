@@ -80,7 +80,7 @@ TEST(SelfCheck, AFaultySetIsPassedOverWithANotice) {
   GemmKernel row = plain_kernels().gemm->f32();
   row.run = [](const GemmArgs& args, Prefetch& prefetch) {
     GemmArgs shorter = args;
-    shorter.k -= args.m == 5 ? 1 : 0;
+    shorter.k -= args.m == plain_kernels().gemm->f32().mr - 1 ? 1 : 0;
     plain_kernels().gemm->f32().run(shorter, prefetch);
   };
   const GemmTable table{{&row, 1}};
