@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 
-from support.command import EMULATOR, TEST_PLUGINS, assert_close, normal
+from support.c_code import with_and_without_isolation
+from support.command import TEST_PLUGINS, assert_close, normal
 from support.onnx_graph import Graph
 
 X = normal(3)
 FAULTY = TEST_PLUGINS / "faulty.so"
 TOY = ["--plugin", FAULTY, "--device", "toy"]
-ISOLATION = [[]] if EMULATOR else [[], ["--isolate"]]
 
 REFUSED = {
     "short-plugin": "the plugin's hxr_plugin is too short",
@@ -64,7 +64,7 @@ def test_refused_files_in_a_folder_stop_nothing(hexrun, tmp_path):
     assert_close(hexrun.outputs(*options, "--no-fallback")[0], -X)
 
 
-@pytest.mark.parametrize("isolation", ISOLATION)
+@with_and_without_isolation
 @pytest.mark.parametrize(
     ("fault", "op", "words"),
     [
@@ -78,7 +78,7 @@ def test_a_fault_in_a_run_fails_it(hexrun, fault, op, words, isolation):
     assert f"device 'toy:0': {words} (plugin '{FAULTY}')" in message
 
 
-@pytest.mark.parametrize("isolation", ISOLATION)
+@with_and_without_isolation
 def test_a_false_claim_falls_back_and_does_not_conform(hexrun, isolation):
     hexrun.environment["FAULT"] = "false-claim"
     options = [*model_of(hexrun, "Neg"), *TOY, *isolation]
