@@ -55,6 +55,11 @@ void copy_matrix(const Kernels& kernels, int64_t bytes, Extent extent, StridedOf
       return kernels.copy->transpose_x32(extent, {source.data, source.column_stride}, rows);
     }
   }
+  if (bytes == 1 && target.column_stride == 1 && source.row_stride == 1 &&
+      source.column_stride > 1 && std::min(extent.rows, extent.columns) >= kByteBlock) {
+    return kernels.copy->transpose_x8(extent, {source.data, source.column_stride},
+                                      {target.data, target.row_stride});
+  }
   if (extent.columns < kShortRow && extent.rows > extent.columns) {
     std::swap(extent.rows, extent.columns);
     std::swap(source.row_stride, source.column_stride);

@@ -131,7 +131,50 @@ inline void transpose_x32(Extent extent, RowsOf<const void> from, RowsOf<void> t
   transpose_part({done.rows, 0}, extent, input, output);
 }
 
-inline constexpr CopyKernels kCopyKernels{copy_x32, transpose_x32};
+/// Four perfect shuffles of 16 rows rotate the 8 bits of each byte's index by 4, which exchanges
+/// its row and its column.
+HWY_INLINE void transpose_byte_block(RowsOf<const uint8_t> input, RowsOf<uint8_t> output) {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+  for (int64_t i = 0; i < kByteBlock * kByteBlock; ++i) {
+    output.data[i / kByteBlock * output.stride + i % kByteBlock] =
+        input.data[i % kByteBlock * input.stride + i / kByteBlock];
+  }
+#else
+  const hn::Full128<uint8_t> d;
+  hn::Vec<decltype(d)> rows[2][kByteBlock];
+  HEXRUN_UNROLL
+  for (int i = 0; i < kByteBlock; ++i) {
+    rows[0][i] = hn::LoadU(d, input.data + i * input.stride);
+  }
+  HEXRUN_UNROLL
+  for (int step = 0; step < 2 * kByteBlock; ++step) {
+    const auto& from = rows[step / 8 % 2];
+    auto& to = rows[1 - step / 8 % 2];
+    const int i = step % 8;
+    to[2 * i] = hn::InterleaveLower(d, from[i], from[i + 8]);
+    to[2 * i + 1] = hn::InterleaveUpper(d, from[i], from[i + 8]);
+  }
+  HEXRUN_UNROLL
+  for (int i = 0; i < kByteBlock; ++i) {
+    hn::StoreU(rows[0][i], d, output.data + i * output.stride);
+  }
+#endif
+}
+
+/// A last, partial block is moved back, and so does some elements again.
+inline void transpose_x8(Extent extent, RowsOf<const void> from, RowsOf<void> to) {
+  for (int64_t y = 0; y < extent.rows; y += kByteBlock) {
+    for (int64_t x = 0; x < extent.columns; x += kByteBlock) {
+      const int64_t row = HWY_MIN(y, extent.rows - kByteBlock);
+      const int64_t column = HWY_MIN(x, extent.columns - kByteBlock);
+      transpose_byte_block(
+          {static_cast<const uint8_t*>(from.data) + column * from.stride + row, from.stride},
+          {static_cast<uint8_t*>(to.data) + row * to.stride + column, to.stride});
+    }
+  }
+}
+
+inline constexpr CopyKernels kCopyKernels{copy_x32, transpose_x32, transpose_x8};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -11,6 +11,7 @@
 #define HEXRUN_CPU_DEPTHWISE_DEPTHWISE_INL
 #endif
 
+#include "cpu/depthwise/byte_window-inl.hpp"
 #include "cpu/depthwise/window-inl.hpp"
 #include "cpu/quantization/requantize-inl.hpp"
 
@@ -188,7 +189,8 @@ inline constexpr std::array kDepthwiseRows{kDepthwiseRow<3, 1>, kDepthwiseRow<3,
                                            kDepthwiseRow<5, 1>, kDepthwiseRow<5, 2>,
                                            kDepthwiseRow<7, 1>, kDepthwiseRow<7, 2>};
 
-extern constexpr DepthwiseKernels kDepthwiseKernels{kDepthwiseRows, kWindowRows};
+extern constexpr DepthwiseKernels kDepthwiseKernels{kDepthwiseRows, kWindowRows, max_of_bytes,
+                                                    average_of_bytes};
 
 }  // namespace hexrun::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -72,9 +72,30 @@ struct WindowRow {
   void (*run)(const WindowArgs& args);
 };
 
+/// A pooling from bytes to bytes. The first fields are as in `WindowArgs`.
+struct ByteWindowArgs {
+  int64_t pixels;
+  int64_t channels;
+  Extent taps;
+  ConstByteRows input;
+  Extent tap_strides;
+  ByteRows output;
+
+  ByteQuantization from;  ///< A maximum reads only its `sign_flip`, and neither field after it.
+  ByteQuantization to;
+  float scale;
+};
+
 struct DepthwiseKernels {
   std::span<const DepthwiseRow> depthwise;
   std::span<const WindowRow> windows;  ///< In the order of `WindowKind`.
+
+  /// A window with no taps gives the least integer.
+  void (*max_of_bytes)(const ByteWindowArgs& args);
+
+  /// Gives the bytes that the separate operators would. It takes up to `kMaxSummedBytes` taps, and
+  /// scales that `Requantization::suits`.
+  void (*average_of_bytes)(const ByteWindowArgs& args);
 };
 
 }  // namespace hexrun::cpu

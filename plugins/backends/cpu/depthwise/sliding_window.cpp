@@ -53,8 +53,10 @@ void run_large_window(const WindowRow& kernel, const WindowArgs& args, std::byte
 }
 
 int64_t large_window_bytes(const WindowProblem& problem) {
-  const int64_t channels = problem.window.taps() > kMaxPartTaps ? problem.input.shape[kChannel] : 0;
-  return round_up(kLargeWindowScratchBytes * channels, kThreadAlignment);
+  const bool is_large = problem.window.taps() > kMaxPartTaps && !problem.grids;
+  return is_large
+             ? round_up(kLargeWindowScratchBytes * problem.input.shape[kChannel], kThreadAlignment)
+             : 0;
 }
 
 /// An output row is cut into segments of this many pixels, so that no call of a micro-kernel is too
@@ -77,6 +79,8 @@ class SlidingWindowWork : public RowWork {
         epilogue_(kernels, problem.epilogue,
                   {.requantizes = problem.input_quantization.has_value()}),
         general_kernel_(kernels.depthwise->windows[static_cast<size_t>(problem.kind)]),
+        byte_kernel_(problem.kind == WindowKind::kMax ? kernels.depthwise->max_of_bytes
+                                                      : kernels.depthwise->average_of_bytes),
         depthwise_kernel_(
             problem.weights != nullptr
                 ? find_depthwise_kernel(kernels, problem.window, output().shape[kChannel])
@@ -190,8 +194,13 @@ class SlidingWindowWork : public RowWork {
     const Range inner = problem_.window.x.inner_positions(problem_.input.shape[kWidth], width_);
     while (pixel.x < end) {
       const bool is_inner = pixel.x >= inner.begin && pixel.x < inner.end;
-      WindowArgs args =
-          window_args(frame, pixel, is_inner ? std::min(inner.end, end) - pixel.x : 1);
+      const int64_t pixels = is_inner ? std::min(inner.end, end) - pixel.x : 1;
+      if (problem_.grids) {
+        pool_bytes(frame, pixel, pixels);
+        pixel.x += pixels;
+        continue;
+      }
+      WindowArgs args = window_args(frame, pixel, pixels);
       args.output = results;
       if (args.taps.rows * args.taps.columns > kMaxPartTaps) {
         args.pixels = std::min(args.pixels, kLargeWindowPixels);
@@ -204,32 +213,76 @@ class SlidingWindowWork : public RowWork {
     }
   }
 
-  WindowArgs window_args(const Frame& frame, Pixel pixel, int64_t pixels) const {
+  /// The taps of a pixel's window that are inside the image.
+  struct Taps {
+    Extent extent() const { return {rows.size(), columns.size()}; }
+    bool is_empty() const { return rows.size() == 0 || columns.size() == 0; }
+
+    Range rows;
+    Range columns;
+    Extent strides;
+    int64_t offset;  ///< The first one's, in the input.
+  };
+
+  Taps taps_of(Pixel pixel) const {
     const View& input = problem_.input;
-    const DepthwiseWeights* weights = problem_.weights;
     const auto& [y, x] = problem_.window;
-    const Range rows = y.taps_within(pixel.y, {0, input.shape[kHeight]});
-    const Range columns = x.taps_within(pixel.x, {0, input.shape[kWidth]});
+    Taps taps{y.taps_within(pixel.y, {0, input.shape[kHeight]}),
+              x.taps_within(pixel.x, {0, input.shape[kWidth]}),
+              {y.dilation * input.strides[kHeight], x.dilation * input.strides[kWidth]},
+              0};
+    if (!taps.is_empty()) {
+      taps.offset = offset_of(input, {pixel.image, y.index(pixel.y, taps.rows.begin),
+                                      x.index(pixel.x, taps.columns.begin)});
+    }
+    return taps;
+  }
+
+  int64_t window_stride() const {
+    return problem_.window.x.stride * problem_.input.strides[kWidth];
+  }
+
+  void pool_bytes(const Frame& frame, Pixel pixel, int64_t pixels) const {
+    const Taps taps = taps_of(pixel);
+    const int64_t channels = output().shape[kChannel];
+    byte_kernel_({
+        .pixels = pixels,
+        .channels = channels,
+        .taps = taps.extent(),
+        .input = {frame.data<uint8_t>(problem_.input) + taps.offset, window_stride()},
+        .tap_strides = taps.strides,
+        .output = {frame.data<uint8_t>(output()) + offset_of(output(), pixel),
+                   output().strides[kWidth]},
+        .from = problem_.grids->from,
+        .to = problem_.grids->to,
+        .scale = problem_.kind == WindowKind::kSum ? 1 / counted_taps(pixel) : 1,
+    });
+    // Its windows are not cut into parts, which would count their own operations.
+    if (problem_.window.taps() > kMaxPartTaps) {
+      poll_cancellation(pixels * channels * taps.rows.size() * taps.columns.size());
+    }
+  }
+
+  WindowArgs window_args(const Frame& frame, Pixel pixel, int64_t pixels) const {
+    const DepthwiseWeights* weights = problem_.weights;
+    const WindowAxis& x = problem_.window.x;
+    const Taps taps = taps_of(pixel);
     const int64_t channels = output().shape[kChannel];
     WindowArgs args{
         .pixels = pixels,
         .channels = channels,
-        .taps = {rows.size(), columns.size()},
-        .tap_strides = {y.dilation * input.strides[kHeight], x.dilation * input.strides[kWidth]},
+        .taps = taps.extent(),
+        .input = {frame.data<float>(problem_.input) + taps.offset, window_stride()},
+        .tap_strides = taps.strides,
         .weights_row_stride = x.size * channels,
         .bias = weights != nullptr ? weights->bias.data() : nullptr,
         .scale = problem_.kind == WindowKind::kSum ? 1 / counted_taps(pixel) : 1,
         .clamp = epilogue_.kernel_clamp(),
         .planes = weights != nullptr ? weights->planes : 1,
     };
-    if (rows.size() > 0 && columns.size() > 0) {
-      const Pixel first{pixel.image, y.index(pixel.y, rows.begin), x.index(pixel.x, columns.begin)};
-      args.input = {frame.data<float>(input) + offset_of(input, first),
-                    x.stride * input.strides[kWidth]};
-      if (weights != nullptr) {
-        args.weights =
-            weights->taps() + (rows.begin * args.planes * x.size + columns.begin) * channels;
-      }
+    if (weights != nullptr && !taps.is_empty()) {
+      args.weights = weights->taps() +
+                     (taps.rows.begin * args.planes * x.size + taps.columns.begin) * channels;
     }
     return args;
   }
@@ -248,6 +301,7 @@ class SlidingWindowWork : public RowWork {
   WindowProblem problem_;
   TileEpilogue epilogue_;
   const WindowRow& general_kernel_;
+  decltype(DepthwiseKernels::max_of_bytes) byte_kernel_;
   const DepthwiseRow* depthwise_kernel_;
   int64_t width_;  ///< The width of the output.
   int64_t segment_pixels_;

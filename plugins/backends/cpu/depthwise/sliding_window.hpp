@@ -36,6 +36,12 @@ inline constexpr int64_t kMaxPartTaps = 1024;
 const DepthwiseRow* find_depthwise_kernel(const Kernels& kernels, Window2d window,
                                           int64_t channels);
 
+/// The grids of a pooling that reads and writes bytes.
+struct ByteGrids {
+  ByteQuantization from;
+  ByteQuantization to;
+};
+
 struct WindowProblem {
   WindowKind kind;
   View input;  ///< Images with contiguous channels, as the epilogue's views are.
@@ -46,7 +52,8 @@ struct WindowProblem {
   /// A plain sum is divided by the number of its taps. This says whether those on padding count.
   bool count_pads = false;
 
-  std::optional<QuantizationParameters> input_quantization;  ///< An input of uint8 has this.
+  std::optional<QuantizationParameters> input_quantization;  ///< For weights on uint8.
+  std::optional<ByteGrids> grids;  ///< With these, the epilogue must do nothing.
 };
 
 RowWorkPointer sliding_window_work(Planner& planner, const WindowProblem& problem);

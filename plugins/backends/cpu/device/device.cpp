@@ -11,21 +11,32 @@
 namespace hexrun::cpu {
 namespace {
 
-/// Every instruction set has kernels for the same operators, so the plain set stands for all.
+/// Every instruction set has kernels for the same operators, so the plain set stands for all. The
+/// poolings come before the elementwise operators, since they take some `dequantize` nodes.
 OperatorRows all_operators() {
   const Kernels& kernels = *instruction_sets().back().kernels;
   OperatorRows all;
   for (const OperatorRows& rows : {
-           attention_operators(),     cached_attention_operators(),
-           compact_operators(),       convolution_operators(kernels),
-           double_operators(),        elementwise_operators(kernels),
-           fourier_operators(),       gather_operators(),
-           matmul_operators(),        non_zero_operators(kernels),
-           normalization_operators(), pad_operators(),
-           pooling_operators(),       quantization_operators(),
-           recurrent_operators(),     reduction_operators(kernels),
-           resize_operators(),        sampling_operators(),
-           scatter_operators(),       search_operators(kernels),
+           attention_operators(),
+           cached_attention_operators(),
+           compact_operators(),
+           convolution_operators(kernels),
+           double_operators(),
+           pooling_operators(),
+           fourier_operators(),
+           gather_operators(),
+           matmul_operators(),
+           non_zero_operators(kernels),
+           normalization_operators(),
+           pad_operators(),
+           elementwise_operators(kernels),
+           quantization_operators(),
+           recurrent_operators(),
+           reduction_operators(kernels),
+           resize_operators(),
+           sampling_operators(),
+           scatter_operators(),
+           search_operators(kernels),
            view_operators(),
        }) {
     all.insert(all.end(), rows.begin(), rows.end());

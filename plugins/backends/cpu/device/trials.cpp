@@ -25,7 +25,7 @@ constexpr size_t kPointersIn = sizeof(Table) / sizeof(void*);
 static_assert(sizeof(Kernels) == sizeof(int64_t) + 14 * sizeof(void*));
 static_assert(kPointersIn<DoubleKernels> == 2 && kPointersIn<FourierKernels> == 2 &&
               kPointersIn<SamplingKernels> == 1);
-static_assert(kPointersIn<CopyKernels> == 2 && kPointersIn<DepthwiseKernels> == 4);
+static_assert(kPointersIn<CopyKernels> == 3 && kPointersIn<DepthwiseKernels> == 6);
 static_assert(kPointersIn<ElementwiseKernels> == 9 && kPointersIn<GemmTable> == 4);
 static_assert(kPointersIn<NormalizationKernels> == 4 && kPointersIn<QuantizationKernels> == 5);
 static_assert(kPointersIn<AttentionKernels> == 9 && kPointersIn<CompactKernel> == 7);
@@ -191,6 +191,36 @@ void try_quantization(const Kernels& kernels, const TrialCase& trial) {
                  [](float a, float b) { return a + b; });
 }
 
+/// Pools the samples' bytes both ways, and transposes them. The output is a mix of the three.
+void try_bytes(const Kernels& kernels, const TrialCase& trial) {
+  const ByteQuantization grid{{0.04F, 100}, trial.variant % 2 == 0 ? uint8_t{0} : kSignFlip};
+  const auto [rows, columns] = trial.extent;
+  std::vector<uint8_t> input(2 * kTrialRows * kTrialStride);
+  kernels.quantization->quantize(grid, {2 * kTrialRows, kTrialStride}, sample_rows(),
+                                 {input.data(), kTrialStride});
+  std::vector<uint8_t> output(input.size());
+  const auto mix_in = [&] {
+    for (int64_t i = 0; i < kTrialRows * kTrialStride; ++i) {
+      trial.output.data[i] = 3 * trial.output.data[i] + static_cast<float>(output[i]);
+    }
+  };
+  for (const auto pool : {kernels.depthwise->max_of_bytes, kernels.depthwise->average_of_bytes}) {
+    pool({.pixels = rows,
+          .channels = columns,
+          .taps = {2, 2},
+          .input = {input.data(), kTrialStride},
+          .tap_strides = {9, 4},
+          .output = {output.data(), kTrialStride},
+          .from = grid,
+          .to = grid,
+          .scale = 0.25F});
+    mix_in();
+  }
+  kernels.copy->transpose_x8({kByteBlock + rows, kByteBlock + 1}, {input.data(), 2 * kByteBlock},
+                             {output.data(), 2 * kByteBlock});
+  mix_in();
+}
+
 /// The samples are exact in fp16, so a table that has no conversion gives them as they are.
 void try_to_fp16(const Kernels& kernels, const TrialCase& trial) {
   std::vector<Float16> rounded(trial.extent.columns);
@@ -304,6 +334,7 @@ std::vector<Trial> trials_of(const Kernels& kernels) {
   list.add("softmax_columns", try_softmax_columns);
   list.add("layer_norm", try_layer_norm);
   list.add("quantization", try_quantization);
+  list.add("bytes", try_bytes);
   std::vector<Trial> trials = list.take();
   std::ranges::move(decoder_trials(), std::back_inserter(trials));
   std::ranges::move(tensor_trials(kernels), std::back_inserter(trials));

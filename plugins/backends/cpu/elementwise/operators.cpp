@@ -1,8 +1,10 @@
 // The elementwise operators that no GEMM has taken into its epilogue. Neighbours are fused into a
 // *group*, whose nodes only each other read, but for the last.
+#include "cpu/elementwise/operators.hpp"
+
 #include "cpu/elementwise/program.hpp"
 #include "cpu/plan/operator_table.hpp"
-#include "cpu/quantization/sum.hpp"
+#include "cpu/quantization/patterns.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -20,7 +22,7 @@ class GroupFinder {
  private:
   bool can_join(Node node) const {
     return node && nodes_.size() < ElementProgram::kMaxInstructions && compiler_.is_free(node) &&
-           element_function_of(compiler_.kernels(), node);
+           element_function_of(compiler_.kernels(), node) && !quantized_pool_from(node);
   }
 
   bool contains(Node node) const { return std::ranges::count(nodes_, node) > 0; }
@@ -178,11 +180,11 @@ class ElementwiseGroup {
   std::vector<QuantizedSumNodes> sums_;
 };
 
+}  // namespace
+
 Operation compile_elementwise(Compiler& compiler, Node node) {
   return ElementwiseGroup(compiler, node);
 }
-
-}  // namespace
 
 // Every instruction set has the same rows, so any one table serves for the check.
 OperatorRows elementwise_operators(const Kernels& kernels) {

@@ -1,7 +1,7 @@
 #include "cpu/gemm/epilogue.hpp"
 
 #include "cpu/elementwise/program.hpp"
-#include "cpu/quantization/sum.hpp"
+#include "cpu/quantization/patterns.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -41,7 +41,7 @@ FusedEpilogue::FusedEpilogue(Compiler& compiler, bool takes_bias) {
   rules.bias = takes_bias;
   rules.inner_activation = true;
   rules.residual = [](Value /*residual*/, Value /*result*/) { return true; };
-  rules.is_taken = [](Node node) { return quantized_sum_from(node).has_value(); };
+  rules.is_taken = starts_quantized_pattern;
   rules.post_op = [this](Node node, Value result) {
     if (quantization_ || !is(node, base::OpKind::kQuantize) || base::Quantize(node).x() != result) {
       return false;

@@ -2,9 +2,12 @@
 //
 // Both are separable. So a window over any axes, in any layout, is a series of passes, each along
 // one axis or two. Whatever lies inside those axes in memory serves as the kernel's channels.
+// An average of bytes is always one pass, since it must round once.
 #include "cpu/depthwise/sliding_window.hpp"
+#include "cpu/elementwise/operators.hpp"
 #include "cpu/plan/operator_table.hpp"
 #include "cpu/pooling/arg_max_pool.hpp"
+#include "cpu/quantization/patterns.hpp"
 
 namespace hexrun::cpu {
 namespace {
@@ -12,8 +15,10 @@ namespace {
 struct Pooling {
   WindowKind kind;
   base::Pool op;
-  UnaryFunction activation;
+  Value x;
   Value result;
+  UnaryFunction activation;
+  std::optional<ByteGrids> grids;
 };
 
 void add_pool_step(Planner& planner, const Pooling& pooling, const View& input, const View& output,
@@ -24,6 +29,7 @@ void add_pool_step(Planner& planner, const Pooling& pooling, const View& input, 
       .epilogue = {.output = output, .residual = output, .activation = activation},
       .window = window,
       .count_pads = pooling.op.count_pads(),
+      .grids = pooling.grids,
   };
   planner.add_row_step("pool", {input, output}, sliding_window_work(planner, problem));
 }
@@ -51,7 +57,7 @@ View as_images(const View& dense, size_t first, size_t end, bool joins_lines) {
 void plan_passes(Planner& planner, const Pooling& pooling, const base::Window& window,
                  const Order& order) {
   const Axes target = sdk::permuted(planner.shape(pooling.result), order);
-  const View given = planner.view(pooling.op.x());
+  const View given = planner.view(pooling.x);
   View current =
       (given.permuted(order).is_row_major() ? given : planner.copy(given, order)).permuted(order);
   const auto window_at = [&](size_t place) {
@@ -75,7 +81,7 @@ void plan_passes(Planner& planner, const Pooling& pooling, const base::Window& w
     const View place = is_last ? planner.produce(pooling.result, order).permuted(order) : View();
     const View next = is_last && place.is_row_major()
                           ? place
-                          : planner.temporary(HXR_F32, shape, row_major(rank));
+                          : planner.temporary(pooling.x.dtype(), shape, row_major(rank));
     const bool joins_lines =
         end == first + 1 && tiles_axis(window_at(first), current.shape[first], shape[first]);
     add_pool_step(planner, pooling, as_images(current, first, end, joins_lines),
@@ -97,10 +103,11 @@ bool keeps_planes(const Planner& planner, const View& x, const base::Window& win
 }
 
 void plan_pool(Planner& planner, const Pooling& pooling) {
-  const Value x = pooling.op.x();
+  const Value x = pooling.x;
   const base::Window window = pooling.op.window(planner.integers(pooling.op.pads()));
   const Order order = channels_last(x.rank());
-  if (keeps_planes(planner, planner.view(x), window, planner.shape(pooling.result))) {
+  if (!pooling.grids &&
+      keeps_planes(planner, planner.view(x), window, planner.shape(pooling.result))) {
     plan_passes(planner, pooling, window, row_major(x.rank()));
   } else if (x.rank() > int64_t{kImageRank}) {
     plan_passes(planner, pooling, window, order);
@@ -116,9 +123,37 @@ Operation compile_pool(Compiler& compiler, Node node) {
   const base::Pool pool(node);
   compiler.keep(pool.x());
   const sdk::Epilogue fused = compiler.fuse(activation_rules(compiler.kernels()));
-  const Pooling pooling{Kind, pool, unary_function_of(compiler.kernels(), fused.activation),
-                        fused.output()};
+  const Pooling pooling{Kind, pool, pool.x(), fused.output(),
+                        unary_function_of(compiler.kernels(), fused.activation)};
   return [pooling](Planner& planner) { plan_pool(planner, pooling); };
+}
+
+Operation compile_max_of_bytes(Compiler& compiler, Node node) {
+  const base::Pool pool(node);
+  const ByteQuantization grid{{}, pool.x().dtype() == HXR_I8 ? kSignFlip : uint8_t{0}};
+  const Pooling pooling{WindowKind::kMax, pool, compiler.keep(pool.x()),
+                        node.output(),    {},   ByteGrids{grid, grid}};
+  return [pooling](Planner& planner) { plan_pool(planner, pooling); };
+}
+
+Operation compile_quantized_pool(Compiler& compiler, Node dequantize) {
+  const QuantizedPoolNodes found = quantized_pool_from(dequantize).value();
+  if (!compiler.is_free(found.pool) || !compiler.is_free(found.quantize)) {
+    return compile_elementwise(compiler, dequantize);
+  }
+  compiler.take(found.pool);
+  compiler.take(found.quantize);
+  const Pooling pooling{is(found.pool, OpKind::kMaxPool) ? WindowKind::kMax : WindowKind::kSum,
+                        base::Pool(found.pool),
+                        compiler.keep(dequantize.input(0)),
+                        found.quantize.output(),
+                        {},
+                        ByteGrids{found.from, found.to}};
+  return [pooling](Planner& planner) { plan_pool(planner, pooling); };
+}
+
+void check_quantized_pool(Node dequantize) {
+  supported_if(quantized_pool_from(dequantize).has_value(), "no pooling of bytes starts here");
 }
 
 }  // namespace
@@ -126,6 +161,9 @@ Operation compile_pool(Compiler& compiler, Node node) {
 OperatorRows pooling_operators() {
   return {
       {OpKind::kMaxPool, compile_pool<WindowKind::kMax>},
+      {OpKind::kMaxPool, compile_max_of_bytes, nullptr, HXR_U8},
+      {OpKind::kMaxPool, compile_max_of_bytes, nullptr, HXR_I8},
+      {OpKind::kDequantize, compile_quantized_pool, check_quantized_pool},
       {OpKind::kAveragePool, compile_pool<WindowKind::kSum>},
       {OpKind::kArgMaxPool, compile_arg_max_pool, check_arg_max_pool, HXR_I64},
   };

@@ -13,34 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
-/// Loads `count` bytes, at most a vector's lanes, each into a lane.
-HWY_INLINE IntegerVector load_bytes(const uint8_t* from, int64_t count, uint8_t flip) {
-  uint8_t part[kLanes] = {};
-  if (HWY_UNLIKELY(count < kLanes)) {
-    copy_part(from, part, count);
-    from = part;
-  }
-  return hn::PromoteTo(kIntegers, hn::Xor(hn::LoadU(kBytes, from), hn::Set(kBytes, flip)));
-}
-
-/// Stores a row of bytes. `real_at(index, count)` gives a vector of the numbers to quantise, which
-/// are divided by the scale: see `divide_and_saturate`.
-template <class RealAt>
-HWY_INLINE void quantize_row(const Requantization to, float scale, int64_t columns,
-                             const RealAt& real_at, uint8_t* bytes) {
-  int64_t i = 0;
-  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
-    const auto steps_at = [&](int v) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-      return hn::Div(real_at(i + v * kLanes, kLanes), splat(scale));
-    };
-    store_steps<4>(to, steps_at, bytes + i, kLanes);
-  }
-  for (; i < columns; i += kLanes) {
-    store_bytes(lane_bytes(to, hn::Div(real_at(i, columns - i), splat(scale))), bytes + i,
-                columns - i);
-  }
-}
-
 inline void quantize(ByteQuantization to, Extent extent, ConstRows input, ByteRows output) {
   if (input.stride == extent.columns && output.stride == extent.columns) {
     extent = {1, extent.rows * extent.columns};
@@ -53,12 +25,6 @@ inline void quantize(ByteQuantization to, Extent extent, ConstRows input, ByteRo
         [=](int64_t i, int64_t count) HWY_ATTR { return load(from + i, count); },
         output.data + row * output.stride);
   }
-}
-
-/// Loads bytes as their steps from the zero point.
-HWY_INLINE Vector load_steps(ByteQuantization from, const uint8_t* bytes, int64_t count) {
-  return hn::ConvertTo(
-      kFloats, hn::Sub(load_bytes(bytes, count, from.sign_flip), hn::Set(kIntegers, from.zero)));
 }
 
 inline void dequantize(ByteQuantization from, Extent extent, ConstByteRows input, Rows output) {
@@ -75,15 +41,11 @@ inline void add_bytes(const QuantizedSum& given, Extent extent, ConstByteRows le
                       ConstByteRows right, ByteRows output) {
   const QuantizedSum sum = given;
   const Requantization bounds(sum.to, sum.clamp);
-  // Adding 0 keeps the compiler from fusing a product with the sum, which would round otherwise.
-  const auto real = [](ByteQuantization from, const uint8_t* bytes, int64_t count) HWY_ATTR {
-    return hn::MulAdd(load_steps(from, bytes, count), splat(from.scale), hn::Zero(kFloats));
-  };
   for (int64_t row = 0; row < extent.rows; ++row) {
     const uint8_t* a = left.data + row * left.stride;
     const uint8_t* b = right.data + row * right.stride;
     const auto real_at = [&](int64_t i, int64_t count) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-      return hn::Add(real(sum.left, a + i, count), real(sum.right, b + i, count));
+      return hn::Add(load_reals(sum.left, a + i, count), load_reals(sum.right, b + i, count));
     };
     quantize_row(bounds, sum.to.scale, extent.columns, real_at, output.data + row * output.stride);
   }

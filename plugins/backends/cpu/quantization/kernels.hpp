@@ -10,10 +10,14 @@ namespace hexrun::cpu {
 /// Inverting a byte's top bit turns int8 into uint8 by adding 128, and back.
 inline constexpr uint8_t kSignFlip = 0x80;
 
+/// The sum of this many bytes fits 16 bits.
+inline constexpr int64_t kMaxSummedBytes = 257;
+
 /// real = ((byte ^ sign_flip) - zero) x scale. So one kernel serves both types of byte: for int8,
 /// `sign_flip` is `kSignFlip`, and `zero` is the tensor's zero point plus 128.
 struct ByteQuantization : sdk::Quantization {
   hxr_dtype dtype() const { return sign_flip != 0 ? HXR_I8 : HXR_U8; }
+  bool operator==(const ByteQuantization&) const = default;
 
   uint8_t sign_flip = 0;
 };

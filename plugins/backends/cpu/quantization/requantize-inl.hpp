@@ -1,5 +1,5 @@
-// Stores bytes, and turns the exact sums of an integer micro-kernel into them while they are in
-// registers.
+// Loads and stores quantised bytes, and turns the exact sums of an integer micro-kernel into them
+// while they are in registers.
 
 // Highway includes this file once for each instruction set.
 #if defined(HEXRUN_CPU_QUANTIZATION_REQUANTIZE_INL) == defined(HWY_TARGET_TOGGLE)
@@ -18,6 +18,28 @@ HWY_BEFORE_NAMESPACE();
 namespace hexrun::cpu::HWY_NAMESPACE {
 
 inline constexpr hn::Rebind<uint8_t, Floats> kBytes;
+
+/// Loads `count` bytes, at most a vector's lanes, each into a lane.
+HWY_INLINE IntegerVector load_bytes(const uint8_t* from, int64_t count, uint8_t flip) {
+  uint8_t part[kLanes] = {};
+  if (HWY_UNLIKELY(count < kLanes)) {
+    copy_part(from, part, count);
+    from = part;
+  }
+  return hn::PromoteTo(kIntegers, hn::Xor(hn::LoadU(kBytes, from), hn::Set(kBytes, flip)));
+}
+
+/// Loads bytes as their steps from the zero point.
+HWY_INLINE Vector load_steps(ByteQuantization from, const uint8_t* bytes, int64_t count) {
+  return hn::ConvertTo(
+      kFloats, hn::Sub(load_bytes(bytes, count, from.sign_flip), hn::Set(kIntegers, from.zero)));
+}
+
+/// Dequantises a term of a sum. Adding 0 keeps the compiler from fusing the product with that sum,
+/// which would round otherwise.
+HWY_INLINE Vector load_reals(ByteQuantization from, const uint8_t* bytes, int64_t count) {
+  return hn::MulAdd(load_steps(from, bytes, count), splat(from.scale), hn::Zero(kFloats));
+}
 
 /// Keeps the low byte of each lane.
 HWY_INLINE void store_bytes(IntegerVector v, uint8_t* to, int64_t count) {
@@ -108,6 +130,24 @@ HWY_INLINE void store_steps(const Requantization& to, const StepsAt& steps_at, u
     store_bytes(lane_bytes(to, steps_at(i)), bytes + i * stride, kLanes);
   }
 #endif
+}
+
+/// Stores a row of bytes. `real_at(index, count)` gives a vector of the numbers to quantise, which
+/// are divided by the scale: see `divide_and_saturate`.
+template <class RealAt>
+HWY_INLINE void quantize_row(const Requantization to, float scale, int64_t columns,
+                             const RealAt& real_at, uint8_t* bytes) {
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
+    const auto steps_at = [&](int v) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      return hn::Div(real_at(i + v * kLanes, kLanes), splat(scale));
+    };
+    store_steps<4>(to, steps_at, bytes + i, kLanes);
+  }
+  for (; i < columns; i += kLanes) {
+    store_bytes(lane_bytes(to, hn::Div(real_at(i, columns - i), splat(scale))), bytes + i,
+                columns - i);
+  }
 }
 
 /// Requantisation (Jacob and others, 2018), for one vector of columns:

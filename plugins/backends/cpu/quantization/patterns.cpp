@@ -1,4 +1,4 @@
-#include "cpu/quantization/sum.hpp"
+#include "cpu/quantization/patterns.hpp"
 
 #include "hexrun/base/operators.hpp"
 
@@ -37,6 +37,26 @@ std::optional<QuantizedSumNodes> quantized_sum_from(sdk::Node dequantize) {
     return std::nullopt;
   }
   return QuantizedSumNodes{{dequantize, other.producer()}, last, {*left, *right, clamp, *to}};
+}
+
+std::optional<QuantizedPoolNodes> quantized_pool_from(sdk::Node dequantize) {
+  const auto from = grid_of(dequantize, OpKind::kDequantize);
+  const sdk::Node pool = from ? dequantize.output().only_user() : sdk::Node();
+  if (!is(pool, OpKind::kMaxPool, OpKind::kAveragePool)) {
+    return std::nullopt;
+  }
+  const sdk::Node quantize = pool.output().only_user();
+  const auto to = grid_of(quantize, OpKind::kQuantize);
+  if (!to) {
+    return std::nullopt;
+  }
+  const Dims window = base::Pool(pool).kernel_shape();
+  const auto is_short = [](int64_t taps) { return taps <= kMaxSummedBytes; };
+  const bool suits = is(pool, OpKind::kMaxPool)
+                         ? *from == *to
+                         : window.size() <= 2 && std::ranges::all_of(window, is_short) &&
+                               is_short(count_elements(window));
+  return suits ? std::optional(QuantizedPoolNodes{pool, quantize, *from, *to}) : std::nullopt;
 }
 
 }  // namespace hexrun::cpu
