@@ -127,8 +127,8 @@ constexpr auto arithmetic_rows() {
       simd_row<T, T, T>(kAdd, [](T a, T b) { return wrapping(a) + wrapping(b); }),
       simd_row<T, T, T>(kSub, [](T a, T b) { return wrapping(a) - wrapping(b); }),
       simd_row<T, T, T>(kMul, [](T a, T b) { return wrapping(a) * wrapping(b); }),
-      simd_row<T, T, T>(kMax, [](T a, T b) { return std::isnan(a) | (a > b) ? a : b; }),
-      simd_row<T, T, T>(kMin, [](T a, T b) { return std::isnan(a) | (a < b) ? a : b; }),
+      simd_row<T, T, T>(kMax, [](T a, T b) { return (std::isnan(a) | (a > b)) ? a : b; }),
+      simd_row<T, T, T>(kMin, [](T a, T b) { return (std::isnan(a) | (a < b)) ? a : b; }),
       scalar_row<T, T, T>(kPow, [](T a, T b) { return base::power(a, b); }),
   };
 }

@@ -21,10 +21,11 @@
 // `HEXRUN_SIMD_LOOP` has the compiler vectorise a loop of plain C++, whose iterations must be
 // independent. That suits work that memory bounds, in many types.
 //
-// The plain kernels are there to check the others, so they stay small instead.
+// The plain kernels are there to check the others, so they stay small instead. So do all kernels
+// under a sanitizer, whose checks would make an unrolled tile take many minutes to compile.
 #undef HEXRUN_UNROLL
 #undef HEXRUN_SIMD_LOOP
-#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || HWY_IS_ASAN || HWY_IS_TSAN
 #define HEXRUN_UNROLL _Pragma("GCC unroll 1")
 #define HEXRUN_SIMD_LOOP
 #else
