@@ -11,14 +11,14 @@ WINDOWS = [
     ((2, 37, 9, 11), {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1]}),
     ((1, 64, 12, 14), {"kernel_shape": [2, 2], "strides": [2, 2]}),
     ((1, 600, 5, 7), {"kernel_shape": [3, 2], "strides": [1, 2], "pads": [1, 0, 0, 1]}),
-    ((1, 3, 9, 40), {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]}),
-    ((1, 11, 20, 21), {"kernel_shape": [16, 16], "strides": [2, 2]}),
+    ((1, 16, 9, 40), {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]}),
+    ((1, 19, 20, 21), {"kernel_shape": [16, 16], "strides": [2, 2]}),
     ((3, 20, 33), {"kernel_shape": [5], "strides": [2], "pads": [2, 1]}),
 ]
 MAX_ONLY = [
     ((1, 17, 9, 11), {"kernel_shape": [2, 3], "dilations": [3, 2], "pads": [1, 1, 1, 1]}),
     ((1, 18, 5, 6, 7), {"kernel_shape": [2, 3, 2], "strides": [1, 2, 2]}),
-    ((1, 5, 40, 41), {"kernel_shape": [36, 36]}),
+    ((1, 16, 40, 41), {"kernel_shape": [36, 36]}),
 ]
 
 
@@ -27,7 +27,7 @@ def any_bytes(dtype, shape):
 
 
 def between_grids(g, op, x, grids, **attributes):
-    real = g.op("DequantizeLinear", g.input(x), *grids[0])
+    real = g.op("DequantizeLinear", g.input(x, fixed=True), *grids[0])
     return g.op("QuantizeLinear", g.op(op, real, **attributes), *grids[1])
 
 
@@ -46,6 +46,13 @@ def test_a_maximum(hexrun, shape, attributes, is_quantized, dtype):
         y = g.op("MaxPool", g.input(x), **attributes)
     check(hexrun, g, {y: arithmetic.pool(np.nanmax, np.float32(x), **attributes).astype(dtype)})
     assert pools_bytes(hexrun, g, y)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 15])
+def test_a_maximum_of_few_channels(hexrun, channels):
+    x, g = any_bytes(np.int8, (2, channels, 9, 40)), Graph()
+    y = g.op("MaxPool", g.input(x), kernel_shape=[3, 2])
+    check(hexrun, g, {y: np.int8(arithmetic.pool(np.nanmax, np.float32(x), [3, 2]))})
 
 
 def test_a_maximum_onto_another_grid(hexrun):
@@ -90,7 +97,7 @@ def test_the_layer_before_a_pooling_writes_bytes(hexrun):
     x = any_bytes(np.uint8, (1, 20, 8, 8))
     w = any_bytes(np.int8, (24, 20, 1, 1))
     g, grid = Graph(), (np.float32(1024), np.uint8(128))
-    real_x = g.op("DequantizeLinear", g.input(x), np.float32(1), np.uint8(0))
+    real_x = g.op("DequantizeLinear", g.input(x, fixed=True), np.float32(1), np.uint8(0))
     y = g.op("Conv", real_x, g.op("DequantizeLinear", w, np.float32(1), np.int8(0)))
     y = g.op("DequantizeLinear", g.op("QuantizeLinear", y, *grid), *grid)
     y = g.op("QuantizeLinear", g.op("MaxPool", y, kernel_shape=[2, 2]), *grid)

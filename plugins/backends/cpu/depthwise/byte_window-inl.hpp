@@ -25,44 +25,54 @@ HWY_INLINE void for_each_tap(const ByteWindowArgs& args, const uint8_t* first, c
 }
 
 /// Gives each column the greatest of its taps if `D` has bytes, and their sum as unsigned bytes if
-/// it has shorts. The columns must fill a vector. A last, partial one is moved back.
-template <class D>
+/// it has shorts. The columns must fill a tile. A last, partial one is moved back.
+template <int Vectors, class D>
 HWY_INLINE void fold_columns(D d, const ByteWindowArgs& args, const uint8_t* input, int64_t columns,
-                             hn::TFromD<D>* totals) {
+                             hn::TFromD<D>* output) {
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
   constexpr bool kIsMax = sizeof(hn::TFromD<D>) == 1;
   const hn::Rebind<uint8_t, D> bytes;
   const auto flip = hn::Set(bytes, args.from.sign_flip);
-  for (int64_t next = 0; next < columns; next += kStep) {
-    const int64_t column = HWY_MIN(next, columns - kStep);
-    auto total = hn::Zero(d);
-    for_each_tap(args, input + column, [&](const uint8_t* tap) HWY_ATTR {
-      const auto unsigned_bytes = hn::Xor(hn::LoadU(bytes, tap), flip);
-      if constexpr (kIsMax) {
-        total = hn::Max(total, unsigned_bytes);
-      } else {
-        total = hn::Add(total, hn::PromoteTo(d, unsigned_bytes));
+  for (int64_t next = 0; next < columns; next += Vectors * kStep) {
+    const int64_t column = HWY_MIN(next, columns - Vectors * kStep);
+    hn::Vec<D> totals[Vectors];
+    for_each_index<Vectors>([&](auto v) HWY_ATTR { totals[v] = hn::Zero(d); });
+    for_each_tap(args, input + column, [&](const uint8_t* tap) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      HEXRUN_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const auto unsigned_bytes = hn::Xor(hn::LoadU(bytes, tap + v * kStep), flip);
+        if constexpr (kIsMax) {
+          totals[v] = hn::Max(totals[v], unsigned_bytes);
+        } else {
+          totals[v] = hn::Add(totals[v], hn::PromoteTo(d, unsigned_bytes));
+        }
       }
     });
-    if constexpr (kIsMax) {
-      total = hn::Xor(total, flip);
+    HEXRUN_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      if constexpr (kIsMax) {
+        totals[v] = hn::Xor(totals[v], flip);
+      }
+      hn::StoreU(totals[v], d, output + column + v * kStep);
     }
-    hn::StoreU(total, d, totals + column);
   }
 }
 
-/// Takes the widest vector that the columns fill.
+/// Takes the widest tile that the columns fill.
 template <class Total>
 HWY_INLINE void fold_row(const ByteWindowArgs& args, const uint8_t* input, int64_t columns,
-                         Total* totals) {
+                         Total* output) {
   const hn::ScalableTag<Total> wide;
-  const hn::CappedTag<Total, 8> narrow;
-  if (columns >= static_cast<int64_t>(hn::MaxLanes(wide))) {
-    fold_columns(wide, args, input, columns, totals);
-  } else if (columns >= static_cast<int64_t>(hn::MaxLanes(narrow))) {
-    fold_columns(narrow, args, input, columns, totals);
+  const hn::CappedTag<Total, 16 / sizeof(Total)> narrow;
+  const auto fills = [=](size_t lanes) { return columns >= static_cast<int64_t>(lanes); };
+  if (fills(4 * hn::MaxLanes(wide))) {
+    fold_columns<4>(wide, args, input, columns, output);
+  } else if (fills(hn::MaxLanes(wide))) {
+    fold_columns<1>(wide, args, input, columns, output);
+  } else if (fills(hn::MaxLanes(narrow))) {
+    fold_columns<1>(narrow, args, input, columns, output);
   } else {
-    fold_columns(hn::CappedTag<Total, 1>(), args, input, columns, totals);
+    fold_columns<1>(hn::CappedTag<Total, 1>(), args, input, columns, output);
   }
 }
 
@@ -81,45 +91,67 @@ inline void max_of_bytes(const ByteWindowArgs& given) {
   }
 }
 
-/// The mean of `count` columns, as `dequantize` and a pooling of floats round it.
-HWY_INLINE Vector mean_of_reals(const ByteWindowArgs& args, const uint8_t* input, int64_t count) {
-  Vector sum = hn::Zero(kFloats);
-  for_each_tap(args, input, [&](const uint8_t* tap) HWY_ATTR {
-    sum = hn::Add(sum, load_reals(args.from, tap, count));
+/// Turns integer sums into means, in steps of the output. Each vector has `count` columns.
+///
+/// Those sums are exact. But a mean may lie on a tie between two bytes, as a quarter of those of a
+/// 2x2 window do, and in the separate operators and other runtimes the rounding of floats then
+/// decides it. So a tile that is within their error of a tie is summed again as they sum it.
+template <int Vectors>
+HWY_INLINE void average_tile(const ByteWindowArgs& args, const Requantization& to,
+                             const uint8_t* input, const uint16_t* sums, int64_t count,
+                             Vector (&steps)[Vectors]) {
+  const auto taps = static_cast<float>(args.taps.rows * args.taps.columns);
+  const float ratio = args.from.scale * to.inverse_scale;
+  const Vector margin = splat(0.5F - (taps + 8) * 0x1p-16F * ratio);
+  auto is_clear = hn::FirstN(kFloats, kLanes);
+  HEXRUN_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    const auto sum = hn::LoadU(hn::Rebind<uint16_t, Floats>(), sums + v * kLanes);
+    steps[v] = hn::Mul(hn::Sub(hn::ConvertTo(kFloats, hn::PromoteTo(kIntegers, sum)),
+                               splat(taps * static_cast<float>(args.from.zero))),
+                       splat(ratio * args.scale));
+    is_clear = hn::And(is_clear, hn::Lt(hn::AbsDiff(steps[v], hn::Round(steps[v])), margin));
+  }
+  if (hn::AllTrue(kFloats, is_clear)) {
+    return;
+  }
+  for_each_index<Vectors>([&](auto v) HWY_ATTR { steps[v] = hn::Zero(kFloats); });
+  for_each_tap(args, input, [&](const uint8_t* tap) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+    HEXRUN_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      steps[v] = hn::Add(steps[v], load_reals(args.from, tap + v * kLanes, count));
+    }
   });
-  return hn::Mul(sum, splat(args.scale));
+  HEXRUN_UNROLL
+  for (Vector& sum : steps) {
+    sum = hn::Div(hn::Mul(sum, splat(args.scale)), splat(args.to.scale));
+  }
 }
 
-// The sums are exact integers. A mean that lies on a tie between two bytes, as a quarter of those
-// of a 2x2 window do, is another matter: the rounding of floats decides it in the separate
-// operators, and in other runtimes. So a vector that is within their error of a tie is summed again
-// as floats.
 inline void average_of_bytes(const ByteWindowArgs& given) {
   constexpr int64_t kBlock = 512;
   const ByteWindowArgs args = given;
-  const Requantization bounds(args.to);
-  const auto taps = static_cast<float>(args.taps.rows * args.taps.columns);
-  const float multiplier = args.from.scale * args.scale;
-  const float error_in_steps = (taps + 8) * 0x1p-16F * args.from.scale * bounds.inverse_scale;
+  const Requantization to(args.to);
   const Extent extent = joined_pixels(args);
   uint16_t sums[kBlock] = {};
   for (int64_t row = 0; row < extent.rows; ++row) {
     for (int64_t first = 0; first < extent.columns; first += kBlock) {
       const int64_t columns = HWY_MIN(kBlock, extent.columns - first);
       const uint8_t* input = args.input.data + row * args.input.stride + first;
+      uint8_t* output = args.output.data + row * args.output.stride + first;
       fold_row(args, input, columns, sums);
-      const auto mean_at = [&](int64_t i, int64_t count) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-        const auto sum = hn::LoadU(hn::Rebind<uint16_t, Floats>(), sums + i);
-        const Vector mean = hn::Mul(hn::Sub(hn::ConvertTo(kFloats, hn::PromoteTo(kIntegers, sum)),
-                                            splat(taps * static_cast<float>(args.from.zero))),
-                                    splat(multiplier));
-        const Vector steps = hn::Mul(mean, splat(bounds.inverse_scale));
-        const auto is_clear =
-            hn::Lt(hn::AbsDiff(steps, hn::Round(steps)), splat(0.5F - error_in_steps));
-        return hn::AllTrue(kFloats, is_clear) ? mean : mean_of_reals(args, input + i, count);
-      };
-      quantize_row(bounds, args.to.scale, columns, mean_at,
-                   args.output.data + row * args.output.stride + first);
+      int64_t i = 0;
+      for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
+        Vector steps[4];
+        average_tile(args, to, input + i, sums + i, kLanes, steps);
+        store_steps<4>(
+            to, [&](int v) HWY_ATTR { return steps[v]; }, output + i, kLanes);
+      }
+      for (; i < columns; i += kLanes) {
+        Vector steps[1];
+        average_tile(args, to, input + i, sums + i, columns - i, steps);
+        store_bytes(lane_bytes(to, steps[0]), output + i, columns - i);
+      }
     }
   }
 }

@@ -7,6 +7,9 @@ namespace {
 
 using base::OpKind;
 
+/// Fewer channels do not fill a vector, and are pooled faster as floats.
+constexpr int64_t kMinPooledChannels = 16;
+
 /// Returns nothing unless the node is of that kind, between bytes and f32 at an ordinary scale.
 std::optional<ByteQuantization> grid_of(sdk::Node node, OpKind kind) {
   const auto grid = is(node, kind) ? byte_quantization_of(base::Quantize(node)) : std::nullopt;
@@ -47,7 +50,7 @@ std::optional<QuantizedPoolNodes> quantized_pool_from(sdk::Node dequantize) {
   }
   const sdk::Node quantize = pool.output().only_user();
   const auto to = grid_of(quantize, OpKind::kQuantize);
-  if (!to) {
+  if (!to || pool.output().rank() < 3 || pool.output().shape()[1] < kMinPooledChannels) {
     return std::nullopt;
   }
   const Dims window = base::Pool(pool).kernel_shape();

@@ -132,24 +132,6 @@ HWY_INLINE void store_steps(const Requantization& to, const StepsAt& steps_at, u
 #endif
 }
 
-/// Stores a row of bytes. `real_at(index, count)` gives a vector of the numbers to quantise, which
-/// are divided by the scale: see `divide_and_saturate`.
-template <class RealAt>
-HWY_INLINE void quantize_row(const Requantization to, float scale, int64_t columns,
-                             const RealAt& real_at, uint8_t* bytes) {
-  int64_t i = 0;
-  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
-    const auto steps_at = [&](int v) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-      return hn::Div(real_at(i + v * kLanes, kLanes), splat(scale));
-    };
-    store_steps<4>(to, steps_at, bytes + i, kLanes);
-  }
-  for (; i < columns; i += kLanes) {
-    store_bytes(lane_bytes(to, hn::Div(real_at(i, columns - i), splat(scale))), bytes + i,
-                columns - i);
-  }
-}
-
 /// Requantisation (Jacob and others, 2018), for one vector of columns:
 ///
 ///   byte = saturate(round(sum x (scale / output scale) + bias / output scale) + zero point)
