@@ -247,3 +247,43 @@ def test_an_outlier_at_any_place_of_a_tile_does_not_reach_a_weight_of_zero(hexru
     for image, place in enumerate([*range(8, 20), side - 1]):
         x[(image, 5, *[place] * len(window))] = 1e9
     assert assert_right_for_each_sum(hexrun, x, w) == {"winograd"}
+
+
+@pytest.mark.parametrize(
+    ("shape", "pads"),
+    [
+        ((1, 64, 80, 80), [1, 1, 1, 1]),
+        ((1, 67, 97, 88), [0, 0, 1, 1]),
+        ((2, 64, 75, 84), [4, 3, 5, 6]),
+    ],
+)
+def test_stride_two_with_an_outlier_and_a_hole(hexrun, shape, pads):
+    x = normal(*shape)
+    x[0, 3, 7] = x[0, 9, 30, 41] = 1e6
+    x[0, :, 50:53, 20:23] = x[0, :, 60:, 50:] = 0
+    assert_right_for_each_window(hexrun, x, normal(100, shape[1], 3, 3), pads=pads, strides=[2, 2])
+
+
+def test_stride_two_with_an_outlier_at_any_place_of_a_tile(hexrun):
+    x, w = normal(1, 64, 211, 211), normal(64, 64, 3, 3)
+    x[0, 5, 10::21, 10::21] = 1e9
+    assert_right_for_each_window(hexrun, x, w, strides=[2, 2])
+
+
+def test_stride_two_with_an_activation_and_a_residual(hexrun):
+    x, w, b = normal(1, 64, 79, 98), normal(72, 64, 3, 3) / 24, normal(72)
+    attributes = {"pads": [1, 1, 1, 1], "strides": [2, 2]}
+    sums = arithmetic.conv(x, w, b, **attributes)
+    residual = normal(*sums.shape, seed=1)
+    g = Graph()
+    activated = g.op("Tanh", g.op("Conv", g.input(x, fixed=True), w, b, **attributes))
+    y = g.op("Add", activated, g.input(residual))
+    check(hexrun, g, {y: np.tanh(sums) + residual}, tolerance=TOLERANCE)
+    assert kernel_names(hexrun, g, y) == {"winograd"}
+
+
+def test_a_dilated_window_at_stride_two_stays_direct(hexrun):
+    g = Graph()
+    x = g.input(normal(1, 64, 100, 100), fixed=True)
+    y = g.op("Conv", x, normal(64, 64, 3, 3), strides=[2, 2], dilations=[2, 2])
+    assert "winograd" not in kernel_names(hexrun, g, y)

@@ -8,6 +8,7 @@ namespace {
 // These were measured, for one vector, in the time of one multiply-add of vectors.
 constexpr double kTransformCost = 14;
 constexpr double kOneAxisTransformCost = 12;
+constexpr double kPolyphaseTransformCost = 9;
 constexpr double kFetchCost = 13;
 
 /// The multiply-adds that are charged for each vector of transformed weights when tile sizes are
@@ -19,7 +20,7 @@ constexpr double kOneAxisMemoryPenalty = 30;
 constexpr double kMaxRelativeCost = 0.8;
 
 /// Networks halve their images as they double their channels, so an unknown extent is taken to be
-/// this / sqrt(input channels / KR x output channels).
+/// this / sqrt(input channels / KR x output channels x stride).
 constexpr double kUsualExtentTimesChannels = 4400;
 
 /// A signal, which is an image of one row, is taken to be this many times as long.
@@ -33,7 +34,15 @@ double overlap(double arithmetic, double fetch) {
 }
 
 bool suits_filter(const WindowAxis& window, const WinogradAxis& axis) {
-  return window.size == axis.filter_size && window.stride == 1;
+  return window.size == axis.filter_size && window.stride == axis.stride &&
+         (window.stride == 1 || window.dilation == 1);
+}
+
+double transform_cost(const WinogradKernel& winograd) {
+  if (winograd.x.stride > 1) {
+    return kPolyphaseTransformCost;
+  }
+  return winograd.is_one_axis() ? kOneAxisTransformCost : kTransformCost;
 }
 
 /// The share of a window's taps that are not on padding. The direct convolution skips most others.
@@ -50,7 +59,7 @@ double relative_cost(const GemmKernel& gemm, const WinogradKernel& winograd, Win
                      const ConvolutionSize& size, double memory_penalty) {
   const int64_t k_steps = divide_up(size.input_channels, gemm.kr);
   const double usual_extent = kUsualExtentTimesChannels /
-                              std::sqrt(real(k_steps * size.output_channels)) *
+                              std::sqrt(real(k_steps * size.output_channels * window.x.stride)) *
                               (size.output.rows == 1 ? kSignalLengthFactor : 1);
   const Tiling tiling(winograd, window);
   double tiles = real(size.images);
@@ -67,9 +76,11 @@ double relative_cost(const GemmKernel& gemm, const WinogradKernel& winograd, Win
   const double input_vectors = real(divide_up(k_steps, gemm.n_multiple));
   const double output_vectors = real(divide_up(size.output_channels, gemm.n_multiple));
   const double weight_vectors = real(k_steps) * output_vectors;
-  const double transform = winograd.is_one_axis() ? kOneAxisTransformCost : kTransformCost;
-  const double per_position = weight_vectors * (overlap(tiles, kFetchCost) + memory_penalty) +
-                              tiles * (input_vectors + output_vectors) * transform;
+  const double transform = transform_cost(winograd);
+  const double stored = real(winograd.matrices()) / real(winograd.positions());
+  const double per_position =
+      weight_vectors * (overlap(tiles, stored * kFetchCost) + stored * memory_penalty) +
+      tiles * (input_vectors + output_vectors) * transform;
   return real(winograd.positions()) * per_position /
          (taps * weight_vectors * overlap(pixels, kFetchCost));
 }
@@ -85,11 +96,13 @@ const WinogradKernel* choose_winograd(const WinogradTable& table, const GemmKern
         !suits_filter(tiling.x.window, row.x)) {
       continue;
     }
-    // A form for one axis gains less, so it must pay for its memory too.
+    // A form for one axis or for stride 2 gains less, so it must pay for its memory too.
     const double penalty = row.is_one_axis() ? kOneAxisMemoryPenalty : kMemoryPenalty;
     const double penalised = relative_cost(gemm, row, window, size, penalty);
     const double cost = row.is_one_axis() ? penalised : relative_cost(gemm, row, window, size);
-    if (cost * direct_speedup < kMaxRelativeCost && penalised < least) {
+    const bool pays = cost * direct_speedup < kMaxRelativeCost &&
+                      (row.x.stride == 1 || penalised * direct_speedup < 1);
+    if (pays && penalised < least) {
       least = penalised;
       best = &row;
     }

@@ -4,13 +4,14 @@
 // transforms, and has larger weights to fetch. The unit of time is one multiply-add of vectors:
 //
 //   direct   = taps x W x overlap(pixels, fetch)
-//   Winograd = positions x (W x (overlap(tiles, fetch) + penalty) + tiles x channel vectors x
-//   transform)
+//   Winograd = W x (overlap(positions x tiles, matrices x fetch) + matrices x penalty)
+//              + positions x tiles x channel vectors x transform
 //
 // W is the vectors of weights for one tap, and the channel vectors are those of the input and the
 // output. `fetch` is the time to load a vector of weights, and `transform` the time to transform
-// one vector. overlap(a, b) is the longer time plus a quarter of the shorter. The penalty for
-// memory counts only between tile sizes, unless the form is for one axis.
+// one vector. Each position has its own matrix of weights, but at stride 2 many share one.
+// overlap(a, b) is the longer time plus a quarter of the shorter. The penalty for memory counts
+// only between tile sizes, unless the form is for one axis or for stride 2.
 #pragma once
 
 #include "cpu/winograd/tiling.hpp"

@@ -70,7 +70,7 @@ class UniformityTest {
   }
 
   HWY_INLINE bool is_uniform() const {
-    constexpr float kMaxRatio = Y::kTileSize > 1 ? 256 : 64;
+    constexpr float kMaxRatio = Y::kTileSize > 8 ? 512 : Y::kTileSize > 1 ? 256 : 64;
     const float whole = sum_of_lanes(whole_);
     float least = kInfinity;
     HEXRUN_UNROLL
@@ -82,12 +82,17 @@ class UniformityTest {
   }
 
  private:
+  /// The number of windows that hold a sample.
   template <class Axis>
-  static constexpr int kSamples = (Axis::kOutputSize + Axis::kFilterSize - 1) / Axis::kFilterSize;
+  static constexpr int kWindows = (Axis::kFilterSize + Axis::kStride - 1) / Axis::kStride;
+
+  template <class Axis>
+  static constexpr int kSamples = (Axis::kOutputSize + kWindows<Axis> - 1) / kWindows<Axis>;
 
   template <class Axis>
   static HWY_INLINE int64_t place(int index, int64_t end) {
-    const int64_t last = std::min((index + 1) * Axis::kFilterSize, Axis::kTileSize) - 1;
+    const int64_t last =
+        std::min(index * kWindows<Axis> * Axis::kStride + Axis::kFilterSize, Axis::kTileSize) - 1;
     return IsInterior ? last : std::min(last, end - 1);
   }
 
@@ -171,7 +176,7 @@ void transform_weights(int64_t x, int64_t count, RowsOf<const void> taps, RowsOf
       transformed = X::weight(x, row);
     }
     HEXRUN_UNROLL
-    for (int y = 0; y < Y::kTileSize; ++y) {
+    for (int y = 0; y < Y::kWeights; ++y) {
       hn::StoreU(Y::weight(y, transformed_rows), d,
                  static_cast<Input*>(column.data) + y * column.stride + i);
     }
@@ -244,8 +249,8 @@ inline void pixel_energies(std::span<const float* const> pixels, int64_t channel
 template <class Y, class X = Y>
 constexpr WinogradKernel winograd_row(std::string_view name) {
   return {.name = name,
-          .y = {Y::kTileSize, Y::kFilterSize, Y::error_gains()},
-          .x = {X::kTileSize, X::kFilterSize, X::error_gains()},
+          .y = {Y::kTileSize, Y::kFilterSize, Y::kStride, Y::kWeights, Y::error_gains()},
+          .x = {X::kTileSize, X::kFilterSize, X::kStride, X::kWeights, X::error_gains()},
           .dtype = element_dtype<typename X::Input>(),
           .transform_input = transform_input<Y, X>,
           .transform_weights = transform_weights<Y, X>,
@@ -260,6 +265,7 @@ inline constexpr std::array kWinogradRows{
     winograd_row<FloatTransforms<8, 2>>("F(7x7, 2x2)"),
     winograd_row<FloatTransforms<8, 5>>("F(4x4, 5x5)"),
     winograd_row<FloatTransforms<8, 7>>("F(2x2, 7x7)"),
+    winograd_row<PolyphaseTransforms<5>>("F(5x5, 3x3) at stride 2"),
     winograd_row<NoTransform, FloatTransforms<6, 3>>("F(4, 3)"),
     winograd_row<NoTransform, FloatTransforms<8, 2>>("F(7, 2)"),
     winograd_row<NoTransform, FloatTransforms<8, 3>>("F(6, 3)"),

@@ -2,6 +2,7 @@
 // `winograd.hpp` explains the algorithm.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <string_view>
@@ -38,10 +39,14 @@ struct WinogradTile {
 
 /// F(m, r) along one axis of a tile. The default leaves the axis as it is.
 struct WinogradAxis {
-  constexpr int64_t output_size() const { return tile_size - filter_size + 1; }
+  constexpr int64_t output_size() const { return (tile_size - filter_size) / stride + 1; }
 
   int64_t tile_size = 1;
   int64_t filter_size = 1;
+  int64_t stride = 1;
+
+  /// The size of G g. The positions beyond it all take its last element.
+  int64_t weights = 1;
 
   /// The variance of the rounding error that an input leaves in an output, in units of what it
   /// leaves in a direct sum. The outlier guard reads it.
@@ -52,6 +57,13 @@ struct WinogradAxis {
 struct WinogradKernel {
   constexpr int64_t positions() const { return y.tile_size * x.tile_size; }
   constexpr bool is_one_axis() const { return y.tile_size == 1; }
+
+  /// The number of matrices in U, and the one that a position takes.
+  constexpr int64_t matrices() const { return y.weights * x.weights; }
+  constexpr int64_t matrix_at(int64_t position) const {
+    return std::min(position / y.tile_size, x.weights - 1) * y.weights +
+           std::min(position % y.tile_size, y.weights - 1);
+  }
 
   std::string_view name;
   WinogradAxis y;

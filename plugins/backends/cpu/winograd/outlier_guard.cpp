@@ -75,7 +75,7 @@ AxisMatrix windows_along(const WinogradAxis& axis) {
   AxisMatrix windows{};
   for (int64_t output = 0; output < axis.output_size(); ++output) {
     for (int64_t tap = 0; tap < axis.filter_size; ++tap) {
-      windows[output + tap][output] = 1;
+      windows[output * axis.stride + tap][output] = 1;
     }
   }
   return windows;

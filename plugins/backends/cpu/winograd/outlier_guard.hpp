@@ -19,8 +19,8 @@ namespace hexrun::cpu {
 /// Bit x of entry y stands for a tile's output at (y, x).
 using OutputMask = std::array<uint8_t, kMaxTileOutputs>;
 
-/// A number for each pixel of a tile, as [y][x]. No tile is higher than this.
-using TileMatrix = std::array<std::array<float, kMaxTileSize>, kMaxTileOutputs>;
+/// A number for each pixel of a tile, as [y][x].
+using TileMatrix = std::array<std::array<float, kMaxTileSize>, kMaxTileSize>;
 
 class OutlierGuard {
  public:
@@ -31,8 +31,8 @@ class OutlierGuard {
   /// Returns which of the tile's first `outputs` are not kept.
   OutputMask spoilt_outputs(const WinogradTile& tile, bool is_uniform, Extent outputs) const {
     // The quick test says nothing of a window that lies wholly in the bottom or right padding.
-    const bool is_sure =
-        is_uniform && tile.end.rows >= outputs.rows && tile.end.columns >= outputs.columns;
+    const bool is_sure = is_uniform && tile.end.rows > (outputs.rows - 1) * winograd_.y.stride &&
+                         tile.end.columns > (outputs.columns - 1) * winograd_.x.stride;
     OutputMask mask{};
     if (!is_sure && winograd_.dtype == HXR_F32) {
       add_spoilt(tile, shares_.main, outputs, mask);

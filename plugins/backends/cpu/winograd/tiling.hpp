@@ -22,6 +22,8 @@ struct TiledAxis {
                                 : tile / window.dilation * period() + tile % window.dilation;
   }
 
+  int64_t first_input(int64_t output) const { return window.index(output, 0); }
+
   /// The number of a tile's pixels, from its `first`, that lie before the pixel `end`.
   int64_t pixels_before(int64_t first, int64_t end) const {
     return window.dilation == 1 ? end - first : divide_up(end - first, window.dilation);

@@ -62,6 +62,8 @@ class FloatTransforms {
   static constexpr int kTileSize = TileSize;
   static constexpr int kFilterSize = FilterSize;
   static constexpr int kOutputSize = TileSize - FilterSize + 1;
+  static constexpr int kStride = 1;
+  static constexpr int kWeights = TileSize;
 
   /// B^T d.
   template <class Put>
@@ -204,11 +206,64 @@ class FloatTransforms {
   }
 };
 
+/// Three taps at stride 2, by the polyphase decomposition:
+///
+///   y[i] = (g[0] d[2i] + g[2] d[2i + 2]) + g[1] d[2i + 1]
+///
+/// The first term is F(m, 2) on the even inputs, and the second is a plain product on the odd ones,
+/// whose positions come last. That is 2m + 1 multiplies in place of 3m.
+template <int OutputSize>
+class PolyphaseTransforms {
+  static constexpr int kEvens = OutputSize + 1;
+  using Even = FloatTransforms<kEvens, 2>;
+
+ public:
+  using Input = float;
+  using Sum = float;
+  static constexpr int kTileSize = 2 * OutputSize + 1;
+  static constexpr int kFilterSize = 3;
+  static constexpr int kOutputSize = OutputSize;
+  static constexpr int kStride = 2;
+  static constexpr int kWeights = kEvens + 1;
+
+  template <class Put>
+  static HWY_INLINE void input(const Vector (&d)[kTileSize], const Put& put) {
+    Vector evens[kEvens];
+    for_each_index<kEvens>([&](auto i) HWY_ATTR { evens[i] = d[2 * i]; });
+    Even::input(evens, put);
+    for_each_index<OutputSize>([&](auto i) HWY_ATTR { put(kEvens + i, d[2 * i + 1]); });
+  }
+
+  static HWY_INLINE Vector weight(int64_t index, const Vector (&g)[3]) {
+    return index < kEvens ? Even::weight(index, {g[0], g[2]}) : g[1];
+  }
+
+  template <class Put>
+  static HWY_INLINE void output(const Vector (&m)[kTileSize], const Put& put) {
+    Vector evens[kEvens];
+    for_each_index<kEvens>([&](auto i) HWY_ATTR { evens[i] = m[i]; });
+    Even::output(evens, [&](int i, Vector sum) HWY_ATTR { put(i, hn::Add(sum, m[kEvens + i])); });
+  }
+
+  static constexpr AxisMatrix error_gains() {
+    AxisMatrix gains{};
+    for (int i = 0; i < kEvens; ++i) {
+      gains[2 * i] = Even::error_gains()[i];
+    }
+    for (int i = 0; i < OutputSize; ++i) {
+      gains[2 * i + 1][i] = 1;
+    }
+    return gains;
+  }
+};
+
 /// Stands for an axis that has no transform.
 struct NoTransform {
   static constexpr int kTileSize = 1;
   static constexpr int kFilterSize = 1;
   static constexpr int kOutputSize = 1;
+  static constexpr int kStride = 1;
+  static constexpr int kWeights = 1;
 
   static HWY_INLINE void input(const Vector (&d)[1], const auto& put) { put(0, d[0]); }
   static HWY_INLINE Vector weight(int64_t /*index*/, const Vector (&g)[1]) { return g[0]; }

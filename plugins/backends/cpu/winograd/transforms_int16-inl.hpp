@@ -38,6 +38,8 @@ class Int16Transforms {
   static constexpr int kTileSize = 6;
   static constexpr int kFilterSize = 3;
   static constexpr int kOutputSize = 4;
+  static constexpr int kStride = 1;
+  static constexpr int kWeights = kTileSize;
 
   /// B^T d. Inputs of 9 bits grow a hundredfold over both axes, which 16 bits hold.
   template <class Put>

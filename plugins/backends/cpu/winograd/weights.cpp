@@ -19,16 +19,16 @@ WinogradWeights transform_filter(WeightMemory& memory, const WeightSource& sourc
       return {};
     }
   }
-  const int64_t size = winograd.y.tile_size;
+  const int64_t size = winograd.y.weights;
   const int64_t k = source.layout.k;
   const int64_t matrix = k * packed_n(gemm, source.layout.n);
-  weights.transformed = memory.allocate(gemm.weight_type, winograd.positions() * matrix);
+  weights.transformed = memory.allocate(gemm.weight_type, winograd.matrices() * matrix);
   const Pointer transformed(weights.transformed.get(), gemm.weight_type);
   sdk::parallel_for(num_panels(gemm, source.layout.n), [&](int64_t panel, size_t) {
     const int64_t first = panel * gemm.nr * k;
     const int64_t count = std::min(gemm.nr * k, matrix - first);
     const ConstPointer taps = packed.panels() + first * source.layout.taps();
-    for (int64_t x = 0; x < winograd.x.tile_size; ++x) {
+    for (int64_t x = 0; x < winograd.x.weights; ++x) {
       const Pointer column = transformed + (x * size * matrix + first);
       winograd.transform_weights(x, count, {taps.address(), count}, {column.address(), matrix});
     }

@@ -9,7 +9,7 @@ namespace hexrun::cpu {
 struct WinogradWeights {
   const WinogradKernel* kernel = nullptr;  ///< This is null if the convolution stays direct.
 
-  /// For each position of the transformed tile, a K x N matrix that is packed for the GEMM.
+  /// The kernel's `matrices`, each of K x N and packed for the GEMM.
   std::shared_ptr<void> transformed;
 
   ChannelShares shares;  ///< Integers need no guard, and have none.

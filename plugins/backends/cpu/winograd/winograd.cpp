@@ -83,7 +83,7 @@ class WinogradConvolution {
         positions_ * (k_ * element_bytes(gemm_.input_type) +
                       n_ / column_blocks * element_bytes(gemm_.accumulator_type));
     are_weights_cached_ =
-        positions_ * k_ * n_ * element_bytes(gemm_.weight_type) <= machine.l2_bytes;
+        winograd_.matrices() * k_ * n_ * element_bytes(gemm_.weight_type) <= machine.l2_bytes;
     const int64_t fitting =
         std::clamp(machine.l2_bytes / 2 / tile_bytes, kMinCachedTiles, kMaxCachedTiles);
     tile_blocks_ =
@@ -149,8 +149,8 @@ class WinogradConvolution {
     for (int64_t index = 0; index < tiles.size(); ++index, place = next_place(place)) {
       Pixel corner = corner_at(place);
       const Extent outputs = outputs_at(corner);
-      corner.y -= tiling_.y.window.before;
-      corner.x -= tiling_.x.window.before;
+      corner.y = tiling_.y.first_input(corner.y);
+      corner.x = tiling_.x.first_input(corner.x);
       const WinogradTile tile{
           .image = (pixels + offset_in(image, corner)).address(),
           .strides = strides_in(image),
@@ -178,11 +178,14 @@ class WinogradConvolution {
     // moves `height` times as far as the tile's column. It starts a row down, as the rows above are
     // cached already.
     const Pixel corner = corner_at(place_of(later));
+    const int64_t stride = winograd_.y.stride;
+    const int64_t area = stride * winograd_.x.stride;
     const ConstPointer first =
         frame.pointer(image) +
-        offset_of(image, {corner.image, corner.y + (height > 1 ? 1 : 0), corner.x * height});
+        offset_of(image, {corner.image, corner.y * stride + (height > 1 ? 1 : 0),
+                          corner.x * height * area});
     return spread_prefetch(gemm_, extent, positions_ * k_, first,
-                           tiles.size() * tile_outputs() * image.strides[kWidth]);
+                           tiles.size() * tile_outputs() * area * image.strides[kWidth]);
   }
 
   /// M = V x U at each position. Unless the cache holds U, each GEMM prefetches the next one's
@@ -196,7 +199,9 @@ class WinogradConvolution {
                   .c_type = gemm_.accumulator_type};
     for (int64_t position = 0; position < positions_; ++position) {
       const ConstPointer next_u =
-          position + 1 < positions_ ? u + k_ * n_ : weights_ + (column + extent.columns) % n_ * k_;
+          position + 1 < positions_
+              ? weights_ + (winograd_.matrix_at(position + 1) * n_ + column) * k_
+              : weights_ + (column + extent.columns) % n_ * k_;
       if (!are_weights_cached_) {
         prefetch = spread_prefetch(gemm_, extent, k_, next_u, k_ * extent.columns);
       }

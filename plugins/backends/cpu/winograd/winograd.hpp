@@ -1,4 +1,4 @@
-// Winograd's minimal filtering convolution, for ungrouped windows at stride 1: Lavin
+// Winograd's minimal filtering convolution, for ungrouped windows: Lavin
 // and Gray, "Fast Algorithms for Convolutional Neural Networks" (2016).
 //
 // F(m x m, r x r) makes m x m outputs of an r x r filter g from a tile d of t x t inputs, where the
@@ -9,7 +9,8 @@
 // That is t^2 multiplies in place of m^2 r^2: F(4x4, 3x3) takes 36 for 144, and F(6x6, 3x3) takes
 // 64 for 324. At each of the t^2 positions of the transformed tile, the sum over channels is a GEMM
 // whose M is the tiles, K the input channels and N the output channels. A window along one
-// axis takes F(m, r) in the same way, with t positions.
+// axis takes F(m, r) in the same way, with t positions. At stride 2, a 3 x 3 filter is split into
+// its even and odd taps: see `PolyphaseTransforms`.
 //
 //   at load:  U = G g G^T, packed as t^2 matrices                                 weights.cpp
 //   for each block of tiles and each block of output channels: one task           winograd.cpp
