@@ -8,6 +8,10 @@ cpu_includes = include_directories('..')
 # `#pragma omp simd` needs no library. No code reads the flags of floating-point exceptions, and
 # without the second option GCC vectorises no loop that has a conditional conversion.
 simd_loops = ['-fopenmp-simd', '-fno-trapping-math']
+if meson.get_compiler('cpp').get_id() == 'clang'
+  # Those loops join conditions with & and |, to have no branch. Under a sanitizer they stay scalar.
+  simd_loops += ['-Wno-bitwise-instead-of-logical', '-Wno-pass-failed']
+endif
 shared_kernels = files('device/layer_kernels.cpp', 'device/tensor_kernels.cpp')
 cpu = declare_dependency(
   dependencies: [plugin_common, cpuinfo],

@@ -174,7 +174,7 @@ void depthwise_row(const DepthwiseArgs& args) {
     const int64_t first = pixel * Stride - args.pad_begin;
     const uint32_t inside = bits_below(args.input_width - first) & ~bits_below(-first);
     if (inside == bits_below(kSpan) && pixel + kDepthwisePixels <= args.pixels) {
-      depthwise_pixels<Input, Width, Stride, false>(args, pixel, inside);
+      depthwise_pixels<Input, Width, Stride, !kHasInteriorForms>(args, pixel, inside);
     } else {
       depthwise_pixels<Input, Width, Stride, true>(args, pixel, inside);
     }

@@ -53,6 +53,9 @@ using Vector = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
 inline constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 
+/// Whether a kernel has a faster form for the inside of an image. The plain ones have none.
+inline constexpr bool kHasInteriorForms = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+
 using Integers = hn::RebindToSigned<Floats>;
 using IntegerVector = hn::Vec<Integers>;
 inline constexpr Integers kIntegers;

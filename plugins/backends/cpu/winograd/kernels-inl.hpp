@@ -154,7 +154,7 @@ bool transform_input(const WinogradTile& tile, const float* channel_shares) {
   const bool is_interior = tile.begin.rows <= 0 && tile.begin.columns <= 0 &&
                            tile.end.rows >= Y::kTileSize && tile.end.columns >= X::kTileSize &&
                            tile.channels % kStep == 0;
-  return is_interior ? transform_input_tile<Y, X, true>(tile, channel_shares)
+  return is_interior ? transform_input_tile<Y, X, kHasInteriorForms>(tile, channel_shares)
                      : transform_input_tile<Y, X, false>(tile, channel_shares);
 }
 
@@ -228,7 +228,7 @@ template <class Y, class X>
 void transform_output(const WinogradTile& tile, const OutputStage& stage, Clamp limits) {
   const bool is_interior = tile.end.rows >= Y::kOutputSize && tile.end.columns >= X::kOutputSize &&
                            tile.channels % kLanes == 0;
-  return is_interior ? transform_output_tile<Y, X, true>(tile, stage, limits)
+  return is_interior ? transform_output_tile<Y, X, kHasInteriorForms>(tile, stage, limits)
                      : transform_output_tile<Y, X, false>(tile, stage, limits);
 }
 
