@@ -144,8 +144,7 @@ inline void average_of_bytes(const ByteWindowArgs& given) {
       for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
         Vector steps[4];
         average_tile(args, to, input + i, sums + i, kLanes, steps);
-        store_steps<4>(
-            to, [&](int v) HWY_ATTR { return steps[v]; }, output + i, kLanes);
+        store_steps<1, 4>(to, [&](int v) HWY_ATTR { return steps[v]; }, {output + i});
       }
       for (; i < columns; i += kLanes) {
         Vector steps[1];

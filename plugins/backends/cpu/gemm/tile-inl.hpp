@@ -134,13 +134,24 @@ class Accumulators {
     const OutputStage stage = args.output_stage;
     const int64_t stride = args.c.stride;
     uint8_t* first = static_cast<uint8_t*>(args.c.data) + place.row * stride + place.column;
+    const auto requantizer_at = [&](int v) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+      const int64_t column = place.column + v * kLanes;
+      return Requantizer(to, hn::Mul(load(stage.weight_scales + column), splat(stage.input_scale)),
+                         load(stage.bias + column));
+    };
+    // With AVX2, a vector's bytes are only half of a store.
+    if constexpr (HWY_TARGET == HWY_AVX2 && Vectors == 2) {
+      if (HWY_LIKELY(place.last_vector_columns >= kLanes)) {
+        const Requantizer both[] = {requantizer_at(0), requantizer_at(1)};
+        const auto steps_at = [&](int i) HWY_ATTR HEXRUN_INLINE_LAMBDA {
+          return both[i % 2].steps(hn::ConvertTo(kFloats, sums_[i / 2][i % 2]));
+        };
+        return store_steps<UsedRows, 2>(to, steps_at, {first, stride});
+      }
+    }
     HEXRUN_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      const int64_t column = place.column + v * kLanes;
-      const Requantizer requantizer(
-          to, hn::Mul(load(stage.weight_scales + column), splat(stage.input_scale)),
-          load(stage.bias + column));
-      requantizer.store<UsedRows>(
+      requantizer_at(v).template store<UsedRows>(
           [&](int row)
               HWY_ATTR HEXRUN_INLINE_LAMBDA { return hn::ConvertTo(kFloats, sums_[row][v]); },
           {first + v * kLanes, stride}, v + 1 < Vectors ? kLanes : place.last_vector_columns);

@@ -23,7 +23,7 @@ HWY_INLINE void quantize_row(const Requantization to, float scale, int64_t colum
     const auto steps_at = [&](int v) HWY_ATTR HEXRUN_INLINE_LAMBDA {
       return hn::Div(real_at(i + v * kLanes, kLanes), splat(scale));
     };
-    store_steps<4>(to, steps_at, bytes + i, kLanes);
+    store_steps<1, 4>(to, steps_at, {bytes + i});
   }
   for (; i < columns; i += kLanes) {
     store_bytes(lane_bytes(to, hn::Div(real_at(i, columns - i), splat(scale))), bytes + i,

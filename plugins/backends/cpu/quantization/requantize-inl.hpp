@@ -64,33 +64,41 @@ HWY_INLINE void store_bytes(IntegerVector v, uint8_t* to, int64_t count) {
 
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 
-inline constexpr hn::Repartition<uint8_t, Floats> kPackedBytes;
-
-/// Rounds four vectors of steps from the zero point, and packs them into one of the output's bytes.
-/// The packing saturates, so this needs only the upper bound as floats.
-HWY_INLINE hn::Vec<decltype(kPackedBytes)> packed_bytes(const Requantization& to,
-                                                        const std::array<Vector, 4>& steps) {
+/// Rounds four vectors of steps from the zero point, and packs them into the output's bytes. The
+/// packing saturates, so this needs only the upper bound as floats. It also mixes the vectors, four
+/// bytes at a time, which the last shuffle undoes.
+HWY_INLINE void pack_bytes(const Requantization& to, const std::array<Vector, 4>& steps,
+                           uint8_t* packed) {
+  const hn::Repartition<uint8_t, Floats> d;
   const auto bounded = [&](int v) HWY_ATTR { return at_most(splat(to.high), steps[v]).raw; };
+  const auto finished = [&](hn::Vec<decltype(d)> bytes) HWY_ATTR {
+    return hn::BitCast(
+        kIntegers, hn::Xor(hn::Max(bytes, hn::Set(d, to.unsigned_low)), hn::Set(d, to.sign_flip)));
+  };
+  auto* words = reinterpret_cast<int32_t*>(packed);
 #if HWY_TARGET == HWY_AVX2
   const auto shorts = [&](int v) HWY_ATTR {
     return _mm256_adds_epi16(
         _mm256_packs_epi32(_mm256_cvtps_epi32(bounded(v)), _mm256_cvtps_epi32(bounded(v + 1))),
         _mm256_set1_epi16(to.unsigned_zero));
   };
-  const hn::Vec<decltype(kPackedBytes)> bytes{_mm256_permutevar8x32_epi32(
-      _mm256_packus_epi16(shorts(0), shorts(2)), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+  const IntegerVector mixed = finished({_mm256_packus_epi16(shorts(0), shorts(2))});
+  // On AMD's cores this takes half as long as one permutation across the halves.
+  const hn::Half<Integers> half;
+  const auto low = hn::LowerHalf(half, mixed);
+  const auto high = hn::UpperHalf(half, mixed);
+  hn::Store(hn::InterleaveLower(half, low, high), half, words);
+  hn::Store(hn::InterleaveUpper(half, low, high), half, words + kLanes / 2);
 #else
   const auto shorts = [&](int v) HWY_ATTR {
     return _mm512_adds_epi16(
         _mm512_packs_epi32(_mm512_cvtps_epi32(bounded(v)), _mm512_cvtps_epi32(bounded(v + 1))),
         _mm512_set1_epi16(to.unsigned_zero));
   };
-  const hn::Vec<decltype(kPackedBytes)> bytes{_mm512_permutexvar_epi32(
-      _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
-      _mm512_packus_epi16(shorts(0), shorts(2)))};
+  const IntegerVector mixed = finished({_mm512_packus_epi16(shorts(0), shorts(2))});
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  hn::Store(IntegerVector{_mm512_permutexvar_epi32(order, mixed.raw)}, kIntegers, words);
 #endif
-  return hn::Xor(hn::Max(bytes, hn::Set(kPackedBytes, to.unsigned_low)),
-                 hn::Set(kPackedBytes, to.sign_flip));
 }
 
 #endif
@@ -103,31 +111,32 @@ HWY_INLINE IntegerVector lane_bytes(const Requantization& to, Vector steps) {
                  hn::Set(kIntegers, to.unsigned_zero + to.sign_flip));
 }
 
-/// Stores `Count` whole vectors of steps as bytes, `stride` apart. `steps_at(index)` gives one.
-template <int Count, class StepsAt>
-HWY_INLINE void store_steps(const Requantization& to, const StepsAt& steps_at, uint8_t* bytes,
-                            int64_t stride) {
+/// Stores `Rows` rows of `Vectors` whole vectors of steps, as bytes. `steps_at(index)` gives a
+/// vector, and they are numbered along the rows.
+template <int Rows, int Vectors, class StepsAt>
+HWY_INLINE void store_steps(const Requantization& to, const StepsAt& steps_at, ByteRows bytes) {
+  constexpr int kCount = Rows * Vectors;
+  const auto place = [&](int i) {
+    return bytes.data + i / Vectors * bytes.stride + i % Vectors * kLanes;
+  };
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  HWY_ALIGN uint8_t packed[(kCount + 3) / 4 * 4 * kLanes];
   HEXRUN_UNROLL
-  for (int first = 0; first < Count; first += 4) {
+  for (int first = 0; first < kCount; first += 4) {
     const auto at = [&](int i) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-      return steps_at(first + i < Count ? first + i : first + i % 2 * (first + 1 < Count));
+      return steps_at(first + i < kCount ? first + i : first + i % 2 * (first + 1 < kCount));
     };
-    HWY_ALIGN uint8_t packed[4 * kLanes];
-    hn::Store(packed_bytes(to, {at(0), at(1), at(2), at(3)}), kPackedBytes, packed);
-    if (__builtin_constant_p(stride) != 0 && stride == kLanes && first + 4 <= Count) {
-      std::memcpy(bytes + first * kLanes, packed, sizeof packed);
-      continue;
-    }
-    HEXRUN_UNROLL
-    for (int i = 0; i < HWY_MIN(4, Count - first); ++i) {
-      std::memcpy(bytes + (first + i) * stride, packed + i * kLanes, kLanes);
-    }
+    pack_bytes(to, {at(0), at(1), at(2), at(3)}, packed + first * kLanes);
+  }
+  constexpr int kTogether = Vectors % 2 == 0 ? 2 : 1;
+  HEXRUN_UNROLL
+  for (int i = 0; i < kCount; i += kTogether) {
+    std::memcpy(place(i), packed + i * kLanes, kTogether * kLanes);
   }
 #else
   HEXRUN_UNROLL
-  for (int i = 0; i < Count; ++i) {
-    store_bytes(lane_bytes(to, steps_at(i)), bytes + i * stride, kLanes);
+  for (int i = 0; i < kCount; ++i) {
+    store_bytes(lane_bytes(to, steps_at(i)), place(i), kLanes);
   }
 #endif
 }
@@ -142,19 +151,18 @@ class Requantizer {
         multiplier_(hn::Mul(scale, splat(to.inverse_scale))),
         offset_(hn::Mul(bias, splat(to.inverse_scale))) {}
 
+  /// The result in steps from the zero point, before it is rounded.
+  HWY_INLINE Vector steps(Vector sum) const { return hn::MulAdd(sum, multiplier_, offset_); }
+
   /// The low byte of each lane is the result.
-  HWY_INLINE IntegerVector operator()(Vector sum) const {
-    return lane_bytes(to_, hn::MulAdd(sum, multiplier_, offset_));
-  }
+  HWY_INLINE IntegerVector operator()(Vector sum) const { return lane_bytes(to_, steps(sum)); }
 
   /// Stores `count` columns of `Rows` rows of bytes. `sum_at(row)` gives a row's sums.
   template <int Rows, class SumAt>
   HWY_INLINE void store(const SumAt& sum_at, ByteRows bytes, int64_t count) const {
-    const auto steps_at = [&](int row) HWY_ATTR HEXRUN_INLINE_LAMBDA {
-      return hn::MulAdd(sum_at(row), multiplier_, offset_);
-    };
+    const auto steps_at = [&](int row) HWY_ATTR HEXRUN_INLINE_LAMBDA { return steps(sum_at(row)); };
     if (HWY_LIKELY(count >= kLanes)) {
-      return store_steps<Rows>(to_, steps_at, bytes.data, bytes.stride);
+      return store_steps<Rows, 1>(to_, steps_at, bytes);
     }
     HEXRUN_UNROLL
     for (int row = 0; row < Rows; ++row) {

@@ -58,8 +58,7 @@ class BytePairTile : public Accumulators<BytePairs, Rows, Vectors> {
 
   /// Takes in 8 elements of K.
   HWY_INLINE void deep(Ends a, int64_t k, const int8_t* b) {
-    IntegerVector weights[2 * Vectors];
-    load_weights(b, weights);
+    const auto weights = load_weights<2 * Vectors>(b);
     HEXRUN_UNROLL
     for (int row = 0; row < Rows; ++row) {
       const IntegerVector first = BytePairs::broadcast(a[row] + k, 0);
@@ -76,8 +75,7 @@ class BytePairTile : public Accumulators<BytePairs, Rows, Vectors> {
   /// Takes in 4 elements of K, or just those bytes of each 4 that the mask keeps.
   template <uint32_t Mask = ~0U>
   HWY_INLINE void shallow(Ends a, int64_t k, const int8_t* b) {
-    IntegerVector weights[Vectors];
-    load_weights(b, weights);
+    auto weights = load_weights<Vectors>(b);
     if constexpr (Mask != ~0U) {
       HEXRUN_UNROLL
       for (IntegerVector& some : weights) {
@@ -105,11 +103,13 @@ class BytePairTile : public Accumulators<BytePairs, Rows, Vectors> {
 
  private:
   template <int Count>
-  static HWY_INLINE void load_weights(const int8_t* b, IntegerVector (&weights)[Count]) {
+  static HWY_INLINE std::array<IntegerVector, Count> load_weights(const int8_t* b) {
+    std::array<IntegerVector, Count> weights;
     HEXRUN_UNROLL
     for (int i = 0; i < Count; ++i) {
       weights[i] = BytePairs::load_weights(b + 4 * i * kLanes);
     }
+    return weights;
   }
 };
 
@@ -223,6 +223,7 @@ class BytePairKernel {
         if (HWY_LIKELY(*way == StepWays::kDeep)) {
           tile.deep(ends, k, b);
         } else if (*way == StepWays::kShallow) {
+          HEXRUN_KEEP_IN_REGISTER(k);  // Or the addresses that both ways read are spilt.
           tile.shallow(ends, k, b);
           tile.shallow(ends, k + 4, b + Tile::kQuadBytes);
         } else {
