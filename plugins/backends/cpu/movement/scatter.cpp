@@ -31,6 +31,10 @@ template <class T, ScatterReduction Reduction>
 void apply_updates(UpdateRun run) {
   auto* to = static_cast<T*>(run.target);
   const auto* from = static_cast<const T*>(run.updates);
+  if (run.indices == nullptr && Reduction == ScatterReduction::kNone) {
+    std::copy_n(from, run.count, to);
+    return;
+  }
   if (run.indices == nullptr) {
 #pragma omp simd
     for (int64_t i = 0; i < run.count; ++i) {

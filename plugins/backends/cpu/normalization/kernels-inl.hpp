@@ -116,7 +116,8 @@ struct SplitExponential {
   Vector rest;
 };
 
-inline void log_softmax_row(int64_t columns, const float* from, float* to) {
+/// The exponentials leave the memory idle, so that pass fetches the output and the `next` row.
+inline void log_softmax_row(int64_t columns, const float* from, const float* next, float* to) {
   const auto element = [=](int64_t i, int64_t count) HWY_ATTR { return load(from + i, count); };
   const auto larger = [](Vector a, Vector b) HWY_ATTR { return max_or_second(b, a); };
   Vector peaks = splat(-kInfinity);
@@ -125,6 +126,8 @@ inline void log_softmax_row(int64_t columns, const float* from, float* to) {
   const Vector largest = hn::MaxOfLanes(kFloats, peaks);
   Vector ones = hn::Zero(kFloats);
   const float rest = sum_row<1>(columns, [&](int64_t i, int64_t count) HWY_ATTR {
+    __builtin_prefetch(to + i, 1, 2);
+    __builtin_prefetch(next + i, 0, 2);
     const SplitExponential power(hn::Sub(element(i, count), largest));
     ones =
         hn::Add(ones, count >= kLanes ? power.one
@@ -141,8 +144,8 @@ inline void log_softmax_row(int64_t columns, const float* from, float* to) {
 
 inline void log_softmax(Extent extent, ConstRows input, Rows output) {
   for (int64_t row = 0; row < extent.rows; ++row) {
-    log_softmax_row(extent.columns, input.data + row * input.stride,
-                    output.data + row * output.stride);
+    const float* from = input.data + row * input.stride;
+    log_softmax_row(extent.columns, from, from + input.stride, output.data + row * output.stride);
   }
 }
 
