@@ -28,15 +28,15 @@ struct TileHarness {
         image(TypedArray::seeded(row.dtype, row.positions() * channels, 1)),
         filters(TypedArray::seeded(row.dtype, taps * kRow, 2, 227)),
         v(row.dtype, row.positions() * kRow),
-        u(row.dtype, row.positions() * kRow),
+        u(row.dtype, row.matrices() * kRow),
         tile{image.address(), {width * channels, channels}, {0, 0}, {height, width},
              channels,        {v.address(), kRow}} {}
 
   /// Returns whether the tile is uniform.
   bool transform() {
-    for (int64_t x = 0; x < width; ++x) {
+    for (int64_t x = 0; x < kernel.x.weights; ++x) {
       kernel.transform_weights(x, kRow, {filters.address(), kRow},
-                               {u.address(x * height * kRow), kRow});
+                               {u.address(x * kernel.y.weights * kRow), kRow});
     }
     const std::vector<float> shares(kRow, 1);
     return kernel.transform_input(tile, shares.data());
@@ -49,7 +49,8 @@ struct TileHarness {
     const std::vector<double> inputs = v.values();
     const std::vector<double> weights = u.values();
     for (int64_t i = 0; i < m.size(); ++i) {
-      m.set(i, inputs[i] * weights[i] * (is_float ? 2 : 1));
+      m.set(i,
+            inputs[i] * weights[kernel.matrix_at(i / kRow) * kRow + i % kRow] * (is_float ? 2 : 1));
     }
     const std::vector<float> bias(kRow, 0.5F);
     const std::vector<float> scales(kRow, 8);
@@ -71,8 +72,10 @@ struct TileHarness {
     for (int64_t i = 0; i < outputs.rows * outputs.columns * channels; ++i) {
       double sum = 0;
       for (int64_t tap = 0; tap < taps; ++tap) {
-        const int64_t row = i / channels / outputs.columns + tap / kernel.x.filter_size;
-        const int64_t column = i / channels % outputs.columns + tap % kernel.x.filter_size;
+        const int64_t row =
+            i / channels / outputs.columns * kernel.y.stride + tap / kernel.x.filter_size;
+        const int64_t column =
+            i / channels % outputs.columns * kernel.x.stride + tap % kernel.x.filter_size;
         if (row >= tile.begin.rows && row < tile.end.rows && column >= tile.begin.columns &&
             column < tile.end.columns) {
           sum += d[(row * width + column) * channels + i % channels] * g[tap * kRow + i % channels];
@@ -222,10 +225,16 @@ TEST(WinogradCostModel, LargerAndDilatedWindowsHaveForms) {
   EXPECT_EQ(chosen_winograd(large, {.size = 5}), "F(4x4, 5x5)");
 }
 
+TEST(WinogradCostModel, StrideTwoMustRepayItsMemory) {
+  const WindowAxis halving{.size = 3, .stride = 2};
+  EXPECT_EQ(chosen_winograd({64, 128, 1, {40, 40}}, halving), "F(5x5, 3x3) at stride 2");
+  EXPECT_EQ(chosen_winograd({128, 256, 1, {20, 20}}, halving), "direct");
+}
+
 TEST(WinogradCostModel, WhatCannotGainStaysDirect) {
   const ConvolutionSize large{64, 64, 1, {240, 240}};
   EXPECT_EQ(chosen_winograd({3, 8, 1, {240, 240}}), "direct");
-  EXPECT_EQ(chosen_winograd(large, {.size = 3, .stride = 2}), "direct");
+  EXPECT_EQ(chosen_winograd(large, {.size = 3, .stride = 3}), "direct");
   EXPECT_EQ(chosen_winograd(large, {.size = 9}), "direct");
   // At this dilation each tile would have one output.
   EXPECT_EQ(chosen_winograd({64, 64, 1, {33, 33}}, {.size = 3, .dilation = 36}), "direct");

@@ -74,12 +74,12 @@ void try_gemm(const GemmKernel& kernel, int64_t k, const TrialCase& trial) {
 template <class Input, class Sum>
 void try_winograd(const WinogradKernel& kernel, const TrialCase& trial) {
   constexpr int64_t kRow = 32;  // The widest vector of int16.
-  const int64_t column = kernel.y.tile_size * kRow;
+  const int64_t column = kernel.y.weights * kRow;
   std::vector<Input> image(kTrialRows * kTrialStride);
   std::transform(samples(), samples(std::ssize(image)), image.begin(),
                  [](float x) { return static_cast<Input>(std::is_integral_v<Input> ? 8 * x : x); });
-  std::vector<Input> v(kernel.x.tile_size * column);
-  std::vector<Input> u(v.size());
+  std::vector<Input> v(kernel.positions() * kRow);
+  std::vector<Input> u(kernel.matrices() * kRow);
   WinogradTile tile{.image = image.data(),
                     .strides = {kTrialStride, 16},
                     .end = {trial.extent.rows + 2, kTrialStride / 16 - 1},
@@ -87,12 +87,14 @@ void try_winograd(const WinogradKernel& kernel, const TrialCase& trial) {
                     .transformed = {v.data(), kRow}};
   const std::vector<float> ones(kRow, 1);
   trial.output.data[kTrialStride - 1] = kernel.transform_input(tile, ones.data()) ? 1 : 0;
-  for (int64_t x = 0; x < kernel.x.tile_size; ++x) {
+  for (int64_t x = 0; x < kernel.x.weights; ++x) {
     kernel.transform_weights(x, kRow, {image.data(), kRow / 2 + 1}, {&u[x * column], kRow});
   }
   std::vector<Sum> m(v.size());
-  std::ranges::transform(
-      v, u, m.begin(), [](Sum a, Sum b) { return std::is_integral_v<Sum> ? a * b : a * b / 1024; });
+  for (int64_t i = 0; i < std::ssize(m); ++i) {
+    const Sum product = Sum{v[i]} * u[kernel.matrix_at(i / kRow) * kRow + i % kRow];
+    m[i] = std::is_integral_v<Sum> ? product : product / 1024;
+  }
   tile.image = trial.output.data;
   tile.transformed = {m.data(), kRow};
   kernel.transform_output(tile, {samples(), ones.data(), 0x1p-10F}, {-2, 2});
