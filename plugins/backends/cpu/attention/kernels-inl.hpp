@@ -244,7 +244,7 @@ class FewQueries {
       peak = max_or_second(score, peak);
       store(score, scores + i);
     }
-    peak = hn::MaxOfLanes(kFloats, peak);
+    peak = max_of_lanes(peak);
     const Vector base = finite_peak(peak);
     Vector total = hn::Zero(kFloats);
     for (int64_t i = 0; i < args.count; i += kLanes) {

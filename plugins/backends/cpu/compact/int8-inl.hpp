@@ -164,7 +164,7 @@ class Int8ByCodes {
       largest = max_or_second(hn::Abs(load(x + v * kLanes)), largest);
       poison = hn::MulAdd(load(x + v * kLanes), hn::Zero(kFloats), poison);
     }
-    const float scale = HWY_MAX(hn::GetLane(hn::MaxOfLanes(kFloats, largest)) / 127, 1e-37F);
+    const float scale = HWY_MAX(hn::GetLane(max_of_lanes(largest)) / 127, 1e-37F);
     const Vector inverse = splat(1 / scale);
     alignas(8) int8_t bytes[kInt8Group];
     Vector total = poison;

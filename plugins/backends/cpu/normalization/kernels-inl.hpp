@@ -81,7 +81,7 @@ inline void softmax_row(int64_t columns, const float* from, float scale, const f
   for_each_chunk(columns, [&](int64_t begin, int64_t end) HWY_ATTR {
     peaks = fold_row(begin, end, peaks, keep_score, larger);
   });
-  const Vector largest = hn::MaxOfLanes(kFloats, peaks);
+  const Vector largest = max_of_lanes(peaks);
   const float total = sum_row<1>(columns, [=](int64_t i, int64_t count) HWY_ATTR {
     const Vector power = small_exponential(hn::Sub(load(to + i, count), largest));
     store(power, to + i, count);
@@ -123,7 +123,7 @@ inline void log_softmax_row(int64_t columns, const float* from, const float* nex
   Vector peaks = splat(-kInfinity);
   for_each_chunk(columns, [&](int64_t begin, int64_t end)
                               HWY_ATTR { peaks = fold_row(begin, end, peaks, element, larger); });
-  const Vector largest = hn::MaxOfLanes(kFloats, peaks);
+  const Vector largest = max_of_lanes(peaks);
   Vector ones = hn::Zero(kFloats);
   const float rest = sum_row<1>(columns, [&](int64_t i, int64_t count) HWY_ATTR {
     __builtin_prefetch(to + i, 1, 2);

@@ -103,8 +103,7 @@ HWY_INLINE float combine_lanes(Vector v) {
   if constexpr (Kind == base::OpKind::kReduceSum) {
     return sum_of_lanes(v);
   }
-  const Vector extreme =
-      Kind == base::OpKind::kReduceMax ? hn::MaxOfLanes(kFloats, v) : hn::MinOfLanes(kFloats, v);
+  const Vector extreme = Kind == base::OpKind::kReduceMax ? max_of_lanes(v) : min_of_lanes(v);
   return hn::AllFalse(kFloats, hn::IsNaN(v)) ? hn::GetLane(extreme) : NAN;
 }
 

@@ -96,6 +96,24 @@ HWY_INLINE void store(Vector v, float* to) { hn::StoreU(v, kFloats, to); }
 
 HWY_INLINE float sum_of_lanes(Vector v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)); }
 
+/// These give every lane the result. Highway's emulated vectors start from the extreme finite
+/// float, and so would lose an infinity that fills the vector.
+HWY_INLINE Vector max_of_lanes(Vector v) {
+#if HWY_TARGET == HWY_EMU128
+  return splat(*std::max_element(v.raw, v.raw + kLanes));
+#else
+  return hn::MaxOfLanes(kFloats, v);
+#endif
+}
+
+HWY_INLINE Vector min_of_lanes(Vector v) {
+#if HWY_TARGET == HWY_EMU128
+  return splat(*std::min_element(v.raw, v.raw + kLanes));
+#else
+  return hn::MinOfLanes(kFloats, v);
+#endif
+}
+
 /// Copies fewer than `kLanes` elements. The pieces have fixed sizes, so there is no call and no
 /// loop.
 template <class T>
