@@ -92,12 +92,31 @@ inline void append_text(std::string& out, std::span<const int64_t> list) {
   out += ']';
 }
 
-/// Joins strings, integers, shapes (as "[?,3,8]") and whatever else has an `append_text`.
+namespace detail {
+
+/// A literal's length is part of its type. As a pointer, it shares one function with all others.
+template <class Part>
+using TextPart =
+    std::conditional_t<std::is_same_v<std::decay_t<Part>, char*>, const char*, const Part&>;
+
 template <class... Parts>
-std::string text(const Parts&... parts) {
+std::string concatenate(Parts... parts) {
   std::string out;
   (append_text(out, parts), ...);
   return out;
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void throw_error(hxr_status status, Parts... parts) {
+  throw Error(status, concatenate<Parts...>(parts...));
+}
+
+}  // namespace detail
+
+/// Joins strings, integers, shapes (as "[?,3,8]") and whatever else has an `append_text`.
+template <class... Parts>
+[[gnu::always_inline]] inline std::string text(const Parts&... parts) {
+  return detail::concatenate<detail::TextPart<Parts>...>(parts...);
 }
 
 template <class Strings>
@@ -112,8 +131,8 @@ std::string join(const Strings& strings, std::string_view separator = ", ") {
 }
 
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(hxr_status status, const Parts&... parts) {
-  throw Error(status, text(parts...));
+[[noreturn, gnu::always_inline]] inline void fail(hxr_status status, const Parts&... parts) {
+  detail::throw_error<detail::TextPart<Parts>...>(status, parts...);
 }
 
 /// Checks a model or an input. The message is put together only on failure.
