@@ -76,7 +76,8 @@ void BackendHost::answer(Reader& request, Writer& reply, Lane& lane) {
 void BackendHost::enumerate(Writer& reply) const {
   reply.put(backend_->devices().size());
   for (const core::DeviceInfo& info : backend_->devices()) {
-    reply.put(info.flags, info.name, info.description, info.unavailable, info.gflops);
+    reply.put(info.flags, info.name, info.description, info.unavailable, info.gflops,
+              info.queue_depth);
   }
 }
 

@@ -16,12 +16,14 @@ hxr_status enumerate(const hxr_target* target, hxr_device_sink sink, void* conte
       const std::string description = reply.string();
       const std::string unavailable = reply.string();
       const auto gflops = reply.get<uint64_t>();
+      const auto queue_depth = reply.get<uint64_t>();
       const hxr_device_info info{sizeof info,
                                  flags,
                                  name.c_str(),
                                  description.c_str(),
                                  unavailable.empty() ? nullptr : unavailable.c_str(),
-                                 gflops};
+                                 gflops,
+                                 queue_depth};
       sink(context, &info);
     }
   });

@@ -70,8 +70,10 @@ Device::Device(const sdk::DeviceConfig& config)
 std::vector<sdk::DeviceInfo> Device::enumerate() {
   std::vector<sdk::DeviceInfo> devices;
   for (const Board& board : find_boards()) {
-    devices.push_back(
-        {text("fpga:", devices.size()), text("Hexrun's int8 engine, at ", board.uio), kFlags});
+    devices.push_back({.name = text("fpga:", devices.size()),
+                       .description = text("Hexrun's int8 engine, at ", board.uio),
+                       .flags = kFlags,
+                       .queue_depth = 2});
   }
   if (devices.empty()) {
     devices.push_back({"fpga:0", "Hexrun's int8 engine", kFlags,

@@ -19,9 +19,11 @@ std::vector<sdk::DeviceInfo> cards() {
   std::vector<sdk::DeviceInfo> found;
   for (int card = 0, count = runtime.count_cards(); card < count; ++card) {
     found.push_back(
-        {text("xpu:", card),
-         text(runtime.describe(card), is_simulated() ? ", under XPU_SIMULATOR_MODE" : ""),
-         kFlags | HXR_DEVICE_WAITS | (is_simulated() ? HXR_DEVICE_EMULATED : 0)});
+        {.name = text("xpu:", card),
+         .description =
+             text(runtime.describe(card), is_simulated() ? ", under XPU_SIMULATOR_MODE" : ""),
+         .flags = kFlags | HXR_DEVICE_WAITS | (is_simulated() ? HXR_DEVICE_EMULATED : 0),
+         .queue_depth = 2});
   }
   if (found.empty()) {
     fail(HXR_ERROR_DEVICE, "libxpurt reports none");

@@ -94,7 +94,8 @@ Values rewrite(Node node, Builder builder);
 /// Quantises a convolution or a matmul with constant weights to int8, when the user asks for that.
 Values quantize_conv_or_matmul(Node node, Builder builder);
 
-/// Implements the field of `hxr_op_set` that has this name.
+/// These two implement the fields of `hxr_op_set` that have their names.
 int32_t holds_probabilities(const hxr_value* value);
+int32_t treats_samples_apart(const hxr_node* node, const hxr_cut* cut);
 
 }  // namespace hexrun::base

@@ -48,6 +48,7 @@ plugins += {
       'roi_align.cpp',
       'rotary.cpp',
       'sample.cpp',
+      'sample_cuts.cpp',
       'scatter.cpp',
       'softmax.cpp',
       'top_k.cpp',

@@ -53,7 +53,7 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
                                narrowing_ops(),
                            },
                            OpSet::rewrite<rewrite>, OpSet::rewrite<quantize_conv_or_matmul>,
-                           holds_probabilities);
+                           holds_probabilities, treats_samples_apart);
     return hexrun::sdk::PluginContents{
         .name = "opset-base",
         .description = "The operators that backends see, with reference kernels",

@@ -146,7 +146,8 @@ Adapter examine(const cl::Platform& platform, const cl::Device& device) {
                   .flags = gpu::kDeviceFlags | HXR_DEVICE_HAS_F16 |
                            (adapter.hardware.is_software ? HXR_DEVICE_EMULATED : 0),
                   .unavailable = why_unavailable(device),
-                  .gflops = static_cast<uint64_t>(gpu::estimate_gflops(adapter.hardware))};
+                  .gflops = static_cast<uint64_t>(gpu::estimate_gflops(adapter.hardware)),
+                  .queue_depth = gpu::kQueueDepth};
   return adapter;
 }
 

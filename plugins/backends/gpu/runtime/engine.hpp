@@ -17,6 +17,9 @@ inline constexpr uint32_t kDeviceFlags = HXR_DEVICE_GPU | HXR_DEVICE_GROWS_CACHE
                                          HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_REFUSES_SHAPES |
                                          HXR_DEVICE_WAITS;
 
+/// One run computes while the next is copied in and the last is copied out.
+inline constexpr uint64_t kQueueDepth = 3;
+
 /// What became of a variant.
 struct Compilation {
   std::unique_ptr<Pipeline> pipeline;  ///< This is null if the driver refused it.

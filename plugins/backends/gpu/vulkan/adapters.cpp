@@ -84,6 +84,7 @@ std::string query_capabilities(Adapter& adapter) {
 
   // The one extra makes Vulkan win a tie with OpenCL on the same GPU, as it has more to offer.
   adapter.info.gflops = gpu::estimate_gflops(adapter.hardware) + 1;
+  adapter.info.queue_depth = gpu::kQueueDepth;
   adapter.memory = adapter.device.getMemoryProperties();
 
   const std::optional<QueueChoice> queues =

@@ -63,6 +63,10 @@ typedef struct hxr_device_info {
   /* Since ABI 1.2. An estimate of its fp32 speed in GFLOP/s, or 0 if there is none. It only ranks
    * devices, those of other backends among them. */
   uint64_t gflops;
+
+  /* Since ABI 1.2. With HXR_DEVICE_WAITS, the most runs that a session gives it at once; 0 means 8.
+   * The others wait in the host, in order of priority, so give the least that keeps it busy. */
+  uint64_t queue_depth;
 } hxr_device_info;
 
 typedef void (*hxr_device_sink)(void* context, const hxr_device_info* info);
@@ -91,7 +95,7 @@ typedef struct hxr_device_config {
   uint32_t flags;
   const char* name; /* One that `enumerate` gave. */
 
-  /* The user's options for this backend. Refuse an unknown one with HXR_ERROR_USAGE. */
+  /* The user's options for this device. Refuse an unknown one with HXR_ERROR_USAGE. */
   size_t num_options;
   const char* const* option_keys;
   const char* const* option_values;
@@ -100,6 +104,21 @@ typedef struct hxr_device_config {
 } hxr_device_config;
 
 typedef void (*hxr_unit_sink)(void* context, const hxr_unit* unit);
+
+/* Since ABI 1.2. Zeroed by the host, and filled by `estimate`. A partition is taken to last
+ *
+ *   latency_ns + its nodes' compute_ns + the bytes of its inputs and outputs / bytes_per_second
+ */
+typedef struct hxr_estimate {
+  uint32_t struct_size;
+  uint64_t compute_ns;       /* Of this node, as one of many in a partition. */
+  uint64_t latency_ns;       /* Of a partition with no work: the launch, and the link's delay. */
+  uint64_t bytes_per_second; /* Of the link to the host; 0 if copies cost nothing. */
+} hxr_estimate;
+
+/* Since ABI 1.2. Ends a run that `submit` began. `failure` is NULL if it has succeeded. It returns
+ * at once and calls nothing of the backend, so a driver's own thread may call it. */
+typedef void (*hxr_completion)(void* context, const hxr_error* failure);
 
 /* Every function is required, unless it says otherwise. All may be called from several threads at
  * once, but never two on one instance. */
@@ -159,6 +178,19 @@ typedef struct hxr_backend {
    * is as for `run`, but its outputs are discarded, and need not be made. The instance must still
    * run afterwards, even after a failure, and may use the winners. */
   hxr_status (*tune)(hxr_instance* instance, const hxr_call* call, const hxr_tuner* tuner);
+
+  /* Since ABI 1.2; optional. Says how long a node that it supports would take on operands of these
+   * shapes. It must not load a constant. Without it, or after HXR_ERROR_UNSUPPORTED, the host
+   * compiles and times some parts of the model to find out. */
+  hxr_status (*estimate)(hxr_device* device, const hxr_node* node, const hxr_tensor* const* inputs,
+                         const hxr_tensor* const* outputs, hxr_estimate* estimate);
+
+  /* Since ABI 1.2; optional, and for a device with HXR_DEVICE_WAITS. As `run`, but it need not wait
+   * for the hardware. If it returns HXR_OK, it calls `done` exactly once, from any thread and maybe
+   * before it returns; otherwise never. The call is the backend's until then, and any one thread at
+   * a time may use it. `run` is still required, since the host may call either. */
+  hxr_status (*submit)(hxr_instance* instance, const hxr_call* call, hxr_completion done,
+                       void* context);
 } hxr_backend;
 
 #endif

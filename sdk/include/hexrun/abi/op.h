@@ -101,6 +101,24 @@ struct hxr_op {
   uint64_t growing_inputs;
 };
 
+/* Since ABI 1.2. In place of an axis, for an operand of a node whose batch is cut into parts. */
+#define HXR_CUT_NONE (-1) /* Every part has the whole operand. */
+#define HXR_CUT_SHAPE                                                        \
+  (-2) /* It is one of the `shape_inputs`, and each part has its own values. \
+        */
+
+/* Since ABI 1.2. A way to cut a node's work into parts. An operand that is cut has `samples` equal
+ * blocks along one axis, and each part has a run of those blocks. The host has inferred the shapes
+ * of the whole and of a part, and they differ in just that way. */
+typedef struct hxr_cut {
+  uint32_t struct_size;
+  int64_t samples;
+  const hxr_tensor* const* inputs;  /* The whole's types, with the elements of `shape_inputs`. */
+  const hxr_tensor* const* outputs; /* The whole's types. */
+  const int32_t* input_axes;
+  const int32_t* output_axes; /* Every output is cut. */
+} hxr_cut;
+
 typedef struct hxr_op_set {
   uint32_t struct_size;
   int32_t last_version; /* A model that imports a later one is refused; 0 takes any. */
@@ -119,6 +137,10 @@ typedef struct hxr_op_set {
   /* Since ABI 1.2; optional. Whether the graph shows that each element of a value, which one of the
    * domain's nodes makes, lies from 0 to 1. It is asked about outputs, before any rewrite. */
   int32_t (*holds_probabilities)(const hxr_value* value);
+
+  /* Since ABI 1.2; optional. Whether the parts' outputs, put together, are sure to be the whole's.
+   * Devices share the samples of a batch only if that holds for every node. */
+  int32_t (*treats_samples_apart)(const hxr_node* node, const hxr_cut* cut);
 } hxr_op_set;
 
 #endif

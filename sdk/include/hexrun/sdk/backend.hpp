@@ -9,7 +9,11 @@
 //     using Instance = ...;       // Instance(const Program&, Shapes); scratch_bytes(); run(Call)
 //   };
 //
-// An Instance that has a choice of kernels may also have `void tune(Call, Tuner)`.
+// These members are optional:
+//
+//   hxr_estimate Device::estimate(Node, Inputs, Inputs outputs) const;
+//   void Instance::tune(Call, Tuner);
+//   void Instance::submit(Call, Completion);
 #pragma once
 
 #include <map>
@@ -23,8 +27,26 @@ struct DeviceInfo {
   std::string name;
   std::string description;
   uint32_t flags = 0;
-  std::string unavailable;  ///< Why it cannot be opened; empty if it can.
-  uint64_t gflops = 0;      ///< An estimate that ranks devices, or 0.
+  std::string unavailable;   ///< Why it cannot be opened; empty if it can.
+  uint64_t gflops = 0;       ///< An estimate that ranks devices, or 0.
+  uint64_t queue_depth = 0;  ///< How many runs keep it busy, or 0 for the default.
+};
+
+/// Ends a run that `submit` began. Call one of the two functions, once.
+class Completion {
+ public:
+  Completion(hxr_completion done, void* context) : done_(done), context_(context) {}
+
+  void succeed() const { done_(context_, nullptr); }
+
+  void fail(const Error& error) const {
+    const hxr_error plain = error.to_abi();
+    done_(context_, &plain);
+  }
+
+ private:
+  hxr_completion done_;
+  void* context_;
 };
 
 /// `hxr_cache` has the contract.
@@ -118,6 +140,8 @@ class BackendAdapter {
         .release_program = release<Program, hxr_program>,
         .list_units = list_units,
         .tune = tune_if_any(),
+        .estimate = estimate_if_any(),
+        .submit = submit_if_any(),
     };
   }
 
@@ -142,7 +166,8 @@ class BackendAdapter {
                                     info.name.c_str(),
                                     info.description.c_str(),
                                     info.unavailable.empty() ? nullptr : info.unavailable.c_str(),
-                                    info.gflops};
+                                    info.gflops,
+                                    info.queue_depth};
         sink(context, &plain);
       }
     });
@@ -203,6 +228,33 @@ class BackendAdapter {
         const Cancellable cancellable(call);
         return guard(
             [&] { reinterpret_cast<Instance*>(instance)->tune(Call(call), Tuner(tuner)); });
+      };
+    }
+    return nullptr;
+  }
+
+  static constexpr decltype(hxr_backend::estimate) estimate_if_any() {
+    if constexpr (requires { &Device::estimate; }) {
+      return [](hxr_device* device, const hxr_node* node, const hxr_tensor* const* inputs,
+                const hxr_tensor* const* outputs, hxr_estimate* result) {
+        return guard([&] {
+          const hxr_estimate found = reinterpret_cast<const Device*>(device)->estimate(
+              node, {inputs, node->num_inputs}, {outputs, node->num_outputs});
+          result->compute_ns = found.compute_ns;
+          result->latency_ns = found.latency_ns;
+          result->bytes_per_second = found.bytes_per_second;
+        });
+      };
+    }
+    return nullptr;
+  }
+
+  static constexpr decltype(hxr_backend::submit) submit_if_any() {
+    if constexpr (requires(Instance& own, Call call, Completion end) { own.submit(call, end); }) {
+      return [](hxr_instance* instance, const hxr_call* call, hxr_completion done, void* context) {
+        return guard([&] {
+          reinterpret_cast<Instance*>(instance)->submit(Call(call), Completion(done, context));
+        });
       };
     }
     return nullptr;

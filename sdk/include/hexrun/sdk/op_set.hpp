@@ -82,14 +82,16 @@ class OpSet {
  public:
   OpSet(const char* domain, int32_t last_version, std::initializer_list<Ops> families,
         hxr_replace rewrite = nullptr, hxr_replace quantize = nullptr,
-        int32_t (*holds_probabilities)(const hxr_value*) = nullptr) {
+        int32_t (*holds_probabilities)(const hxr_value*) = nullptr,
+        int32_t (*treats_samples_apart)(const hxr_node*, const hxr_cut*) = nullptr) {
     for (const Ops& family : families) {
       for (const Op& op : family) {
         pointers_.push_back(&definitions_.emplace_back(define(rows_.emplace_back(op))));
       }
     }
-    abi_ = {sizeof abi_,      last_version, domain,   pointers_.size(),
-            pointers_.data(), rewrite,      quantize, holds_probabilities};
+    abi_ = {sizeof abi_,      last_version,        domain,
+            pointers_.size(), pointers_.data(),    rewrite,
+            quantize,         holds_probabilities, treats_samples_apart};
   }
 
   OpSet(const OpSet&) = delete;
