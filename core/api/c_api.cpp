@@ -40,6 +40,40 @@ OptionalPath optional_path(const char* path) {
   return path != nullptr ? OptionalPath(path) : std::nullopt;
 }
 
+char* describe(decltype(&Runner::explain) method, const hxr_session* session,
+               const hxr_tensor* const* inputs, size_t num_inputs) {
+  Trace trace(given(session, "session").session->threads());
+  session->session->describe(method, list_of(inputs, num_inputs, "inputs"), trace);
+  return copy_out(trace.explanation());
+}
+
+struct AsyncRun {
+  hxr_session owner;
+  ApiRun api;
+  CheckedRun checked;
+};
+
+/// The run lets go of its session first, so that the process may end as soon as the callback has.
+Detached run_and_call_back(std::unique_ptr<AsyncRun> run, hxr_run_callback callback,
+                           void* context) {
+  hxr_result* result = nullptr;
+  std::exception_ptr failure;
+  try {
+    std::vector<NamedTensor> outputs = co_await run->owner.session->run(run->checked);
+    result = run->api.result(run->owner, std::move(outputs));
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  run.reset();
+  if (!failure) {
+    callback(context, nullptr, result);
+    co_return;
+  }
+  const hxr_status status = guard([&] { std::rethrow_exception(failure); });
+  const RecordedFailure kept = take_recorded_failure(status);
+  callback(context, &kept.abi, nullptr);
+}
+
 }  // namespace
 
 const char* hxr_version() { return HEXRUN_VERSION; }
@@ -138,6 +172,12 @@ hxr_status hxr_model_inspect(const hxr_model* model, const hxr_tensor* const* ty
   });
 }
 
+hxr_status hxr_thread_pool_create(uint32_t threads, hxr_thread_pool** pool) {
+  return produce(pool, [&] { return new hxr_thread_pool{std::make_shared<ThreadArena>(threads)}; });
+}
+
+void hxr_thread_pool_release(hxr_thread_pool* pool) { delete pool; }
+
 hxr_status hxr_session_create(const hxr_model* model, const hxr_session_options* options,
                               hxr_session** session) {
   return produce(session, [&] {
@@ -156,19 +196,33 @@ void hxr_session_release(hxr_session* session) {
 
 hxr_status hxr_session_explain(const hxr_session* session, const hxr_tensor* const* inputs,
                                size_t num_inputs, char** report) {
-  return produce(report, [&] {
-    Trace trace(given(session, "session").session->threads());
-    session->session->explain(list_of(inputs, num_inputs, "inputs"), trace);
-    return copy_out(trace.explanation());
-  });
+  return produce(report, [&] { return describe(&Runner::explain, session, inputs, num_inputs); });
+}
+
+hxr_status hxr_session_predict(const hxr_session* session, const hxr_tensor* const* inputs,
+                               size_t num_inputs, char** report) {
+  return produce(report, [&] { return describe(&Runner::predict, session, inputs, num_inputs); });
 }
 
 hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* inputs,
                            size_t num_inputs, const hxr_run_options* options, hxr_result** result) {
   return produce(result, [&] {
-    return run_with_options(given(session, "session"), options, [&](const RunRequest& request) {
-      return session->session->run(list_of(inputs, num_inputs, "inputs"), request);
-    });
+    const ApiRun run(given(session, "session"), options);
+    return run.result(*session,
+                      session->session->run(list_of(inputs, num_inputs, "inputs"), run.request));
+  });
+}
+
+hxr_status hxr_session_run_async(const hxr_session* session, const hxr_tensor* const* inputs,
+                                 size_t num_inputs, const hxr_run_options* options,
+                                 hxr_run_callback callback, void* context) {
+  return guard([&] {
+    ApiRun run(given(session, "session"), options);
+    run.request.context.ticket.blocks = false;
+    CheckedRun checked =
+        session->session->check(list_of(inputs, num_inputs, "inputs"), run.request);
+    run_and_call_back(std::make_unique<AsyncRun>(*session, std::move(run), std::move(checked)),
+                      &given(callback, "callback"), context);
   });
 }
 

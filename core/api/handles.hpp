@@ -47,21 +47,29 @@ inline const hxr_port* port_at(const std::vector<hxr_port>& ports, size_t index)
   return index < ports.size() ? &ports[index] : nullptr;
 }
 
-/// Calls `run(request)` as the options ask, and makes a result of its outputs.
-template <class Run>
-hxr_result* run_with_options(const hxr_session& owner, const hxr_run_options* options,
-                             const Run& run) {
-  const hxr_run_options plain = adopt(options);
-  RunRequest request = run_request(plain, owner.session->timeout_ms());
-  std::optional<Trace> trace;
-  if ((plain.flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
-    request.context.observer = &trace.emplace(owner.session->threads());
+/// What the options ask of one run, and the result that is made of its outputs.
+class ApiRun {
+ public:
+  ApiRun(const hxr_session& owner, const hxr_run_options* options)
+      : request(run_request(adopt(options), owner.session->timeout_ms())) {
+    if ((adopt(options).flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
+      trace_ = std::make_unique<Trace>(owner.session->threads());
+      request.context.observer = trace_.get();
+    }
   }
-  auto made = std::make_unique<hxr_result>(owner.registry, run(request));
-  if (trace) {
-    made->report = trace->run_report(request.context.profile);
+
+  hxr_result* result(const hxr_session& owner, std::vector<NamedTensor> outputs) const {
+    auto made = std::make_unique<hxr_result>(owner.registry, std::move(outputs));
+    if (trace_) {
+      made->report = trace_->run_report(request.context.profile);
+    }
+    return made.release();
   }
-  return made.release();
-}
+
+  RunRequest request;
+
+ private:
+  std::unique_ptr<Trace> trace_;
+};
 
 }  // namespace hexrun::core

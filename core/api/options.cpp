@@ -52,7 +52,8 @@ DeviceRequest device_request(const hxr_session_options& plain) {
           plain.cache_folder != nullptr ? plain.cache_folder : DiskCache::default_folder(),
       .isolates_named = (plain.flags & HXR_SESSION_ISOLATE) != 0,
       .isolated = device_names(plain.isolated),
-      .isolation_timeout_ms = plain.isolation_timeout_ms,
+      .hang_timeout_ms =
+          plain.isolation_timeout_ms > 0 ? plain.isolation_timeout_ms : kDefaultHangTimeoutMs,
   };
 }
 
@@ -74,7 +75,8 @@ SessionOptions session_options(const hxr_session_options& plain) {
                  .int8 = int8_ranges(plain),
                  .pins = pins_of(plain)},
       .allow_fallback = (plain.flags & HXR_SESSION_NO_FALLBACK) == 0,
-      .threads = plain.threads,
+      .threads = plain.thread_pool != nullptr ? plain.thread_pool->threads
+                                              : std::make_shared<ThreadArena>(plain.threads),
       .cached_shapes = plain.cached_shapes,
       .fetches = strings_of<std::string>(plain.fetches, plain.num_fetches, "fetches"),
       .memory_limit = plain.memory_limit,
@@ -86,6 +88,7 @@ SessionOptions session_options(const hxr_session_options& plain) {
 RunRequest run_request(const hxr_run_options& plain, uint64_t timeout_ms) {
   const RunContext context{
       .cancellation = CancellationToken(plain.cancelled, plain.context, timeout_ms),
+      .ticket = Ticket::issue(plain.priority),
       .profile = (plain.flags & HXR_RUN_PROFILE) != 0,
       .make_monitor = (plain.flags & HXR_RUN_GUARD) != 0 ? make_memory_guards : nullptr,
   };

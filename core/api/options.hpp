@@ -4,6 +4,10 @@
 #include "hexrun/hexrun.h"
 #include "session/session.hpp"
 
+struct hxr_thread_pool {
+  std::shared_ptr<hexrun::core::ThreadArena> threads;
+};
+
 namespace hexrun::core {
 
 /// Throws HXR_ERROR_USAGE for an option that is wrong in itself.

@@ -25,26 +25,26 @@ struct hxr_stream {
 namespace {
 
 /// Holds a stream for one call.
-class Turn {
+class StreamLock {
  public:
-  explicit Turn(const hxr_stream* stream) : is_busy_(given(stream, "stream").is_busy) {
+  explicit StreamLock(const hxr_stream* stream) : is_busy_(given(stream, "stream").is_busy) {
     if (is_busy_.exchange(true)) {
       fail(HXR_ERROR_USAGE, "the stream is in use by another call; give each thread a stream of ",
            "its own");
     }
   }
-  ~Turn() { is_busy_ = false; }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
+  ~StreamLock() { is_busy_ = false; }
+  StreamLock(const StreamLock&) = delete;
+  StreamLock& operator=(const StreamLock&) = delete;
 
  private:
   std::atomic<bool>& is_busy_;
 };
 
 template <class Action>
-hxr_status in_turn(const hxr_stream* stream, const Action& action) {
+hxr_status with_lock(const hxr_stream* stream, const Action& action) {
   return guard([&] {
-    const Turn turn(stream);
+    const StreamLock lock(stream);
     action();
   });
 }
@@ -84,43 +84,43 @@ const hxr_port* hxr_stream_input(const hxr_stream* stream, size_t index) {
 hxr_status hxr_stream_run(hxr_stream* stream, const hxr_tensor* const* inputs, size_t num_inputs,
                           const hxr_run_options* options, hxr_result** result) {
   return produce(result, [&] {
-    const Turn turn(stream);
+    const StreamLock lock(stream);
     Stream next = stream->stream;
-    hxr_result* made = run_with_options(stream->owner, options, [&](const RunRequest& request) {
-      return next.run(list_of(inputs, num_inputs, "inputs"), request);
-    });
+    const ApiRun run(stream->owner, options);
+    hxr_result* made =
+        run.result(stream->owner, next.run(list_of(inputs, num_inputs, "inputs"), run.request));
     stream->stream = std::move(next);
     return made;
   });
 }
 
 hxr_status hxr_stream_length(const hxr_stream* stream, int64_t* length) {
-  return in_turn(stream, [&] { given(length, "length") = stream->stream.length(); });
+  return with_lock(stream, [&] { given(length, "length") = stream->stream.length(); });
 }
 
 hxr_status hxr_stream_cut(hxr_stream* stream, int64_t length) {
-  return in_turn(stream, [&] { stream->stream.cut(length); });
+  return with_lock(stream, [&] { stream->stream.cut(length); });
 }
 
 hxr_status hxr_stream_reset(hxr_stream* stream) {
-  return in_turn(stream, [&] { stream->stream.reset(); });
+  return with_lock(stream, [&] { stream->stream.reset(); });
 }
 
 hxr_status hxr_stream_copy(const hxr_stream* stream, hxr_stream** copy) {
   return produce(copy, [&] {
-    const Turn turn(stream);
+    const StreamLock lock(stream);
     return new hxr_stream(stream->owner, stream->stream);
   });
 }
 
 hxr_status hxr_stream_states(const hxr_stream* stream, hxr_result** states) {
   return produce(states, [&] {
-    const Turn turn(stream);
+    const StreamLock lock(stream);
     return new hxr_result(stream->owner.registry, stream->stream.states());
   });
 }
 
 hxr_status hxr_stream_set_states(hxr_stream* stream, const hxr_port* const* states,
                                  size_t num_states) {
-  return in_turn(stream, [&] { stream->stream.set_states(adopt_all(states, num_states)); });
+  return with_lock(stream, [&] { stream->stream.set_states(adopt_all(states, num_states)); });
 }

@@ -1,17 +1,11 @@
 #include "base/boundary.hpp"
 
-#include <optional>
 #include <utility>
 
 namespace hexrun::core {
 namespace {
 
-struct Failure {
-  std::optional<Error> error;
-  hxr_error abi{sizeof(hxr_error), HXR_OK, "", ""};  ///< Borrows from `error`.
-};
-
-thread_local Failure recorded;
+thread_local RecordedFailure recorded;
 
 }  // namespace
 
@@ -32,6 +26,12 @@ hxr_status record_message(hxr_status status, const char* message) noexcept {
 }
 
 const hxr_error* last_failure() noexcept { return &recorded.abi; }
+
+RecordedFailure take_recorded_failure(hxr_status status) noexcept {
+  RecordedFailure taken = std::exchange(recorded, {});
+  taken.abi.status = status;
+  return taken;
+}
 
 Error take_failure(hxr_status status) {
   const std::optional<Error> taken = std::exchange(recorded, {}).error;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "hexrun/sdk/host.hpp"
 
@@ -18,6 +19,14 @@ const hxr_error* last_failure() noexcept;
 
 /// Takes this thread's last failure, so that it cannot be mistaken for the cause of a later one.
 Error take_failure(hxr_status status);
+
+struct RecordedFailure {
+  std::optional<Error> error;
+  hxr_error abi{sizeof(hxr_error), HXR_OK, "", ""};  ///< Borrows from `error`, and from any copy.
+};
+
+/// The same, for a caller that needs it to outlast this thread's next failure.
+RecordedFailure take_recorded_failure(hxr_status status) noexcept;
 
 /// Throws if a plugin's function failed, with the message and the fields that it left.
 inline void check(hxr_status status) {

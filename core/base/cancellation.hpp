@@ -2,9 +2,9 @@
 // or because its deadline has passed.
 #pragma once
 
-#include <chrono>
 #include <utility>
 
+#include "base/clock.hpp"
 #include "hexrun/error.hpp"
 
 namespace hexrun::core {
@@ -17,9 +17,11 @@ class CancellationToken {
       : cancelled_(cancelled),
         context_(context),
         timeout_ms_(timeout_ms),
-        start_(timeout_ms > 0 ? Clock::now() : Clock::time_point()) {}
+        start_(timeout_ms > 0 ? Clock::now() : TimePoint()) {}
 
   bool can_be_cancelled() const { return cancelled_ != nullptr || timeout_ms_ > 0; }
+
+  bool has_deadline() const { return timeout_ms_ > 0; }
 
   bool is_past_deadline() const {
     using std::chrono::milliseconds;
@@ -38,12 +40,10 @@ class CancellationToken {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   int32_t (*cancelled_)(void*);
   void* context_;
   uint64_t timeout_ms_;
-  Clock::time_point start_;
+  TimePoint start_;
 };
 
 }  // namespace hexrun::core

@@ -17,6 +17,8 @@ class DeferredException {
     }
   }
 
+  bool has_failed() const { return failure_ != nullptr; }
+
   void rethrow() const {
     if (failure_) {
       std::rethrow_exception(failure_);

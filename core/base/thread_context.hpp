@@ -27,6 +27,28 @@ inline ThreadContext& this_thread_context() {
   return context;
 }
 
+/// Sets this thread's count of workers and its budget, for as long as it lives.
+class ScopedContext {
+ public:
+  ScopedContext(size_t num_workers, const std::shared_ptr<MemoryBudget>& budget)
+      : context_(this_thread_context()),
+        outer_workers_(std::exchange(context_.num_workers, num_workers)),
+        outer_budget_(std::exchange(context_.budget, budget)) {}
+
+  ~ScopedContext() {
+    context_.num_workers = outer_workers_;
+    context_.budget = std::move(outer_budget_);
+  }
+
+  ScopedContext(const ScopedContext&) = delete;
+  ScopedContext& operator=(const ScopedContext&) = delete;
+
+ private:
+  ThreadContext& context_;
+  size_t outer_workers_;
+  std::shared_ptr<MemoryBudget> outer_budget_;
+};
+
 /// Calls `work` with `token` as this thread's, so that the passes and the plugins within it see it.
 template <class Work>
 auto with_cancellation(const CancellationToken& token, const Work& work) {

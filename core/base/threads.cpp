@@ -4,14 +4,12 @@
 #include <tbb/info.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
-#include <tbb/task_scheduler_observer.h>
 
 #include <atomic>
 #include <optional>
 #include <utility>
 
 #include "base/log.hpp"
-#include "base/memory.hpp"
 #include "base/thread_context.hpp"
 #include "hexrun/sdk/cache_line.hpp"
 #include "os/cpu_quota.hpp"
@@ -30,48 +28,13 @@ constexpr uint32_t kNever = UINT32_MAX;
 /// The `fork_depth` of the process that started the pool.
 std::atomic<uint32_t> pool_depth = kNever;
 
-void work_alone(size_t count, const std::shared_ptr<MemoryBudget>& budget,
-                const std::function<void()>& work) {
+void announce_lost_pool(size_t count) {
   static std::atomic<uint32_t> told_at = kNever;
   if (count > 1 && told_at.exchange(fork_depth()) != fork_depth()) {
     notice("this process was forked after Hexrun had started its threads, so each run uses one ",
            "thread; fork before the first session is made, or spawn the process, to use ", count);
   }
-  struct Restore {
-    ~Restore() {
-      this_thread_context().num_workers = workers;
-      this_thread_context().budget = std::move(budget);
-    }
-    size_t workers;
-    std::shared_ptr<MemoryBudget> budget;
-  } const restore{std::exchange(this_thread_context().num_workers, count),
-                  std::exchange(this_thread_context().budget, budget)};
-  work();
 }
-
-/// Sets the context of each thread that enters an arena to that of the arena's session.
-class ArenaObserver : public tbb::task_scheduler_observer {
- public:
-  ArenaObserver(tbb::task_arena& arena, size_t count, std::shared_ptr<MemoryBudget> budget)
-      : task_scheduler_observer(arena), count_(count), budget_(std::move(budget)) {
-    observe(true);
-  }
-  ~ArenaObserver() override { observe(false); }
-
-  void on_scheduler_entry(bool /*is_worker*/) override {
-    this_thread_context().num_workers = count_;
-    this_thread_context().budget = budget_;
-  }
-
-  void on_scheduler_exit(bool /*is_worker*/) override {
-    this_thread_context().num_workers = 1;
-    this_thread_context().budget = nullptr;
-  }
-
- private:
-  size_t count_;
-  std::shared_ptr<MemoryBudget> budget_;
-};
 
 /// The indices that one worker starts on. Each has a cache line to itself.
 class alignas(sdk::kCacheLineBytes) Share {
@@ -101,12 +64,11 @@ class alignas(sdk::kCacheLineBytes) Share {
 struct ThreadArena::Arena {
   std::optional<tbb::global_control> oversubscription;
   tbb::task_arena arena;
-  std::optional<ArenaObserver> observer;
 };
 
-ThreadArena::ThreadArena(size_t count, std::shared_ptr<MemoryBudget> budget)
+ThreadArena::ThreadArena(size_t count)
     : count_(count > 0 ? count : std::min(visible_cpus(), cpu_quota("/").value_or(SIZE_MAX))),
-      budget_(std::move(budget)) {
+      queue_(count_) {
   if (count_ > std::max(visible_cpus(), kMaxThreads)) {
     fail(HXR_ERROR_USAGE, count_, " threads are too many for ", visible_cpus(), " CPUs");
   }
@@ -119,21 +81,25 @@ ThreadArena::ThreadArena(size_t count, std::shared_ptr<MemoryBudget> budget)
     arena_->oversubscription.emplace(tbb::global_control::max_allowed_parallelism, count_);
   }
   arena_->arena.initialize(static_cast<int>(count_));
-  arena_->observer.emplace(arena_->arena, count_, budget_);
 }
 
 ThreadArena::~ThreadArena() {
-  if (budget_) {
-    budget_->close();
-    release_spare_memory();
+  if (!has_thread_pool()) {
+    std::ignore = arena_.release();  // It is the parent's.
   }
 }
 
-void ThreadArena::execute(const std::function<void()>& work) const {
+void ThreadArena::execute(const std::function<void()>& work,
+                          const std::shared_ptr<MemoryBudget>& budget) const {
+  const auto in_context = [&] {
+    const ScopedContext context(count_, budget);
+    work();
+  };
   if (has_thread_pool()) {
-    arena_->arena.execute(work);
+    arena_->arena.execute(in_context);
   } else {
-    work_alone(count_, budget_, work);
+    announce_lost_pool(count_);
+    in_context();
   }
 }
 
@@ -159,7 +125,10 @@ void parallel_for(size_t count, hxr_task task, void* context) {
   for (size_t worker = 0; worker < workers; ++worker) {
     shares[worker].assign(worker * count / workers, (worker + 1) * count / workers);
   }
+  const size_t all_workers = num_workers();
+  const std::shared_ptr<MemoryBudget> budget = this_thread_context().budget;
   const auto work = [&](size_t worker) {
+    const ScopedContext callers(all_workers, budget);
     for (size_t distance = 0; distance < workers; ++distance) {
       Share& share = shares[(worker + distance) % workers];
       while (const std::optional<size_t> index = share.take(distance == 0)) {

@@ -137,14 +137,36 @@ class Trace::Rows {
     }
   }
 
+  /// A partition whose backend records no kernels is one row.
+  void add_timings(const Schedule& schedule, const Timings& timings, const Tensors& types) {
+    for (size_t i = 0; i < timings.partitions.size() && timings.is_profiled; ++i) {
+      const Partition& partition = schedule.partitions[i];
+      const PartitionTiming& own = timings.partitions[i];
+      size_t ordinal = 0;
+      for (const KernelTiming& timing : timings.kernels) {
+        if (timing.partition == &partition) {
+          add_timing(timing, ordinal++, types);
+        }
+      }
+      if (ordinal == 0) {
+        const std::vector<const Node*> all(partition.nodes.begin(), partition.nodes.end());
+        add_timing({&partition, "partition", all, own.start, own.end - own.start}, 0, types);
+      }
+      add_wait(partition.device->info.name, own.ready, own.start);
+      add_transfers(schedule, i, timings, types);
+    }
+  }
+
+  void add_wait(const std::string& queue, TimePoint from, TimePoint to) {
+    waits.push_back(with_span({{"queue", queue}}, from, to));
+  }
+
   /// So does a kernel, which is the `ordinal`th of its partition.
   void add_timing(const KernelTiming& timing, size_t ordinal, const Tensors& types) {
     const Json row = timing_row(timing, types);
-    timeline.push_back({{"device", row["device"]},
-                        {"kernel", row["kernel"]},
-                        {"nodes", row["nodes"]},
-                        {"start_ms", milliseconds(timing.start - start_)},
-                        {"ms", row["ms"]}});
+    timeline.push_back(
+        with_span({{"device", row["device"]}, {"kernel", row["kernel"]}, {"nodes", row["nodes"]}},
+                  timing.start, timing.start + timing.duration));
     const auto [entry, is_new] =
         timing_rows_.emplace(std::pair(timing.partition, ordinal), profile.size());
     if (is_new) {
@@ -162,6 +184,7 @@ class Trace::Rows {
 
   size_t threads = 0;
   size_t stages = 0;
+  size_t forecast_partitions = 0;  ///< The first of those that the next forecast is for.
   std::set<const Schedule*> schedules;
   Json placement = Json::array();
   Json partitions = Json::array();
@@ -169,8 +192,49 @@ class Trace::Rows {
   Json nodes = Json::array();
   Json profile = Json::array();
   Json timeline = Json::array();
+  Json waits = Json::array();
+  Json transfers = Json::array();
+  Json forecasts = Json::array();
+  Json shares = Json::array();
+  TimePoint start = Clock::now();
 
  private:
+  Json with_span(Json row, TimePoint from, TimePoint to) const {
+    row["start_ms"] = milliseconds(from - start);
+    row["ms"] = milliseconds(to - from);
+    return row;
+  }
+
+  /// The tensors that reach a partition from another device, or from the host if it has memory of
+  /// its own. Each lasts from its maker's end to its reader's start.
+  void add_transfers(const Schedule& schedule, size_t reader, const Timings& timings,
+                     const Tensors& types) {
+    const Partition& partition = schedule.partitions[reader];
+    const DeviceInfo& device = partition.device->info;
+    const PartitionTiming& own = timings.partitions[reader];
+    const auto add = [&](const Value& value, Json from, Json to, TimePoint left, TimePoint came) {
+      const Json tensor = describe(value.name(), types[value.id()]);
+      transfers.push_back(with_span({{"tensor", tensor}, {"from", from}, {"to", to}}, left, came));
+    };
+    const size_t first_row = partition_rows_.at(&partition) - reader;
+    for (const Value* input : partition.inputs) {
+      const auto maker = producer_rows_.find(input);
+      if (maker == producer_rows_.end()) {
+        if (device.has_own_memory()) {
+          add(*input, {}, device.name, own.ready, own.start);
+        }
+      } else if (const Json& from = partitions[maker->second]["device"]; from != device.name) {
+        add(*input, from, device.name, timings.partitions[maker->second - first_row].end,
+            own.start);
+      }
+    }
+    for (const Value* output : partition.outputs) {
+      if (output->is_output() && device.has_own_memory()) {
+        add(*output, device.name, {}, own.end, own.end);
+      }
+    }
+  }
+
   void describe_partition(const Partition& partition, const Schedule& schedule,
                           const Tensors& types) {
     const DeviceInfo& device = partition.device->info;
@@ -227,7 +291,6 @@ class Trace::Rows {
     return placement.back();
   }
 
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::map<const Value*, size_t> producer_rows_;
   std::map<const Partition*, size_t> partition_rows_;
   std::map<std::pair<const Partition*, size_t>, size_t> timing_rows_;
@@ -238,14 +301,13 @@ Trace::Trace(size_t threads) : rows_(std::make_unique<Rows>()) { rows_->threads 
 Trace::~Trace() = default;
 
 void Trace::on_failovers(size_t count, const std::string& last_cause) {
-  failovers_ = count;
-  last_failover_ = last_cause;
+  failovers_ += count;
+  last_failover_ = count > 0 ? last_cause : last_failover_;
 }
 
 void Trace::on_restart() { rows_ = std::move(Trace(rows_->threads).rows_); }
 
-void Trace::on_schedule(const Schedule& schedule, const Tensors& types,
-                        const std::vector<KernelTiming>& timings) {
+void Trace::on_schedule(const Schedule& schedule, const Tensors& types, const Timings& timings) {
   const bool is_new = rows_->schedules.insert(&schedule).second;
   for (const Node& node : schedule.graph->nodes()) {
     if (is_new && node.role == Role::kShape) {
@@ -258,11 +320,43 @@ void Trace::on_schedule(const Schedule& schedule, const Tensors& types,
   for (const Partition& partition : schedule.partitions) {
     rows_->add_partition(partition, schedule, types);
   }
-  std::map<const Partition*, size_t> ordinals;
-  for (const KernelTiming& timing : timings) {
-    rows_->add_timing(timing, ordinals[timing.partition]++, types);
-  }
+  rows_->add_timings(schedule, timings, types);
   rows_->stages += is_new ? schedule.stages.size() : 0;
+}
+
+void Trace::on_admitted() { rows_->add_wait("session", rows_->start, Clock::now()); }
+
+void Trace::on_forecast(const Forecast& forecast) {
+  const auto time = [&](double seconds, bool is_known) {
+    return is_known ? Json(1e3 * seconds) : Json();
+  };
+  const bool is_timed = forecast.seconds > 0;
+  const size_t count = rows_->partitions.size() - rows_->forecast_partitions;
+  Json row{{"first_partition", rows_->forecast_partitions},
+           {"partitions", count},
+           {"ms", time(forecast.seconds, is_timed)},
+           {"cpu_alone_ms", time(forecast.on_cpu_alone, forecast.on_cpu_alone > 0)},
+           {"gains", Json::array()}};
+  for (size_t i = 0; is_timed && count == forecast.partitions.size() && i < count; ++i) {
+    Json& partition = rows_->partitions[rows_->forecast_partitions + i];
+    partition["ms"] = 1e3 * forecast.partitions[i].seconds;
+    partition["copy_ms"] = 1e3 * forecast.partitions[i].copying;
+  }
+  for (const Forecast::Gain& gain : forecast.gains) {
+    row["gains"].push_back({{"device", gain.device},
+                            {"op", gain.op},
+                            {"nodes", gain.nodes},
+                            {"partitions", gain.partitions},
+                            {"ms", time(gain.seconds, gain.seconds != 0)}});
+  }
+  rows_->forecasts.push_back(row);
+  rows_->forecast_partitions = rows_->partitions.size();
+}
+
+void Trace::on_share(const ShareReport& share) {
+  rows_->shares.push_back(
+      {{"device", share.device}, {"runs", share.runs}, {"in_rotation", share.is_in_rotation}});
+  rows_->forecast_partitions = rows_->partitions.size();
 }
 
 void Trace::on_deferred(const Graph& graph) {
@@ -286,6 +380,12 @@ std::string Trace::explanation() const {
   if (failovers_ > 0) {
     report["last_failover"] = last_failover_;
   }
+  if (!rows_->forecasts.empty()) {
+    report["forecasts"] = rows_->forecasts;
+  }
+  if (!rows_->shares.empty()) {
+    report["shares"] = rows_->shares;
+  }
   return dump(report);
 }
 
@@ -294,6 +394,8 @@ std::string Trace::run_report(bool with_profile) const {
   if (with_profile) {
     report["profile"] = rows_->profile;
     report["timeline"] = rows_->timeline;
+    report["waits"] = rows_->waits;
+    report["transfers"] = rows_->transfers;
   }
   return dump(report);
 }

@@ -10,11 +10,13 @@ class Trace : public RunObserver {
   explicit Trace(size_t threads);
   ~Trace() override;
 
-  void on_schedule(const Schedule& schedule, const Tensors& types,
-                   const std::vector<KernelTiming>& timings) override;
+  void on_schedule(const Schedule& schedule, const Tensors& types, const Timings& timings) override;
   void on_deferred(const Graph& graph) override;
   void on_failovers(size_t count, const std::string& last_cause) override;
+  void on_admitted() override;
   void on_restart() override;
+  void on_forecast(const Forecast& forecast) override;
+  void on_share(const ShareReport& share) override;
 
   /// JSON, as `schemas/explain.schema.json` and `result.schema.json` describe it.
   std::string explanation() const;

@@ -5,6 +5,13 @@
 #include "os/fork.hpp"
 
 namespace hexrun::core {
+namespace {
+
+/// For a backend that gives none. It fills a card whose link has seven times its own latency.
+constexpr uint64_t kQueueDepth = 8;
+constexpr uint64_t kDeepestQueue = 1024;
+
+}  // namespace
 
 std::string_view DeviceInfo::arithmetic() const {
   if (!rounds_to_integers()) {
@@ -71,6 +78,8 @@ void Backend::find_devices() {
         .flags = info.flags,
         .unavailable = std::string(or_empty(info.unavailable)),
         .gflops = info.gflops,
+        .queue_depth =
+            info.queue_depth > 0 ? std::min(info.queue_depth, kDeepestQueue) : kQueueDepth,
     });
   });
   const hxr_status status =

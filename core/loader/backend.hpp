@@ -13,7 +13,10 @@ struct DeviceInfo {
   uint32_t flags = 0;
   std::string unavailable;  ///< Empty if it can be opened.
   uint64_t gflops = 0;      ///< Its backend's estimate, or 0.
+  size_t queue_depth = 0;   ///< How many runs it is given at once, if it waits.
 
+  bool waits() const { return (flags & HXR_DEVICE_WAITS) != 0; }
+  bool has_own_memory() const { return (flags & HXR_DEVICE_OWN_MEMORY) != 0; }
   bool is_gpu() const { return (flags & HXR_DEVICE_GPU) != 0; }
   bool emulated() const { return (flags & HXR_DEVICE_EMULATED) != 0; }
   bool has_driver() const { return (flags & HXR_DEVICE_HAS_DRIVER) != 0; }

@@ -115,9 +115,7 @@ void DeviceFinder::mark_named(const hxr_backend& own) {
 }
 
 std::shared_ptr<const Backend> DeviceFinder::connect(const hxr_backend& own, bool isolates) const {
-  constexpr uint64_t kDefaultTimeoutMs = 30'000;
-  const uint64_t given = request_.isolation_timeout_ms;
-  const std::optional<uint64_t> timeout_ms = given > 0 ? given : kDefaultTimeoutMs;
+  const std::optional<uint64_t> timeout_ms = request_.hang_timeout_ms;
   return std::make_shared<Backend>(registry_, own, isolates ? timeout_ms : std::nullopt);
 }
 

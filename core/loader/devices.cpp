@@ -1,5 +1,7 @@
 #include "loader/devices.hpp"
 
+#include <ranges>
+
 #include "base/boundary.hpp"
 #include "base/log.hpp"
 #include "loader/device_finder.hpp"
@@ -11,8 +13,12 @@ struct Option {
   std::string backend;  ///< Empty for an option of every GPU.
   std::string key;
   std::string value;
+  std::string suffix;  ///< Such as ":1", for an option of one device.
 
   bool is_for(const Device& device) const {
+    if (!suffix.empty()) {
+      return backend + suffix == device.info.name;
+    }
     return backend.empty() ? device.info.is_gpu() : backend == device.backend->name;
   }
 };
@@ -30,8 +36,10 @@ std::optional<Option> parse_option(const std::string& given, const Registry& reg
     return option;
   }
   for (const hxr_backend* backend : registry.backends()) {
-    if (answers_to(*backend, name)) {
+    if (const size_t colon = std::min(name.find(':'), name.size());
+        answers_to(*backend, name.substr(0, colon))) {
       option.backend = backend->name;
+      option.suffix = name.substr(colon);
       return option;
     }
   }
@@ -84,7 +92,11 @@ void open(Device& device, const Plugin& plugin, const std::vector<Option>& optio
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const Option& option : options) {
-    if (option.is_for(device)) {
+    const auto overrides = [&](const Option& own) {
+      return option.suffix.empty() && !own.suffix.empty() && own.key == option.key &&
+             own.is_for(device);
+    };
+    if (option.is_for(device) && std::ranges::none_of(options, overrides)) {
       keys.push_back(option.key.c_str());
       values.push_back(option.value.c_str());
     }
@@ -98,6 +110,7 @@ void open(Device& device, const Plugin& plugin, const std::vector<Option>& optio
       .option_values = values.data(),
       .cache = device.cache.get(),
   };
+  device.queue = std::make_shared<RunQueue>(device.info.queue_depth);
   try {
     device.handle = device.backend->open_device(config);
   } catch (const Error& error) {
@@ -166,7 +179,7 @@ std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& 
                                   : devices.emplace_back(meant.info, meant.backend, listed);
   };
   for (const std::string& name : finder.names_worth_using()) {
-    add(name, true);
+    add(name, true).listed_as.insert(name);
   }
   for (const hxr_backend* backend : fallbacks(registry)) {
     if (devices.empty()) {
@@ -191,6 +204,22 @@ std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& 
     open(device, registry.plugin_of(*device.backend), options, request);
   }
   return devices;
+}
+
+std::vector<Device> with_list(const std::vector<Device>& opened,
+                              const std::vector<std::string>& names) {
+  std::multimap<std::pair<size_t, uint32_t>, Device> in_order;
+  for (Device device : opened) {
+    const size_t place = std::ranges::find(names, device.info.name) - names.begin();
+    device.listed = place < names.size();
+    device.only_for_pins = !device.listed && !device.is_fallback();
+    if (!device.only_for_pins || !device.pinned_as.empty()) {
+      const uint32_t rank = device.only_for_pins ? UINT32_MAX : device.backend->fallback_order;
+      in_order.emplace(std::pair(place, rank), device);
+    }
+  }
+  const auto devices = in_order | std::views::values;
+  return {devices.begin(), devices.end()};
 }
 
 }  // namespace hexrun::core

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/disk_cache.hpp"
+#include "base/run_queue.hpp"
 #include "hexrun/error.hpp"
 #include "loader/backend.hpp"
 
@@ -25,6 +26,11 @@ struct Device {
   bool takes_free_nodes(bool allow_fallback) const {
     return listed || (allow_fallback && !only_for_pins);
   }
+
+  const std::string& name() const { return info.name; }
+
+  /// Whether it follows every list, as the CPU does.
+  bool is_fallback() const { return backend->fallback_order != 0; }
 
   bool restarts() const { return (info.flags & HXR_DEVICE_RESTARTS) != 0; }
   bool refuses_shapes() const { return (info.flags & HXR_DEVICE_REFUSES_SHAPES) != 0; }
@@ -50,15 +56,19 @@ struct Device {
   bool listed;  ///< The user asked for it; the others are fallbacks.
   std::shared_ptr<const DiskCache> cache;
   std::shared_ptr<hxr_device> handle;
-  bool lacks_precision = false;  ///< It cannot keep the precision that the user asked for.
+  std::shared_ptr<RunQueue> queue;  ///< For the runs of its partitions, if it waits.
+  bool lacks_precision = false;     ///< It cannot keep the precision that the user asked for.
   bool only_for_pins = false;
+  std::set<std::string> listed_as;      ///< The names by which the list means it.
   std::set<std::string> pinned_as;      ///< The names by which pins mean it.
   std::set<std::string> refused_nodes;  ///< In a standby, the names of those that it is not given.
 };
 
+inline constexpr uint64_t kDefaultHangTimeoutMs = 30'000;
+
 struct DeviceRequest {
   std::vector<std::string> names;    ///< Empty lists the first fallback.
-  std::vector<std::string> options;  ///< Each "BACKEND.KEY=VALUE".
+  std::vector<std::string> options;  ///< Each "BACKEND.KEY=VALUE" or "DEVICE.KEY=VALUE".
   std::set<std::string> pinned;
   bool has_others_options = false;  ///< Some may be for backends that are not opened.
   bool fuse = true;
@@ -66,7 +76,7 @@ struct DeviceRequest {
   std::filesystem::path cache_folder;
   bool isolates_named = false;  ///< The listed and the pinned.
   std::vector<std::string> isolated;
-  uint64_t isolation_timeout_ms = 0;
+  uint64_t hang_timeout_ms = kDefaultHangTimeoutMs;  ///< Of an isolated or a shared device.
 };
 
 /// What "auto" chooses among: the hardware that can be opened, with the highest estimate of speed
@@ -75,5 +85,9 @@ std::vector<DeviceInfo> real_devices(const Registry& registry, const DeviceReque
 
 /// The listed devices, in order, then the fallbacks, and then those that only pins name.
 std::vector<Device> open_devices(const Registry& registry, const DeviceRequest& request);
+
+/// What `open_devices` would give for a list of some of `opened`, by their own names.
+std::vector<Device> with_list(const std::vector<Device>& opened,
+                              const std::vector<std::string>& names);
 
 }  // namespace hexrun::core

@@ -143,6 +143,9 @@ void Registry::index(const OpSet& set) {
   if (set.abi.holds_probabilities != nullptr) {
     domain.probability_tests.push_back(set.abi.holds_probabilities);
   }
+  if (set.abi.treats_samples_apart != nullptr) {
+    domain.sample_tests.push_back(set.abi.treats_samples_apart);
+  }
   for (const hxr_op& op : set.ops) {
     domain.ops[op.name].emplace(op.first_version, &op);  // The first that is found stays.
   }

@@ -28,8 +28,9 @@ class Registry {
     int32_t last_version = 0;
     std::vector<hxr_replace> rewrites;
     std::vector<hxr_replace> quantizers;
-    std::vector<int32_t (*)(const hxr_value*)>
-        probability_tests;  ///< Each a `holds_probabilities`.
+    std::vector<decltype(hxr_op_set::holds_probabilities)> probability_tests;
+    std::vector<decltype(hxr_op_set::treats_samples_apart)> sample_tests;
+
     /// By name, and then by first version.
     std::map<std::string, std::map<int32_t, const hxr_op*>, std::less<>> ops;
   };

@@ -21,6 +21,12 @@ struct Assignment {
   std::string reason;             ///< For people.
   std::vector<Refusal> refusals;  ///< Of the devices that were asked before this one.
   bool is_after_failure = false;  ///< Another device accepted the node, and could not compile it.
+
+  /// The node's place in the graph before placement, or that of the composite that it is part of.
+  /// It is the same whichever devices the graph is compiled for.
+  size_t origin = 0;
+
+  const Device* handed_back_by = nullptr;  ///< It took the node, as part of an island.
 };
 
 using Placement = std::unordered_map<const Node*, Assignment>;

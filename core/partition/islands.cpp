@@ -41,8 +41,7 @@ void hand_back_islands(const Graph& graph, Placement& placement) {
   std::set<const Node*> visited;
   for (const Node& start : graph.nodes()) {
     const auto found = placement.find(&start);
-    if (found == placement.end() ||
-        (found->second.device->info.flags & HXR_DEVICE_OWN_MEMORY) == 0 ||
+    if (found == placement.end() || !found->second.device->info.has_own_memory() ||
         !visited.insert(&start).second) {
       continue;
     }
@@ -59,7 +58,11 @@ void hand_back_islands(const Graph& graph, Placement& placement) {
     };
     if (std::ranges::all_of(island.nodes, can_move)) {
       for (const Node* node : island.nodes) {
-        placement[node] = {other, reason};
+        Assignment& assignment = placement.at(node);
+        assignment = {.device = other,
+                      .reason = reason,
+                      .origin = assignment.origin,
+                      .handed_back_by = assignment.device};
       }
     }
   }

@@ -1,5 +1,6 @@
 #include "partition/partitioning.hpp"
 
+#include "partition/grouping.hpp"
 #include "partition/lengths.hpp"
 
 namespace hexrun::core {
@@ -8,7 +9,7 @@ namespace {
 /// The nodes that share a position are a partition.
 struct Position {
   size_t stage = 0;
-  size_t level = 0;
+  size_t partition = SIZE_MAX;     ///< Shape arithmetic is in none.
   const Device* device = nullptr;  ///< Null for shape arithmetic.
 
   auto operator<=>(const Position&) const = default;
@@ -27,27 +28,54 @@ bool is_grown_on(const Node& node, const Device* device) {
          grows_caches(node);
 }
 
-/// `position` is the earliest that the node may have.
-Position position_of(const Node& node, Position position, const Positions& positions) {
-  const Device* device = position.device;
+/// `stage` is the earliest that the node may have.
+size_t stage_of(const Node& node, size_t stage, const Positions& positions) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Node* producer = node.inputs()[i] != nullptr ? node.inputs()[i]->producer() : nullptr;
-    if (producer == nullptr) {
+    if (producer != nullptr) {
+      const bool ends_stage = producer->has_flag(HXR_OP_DATA_SIZED) ||
+                              (producer->role == Role::kCompute && reads_when_planned(node, i));
+      stage = std::max(stage, positions.at(producer).stage + (ends_stage ? 1 : 0));
+    }
+  }
+  return stage;
+}
+
+/// Gives each node that computes its partition, and returns how many there are.
+size_t assign_partitions(const Graph& graph, Positions& positions) {
+  std::map<const Device*, uint32_t> numbers;
+  for (const auto& [node, position] : positions) {
+    numbers[position.device];
+  }
+  numbers.erase(nullptr);
+  std::vector<bool> waits;
+  for (auto& [device, number] : numbers) {
+    number = waits.size();
+    waits.push_back(device->info.waits());
+  }
+  std::unordered_map<const Node*, uint32_t> indices;
+  std::vector<Vertex> vertices;
+  Mapping mapping;
+  for (const Node& node : graph.nodes()) {
+    const Position& position = positions.at(&node);
+    if (position.device == nullptr) {
       continue;
     }
-    const Position& before = positions.at(producer);
-    const bool computed = producer->role == Role::kCompute;
-    Position earliest{before.stage, before.level, device};
-    if (producer->has_flag(HXR_OP_DATA_SIZED) || (computed && reads_when_planned(node, i))) {
-      earliest = {before.stage + 1, 0, device};
-    } else if (!computed || device == nullptr) {
-      earliest.level = 0;
-    } else if (before.device != device) {
-      ++earliest.level;
+    Vertex vertex{.stage = position.stage, .has_macs = node.has_flag(HXR_OP_HAS_MACS)};
+    for (const Value* input : node.inputs()) {
+      if (input != nullptr && indices.contains(input->producer())) {
+        vertex.producers.push_back(indices.at(input->producer()));
+      }
     }
-    position = std::max(position, earliest);
+    indices[&node] = vertices.size();
+    vertices.push_back(std::move(vertex));
+    mapping.push_back(numbers.at(position.device));
   }
-  return position;
+  const Grouping grouping = group_into_partitions(vertices, mapping, waits);
+  for (const auto& [node, index] : indices) {
+    positions.at(node).partition = grouping.partition_of[index];
+  }
+  return grouping.count;
 }
 
 /// Whether anything outside its producer's partition needs the value itself. The shape arithmetic
@@ -106,23 +134,22 @@ Partitioning cut_into_partitions(Graph& graph, const Placement& placement) {
   for (const Node& node : graph.nodes()) {
     const Device* device = node.role == Role::kCompute ? placement.at(&node).device : nullptr;
     const size_t first_stage = has_lengths ? 1 : 0;
-    positions[&node] = node.is_length_arithmetic
-                           ? Position()
-                           : position_of(node, {first_stage, 0, device}, positions);
+    const size_t stage = node.is_length_arithmetic ? 0 : stage_of(node, first_stage, positions);
+    positions[&node] = {.stage = stage, .device = device};
   }
 
   std::vector<Stage> stages;
-  std::map<Position, Partition> by_position;
+  std::vector<Partition> partitions(assign_partitions(graph, positions));
   for (Node& node : graph.nodes()) {
     const Position& position = positions.at(&node);
     stages.resize(std::max(stages.size(), position.stage + 1));
     Stage& stage = stages[position.stage];
     stage.nodes.push_back(&node);
     if (position.device != nullptr) {
-      by_position[position].nodes.push_back(&node);
+      partitions[position.partition].nodes.push_back(&node);
     }
     Values& exports =
-        position.device != nullptr ? by_position[position].outputs : stage.shape_results;
+        position.device != nullptr ? partitions[position.partition].outputs : stage.shape_results;
     std::ranges::copy_if(node.outputs(), std::back_inserter(exports),
                          [&](const Value* output) { return is_exported(*output, positions); });
   }
@@ -130,13 +157,13 @@ Partitioning cut_into_partitions(Graph& graph, const Placement& placement) {
     find_stage_inputs(stages[index], index, positions);
   }
 
-  std::vector<Partition> partitions;
-  for (auto& [position, partition] : by_position) {
+  for (size_t index = 0; index < partitions.size(); ++index) {
+    Partition& partition = partitions[index];
+    const Position& position = positions.at(partition.nodes[0]);
     partition.stage = position.stage;
     partition.device = position.device;
     find_caches(partition);
-    stages[position.stage].partitions.push_back(partitions.size());
-    partitions.push_back(std::move(partition));
+    stages[position.stage].partitions.push_back(index);
   }
   return {std::move(stages), std::move(partitions)};
 }

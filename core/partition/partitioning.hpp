@@ -4,12 +4,7 @@
 // starts after an output whose size depends on data, such as that of non-maximum suppression, and
 // where a computed tensor decides a shape. Length arithmetic is a first stage of its own.
 //
-// A partition is some of one stage's nodes on one device. They are grouped by level:
-//
-//     level(node) = max over its producers p of level(p) + (1 if device(p) ≠ device(node) else 0)
-//
-// Every edge between devices leads to a higher level. So no path leaves the nodes of one level and
-// one device and comes back to them, and the partitions cannot wait for each other in a cycle.
+// A partition is some of one stage's nodes on one device. `grouping.hpp` says which.
 #pragma once
 
 #include "partition/assignment.hpp"

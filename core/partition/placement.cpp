@@ -22,7 +22,8 @@ class Placer {
   Placer(Graph& graph, const Registry& registry) : legalizer_(graph, registry) {}
 
   /// Returns why, if none of the devices takes the node.
-  std::optional<std::string> place(Node& node, std::span<const Device> devices) {
+  std::optional<std::string> place(Node& node, size_t origin, std::span<const Device> devices,
+                                   const std::string& best_reason = "first choice") {
     const bool is_pinned = !node.pin.empty();
     std::vector<Refusal> refusals;
     for (const Device& device : devices) {
@@ -30,11 +31,13 @@ class Placer {
       if (!taken) {
         continue;
       }
-      const char* best_reason = is_pinned ? "pinned" : "first choice";
-      const std::string reason = refusals.empty() ? best_reason : describe_refusals(refusals);
+      const std::string reason = !refusals.empty() ? describe_refusals(refusals)
+                                 : is_pinned       ? "pinned"
+                                                   : best_reason;
       for (const Node* one : *taken) {
         if (one->role == Role::kCompute) {
-          placement[one] = {&device, reason, refusals};
+          placement[one] = {
+              .device = &device, .reason = reason, .refusals = refusals, .origin = origin};
         }
       }
       return std::nullopt;
@@ -78,6 +81,32 @@ void unpin_if_refused(Node& node, const PlacementRules& rules) {
   }
 }
 
+UnsupportedNodes place_each(Graph& graph, Placer& placer, const PlacementRules& rules,
+                            const DeviceChoices& choices) {
+  UnsupportedNodes unsupported;
+  const std::vector<Node*> nodes = graph.node_list();
+  for (size_t origin = 0; origin < nodes.size(); ++origin) {
+    Node& node = *nodes[origin];
+    const auto place_node = [&] {
+      unpin_if_refused(node, rules);
+      const std::span<const Device> allowed = rules.allowed_for(node);
+      const auto chosen = std::ranges::find_if(allowed, [&](const Device& device) {
+        return origin < choices.devices.size() && device.info.name == choices.devices[origin];
+      });
+      if (chosen != allowed.end() && !placer.place(node, origin, {chosen, 1}, choices.reason)) {
+        return;
+      }
+      if (const auto why_not = placer.place(node, origin, allowed)) {
+        unsupported.add(node, *why_not);
+      }
+    };
+    if (node.role == Role::kCompute) {
+      in_node(place_node, node.label());
+    }
+  }
+  return unsupported;
+}
+
 /// Such as the comparison that decides a branch. No device would run it faster.
 bool works_on_scalars(const Node& node) {
   const auto is_scalar = [](const Value* value) { return !value || value->known.size() == 1; };
@@ -116,26 +145,32 @@ std::span<const Device> PlacementRules::allowed_for(const Node& node) const {
   return std::span(devices).first(std::ranges::count_if(devices, is_allowed));
 }
 
-Placement place(Graph& graph, const PlacementRules& rules) {
+Placement place(Graph& graph, const PlacementRules& rules, const DeviceChoices& choices) {
   Placer placer(graph, rules.registry);
-  UnsupportedNodes unsupported;
-  for (Node* node : graph.node_list()) {
-    if (node->role == Role::kCompute) {
-      unpin_if_refused(*node, rules);
-      const auto why_not =
-          in_node([&] { return placer.place(*node, rules.allowed_for(*node)); }, node->label());
-      if (why_not) {
-        unsupported.add(*node, *why_not);
-      }
-    }
-  }
+  const UnsupportedNodes unsupported = place_each(graph, placer, rules, choices);
   unsupported.throw_if_any(rules.allow_fallback
                                ? "no device takes these operators:"
                                : "these operators would leave the listed devices:");
-  hand_back_islands(graph, placer.placement);
-  announce_fallbacks(placer.placement, rules.devices);
+  if (choices.devices.empty()) {
+    hand_back_islands(graph, placer.placement);
+  }
+  if (!rules.is_quiet) {
+    announce_fallbacks(placer.placement, rules.devices);
+  }
   verify(graph);
   return std::move(placer.placement);
+}
+
+size_t count_offloaded(Graph& graph, const PlacementRules& rules) {
+  Placer placer(graph, rules.registry);
+  place_each(graph, placer, rules, {});
+  std::set<size_t> origins;
+  for (const auto& [node, assignment] : placer.placement) {
+    if (assignment.device->listed && !assignment.device->is_fallback()) {
+      origins.insert(assignment.origin);
+    }
+  }
+  return origins.size();
 }
 
 void place_again(Graph& graph, const PlacementRules& rules, const std::vector<Node*>& nodes,
@@ -143,16 +178,18 @@ void place_again(Graph& graph, const PlacementRules& rules, const std::vector<No
   const Device* failed = placement.at(nodes[0]).device;
   Placer placer(graph, rules.registry);
   for (Node* node : nodes) {
-    placement.erase(node);
+    const size_t origin = placement.extract(node).mapped().origin;
     const std::span<const Device> allowed = rules.allowed_for(*node);
-    if (placer.place(*node, allowed.subspan(failed - allowed.data() + 1))) {
+    if (placer.place(*node, origin, allowed.subspan(failed - allowed.data() + 1))) {
       throw failure;
     }
   }
   std::set<std::string> takers;
   for (const auto& [node, assignment] : placer.placement) {
-    placement[node] = {
-        .device = assignment.device, .reason = failure.what(), .is_after_failure = true};
+    placement[node] = {.device = assignment.device,
+                       .reason = failure.what(),
+                       .is_after_failure = true,
+                       .origin = assignment.origin};
     takers.insert(assignment.device->info.name);
   }
   notice(failure.what(), "; its ", nodes.size(), " nodes fall back to ", join(takers));

@@ -1,6 +1,9 @@
 #include "partition/schedule.hpp"
 
 #include "base/boundary.hpp"
+#include "base/deferred_exception.hpp"
+#include "base/thread_context.hpp"
+#include "base/threads.hpp"
 #include "ir/graph_copier.hpp"
 #include "partition/lengths.hpp"
 
@@ -26,12 +29,35 @@ void compile_partition(Partition& partition) {
   partition.graph->release_constants();
 }
 
+/// Compiles them in parallel, and returns their failures. After one, no later partition begins.
+std::vector<DeferredException> compile_each(std::vector<Partition>& partitions) {
+  std::vector<DeferredException> failures(partitions.size());
+  std::atomic<size_t> next = 0;
+  const CancellationToken cancellation = this_thread_context().cancellation;
+  auto compile = [&] {
+    for (size_t index = next++; index < partitions.size(); index = next++) {
+      failures[index].attempt(
+          [&] { with_cancellation(cancellation, [&] { compile_partition(partitions[index]); }); });
+      if (failures[index].has_failed()) {
+        next = partitions.size();
+      }
+    }
+  };
+  const hxr_task task = [](void* context, size_t /*index*/, size_t /*worker*/) {
+    (*static_cast<decltype(compile)*>(context))();
+  };
+  parallel_for(std::min(partitions.size(), num_workers()), task, &compile);
+  return failures;
+}
+
 /// Returns false if a partition has had to be placed again.
 bool compile_partitions(Graph& graph, const PlacementRules& rules, Placement& placement,
                         std::vector<Partition>& partitions) {
-  for (Partition& partition : partitions) {
+  const std::vector<DeferredException> failures = compile_each(partitions);
+  for (size_t index = 0; index < partitions.size(); ++index) {
+    const Partition& partition = partitions[index];
     try {
-      compile_partition(partition);
+      failures[index].rethrow();
     } catch (const Error& error) {
       const bool has_declined = error.status() == HXR_ERROR_UNSUPPORTED;
       const char* lapse = has_declined ? "the backend cannot compile nodes that it accepted: " : "";
@@ -49,9 +75,10 @@ bool compile_partitions(Graph& graph, const PlacementRules& rules, Placement& pl
 
 }  // namespace
 
-Schedule make_schedule(std::unique_ptr<Graph> graph, const PlacementRules& rules) {
+Schedule make_schedule(std::unique_ptr<Graph> graph, const PlacementRules& rules,
+                       const DeviceChoices& choices) {
   mark_length_arithmetic(*graph);
-  Placement placement = place(*graph, rules);
+  Placement placement = place(*graph, rules, choices);
   Partitioning parts;
   do {
     parts = cut_into_partitions(*graph, placement);

@@ -15,6 +15,7 @@ struct Schedule {
 
 /// The graph has no deferred node. If a backend fails to compile a partition that it accepted,
 /// those nodes are placed again on the next devices, and the graph is partitioned anew.
-Schedule make_schedule(std::unique_ptr<Graph> graph, const PlacementRules& rules);
+Schedule make_schedule(std::unique_ptr<Graph> graph, const PlacementRules& rules,
+                       const DeviceChoices& choices = {});
 
 }  // namespace hexrun::core

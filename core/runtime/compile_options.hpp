@@ -2,19 +2,22 @@
 // bodies of branches and loops are compiled during runs.
 #pragma once
 
-#include "base/scratch_pool.hpp"
-#include "loader/devices.hpp"
+#include "partition/placement.hpp"
 #include "passes/pipeline.hpp"
+#include "runtime/host.hpp"
 
 namespace hexrun::core {
 
 struct CompileOptions {
+  PlacementRules rules() const { return {*registry, devices, allow_fallback, is_quiet}; }
+
   std::shared_ptr<const Registry> registry;
   PassOptions passes;
   std::vector<Device> devices;
   bool allow_fallback = true;
+  bool is_quiet = false;  ///< As for `PlacementRules`.
   size_t cached_shapes = 0;
-  ScratchPool* scratch = nullptr;
+  std::shared_ptr<Host> host;
 };
 
 }  // namespace hexrun::core

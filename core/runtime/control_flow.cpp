@@ -38,7 +38,8 @@ void check_branch_index(int64_t index, int64_t num_bodies) {
 }  // namespace
 
 ControlFlow::ControlFlow(OutlinedControl node, const CompileOptions& options)
-    : label_(std::move(node.label)),
+    : host_(*options.host),
+      label_(std::move(node.label)),
       is_loop_(node.is_loop),
       num_outputs_(node.num_outputs),
       num_carried_(node.num_carried) {
@@ -63,10 +64,14 @@ Tensors ControlFlow::with_captures(const Body& body, Tensors inputs, const Tenso
   return inputs;
 }
 
-Tensors ControlFlow::run_body(const Body& body, Tensors inputs, const Tensors& operands,
-                              const RunContext& context) const {
+Task<Tensors> ControlFlow::run_body(const Body& body, Tensors inputs, const Tensors& operands,
+                                    const RunContext& context) const {
   inputs = with_captures(body, std::move(inputs), operands);
-  return in_context([&] { return body.graph->run(inputs, context); }, "in ", label_);
+  try {
+    co_return co_await body.graph->run(inputs, context);
+  } catch (const Error& error) {
+    throw error.with_message(text("in ", label_, ": ", error.what()));
+  }
 }
 
 Tensors ControlFlow::without_iterations(const Tensors& operands) const {
@@ -83,9 +88,11 @@ Tensors ControlFlow::without_iterations(const Tensors& operands) const {
   return outputs;
 }
 
-Tensors ControlFlow::run_loop(const Tensors& operands, const RunContext& context) const {
+Task<Tensors> ControlFlow::run_loop(const Tensors& operands, const RunContext& context) const {
   if (read_condition(operands[0]) == 0) {
-    return with_cancellation(context.cancellation, [&] { return without_iterations(operands); });
+    Tensors outputs;
+    host_.execute(context.cancellation, [&] { outputs = without_iterations(operands); });
+    co_return outputs;
   }
   const auto initial = std::span(operands).first(num_outputs_ + 1);
   Tensors state(initial.begin(), initial.end());  // The condition, and then the values.
@@ -96,19 +103,21 @@ Tensors ControlFlow::run_loop(const Tensors& operands, const RunContext& context
     context.cancellation.check();
     inner.iteration = (*context.iterations)++;
     in_node([&] { check_iteration(inner.iteration); }, label_);
-    state =
-        run_body(bodies_[0], {state.begin() + 1, state.begin() + 1 + num_carried}, operands, inner);
+    Tensors carried(state.begin() + 1, state.begin() + 1 + num_carried);
+    state = co_await run_body(bodies_[0], std::move(carried), operands, inner);
+    const ScopedContext charged = host_.charge();
     for (size_t i = num_carried_; i < num_outputs_; ++i) {
       in_node([&] { scan_outputs[i].add(std::exchange(state[i + 1], {}).on_host()); }, label_);
     }
   }
+  const ScopedContext charged = host_.charge();
   for (size_t i = num_carried_; i < num_outputs_; ++i) {
     state[i + 1] = in_node([&] { return std::exchange(scan_outputs[i], {}).stack(); }, label_);
   }
-  return {state.begin() + 1, state.end()};
+  co_return Tensors(state.begin() + 1, state.end());
 }
 
-Tensors ControlFlow::run(const Tensors& operands, const RunContext& context) const {
+Task<Tensors> ControlFlow::run(const Tensors& operands, const RunContext& context) const {
   if (is_loop_) {
     return run_loop(operands, context);
   }

@@ -10,7 +10,7 @@ class ControlFlow {
   ControlFlow(OutlinedControl node, const CompileOptions& options);
 
   /// `OutlinedControl::operands` describes the argument.
-  Tensors run(const Tensors& operands, const RunContext& context) const;
+  Task<Tensors> run(const Tensors& operands, const RunContext& context) const;
   void explain(RunObserver& observer) const;
 
  private:
@@ -21,12 +21,13 @@ class ControlFlow {
   };
 
   static Tensors with_captures(const Body& body, Tensors inputs, const Tensors& operands);
-  Tensors run_body(const Body& body, Tensors inputs, const Tensors& operands,
-                   const RunContext& context) const;
+  Task<Tensors> run_body(const Body& body, Tensors inputs, const Tensors& operands,
+                         const RunContext& context) const;
   Tensors without_iterations(const Tensors& operands) const;
-  Tensors run_loop(const Tensors& operands, const RunContext& context) const;
+  Task<Tensors> run_loop(const Tensors& operands, const RunContext& context) const;
   int64_t read_condition(const Tensor& condition) const;
 
+  const Host& host_;
   NodeLabel label_;
   bool is_loop_;
   size_t num_outputs_;

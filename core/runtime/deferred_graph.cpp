@@ -43,9 +43,9 @@ DeferredGraph::DeferredGraph(std::unique_ptr<const Graph> graph, const CompileOp
                          is_needed_as_constant);
 }
 
-Tensors DeferredGraph::run(const Tensors& inputs, const RunContext& context) const {
-  return with_cancellation(context.cancellation, [&] { return compiled_for(inputs); })
-      ->run(inputs, context);
+Task<Tensors> DeferredGraph::run(const Tensors& inputs, const RunContext& context) const {
+  const std::shared_ptr<const Executable> compiled = compiled_for(inputs, context.cancellation);
+  co_return co_await compiled->run(inputs, context);
 }
 
 // A body that never runs may well not suit its inputs, which is then no fault.
@@ -69,7 +69,9 @@ Tensors DeferredGraph::output_types(const Tensors& inputs) const {
   return *output_types_.get(std::move(key), infer);
 }
 
-std::shared_ptr<const Executable> DeferredGraph::compiled_for(const Tensors& inputs) const {
+std::shared_ptr<const Executable> DeferredGraph::compiled_for(
+    const Tensors& inputs, const CancellationToken& cancellation) const {
+  const ScopedContext charged = options_.host->charge();
   // A body ignores whether an input holds probabilities. That can change from one iteration to the
   // next, which would compile the body twice.
   const auto holds_probabilities = [&](size_t i) {
@@ -92,7 +94,11 @@ std::shared_ptr<const Executable> DeferredGraph::compiled_for(const Tensors& inp
                                : general_type(inputs[i], *graph_->inputs()[i]));
       types.back().holds_probabilities = holds_probabilities(i);
     }
-    return std::make_shared<Executable>(clone(*graph_, types), options_, depth_);
+    std::shared_ptr<Executable> made;
+    options_.host->execute(cancellation, [&] {
+      made = std::make_shared<Executable>(clone(*graph_, types), options_, depth_);
+    });
+    return made;
   };
   const std::lock_guard lock(mutex_);
   return compiled_.get(std::move(key), compile);

@@ -23,13 +23,14 @@ class DeferredGraph {
   const Graph& graph() const { return *graph_; }
 
   /// An input with no type is absent.
-  Tensors run(const Tensors& inputs, const RunContext& context) const;
+  Task<Tensors> run(const Tensors& inputs, const RunContext& context) const;
 
   /// The types that `run` would give, as far as they can be told without one.
   Tensors output_types(const Tensors& inputs) const;
 
  private:
-  std::shared_ptr<const Executable> compiled_for(const Tensors& inputs) const;
+  std::shared_ptr<const Executable> compiled_for(const Tensors& inputs,
+                                                 const CancellationToken& cancellation) const;
 
   std::unique_ptr<const Graph> graph_;
   HeldElements constants_;

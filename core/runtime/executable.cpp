@@ -13,7 +13,8 @@ Tensors select_results(const Tensors& results, const ResultIndices& indices) {
 
 }  // namespace
 
-Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth)
+Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth,
+                       const DeviceChoices& choices)
     : options_(options) {
   SplitGraph split = run_passes(std::move(graph), *options.registry, options.passes, depth);
   first_prefix_result_ = split.first_prefix_result;
@@ -24,35 +25,37 @@ Executable::Executable(std::unique_ptr<Graph> graph, const CompileOptions& optio
     deferred_.push_back(
         {std::make_unique<DeferredGraph>(std::move(subgraph), options, depth + 1), inputs});
   }
-  prefix_ = make_schedule(std::move(split.prefix),
-                          {*options.registry, options.devices, options.allow_fallback});
+  prefix_ = make_schedule(std::move(split.prefix), options.rules(), choices);
 }
 
-Tensors Executable::run(const Tensors& inputs, const RunContext& context) const {
-  if (deferred_.empty()) {
-    return run_prefix(inputs, context);
-  }
+Task<Tensors> Executable::run(const Tensors& inputs, const RunContext& context) const {
+  return deferred_.empty() ? run_prefix(inputs, context) : run_all_parts(inputs, context);
+}
+
+Task<Tensors> Executable::run_all_parts(const Tensors& inputs, const RunContext& context) const {
   size_t iterations = 0;
   RunContext last = context;
   last.iterations = context.iterations != nullptr ? context.iterations : &iterations;
   RunContext earlier = last;
   earlier.places = {};
 
-  Tensors results = run_prefix(inputs, earlier);
+  Tensors results = co_await run_prefix(inputs, earlier);
   auto next = results.insert(results.begin(), first_prefix_result_, Tensor());
-  const auto run_part = [&](const auto& part, const RunContext& part_context) {
-    return part.runnable->run(select_results(results, part.inputs), part_context);
-  };
   for (const auto& control : controls_) {
-    next = std::ranges::copy(run_part(control, earlier), next).out;
+    const Tensors operands = select_results(results, control.inputs);
+    const Tensors made = co_await control.runnable->run(operands, earlier);
+    next = std::ranges::copy(made, next).out;
   }
-  for (const auto& subgraph : std::span(deferred_).first(deferred_.size() - 1)) {
-    next = std::ranges::copy(run_part(subgraph, earlier), next).out;
+  for (size_t i = 0; i + 1 < deferred_.size(); ++i) {
+    const Tensors operands = select_results(results, deferred_[i].inputs);
+    const Tensors made = co_await deferred_[i].runnable->run(operands, earlier);
+    next = std::ranges::copy(made, next).out;
   }
-  return run_part(deferred_.back(), last);
+  const Tensors operands = select_results(results, deferred_.back().inputs);
+  co_return co_await deferred_.back().runnable->run(operands, last);
 }
 
-Tensors Executable::run_prefix(const Tensors& inputs, const RunContext& context) const {
+Task<Tensors> Executable::run_prefix(const Tensors& inputs, const RunContext& context) const {
   // The idle list has room for every request, so that giving one back cannot fail.
   const auto give_back = [this](Request* request) {
     const std::lock_guard lock(requests_mutex_);
@@ -63,13 +66,12 @@ Tensors Executable::run_prefix(const Tensors& inputs, const RunContext& context)
     const std::lock_guard lock(requests_mutex_);
     if (idle_requests_.empty()) {
       idle_requests_.reserve(idle_requests_.capacity() + 1);
-      idle_requests_.push_back(
-          std::make_unique<Request>(prefix_, options_.cached_shapes, *options_.scratch));
+      idle_requests_.push_back(std::make_unique<Request>(prefix_, options_));
     }
     request.reset(idle_requests_.back().release());
     idle_requests_.pop_back();
   }
-  return request->run(inputs, context);
+  co_return co_await request->run(inputs, context);
 }
 
 Tensors Executable::output_types() const {

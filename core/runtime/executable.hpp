@@ -9,11 +9,13 @@ namespace hexrun::core {
 
 class Executable {
  public:
-  /// `options` must outlive it. `depth` is as for `split_off_deferred`.
-  Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth = 0);
+  /// Make it within the session's threads. `options` must outlive it. `depth` is as for
+  /// `split_off_deferred`. The choices are for the static prefix.
+  Executable(std::unique_ptr<Graph> graph, const CompileOptions& options, size_t depth = 0,
+             const DeviceChoices& choices = {});
 
-  /// May be called from any number of the session's threads at once.
-  Tensors run(const Tensors& inputs, const RunContext& context) const;
+  /// Any number of runs may overlap.
+  Task<Tensors> run(const Tensors& inputs, const RunContext& context) const;
 
   /// As far as they are known at load. One that only a run gives is absent.
   Tensors output_types() const;
@@ -29,7 +31,8 @@ class Executable {
     ResultIndices inputs;
   };
 
-  Tensors run_prefix(const Tensors& inputs, const RunContext& context) const;
+  Task<Tensors> run_prefix(const Tensors& inputs, const RunContext& context) const;
+  Task<Tensors> run_all_parts(const Tensors& inputs, const RunContext& context) const;
 
   const CompileOptions& options_;
   Schedule prefix_;

@@ -3,11 +3,8 @@
 #include <tbb/flow_graph.h>
 
 #include <deque>
-#include <map>
 
-#include "base/thread_context.hpp"
 #include "base/threads.hpp"
-#include "runtime/device_thread.hpp"
 
 namespace hexrun::core {
 
@@ -15,92 +12,128 @@ namespace flow = tbb::flow;
 
 class FlowGraph::Nodes {
  public:
-  Nodes(const std::vector<FlowNode>& flow_nodes, std::function<void()> on_failure)
-      : on_failure_(std::move(on_failure)) {
-    std::vector<Sender*> senders;
+  explicit Nodes(const std::vector<FlowNode>& flow_nodes) {
     for (const FlowNode& flow_node : flow_nodes) {
-      const auto [receiver, sender] =
-          flow_node.waits_for != nullptr ? add_waiting(flow_node) : add(flow_node);
+      Piece& piece = pieces_.emplace_back(*this, flow_node);
       for (const size_t earlier : flow_node.after) {
-        flow::make_edge(*senders[earlier], receiver);
+        flow::make_edge(pieces_[earlier].task, piece.gate);
       }
-      if (flow_node.after.empty()) {
-        roots_.push_back(&receiver);
-      }
-      senders.push_back(&sender);
     }
   }
 
-  void run() {
-    for (Receiver* root : roots_) {
-      drive([&] { root->try_put({}); });
+  /// Returns whether the run has ended on this thread. If not, another will resume `awaiting`.
+  bool start(const Ticket& ticket, std::coroutine_handle<> awaiting) noexcept {
+    ticket_ = ticket;
+    awaiting_ = awaiting;
+    open_ = 1;
+    for (Piece& piece : pieces_) {
+      if (piece.node.after.empty()) {
+        piece.gate.try_put({});
+      }
     }
-    drive([&] { graph_.wait_for_all(); });
-    if (has_lost_messages_.exchange(false)) {
-      graph_.reset();
-    }
+    return go_on();
   }
 
  private:
   using Message = flow::continue_msg;
-  using Task = flow::continue_node<Message>;
-  using Gate = flow::continue_node<Message, flow::lightweight>;
-  using AsyncTask = flow::async_node<Message, Message>;
-  using Receiver = flow::receiver<Message>;
-  using Sender = flow::sender<Message>;
+  using AsyncTask = flow::async_node<Message, Message, flow::queueing_lightweight>;
 
-  std::pair<Receiver&, Sender&> add(const FlowNode& flow_node) {
-    Task& task = tasks_.emplace_back(graph_, [work = flow_node.work](Message) { work(); });
-    return {task, task};
+  struct Piece : RunQueue::Entry {
+    Piece(Nodes& graph, const FlowNode& flow_node)
+        : owner(graph),
+          node(flow_node),
+          gate(graph.graph_, [](Message) noexcept {}),
+          task(graph.graph_, flow::unlimited,
+               [this](Message, AsyncTask::gateway_type&) noexcept { owner.add_ready(*this); }) {
+      flow::make_edge(gate, task);
+    }
+
+    void run() noexcept override {
+      Nodes& graph = owner;
+      if (work() && graph.go_on()) {
+        graph.awaiting_.resume();
+      }
+    }
+
+    /// Returns false if a device has the work, and will have this piece run again.
+    bool work() noexcept {
+      if (!std::exchange(has_begun, true) && !node.begin(ticket.blocks ? nullptr : this)) {
+        return false;
+      }
+      has_begun = false;
+      node.end();
+      if (node.queue != nullptr) {
+        node.queue->leave();
+      }
+      task.gateway().try_put({});
+      return true;
+    }
+
+    Nodes& owner;
+    const FlowNode& node;
+    flow::continue_node<Message, flow::lightweight> gate;
+    AsyncTask task;
+    bool has_begun = false;
+  };
+
+  void add_ready(Piece& piece) noexcept {
+    ++open_;
+    const std::lock_guard lock(mutex_);
+    ready_.push_back(piece);
   }
 
-  /// The work is handed over as soon as it is ready, with no task that could queue behind the CPU's
-  /// own work.
-  std::pair<Receiver&, Sender&> add_waiting(const FlowNode& flow_node) {
-    DeviceThread* thread = &device_threads_[flow_node.waits_for];
-    const auto job = thread->add();
-    const auto hand_over = [thread, job](Message, AsyncTask::gateway_type& gateway) noexcept {
-      gateway.reserve_wait();
-      thread->submit(job);
-    };
-    AsyncTask& task = async_tasks_.emplace_back(graph_, flow::unlimited, hand_over);
-    *job = [this, work = flow_node.work, &gateway = task.gateway(),
-            budget = this_thread_context().budget] {
-      this_thread_context().budget = budget;
-      work();
-      drive([&] { gateway.try_put({}); });
-      gateway.release_wait();
-    };
-    Gate& gate = gates_.emplace_back(graph_, [](Message) {});
-    flow::make_edge(gate, task);
-    return {gate, flow::output_port<0>(task)};
+  Piece* take_ready() noexcept {
+    const std::lock_guard lock(mutex_);
+    Piece* first = ready_.empty() ? nullptr : &ready_.front();
+    if (first != nullptr) {
+      ready_.pop_front();
+    }
+    return first;
   }
 
-  /// The flow graph itself fails if it has no memory for a task, and its counts are then wrong.
-  template <class Action>
-  void drive(const Action& action) noexcept {
-    try {
-      action();
-    } catch (...) {
-      has_lost_messages_ = true;
-      on_failure_();
+  /// Puts the ready pieces in their queues, and returns the first that is admitted at once.
+  Piece* dispatch() noexcept {
+    Piece* kept = nullptr;
+    while (Piece* piece = take_ready()) {
+      piece->ticket = ticket_;
+      if (piece->node.queue != nullptr && !piece->node.queue->enter(*piece)) {
+        continue;
+      }
+      if (kept == nullptr) {
+        kept = piece;
+      } else {
+        run_on_helper(*piece);
+      }
+    }
+    return kept;
+  }
+
+  /// Follows the end of a piece. Returns whether this thread has ended the whole run. If it has
+  /// not, the graph may be gone already.
+  bool go_on() noexcept {
+    while (true) {
+      Piece* next = dispatch();
+      if (--open_ == 0) {
+        return true;
+      }
+      if (next == nullptr || !next->work()) {
+        return false;
+      }
     }
   }
 
-  std::function<void()> on_failure_;
-  std::atomic<bool> has_lost_messages_ = false;
-
   flow::graph graph_;
-  std::deque<Task> tasks_;
-  std::deque<Gate> gates_;
-  std::deque<AsyncTask> async_tasks_;
-  std::vector<Receiver*> roots_;
-  std::map<const Device*, DeviceThread>
-      device_threads_;  ///< Last, so that their threads end first.
+  std::deque<Piece> pieces_;
+
+  Ticket ticket_;
+  std::coroutine_handle<> awaiting_;
+  std::atomic<size_t> open_ = 0;  ///< The pieces that are ready or at work.
+  std::mutex mutex_;
+  boost::intrusive::list<Piece> ready_;
 };
 
-FlowGraph::FlowGraph(const std::vector<FlowNode>& flow_nodes, std::function<void()> on_failure)
-    : nodes_(std::make_unique<Nodes>(flow_nodes, std::move(on_failure))) {}
+FlowGraph::FlowGraph(const std::vector<FlowNode>& flow_nodes)
+    : nodes_(std::make_unique<Nodes>(flow_nodes)) {}
 
 FlowGraph::~FlowGraph() {
   if (!has_thread_pool()) {
@@ -108,6 +141,8 @@ FlowGraph::~FlowGraph() {
   }
 }
 
-void FlowGraph::run() { nodes_->run(); }
+bool FlowGraph::Run::await_suspend(std::coroutine_handle<> awaiting) const noexcept {
+  return !nodes.start(ticket, awaiting);
+}
 
 }  // namespace hexrun::core

@@ -1,4 +1,9 @@
-// Runs a request's work on a oneTBB flow graph, each piece as soon as those before it have ended.
+// Runs a request's work on a oneTBB flow graph, each piece as soon as those before it have ended
+// and its device's queue admits it.
+//
+// The graph's nodes are lightweight: they run in the thread that sends them a message. So no piece
+// waits for a worker in order to reach a device. A thread that ends one piece goes on with the
+// next, and only pieces that overlap go to helper threads.
 #pragma once
 
 #include <functional>
@@ -6,30 +11,40 @@
 #include <set>
 #include <vector>
 
+#include "base/run_queue.hpp"
+
 namespace hexrun::core {
 
-struct Device;
-
+/// Neither function may throw.
 struct FlowNode {
-  std::function<void()> work;  ///< It must not throw.
-  std::set<size_t> after;      ///< The indices of the flow nodes that it waits for.
+  /// Returns whether the work is done. If not, a device has it, and will pass `then` to a helper.
+  /// With a null `then`, it must do all the work.
+  std::function<bool(Job* then)> begin;
+  std::function<void()> end;
 
-  /// Set if the work mostly waits for that device, and so is done by a `DeviceThread`.
-  const Device* waits_for = nullptr;
+  std::set<size_t> after;     ///< The indices of the flow nodes that it waits for.
+  RunQueue* queue = nullptr;  ///< Null for work that is too brief to take a turn.
 };
 
 class FlowGraph {
- public:
-  /// Make it and run it within the session's threads. `on_failure` is called, in a `catch`, if the
-  /// flow graph itself has no memory for a task. Some flow nodes are then left out of that run.
-  FlowGraph(const std::vector<FlowNode>& flow_nodes, std::function<void()> on_failure);
-  ~FlowGraph();
-
-  void run();
-
- private:
   class Nodes;
 
+ public:
+  /// Await one to run the graph.
+  struct Run : std::suspend_always {
+    bool await_suspend(std::coroutine_handle<> awaiting) const noexcept;
+
+    Nodes& nodes;
+    Ticket ticket;
+  };
+
+  /// Make it within the session's threads. The flow nodes must outlive it.
+  explicit FlowGraph(const std::vector<FlowNode>& flow_nodes);
+  ~FlowGraph();
+
+  Run run(const Ticket& ticket) { return {{}, *nodes_, ticket}; }
+
+ private:
   std::unique_ptr<Nodes> nodes_;
 };
 

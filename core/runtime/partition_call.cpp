@@ -62,28 +62,46 @@ Error PartitionCall::with_operator(const Error& error) const {
              : error.with_field(&ErrorFields::op, (*found)->operation().source_op);
 }
 
-Tensors PartitionCall::run(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes) {
+void PartitionCall::on_completion(void* context, const hxr_error* failure) noexcept {
+  auto& self = *static_cast<PartitionCall*>(context);
+  if (failure != nullptr) {
+    self.device_failure_.attempt([&] { check(record_failure(failure)); });
+  }
+  if (self.has_met_.exchange(true)) {
+    run_on_helper(*self.then_);
+  }
+}
+
+bool PartitionCall::begin(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes,
+                          Job* then) {
   scratch = scratch_memory;
   if (monitor_ != nullptr) {
     monitor_->before_call(*this, scratch_bytes);
   }
+  if (record_unit != nullptr) {
+    next_start_ = Clock::now();
+  }
   const Device& device = *partition_.device;
-  const auto start = next_start_ = std::chrono::steady_clock::now();
-  Tensors results = device.call([&] {
-    if (const hxr_status status = device.backend->run(instance, this); status != HXR_OK) {
-      throw with_operator(take_failure(status));
+  const bool submits = then != nullptr && device.info.waits() && device.backend->submit != nullptr;
+  then_ = then;
+  const hxr_status status = submits ? device.backend->submit(instance, this, on_completion, this)
+                                    : device.backend->run(instance, this);
+  if (status != HXR_OK) {
+    device_failure_.attempt([&] { check(status); });
+  }
+  return !submits || status != HXR_OK || has_met_.exchange(true);
+}
+
+Tensors PartitionCall::finish() {
+  return partition_.device->call([&] {
+    try {
+      device_failure_.rethrow();
+    } catch (const Error& error) {
+      throw with_operator(error);
     }
     callback_failure_.rethrow();
     return take_outputs(partition_.outputs);
   });
-  if (record_unit != nullptr && timings_.empty()) {
-    timings_.push_back({&partition_,
-                        "partition",
-                        {partition_.nodes.begin(), partition_.nodes.end()},
-                        start,
-                        std::chrono::steady_clock::now() - start});
-  }
-  return results;
 }
 
 }  // namespace hexrun::core

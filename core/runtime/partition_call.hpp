@@ -2,9 +2,8 @@
 // on the device.
 #pragma once
 
-#include <chrono>
-
 #include "base/deferred_exception.hpp"
+#include "base/helper_threads.hpp"
 #include "ir/call.hpp"
 #include "runtime/run_context.hpp"
 
@@ -17,24 +16,32 @@ class PartitionCall : private Call {
                 Tensors output_types, const RunContext& context, std::vector<bool> keepable,
                 CallMonitor* monitor);
 
-  Tensors run(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes);
+  /// As `FlowNode::begin`. The device's failure is kept for `finish`.
+  bool begin(hxr_instance* instance, void* scratch_memory, size_t scratch_bytes, Job* then);
 
-  /// Empty unless the run is profiled.
+  Tensors finish();
+
+  /// Empty unless the run is profiled and the backend records its kernels.
   const std::vector<KernelTiming>& timings() const { return timings_; }
 
  private:
   static void record(const hxr_call* call, const hxr_unit* foreign) noexcept;
   static int32_t is_keepable(const hxr_call* call, size_t output);
   static void take_buffer(const hxr_call* call, size_t output, const hxr_buffer* buffer) noexcept;
+  static void on_completion(void* context, const hxr_error* failure) noexcept;
 
   void add_timing(const hxr_unit& given) const;
   Error with_operator(const Error& error) const;
 
   const Partition& partition_;
   std::vector<bool> keepable_;
-  mutable std::chrono::steady_clock::time_point next_start_;
+  mutable TimePoint next_start_;
   mutable std::vector<KernelTiming> timings_;
   mutable DeferredException callback_failure_;
+  DeferredException device_failure_;
+
+  Job* then_ = nullptr;
+  std::atomic<bool> has_met_ = false;  ///< Set as `submit` returns, and as its work completes.
 };
 
 }  // namespace hexrun::core

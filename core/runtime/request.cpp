@@ -43,15 +43,25 @@ struct InputReaders {
   std::set<const Device*> devices;
 };
 
+/// All that a device borrows while it has a partition.
+struct OpenCall {
+  OpenCall(ScratchPool& pool, size_t scratch_bytes) : scratch(pool, scratch_bytes) {}
+
+  ScratchPool::Lease scratch;
+  Operands inputs;
+  std::unique_ptr<CallMonitor> monitor;
+  std::optional<PartitionCall> call;
+};
+
 }  // namespace
 
 /// Has a flow node that plans each stage, and one that runs each partition. A flow node starts when
 /// those that make its inputs have ended. A tensor is freed when its last reader has ended.
 class Request::State {
  public:
-  State(const Schedule& schedule, size_t cached_shapes, ScratchPool& scratch)
+  State(const Schedule& schedule, const CompileOptions& options)
       : schedule_(schedule),
-        scratch_(scratch),
+        host_(*options.host),
         types_(static_types(*schedule.graph)),
         tensors_(types_.size()),
         readers_(types_.size()),
@@ -59,7 +69,8 @@ class Request::State {
         producers_(types_.size()),
         plans_(schedule.stages.size()),
         output_types_(schedule.stages.size()),
-        caches_(schedule.stages.size(), LruCache<StagePlan>(cached_shapes)) {
+        caches_(schedule.stages.size(), LruCache<StagePlan>(options.cached_shapes)),
+        calls_(schedule.partitions.size()) {
     for (size_t stage = 0; stage < schedule.stages.size(); ++stage) {
       add_stage(stage);
     }
@@ -72,24 +83,37 @@ class Request::State {
       output_places_.emplace(id, OutputUse{i, readers_[id] > 0});
       ++readers_[id];
     }
-    // A lone partition runs on the caller's thread, and so wakes no worker that would only take a
-    // core from an isolated backend.
-    const bool overlaps =
-        schedule.partitions.size() > 1 || std::ranges::any_of(flow_nodes_, &FlowNode::waits_for);
-    if (overlaps && has_thread_pool()) {
-      flow_graph_.emplace(flow_nodes_, [this] { keep_failure(); });
+    const auto waits = [](const Partition& partition) { return partition.device->info.waits(); };
+    if ((calls_.size() > 1 || std::ranges::any_of(schedule.partitions, waits)) &&
+        has_thread_pool()) {
+      host_.execute([&] { flow_graph_.emplace(flow_nodes_); });
     }
   }
 
-  Tensors run(const Tensors& inputs, const RunContext& context) {
+  Task<Tensors> run(const Tensors& inputs, const RunContext& context) {
     start(inputs, context);
     // Partitions that overlap would disturb each other's tuning.
     if (flow_graph_ && has_thread_pool() && context.tuning == nullptr) {
-      flow_graph_->run();
+      FlowGraph::Run flow = flow_graph_->run(context.ticket);
+      co_await flow;
     } else {
-      std::ranges::for_each(flow_nodes_, [](const FlowNode& flow_node) { flow_node.work(); });
+      Turn turn(host_.queue(), context.ticket);
+      co_await turn;
+      for (const FlowNode& flow_node : flow_nodes_) {
+        flow_node.begin(nullptr);
+        flow_node.end();
+      }
     }
+    co_return finish();
+  }
 
+ private:
+  struct OutputUse {
+    size_t index;  ///< Among the graph's outputs. Of several, the first.
+    bool is_read;  ///< By a stage or a partition.
+  };
+
+  Tensors finish() {
     Tensors outputs;
     for (const Graph::Output& output : schedule_.graph->outputs()) {
       const Value& value = *output.value;
@@ -102,47 +126,42 @@ class Request::State {
     if (failed_) {
       std::rethrow_exception(std::exchange(failure_, nullptr));
     }
-    if (context.observer != nullptr) {
-      context.observer->on_schedule(schedule_, types_, timings_);
+    if (context_->observer != nullptr) {
+      context_->observer->on_schedule(schedule_, types_, timings_);
     }
     return outputs;
   }
-
- private:
-  struct OutputUse {
-    size_t index;  ///< Among the graph's outputs. Of several, the first.
-    bool is_read;  ///< By a stage or a partition.
-  };
 
   void add_stage(size_t index) {
     const Stage& stage = schedule_.stages[index];
     Values reads(stage.inputs.size());
     std::ranges::transform(stage.inputs, reads.begin(), &Stage::Input::value);
     const size_t planning = flow_nodes_.size();
-    add_flow_node(reads, stage.shape_results, [=, this] { plan(index); });
+    add_flow_node(reads, stage.shape_results, [] {}).begin = [=, this](Job* /*then*/) {
+      attempt([&] { plan(index); });
+      return true;
+    };
     for (size_t slot = 0; slot < stage.partitions.size(); ++slot) {
-      const Partition& partition = schedule_.partitions[stage.partitions[slot]];
-      FlowNode& flow_node =
-          add_flow_node(partition.inputs, partition.outputs, [=, this, &partition] {
-            run_partition(partition, plans_[index]->instances[slot],
-                          std::move(output_types_[index][slot]));
-          });
+      const size_t number = stage.partitions[slot];
+      const Partition& partition = schedule_.partitions[number];
+      const size_t place = flow_nodes_.size();
+      FlowNode& flow_node = add_flow_node(partition.inputs, partition.outputs,
+                                          [=, this] { end_partition(number, place); });
+      flow_node.begin = [=, this](Job* then) { return begin_partition(number, slot, then); };
       flow_node.after.insert(planning);
-      flow_node.waits_for = needs_device_thread(*partition.device) ? partition.device : nullptr;
+      flow_node.queue =
+          partition.device->info.waits() ? partition.device->queue.get() : &host_.queue();
     }
   }
 
-  /// A lone partition spares the two changes of thread, if another worker is left for other
-  /// requests.
-  bool needs_device_thread(const Device& device) const {
-    const bool is_alone = schedule_.partitions.size() == 1 && num_workers() > 1;
-    return (device.info.flags & HXR_DEVICE_WAITS) != 0 && !is_alone;
-  }
-
-  FlowNode& add_flow_node(const Values& reads, const Values& makes, std::function<void()> work) {
+  FlowNode& add_flow_node(const Values& reads, const Values& makes, std::function<void()> end) {
+    const size_t place = flow_nodes_.size();
     FlowNode& flow_node = flow_nodes_.emplace_back();
-    flow_node.work = [this, reads, work = std::move(work)] {
-      attempt(work);
+    flow_node.end = [this, reads, place, end = std::move(end)] {
+      if (context_->observer != nullptr) {
+        ends_[place] = Clock::now();
+      }
+      end();
       for (const Value* value : reads) {
         if (--reads_left_[value->id()] == 0) {
           tensors_[value->id()] = {};
@@ -157,7 +176,7 @@ class Request::State {
       }
     }
     for (const Value* value : makes) {
-      producers_[value->id()] = flow_nodes_.size() - 1;
+      producers_[value->id()] = place;
       shared_ids_.insert(value->id());
     }
     return flow_node;
@@ -166,7 +185,10 @@ class Request::State {
   void start(const Tensors& inputs, const RunContext& context) {
     context_ = &context;
     failed_ = false;
-    timings_.clear();
+    if (context.observer != nullptr) {
+      timings_ = {context.profile, std::vector<PartitionTiming>(calls_.size())};
+      ends_.resize(flow_nodes_.size());
+    }
     for (const size_t id : shared_ids_) {
       reads_left_[id] = readers_[id];
     }
@@ -174,25 +196,24 @@ class Request::State {
       const Value& input = *schedule_.graph->inputs()[i];
       const bool stays =
           inputs[i].buffer == nullptr || input_readers_[i].can_take(*inputs[i].buffer, context);
+      const ScopedContext charged = host_.charge();
       tensors_[input.id()] = stays ? inputs[i] : inputs[i].on_host();
     }
   }
 
   /// After a failure the remaining flow nodes do nothing, which leaves the flow graph ready for
   /// reuse.
-  void attempt(const std::function<void()>& work) {
+  template <class Work>
+  void attempt(const Work& work) noexcept {
     try {
       if (!failed_) {
+        const ScopedContext charged = host_.charge();
         with_cancellation(context_->cancellation, work);
       }
     } catch (...) {
-      keep_failure();
-    }
-  }
-
-  void keep_failure() noexcept {
-    if (!failed_.exchange(true)) {
-      failure_ = std::current_exception();
+      if (!failed_.exchange(true)) {
+        failure_ = std::current_exception();
+      }
     }
   }
 
@@ -214,8 +235,11 @@ class Request::State {
     const Stage& stage = schedule_.stages[index];
     const auto exact_key = [&] { return key_of(stage, tensors_, /*is_exact=*/true); };
     plans_[index] = caches_[index].get(key_of(stage, tensors_), [&] {
-      infer_stage(stage, tensors_, types_);
-      auto made = std::make_shared<StagePlan>(instantiate_stage(schedule_, stage, types_));
+      auto made = std::make_shared<StagePlan>();
+      host_.execute(context_->cancellation, [&] {
+        infer_stage(stage, tensors_, types_);
+        *made = instantiate_stage(schedule_, stage, types_);
+      });
       made->refused_key = made->refusal ? exact_key() : CacheKey();
       return made;
     });
@@ -279,31 +303,62 @@ class Request::State {
     return keepable;
   }
 
-  void run_partition(const Partition& partition, const StagePlan::Instance& instance,
-                     Tensors types) {
-    const ScratchPool::Lease scratch(scratch_, instance.scratch_bytes);
-    const Operands inputs = operands_in(tensors_, partition.inputs);
+  bool call_device(size_t number, size_t slot, Job* then) {
+    const Partition& partition = schedule_.partitions[number];
+    const StagePlan::Instance& instance = plans_[partition.stage]->instances[slot];
+    Tensors types = std::move(output_types_[partition.stage][slot]);
+    OpenCall& open = calls_[number].emplace(host_.scratch, instance.scratch_bytes);
+    open.inputs = operands_in(tensors_, partition.inputs);
     if (context_->tuning != nullptr && context_->tuning->on_partition(partition)) {
-      tune_partition(partition, instance.handle.get(), inputs, types, scratch.memory(), *context_);
+      tune_partition(partition, instance.handle.get(), open.inputs, types, open.scratch.memory(),
+                     *context_);
     }
-    const std::unique_ptr<CallMonitor> monitor =
-        context_->make_monitor != nullptr ? context_->make_monitor() : nullptr;
+    open.monitor = context_->make_monitor != nullptr ? context_->make_monitor() : nullptr;
     std::vector<bool> keepable = place_outputs(partition, types);
-    PartitionCall call(partition, inputs, std::move(types), *context_, std::move(keepable),
-                       monitor.get());
-    const Tensors outputs =
-        call.run(instance.handle.get(), scratch.memory(), instance.scratch_bytes);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      tensors_[partition.outputs[i]->id()] = outputs[i];
+    PartitionCall& call = open.call.emplace(partition, open.inputs, std::move(types), *context_,
+                                            std::move(keepable), open.monitor.get());
+    return call.begin(instance.handle.get(), open.scratch.memory(), instance.scratch_bytes, then);
+  }
+
+  /// As `FlowNode::begin`. `slot` is the partition's place in its stage.
+  bool begin_partition(size_t number, size_t slot, Job* then) noexcept {
+    bool is_done = true;
+    const auto call = [&] {
+      if (context_->observer != nullptr) {
+        timings_.partitions[number].start = Clock::now();
+      }
+      is_done = call_device(number, slot, then);
+    };
+    const bool waits = schedule_.partitions[number].device->info.waits();
+    attempt([&] { waits ? call() : host_.execute(context_->cancellation, call); });
+    return is_done;
+  }
+
+  void end_partition(size_t number, size_t place) noexcept {
+    attempt([&] {
+      PartitionCall& call = *calls_[number]->call;  // NOLINT(bugprone-unchecked-optional-access)
+      const Tensors outputs = call.finish();
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        tensors_[schedule_.partitions[number].outputs[i]->id()] = outputs[i];
+      }
+      if (context_->observer != nullptr) {
+        record(timings_.partitions[number], place, call.timings());
+      }
+    });
+    calls_[number].reset();
+  }
+
+  void record(PartitionTiming& timing, size_t place, const std::vector<KernelTiming>& kernels) {
+    timing.end = ends_[place];
+    for (const size_t earlier : flow_nodes_[place].after) {
+      timing.ready = std::max(timing.ready, ends_[earlier]);
     }
-    if (context_->observer != nullptr) {
-      const std::lock_guard lock(mutex_);
-      timings_.insert(timings_.end(), call.timings().begin(), call.timings().end());
-    }
+    const std::lock_guard lock(mutex_);
+    timings_.kernels.insert(timings_.kernels.end(), kernels.begin(), kernels.end());
   }
 
   const Schedule& schedule_;
-  ScratchPool& scratch_;
+  Host& host_;
   const RunContext* context_ = nullptr;
 
   std::vector<InputReaders> input_readers_;
@@ -322,7 +377,12 @@ class Request::State {
   std::vector<std::vector<Tensors>> output_types_;  ///< Each partition's, in this run.
   std::vector<LruCache<StagePlan>> caches_;
 
-  std::vector<KernelTiming> timings_;
+  std::vector<std::optional<OpenCall>> calls_;  ///< By partition.
+
+  // These are kept only for an observer.
+  Timings timings_;
+  std::vector<TimePoint> ends_;  ///< By flow node.
+
   std::mutex mutex_;  ///< For `types_` and `timings_`.
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;
@@ -331,12 +391,12 @@ class Request::State {
   std::optional<FlowGraph> flow_graph_;
 };
 
-Request::Request(const Schedule& schedule, size_t cached_shapes, ScratchPool& scratch)
-    : state_(std::make_unique<State>(schedule, cached_shapes, scratch)) {}
+Request::Request(const Schedule& schedule, const CompileOptions& options)
+    : state_(std::make_unique<State>(schedule, options)) {}
 
 Request::~Request() = default;
 
-Tensors Request::run(const Tensors& inputs, const RunContext& context) {
+Task<Tensors> Request::run(const Tensors& inputs, const RunContext& context) {
   return state_->run(inputs, context);
 }
 

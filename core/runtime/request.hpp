@@ -2,7 +2,7 @@
 // plans. Runs at the same time have a request each.
 #pragma once
 
-#include "base/scratch_pool.hpp"
+#include "runtime/compile_options.hpp"
 #include "runtime/run_context.hpp"
 
 namespace hexrun::core {
@@ -10,12 +10,11 @@ namespace hexrun::core {
 /// Serves one run at a time, and is reused for the next, even after a failure.
 class Request {
  public:
-  /// Make it and run it within the session's threads.
-  Request(const Schedule& schedule, size_t cached_shapes, ScratchPool& scratch);
+  Request(const Schedule& schedule, const CompileOptions& options);
   ~Request();
 
   /// An output may be one of `inputs` itself.
-  Tensors run(const Tensors& inputs, const RunContext& context);
+  Task<Tensors> run(const Tensors& inputs, const RunContext& context);
 
  private:
   class State;

@@ -2,9 +2,9 @@
 // which reports and other diagnostics watch it.
 #pragma once
 
-#include <chrono>
-
 #include "base/cancellation.hpp"
+#include "base/run_queue.hpp"
+#include "cost/forecast.hpp"
 #include "ir/call.hpp"
 #include "partition/schedule.hpp"
 
@@ -14,10 +14,30 @@ namespace hexrun::core {
 struct KernelTiming {
   const Partition* partition;
   std::string kernel;
-  std::vector<const Node*> nodes;               ///< The schedule's, not the partition's copies.
-  std::chrono::steady_clock::time_point start;  ///< Taken to be when the one before it ended.
+  std::vector<const Node*> nodes;  ///< The schedule's, not the partition's copies.
+  TimePoint start;                 ///< Taken to be when the one before it ended.
   std::chrono::nanoseconds duration;
   hxr_cycles cycles{};  ///< Zeros, unless the device counts them.
+};
+
+/// When a partition's inputs were ready, and when its device had it. In between, it was queued.
+struct PartitionTiming {
+  TimePoint ready;
+  TimePoint start;
+  TimePoint end;
+};
+
+struct Timings {
+  bool is_profiled = false;
+  std::vector<PartitionTiming> partitions;  ///< As the schedule's. Empty for `explain`.
+  std::vector<KernelTiming> kernels;        ///< Those that backends record in a profiled run.
+};
+
+/// What one of several shared devices has done.
+struct ShareReport {
+  std::string device;
+  size_t runs;
+  bool is_in_rotation;
 };
 
 /// Is told what a run has done, or what `explain` finds. It is called from one thread at a time.
@@ -25,18 +45,28 @@ class RunObserver {
  public:
   virtual ~RunObserver() = default;
 
-  /// `types` has a type for each value's id. `timings` is empty unless the run is profiled.
+  /// `types` has a type for each value's id. The model's static prefix comes first.
   virtual void on_schedule(const Schedule& schedule, const Tensors& types,
-                           const std::vector<KernelTiming>& timings) = 0;
+                           const Timings& timings) = 0;
 
-  /// For `explain`: nodes that will be placed at the first run.
-  virtual void on_deferred(const Graph& graph) = 0;
-
-  /// For `explain`: how many requests have had to run again on other devices, and why the last did.
-  virtual void on_failovers(size_t count, const std::string& last_cause) = 0;
+  /// The run has waited until now for others of its session to end.
+  virtual void on_admitted() {}
 
   /// The run starts again, so what has been told so far does not count.
-  virtual void on_restart() = 0;
+  virtual void on_restart() {}
+
+  // The rest are for `explain`.
+
+  /// Nodes that will be placed at the first run.
+  virtual void on_deferred(const Graph& /*graph*/) {}
+
+  /// How many requests have had to run again on other devices, and why the last did.
+  virtual void on_failovers(size_t /*count*/, const std::string& /*last_cause*/) {}
+
+  /// It is for the schedule that has just been told.
+  virtual void on_forecast(const Forecast& /*forecast*/) {}
+
+  virtual void on_share(const ShareReport& /*share*/) {}
 };
 
 /// Is told what the devices find in a run that tunes them. It is called from one thread at a time.
@@ -60,6 +90,7 @@ struct OutputPlace {
 
 struct RunContext {
   CancellationToken cancellation;
+  Ticket ticket;
   bool profile = false;
 
   /// For the outputs of the outermost graph. It is empty for any other, and if there is no wish.

@@ -3,7 +3,6 @@
 #include "base/memory.hpp"
 #include "internal/suggestion.hpp"
 #include "ir/graph_copier.hpp"
-#include "session/bound_outputs.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -38,11 +37,6 @@ Ranges usable_ranges(const Graph& graph, Ranges ranges) {
   }
   std::erase_if(ranges, [&](const auto& entry) { return counts.at(entry.first) > 1; });
   return ranges;
-}
-
-std::shared_ptr<MemoryBudget> budget_for(size_t limit, ScratchPool& scratch) {
-  return limit > 0 ? std::make_shared<MemoryBudget>(limit, [&] { scratch.release_idle(); })
-                   : nullptr;
 }
 
 /// The limit is part of the cause, so it goes into the reason too.
@@ -89,7 +83,7 @@ Session::Session(const Model& model, const SessionOptions& options)
     : devices_(options.devices),
       memory_limit_(options.memory_limit),
       timeout_ms_(options.timeout_ms),
-      threads_(options.threads, budget_for(memory_limit_, scratch_)) {
+      host_(std::make_shared<Host>(options.threads, memory_limit_)) {
   options.passes.pins.check(*model.graph);
   std::unique_ptr<Graph> graph = clone(*model.graph);
   for (const std::string& name : options.fetches) {
@@ -101,18 +95,19 @@ Session::Session(const Model& model, const SessionOptions& options)
       .passes = options.passes,
       .allow_fallback = options.allow_fallback,
       .cached_shapes = options.cached_shapes > 0 ? options.cached_shapes : kDefaultCachedShapes,
-      .scratch = &scratch_,
+      .host = host_,
   };
   if (compile.passes.int8) {
     compile.passes.int8 = usable_ranges(*model.graph, *compile.passes.int8);
   }
   try {
-    variants_ = std::make_unique<Variants>(std::move(graph), model.defaults,
-                                           RunnerOptions{options.devices, compile, &threads_},
-                                           options.cancellation);
+    variants_ =
+        std::make_unique<Variants>(std::move(graph), model.defaults,
+                                   RunnerOptions{options.devices, compile}, options.cancellation);
   } catch (const Error& error) {
     throw with_hint(error, {}, CancellationToken());
   }
+  intake_ = std::make_unique<RunQueue>(variants_->runner_for({}, CancellationToken())->capacity());
   release_spare_memory();
 }
 
@@ -135,52 +130,73 @@ Error Session::with_hint(const Error& error, const Feed& feed,
 
 // Scratch that an earlier run left may be larger than this run needs, and cannot be given back
 // while it is in use. So a run that fails for memory starts once more, with none.
-Tensors Session::compute(const Feed& feed, const RunContext& context) const {
-  const auto runner = variants_->runner_for(feed.optional, context.cancellation);
-  const bool may_hold_too_much = memory_limit_ > 0 && scratch_.has_idle();
+Task<Tensors> Session::run_or_free_scratch(const Runner& runner, const CheckedRun& checked) const {
   try {
-    return runner->run(feed.inputs, context);
+    co_return co_await runner.run(checked.feed.inputs, checked.context);
   } catch (const Error& error) {
-    if (error.status() != HXR_ERROR_MEMORY || !may_hold_too_much) {
+    if (error.status() != HXR_ERROR_MEMORY) {
       throw;
     }
   }
-  scratch_.release_idle();
-  if (context.observer != nullptr) {
-    context.observer->on_restart();
+  host_->scratch.release_idle();
+  if (checked.context.observer != nullptr) {
+    checked.context.observer->on_restart();
   }
-  return runner->run(feed.inputs, context);
+  co_return co_await runner.run(checked.feed.inputs, checked.context);
 }
 
-std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
-                                      const RunRequest& request) const {
-  const Feed feed = ports_->check_inputs(inputs);
-  const BoundOutputs bound(*ports_, request.bound_outputs, feed);
-  const std::vector<OutputPlace> places = places_for(*ports_, request, bound);
+CheckedRun Session::check(std::span<const hxr_tensor* const> inputs,
+                          const RunRequest& request) const {
+  Feed feed = ports_->check_inputs(inputs);
+  BoundOutputs bound(*ports_, request.bound_outputs, feed);
+  std::vector<OutputPlace> places = places_for(*ports_, request, bound);
   RunContext context = request.context;
   context.places = places;
   context.keeps_caches = request.states != nullptr;
+  return {std::move(feed), std::move(bound), std::move(places), context};
+}
+
+std::vector<NamedTensor> Session::finish(Tensors results, const CheckedRun& checked) const {
+  checked.bound.fill(results);
+  for (size_t i = 0; i < checked.places.size(); ++i) {
+    if (results[i].buffer != nullptr && (!checked.places[i].may_stay || !results[i].owner())) {
+      within_limits([&] { results[i] = results[i].cloned(); });
+    }
+  }
+  return ports_->name_outputs(results, [&](size_t i) { return checked.bound.find(i) != nullptr; });
+}
+
+Task<std::vector<NamedTensor>> Session::run(const CheckedRun& checked) const {
+  const RunContext& context = checked.context;
   Tensors results;
   try {
-    results = compute(feed, context);
+    Turn turn(*intake_, context.ticket, /*changes_thread=*/true);
+    co_await turn;
+    if (context.observer != nullptr) {
+      context.observer->on_admitted();
+    }
+    const RunnerPointer runner = variants_->runner_for(checked.feed.optional, context.cancellation);
+    const bool may_hold_too_much = memory_limit_ > 0 && host_->scratch.has_idle();
+    Task<Tensors> task = may_hold_too_much ? run_or_free_scratch(*runner, checked)
+                                           : runner->run(checked.feed.inputs, context);
+    results = co_await task;
     if (context.cancellation.is_past_deadline()) {
       fail(HXR_ERROR_CANCELLED, "the run finished after its deadline");
     }
   } catch (const Error& error) {
-    throw with_hint(error, feed, context.cancellation);
+    throw with_hint(error, checked.feed, context.cancellation);
   }
-  bound.fill(results);
-  for (size_t i = 0; i < places.size(); ++i) {
-    if (results[i].buffer != nullptr && (!places[i].may_stay || !results[i].owner())) {
-      within_limits([&] { results[i] = results[i].cloned(); });
-    }
-  }
-  return ports_->name_outputs(results, [&](size_t i) { return bound.find(i) != nullptr; });
+  co_return finish(std::move(results), checked);
+}
+
+std::vector<NamedTensor> Session::run(std::span<const hxr_tensor* const> inputs,
+                                      const RunRequest& request) const {
+  return run(check(inputs, request)).wait();
 }
 
 void Session::within_limits(const std::function<void()>& work) const {
   try {
-    threads_.execute(work);
+    host_->execute(work);
   } catch (const Error& error) {
     throw with_hint(error, {}, CancellationToken());
   }
@@ -200,9 +216,11 @@ void Session::tune(std::span<const hxr_tensor* const> inputs, TuningObserver& ob
   }
 }
 
-void Session::explain(std::span<const hxr_tensor* const> inputs, RunObserver& observer) const {
+void Session::describe(decltype(&Runner::explain) method, std::span<const hxr_tensor* const> inputs,
+                       RunObserver& observer) const {
   const Feed feed = inputs.empty() ? Feed() : ports_->check_inputs(inputs);
-  variants_->runner_for(feed.optional, CancellationToken())->explain(feed.inputs, observer);
+  const RunnerPointer runner = variants_->runner_for(feed.optional, CancellationToken());
+  (*runner.*method)(feed.inputs, observer);
 }
 
 }  // namespace hexrun::core

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hexrun/hexrun.h"
-#include "session/ports.hpp"
+#include "session/bound_outputs.hpp"
 #include "session/variants.hpp"
 
 namespace hexrun::core {
@@ -11,7 +11,7 @@ struct SessionOptions {
   DeviceRequest devices;
   PassOptions passes;
   bool allow_fallback = true;
-  size_t threads = 0;
+  std::shared_ptr<ThreadArena> threads;
   size_t cached_shapes = 0;
   std::vector<std::string> fetches;
   size_t memory_limit = 0;
@@ -27,6 +27,14 @@ struct RunRequest {
   const std::vector<bool>* states = nullptr;  ///< For a stream: which outputs it keeps for itself.
 };
 
+/// A run whose arguments have been checked. It borrows only the elements of their tensors.
+struct CheckedRun {
+  Feed feed;
+  BoundOutputs bound;
+  std::vector<OutputPlace> places;
+  RunContext context;
+};
+
 class Session {
  public:
   Session(const Model& model, const SessionOptions& options);
@@ -34,12 +42,19 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  /// The outputs own their elements, unless they are bound.
+  CheckedRun check(std::span<const hxr_tensor* const> inputs, const RunRequest& request) const;
+
+  /// The outputs own their elements, unless they are bound. If its ticket does not block, the run
+  /// leaves the thread that starts it at once.
+  Task<std::vector<NamedTensor>> run(const CheckedRun& checked) const;
+
+  /// Both of those, and the wait.
   std::vector<NamedTensor> run(std::span<const hxr_tensor* const> inputs,
                                const RunRequest& request) const;
 
-  /// `inputs` may be empty.
-  void explain(std::span<const hxr_tensor* const> inputs, RunObserver& observer) const;
+  /// `method` is `Runner::explain` or `Runner::predict`. `inputs` may be empty.
+  void describe(decltype(&Runner::explain) method, std::span<const hxr_tensor* const> inputs,
+                RunObserver& observer) const;
 
   /// Runs once, and has the devices tune their partitions on the way. No time limit applies.
   void tune(std::span<const hxr_tensor* const> inputs, TuningObserver& observer,
@@ -52,11 +67,12 @@ class Session {
   Tensors output_types() const;
 
   const Ports& ports() const { return *ports_; }
-  size_t threads() const { return threads_.count(); }
+  size_t threads() const { return host_->num_threads(); }
   uint64_t timeout_ms() const { return timeout_ms_; }
 
  private:
-  Tensors compute(const Feed& feed, const RunContext& context) const;
+  Task<Tensors> run_or_free_scratch(const Runner& runner, const CheckedRun& checked) const;
+  std::vector<NamedTensor> finish(Tensors results, const CheckedRun& checked) const;
 
   /// Adds to a failure the limit that was met, or the shapes that were fed.
   Error with_hint(const Error& error, const Feed& feed,
@@ -65,10 +81,12 @@ class Session {
   DeviceRequest devices_;
   size_t memory_limit_;
   uint64_t timeout_ms_;
-  mutable ScratchPool scratch_;
-  ThreadArena threads_;
+  std::shared_ptr<Host> host_;
   std::unique_ptr<const Ports> ports_;
   std::unique_ptr<const Variants> variants_;
+
+  /// Runs beyond those that keep the devices busy wait here, where they hold no memory.
+  std::unique_ptr<RunQueue> intake_;
 };
 
 }  // namespace hexrun::core

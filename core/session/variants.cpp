@@ -1,7 +1,7 @@
 #include "session/variants.hpp"
 
 #include "ir/graph_copier.hpp"
-#include "session/compilation.hpp"
+#include "runners/compilation.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -19,7 +19,7 @@ Variants::Variants(std::unique_ptr<Graph> graph, const std::vector<const Value*>
   }
   if (!optional_inputs_.empty()) {
     source_ = clone(*graph);
-    options_.threads->execute([&] { constants_ = source_->hold_constants(); });
+    options_.compile.host->execute([&] { constants_ = source_->hold_constants(); });
   }
   plain_ = compile_runner(std::move(graph), options_, cancellation);
 }
@@ -41,8 +41,8 @@ std::unique_ptr<Graph> Variants::graph_with(const std::vector<size_t>& fed) cons
   return std::move(copier.graph);
 }
 
-std::shared_ptr<const Runner> Variants::runner_for(const std::vector<size_t>& fed,
-                                                   const CancellationToken& cancellation) const {
+RunnerPointer Variants::runner_for(const std::vector<size_t>& fed,
+                                   const CancellationToken& cancellation) const {
   plain_->check_not_forked();
   if (fed.empty()) {
     return plain_;

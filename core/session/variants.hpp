@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/lru_cache.hpp"
-#include "session/runner.hpp"
+#include "runners/runner.hpp"
 
 namespace hexrun::core {
 
@@ -15,8 +15,8 @@ class Variants {
            RunnerOptions options, const CancellationToken& cancellation);
 
   /// `fed` has indices among the defaults, in order. Those inputs follow the graph's own.
-  std::shared_ptr<const Runner> runner_for(const std::vector<size_t>& fed,
-                                           const CancellationToken& cancellation) const;
+  RunnerPointer runner_for(const std::vector<size_t>& fed,
+                           const CancellationToken& cancellation) const;
 
  private:
   std::unique_ptr<Graph> graph_with(const std::vector<size_t>& fed) const;
@@ -25,7 +25,7 @@ class Variants {
   RunnerOptions options_;
   std::unique_ptr<const Graph> source_;  ///< Kept only if there are optional inputs.
   HeldElements constants_;               ///< The source's.
-  std::shared_ptr<const Runner> plain_;
+  RunnerPointer plain_;
 
   mutable ForkSafeMutex mutex_;
   mutable LruCache<const Runner> others_;

@@ -14,6 +14,7 @@
 
 typedef struct hxr_runtime hxr_runtime;
 typedef struct hxr_model hxr_model;
+typedef struct hxr_thread_pool hxr_thread_pool;
 typedef struct hxr_session hxr_session;
 typedef struct hxr_stream hxr_stream;
 typedef struct hxr_result hxr_result;
@@ -118,6 +119,11 @@ HXR_EXPORT hxr_status hxr_model_inspect(const hxr_model* model, const hxr_tensor
 
 /* Sessions ----------------------------------------------------------------------------------- */
 
+/* Since ABI 1.2. Threads for several sessions, whose runs together use no more than `threads` and
+ * take turns. 0 is as many as the process may use. */
+HXR_EXPORT hxr_status hxr_thread_pool_create(uint32_t threads, hxr_thread_pool** pool);
+HXR_EXPORT void hxr_thread_pool_release(hxr_thread_pool* pool);
+
 #define HXR_SESSION_NO_OPTIMIZE 0x1u /* No graph rewrites and no fusion. */
 #define HXR_SESSION_NO_FALLBACK 0x2u /* Fail if a node would leave the listed devices. */
 #define HXR_SESSION_ISOLATE 0x4u     /* Isolate the backends of the listed and pinned devices. */
@@ -136,9 +142,10 @@ typedef struct hxr_session_options {
   uint32_t flags;
 
   /* In order of preference, with commas between. NULL lists the first fallback: the tuned CPU
-   * backend, where it is installed. "auto", alone, times the real devices on the first run's
-   * inputs, and takes the fastest; the cache remembers which that was. "gpu" is the best real GPU
-   * of any backend. */
+   * backend, where it is installed. "gpu" is the best real GPU of any backend. One entry may be
+   * "A+B", whose devices share the runs and the samples of a batch. "auto", alone, measures the
+   * real devices on the first run's inputs, and takes the fastest mix of them; the cache remembers
+   * which that was. */
   const char* devices;
 
   uint32_t threads;       /* 0: as many as the process may use. */
@@ -146,7 +153,7 @@ typedef struct hxr_session_options {
   size_t num_fetches;
   const char* const* fetches; /* Inner tensors, which follow the model's own outputs. */
   size_t num_device_options;
-  const char* const* device_options; /* Each "BACKEND.KEY=VALUE". */
+  const char* const* device_options; /* Each "BACKEND.KEY=VALUE" or "DEVICE.KEY=VALUE". */
 
   /* NULL computes as the model is written, but a device that has only integer arithmetic uses that,
    * with a notice. "fp32" gives such a device no work. "fp16" stores tensors in 16 bits, on devices
@@ -172,7 +179,9 @@ typedef struct hxr_session_options {
   /* Devices, with commas between, whose backends are isolated: each runs in a worker process. If
    * that crashes or hangs, the request finishes on the next devices, and a new worker starts. */
   const char* isolated;
-  uint64_t isolation_timeout_ms; /* Of one partition's run in a worker. 0: 30 seconds. */
+
+  /* After this long with no answer, an isolated or a shared device has hung. 0: 30 seconds. */
+  uint64_t isolation_timeout_ms;
 
   /* Since ABI 1.1. A run that takes longer fails with HXR_ERROR_CANCELLED; 0 is no limit. */
   uint64_t timeout_ms;
@@ -180,6 +189,9 @@ typedef struct hxr_session_options {
   /* Since ABI 1.1. As in `hxr_run_options`, but it stops the making of the session. */
   int32_t (*cancelled)(void* context);
   void* context;
+
+  /* Since ABI 1.2. If it is not NULL, it takes the place of `threads`. */
+  const hxr_thread_pool* thread_pool;
 } hxr_session_options;
 
 /* Compiles the model. Release the model afterwards, so that its weights exist only once. */
@@ -190,6 +202,13 @@ HXR_EXPORT void hxr_session_release(hxr_session* session);
 /* Reports the partitions, and why each node is where it is, without running anything. `inputs` is
  * NULL, or as for a run: then shapes and MACs are those of these inputs. */
 HXR_EXPORT hxr_status hxr_session_explain(const hxr_session* session,
+                                          const hxr_tensor* const* inputs, size_t num_inputs,
+                                          char** report);
+
+/* Since ABI 1.2. As `hxr_session_explain`, and adds what the partitions cost and which operators
+ * the devices lack most. For that it runs the model on `inputs` a few times, unless the cache has
+ * the figures or a device is emulated. "auto" first chooses its devices for these inputs. */
+HXR_EXPORT hxr_status hxr_session_predict(const hxr_session* session,
                                           const hxr_tensor* const* inputs, size_t num_inputs,
                                           char** report);
 
@@ -217,6 +236,10 @@ typedef struct hxr_run_options {
    * input and no other output. After a failure its elements are unspecified. */
   size_t num_bound_outputs;
   const hxr_port* const* bound_outputs;
+
+  /* Since ABI 1.2. Of the runs that wait for a device, one with the highest priority goes next, and
+   * of those the oldest. It may be negative. Work that has begun is not interrupted. */
+  int64_t priority;
 } hxr_run_options;
 
 /* Blocks until the outputs are ready. `inputs` are in the model's order, and are only read. Its
@@ -226,6 +249,20 @@ typedef struct hxr_run_options {
 HXR_EXPORT hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* inputs,
                                       size_t num_inputs, const hxr_run_options* options,
                                       hxr_result** result);
+
+/* Since ABI 1.2. Is given either a failure, which is valid during the call, or a result, which it
+ * must release. It may start other runs and release the session. */
+typedef void (*hxr_run_callback)(void* context, const hxr_error* failure, hxr_result* result);
+
+/* Since ABI 1.2. As `hxr_session_run`, but it returns once it has checked its arguments, and no
+ * thread waits on the run's behalf. If it returns HXR_OK, it calls `callback` exactly once, on
+ * another thread; otherwise never. The elements and offsets of the inputs, the bound outputs'
+ * memory and `options->context` must last until then. To cancel, make `options->cancelled` answer
+ * 1: the callback then gets HXR_ERROR_CANCELLED, unless the run has already ended. */
+HXR_EXPORT hxr_status hxr_session_run_async(const hxr_session* session,
+                                            const hxr_tensor* const* inputs, size_t num_inputs,
+                                            const hxr_run_options* options,
+                                            hxr_run_callback callback, void* context);
 
 /* Since ABI 1.2. */
 typedef struct hxr_tune_options {

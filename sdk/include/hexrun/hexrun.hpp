@@ -206,6 +206,18 @@ inline std::vector<float> read_floats(const TensorView& tensor) {
 /// The least and the greatest element of some tensors, by their names.
 using Ranges = std::map<std::string, std::array<double, 2>>;
 
+/// Threads that several sessions share. 0 is as many as the process may use.
+class ThreadPool {
+ public:
+  explicit ThreadPool(uint32_t threads = 0)
+      : handle_(detail::make(hxr_thread_pool_release, hxr_thread_pool_create, threads)) {}
+
+  const hxr_thread_pool* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<hxr_thread_pool> handle_;
+};
+
 /// `hxr_session_options` describes the fields.
 struct SessionOptions {
   std::string devices = "cpu";
@@ -226,6 +238,7 @@ struct SessionOptions {
   uint64_t isolation_timeout_ms = 0;
   uint64_t timeout_ms = 0;
   Cancelled cancelled;
+  std::optional<ThreadPool> thread_pool;
 };
 
 using NamedTensors = std::map<std::string, TensorView>;
@@ -237,7 +250,11 @@ struct RunOptions {
   bool guard = false;
   Cancelled cancelled;
   NamedTensors bound_outputs;  ///< The caller's own memory for some outputs.
+  int64_t priority = 0;
 };
+
+/// Is given a future that is ready. It may be called on any thread, and must not throw.
+using RunCallback = std::function<void(std::future<Result>)>;
 
 namespace detail {
 
@@ -254,11 +271,8 @@ struct PortList {
   std::vector<const hxr_port*> pointers;
 };
 
-/// Calls `hxr_session_run` or `hxr_stream_run`.
-template <class Run, class Handle>
-Result run(Run function, Handle* handle, const std::vector<TensorView>& inputs,
-           const RunOptions& options) {
-  const PortList bound(options.bound_outputs);
+/// The result borrows from both arguments.
+inline hxr_run_options c_options(const RunOptions& options, const PortList& bound) {
   hxr_run_options plain{
       .struct_size = sizeof plain,
       .flags = (options.report ? HXR_RUN_REPORT : 0) | (options.profile ? HXR_RUN_PROFILE : 0) |
@@ -268,12 +282,57 @@ Result run(Run function, Handle* handle, const std::vector<TensorView>& inputs,
       .context = nullptr,
       .num_bound_outputs = bound.pointers.size(),
       .bound_outputs = bound.pointers.data(),
+      .priority = options.priority,
   };
   set_cancelled(plain, options.cancelled);
+  return plain;
+}
+
+/// Calls `hxr_session_run` or `hxr_stream_run`.
+template <class Run, class Handle>
+Result run(Run function, Handle* handle, const std::vector<TensorView>& inputs,
+           const RunOptions& options) {
+  const PortList bound(options.bound_outputs);
+  const hxr_run_options plain = c_options(options, bound);
   const auto pointers = c_tensors(inputs);
   return Result(
       make(hxr_result_release, function, handle, pointers.data(), pointers.size(), &plain));
 }
+
+/// What an asynchronous run keeps until it ends.
+struct AsyncRun {
+  /// A failure to start goes the way of any other.
+  static void start(std::unique_ptr<AsyncRun> run, const hxr_session* session,
+                    const std::vector<TensorView>& inputs) {
+    const PortList bound(run->options.bound_outputs);
+    const hxr_run_options plain = c_options(run->options, bound);
+    const auto pointers = c_tensors(inputs);
+    AsyncRun* const context = run.release();
+    if (hxr_session_run_async(session, pointers.data(), pointers.size(), &plain, end, context) !=
+        HXR_OK) {
+      end(context, hxr_last_failure(), nullptr);
+    }
+  }
+
+  static void end(void* context, const hxr_error* failure, hxr_result* result) noexcept {
+    const std::unique_ptr<AsyncRun> run(static_cast<AsyncRun*>(context));
+    try {
+      if (failure != nullptr) {
+        throw Error(*failure);
+      }
+      run->promise.set_value(Result({result, hxr_result_release}));
+    } catch (...) {
+      run->promise.set_exception(std::current_exception());
+    }
+    if (run->callback) {
+      run->callback(run->promise.get_future());
+    }
+  }
+
+  RunOptions options;
+  RunCallback callback;
+  std::promise<Result> promise;
+};
 
 }  // namespace detail
 
@@ -378,6 +437,7 @@ class Session {
         .timeout_ms = options.timeout_ms,
         .cancelled = nullptr,
         .context = nullptr,
+        .thread_pool = options.thread_pool ? options.thread_pool->get() : nullptr,
     };
     detail::set_cancelled(plain, options.cancelled);
     handle_ = detail::make(hxr_session_release, hxr_session_create, model.get(), &plain);
@@ -400,10 +460,23 @@ class Session {
                                pointers.data(), pointers.size()));
   }
 
-  /// What the inputs point to must last until the future is ready.
-  std::future<Result> run_async(std::vector<TensorView> inputs, RunOptions options = {}) const {
-    return std::async(std::launch::async, &Session::run, *this, std::move(inputs),
-                      std::move(options));
+  /// What the inputs point to must last until the future is ready, even if it is dropped.
+  std::future<Result> run_async(const std::vector<TensorView>& inputs,
+                                RunOptions options = {}) const {
+    auto run = std::make_unique<detail::AsyncRun>();
+    run->options = std::move(options);
+    std::future<Result> future = run->promise.get_future();
+    detail::AsyncRun::start(std::move(run), handle_.get(), inputs);
+    return future;
+  }
+
+  /// What the inputs point to must last until `callback` is called.
+  void run_async(const std::vector<TensorView>& inputs, RunOptions options,
+                 RunCallback callback) const {
+    auto run = std::make_unique<detail::AsyncRun>();
+    run->options = std::move(options);
+    run->callback = std::move(callback);
+    detail::AsyncRun::start(std::move(run), handle_.get(), inputs);
   }
 
   /// JSON. With inputs, shapes and MACs are theirs.
@@ -411,6 +484,12 @@ class Session {
     const auto pointers = detail::c_tensors(inputs);
     return detail::report(hxr_session_explain, handle_.get(),
                           inputs.empty() ? nullptr : pointers.data(), pointers.size());
+  }
+
+  /// JSON. As `explain`, with the costs that some runs on these inputs show.
+  std::string predict(const std::vector<TensorView>& inputs) const {
+    const auto pointers = detail::c_tensors(inputs);
+    return detail::report(hxr_session_predict, handle_.get(), pointers.data(), pointers.size());
   }
 
   /// JSON. Times the candidate kernels at these shapes, and keeps the winners in the cache.

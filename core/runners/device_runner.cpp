@@ -1,15 +1,17 @@
-#include "session/device_runner.hpp"
+#include "runners/device_runner.hpp"
 
 namespace hexrun::core {
 
-Tensors DeviceRunner::run(const Tensors& inputs, const RunContext& context) const {
-  Tensors outputs;
-  threads_.execute([&] { outputs = executable_.run(inputs, context); });
-  return outputs;
+void DeviceRunner::explain(const Tensors& inputs, RunObserver& observer) const {
+  options_.host->execute([&] { executable_.explain(inputs, observer); });
 }
 
-void DeviceRunner::explain(const Tensors& inputs, RunObserver& observer) const {
-  threads_.execute([&] { executable_.explain(inputs, observer); });
+size_t DeviceRunner::capacity() const {
+  size_t runs = options_.host->num_threads();
+  for (const Device& device : options_.devices) {
+    runs += device.info.waits() ? device.info.queue_depth : 0;
+  }
+  return runs;
 }
 
 void DeviceRunner::check_not_forked() const {

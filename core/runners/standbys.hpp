@@ -2,7 +2,7 @@
 // is first needed.
 #pragma once
 
-#include "session/device_runner.hpp"
+#include "runners/device_runner.hpp"
 
 namespace hexrun::core {
 
@@ -16,7 +16,7 @@ const Device* successor(const CompileOptions& options, const Drops& drops, const
 /// which moves every node that any of them has needed to move.
 class Standbys {
  public:
-  Standbys(const Graph& graph, const CompileOptions& options, const ThreadArena& threads);
+  Standbys(const Graph& graph, const CompileOptions& options);
 
   /// Each device of `drops` must have a successor. The nodes that move lose their pins.
   std::shared_ptr<const DeviceRunner> get(const Drops& drops, const CompileOptions& options,
@@ -31,7 +31,6 @@ class Standbys {
     std::shared_ptr<const DeviceRunner> runner;
   };
 
-  const ThreadArena& threads_;
   std::unique_ptr<const Graph> source_;
 
   /// The source's, so that a lost device's standby needs no file. A refusal is too rare to be worth

@@ -1,14 +1,12 @@
-#include "session/standbys.hpp"
+#include "runners/standbys.hpp"
 
-#include "base/thread_context.hpp"
 #include "ir/graph_copier.hpp"
 
 namespace hexrun::core {
 namespace {
 
 auto find_device(auto& options, const std::string& name) {
-  return std::ranges::find(options.devices, name,
-                           [](const Device& device) { return device.info.name; });
+  return std::ranges::find(options.devices, name, &Device::name);
 }
 
 CompileOptions with_drops(const CompileOptions& original, const Drops& drops) {
@@ -44,9 +42,8 @@ const Device* successor(const CompileOptions& options, const Drops& drops,
   return nullptr;
 }
 
-Standbys::Standbys(const Graph& graph, const CompileOptions& options, const ThreadArena& threads)
-    : threads_(threads),
-      source_(clone(graph)),
+Standbys::Standbys(const Graph& graph, const CompileOptions& options)
+    : source_(clone(graph)),
       constants_(std::ranges::any_of(options.devices, &Device::restarts) ? source_->hold_constants()
                                                                          : HeldElements()) {}
 
@@ -63,11 +60,10 @@ std::shared_ptr<const DeviceRunner> Standbys::get(const Drops& drops, const Comp
     merged[name].insert(nodes.begin(), nodes.end());
   }
   const auto compile = [&] {
-    standby.runner =
-        std::make_shared<DeviceRunner>(clone(*source_), with_drops(options, merged), threads_);
+    standby.runner = std::make_shared<DeviceRunner>(clone(*source_), with_drops(options, merged));
   };
   if (merged != standby.drops) {
-    threads_.execute([&] { with_cancellation(cancellation, compile); });
+    options.host->execute(cancellation, compile);
     standby.drops = merged;
   }
   return standby.runner;

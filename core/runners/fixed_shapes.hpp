@@ -1,0 +1,16 @@
+// Serves a device that declines nodes because their extents are open.
+//
+// At the first run, the model is offered again with that run's shapes. If the listed devices then
+// take more of it, it is compiled for those shapes, and so for the next few that come. Any others
+// run as the model was placed at load.
+#pragma once
+
+#include "runners/runner.hpp"
+
+namespace hexrun::core {
+
+/// Compiles the graph for `options.compile.devices`. Call it within the session's threads.
+RunnerPointer compile_with_fixed_shapes(std::unique_ptr<Graph> graph, const RunnerOptions& options,
+                                        CompileFor compile_for);
+
+}  // namespace hexrun::core

@@ -1,0 +1,157 @@
+#include "runners/trial.hpp"
+
+#include <cmath>
+
+#include "base/boundary.hpp"
+#include "base/log.hpp"
+
+namespace hexrun::core {
+namespace {
+
+/// Keeps what the runs show of the static prefix.
+class Recorder : public RunObserver {
+ public:
+  void on_schedule(const Schedule& schedule, const Tensors& types,
+                   const Timings& timings) override {
+    if (!observation) {
+      observation.emplace(schedule, types);
+      prefix_ = &schedule;
+    }
+    if (&schedule == prefix_) {
+      record(*observation, timings);
+    }
+  }
+
+  /// Calls `run` at least once, and at most `most` times. Returns the shortest time.
+  template <class Run>
+  static double repeat(int most, const Run& run) {
+    constexpr std::chrono::milliseconds kEnough(250);
+    const TimePoint first = Clock::now();
+    double least = HUGE_VAL;
+    for (int done = 0; done < most && Clock::now() - first < kEnough; ++done) {
+      const TimePoint start = Clock::now();
+      run();
+      least = std::min(least, seconds_in(Clock::now() - start));
+    }
+    return least;
+  }
+
+  std::optional<Observation> observation;
+
+ private:
+  void record(Observation& seen, const Timings& timings) {
+    const auto lower = [](double& least, double seconds) {
+      least = least > 0 ? std::min(least, seconds) : seconds;
+    };
+    for (size_t i = 0; i < timings.partitions.size(); ++i) {
+      lower(seen.partitions[i].seconds,
+            seconds_in(timings.partitions[i].end - timings.partitions[i].start));
+    }
+    std::map<const Partition*, size_t> ordinals;
+    for (const KernelTiming& timing : timings.kernels) {
+      const std::string& device = timing.partition->device->info.name;
+      if (timing.nodes.empty() || seen.devices.at(device).estimate) {
+        continue;
+      }
+      const auto [place, is_new] = places_.emplace(
+          std::pair(timing.partition, ordinals[timing.partition]++), seen.kernels.size());
+      if (is_new) {
+        std::vector<size_t>& origins =
+            seen.kernels.emplace_back(Observation::Piece{device}).origins;
+        for (const Node* node : timing.nodes) {
+          origins.push_back(prefix_->placement.at(node).origin);
+        }
+      }
+      lower(seen.kernels[place->second].seconds, seconds_in(timing.duration));
+    }
+  }
+
+  const Schedule* prefix_ = nullptr;
+  std::map<std::pair<const Partition*, size_t>, size_t> places_;  ///< Among the kernels.
+};
+
+}  // namespace
+
+Observation inspect_runner(const Runner& runner, const Tensors& inputs) {
+  Recorder recorder;
+  runner.explain(inputs, recorder);
+  return std::move(recorder.observation.value());  // NOLINT(bugprone-unchecked-optional-access)
+}
+
+// An observer makes a run infer every type again, so the whole is timed without one.
+Observation time_runner(const Runner& runner, const Tensors& inputs,
+                        const CancellationToken& cancellation) {
+  constexpr int kWholeRuns = 7;
+  constexpr int kProfiledRuns = 3;
+  RunContext context{
+      .cancellation = cancellation, .ticket = Ticket::issue(), .may_fail_over = false};
+  const auto run = [&] { runner.run(inputs, context).wait(); };
+  run();
+  const double seconds = Recorder::repeat(kWholeRuns, run);
+  Recorder recorder;
+  context.observer = &recorder;
+  context.profile = true;
+  Recorder::repeat(kProfiledRuns, run);
+  Observation& observation = recorder.observation.value();  // NOLINT(bugprone-unchecked-*)
+  observation.seconds = seconds;
+  return std::move(observation);
+}
+
+Observation time_if_possible(const Runner& runner, const Tensors& inputs) {
+  Observation untimed = inspect_runner(runner, inputs);
+  try {
+    if (!inputs.empty() && !untimed.is_emulated()) {
+      return time_runner(runner, inputs, CancellationToken());
+    }
+  } catch (const Error& error) {
+    notice("there are no times, since a run on these inputs fails: ", error.what());
+  } catch (const DeviceLost& lost) {
+    if (!lost.is_refusal()) {  // That has had its notice.
+      notice("there are no times, since a run on these inputs fails: ", lost.what());
+    }
+  }
+  return untimed;
+}
+
+void Runner::predict(const Tensors& inputs, RunObserver& observer) const {
+  const Observation observation = time_if_possible(*this, inputs);
+  explain(inputs, observer);
+  observer.on_forecast(forecast_for({&observation, 1}, 0));
+}
+
+std::string measurement_key(const Graph& graph, const RunnerOptions& options,
+                            std::span<const DeviceInfo> devices) {
+  const auto& [request, compile] = options;
+  std::string key = text(HEXRUN_VERSION, " ", compile.host->num_threads(), request.fuse,
+                         request.precision, compile.allow_fallback, request.isolates_named,
+                         compile.passes.int8 ? compile.passes.int8->size() : 0);
+  key += join(request.options) + join(request.isolated);
+  for (const auto* pins : {&compile.passes.pins.nodes, &compile.passes.pins.operators}) {
+    for (const auto& [name, device] : *pins) {
+      key += text(" ", name, "=", device);
+    }
+  }
+  for (const Plugin& plugin : compile.registry->plugins()) {
+    key += plugin.backends.empty() ? "" : text(plugin.abi.name, or_empty(plugin.abi.version));
+  }
+  for (const DeviceInfo& device : devices) {
+    key += text(device.name, device.description);
+  }
+  for (const Node& node : graph.nodes()) {
+    key += text(node.label());
+  }
+  for (const Value& value : graph.values()) {
+    key += text(value.name(), value.known);
+  }
+  return key;
+}
+
+double size_class_of(const Tensors& inputs) {
+  size_t bytes = 1;
+  for (const Tensor& input : inputs) {
+    bytes += input.bytes();
+  }
+  return std::log2(bytes);
+}
+
+}  // namespace hexrun::core
