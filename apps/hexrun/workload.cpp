@@ -66,9 +66,11 @@ size_t failovers_of(const Session& session) { return Json::parse(session.explain
 
 Json ProfileSettings::finish_report(Json report) const {
   if (trace) {
-    write_file(*trace, {to_trace(report["timeline"])});
+    write_file(*trace, {to_trace(report)});
   }
-  report.erase("timeline");
+  for (const char* key : {"timeline", "waits", "transfers"}) {
+    report.erase(key);
+  }
   if (!prints) {
     report.erase("profile");
   }

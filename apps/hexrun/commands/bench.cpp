@@ -149,6 +149,16 @@ Measurement measure_steps(const Workload& workload, const Arguments& arguments) 
           median_report(run, ProfileSettings(arguments), runs)};
 }
 
+/// One run's report has only the devices that had that run. Each of those that share gets its row.
+void add_shares(Json& document, const Session& session, const std::vector<TensorView>& inputs) {
+  if (!Json::parse(session.explain()).contains("shares")) {
+    return;
+  }
+  const Json explanation = Json::parse(session.explain(inputs));
+  document["shares"] = explanation["shares"];
+  document["placement"] = explanation["placement"];
+}
+
 Outcome bench(const Arguments& arguments, const Settings& settings) {
   const Workload workload = load_workload(arguments, settings);
   const auto [first_run_ms, latencies, total_ms, peak_mb, failovers, report] =
@@ -168,12 +178,21 @@ Outcome bench(const Arguments& arguments, const Settings& settings) {
                 {"shapes", workload.feeds.num_variants()},
                 {"failovers", failovers}};
   document.update(report);
+  if (workload.states.empty()) {
+    add_shares(document, workload.session, workload.feeds.variant(0));
+  }
   return {document};
 }
 
 void print_bench(const Json& document) {
   print_profile(document);
   print_placement(document);
+  Table shares({"Shared device", ">Runs", ""});
+  for (const Json& row : document.value("shares", Json::array())) {
+    shares.add({plain(row["device"]), plain(row["runs"]),
+                row["in_rotation"] ? "" : "out of the rotation"});
+  }
+  shares.print();
   const auto figure = [](const Json& value) {
     return value.is_null() ? "?" : fmt::format("{:.3f}", value.get<double>());
   };

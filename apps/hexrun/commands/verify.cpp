@@ -100,7 +100,8 @@ bool stands_for(std::string_view name, const std::string& device, const Runtime&
 }
 
 /// Outputs that match say nothing of a device that left all the nodes to others.
-Outcome judge_agreement(const Json& document, const Runtime& runtime, std::string_view devices) {
+Outcome judge_agreement(const Json& document, const Runtime& runtime, std::string devices) {
+  std::ranges::replace(devices, '+', ',');
   const Json& placement = document["placement"];
   const std::vector<std::string_view> names = split(devices, ',');
   std::vector<std::string_view> idle;

@@ -27,10 +27,11 @@ size_t count_tasks_with_key(const Settings& settings, const std::string& key) {
   return tasks.size();
 }
 
-bool isolates_a_device(const Settings& settings) {
+bool isolates_or_shares(const Settings& settings) {
   return std::ranges::any_of(settings.selected, [&](size_t index) {
     const SessionOptions& session = settings.deployment.models[index].session;
-    return session.isolate || !session.isolated.empty();
+    return session.isolate || !session.isolated.empty() ||
+           session.devices.find('+') != std::string::npos;
   });
 }
 
@@ -76,7 +77,10 @@ std::vector<IdleRule> idle_rules(const Arguments& arguments, const Settings& set
       {{"requests"},
        arguments.has("state"),
        "is for runs that overlap, and a stream's steps cannot"},
-      {{"isolate-timeout"}, !isolates_a_device(settings), "needs --isolate"},
+      {{"isolate-timeout"},
+       !isolates_or_shares(settings),
+       "needs --isolate, or devices that share"},
+      {{"nodes"}, arguments.has("json"), "is for text, and the JSON always has the nodes"},
       {{"json"}, serves, "is for a result, and 'hexrun serve' prints none"},
   };
 }

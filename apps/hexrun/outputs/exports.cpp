@@ -50,24 +50,35 @@ std::string to_dot(const Json& explanation) {
   return dot + "  host [shape=ellipse, style=solid];\n}\n";
 }
 
-std::string to_trace(const Json& timeline) {
+std::string to_trace(const Json& report) {
   Json events = Json::array();
-  std::vector<Json> devices;
-  for (const Json& row : timeline) {
+  std::vector<Json> lanes;
+  const auto add = [&](const Json& row, const std::string& lane, const Json& name, Json args) {
     events.push_back({{"ph", "X"},
-                      {"name", row["kernel"]},
+                      {"name", name},
                       {"pid", 1},
-                      {"tid", number_of(row["device"], devices) + 1},
+                      {"tid", number_of(lane, lanes) + 1},
                       {"ts", 1e3 * row["start_ms"].get<double>()},
                       {"dur", 1e3 * row["ms"].get<double>()},
-                      {"args", {{"nodes", row["nodes"]}}}});
+                      {"args", std::move(args)}});
+  };
+  for (const Json& row : report["timeline"]) {
+    add(row, row["device"], row["kernel"], {{"nodes", row["nodes"]}});
   }
-  for (size_t lane = 0; lane < devices.size(); ++lane) {
+  for (const Json& row : report["waits"]) {
+    add(row, text("queue of ", plain(row["queue"])), "wait", Json::object());
+  }
+  for (const Json& row : report["transfers"]) {
+    const auto place = [](const Json& device) { return device.is_null() ? "host" : plain(device); };
+    add(row, text("copies from ", place(row["from"]), " to ", place(row["to"])),
+        row["tensor"]["name"], {{"type", type_text(row["tensor"])}});
+  }
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
     events.push_back({{"ph", "M"},
                       {"name", "thread_name"},
                       {"pid", 1},
                       {"tid", lane + 1},
-                      {"args", {{"name", devices[lane]}}}});
+                      {"args", {{"name", lanes[lane]}}}});
   }
   return dump({{"traceEvents", events}});
 }

@@ -8,7 +8,8 @@ namespace hexrun::cli {
 /// Draws a box for each partition of an explanation, and an arrow for each tensor.
 std::string to_dot(const Json& explanation);
 
-/// Gives a run's timeline with a lane for each device, which Perfetto opens.
-std::string to_trace(const Json& timeline);
+/// Gives a run's report as a timeline that Perfetto opens. It has a lane for each device, for each
+/// queue, and for each way that tensors are copied.
+std::string to_trace(const Json& report);
 
 }  // namespace hexrun::cli

@@ -69,12 +69,16 @@ Deployment::Deployment(const DeploymentConfig& config, const Cancelled& cancelle
     : name_(config.name),
       threads_(config.processing.threads > 0 ? config.processing.threads
                                              : size_t{flow::unlimited}) {
+  const ThreadPool pool(config.processing.threads);
   std::optional<ProcessingRuntime> processing;
   if (config.has_processing()) {
-    picture_ops_.emplace(processing.emplace(config.runtime, config.processing));
+    SessionOptions options = config.processing;
+    options.thread_pool = pool;
+    picture_ops_.emplace(processing.emplace(config.runtime, options));
   }
   const Runtime runtime = processing ? processing->runtime : Runtime(config.runtime);
-  for (const ModelConfig& model : config.models) {
+  for (ModelConfig model : config.models) {
+    model.session.thread_pool = pool;
     const auto load = [&] {
       models_.emplace_back(runtime, processing ? &*processing : nullptr, model, cancelled);
     };
