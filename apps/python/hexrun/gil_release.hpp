@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <optional>
 #include <thread>
 
 namespace hexrun::python {
@@ -16,15 +17,20 @@ namespace hexrun::python {
 /// Releases the GIL while it lives.
 class GilRelease {
  public:
-  GilRelease() {
-    ++count;
-    state_ = PyEval_SaveThread();
-  }
+  /// Native work that the exit waits for.
+  struct Work {
+    Work() { ++count; }
+    ~Work() { --count; }
+    Work(const Work&) = delete;
+    Work& operator=(const Work&) = delete;
+  };
+
+  GilRelease() : state_(PyEval_SaveThread()) {}
 
   /// A finalising interpreter ends a thread that asks for the GIL, by unwinding its stack. That
   /// would abort here, or free Python's objects without the GIL, so the thread waits for the exit.
   ~GilRelease() {
-    --count;
+    work_.reset();
     try {
       PyEval_RestoreThread(state_);
     } catch (const abi::__forced_unwind&) {
@@ -56,6 +62,7 @@ class GilRelease {
  private:
   static inline std::atomic<int> count;
   static inline std::atomic<bool> has_exit_begun;
+  std::optional<Work> work_{std::in_place};
   PyThreadState* state_;
 };
 

@@ -2,6 +2,7 @@ sources = files(
   '__init__.py',
   '__main__.py',
   '_native.pyi',
+  'awaiting.py',
   'deployment.py',
   'errors.py',
   'py.typed',

@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "async_run.hpp"
 #include "interrupts.hpp"
 #include "lib/deployment/deployment.hpp"
 #include "lib/deployment/document.hpp"
@@ -42,11 +43,16 @@ class Borrowed {
   Shape lod_;
 };
 
+std::vector<TensorView> views_of(const std::vector<Borrowed>& borrowed) {
+  std::vector<TensorView> tensors(borrowed.size());
+  std::ranges::transform(borrowed, tensors.begin(), &Borrowed::view);
+  return tensors;
+}
+
 template <class Work>
 auto with_tensors(const std::vector<Feed>& feeds, const Work& work) {
   const std::vector<Borrowed> borrowed(feeds.begin(), feeds.end());
-  std::vector<TensorView> tensors(borrowed.size());
-  std::ranges::transform(borrowed, tensors.begin(), &Borrowed::view);
+  const std::vector<TensorView> tensors = views_of(borrowed);
   return interruptibly([&](const Cancelled& cancelled) { return work(tensors, cancelled); });
 }
 
@@ -128,11 +134,40 @@ class NamedArrays {
 /// Runs a session or a stream.
 template <class Runnable>
 std::vector<NamedOutput> run_on_arrays(Runnable& runnable, const std::vector<Feed>& feeds,
-                                       const std::map<std::string, Feed>& outputs) {
+                                       const std::map<std::string, Feed>& outputs,
+                                       int64_t priority) {
   const NamedArrays bound(outputs);
   return outputs_of(with_tensors(feeds, [&](const auto& tensors, const Cancelled& cancelled) {
-    return runnable.run(tensors, {.cancelled = cancelled, .bound_outputs = bound.tensors()});
+    return runnable.run(
+        tensors, {.cancelled = cancelled, .bound_outputs = bound.tensors(), .priority = priority});
   }));
+}
+
+struct AsyncRunOnArrays {
+  AsyncRunOnArrays(const DeployedModel& model, const std::vector<Feed>& feeds,
+                   const std::map<std::string, Feed>& outputs, int64_t priority,
+                   std::shared_ptr<Inbox> inbox, uint64_t number)
+      : inputs(feeds.begin(), feeds.end()),
+        bound(outputs),
+        run(model.session(), views_of(inputs),
+            {.bound_outputs = bound.tensors(), .priority = priority}, std::move(inbox), number) {}
+
+  std::vector<Borrowed> inputs;
+  NamedArrays bound;
+  AsyncRun run;
+};
+
+void bind_async_run(py::module_& module) {
+  py::class_<Inbox, std::shared_ptr<Inbox>>(module, "Inbox")
+      .def(py::init())
+      .def("descriptor", &Inbox::descriptor)
+      .def("take", &Inbox::take);
+  py::class_<AsyncRunOnArrays>(module, "AsyncRun")
+      .def(
+          py::init<const DeployedModel&, const std::vector<Feed>&,
+                   const std::map<std::string, Feed>&, int64_t, std::shared_ptr<Inbox>, uint64_t>())
+      .def("cancel", [](AsyncRunOnArrays& self) { self.run.cancel(); })
+      .def("outputs", [](AsyncRunOnArrays& self) { return outputs_of(self.run.result()); });
 }
 
 void bind_stream(py::module_& module) {
@@ -168,8 +203,13 @@ void bind_model(py::module_& module) {
     });
   };
   const auto run = [](const DeployedModel& model, const std::vector<Feed>& feeds,
-                      const std::map<std::string, Feed>& outputs) {
-    return run_on_arrays(model.session(), feeds, outputs);
+                      const std::map<std::string, Feed>& outputs, int64_t priority) {
+    return run_on_arrays(model.session(), feeds, outputs, priority);
+  };
+  const auto predict = [](const DeployedModel& model, const std::vector<Feed>& feeds) {
+    return with_tensors(feeds, [&](const auto& tensors, const Cancelled& /*cancelled*/) {
+      return model.session().predict(tensors);
+    });
   };
   const auto stream = [](const DeployedModel& model, const States& states) {
     return model.session().stream(states);
@@ -178,6 +218,7 @@ void bind_model(py::module_& module) {
       .def(py::init(load))
       .def("describe", describe)
       .def("explain", [](const DeployedModel& model) { return model.session().explain(); })
+      .def("predict", predict)
       .def("run", run)
       .def("stream", stream);
 }
@@ -250,6 +291,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("devices", [] { return Runtime().report("devices"); });
   bind_stream(module);
   bind_model(module);
+  bind_async_run(module);
   bind_deployment(module);
 }
 

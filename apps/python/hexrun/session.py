@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from hexrun import _native
@@ -77,13 +78,33 @@ class Session:
         lod: Mapping[str, Lod] | None = None,
         *,
         out: Mapping[str, Array] | None = None,
+        priority: int = 0,
     ) -> Outputs:
         """Takes NumPy arrays, lists, or anything with `__dlpack__` whose memory is the host's.
 
         `lod` gives the offsets of ragged inputs, as in {"words": [[0, 2, 5]]}. `out` has arrays of
-        the caller's own, into which those outputs are written.
+        the caller's own, into which those outputs are written. Of the runs that wait for a device,
+        one with the highest `priority` goes next.
         """
-        return gathered(self._model.run(self._feed(inputs, lod), bound(out)), out)
+        return gathered(self._model.run(self._feed(inputs, lod), bound(out), priority), out)
+
+    async def run_async(
+        self,
+        inputs: Mapping[str, object],
+        lod: Mapping[str, Lod] | None = None,
+        *,
+        out: Mapping[str, Array] | None = None,
+        priority: int = 0,
+    ) -> Outputs:
+        """As `run`, for asyncio. Cancelling the task cancels the run.
+
+        The arrays are not copied, so leave them as they are until it has ended.
+        """
+        from hexrun.awaiting import ended  # asyncio is slow to import.
+
+        feeds = self._feed(inputs, lod)
+        run = await ended(partial(_native.AsyncRun, self._model, feeds, bound(out), priority))
+        return gathered(run.outputs(), out)
 
     def stream(self, states: Mapping[str, str]) -> Stream:
         """A stream that feeds inputs from outputs, as in {"past_key_values.*": "present.*"}."""
@@ -93,7 +114,12 @@ class Session:
             raise UsageError("the states must be a dict from inputs' names to outputs' names")
         return Stream(self._model.stream(list(states.items())), self._rows, self._optional_rows)
 
-    def explain(self) -> dict[str, Any]:
-        """Where each node runs, and why: what `hexrun explain --json` prints."""
-        report: dict[str, Any] = json.loads(self._model.explain())
+    def explain(self, inputs: Mapping[str, object] | None = None) -> dict[str, Any]:
+        """Where each node runs, and why: what `hexrun explain --json` prints.
+
+        With inputs, it also predicts the partitions' times, for which it may run the model.
+        """
+        model = self._model
+        text = model.explain() if inputs is None else model.predict(self._feed(inputs, None))
+        report: dict[str, Any] = json.loads(text)
         return report
