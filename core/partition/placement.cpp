@@ -129,7 +129,7 @@ void announce_fallbacks(const Placement& placement, const std::vector<Device>& d
     }
     if (costs_time) {
       notice(count, " of ", placement.size(), " nodes fall back to ", device.info.name, " (",
-             join(ops), "); 'hexrun explain' says why");
+             join(ops), "); 'hexrun explain --nodes' says why");
     }
   }
 }

@@ -258,6 +258,7 @@ std::optional<size_t> Dispatcher::find_hang() {
   if (!hung || answering < 2) {
     return std::nullopt;
   }
+  ledger_->suspended_until[*hung] = now + hang_timeout_;
   for (const auto& part : ledger_->open) {
     part->has_hung = part->has_hung || part->share.member == *hung;
     part->deadline = std::max(part->deadline, now + hang_timeout_);
@@ -277,7 +278,7 @@ void Dispatcher::watch(const std::stop_token& stop) {
       lock.unlock();
       if (hung) {
         notice(members_[*hung].device, " has not answered for ", hang_timeout_.count(),
-               " ms, so it leaves the rotation until it does");
+               " ms, so it leaves the rotation, and its requests finish on the others");
         if (!members_[*hung].waits) {
           host_->queue().leave();  // In place of the turn that it may never give back.
         }

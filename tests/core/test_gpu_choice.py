@@ -107,9 +107,8 @@ def test_verify_and_conform_take_gpu(hexrun, model):
     assert (report["device"], report["passed"]) == ("beta:0", 2)
 
 
-def test_auto_puts_the_highest_estimate_first_and_leaves_out_software(hexrun, model):
+def test_auto_tries_the_highest_estimate_first_and_leaves_out_software(hexrun, model):
     gpus = [*fake_gpus(hexrun, alpha="100 software", beta="200"), "--device", "auto"]
-    assert devices_in(hexrun.json("explain", *model, *gpus)) == ["beta:0"]
     notices = run(hexrun, *model, *gpus, "--device-option", "gpu.verbose=1")[1]
     opened = [line.split()[1] for line in notices.splitlines() if line.endswith("opens")]
     assert opened == ["beta:0", "alpha:0"]

@@ -111,7 +111,7 @@ Outcome judge_agreement(const Json& document, const Runtime& runtime, std::strin
     });
   });
   const std::string message = text("no node ran on ", join(idle, " or "),
-                                   ", so it is not verified; 'hexrun explain' says why");
+                                   ", so it is not verified; 'hexrun explain --nodes' says why");
   if (idle.size() == names.size()) {
     return {document, kUnsupported, message};
   }

@@ -155,7 +155,7 @@ def test_explain(hexrun):
     assert report["placement"][1]["device"] == "ref"
     assert report["copies"][0]["tensor"] == {"name": "flatten2", "dtype": "f32", "shape": [1, 256]}
     assert hexrun.json("explain", *model[:2])["placement"][0]["macs"] is None
-    assert "declined: the backend has no unique" in hexrun("explain", *model).stdout
+    assert "declined: the backend has no unique" in hexrun("explain", *model, "--nodes").stdout
     assert "Unique" in hexrun.fails(4, "explain", *model, "--no-fallback")
 
 

@@ -11,8 +11,10 @@ using ::testing::ElementsAre;
 
 /// Places the operator `on_card` on a card and the others on a host, and describes each partition
 /// as "STAGE DEVICE: OPERATORS".
-std::vector<std::string> partitions_with(TestGraph& g, std::string_view on_card) {
-  const std::array<Device, 2> devices{{{.info = {"host"}}, {.info = {"card"}}}};
+std::vector<std::string> partitions_with(TestGraph& g, std::string_view on_card,
+                                         uint32_t flags = 0) {
+  const std::array<Device, 2> devices{
+      {{.info = {"host"}}, {.info = {.name = "card", .flags = flags}}}};
   Placement placement;
   for (const Node& node : g.lowered().nodes()) {
     placement[&node] = {&devices[node.operation().op == on_card ? 1 : 0]};
@@ -43,6 +45,26 @@ TEST(Partitioning, GroupsNodesOfOneLevelThoughTheirOrderAlternates) {
     g.output(g.add.op(op, {x}));
   }
   EXPECT_THAT(partitions_with(g, "neg"), ElementsAre("0 host: abs exp", "0 card: neg neg"));
+}
+
+TEST(Partitioning, CutsAtAForkSoThatABranchOverlapsACard) {
+  const auto partitions_of_fork = [](uint32_t flags) {
+    TestGraph g;
+    const sdk::Value stem = g.add.op("abs", {g.input({2})});
+    g.output(g.add.op("mul", {g.add.op("exp", {stem}), g.add.op("neg", {stem})}));
+    return partitions_with(g, "neg", flags);
+  };
+  EXPECT_THAT(partitions_of_fork(HXR_DEVICE_WAITS),
+              ElementsAre("0 host: abs", "0 host: exp", "0 card: neg", "0 host: mul"));
+  EXPECT_THAT(partitions_of_fork(0), ElementsAre("0 host: abs exp", "0 card: neg", "0 host: mul"));
+}
+
+TEST(Partitioning, SpendsNoLaunchOnABranchWithoutMacs) {
+  TestGraph g;
+  const sdk::Value stem = g.add.op("neg", {g.input({2})});
+  g.output(g.add.op("mul", {g.add.op("exp", {stem}), g.add.op("neg", {stem})}));
+  EXPECT_THAT(partitions_with(g, "neg", HXR_DEVICE_WAITS),
+              ElementsAre("0 card: neg neg", "0 host: exp mul"));
 }
 
 TEST(Partitioning, StartsAStageAfterAnOutputThatDataSizes) {

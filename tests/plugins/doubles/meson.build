@@ -41,6 +41,19 @@ foreach name, flags : {'probes': '0', 'probes-waiting': 'HXR_DEVICE_WAITS'}
   )
 endforeach
 
+foreach name, flags : {'cards': [], 'cards-submitting': ['-DCARDS_SUBMIT']}
+  test_programs += shared_module(
+    name,
+    'cards.cpp',
+    name_prefix: '',
+    cpp_args: flags,
+    dependencies: [sdk, threads],
+    gnu_symbol_visibility: 'hidden',
+    override_options: 'optimization=1',
+    build_by_default: false,
+  )
+endforeach
+
 foreach name : ['alpha', 'beta', 'gpu']
   test_programs += shared_module(
     'gpus-' + name,
