@@ -1,5 +1,7 @@
 #include "runners/placement_trials.hpp"
 
+#include <cmath>
+
 #include "base/log.hpp"
 #include "cost/fitting.hpp"
 #include "cost/search.hpp"
@@ -35,6 +37,16 @@ Mapping striped(const CostModel& model, Mapping base, uint32_t device, size_t pa
   return base;
 }
 
+std::string describe_mix(const DevicePlan& plan) {
+  std::vector<std::string> shares;
+  for (const std::string& name : plan.list) {
+    if (const auto nodes = std::ranges::count(plan.choices, name); nodes > 0) {
+      shares.push_back(text(name, " for ", nodes, nodes == 1 ? " node" : " nodes"));
+    }
+  }
+  return join(shares, " and ");
+}
+
 class Trials {
  public:
   Trials(const std::function<RunnerPointer(const DevicePlan&)>& compile, const Tensors& inputs,
@@ -42,19 +54,15 @@ class Trials {
       : compile_(compile), inputs_(inputs), cancellation_(cancellation) {}
 
   void time_singles(const std::vector<DevicePlan>& singles) {
-    std::vector<std::string> times;
     for (const DevicePlan& single : singles) {
       const bool is_last = observations_.empty() && &single == &singles.back();
       if (attempt(single, single.list[0], is_last)) {
-        times.push_back(text(single.list[0], " ", time_text(observations_.back().seconds)));
         singles_.push_back(single);
       }
     }
-    best_.times = join(times);
-    if (!singles_.empty() && singles_[0] == singles[0]) {
-      on_cpu_alone_ = observations_[0].seconds;
-    }
-    best_single_ = best_.plan;
+    has_cpu_ = singles_[0] == singles[0];
+    hold_playoff();
+    best_single_ = finalists_[0].plan;
     deadline_ = Clock::now() + kTimeLimit;
   }
 
@@ -75,12 +83,13 @@ class Trials {
       const CostModel model = fit_cost_model(observations_);
       std::vector<Mapping> starts;
       for (size_t i = 0; i < observations_.size(); ++i) {
-        if (i < singles_.size() || i == best_index_) {
+        if (i < singles_.size() || i == finalists_[0].index) {
           starts.push_back(mapping_of(observations_[i], model));
         }
       }
       const Mapping found = search_mapping(model, starts);
-      const double to_beat = model.predict(mapping_of(observations_[best_index_], model)).seconds;
+      const double to_beat =
+          model.predict(mapping_of(observations_[finalists_[0].index], model)).seconds;
       if (model.predict(found).seconds >= kClearGain * to_beat || !time_mapping(model, found)) {
         return;
       }
@@ -88,23 +97,63 @@ class Trials {
   }
 
   FastestPlan finish() {
-    best_.forecast = forecast_for(observations_, best_index_);
-    best_.forecast.on_cpu_alone = on_cpu_alone_;
-    best_.devices = best_.plan.list[0];
-    if (!best_.plan.choices.empty()) {
-      std::vector<std::string> shares;
-      for (const std::string& name : best_.plan.list) {
-        if (const auto nodes = std::ranges::count(best_.plan.choices, name); nodes > 0) {
-          shares.push_back(text(name, " for ", nodes, nodes == 1 ? " node" : " nodes"));
-        }
-      }
-      best_.devices = join(shares, " and ");
-      best_.times = text(time_text(best_.forecast.seconds), "; alone, ", best_.times);
+    if (observations_.size() > singles_.size()) {
+      hold_playoff();
     }
-    return std::move(best_);
+    const auto& [index, plan, runner] = finalists_[0];
+    FastestPlan fastest{plan, runner, forecast_for(observations_, index), plan.list[0]};
+    fastest.forecast.on_cpu_alone = has_cpu_ ? observations_[0].seconds : 0;
+    fastest.is_final = !has_failed_;
+    std::vector<std::string> times;
+    for (size_t i = 0; i < singles_.size(); ++i) {
+      times.push_back(text(singles_[i].list[0], " ", time_text(observations_[i].seconds)));
+    }
+    fastest.times = join(times);
+    if (!plan.choices.empty()) {
+      fastest.devices = describe_mix(plan);
+      fastest.times = text(time_text(fastest.forecast.seconds), "; alone, ", fastest.times);
+    }
+    return fastest;
   }
 
  private:
+  struct Finalist {
+    size_t index;  ///< Among the observations.
+    DevicePlan plan;
+    RunnerPointer runner;
+  };
+
+  double score_of(const Finalist& finalist) const {
+    return observations_[finalist.index].seconds / (finalist.plan.choices.empty() ? 1 : kClearGain);
+  }
+
+  void rank_finalists() {
+    if (finalists_.size() > 1 && score_of(finalists_[1]) < score_of(finalists_[0])) {
+      std::swap(finalists_[0], finalists_[1]);
+    }
+  }
+
+  /// The machine's speed drifts, so two that are anywhere near are timed again, turn and turn
+  /// about.
+  void hold_playoff() {
+    constexpr int kRounds = 2;
+    constexpr double kNear = 2.5;
+    for (int round = 0; round < kRounds && finalists_.size() > 1 &&
+                        score_of(finalists_[1]) < kNear * score_of(finalists_[0]);
+         ++round) {
+      for (const Finalist& finalist : finalists_) {
+        double& seconds = observations_[finalist.index].seconds;
+        const auto time = [&] {
+          seconds = std::min(seconds, time_whole_run(*finalist.runner, inputs_, cancellation_));
+        };
+        if (!unless_it_fails(finalist.plan.list[0], false, time)) {
+          seconds = HUGE_VAL;
+        }
+      }
+      rank_finalists();
+    }
+  }
+
   bool needs_probe(const std::string& name) const {
     size_t partitions = 0;
     bool accepts_any = false;
@@ -141,26 +190,34 @@ class Trials {
     return attempt(plan, "a mix of devices", false);
   }
 
-  void time(const DevicePlan& plan, const RunnerPointer& runner) {
-    const double seconds =
-        observations_.emplace_back(time_runner(*runner, inputs_, cancellation_)).seconds;
-    const double margin = plan.choices.empty() ? 1 : kClearGain;
-    if (!best_.runner || seconds < margin * observations_[best_index_].seconds) {
-      best_index_ = observations_.size() - 1;
-      best_.plan = plan;
-      best_.runner = runner;
-    }
-  }
-
-  /// A failure leaves the plan out, unless it is the user's.
   bool attempt(const DevicePlan& plan, const std::string& name, bool is_last) {
     RunnerPointer runner;
+    const auto time = [&] {
+      observations_.push_back(time_runner(*runner, inputs_, cancellation_));
+    };
+    if (!unless_it_fails(
+            name, is_last, [&] { runner = compile_(plan); }, /*has_inputs=*/false) ||
+        !unless_it_fails(name, is_last, time)) {
+      return false;
+    }
+    const Finalist entrant{observations_.size() - 1, plan, runner};
+    if (finalists_.size() < 2) {
+      finalists_.push_back(entrant);
+    } else if (score_of(entrant) < score_of(finalists_[1])) {
+      finalists_[1] = entrant;
+    }
+    rank_finalists();
+    return true;
+  }
+
+  /// A failure is only a notice, unless the inputs are at fault or no other device is left.
+  bool unless_it_fails(const std::string& name, bool is_last, const std::function<void()>& action,
+                       bool has_inputs = true) {
     try {
-      runner = compile_(plan);
-      time(plan, runner);
+      action();
       return true;
     } catch (const Error& error) {
-      const bool is_bad_input = runner && error.status() == HXR_ERROR_INVALID;
+      const bool is_bad_input = has_inputs && error.status() == HXR_ERROR_INVALID;
       if (is_last || is_bad_input || error.status() == HXR_ERROR_CANCELLED) {
         throw;
       }
@@ -171,7 +228,7 @@ class Trials {
       }
       notice("auto leaves out ", name, ": ", lost.what());
     }
-    best_.is_final = false;
+    has_failed_ = true;
     return false;
   }
 
@@ -182,10 +239,10 @@ class Trials {
   std::vector<DevicePlan> singles_;        ///< Those that have run.
   std::vector<Observation> observations_;  ///< Theirs come first.
   DevicePlan best_single_;
-  double on_cpu_alone_ = 0;
+  bool has_cpu_ = false;
+  bool has_failed_ = false;
   TimePoint deadline_;
-  FastestPlan best_{.is_final = true};
-  size_t best_index_ = 0;
+  std::vector<Finalist> finalists_;  ///< The two fastest, in order.
 };
 
 }  // namespace

@@ -8,6 +8,27 @@
 namespace hexrun::core {
 namespace {
 
+/// Returns the shortest of about `wanted` runs. Brief runs are repeated for longer, so that one
+/// hiccup of the machine does not spoil them all, and long ones less often.
+double shortest_of(int wanted, const Runner& runner, const Tensors& inputs,
+                   const RunContext& context) {
+  constexpr double kLeastSeconds = 0.01;
+  constexpr double kMostSeconds = 0.25;
+  const TimePoint first = Clock::now();
+  double shortest = HUGE_VAL;
+  double spent = 0;
+  for (int done = 0; spent < (done < wanted ? kMostSeconds : kLeastSeconds); ++done) {
+    runner.run(inputs, context).wait();
+    const double before = std::exchange(spent, seconds_in(Clock::now() - first));
+    shortest = std::min(shortest, spent - before);
+  }
+  return shortest;
+}
+
+RunContext trial_context(const CancellationToken& cancellation) {
+  return {.cancellation = cancellation, .ticket = Ticket::issue(), .may_fail_over = false};
+}
+
 /// Keeps what the runs show of the static prefix.
 class Recorder : public RunObserver {
  public:
@@ -20,20 +41,6 @@ class Recorder : public RunObserver {
     if (&schedule == prefix_) {
       record(*observation, timings);
     }
-  }
-
-  /// Calls `run` at least once, and at most `most` times. Returns the shortest time.
-  template <class Run>
-  static double repeat(int most, const Run& run) {
-    constexpr std::chrono::milliseconds kEnough(250);
-    const TimePoint first = Clock::now();
-    double least = HUGE_VAL;
-    for (int done = 0; done < most && Clock::now() - first < kEnough; ++done) {
-      const TimePoint start = Clock::now();
-      run();
-      least = std::min(least, seconds_in(Clock::now() - start));
-    }
-    return least;
   }
 
   std::optional<Observation> observation;
@@ -78,20 +85,23 @@ Observation inspect_runner(const Runner& runner, const Tensors& inputs) {
   return std::move(recorder.observation.value());  // NOLINT(bugprone-unchecked-optional-access)
 }
 
+double time_whole_run(const Runner& runner, const Tensors& inputs,
+                      const CancellationToken& cancellation) {
+  constexpr int kRuns = 5;
+  return shortest_of(kRuns, runner, inputs, trial_context(cancellation));
+}
+
 // An observer makes a run infer every type again, so the whole is timed without one.
 Observation time_runner(const Runner& runner, const Tensors& inputs,
                         const CancellationToken& cancellation) {
-  constexpr int kWholeRuns = 7;
   constexpr int kProfiledRuns = 3;
-  RunContext context{
-      .cancellation = cancellation, .ticket = Ticket::issue(), .may_fail_over = false};
-  const auto run = [&] { runner.run(inputs, context).wait(); };
-  run();
-  const double seconds = Recorder::repeat(kWholeRuns, run);
+  RunContext context = trial_context(cancellation);
+  runner.run(inputs, context).wait();
+  const double seconds = time_whole_run(runner, inputs, cancellation);
   Recorder recorder;
   context.observer = &recorder;
   context.profile = true;
-  Recorder::repeat(kProfiledRuns, run);
+  shortest_of(kProfiledRuns, runner, inputs, context);
   Observation& observation = recorder.observation.value();  // NOLINT(bugprone-unchecked-*)
   observation.seconds = seconds;
   return std::move(observation);

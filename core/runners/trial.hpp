@@ -14,8 +14,12 @@ Observation inspect_runner(const Runner& runner, const Tensors& inputs);
 Observation time_runner(const Runner& runner, const Tensors& inputs,
                         const CancellationToken& cancellation);
 
-/// The same if there are inputs, no device is emulated and the runs succeed. Otherwise it only
-/// inspects, and has a notice for a failure.
+/// In seconds, for a runner that is warm.
+double time_whole_run(const Runner& runner, const Tensors& inputs,
+                      const CancellationToken& cancellation);
+
+/// As `time_runner` if there are inputs, no device is emulated and the runs succeed. Otherwise it
+/// only inspects, and has a notice for a failure.
 Observation time_if_possible(const Runner& runner, const Tensors& inputs);
 
 /// The key of the disk cache for what is measured of this graph on these devices.

@@ -143,7 +143,10 @@ def judge_auto(folder: Path, seed: int) -> tuple[float, float, bool]:
     singles = [load(model, f"{c},cpu", {c: options[c]}, timeout=60) for c in options]
     sessions = [load(model, "auto", options), load(model, "cpu", {}), *singles, *best]
     rounds = [[latency(session, g.feeds, 5) for session in sessions] for _ in range(6)]
-    auto, *others = np.min(rounds, axis=0)
+    # Two sessions with one placement differ by where their memory lies, which is not judged here.
+    ways = [[node["device"] for node in session.explain()["nodes"]] for session in sessions]
+    least = np.min(rounds, axis=0)
+    auto, *others = (least[[way == other for other in ways]].min() for way in ways)
     return auto / min(others), auto / min(others[:3]), min(others) < 0.9 * min(others[:3])
 
 
