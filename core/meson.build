@@ -4,6 +4,7 @@ core_sources = files(
   'os/cpu_quota.cpp',
   'os/elf_check.cpp',
   'os/fork.cpp',
+  'os/machine_state.cpp',
   'os/mapped_file.cpp',
   # Services: errors, logging, memory, threads, cancellation, caches.
   'base/boundary.cpp',
@@ -80,6 +81,7 @@ core_sources = files(
   'runners/dispatcher.cpp',
   'runners/failover.cpp',
   'runners/fixed_shapes.cpp',
+  'runners/known_devices.cpp',
   'runners/pipeline.cpp',
   'runners/placement_trials.cpp',
   'runners/rotation.cpp',

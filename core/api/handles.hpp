@@ -51,8 +51,11 @@ inline const hxr_port* port_at(const std::vector<hxr_port>& ports, size_t index)
 class ApiRun {
  public:
   ApiRun(const hxr_session& owner, const hxr_run_options* options)
-      : request(run_request(adopt(options), owner.session->timeout_ms())) {
-    if ((adopt(options).flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
+      : ApiRun(owner, adopt(options)) {}
+
+  ApiRun(const hxr_session& owner, const hxr_run_options& options)
+      : request(run_request(options, owner.session->timeout_ms())) {
+    if ((options.flags & (HXR_RUN_REPORT | HXR_RUN_PROFILE)) != 0) {
       trace_ = std::make_unique<Trace>(owner.session->threads());
       request.context.observer = trace_.get();
     }

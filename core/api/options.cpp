@@ -86,15 +86,15 @@ SessionOptions session_options(const hxr_session_options& plain) {
 }
 
 RunRequest run_request(const hxr_run_options& plain, uint64_t timeout_ms) {
-  const RunContext context{
-      .cancellation = CancellationToken(plain.cancelled, plain.context, timeout_ms),
-      .ticket = Ticket::issue(plain.priority),
-      .profile = (plain.flags & HXR_RUN_PROFILE) != 0,
-      .make_monitor = (plain.flags & HXR_RUN_GUARD) != 0 ? make_memory_guards : nullptr,
-  };
-  return {.context = context,
-          .keep_on_device = (plain.flags & HXR_RUN_KEEP_ON_DEVICE) != 0,
-          .bound_outputs = adopt_all(plain.bound_outputs, plain.num_bound_outputs)};
+  RunRequest request;
+  RunContext& context = request.context;
+  context.cancellation = CancellationToken(plain.cancelled, plain.context, timeout_ms);
+  context.ticket = Ticket::issue(plain.priority);
+  context.profile = (plain.flags & HXR_RUN_PROFILE) != 0;
+  context.make_monitor = (plain.flags & HXR_RUN_GUARD) != 0 ? make_memory_guards : nullptr;
+  request.keep_on_device = (plain.flags & HXR_RUN_KEEP_ON_DEVICE) != 0;
+  request.bound_outputs = adopt_all(plain.bound_outputs, plain.num_bound_outputs);
+  return request;
 }
 
 }  // namespace hexrun::core

@@ -4,6 +4,7 @@
 
 #include <boost/intrusive/list.hpp>
 
+#include "base/clock.hpp"
 #include "base/helper_threads.hpp"
 #include "base/task.hpp"
 
@@ -25,22 +26,32 @@ struct Ticket {
 /// In a process that has lost its thread pool to a fork, nothing waits.
 class RunQueue {
  public:
-  struct Entry : Job {
-    /// Its wait is over.
-    virtual void admit() noexcept { run_on_helper(*this); }
+  struct Sleeper {
+    std::condition_variable may_go;
+    TimePoint since = Clock::now();
+  };
 
+  struct Entry : Job {
     Ticket ticket;
+    Sleeper* sleeper = nullptr;  ///< Set while a thread waits for it.
   };
 
   explicit RunQueue(size_t depth) : free_(depth) {}
 
-  /// Returns whether the entry is inside at once. If not, it is admitted later.
+  /// Returns whether the entry is inside at once. If not, a helper runs it when it is.
   bool enter(Entry& entry) noexcept;
+
+  /// Returns when it is inside.
+  void wait(Entry& entry) noexcept;
 
   /// Each entry that has been inside calls this.
   void leave() noexcept;
 
  private:
+  bool take_place(const Ticket& ticket);
+  void insert(Entry& entry);
+  void call_next(std::unique_lock<std::mutex> lock);
+
   std::mutex mutex_;
   size_t free_;
   boost::intrusive::list<Entry> waiting_;
@@ -62,13 +73,11 @@ class Turn : private RunQueue::Entry {
   void await_resume() const noexcept {}
 
  private:
-  void admit() noexcept override;
   void run() noexcept override { awaiting_.resume(); }
 
   RunQueue& queue_;
   bool changes_thread_;
   std::coroutine_handle<> awaiting_;
-  Signal admitted_;
 };
 
 }  // namespace hexrun::core

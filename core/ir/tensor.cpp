@@ -41,16 +41,14 @@ void* allocate_for(const Tensor& tensor, size_t bytes) {
 
 }  // namespace
 
-Tensor& Tensor::operator=(const Tensor& other) {
-  if (this != &other) {
-    dtype = other.dtype;
-    rank = other.rank;
-    data = other.data;
-    buffer = other.buffer;
-    extents_ = other.extents_;
-    owner_ = other.owner_;
-    holds_probabilities = other.holds_probabilities;
-  }
+Tensor& Tensor::assign(const Tensor& other, std::shared_ptr<void> owner) {
+  dtype = other.dtype;
+  rank = other.rank;
+  data = other.data;
+  buffer = other.buffer;
+  extents_ = other.extents_;
+  holds_probabilities = other.holds_probabilities;
+  owner_ = std::move(owner);
   return *this;
 }
 
@@ -83,10 +81,9 @@ size_t Tensor::bytes_at_least() const {
 }
 
 Tensor Tensor::with(std::shared_ptr<void> elements) const {
-  Tensor tensor = *this;
-  tensor.data = elements.get();
+  Tensor tensor(*this, std::move(elements));
+  tensor.data = tensor.owner_.get();
   tensor.buffer = nullptr;
-  tensor.owner_ = std::move(elements);
   return tensor;
 }
 

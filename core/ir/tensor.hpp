@@ -11,8 +11,19 @@ namespace hexrun::core {
 class Tensor : public TensorView {
  public:
   Tensor() { dims = extents_.data(); }
-  Tensor(const Tensor& other) : Tensor() { *this = other; }
-  Tensor& operator=(const Tensor& other);
+  Tensor(const Tensor& other) : Tensor(other, other.owner_) {}
+  Tensor(Tensor&& other) noexcept : Tensor(other, std::move(other.owner_)) {}
+  Tensor& operator=(const Tensor& other) { return assign(other, other.owner_); }
+  Tensor& operator=(Tensor&& other) noexcept { return assign(other, std::move(other.owner_)); }
+
+  /// Makes it absent.
+  void clear() {
+    dtype = HXR_NO_DTYPE;
+    rank = HXR_UNKNOWN_RANK;
+    data = nullptr;
+    buffer = nullptr;
+    owner_.reset();
+  }
 
   /// Checks a tensor from the other side of the ABI, and borrows its elements.
   static Tensor borrow(const hxr_tensor* foreign);
@@ -57,6 +68,18 @@ class Tensor : public TensorView {
   bool holds_probabilities = false;  ///< As the graph that made it shows.
 
  private:
+  Tensor(const Tensor& other, std::shared_ptr<void> owner)
+      : TensorView(other),
+        holds_probabilities(other.holds_probabilities),
+        extents_(other.extents_),
+        owner_(std::move(owner)) {
+    dims = extents_.data();
+    lod = nullptr;
+    lod_size = 0;
+  }
+
+  Tensor& assign(const Tensor& other, std::shared_ptr<void> owner);
+
   std::array<int64_t, HXR_MAX_RANK> extents_{};
   std::shared_ptr<void> owner_;  ///< Null if the elements are borrowed.
 };

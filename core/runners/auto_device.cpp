@@ -6,6 +6,7 @@
 
 #include "base/log.hpp"
 #include "runners/failover.hpp"
+#include "runners/known_devices.hpp"
 #include "runners/placement_trials.hpp"
 #include "runners/trial.hpp"
 
@@ -261,7 +262,7 @@ class AutoDevice : public Runner {
 
 RunnerPointer compile_for_auto(std::unique_ptr<Graph> graph, RunnerOptions options) {
   const Registry& registry = *options.compile.registry;
-  std::vector<DeviceInfo> devices = real_devices(registry, options.devices);
+  std::vector<DeviceInfo> devices = known_devices(registry, options.devices);
   options.devices.has_others_options = true;
   if (devices.size() > 1) {
     return std::make_shared<AutoDevice>(std::move(graph), std::move(options), std::move(devices));

@@ -4,6 +4,7 @@
 
 #include "base/boundary.hpp"
 #include "base/log.hpp"
+#include "os/machine_state.hpp"
 
 namespace hexrun::core {
 namespace {
@@ -142,7 +143,7 @@ std::string measurement_key(const Graph& graph, const RunnerOptions& options,
     }
   }
   for (const Plugin& plugin : compile.registry->plugins()) {
-    key += plugin.backends.empty() ? "" : text(plugin.abi.name, or_empty(plugin.abi.version));
+    key += plugin.backends.empty() ? "" : text(or_empty(plugin.abi.version), stamp_of(plugin.path));
   }
   for (const DeviceInfo& device : devices) {
     key += text(device.name, device.description);

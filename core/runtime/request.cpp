@@ -115,13 +115,14 @@ class Request::State {
 
   Tensors finish() {
     Tensors outputs;
+    outputs.reserve(schedule_.graph->outputs().size());
     for (const Graph::Output& output : schedule_.graph->outputs()) {
       const Value& value = *output.value;
       outputs.push_back(value.is_constant() ? value.known : tensors_[value.id()]);
       outputs.back().holds_probabilities |= value.holds_probabilities();
     }
     for (const size_t id : shared_ids_) {
-      tensors_[id] = {};
+      tensors_[id].clear();
     }
     if (failed_) {
       std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -164,7 +165,7 @@ class Request::State {
       end();
       for (const Value* value : reads) {
         if (--reads_left_[value->id()] == 0) {
-          tensors_[value->id()] = {};
+          tensors_[value->id()].clear();
         }
       }
     };
@@ -196,8 +197,10 @@ class Request::State {
       const Value& input = *schedule_.graph->inputs()[i];
       const bool stays =
           inputs[i].buffer == nullptr || input_readers_[i].can_take(*inputs[i].buffer, context);
-      const ScopedContext charged = host_.charge();
-      tensors_[input.id()] = stays ? inputs[i] : inputs[i].on_host();
+      tensors_[input.id()] = inputs[i];
+      if (!stays) {
+        on_this_thread([&] { tensors_[input.id()] = inputs[i].on_host(); });
+      }
     }
   }
 
@@ -207,14 +210,20 @@ class Request::State {
   void attempt(const Work& work) noexcept {
     try {
       if (!failed_) {
-        const ScopedContext charged = host_.charge();
-        with_cancellation(context_->cancellation, work);
+        work();
       }
     } catch (...) {
       if (!failed_.exchange(true)) {
         failure_ = std::current_exception();
       }
     }
+  }
+
+  /// For work that takes no turn on the session's threads, and so has no parallel loop.
+  template <class Work>
+  void on_this_thread(const Work& work) const {
+    const ScopedContext charged = host_.charge();
+    with_cancellation(context_->cancellation, work);
   }
 
   /// A prompt's mask is large, so its elements are not kept from one run to the next.
@@ -249,21 +258,18 @@ class Request::State {
       }
       throw DeviceLost(*refusal);
     }
-    std::optional<std::vector<Tensors>> types = output_types(*plans_[index], tensors_);
-    if (types) {
-      output_types_[index] = std::move(*types);
-    }
-    return types.has_value();
+    return find_output_types(*plans_[index], tensors_, output_types_[index]);
   }
 
   void plan(size_t index) {
     const Stage& stage = schedule_.stages[index];
     const std::lock_guard lock(mutex_);
     if (stage.is_length_arithmetic()) {
-      return evaluate_lengths(stage);
+      return on_this_thread([&] { evaluate_lengths(stage); });
     }
     if (context_->observer != nullptr) {
-      infer_stage(stage, tensors_, types_);  // A report needs the types even if the plan is cached.
+      // A report needs the types even if the plan is cached.
+      on_this_thread([&] { infer_stage(stage, tensors_, types_); });
     }
     if (!try_plan(index)) {
       caches_[index].forget_latest();
@@ -330,16 +336,16 @@ class Request::State {
       is_done = call_device(number, slot, then);
     };
     const bool waits = schedule_.partitions[number].device->info.waits();
-    attempt([&] { waits ? call() : host_.execute(context_->cancellation, call); });
+    attempt([&] { waits ? on_this_thread(call) : host_.execute(context_->cancellation, call); });
     return is_done;
   }
 
   void end_partition(size_t number, size_t place) noexcept {
     attempt([&] {
       PartitionCall& call = *calls_[number]->call;  // NOLINT(bugprone-unchecked-optional-access)
-      const Tensors outputs = call.finish();
+      Tensors outputs = call.finish();
       for (size_t i = 0; i < outputs.size(); ++i) {
-        tensors_[schedule_.partitions[number].outputs[i]->id()] = outputs[i];
+        tensors_[schedule_.partitions[number].outputs[i]->id()] = std::move(outputs[i]);
       }
       if (context_->observer != nullptr) {
         record(timings_.partitions[number], place, call.timings());

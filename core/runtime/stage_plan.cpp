@@ -203,8 +203,8 @@ StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const 
   return refusal ? StagePlan{.refusal = std::move(refusal)} : plan;
 }
 
-std::optional<std::vector<Tensors>> output_types(const StagePlan& plan, const Tensors& tensors) {
-  std::vector<Tensors> all;
+bool find_output_types(const StagePlan& plan, const Tensors& tensors, std::vector<Tensors>& all) {
+  all.clear();
   for (const StagePlan::Instance& instance : plan.instances) {
     Tensors& types = all.emplace_back(instance.output_types);
     Tensors made;
@@ -214,7 +214,7 @@ std::optional<std::vector<Tensors>> output_types(const StagePlan& plan, const Te
         made = infer_growing(growing, tensors);
       }
       if (!std::ranges::equal(made[0].shape(), growing.result.shape())) {
-        return std::nullopt;
+        return false;
       }
       for (const auto& [output, place] : growing.caches) {
         types[place] = made[output];
@@ -222,7 +222,7 @@ std::optional<std::vector<Tensors>> output_types(const StagePlan& plan, const Te
       previous = &growing;
     }
   }
-  return all;
+  return true;
 }
 
 void check_not_refused(const Schedule& schedule, const Stage& stage, const Tensors& types) {

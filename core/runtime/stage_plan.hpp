@@ -52,10 +52,10 @@ void infer_stage(const Stage& stage, const Tensors& tensors, Tensors& types);
 
 StagePlan instantiate_stage(const Schedule& schedule, const Stage& stage, const Tensors& types);
 
-/// The types of each partition's outputs in this run, in which its caches may have other lengths
-/// than when it was planned. Returns nothing if the growing inputs change more than that, as a mask
-/// does that enlarges the batch. Throws if they do not suit their nodes.
-std::optional<std::vector<Tensors>> output_types(const StagePlan& plan, const Tensors& tensors);
+/// Finds the types of each partition's outputs in this run, in which its caches may have other
+/// lengths than when it was planned. Returns false if the growing inputs change more than that, as
+/// a mask does that enlarges the batch. Throws if they do not suit their nodes.
+bool find_output_types(const StagePlan& plan, const Tensors& tensors, std::vector<Tensors>& all);
 
 /// For `explain`. Asks just the devices that may refuse shapes, and throws DeviceLost if one does.
 void check_not_refused(const Schedule& schedule, const Stage& stage, const Tensors& types);

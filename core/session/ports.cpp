@@ -17,7 +17,7 @@ Tensor check_offsets(const TensorView& input, bool allowed) {
 
 Tensor check_tensor(const hxr_tensor* given, const Tensor& declared) {
   require(given != nullptr, "the tensor is missing");
-  const Tensor input = Tensor::borrow(given);
+  Tensor input = Tensor::borrow(given);
   require(input.has_shape(), "the shape ", input, " is not fully known");
   require(input.dtype == declared.dtype, "the tensor has the type ", name_of(input.dtype),
           ", but the model needs ", name_of(declared.dtype));
@@ -30,7 +30,10 @@ Tensor check_tensor(const hxr_tensor* given, const Tensor& declared) {
   check_alignment(input);
   check_booleans(input);
   // No kernel then meets a null pointer, to which even adding an offset is undefined.
-  return input.data == nullptr && input.buffer == nullptr ? input.allocated() : input;
+  if (input.data == nullptr && input.buffer == nullptr) {
+    input = input.allocated();
+  }
+  return input;
 }
 
 template <class Action>
@@ -74,9 +77,10 @@ Feed Ports::check_inputs(std::span<const hxr_tensor* const> given) const {
     const Port& port = inputs_[i];
     const auto check_port = [&] {
       feed.inputs[port.index] = check_tensor(given[i], port.type);
-      const Tensor offsets = check_offsets(adopt(given[i]), port.lod_index.has_value());
-      if (port.lod_index) {
-        feed.inputs[*port.lod_index] = offsets;
+      if (const TensorView input = adopt(given[i]); port.lod_index) {
+        feed.inputs[*port.lod_index] = check_offsets(input, true);
+      } else if (input.lod_size > 0) {
+        check_offsets(input, false);
       }
     };
     in_input(check_port, port.name);
@@ -111,8 +115,10 @@ std::vector<NamedTensor> Ports::name_outputs(const Tensors& results,
     const Shape packed = port.lod_index ? results[*port.lod_index].to_vector<int64_t>() : Shape();
     const bool is_unshared =
         tensor.buffer != nullptr || tensor.owner().use_count() == 1 || is_bound(port.index);
-    named.push_back({port.name, is_unshared ? tensor : tensor.cloned(),
-                     lod_fits(unpack_lod(packed), tensor) ? packed : Shape()});
+    named.emplace_back(port.name, tensor, lod_fits(unpack_lod(packed), tensor) ? packed : Shape());
+    if (!is_unshared) {
+      named.back().tensor = tensor.cloned();
+    }
   }
   return named;
 }
