@@ -22,6 +22,10 @@ add_project_arguments('-Wno-missing-field-initializers', language: ['c', 'cpp'])
 # The names in such a target's anonymous namespaces must differ from file to file.
 batch_size = get_option('batch_size')
 unity = batch_size > 1 ? ['unity=on', 'unity_size=@0@'.format(batch_size)] : []
+
+# What a board needs must stay small, so code that no kernel waits for may be built for size.
+for_size = get_option('optimization') == '2' ? ['optimization=s'] : []
+
 add_project_arguments(
   meson.get_compiler('cpp').get_supported_arguments(
     # A batch includes its files by absolute paths, which `assert` would put into the binaries.

@@ -1,11 +1,14 @@
 # A folder includes only those that come before it here. A test holds to that.
-core_sources = files(
+# The compact sources are built for size.
+compact_sources = files(
   # What the operating system gives: files, forks, CPU quotas.
   'os/cpu_quota.cpp',
   'os/elf_check.cpp',
   'os/fork.cpp',
   'os/machine_state.cpp',
   'os/mapped_file.cpp',
+)
+core_sources = files(
   # Services: errors, logging, memory, threads, cancellation, caches.
   'base/boundary.cpp',
   'base/disk_cache.cpp',
@@ -24,6 +27,8 @@ core_sources = files(
   'ir/inference.cpp',
   'ir/tensor.cpp',
   'ir/verify.cpp',
+)
+compact_sources += files(
   # Finding plugins, reading models, opening devices.
   'loader/backend.cpp',
   'loader/builder.cpp',
@@ -34,6 +39,8 @@ core_sources = files(
   'loader/plugin.cpp',
   'loader/registry.cpp',
   'loader/source.cpp',
+)
+core_sources += files(
   # Transformations of the graph. pipeline.cpp lists them in order.
   'passes/body_types.cpp',
   'passes/branch_inlining.cpp',
@@ -57,6 +64,8 @@ core_sources = files(
   'partition/partitioning.cpp',
   'partition/placement.cpp',
   'partition/schedule.cpp',
+)
+compact_sources += files(
   # What a placement costs, and the search for the cheapest.
   'cost/cost_model.cpp',
   'cost/fitting.cpp',
@@ -64,6 +73,8 @@ core_sources = files(
   'cost/observation.cpp',
   'cost/search.cpp',
   'cost/work_graph.cpp',
+)
+core_sources += files(
   # Executing a compiled graph, on a flow graph.
   'runtime/control_flow.cpp',
   'runtime/deferred_graph.cpp',
@@ -74,6 +85,8 @@ core_sources = files(
   'runtime/request.cpp',
   'runtime/scan_output.cpp',
   'runtime/stage_plan.cpp',
+)
+compact_sources += files(
   # The policies that choose among compiled graphs: failover, sharing and auto.
   'runners/auto_device.cpp',
   'runners/compilation.cpp',
@@ -90,6 +103,8 @@ core_sources = files(
   'runners/split_check.cpp',
   'runners/standbys.cpp',
   'runners/trial.cpp',
+)
+core_sources += files(
   # Ports, limits, optional inputs and streams.
   'session/bound_outputs.cpp',
   'session/first_states.cpp',
@@ -99,31 +114,40 @@ core_sources = files(
   'session/state_pairs.cpp',
   'session/stream.cpp',
   'session/variants.cpp',
+)
+compact_sources += files(
   # JSON reports and memory guards, which watch a run from outside.
   'diagnostics/inspection.cpp',
   'diagnostics/inventory.cpp',
   'diagnostics/memory_guards.cpp',
   'diagnostics/trace.cpp',
   'diagnostics/tuning.cpp',
+)
+core_sources += files(
   # The functions of hexrun.h.
   'api/options.cpp',
 )
 xxhash_headers = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
 core_libraries = [sdk_internal, boost_dll, json, tbb, threads, xxhash_headers]
-core_arguments = ['-DHEXRUN_VERSION="@0@"'.format(meson.project_version())]
+core_arguments = ['-DHEXRUN_VERSION="@0@"'.format(meson.project_version()), '-ffunction-sections']
+
+core_parts = []
+foreach name, sources : {'core': core_sources, 'compact': compact_sources}
+  core_parts += static_library(
+    name,
+    sources,
+    cpp_args: core_arguments,
+    dependencies: core_libraries,
+    gnu_symbol_visibility: 'inlineshidden',
+    override_options: unity + (name == 'compact' ? for_size : []),
+  )
+endforeach
 
 # The core's own classes, for the library, the worker and the unit tests.
 core_internals = declare_dependency(
   include_directories: '.',
   dependencies: core_libraries,
-  link_with: static_library(
-    'core',
-    core_sources,
-    cpp_args: core_arguments,
-    dependencies: core_libraries,
-    gnu_symbol_visibility: 'inlineshidden',
-    override_options: unity,
-  ),
+  link_with: core_parts,
 )
 
 libhexrun = shared_library(
@@ -134,7 +158,11 @@ libhexrun = shared_library(
   dependencies: core_internals,
   gnu_symbol_visibility: 'inlineshidden',
   # Its helper threads outlast the sessions, so it is never unloaded.
-  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
+  link_args: [
+    '-Wl,-z,nodelete',
+    '-Wl,--gc-sections',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  ],
   link_depends: 'exports.map',
   install: true,
   install_dir: library_folder,

@@ -1,3 +1,19 @@
+# These have kernels. The other files only lower, and are built for size.
+onnx_kernels = static_library(
+  'onnx_kernels',
+  'determinant.cpp',
+  'grouped_matmul.cpp',
+  'linear_attention.cpp',
+  'narrow_integers.cpp',
+  'nms.cpp',
+  'roi.cpp',
+  'sequences.cpp',
+  'tfidf.cpp',
+  dependencies: plugin_common,
+  gnu_symbol_visibility: 'inlineshidden',
+  override_options: unity,
+)
+
 plugins += {
   'opset-onnx': {
     'sources': files(
@@ -6,7 +22,6 @@ plugins += {
       'causal_conv.cpp',
       'conv_and_pooling.cpp',
       'depth_to_space.cpp',
-      'determinant.cpp',
       'early_versions.cpp',
       'einsum.cpp',
       'elementwise.cpp',
@@ -14,12 +29,8 @@ plugins += {
       'fft.cpp',
       'gemm.cpp',
       'grid_sample.cpp',
-      'grouped_matmul.cpp',
       'indexing.cpp',
-      'linear_attention.cpp',
       'losses.cpp',
-      'narrow_integers.cpp',
-      'nms.cpp',
       'normalization.cpp',
       'operands.cpp',
       'pack.cpp',
@@ -30,15 +41,13 @@ plugins += {
       'recurrent.cpp',
       'reductions.cpp',
       'resize.cpp',
-      'roi.cpp',
       'scan_output.cpp',
       'scatter.cpp',
-      'sequences.cpp',
       'shapes.cpp',
       'softmax.cpp',
-      'tfidf.cpp',
       'top_k.cpp',
     ),
-    'override_options': unity,
+    'dependencies': [declare_dependency(link_with: onnx_kernels)],
+    'override_options': unity + for_size,
   },
 }
