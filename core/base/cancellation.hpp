@@ -23,11 +23,8 @@ class CancellationToken {
 
   bool has_deadline() const { return timeout_ms_ > 0; }
 
-  bool is_past_deadline() const {
-    using std::chrono::milliseconds;
-    return timeout_ms_ > 0 &&
-           std::cmp_greater_equal(floor<milliseconds>(Clock::now() - start_).count(), timeout_ms_);
-  }
+  bool is_past_deadline() const { return has_deadline() && has_spent(timeout_ms_); }
+  bool is_half_spent() const { return has_deadline() && has_spent(timeout_ms_ / 2); }
 
   bool is_cancelled() const {
     return is_past_deadline() || (cancelled_ != nullptr && cancelled_(context_) != 0);
@@ -40,6 +37,11 @@ class CancellationToken {
   }
 
  private:
+  bool has_spent(uint64_t ms) const {
+    using std::chrono::milliseconds;
+    return std::cmp_greater_equal(floor<milliseconds>(Clock::now() - start_).count(), ms);
+  }
+
   int32_t (*cancelled_)(void*);
   void* context_;
   uint64_t timeout_ms_;

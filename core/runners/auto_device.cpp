@@ -5,7 +5,9 @@
 #include <sstream>
 
 #include "base/log.hpp"
+#include "ir/graph_copier.hpp"
 #include "runners/failover.hpp"
+#include "runners/fixed_shapes.hpp"
 #include "runners/known_devices.hpp"
 #include "runners/placement_trials.hpp"
 #include "runners/trial.hpp"
@@ -54,6 +56,10 @@ std::vector<Choice> decode(const std::string& entry) {
     choices.push_back(std::exchange(choice, {}));
   }
   return choices;
+}
+
+RunnerPointer compile_plainly(std::unique_ptr<Graph> graph, const RunnerOptions& options) {
+  return compile_with_failover(std::move(graph), options.compile);
 }
 
 class AutoDevice : public Runner {
@@ -181,21 +187,28 @@ class AutoDevice : public Runner {
     return open_devices(*options_.compile.registry, request);
   }
 
+  bool opens(const std::string& name) const {
+    try {
+      return !open({name}).empty();
+    } catch (const Error& error) {
+      notice("auto leaves out ", name, ": ", error.what());
+      return false;
+    }
+  }
+
   /// Returns a plan for each device that can be opened, with the CPU's first.
   std::vector<DevicePlan> open_all() const {
     std::vector<std::string> names(devices_.size());
     std::ranges::transform(devices_, names.begin(), &DeviceInfo::name);
     const std::string cpu = names.back();
-    while (opened_.empty()) {
-      try {
-        opened_ = open(names);
-      } catch (const Error& error) {
-        const std::string name = error.fields().device;
-        if (error.status() == HXR_ERROR_USAGE || name == cpu || std::erase(names, name) == 0) {
-          throw;
-        }
-        notice("auto leaves out ", name, ": ", error.what());
+    try {
+      opened_ = opened_.empty() ? open(names) : opened_;
+    } catch (const Error& error) {
+      if (error.status() == HXR_ERROR_USAGE) {
+        throw;
       }
+      std::erase_if(names, [&](const std::string& name) { return name != cpu && !opens(name); });
+      opened_ = open(names);
     }
     std::vector<DevicePlan> singles{{{cpu}}};
     for (const Device& device : opened_) {
@@ -212,13 +225,17 @@ class AutoDevice : public Runner {
         found != compiled_.end()) {
       return found->runner;
     }
-    CompileOptions options = options_.compile;
-    options.is_quiet = is_quiet;
-    options.host->execute(cancellation, [&] {
-      options.devices = opened_.empty() ? open(plan.list) : with_list(opened_, plan.list);
+    RunnerOptions options = options_;
+    options.compile.is_quiet = is_quiet;
+    RunnerPointer runner;
+    options.compile.host->execute(cancellation, [&] {
+      options.compile.devices = opened_.empty() ? open(plan.list) : with_list(opened_, plan.list);
+      runner = plan.choices.empty()
+                   ? compile_with_fixed_shapes(clone(*source_), options, compile_plainly)
+                   : compile_with_failover(clone(*source_), options.compile,
+                                           {plan.choices, "auto found it fastest here"});
     });
-    return compile_copy(*source_, options, cancellation,
-                        {plan.choices, "auto found it fastest here"});
+    return runner;
   }
 
   void keep(const Compiled& compiled) const {

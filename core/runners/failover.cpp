@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/log.hpp"
-#include "ir/graph_copier.hpp"
 #include "runners/standbys.hpp"
 
 namespace hexrun::core {
@@ -181,14 +180,6 @@ RunnerPointer compile_with_failover(std::unique_ptr<Graph> graph, CompileOptions
     return std::make_shared<Failover>(std::move(graph), std::move(options), choices);
   }
   return std::make_shared<DeviceRunner>(std::move(graph), std::move(options), choices);
-}
-
-RunnerPointer compile_copy(const Graph& graph, const CompileOptions& options,
-                           const CancellationToken& cancellation, const DeviceChoices& choices) {
-  RunnerPointer runner;
-  options.host->execute(cancellation,
-                        [&] { runner = compile_with_failover(clone(graph), options, choices); });
-  return runner;
 }
 
 }  // namespace hexrun::core

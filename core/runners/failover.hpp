@@ -12,9 +12,4 @@ namespace hexrun::core {
 RunnerPointer compile_with_failover(std::unique_ptr<Graph> graph, CompileOptions options,
                                     const DeviceChoices& choices = {});
 
-/// The same for a copy of the graph, from outside those threads.
-RunnerPointer compile_copy(const Graph& graph, const CompileOptions& options,
-                           const CancellationToken& cancellation,
-                           const DeviceChoices& choices = {});
-
 }  // namespace hexrun::core

@@ -61,9 +61,9 @@ class Trials {
       }
     }
     has_cpu_ = singles_[0] == singles[0];
+    deadline_ = Clock::now() + kTimeLimit;
     hold_playoff();
     best_single_ = finalists_[0].plan;
-    deadline_ = Clock::now() + kTimeLimit;
   }
 
   void time_probes() {
@@ -138,8 +138,9 @@ class Trials {
   void hold_playoff() {
     constexpr int kRounds = 2;
     constexpr double kNear = 2.5;
-    for (int round = 0; round < kRounds && finalists_.size() > 1 &&
-                        score_of(finalists_[1]) < kNear * score_of(finalists_[0]);
+    for (int round = 0;
+         round < kRounds && !cancellation_.is_half_spent() && finalists_.size() > 1 &&
+         score_of(finalists_[1]) < kNear * score_of(finalists_[0]);
          ++round) {
       for (const Finalist& finalist : finalists_) {
         double& seconds = observations_[finalist.index].seconds;
@@ -172,7 +173,8 @@ class Trials {
     const auto is_same = [&](const Observation& seen) {
       return mapping_of(seen, model) == mapping;
     };
-    if (Clock::now() > deadline_ || std::ranges::any_of(observations_, is_same)) {
+    if (Clock::now() > deadline_ || cancellation_.is_half_spent() ||
+        std::ranges::any_of(observations_, is_same)) {
       return false;
     }
     // The best single device leads the list, and so has the branches, loops and deferred nodes.

@@ -107,7 +107,10 @@ class SplitCheck : public RunnerWrapper {
     options.allow_fallback = options.is_quiet = true;
     options.devices = with_list(options.devices, {});
     try {
-      return time_runner(*compile_copy(*source_, options, cancellation), inputs, cancellation);
+      RunnerPointer runner;
+      options.host->execute(cancellation,
+                            [&] { runner = compile_with_failover(clone(*source_), options); });
+      return time_runner(*runner, inputs, cancellation);
     } catch (const Error&) {
       cancellation.check();
       return std::nullopt;

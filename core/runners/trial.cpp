@@ -112,13 +112,15 @@ Observation time_if_possible(const Runner& runner, const Tensors& inputs) {
   Observation untimed = inspect_runner(runner, inputs);
   try {
     if (!inputs.empty() && !untimed.is_emulated()) {
-      return time_runner(runner, inputs, CancellationToken());
+      constexpr uint64_t kLimitMs = 30'000;
+      return time_runner(runner, inputs, CancellationToken(nullptr, nullptr, kLimitMs));
     }
   } catch (const Error& error) {
-    notice("there are no times, since a run on these inputs fails: ", error.what());
+    const bool is_slow = error.status() == HXR_ERROR_CANCELLED;
+    notice("there are no times, since ", is_slow ? "the runs take too long" : error.what());
   } catch (const DeviceLost& lost) {
     if (!lost.is_refusal()) {  // That has had its notice.
-      notice("there are no times, since a run on these inputs fails: ", lost.what());
+      notice("there are no times, since ", lost.what());
     }
   }
   return untimed;

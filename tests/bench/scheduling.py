@@ -74,8 +74,10 @@ def scenarios(folder: Path) -> Iterator[tuple[str, float, float]]:
     yield "Two cards share a stream", card_ms / 2, interval(both, g.feeds)
     yield "Two cards share a batch", card_ms / 2, latency(both, g.feeds)
     together = 1 / (1 / card_ms + 1 / cpu_ms)
-    yield "A card and the CPU share a stream", together, interval(
-        load(model, "card:0+cpu", one), g.feeds
+    yield (
+        "A card and the CPU share a stream",
+        together,
+        interval(load(model, "card:0+cpu", one), g.feeds),
     )
     small: Options = {"card": card["card"] | {"memory": 8 * WIDTH * WIDTH * 4}}
     pipeline = load(model, "card:0+card:1", small)
@@ -128,7 +130,10 @@ def judge_auto(folder: Path, seed: int) -> tuple[float, float, bool]:
     model, g = random_graph(folder, random, 7 if seed % 2 else 5)
     # With seven nodes there is one card, and the other takes nothing.
     useless: dict[str, str | int] = {"lacks": "matmul+tanh+sigmoid+add"}
-    options = {"card:0": random_card(random), "card:1": useless if seed % 2 else random_card(random)}
+    options = {
+        "card:0": random_card(random),
+        "card:1": useless if seed % 2 else random_card(random),
+    }
     takers = [
         ["cpu", *(c for c in options if node.op_type.lower() not in str(options[c]["lacks"]))]
         for node in g.nodes

@@ -5,6 +5,7 @@ The modelled cards are many times faster or slower than any CPU, so no test hang
 
 import json
 
+import numpy as np
 import pytest
 from support.cards import PLUGIN, cards, layers, runs_in
 from support.command import EMULATOR, SANITIZED, assert_close, normal
@@ -113,7 +114,9 @@ def test_a_trace_has_queues_and_copies(hexrun, chain):
     events = json.loads((hexrun.folder / "trace.json").read_text())["traceEvents"]
     lanes = {event["args"]["name"] for event in events if event["ph"] == "M"}
     assert {"card:0", "queue of session", "queue of card:0", "copies from host to card:0"} <= lanes
-    assert sum(event["name"].startswith("tanh") and "type" in event["args"] for event in events) == 2
+    assert (
+        sum(event["name"].startswith("tanh") and "type" in event["args"] for event in events) == 2
+    )
 
 
 def test_a_card_that_needs_fixed_shapes_gets_those_of_the_runs(hexrun, chain):
@@ -123,3 +126,30 @@ def test_a_card_that_needs_fixed_shapes_gets_those_of_the_runs(hexrun, chain):
     said = hexrun("bench", *chain[0][:2], *options, "--shape", "x0=1..6x8").stderr
     assert len(set(runs_in(said))) == 4
     assert "any further shapes run as it was placed at load" in said
+
+
+@needs_a_real_clock
+def test_auto_gives_such_a_card_its_chance(hexrun):
+    options = [*heavy_then_light(hexrun), *cards(hexrun, "auto", fixed=1, idle=1), "--threads", 1]
+    assert "cpu" not in devices_in(hexrun.json("run", *options))
+
+
+@needs_a_real_clock
+def test_auto_answers_within_a_time_limit_that_its_search_would_pass(hexrun, chain):
+    options = cards(hexrun, "auto", launch_us=300_000)  # A card alone is timed for 0.9 seconds.
+    assert_close(hexrun.outputs(*chain[0], *options, "--timeout", 3.2)[0], chain[1])
+
+
+def test_auto_is_right_after_the_model_s_file_is_overwritten(hexrun):
+    g = Graph()
+    y, wanted = layers(g, g.input(normal(2, 256)), normal(2, 256), ["Relu"] * 2, 256)
+    g.save(hexrun, y)
+    script = f"""
+os.environ.update({NO_DRIVERS})
+session = hexrun.Session("model.onnx", "auto", plugins=[{str(PLUGIN)!r}], cache="")
+with open("model.onnx", "r+b") as file:
+    file.write(bytes(os.path.getsize("model.onnx")))
+np.save("out.npy", session.run({{"x0": np.load("in0.npy")}})[0])
+"""
+    assert "auto leaves out card:0" in run_script(hexrun.folder, script).stderr
+    assert_close(np.load(hexrun.folder / "out.npy"), wanted)

@@ -82,9 +82,9 @@ typedef struct hxr_model_options {
 } hxr_model_options;
 
 /* `path` is a file, or a folder that holds one model. The weights are read when a session is made,
- * which fails if their file has been written to since. A session then depends on no file, with one
- * exception: a request that a GPU refuses may read the weights again, for the next devices.
- * The file may have been deleted or replaced by then, but not written to. */
+ * which fails if their file has been written to since. A session then depends on no file, unless it
+ * places the model anew: for a request that a GPU refuses, for "auto", or for a device that needs
+ * fixed shapes. The file may have been deleted or replaced by then, but not written to. */
 HXR_EXPORT hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path,
                                      const hxr_model_options* options, hxr_model** model);
 
@@ -254,11 +254,12 @@ HXR_EXPORT hxr_status hxr_session_run(const hxr_session* session, const hxr_tens
  * must release. It may start other runs and release the session. */
 typedef void (*hxr_run_callback)(void* context, const hxr_error* failure, hxr_result* result);
 
-/* Since ABI 1.2. As `hxr_session_run`, but it returns once it has checked its arguments, and no
- * thread waits on the run's behalf. If it returns HXR_OK, it calls `callback` exactly once, on
- * another thread; otherwise never. The elements and offsets of the inputs, the bound outputs'
- * memory and `options->context` must last until then. To cancel, make `options->cancelled` answer
- * 1: the callback then gets HXR_ERROR_CANCELLED, unless the run has already ended. */
+/* Since ABI 1.2. As `hxr_session_run`, but it returns once it has checked its arguments. The run
+ * holds no thread while it is queued, nor while a device works whose backend has `submit`. If this
+ * returns HXR_OK, `callback` is called exactly once, on another thread; otherwise never. The
+ * inputs' elements and offsets, the bound outputs' memory and `options->context` must last until
+ * then. To cancel, make `options->cancelled` answer 1: the callback then gets HXR_ERROR_CANCELLED,
+ * unless the run has already ended. */
 HXR_EXPORT hxr_status hxr_session_run_async(const hxr_session* session,
                                             const hxr_tensor* const* inputs, size_t num_inputs,
                                             const hxr_run_options* options,
