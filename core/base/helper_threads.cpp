@@ -4,8 +4,8 @@
 
 #include <boost/intrusive/list.hpp>
 #include <condition_variable>
-#include <memory>
 #include <mutex>
+#include <utility>
 
 namespace hexrun::core {
 namespace {

@@ -13,6 +13,7 @@ class Tensor : public TensorView {
   Tensor() { dims = extents_.data(); }
   Tensor(const Tensor& other) : Tensor(other, other.owner_) {}
   Tensor(Tensor&& other) noexcept : Tensor(other, std::move(other.owner_)) {}
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): the owner is copied first.
   Tensor& operator=(const Tensor& other) { return assign(other, other.owner_); }
   Tensor& operator=(Tensor&& other) noexcept { return assign(other, std::move(other.owner_)); }
 

@@ -44,8 +44,8 @@ size_t stage_of(const Node& node, size_t stage, const Positions& positions) {
 /// Gives each node that computes its partition, and returns how many there are.
 size_t assign_partitions(const Graph& graph, Positions& positions) {
   std::map<const Device*, uint32_t> numbers;
-  for (const auto& [node, position] : positions) {
-    numbers[position.device];
+  for (const Node& node : graph.nodes()) {
+    numbers[positions.at(&node).device];
   }
   numbers.erase(nullptr);
   std::vector<bool> waits;
@@ -72,8 +72,10 @@ size_t assign_partitions(const Graph& graph, Positions& positions) {
     mapping.push_back(numbers.at(position.device));
   }
   const Grouping grouping = group_into_partitions(vertices, mapping, waits);
-  for (const auto& [node, index] : indices) {
-    positions.at(node).partition = grouping.partition_of[index];
+  for (const Node& node : graph.nodes()) {
+    if (const auto index = indices.find(&node); index != indices.end()) {
+      positions.at(&node).partition = grouping.partition_of[index->second];
+    }
   }
   return grouping.count;
 }

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from support.cards import PLUGIN
@@ -23,6 +24,7 @@ from support.onnx_graph import Graph
 import hexrun
 
 Options = dict[str, dict[str, str | int]]
+Feeds = dict[str, Any]
 WIDTH = 256
 
 
@@ -31,8 +33,13 @@ def save(folder: Path, graph: Graph, *outputs: str) -> Path:
     return folder / "model.onnx"
 
 
-def load(model: Path, device: str, options: Options, **more: object) -> hexrun.Session:
-    settings: dict = {"threads": 1, "cache": "", "plugins": [PLUGIN], "device_options": options}
+def load(model: Path, device: str, options: Options, **more: Any) -> hexrun.Session:
+    settings: dict[str, Any] = {
+        "threads": 1,
+        "cache": "",
+        "plugins": [PLUGIN],
+        "device_options": options,
+    }
     return hexrun.Session(model, device, **settings | more)
 
 
@@ -42,12 +49,12 @@ def milliseconds(action: Callable[[], object]) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-def latency(session: hexrun.Session, feeds: dict, runs: int = 30) -> float:
+def latency(session: hexrun.Session, feeds: Feeds, runs: int = 30) -> float:
     session.run(feeds)
     return float(np.median([milliseconds(partial(session.run, feeds)) for _ in range(runs)]))
 
 
-def interval(session: hexrun.Session, feeds: dict, runs: int = 300) -> float:
+def interval(session: hexrun.Session, feeds: Feeds, runs: int = 300) -> float:
     async def stream() -> None:
         await asyncio.gather(*(session.run_async(feeds) for _ in range(runs)))
 

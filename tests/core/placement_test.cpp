@@ -86,6 +86,16 @@ TEST(Placement, WithoutFallbackListsEveryNodeThatWouldLeave) {
   EXPECT_THAT(error.what(), HasSubstr("Mul (node 'y')"));
 }
 
+TEST(Placement, PartitionsCompileAtTheSameTime) {
+  const Session session(sandwich().load(runtime_with({"cards"})),
+                        {.devices = "card:0",
+                         .threads = 2,
+                         .device_options = {"card:0.pairs=1"},
+                         .cache_folder = "",
+                         .operator_pins = {{"Neg", "card:1"}}});
+  EXPECT_THAT(places_in(session), ElementsAre("abs@card:0", "neg@card:1", "mul@card:0"));
+}
+
 TEST(Plugins, StayLoadedSinceTheirThreadsMayOutliveTheRuntime) {
   runtime_with({"toy"});
   EXPECT_NE(dlopen(TEST_PLUGINS "/toy.so", RTLD_NOW | RTLD_NOLOAD), nullptr);

@@ -4,6 +4,7 @@ The modelled cards are many times faster or slower than any CPU, so no test hang
 """
 
 import json
+import resource
 
 import numpy as np
 import pytest
@@ -153,3 +154,21 @@ np.save("out.npy", session.run({{"x0": np.load("in0.npy")}})[0])
 """
     assert "auto leaves out card:0" in run_script(hexrun.folder, script).stderr
     assert_close(np.load(hexrun.folder / "out.npy"), wanted)
+
+
+@needs_a_real_clock
+def test_the_borders_of_a_split_model_use_their_memory_again(hexrun):
+    g = Graph()
+    x = g.input(normal(256, 1024))
+    for _ in range(10):
+        longer = g.op("Concat", x, normal(16, 1024), axis=0)
+        x = g.op("Tanh", g.op("MatMul", longer, normal(1024, 1024)))
+    options = [*g.save(hexrun, x), *cards(hexrun, "card:0", lacks="tanh", idle=1), "--timeout", 60]
+
+    def faults(runs):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+        assert hexrun.json("bench", *options, "--runs", runs)["placement"][0]["partitions"] > 1
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - before
+
+    # One border has over 256 pages.
+    assert (faults(110) - faults(10)) / 100 < 256

@@ -10,9 +10,11 @@
 //   idle=1       It leaves its outputs as zeros, so that it takes nothing of the CPU.
 //   gate=FILE    No run ends before that file exists.
 //   fails=1      Every run fails.
+//   pairs=1      A compilation ends only once another has begun.
 //   verbose=1    It gives a notice for each run, with its input's shape and first element.
 #include <sys/prctl.h>
 
+#include <barrier>
 #include <condition_variable>
 #include <deque>
 #include <filesystem>
@@ -93,7 +95,7 @@ struct Device : KernelDevice<Kernels> {
 
   explicit Device(const DeviceConfig& given) : KernelDevice(DeviceConfig()), config(given) {
     config.refuse_options_but({"launch_us", "macs_per_us", "bytes_per_us", "lacks", "fixed",
-                               "memory", "estimates", "idle", "gate", "fails", "verbose"});
+                               "memory", "estimates", "idle", "gate", "fails", "pairs", "verbose"});
   }
 
   std::string option(std::string_view key) const {
@@ -139,6 +141,7 @@ struct Device : KernelDevice<Kernels> {
   mutable std::mutex mutex;
   mutable Clock::time_point free_at;
   mutable std::atomic<size_t> used_memory = 0;
+  mutable std::barrier<> compilations{2};
 #ifdef CARDS_SUBMIT
   mutable Engine engine;
 #endif
@@ -151,6 +154,9 @@ struct Program : KernelProgram {
       for (const Value input : node.inputs()) {
         bytes += input && input.is_constant() ? input.type().bytes() : 0;
       }
+    }
+    if (device.number("pairs") != 0) {
+      device.compilations.arrive_and_wait();
     }
     const auto used = static_cast<double>(device.used_memory += bytes);
     if (device.number("memory") > 0 && used > device.number("memory")) {
