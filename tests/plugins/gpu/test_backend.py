@@ -118,7 +118,8 @@ def test_a_trace_has_a_lane_for_each_device(hexrun, gpu, tmp_path):
     assert "profile" not in hexrun.json("run", *options, "--device", gpu, "--trace", "t.json")
     events = json.loads((tmp_path / "t.json").read_bytes())["traceEvents"]
     lanes = {event["args"]["name"]: event["tid"] for event in events if event["ph"] == "M"}
-    assert set(lanes) == {f"{gpu}:0", cpu()["name"]}
+    devices = {lane for lane in lanes if not lane.startswith(("queue of", "copies from"))}
+    assert devices == {f"{gpu}:0", cpu()["name"]}
     starts = {
         name: [event["ts"] for event in events if event["ph"] == "X" and event["tid"] == lane]
         for name, lane in lanes.items()
