@@ -90,9 +90,8 @@ Tensors ControlFlow::without_iterations(const Tensors& operands) const {
 
 Task<Tensors> ControlFlow::run_loop(const Tensors& operands, const RunContext& context) const {
   if (read_condition(operands[0]) == 0) {
-    Tensors outputs;
-    host_.execute(context.cancellation, [&] { outputs = without_iterations(operands); });
-    co_return outputs;
+    const ScopedContext charged = host_.charge();
+    co_return with_cancellation(context.cancellation, [&] { return without_iterations(operands); });
   }
   const auto initial = std::span(operands).first(num_outputs_ + 1);
   Tensors state(initial.begin(), initial.end());  // The condition, and then the values.

@@ -24,7 +24,8 @@ class Host {
     }
   }
 
-  /// Runs `work` where it may use the parallel loop, and charges what it allocates.
+  /// Runs `work` where it may use the parallel loop, and charges what it allocates. A caller that
+  /// waits here may be given another's work, so `work` must take no lock that a caller may hold.
   template <class Work>
   void execute(const Work& work) const {
     threads_->execute(std::cref(work), budget_);

@@ -228,6 +228,7 @@ class Request::State {
 
   /// A prompt's mask is large, so its elements are not kept from one run to the next.
   void evaluate_lengths(const Stage& stage) {
+    const std::lock_guard lock(mutex_);
     infer_stage(stage, tensors_, types_);
     for (const Value* result : stage.shape_results) {
       tensors_[result->id()] = types_[result->id()];
@@ -246,6 +247,7 @@ class Request::State {
     plans_[index] = caches_[index].get(key_of(stage, tensors_), [&] {
       auto made = std::make_shared<StagePlan>();
       host_.execute(context_->cancellation, [&] {
+        const std::lock_guard lock(mutex_);
         infer_stage(stage, tensors_, types_);
         *made = instantiate_stage(schedule_, stage, types_);
       });
@@ -263,12 +265,12 @@ class Request::State {
 
   void plan(size_t index) {
     const Stage& stage = schedule_.stages[index];
-    const std::lock_guard lock(mutex_);
     if (stage.is_length_arithmetic()) {
       return on_this_thread([&] { evaluate_lengths(stage); });
     }
     if (context_->observer != nullptr) {
       // A report needs the types even if the plan is cached.
+      const std::lock_guard lock(mutex_);
       on_this_thread([&] { infer_stage(stage, tensors_, types_); });
     }
     if (!try_plan(index)) {
@@ -389,7 +391,7 @@ class Request::State {
   Timings timings_;
   std::vector<TimePoint> ends_;  ///< By flow node.
 
-  std::mutex mutex_;  ///< For `types_` and `timings_`.
+  ForkSafeMutex mutex_;  ///< For `types_` and `timings_`.
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;
 

@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+import hexrun
 from support.cards import PLUGIN
 from support.fake_gpus import NO_DRIVERS
 from support.onnx_graph import Graph
-
-import hexrun
 
 Options = dict[str, dict[str, str | int]]
 Feeds = dict[str, Any]

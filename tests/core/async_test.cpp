@@ -8,7 +8,6 @@ namespace hexrun::testing {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::EndsWith;
 using ::testing::HasSubstr;
 
 /// That of the modelled cards.
@@ -43,23 +42,6 @@ TEST_P(AsyncRuns, FillACardsQueueWhateverTheThreads) {
   EXPECT_LE(count_threads(), threads_before + 8);
   gate_.open();
   EXPECT_EQ(std::ranges::count_if(runs, &Negation::is_right), runs.size());
-}
-
-TEST_P(AsyncRuns, GoByPriorityAndThenByAge) {
-  const Session session = on_card({gate_.option("card"), "card.verbose=1", "card.launch_us=50000"});
-  std::vector<Negation> runs;
-  while (runs.size() <= kDepth) {
-    runs.emplace_back(session, 0, RunOptions{.priority = 9});
-  }
-  notices_.with("runs", kDepth);
-  for (const auto& [x, priority] : {std::pair(4.F, -1), {2.F, 0}, {3.F, 0}, {1.F, 5}}) {
-    runs.emplace_back(session, x, RunOptions{.priority = priority});
-  }
-  gate_.open();
-  EXPECT_TRUE(std::ranges::all_of(runs, &Negation::is_right));
-  const std::vector<std::string> order = notices_.with("runs");
-  EXPECT_THAT(std::vector(order.end() - 4, order.end()),
-              ElementsAre(EndsWith("1"), EndsWith("2"), EndsWith("3"), EndsWith("4")));
 }
 
 TEST_P(AsyncRuns, ACancelledOneNeverReachesTheCard) {
@@ -135,6 +117,28 @@ TEST(AsyncRun, ACallbackMayStartTheNextRun) {
   session.run_async({{HXR_F32, Shape{1}, &x}}, {}, again);
   ended.get_future().get();
   EXPECT_EQ(x, -1);
+}
+
+// A run is first polled for cancellation when its turn has come.
+TEST(AsyncRun, RunsGoByPriorityAndThenByAge) {
+  const Session session(negation().load(), {.threads = 1});
+  std::promise<void> all_queued;
+  const std::shared_future<void> may_begin = all_queued.get_future();
+  std::vector<int> order;
+  std::vector<Negation> runs;
+  for (const int priority : {-9, -1, 0, 0, 5}) {
+    const Cancelled note = [&, number = static_cast<int>(runs.size())] {
+      may_begin.wait();
+      if (order.empty() || order.back() != number) {
+        order.push_back(number);
+      }
+      return false;
+    };
+    runs.emplace_back(session, 1, RunOptions{.cancelled = note, .priority = priority});
+  }
+  all_queued.set_value();
+  EXPECT_TRUE(std::ranges::all_of(runs, &Negation::is_right));
+  EXPECT_THAT(order, ElementsAre(0, 4, 2, 3, 1));
 }
 
 // The poll for cancellation is made within a partition's turn, so it shows how many overlap.

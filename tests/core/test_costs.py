@@ -8,6 +8,7 @@ import resource
 
 import numpy as np
 import pytest
+
 from support.cards import PLUGIN, cards, layers, runs_in
 from support.command import EMULATOR, SANITIZED, assert_close, normal
 from support.fake_gpus import NO_DRIVERS, devices_in

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support.cards import cards, layers, runs_in
 from support.command import TEST_PLUGINS, assert_close, normal
 from support.fake_gpus import devices_in

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+
 from support.cards import layers
 from support.command import assert_close, normal
 from support.devices import require_device

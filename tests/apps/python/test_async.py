@@ -4,6 +4,7 @@ import asyncio
 
 import numpy as np
 import pytest
+
 from support.cards import PLUGIN
 from support.command import assert_close, normal
 from support.onnx_graph import Graph
