@@ -54,6 +54,18 @@ foreach name, flags : {'cards': [], 'cards-submitting': ['-DCARDS_SUBMIT']}
   )
 endforeach
 
+foreach name, flags : {'loops': [], 'halves': ['-DLOOPS_HALVES']}
+  test_programs += shared_module(
+    name,
+    'loops.cpp',
+    name_prefix: '',
+    cpp_args: flags,
+    dependencies: sdk_internal,
+    gnu_symbol_visibility: 'hidden',
+    build_by_default: false,
+  )
+endforeach
+
 foreach name : ['alpha', 'beta', 'gpu']
   test_programs += shared_module(
     'gpus-' + name,
