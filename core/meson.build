@@ -12,6 +12,7 @@ core_sources = files(
   # Services: errors, logging, memory, threads, cancellation, caches.
   'base/boundary.cpp',
   'base/disk_cache.cpp',
+  'base/hash.cpp',
   'base/helper_threads.cpp',
   'base/log.cpp',
   'base/memory.cpp',
@@ -34,6 +35,7 @@ compact_sources += files(
   'loader/builder.cpp',
   'loader/device_finder.cpp',
   'loader/devices.cpp',
+  'loader/host_memory.cpp',
   'loader/host_table.cpp',
   'loader/model.cpp',
   'loader/plugin.cpp',
@@ -62,10 +64,13 @@ core_sources += files(
   'partition/islands.cpp',
   'partition/lengths.cpp',
   'partition/partitioning.cpp',
-  'partition/placement.cpp',
-  'partition/schedule.cpp',
 )
 compact_sources += files(
+  'partition/narrowing.cpp',
+  'partition/placement.cpp',
+  'partition/programs.cpp',
+  'partition/schedule.cpp',
+
   # What a placement costs, and the search for the cheapest.
   'cost/cost_model.cpp',
   'cost/fitting.cpp',
@@ -89,6 +94,7 @@ core_sources += files(
 compact_sources += files(
   # The policies that choose among compiled graphs: failover, sharing and auto.
   'runners/auto_device.cpp',
+  'runners/buckets.cpp',
   'runners/compilation.cpp',
   'runners/device_runner.cpp',
   'runners/dispatcher.cpp',
@@ -116,19 +122,29 @@ core_sources += files(
   'session/variants.cpp',
 )
 compact_sources += files(
+  'session/settings.cpp',
+
   # JSON reports and memory guards, which watch a run from outside.
   'diagnostics/inspection.cpp',
   'diagnostics/inventory.cpp',
+  'diagnostics/listing.cpp',
   'diagnostics/memory_guards.cpp',
   'diagnostics/trace.cpp',
   'diagnostics/tuning.cpp',
+
+  # Compiled models in a file.
+  'package/compiler.cpp',
+  'package/container.cpp',
+  'package/excerpts.cpp',
+  'package/reader.cpp',
+  'package/writer.cpp',
 )
 core_sources += files(
   # The functions of hexrun.h.
   'api/options.cpp',
 )
 xxhash_headers = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
-core_libraries = [sdk_internal, boost_dll, json, tbb, threads, xxhash_headers]
+core_libraries = [sdk_internal, boost_dll, json, protozero, tbb, threads, xxhash_headers]
 core_arguments = ['-DHEXRUN_VERSION="@0@"'.format(meson.project_version()), '-ffunction-sections']
 
 core_parts = []

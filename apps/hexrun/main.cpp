@@ -13,10 +13,10 @@ namespace {
 
 /// The first is the one that runs if none is named.
 std::vector<Command> all_commands() {
-  return {run_command(),   inspect_command(), explain_command(),   verify_command(),
-          bench_command(), tune_command(),    calibrate_command(), conform_command(),
-          init_command(),  serve_command(),   devices_command(),   plugins_command(),
-          ops_command()};
+  return {run_command(),     inspect_command(), explain_command(), verify_command(),
+          bench_command(),   tune_command(),    compile_command(), calibrate_command(),
+          conform_command(), init_command(),    serve_command(),   devices_command(),
+          plugins_command(), ops_command()};
 }
 
 /// Removes the command's name from the words, if they start with one.

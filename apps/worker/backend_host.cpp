@@ -10,6 +10,7 @@ using core::check;
 
 struct BackendHost::Program {
   std::optional<ReadGraph> graph;
+  core::Tensors sections;  ///< Of its blob.
   std::shared_ptr<hxr_program> handle;
 };
 
@@ -51,7 +52,7 @@ void BackendHost::answer(Reader& request, Writer& reply, Lane& lane) {
       case Request::kEnumerate:
         return enumerate(reply);
       case Request::kOpen:
-        return open(request);
+        return open(request, reply);
       case Request::kSupports:
         return supports(request);
       case Request::kCompile:
@@ -60,6 +61,8 @@ void BackendHost::answer(Reader& request, Writer& reply, Lane& lane) {
         return instantiate(request);
       case Request::kRun:
         return run(request, reply, lane);
+      case Request::kRead:
+        return read(request, reply);
       case Request::kRelease:
         return keep(request.get<Id>(), nullptr);
       case Request::kClose:
@@ -81,7 +84,7 @@ void BackendHost::enumerate(Writer& reply) const {
   }
 }
 
-void BackendHost::open(Reader& request) {
+void BackendHost::open(Reader& request, Writer& reply) {
   const auto flags = request.get<uint32_t>();
   const std::string name = request.string();
   std::deque<std::string> strings;
@@ -99,6 +102,9 @@ void BackendHost::open(Reader& request) {
   device_waits_ = (info->flags & HXR_DEVICE_WAITS) != 0;
   device_ = backend_->open_device({sizeof(hxr_device_config), flags, name.c_str(), keys.size(),
                                    keys.data(), values.data(), &link_});
+  keeps_tensors_ = info->keeps_tensors();
+  reply.put(
+      core::or_empty(backend_->target != nullptr ? backend_->target(device_.get()) : nullptr));
 }
 
 void BackendHost::supports(Reader& request) const {
@@ -111,7 +117,21 @@ void BackendHost::compile(Reader& request, Writer& reply) {
   auto program = std::make_shared<Program>();
   ReadGraph& graph = program->graph.emplace(request, id, registry_, link_);
   hxr_program* handle = nullptr;
-  check(backend_->compile(device_.get(), graph.seal(), &handle));
+  if (request.flag()) {
+    std::vector<const void*> starts;
+    std::vector<size_t> sizes;
+    for (size_t left = request.count(); left > 0; --left) {
+      const std::string_view section = request.bytes();
+      const Shape length{std::ssize(section)};
+      const TensorView given(HXR_U8, length, section.data());
+      starts.push_back(program->sections.emplace_back(core::Tensor::borrow(&given).cloned()).data);
+      sizes.push_back(section.size());
+    }
+    const hxr_blob blob{sizeof blob, sizes.size(), starts.data(), sizes.data()};
+    check(backend_->load(device_.get(), graph.seal(), &blob, &handle));
+  } else {
+    check(backend_->compile(device_.get(), graph.seal(), &handle));
+  }
   program->handle.reset(handle, backend_->release_program);
   graph.release_constants();
 
@@ -155,8 +175,17 @@ void BackendHost::run(Reader& request, Writer& reply, Lane& lane) {
   const core::ScratchPool::Lease scratch(lane.scratch, instance->scratch_bytes);
   LaneCall call(request, lane.memory, instance->inputs, instance->outputs);
   call.scratch = scratch.memory();
+  if (keeps_tensors_) {
+    call.use_buffers([&](Id id) { return *find<core::Tensor>(id); });
+  }
   check(backend_->run(instance->handle.get(), &call));
-  call.write(reply);
+  call.write(reply, [&](Id id, const core::Tensor& kept) {
+    keep(id, std::make_shared<core::Tensor>(kept));
+  });
+}
+
+void BackendHost::read(Reader& request, Writer& reply) {
+  reply.put(bytes_of(find<core::Tensor>(request.get<Id>())->on_host()));
 }
 
 void BackendHost::keep(Id id, std::shared_ptr<const void> object) {

@@ -23,11 +23,12 @@ class BackendHost {
 
   void answer(Reader& request, Writer& reply, Lane& lane);
   void enumerate(Writer& reply) const;
-  void open(Reader& request);
+  void open(Reader& request, Writer& reply);
   void supports(Reader& request) const;
   void compile(Reader& request, Writer& reply);
   void instantiate(Reader& request);
   void run(Reader& request, Writer& reply, Lane& lane);
+  void read(Reader& request, Writer& reply);
 
   /// A null object removes the id. The old object is destroyed without the lock.
   void keep(Id id, std::shared_ptr<const void> object);
@@ -41,6 +42,7 @@ class BackendHost {
   std::optional<core::Backend> backend_;
   std::shared_ptr<hxr_device> device_;
   bool device_waits_ = false;
+  bool keeps_tensors_ = false;
 
   std::mutex mutex_;
   std::map<Id, std::shared_ptr<const void>> objects_;

@@ -54,6 +54,10 @@ std::vector<Definition> read_definitions(Reader& message) {
   return definitions;
 }
 
+void calibrate(core::Value& value, const std::vector<double>& range) {
+  value.set_range(range.empty() ? nullptr : range.data());
+}
+
 }  // namespace
 
 Tensor read_tensor(Reader& message) {
@@ -81,12 +85,6 @@ ReadGraph::ReadGraph(Reader& message, Id id, const core::Registry& registry, con
   }
   for (core::Value* output : refer_to(message)) {
     add_output(output->name(), output);
-  }
-}
-
-void ReadGraph::calibrate(core::Value& value, const std::vector<double>& range) {
-  if (!range.empty()) {
-    value.set_range(ranges_.emplace_back(range).data());
   }
 }
 

@@ -16,11 +16,8 @@ class ReadGraph : public core::Graph {
   ReadGraph(Reader& message, Id id, const core::Registry& registry, const HostLink& link);
 
  private:
-  void calibrate(core::Value& value, const std::vector<double>& range);
   core::Values refer_to(Reader& message);
   void read_node(Reader& message, const core::Registry& registry);
-
-  std::deque<std::vector<double>> ranges_;
 };
 
 }  // namespace hexrun::isolation

@@ -50,11 +50,33 @@ LaneCall::LaneCall(Reader& request, SharedMemory& memory, core::Tensors input_ty
   iteration = header_->iteration;
   input_pointers_ = place(inputs_, request.list<size_t>(), start);
   output_pointers_ = place(outputs_, request.list<size_t>(), start);
+  input_ids_ = request.list<Id>();
+  output_ids_ = request.list<Id>();
   inputs = input_pointers_.data();
   outputs = output_pointers_.data();
   while (!header_->has_inputs) {
     std::this_thread::yield();
   }
+}
+
+void LaneCall::use_buffers(const std::function<core::Tensor(Id)>& find) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (input_ids_.at(i) != 0) {
+      const core::Tensor found = find(input_ids_[i]);
+      inputs_[i] = inputs_[i].with(found.owner());
+      inputs_[i].data = nullptr;
+      inputs_[i].buffer = found.buffer;
+    }
+  }
+  kept_.resize(outputs_.size());
+  may_keep = [](const hxr_call* call, size_t output) -> int32_t {
+    const auto& self = *static_cast<const LaneCall*>(call);
+    return output < self.output_ids_.size() && self.output_ids_[output] != 0 ? 1 : 0;
+  };
+  keep = [](const hxr_call* call, size_t output, const hxr_buffer* buffer) {
+    const auto& self = *static_cast<const LaneCall*>(call);
+    self.kept_.at(output) = self.outputs_[output].with_buffer(buffer);
+  };
 }
 
 int32_t LaneCall::is_cancelled(const hxr_call* call) {
@@ -78,11 +100,20 @@ hxr_status LaneCall::allocate(const hxr_call* call, size_t index, const hxr_tens
   });
 }
 
-void LaneCall::write(Writer& reply) const {
+void LaneCall::write(Writer& reply,
+                     const std::function<void(Id, const core::Tensor&)>& hold) const {
   reply.put(made_.size());
   for (const auto& [index, tensor] : made_) {
     reply.put(index, tensor, tensor.owner() ? bytes_of(tensor) : "");
   }
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < kept_.size(); ++i) {
+    if (kept_[i].buffer != nullptr && output_ids_[i] != 0) {
+      hold(output_ids_[i], kept_[i]);
+      indices.push_back(i);
+    }
+  }
+  reply.put(std::span<const size_t>(indices));
   units_.write(reply);
 }
 

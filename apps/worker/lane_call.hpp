@@ -1,6 +1,7 @@
 // The worker's end of `hxr_call`: tensors in a lane's memory, and the rest kept for the reply.
 #pragma once
 
+#include <functional>
 #include <list>
 
 #include "hexrun/abi/call.h"
@@ -31,7 +32,11 @@ class LaneCall : public hxr_call {
   LaneCall(const LaneCall&) = delete;
   LaneCall& operator=(const LaneCall&) = delete;
 
-  void write(Writer& reply) const;
+  /// Lets the backend read and make buffers. `find` gives one that an earlier run has kept.
+  void use_buffers(const std::function<core::Tensor(Id)>& find);
+
+  /// `hold` is given each output that the backend has kept, with the proxy's name for it.
+  void write(Writer& reply, const std::function<void(Id, const core::Tensor&)>& hold) const;
 
  private:
   static int32_t is_cancelled(const hxr_call* call);
@@ -45,6 +50,9 @@ class LaneCall : public hxr_call {
   std::vector<const hxr_tensor*> input_pointers_;
   std::vector<const hxr_tensor*> output_pointers_;
   mutable std::list<std::pair<size_t, core::Tensor>> made_;  ///< With their indices.
+  std::vector<Id> input_ids_;
+  std::vector<Id> output_ids_;
+  mutable core::Tensors kept_;  ///< By output. Those that are not kept are absent.
   mutable Units units_;
 };
 

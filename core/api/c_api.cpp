@@ -4,6 +4,8 @@
 #include "diagnostics/inspection.hpp"
 #include "diagnostics/inventory.hpp"
 #include "diagnostics/tuning.hpp"
+#include "package/compiler.hpp"
+#include "package/reader.hpp"
 
 using namespace hexrun;
 using namespace hexrun::core;
@@ -43,6 +45,7 @@ OptionalPath optional_path(const char* path) {
 char* describe(decltype(&Runner::explain) method, const hxr_session* session,
                const hxr_tensor* const* inputs, size_t num_inputs) {
   Trace trace(given(session, "session").session->threads());
+  trace.lists_graphs = method == &Runner::predict;
   session->session->describe(method, list_of(inputs, num_inputs, "inputs"), trace);
   return copy_out(trace.explanation());
 }
@@ -108,8 +111,11 @@ hxr_status hxr_runtime_report(const hxr_runtime* runtime, const char* topic, cha
 hxr_status hxr_model_load(const hxr_runtime* runtime, const char* path,
                           const hxr_model_options* options, hxr_model** model) {
   return produce(model, [&] {
-    return new hxr_model(read_model(given(runtime, "runtime").registry, &given(path, "path"),
-                                    optional_path(adopt(options).params)));
+    const auto& registry = given(runtime, "runtime").registry;
+    const OptionalPath params = optional_path(adopt(options).params);
+    return new hxr_model(is_package(std::filesystem::path(&given(path, "path")))
+                             ? read_package(registry, path, params)
+                             : read_model(registry, path, params));
   });
 }
 
@@ -117,9 +123,12 @@ hxr_status hxr_model_load_memory(const hxr_runtime* runtime, const void* bytes, 
                                  const char* folder, const hxr_model_options* options,
                                  hxr_model** model) {
   return produce(model, [&] {
-    return new hxr_model(read_model(given(runtime, "runtime").registry,
-                                    list_of(static_cast<const std::byte*>(bytes), size, "bytes"),
-                                    optional_path(folder), optional_path(adopt(options).params)));
+    const auto& registry = given(runtime, "runtime").registry;
+    const auto memory = list_of(static_cast<const std::byte*>(bytes), size, "bytes");
+    const OptionalPath params = optional_path(adopt(options).params);
+    return new hxr_model(is_package(memory)
+                             ? read_package(registry, memory, params)
+                             : read_model(registry, memory, optional_path(folder), params));
   });
 }
 
@@ -192,6 +201,30 @@ void hxr_session_release(hxr_session* session) {
   if (session != nullptr && !session->origin.is_inherited()) {
     delete session;
   }
+}
+
+hxr_status hxr_model_compile(const hxr_model* model, const hxr_session_options* options,
+                             const hxr_tensor* const* shapes, size_t num_shapes, const char* path,
+                             char** report) {
+  return produce(report, [&] {
+    const size_t num_inputs = given(model, "model").inputs.size();
+    const auto types = list_of(shapes, num_shapes * num_inputs, "shapes");
+    std::vector<Tensors> sets(num_shapes);
+    for (size_t i = 0; i < types.size(); ++i) {
+      sets[i / num_inputs].push_back(Tensor::borrow(&given(types[i], "shapes")).type());
+    }
+    return copy_out(
+        compile_package(model->model, session_options(adopt(options)), sets, &given(path, "path")));
+  });
+}
+
+hxr_status hxr_session_allocate(const hxr_session* session, const hxr_tensor* type,
+                                hxr_result** result) {
+  return produce(result, [&] {
+    const Tensor wanted = Tensor::borrow(&given(type, "type"));
+    const Tensor made = given(session, "session").session->allocate(wanted);
+    return new hxr_result(session->registry, {{"", made}});
+  });
 }
 
 hxr_status hxr_session_explain(const hxr_session* session, const hxr_tensor* const* inputs,

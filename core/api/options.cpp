@@ -66,6 +66,16 @@ Pins pins_of(const hxr_session_options& plain) {
   return pins;
 }
 
+std::set<int64_t> buckets_of(const hxr_session_options& plain) {
+  const auto sizes = list_of(plain.buckets, plain.num_buckets, "buckets");
+  for (const int64_t size : sizes) {
+    if (!is_bucket(size)) {
+      fail(HXR_ERROR_USAGE, "the bucket ", size, " is not from 1 to ", kLargestBucket);
+    }
+  }
+  return {sizes.begin(), sizes.end()};
+}
+
 }  // namespace
 
 SessionOptions session_options(const hxr_session_options& plain) {
@@ -82,6 +92,7 @@ SessionOptions session_options(const hxr_session_options& plain) {
       .memory_limit = plain.memory_limit,
       .timeout_ms = plain.timeout_ms,
       .cancellation = CancellationToken(plain.cancelled, plain.context),
+      .buckets = buckets_of(plain),
   };
 }
 

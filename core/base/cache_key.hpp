@@ -27,6 +27,8 @@ class CacheKey {
     bytes_ += text;
   }
 
+  std::string_view bytes() const { return bytes_; }
+
   auto operator<=>(const CacheKey&) const = default;
 
  private:

@@ -2,13 +2,11 @@
 // and the entry, and then the entry.
 #include "base/disk_cache.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <fstream>
 #include <sstream>
 
 #include "base/boundary.hpp"
+#include "base/hash.hpp"
 #include "base/log.hpp"
 #include "internal/whole_file.hpp"
 
@@ -16,20 +14,6 @@ namespace hexrun::core {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr size_t kHashDigits = 32;
-
-std::string hash_of(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  std::ostringstream digits;
-  digits << std::hex << std::setfill('0') << std::setw(kHashDigits / 2) << hash.high64
-         << std::setw(kHashDigits / 2) << hash.low64;
-  return digits.str();
-}
-
-std::string_view view_of(const void* bytes, size_t size) {
-  return {static_cast<const char*>(bytes), size};
-}
 
 void load_entry(const hxr_cache* cache, const void* key, size_t key_size, hxr_bytes_sink sink,
                 void* context) {
@@ -49,10 +33,11 @@ void store_entry(const hxr_cache* cache, const void* key, size_t key_size, const
 
 }  // namespace
 
-DiskCache::DiskCache(fs::path folder, std::string owner)
+DiskCache::DiskCache(fs::path folder, std::string owner, std::shared_ptr<PackagedEntries> packaged)
     : hxr_cache{sizeof(hxr_cache), load_entry, store_entry},
       folder_(std::move(folder)),
-      owner_(std::move(owner)) {}
+      owner_(std::move(owner)),
+      packaged_(std::move(packaged)) {}
 
 std::string DiskCache::name_of(std::string_view key) const {
   return hash_of(hash_of(owner_) + hash_of(key));
@@ -65,11 +50,32 @@ fs::path DiskCache::default_folder() {
   return base.is_absolute() ? base / "hexrun" / "compiled" : fs::path();
 }
 
+void PackagedEntries::note(const std::string& name, std::string_view entry) {
+  if (is_recording) {
+    const std::lock_guard lock(mutex);
+    entries[name] = entry;
+  }
+}
+
+// The folder comes first, since what was tuned on this machine suits it best.
 std::optional<std::string> DiskCache::find(std::string_view key) const {
+  const std::string name = name_of(key);
+  std::optional<std::string> entry = read(name);
+  if (packaged_ && entry) {
+    packaged_->note(name, *entry);
+  } else if (packaged_) {
+    const std::lock_guard lock(packaged_->mutex);
+    if (const auto found = packaged_->entries.find(name); found != packaged_->entries.end()) {
+      entry = found->second;
+    }
+  }
+  return entry;
+}
+
+std::optional<std::string> DiskCache::read(const std::string& name) const {
   if (folder_.empty()) {
     return std::nullopt;
   }
-  const std::string name = name_of(key);
   std::ostringstream file;
   file << std::ifstream(folder_ / name, std::ios::binary).rdbuf();
   const std::string_view stored = file.view();
@@ -84,6 +90,9 @@ std::error_code DiskCache::write(const std::string& name, std::string_view entry
 }
 
 void DiskCache::keep(std::string_view key, std::string_view entry) const {
+  if (packaged_) {
+    packaged_->note(name_of(key), entry);
+  }
   if (folder_.empty()) {
     return;
   }

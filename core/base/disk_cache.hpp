@@ -3,17 +3,30 @@
 
 #include <atomic>
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <optional>
 
 #include "hexrun/abi/device.h"
+#include "os/fork.hpp"
 
 namespace hexrun::core {
+
+/// The entries that a package carries, by their files' names.
+struct PackagedEntries {
+  void note(const std::string& name, std::string_view entry);
+
+  bool is_recording = false;  ///< The package is being made, and gets each entry that is used.
+  ForkSafeMutex mutex;
+  std::map<std::string, std::string> entries;
+};
 
 class DiskCache : public hxr_cache {
  public:
   /// With an empty path, it keeps nothing. Owners of different names never see each other's
   /// entries.
-  explicit DiskCache(std::filesystem::path folder, std::string owner = "");
+  explicit DiskCache(std::filesystem::path folder, std::string owner = "",
+                     std::shared_ptr<PackagedEntries> packaged = nullptr);
 
   /// Empty if the user has no home.
   static std::filesystem::path default_folder();
@@ -31,10 +44,12 @@ class DiskCache : public hxr_cache {
 
  private:
   std::string name_of(std::string_view key) const;
+  std::optional<std::string> read(const std::string& name) const;
   std::error_code write(const std::string& name, std::string_view entry) const;
 
   std::filesystem::path folder_;
   std::string owner_;
+  std::shared_ptr<PackagedEntries> packaged_;
   mutable std::atomic<bool> has_complained_ = false;
 };
 

@@ -83,8 +83,10 @@ std::string inspect(const Model& model, const Tensors& types) {
   const std::unique_ptr<Graph> lowered = clone(*model.graph, assumed);
   Legalizer legalizer(*lowered, *model.registry);
   const UnsupportedNodes unsupported = lower(legalizer);
-  for (const Graph::Output& output : lowered->outputs()) {
-    report["outputs"].push_back(describe(output.name, output.value->known));
+  for (size_t index = 0; const Graph::Output& output : lowered->outputs()) {
+    if (!model.holds_offsets(index++)) {
+      report["outputs"].push_back(describe(output.name, output.value->known));
+    }
   }
 
   Census census;

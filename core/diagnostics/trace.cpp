@@ -3,6 +3,7 @@
 #include "base/boundary.hpp"
 #include "base/deferred_exception.hpp"
 #include "diagnostics/json.hpp"
+#include "diagnostics/listing.hpp"
 #include "ir/inference.hpp"
 
 namespace hexrun::core {
@@ -34,8 +35,14 @@ const std::string& source_name(const Value& value) {
   return named->name();
 }
 
+/// A narrow form has the name of the operator that it stands for, in a domain of its own.
+std::string op_name_of(const Node& node) {
+  const Operation& operation = node.operation();
+  return operation.domain == "int8" ? text(operation.domain, ".", operation.op) : operation.op;
+}
+
 Json node_row(const Node& node, Json device, Json partition, std::string_view reason) {
-  Json row{{"name", node.operation().name},           {"op", node.operation().op},
+  Json row{{"name", node.operation().name},           {"op", op_name_of(node)},
            {"source_op", node.operation().source_op}, {"device", std::move(device)},
            {"partition", std::move(partition)},       {"reason", reason}};
   if (node.role == Role::kCompute && node.has_flag(HXR_OP_HAS_MACS)) {
@@ -281,13 +288,15 @@ class Trace::Rows {
         return row;
       }
     }
-    placement.push_back({{"device", device.name},
-                         {"emulated", device.emulated()},
-                         {"isolated", used.backend->is_isolated()},
-                         {"best_precision", device.arithmetic()},
-                         {"partitions", 0},
-                         {"nodes", 0},
-                         {"macs", 0}});
+    placement.push_back(
+        {{"device", device.name},
+         {"emulated", device.emulated()},
+         {"isolated", used.backend->is_isolated()},
+         {"best_precision",
+          used.has_f16_borders && !device.rounds_to_integers() ? "fp16" : device.arithmetic()},
+         {"partitions", 0},
+         {"nodes", 0},
+         {"macs", 0}});
     return placement.back();
   }
 
@@ -319,6 +328,9 @@ void Trace::on_schedule(const Schedule& schedule, const Tensors& types, const Ti
   }
   for (const Partition& partition : schedule.partitions) {
     rows_->add_partition(partition, schedule, types);
+    if (lists_graphs && is_new) {
+      rows_->partitions.back()["graph"] = listing_of(*partition.graph);
+    }
   }
   rows_->add_timings(schedule, timings, types);
   rows_->stages += is_new ? schedule.stages.size() : 0;

@@ -22,6 +22,8 @@ class Trace : public RunObserver {
   std::string explanation() const;
   std::string run_report(bool with_profile) const;
 
+  bool lists_graphs = false;  ///< Each partition's row then has its graph as text.
+
  private:
   class Rows;
 

@@ -51,6 +51,13 @@ void Value::materialize() {
   }
 }
 
+void Value::set_range(const double* ends) {
+  if (ends != nullptr) {
+    ends_ = {ends[0], ends[1]};
+    range = ends_.data();
+  }
+}
+
 void Value::rename(std::string name) {
   name_ = std::move(name);
   hxr_value::name = name_.c_str();
@@ -100,6 +107,22 @@ std::vector<Node*> Graph::node_list() {
   std::vector<Node*> list(nodes_.size());
   std::ranges::transform(nodes_, list.begin(), [](Node& node) { return &node; });
   return list;
+}
+
+Tensors Graph::input_types() const {
+  Tensors types;
+  for (const Value* input : inputs_) {
+    types.push_back(input->known.type());
+  }
+  return types;
+}
+
+Tensors Graph::output_types() const {
+  Tensors types;
+  for (const Output& output : outputs_) {
+    types.push_back(output.value->known.type());
+  }
+  return types;
 }
 
 Value* Graph::add_value(std::string name, const Tensor& type) {
@@ -174,7 +197,7 @@ void Graph::replace(Value& old, Value& replacement) {
     replacement.output_places_.push_back(place);
     replacement.flags |= HXR_VALUE_OUTPUT;
   }
-  replacement.range = replacement.range != nullptr ? replacement.range : old.range;
+  replacement.set_range(replacement.range != nullptr ? replacement.range : old.range);
   replacement.mark_probabilities(old.holds_probabilities());
   if (replacement.name().empty()) {
     replacement.rename(old.name());

@@ -12,6 +12,7 @@ namespace hexrun::core {
 
 class Graph;
 class Node;
+struct Prebuilt;
 
 class Value : private hxr_value {
  public:
@@ -43,8 +44,8 @@ class Value : private hxr_value {
   /// Loads a constant into `known` and keeps it there, because shapes or outputs depend on it.
   void materialize();
 
-  /// Two numbers, which must outlive it.
-  void set_range(const double* ends) { range = ends; }
+  /// Copies two numbers. Null leaves the range as it is.
+  void set_range(const double* ends);
 
   /// What is known at load: the partial type, and the elements of a materialised constant or of a
   /// partly known shape.
@@ -69,6 +70,7 @@ class Value : private hxr_value {
   std::vector<size_t> user_slots_;     ///< For each user, which of its inputs this is.
   std::vector<size_t> output_places_;  ///< Among the graph's outputs.
   std::shared_ptr<const Constant> constant_;
+  std::array<double, 2> ends_{};
 };
 
 using Values = std::vector<Value*>;
@@ -135,6 +137,10 @@ class Node : private hxr_node {
   bool is_length_arithmetic = false;  ///< Shape arithmetic that is evaluated at every run.
   std::string pin;  ///< The name of the one device that may take it. Empty if it is free.
 
+  /// Its place in the graph before placement, or that of the node that it has replaced since. It is
+  /// the same whichever devices the graph is compiled for.
+  size_t origin = 0;
+
  private:
   friend class Graph;
   friend class Value;
@@ -183,6 +189,10 @@ class Graph {
   /// A copy of the list, for a loop that adds or removes nodes.
   std::vector<Node*> node_list();
 
+  /// As far as they are known.
+  Tensors input_types() const;
+  Tensors output_types() const;
+
   Value* add_input(std::string name, const Tensor& type);
   Value* add_constant(std::string name, std::shared_ptr<const Constant> constant);
   void add_output(std::string name, Value* value);
@@ -211,6 +221,8 @@ class Graph {
 
   /// The view for plugins, as the graph is now. Its last `num_captures` inputs are captures.
   const hxr_graph* seal(size_t num_captures = 0);
+
+  std::shared_ptr<const Prebuilt> prebuilt;  ///< Null unless it comes from a package.
 
  private:
   Value* add_value(std::string name, const Tensor& type);

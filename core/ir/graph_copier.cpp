@@ -71,6 +71,7 @@ std::unique_ptr<Graph> clone(const Graph& graph, const Tensors& inputs) {
     copier.bind(input, stand_in);
   }
   copier.copy_nodes_and_outputs(graph);
+  copy.prebuilt = inputs.empty() ? graph.prebuilt : nullptr;
   return std::move(copier.graph);
 }
 

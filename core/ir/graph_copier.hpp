@@ -31,7 +31,8 @@ class GraphCopier {
 };
 
 /// A whole copy. Each entry of `inputs` that has a type replaces that input's, and one that has
-/// elements turns the input into a constant, though it keeps its place among the inputs.
+/// elements turns the input into a constant, though it keeps its place among the inputs. With
+/// `inputs`, the copy is not prebuilt.
 std::unique_ptr<Graph> clone(const Graph& graph, const Tensors& inputs = {});
 
 /// A copy of `body` whose captures are as well known as the outer values, `captured`. Those that

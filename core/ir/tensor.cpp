@@ -87,6 +87,12 @@ Tensor Tensor::with(std::shared_ptr<void> elements) const {
   return tensor;
 }
 
+Tensor Tensor::with_extent(size_t axis, int64_t extent) const {
+  Tensor changed = type();
+  changed.extents_[axis] = extent;
+  return borrow(&changed);
+}
+
 Tensor Tensor::with_buffer(const hxr_buffer* taken) const {
   const auto release = [origin = ProcessOrigin()](const hxr_buffer* own) {
     if (!origin.is_inherited()) {

@@ -35,6 +35,9 @@ class Tensor : public TensorView {
   /// The same type, with elements that `elements` keeps alive.
   Tensor with(std::shared_ptr<void> elements) const;
 
+  /// The same type but for one extent, with no elements.
+  Tensor with_extent(size_t axis, int64_t extent) const;
+
   /// The same type, with its elements on a device. It takes over the buffer.
   Tensor with_buffer(const hxr_buffer* taken) const;
 

@@ -66,6 +66,9 @@ void Backend::isolate(const Registry& registry, uint64_t timeout_ms) {
   stand_in.name = name;
   stand_in.alias = alias;
   stand_in.knows = knows;
+  stand_in.compile = compile != nullptr ? stand_in.compile : nullptr;
+  stand_in.save = nullptr;  // A package is made with no isolation.
+  stand_in.load = load != nullptr ? stand_in.load : nullptr;
   hxr_backend::operator=(stand_in);
 }
 
@@ -102,10 +105,11 @@ void Backend::find_devices() {
   }
 }
 
-std::shared_ptr<hxr_device> Backend::open_device(const hxr_device_config& config) const {
+std::shared_ptr<hxr_device> Backend::open_device(const hxr_device_config& config,
+                                                 std::shared_ptr<const void> needed) const {
   hxr_device* handle = nullptr;
   check(is_isolated() ? proxy_->open(&target_, &config, &handle) : open(&config, &handle));
-  return {handle, close};
+  return {handle, [close = close, needed = std::move(needed)](hxr_device* own) { close(own); }};
 }
 
 }  // namespace hexrun::core

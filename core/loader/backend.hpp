@@ -20,6 +20,8 @@ struct DeviceInfo {
   bool is_gpu() const { return (flags & HXR_DEVICE_GPU) != 0; }
   bool emulated() const { return (flags & HXR_DEVICE_EMULATED) != 0; }
   bool has_driver() const { return (flags & HXR_DEVICE_HAS_DRIVER) != 0; }
+  bool keeps_tensors() const { return (flags & HXR_DEVICE_KEEPS_TENSORS) != 0; }
+  bool has_f16_borders() const { return (flags & HXR_DEVICE_F16_BORDERS) != 0; }
   bool rounds_to_integers() const { return (flags & (HXR_DEVICE_INT8 | HXR_DEVICE_INT16)) != 0; }
 
   /// The best arithmetic that it has for GEMM and convolution: "fp32", "int16" or "int8".
@@ -44,7 +46,9 @@ class Backend : public hxr_backend {
   /// Never empty: a backend that fails, or finds nothing, has one unavailable device.
   const std::vector<DeviceInfo>& devices() const { return devices_; }
 
-  std::shared_ptr<hxr_device> open_device(const hxr_device_config& config) const;
+  /// `needed` is kept until the device is closed.
+  std::shared_ptr<hxr_device> open_device(const hxr_device_config& config,
+                                          std::shared_ptr<const void> needed = nullptr) const;
 
   const std::filesystem::path& file() const { return file_; }
   bool is_isolated() const { return proxy_ != nullptr; }

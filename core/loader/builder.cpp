@@ -6,6 +6,25 @@
 
 namespace hexrun::core {
 
+namespace {
+
+/// The node that lent a new node its very name, among the few that lead up to `last`. It may be
+/// null.
+const Node* find_namesake(const Node* last, const char* name, int steps = 3) {
+  if (last == nullptr || last->operation().name.c_str() == name) {
+    return last;
+  }
+  const Node* found = nullptr;
+  for (size_t i = 0;
+       steps > 0 && found == nullptr && i < std::min<size_t>(last->inputs().size(), 2); ++i) {
+    const Value* input = last->inputs()[i];
+    found = input != nullptr ? find_namesake(input->producer(), name, steps - 1) : nullptr;
+  }
+  return found;
+}
+
+}  // namespace
+
 template <auto Method, class... Arguments>
 hxr_status Builder::forward(hxr_builder* builder, Arguments... arguments) {
   return guard([&] { (static_cast<Builder*>(builder)->*Method)(arguments...); });
@@ -52,6 +71,8 @@ Operation Builder::describe(const hxr_node_spec& spec, Values& inputs) {
   if (context_.replaced != nullptr && spec.name == nullptr) {
     operation.name = context_.replaced->operation().name;
     operation.source_op = context_.replaced->operation().source_op;
+  } else if (const Node* namesake = find_namesake(context_.replaced, spec.name)) {
+    operation.source_op = namesake->operation().source_op;
   }
   for (const hxr_attribute& attribute : adopt_all(spec.attributes, spec.num_attributes)) {
     const bool is_body = attribute.kind == HXR_ATTRIBUTE_GRAPH && ended_.contains(attribute.data);
@@ -86,6 +107,7 @@ void Builder::node(const hxr_node_spec* foreign, const hxr_value** outputs) {
   const Node* before = context_.legalize ? context_.replaced : nullptr;
   Node& added = graph_.add_node(std::move(operation), std::move(inputs), names, before);
   added.pin = context_.replaced != nullptr ? context_.replaced->pin : "";
+  added.origin = context_.replaced != nullptr ? context_.replaced->origin : 0;
   for (const Value* result : context_.legalize ? context_.legalize(added) : added.outputs()) {
     *outputs++ = result != nullptr ? result->abi() : nullptr;
   }

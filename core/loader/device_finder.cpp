@@ -33,7 +33,11 @@ const hxr_backend& find_backend(const Registry& registry, std::string_view devic
 }
 
 /// "npu:1" demands that device. A bare "npu" takes the first real one, or else an emulator.
-DeviceInfo choose(const Backend& backend, std::string_view name) {
+DeviceInfo choose(const Backend& backend, std::string_view name, bool may_be_absent) {
+  const auto is_useless = [&](const DeviceInfo& device) {
+    return !device.unavailable.empty() &&
+           !(may_be_absent && (device.flags & HXR_DEVICE_CROSS_COMPILES) != 0);
+  };
   std::vector<DeviceInfo> devices = backend.devices();
   if (!is_bare(name)) {
     const std::string exact = text(backend.name, name.substr(name.find(':')));
@@ -42,10 +46,10 @@ DeviceInfo choose(const Backend& backend, std::string_view name) {
       fail(HXR_ERROR_DEVICE, "there is no device '", name, "'. See 'hexrun devices'.");
     }
   }
-  const DeviceInfo& best = *std::ranges::min_element(devices, {}, [](const DeviceInfo& device) {
-    return std::pair(!device.unavailable.empty(), device.emulated());
+  const DeviceInfo& best = *std::ranges::min_element(devices, {}, [&](const DeviceInfo& device) {
+    return std::pair(is_useless(device), device.emulated());
   });
-  if (!best.unavailable.empty()) {
+  if (is_useless(best)) {
     fail(HXR_ERROR_DEVICE, "the device '", best.name, "' is not available: ", best.unavailable);
   }
   return best;
@@ -163,7 +167,7 @@ FoundDevice DeviceFinder::find(std::string_view name) {
     return *best_gpu_;
   }
   const std::shared_ptr<const Backend>& backend = reach(find_backend(registry_, name));
-  const DeviceInfo info = choose(*backend, name);
+  const DeviceInfo info = choose(*backend, name, request_.may_be_absent);
   if (info.emulated() && is_bare(name)) {
     notice("found no hardware for '", name, "', so this runs on the emulator '", info.name, "'");
   }
@@ -183,7 +187,7 @@ std::vector<std::string> DeviceFinder::names_worth_using() {
       continue;
     }
     const std::shared_ptr<const Backend>& backend = reach(find_backend(registry_, name));
-    const DeviceInfo info = choose(*backend, name);
+    const DeviceInfo info = choose(*backend, name, request_.may_be_absent);
     if (is_bare(name) && info.is_gpu() && info.emulated()) {
       software.emplace_back(name, FoundDevice{info, backend});
     } else {

@@ -70,6 +70,7 @@ std::vector<Option> parse_options(const Registry& registry, const DeviceRequest&
 bool resolve_precision(Device& device, std::string_view precision) {
   const DeviceInfo& info = device.info;
   const bool uses_f16 = precision == "fp16" && (info.flags & HXR_DEVICE_HAS_F16) != 0;
+  device.has_f16_borders = info.has_f16_borders() && precision != "fp32";
   device.lacks_precision = precision == "fp32" && info.rounds_to_integers();
   if (device.lacks_precision) {
     notice(info.name, " computes in ", info.arithmetic(),
@@ -77,10 +78,31 @@ bool resolve_precision(Device& device, std::string_view precision) {
   } else if (info.rounds_to_integers() && precision != info.arithmetic()) {
     notice(info.name, " computes in ", info.arithmetic(),
            ", which rounds the operands of convolutions and matmuls");
-  } else if (precision == "fp16" && !uses_f16 && device.listed) {
+  } else if (device.has_f16_borders && precision != "fp16") {
+    notice(info.name, " takes its tensors in fp16, which rounds them");
+  } else if (precision == "fp16" && !uses_f16 && !device.has_f16_borders && device.listed) {
     notice(info.name, " has no fp16, so it computes in fp32");
   }
   return uses_f16;
+}
+
+Prebuilt::Target target_of(const Device& device, const Plugin& plugin, uint32_t flags) {
+  const Backend& backend = *device.backend;
+  std::vector<std::string> parts;
+  if (plugin.abi.version != nullptr) {
+    parts.push_back(text("version ", plugin.abi.version));
+  }
+  if (const char* own = backend.target != nullptr ? backend.target(device.handle.get()) : nullptr;
+      !or_empty(own).empty()) {
+    parts.emplace_back(own);
+  }
+  if ((flags & HXR_CONFIG_F16) != 0) {
+    parts.emplace_back("fp16");
+  }
+  if ((flags & HXR_CONFIG_NO_FUSION) != 0) {
+    parts.emplace_back("no fusion");
+  }
+  return {backend.name, join(parts)};
 }
 
 void open(Device& device, const Plugin& plugin, const std::vector<Option>& options,
@@ -88,7 +110,8 @@ void open(Device& device, const Plugin& plugin, const std::vector<Option>& optio
   const bool uses_f16 = resolve_precision(device, request.precision);
   device.cache = std::make_shared<DiskCache>(
       request.cache_folder,
-      text(plugin.abi.name, "\n", or_empty(plugin.abi.version), "\n", device.backend->name));
+      text(plugin.abi.name, "\n", or_empty(plugin.abi.version), "\n", device.backend->name),
+      request.packaged_entries);
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const Option& option : options) {
@@ -103,7 +126,8 @@ void open(Device& device, const Plugin& plugin, const std::vector<Option>& optio
   }
   const hxr_device_config config{
       .struct_size = sizeof config,
-      .flags = (request.fuse ? 0 : HXR_CONFIG_NO_FUSION) | (uses_f16 ? HXR_CONFIG_F16 : 0),
+      .flags = (request.fuse ? 0 : HXR_CONFIG_NO_FUSION) | (uses_f16 ? HXR_CONFIG_F16 : 0) |
+               (device.is_absent() ? HXR_CONFIG_COMPILE_ONLY : 0),
       .name = device.info.name.c_str(),
       .num_options = keys.size(),
       .option_keys = keys.data(),
@@ -112,9 +136,13 @@ void open(Device& device, const Plugin& plugin, const std::vector<Option>& optio
   };
   device.queue = std::make_shared<RunQueue>(device.info.queue_depth);
   try {
-    device.handle = device.backend->open_device(config);
+    device.handle = device.backend->open_device(config, device.cache);
   } catch (const Error& error) {
     throw device.annotate(error);
+  }
+  device.target = target_of(device, plugin, config.flags);
+  if (device.backend->allocate != nullptr && !device.is_absent()) {
+    device.host_memory = std::make_shared<HostMemory>(device.backend, device.handle);
   }
 }
 

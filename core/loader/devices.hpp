@@ -4,7 +4,9 @@
 #include "base/disk_cache.hpp"
 #include "base/run_queue.hpp"
 #include "hexrun/error.hpp"
+#include "ir/prebuilt.hpp"
 #include "loader/backend.hpp"
+#include "loader/host_memory.hpp"
 
 namespace hexrun::core {
 
@@ -33,7 +35,17 @@ struct Device {
   bool is_fallback() const { return backend->fallback_order != 0; }
 
   bool restarts() const { return (info.flags & HXR_DEVICE_RESTARTS) != 0; }
-  bool refuses_shapes() const { return (info.flags & HXR_DEVICE_REFUSES_SHAPES) != 0; }
+
+  /// Whether the next devices take the shapes that its `instantiate` declines.
+  bool refuses_shapes() const { return !is_fallback(); }
+
+  /// Whether it is offered narrow forms of that type.
+  bool wants_narrow(hxr_dtype dtype) const {
+    return dtype == HXR_F16 ? has_f16_borders : (info.flags & HXR_DEVICE_INT8_BORDERS) != 0;
+  }
+
+  /// Whether the hardware is absent, so that it is open only to compile.
+  bool is_absent() const { return !info.unavailable.empty(); }
 
   /// The failure, with the device's name and, if the device is at fault, its plugin's file.
   Error annotate(const Error& error) const;
@@ -58,9 +70,12 @@ struct Device {
   std::shared_ptr<hxr_device> handle;
   std::shared_ptr<RunQueue> queue;  ///< For the runs of its partitions, if it waits.
   bool lacks_precision = false;     ///< It cannot keep the precision that the user asked for.
+  bool has_f16_borders = false;     ///< It asks for them, and the precision allows it.
   bool only_for_pins = false;
-  std::set<std::string> listed_as;      ///< The names by which the list means it.
-  std::set<std::string> pinned_as;      ///< The names by which pins mean it.
+  Prebuilt::Target target;
+  std::shared_ptr<HostMemory> host_memory;  ///< Null unless its backend has an allocator.
+  std::set<std::string> listed_as;          ///< The names by which the list means it.
+  std::set<std::string> pinned_as;          ///< The names by which pins mean it.
   std::set<std::string> refused_nodes;  ///< In a standby, the names of those that it is not given.
 };
 
@@ -74,7 +89,9 @@ struct DeviceRequest {
   bool fuse = true;
   std::string precision;  ///< Empty unless the user gave one.
   std::filesystem::path cache_folder;
-  bool isolates_named = false;  ///< The listed and the pinned.
+  std::shared_ptr<PackagedEntries> packaged_entries;  ///< May be null.
+  bool may_be_absent = false;                         ///< The devices are only to compile.
+  bool isolates_named = false;                        ///< The listed and the pinned.
   std::vector<std::string> isolated;
   uint64_t hang_timeout_ms = kDefaultHangTimeoutMs;  ///< Of an isolated or a shared device.
 };

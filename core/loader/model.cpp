@@ -69,20 +69,6 @@ std::vector<size_t> ports_of(const Graph& graph) {
   return ports;
 }
 
-/// Checks a graph that a format or an application has built, and finds its ports.
-Model model_of(const std::shared_ptr<const Registry>& registry, std::unique_ptr<Graph> graph) {
-  require(!graph->outputs().empty(), "the model has no outputs");
-  verify(*graph);
-  Model model{.registry = registry, .ports = ports_of(*graph)};
-  for (const Value& value : graph->values()) {
-    if (value.optional_input) {
-      model.defaults.push_back(&value);
-    }
-  }
-  model.graph = std::move(graph);
-  return model;
-}
-
 Model read_source(const std::shared_ptr<const Registry>& registry, Source&& source,
                   const OptionalPath& params) {
   source.check_downloaded();
@@ -103,17 +89,20 @@ Model read_source(const std::shared_ptr<const Registry>& registry, Source&& sour
   return model;
 }
 
-template <class Action>
-auto in_file(const Action& action, const fs::path& file) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    throw error.with_message(text("cannot load '", file.string(), "': ", error.what()))
-        .with_field(&ErrorFields::file, file.string());
-  }
-}
-
 }  // namespace
+
+Model model_of(const std::shared_ptr<const Registry>& registry, std::unique_ptr<Graph> graph) {
+  require(!graph->outputs().empty(), "the model has no outputs");
+  verify(*graph);
+  Model model{.registry = registry, .ports = ports_of(*graph)};
+  for (const Value& value : graph->values()) {
+    if (value.optional_input) {
+      model.defaults.push_back(&value);
+    }
+  }
+  model.graph = std::move(graph);
+  return model;
+}
 
 Model read_model(const std::shared_ptr<const Registry>& registry, const fs::path& path,
                  const OptionalPath& params) {

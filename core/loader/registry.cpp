@@ -146,6 +146,9 @@ void Registry::index(const OpSet& set) {
   if (set.abi.treats_samples_apart != nullptr) {
     domain.sample_tests.push_back(set.abi.treats_samples_apart);
   }
+  if (set.abi.narrow != nullptr) {
+    domain.narrowers.push_back(set.abi.narrow);
+  }
   for (const hxr_op& op : set.ops) {
     domain.ops[op.name].emplace(op.first_version, &op);  // The first that is found stays.
   }

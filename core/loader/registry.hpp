@@ -30,6 +30,7 @@ class Registry {
     std::vector<hxr_replace> quantizers;
     std::vector<decltype(hxr_op_set::holds_probabilities)> probability_tests;
     std::vector<decltype(hxr_op_set::treats_samples_apart)> sample_tests;
+    std::vector<decltype(hxr_op_set::narrow)> narrowers;
 
     /// By name, and then by first version.
     std::map<std::string, std::map<int32_t, const hxr_op*>, std::less<>> ops;

@@ -56,9 +56,9 @@ void Source::add_params(const fs::path& file) {
   params = params_.get();
 }
 
-void Source::check_downloaded() const {
-  require(size > 0, "the file is empty");
-  check_not_placeholder({static_cast<const std::byte*>(bytes), size});
+void check_downloaded(std::span<const std::byte> bytes) {
+  require(!bytes.empty(), "the file is empty");
+  check_not_placeholder(bytes);
 }
 
 std::span<const std::byte> Source::map(const fs::path& file) const {

@@ -10,6 +10,9 @@
 
 namespace hexrun::core {
 
+/// Throws if the bytes are one of the things that a failed download leaves in a model's place.
+void check_downloaded(std::span<const std::byte> bytes);
+
 class Source : public hxr_source {
  public:
   explicit Source(std::filesystem::path file);
@@ -21,8 +24,9 @@ class Source : public hxr_source {
   /// Maps the weight file that the user named.
   void add_params(const std::filesystem::path& file);
 
-  /// Throws if the bytes are one of the things that a failed download leaves in a model's place.
-  void check_downloaded() const;
+  void check_downloaded() const {
+    core::check_downloaded({static_cast<const std::byte*>(bytes), size});
+  }
 
   /// Those that have been mapped so far.
   std::vector<std::string> file_names() const;

@@ -27,7 +27,9 @@ std::optional<Refusal> ask_device(const Device& device, const Node& node) {
   if (status != HXR_ERROR_UNSUPPORTED && !was_lost) {
     throw device.annotate(take_failure(status));
   }
-  return Refusal{&device, take_failure(status).what(), was_lost};
+  const auto is_open = [](const Value* value) { return value && !value->known.has_shape(); };
+  return Refusal{&device, take_failure(status).what(), was_lost,
+                 !was_lost && !device.is_fallback() && std::ranges::any_of(node.inputs(), is_open)};
 }
 
 }  // namespace hexrun::core

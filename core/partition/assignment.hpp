@@ -13,7 +13,8 @@ namespace hexrun::core {
 struct Refusal {
   const Device* device;
   std::string reason;
-  bool failed = false;  ///< The device did not decline: it was lost while it was asked.
+  bool failed = false;   ///< The device did not decline: it was lost while it was asked.
+  bool is_open = false;  ///< It knows the operator, so the node's open extents may be the reason.
 };
 
 struct Assignment {
@@ -22,11 +23,10 @@ struct Assignment {
   std::vector<Refusal> refusals;  ///< Of the devices that were asked before this one.
   bool is_after_failure = false;  ///< Another device accepted the node, and could not compile it.
 
-  /// The node's place in the graph before placement, or that of the composite that it is part of.
-  /// It is the same whichever devices the graph is compiled for.
-  size_t origin = 0;
-
+  size_t origin = 0;                       ///< The node's.
   const Device* handed_back_by = nullptr;  ///< It took the node, as part of an island.
+  bool is_narrow = false;                  ///< It is a narrow form, which the device has asked for.
+  bool is_border = false;  ///< It converts a tensor for such a form, and so is no fallback.
 };
 
 using Placement = std::unordered_map<const Node*, Assignment>;

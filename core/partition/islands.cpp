@@ -54,7 +54,8 @@ void hand_back_islands(const Graph& graph, Placement& placement) {
     }
     const Device* other = *island.feeders.begin();
     const auto can_move = [&](const Node* node) {
-      return !node->has_flag(HXR_OP_HAS_MACS) && node->pin.empty() && !ask_device(*other, *node);
+      return !node->has_flag(HXR_OP_HAS_MACS) && node->pin.empty() &&
+             !placement.at(node).is_narrow && !ask_device(*other, *node);
     };
     if (std::ranges::all_of(island.nodes, can_move)) {
       for (const Node* node : island.nodes) {

@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "ir/verify.hpp"
 #include "partition/islands.hpp"
+#include "partition/narrowing.hpp"
 #include "passes/decomposition.hpp"
 #include "passes/unsupported.hpp"
 
@@ -22,8 +23,10 @@ class Placer {
   Placer(Graph& graph, const Registry& registry) : legalizer_(graph, registry) {}
 
   /// Returns why, if none of the devices takes the node.
-  std::optional<std::string> place(Node& node, size_t origin, std::span<const Device> devices,
+  std::optional<std::string> place(Node& node, std::span<const Device> devices,
                                    const std::string& best_reason = "first choice") {
+    const size_t origin = node.origin;
+    const bool is_border = narrowing.is_border(node);
     const bool is_pinned = !node.pin.empty();
     std::vector<Refusal> refusals;
     for (const Device& device : devices) {
@@ -36,8 +39,11 @@ class Placer {
                                                    : best_reason;
       for (const Node* one : *taken) {
         if (one->role == Role::kCompute) {
-          placement[one] = {
-              .device = &device, .reason = reason, .refusals = refusals, .origin = origin};
+          placement[one] = {.device = &device,
+                            .reason = reason,
+                            .refusals = refusals,
+                            .origin = origin,
+                            .is_border = is_border};
         }
       }
       return std::nullopt;
@@ -46,6 +52,7 @@ class Placer {
   }
 
   Placement placement;
+  Narrowing narrowing;
 
  private:
   /// Returns the node, or the parts that have replaced it. If the device takes neither, this adds
@@ -66,7 +73,8 @@ class Placer {
     };
     auto parts = decompose(legalizer_, node, accepts);
     if (!parts) {
-      refusals.push_back(*refusal);
+      const auto of_form = narrowing.refusals.find({&device, node.operation().name});
+      refusals.push_back(of_form != narrowing.refusals.end() ? of_form->second : *refusal);
     }
     return parts;
   }
@@ -81,30 +89,54 @@ void unpin_if_refused(Node& node, const PlacementRules& rules) {
   }
 }
 
+/// Returns why, if no device takes the node.
+std::optional<std::string> place_one(Node& node, Placer& placer, const PlacementRules& rules,
+                                     const DeviceChoices& choices) {
+  if (placer.narrowing.is_border(node)) {
+    node.pin.clear();
+    const auto host = std::ranges::find_if(rules.devices, &Device::is_fallback);
+    return placer.place(node, {host, rules.devices.end()}, "it converts a tensor at a border");
+  }
+  const std::span<const Device> allowed = rules.allowed_for(node);
+  const Device* chosen = choices.find(node.origin, allowed);
+  if (chosen != nullptr && !placer.place(node, {chosen, 1}, choices.reason)) {
+    return std::nullopt;
+  }
+  return placer.place(node, allowed);
+}
+
 UnsupportedNodes place_each(Graph& graph, Placer& placer, const PlacementRules& rules,
                             const DeviceChoices& choices) {
+  for (size_t origin = 0; Node & node : graph.nodes()) {
+    node.origin = origin++;
+    unpin_if_refused(node, rules);
+  }
+  placer.narrowing = narrow(graph, rules, choices);
+  placer.placement = placer.narrowing.forms;
   UnsupportedNodes unsupported;
-  const std::vector<Node*> nodes = graph.node_list();
-  for (size_t origin = 0; origin < nodes.size(); ++origin) {
-    Node& node = *nodes[origin];
+  for (Node* node : graph.node_list()) {
     const auto place_node = [&] {
-      unpin_if_refused(node, rules);
-      const std::span<const Device> allowed = rules.allowed_for(node);
-      const auto chosen = std::ranges::find_if(allowed, [&](const Device& device) {
-        return origin < choices.devices.size() && device.info.name == choices.devices[origin];
-      });
-      if (chosen != allowed.end() && !placer.place(node, origin, {chosen, 1}, choices.reason)) {
-        return;
-      }
-      if (const auto why_not = placer.place(node, origin, allowed)) {
-        unsupported.add(node, *why_not);
+      if (const auto why_not = place_one(*node, placer, rules, choices)) {
+        unsupported.add(*node, *why_not);
       }
     };
-    if (node.role == Role::kCompute) {
-      in_node(place_node, node.label());
+    if (node->role == Role::kCompute && !placer.narrowing.forms.contains(node)) {
+      in_node(place_node, node->label());
     }
   }
   return unsupported;
+}
+
+Placement place_with_fallbacks(Graph& graph, PlacementRules rules) {
+  rules.allow_fallback = true;
+  Placer placer(graph, rules.registry);
+  place_each(graph, placer, rules, {});
+  return std::move(placer.placement);
+}
+
+bool falls_back(const Node& node, const Assignment& assignment) {
+  return !assignment.device->listed && node.pin.empty() && !assignment.is_border &&
+         !assignment.is_after_failure;
 }
 
 /// Such as the comparison that decides a branch. No device would run it faster.
@@ -114,27 +146,37 @@ bool works_on_scalars(const Node& node) {
          std::ranges::all_of(node.outputs(), is_scalar);
 }
 
-/// A fallback that costs no time gets no notice, though `explain` lists it.
-void announce_fallbacks(const Placement& placement, const std::vector<Device>& devices) {
-  for (const Device& device : devices) {
+}  // namespace
+
+void announce_fallbacks(const Placement& placement) {
+  struct Fallen {
     std::set<std::string> ops;
     size_t count = 0;
     bool costs_time = false;
-    for (const auto& [node, assignment] : placement) {
-      if (assignment.device == &device && !device.listed && node->pin.empty()) {
-        ops.insert(node->operation().source_op);
-        ++count;
-        costs_time = costs_time || !works_on_scalars(*node);
-      }
+  };
+  std::map<const Device*, Fallen> by_device;
+  for (const auto& [node, assignment] : placement) {
+    if (falls_back(*node, assignment)) {
+      Fallen& fallen = by_device[assignment.device];
+      fallen.ops.insert(node->operation().source_op);
+      ++fallen.count;
+      fallen.costs_time = fallen.costs_time || !works_on_scalars(*node);
     }
-    if (costs_time) {
-      notice(count, " of ", placement.size(), " nodes fall back to ", device.info.name, " (",
-             join(ops), "); 'hexrun explain --nodes' says why");
+  }
+  for (const auto& [device, fallen] : by_device) {
+    if (fallen.costs_time) {
+      notice(fallen.count, " of ", placement.size(), " nodes fall back to ", device->info.name,
+             " (", join(fallen.ops), "); 'hexrun explain --nodes' says why");
     }
   }
 }
 
-}  // namespace
+const Device* DeviceChoices::find(size_t origin, std::span<const Device> allowed) const {
+  const auto chosen = origin < devices.size()
+                          ? std::ranges::find(allowed, devices[origin], &Device::name)
+                          : allowed.end();
+  return chosen != allowed.end() ? &*chosen : nullptr;
+}
 
 std::span<const Device> PlacementRules::allowed_for(const Node& node) const {
   if (!node.pin.empty()) {
@@ -154,33 +196,36 @@ Placement place(Graph& graph, const PlacementRules& rules, const DeviceChoices& 
   if (choices.devices.empty()) {
     hand_back_islands(graph, placer.placement);
   }
-  if (!rules.is_quiet) {
-    announce_fallbacks(placer.placement, rules.devices);
+  if (!rules.is_quiet && !choices.holds_notices) {
+    announce_fallbacks(placer.placement);
   }
   verify(graph);
   return std::move(placer.placement);
 }
 
-size_t count_offloaded(Graph& graph, const PlacementRules& rules) {
-  Placer placer(graph, rules.registry);
-  place_each(graph, placer, rules, {});
+Survey::Survey(const Placement& placement) {
   std::set<size_t> origins;
-  for (const auto& [node, assignment] : placer.placement) {
+  for (const auto& [node, assignment] : placement) {
     if (assignment.device->listed && !assignment.device->is_fallback()) {
       origins.insert(assignment.origin);
     }
+    fallbacks += falls_back(*node, assignment) ? 1 : 0;
+    has_open_refusal |= std::ranges::any_of(assignment.refusals, &Refusal::is_open);
   }
-  return origins.size();
+  offloaded = origins.size();
 }
+
+Survey::Survey(Graph& graph, PlacementRules rules) : Survey(place_with_fallbacks(graph, rules)) {}
 
 void place_again(Graph& graph, const PlacementRules& rules, const std::vector<Node*>& nodes,
                  const Error& failure, Placement& placement) {
   const Device* failed = placement.at(nodes[0]).device;
   Placer placer(graph, rules.registry);
   for (Node* node : nodes) {
-    const size_t origin = placement.extract(node).mapped().origin;
+    placement.erase(node);
     const std::span<const Device> allowed = rules.allowed_for(*node);
-    if (placer.place(*node, origin, allowed.subspan(failed - allowed.data() + 1))) {
+    const auto next = std::ranges::find_if(allowed, [&](auto& device) { return &device > failed; });
+    if (placer.place(*node, {next, allowed.end()})) {
       throw failure;
     }
   }

@@ -14,8 +14,10 @@ struct Schedule {
 };
 
 /// The graph has no deferred node. If a backend fails to compile a partition that it accepted,
-/// those nodes are placed again on the next devices, and the graph is partitioned anew.
+/// those nodes are placed again on the next devices, and the graph is partitioned anew. `visit` is
+/// shown each final partition while its constants can still be loaded.
 Schedule make_schedule(std::unique_ptr<Graph> graph, const PlacementRules& rules,
-                       const DeviceChoices& choices = {});
+                       DeviceChoices choices = {},
+                       const std::function<void(const Partition&)>& visit = {});
 
 }  // namespace hexrun::core

@@ -74,7 +74,7 @@ Values Legalizer::results_of(Node& node, int depth) {
   return folds_through_lowering ? call_replace(node.definition().lower, node, depth) : results;
 }
 
-Values Legalizer::call_replace(hxr_replace replace, Node& node, int depth) {
+Values Legalizer::call_replace(const Replacer& replace, Node& node, int depth) {
   if (depth > kMaxLoweringDepth) {
     fail(HXR_ERROR_INTERNAL, "the lowering of '", node.operation().op, "' is more than ",
          kMaxLoweringDepth, " deep, which is the limit");
@@ -105,7 +105,7 @@ void Legalizer::legalize(Node& node) {
   }
 }
 
-Replacement Legalizer::propose(hxr_replace replace, Node& node) {
+Replacement Legalizer::propose(const Replacer& replace, Node& node) {
   const size_t first_new_id = graph_.values().size();
   Values results = call_replace(replace, node, 0);
   return {std::move(results), nodes_since(graph_, first_new_id)};

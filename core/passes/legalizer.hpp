@@ -19,6 +19,9 @@ struct Replacement {
   std::vector<Node*> nodes;
 };
 
+/// An `hxr_replace`, or something that calls one of its kind.
+using Replacer = std::function<hxr_status(const hxr_node*, hxr_builder*, const hxr_value**)>;
+
 class Legalizer {
  public:
   Legalizer(Graph& graph, const Registry& registry) : graph_(graph), registry_(registry) {}
@@ -30,7 +33,7 @@ class Legalizer {
   void legalize(Node& node);
 
   /// Calls an op set's lowering or rewrite on the node, which stays as it is.
-  Replacement propose(hxr_replace replace, Node& node);
+  Replacement propose(const Replacer& replace, Node& node);
 
   /// Makes the node's readers read `results`, and removes the node.
   void commit(Node& node, const Values& results);
@@ -44,7 +47,7 @@ class Legalizer {
 
  private:
   Values results_of(Node& node, int depth);
-  Values call_replace(hxr_replace replace, Node& node, int depth);
+  Values call_replace(const Replacer& replace, Node& node, int depth);
 
   Graph& graph_;
   const Registry& registry_;

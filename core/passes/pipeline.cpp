@@ -23,16 +23,18 @@ void optimize(Legalizer& legalizer, const Pins& pins) {
 
 }  // namespace
 
-SplitGraph run_passes(std::unique_ptr<Graph> graph, const Registry& registry,
-                      const PassOptions& options, size_t depth) {
-  Legalizer legalizer(*graph, registry);
+void lower_and_optimize(Graph& graph, const Registry& registry, const PassOptions& options) {
+  Legalizer legalizer(graph, registry);
   legalizer.postpones_late_folds = options.optimize;
 
   // 1. Lowering to `base`, with branch inlining, shape inference and constant folding.
   lower(legalizer, options.pins).throw_if_any("the model has unsupported operators:");
+  if (graph.prebuilt) {
+    return;
+  }
 
   // 2. The analysis of outputs, while a softmax is still a softmax.
-  mark_probabilities(*graph, registry);
+  mark_probabilities(graph, registry);
 
   // 3. Common subexpression elimination, and the op sets' rewrites.
   if (options.optimize) {
@@ -44,6 +46,11 @@ SplitGraph run_passes(std::unique_ptr<Graph> graph, const Registry& registry,
       options.optimize) {
     optimize(legalizer, options.pins);
   }
+}
+
+SplitGraph run_passes(std::unique_ptr<Graph> graph, const Registry& registry,
+                      const PassOptions& options, size_t depth) {
+  lower_and_optimize(*graph, registry, options);
 
   // 5. What needs a rank or a value from a run is set aside, and comes here again at that run.
   return split_off_deferred(std::move(graph), depth);

@@ -12,8 +12,11 @@ struct PassOptions {
   Pins pins;
 };
 
-/// Throws if an operator is unsupported. The result borrows `options.int8`. `depth` is as for
-/// `split_off_deferred`.
+/// All the passes but the last, which a package stores the result of. A prebuilt graph is only
+/// inferred. Throws if an operator is unsupported.
+void lower_and_optimize(Graph& graph, const Registry& registry, const PassOptions& options);
+
+/// `depth` is as for `split_off_deferred`.
 SplitGraph run_passes(std::unique_ptr<Graph> graph, const Registry& registry,
                       const PassOptions& options, size_t depth);
 

@@ -16,8 +16,7 @@ void rewrite_to_fixed_point(Legalizer& legalizer, const Pins& pins);
 /// Folds what `Legalizer::postpones_late_folds` has kept back. Returns whether there was any.
 bool fold_late_constants(Legalizer& legalizer);
 
-/// Sweeps the graph once with the quantisers. Returns whether any changed a node. The graph borrows
-/// `ranges`.
+/// Sweeps the graph once with the quantisers. Returns whether any changed a node.
 bool quantize_to_int8(Legalizer& legalizer, const Pins& pins, const Ranges& ranges);
 
 }  // namespace hexrun::core

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "runners/auto_device.hpp"
+#include "runners/buckets.hpp"
 #include "runners/failover.hpp"
 #include "runners/fixed_shapes.hpp"
 #include "runners/shared_devices.hpp"
@@ -13,11 +14,15 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-RunnerPointer compile_for_list(std::unique_ptr<Graph> graph, const RunnerOptions& options) {
+RunnerPointer compile_for_shapes(std::unique_ptr<Graph> graph, const RunnerOptions& options) {
   const auto is_named = [](const Device& device) { return device.listed && !device.is_fallback(); };
   return std::ranges::any_of(options.compile.devices, is_named)
              ? compile_with_fixed_shapes(std::move(graph), options, compile_with_split_check)
              : compile_with_failover(std::move(graph), options.compile);
+}
+
+RunnerPointer compile_for_list(std::unique_ptr<Graph> graph, const RunnerOptions& options) {
+  return compile_with_buckets(std::move(graph), options, compile_for_shapes);
 }
 
 /// Replaces the entry "A+B" by its names, and returns those.
@@ -64,7 +69,8 @@ SharedLists lists_for(const Names& group, const std::vector<Device>& opened) {
   return shared;
 }
 
-RunnerPointer compile(std::unique_ptr<Graph> graph, RunnerOptions options) {
+/// Completes the request with the pinned devices and the members of "A+B", and returns those.
+Names complete_request(RunnerOptions& options) {
   DeviceRequest& request = options.devices;
   const Pins& pins = options.compile.passes.pins;
   for (const auto* by_name : {&pins.nodes, &pins.operators}) {
@@ -72,27 +78,41 @@ RunnerPointer compile(std::unique_ptr<Graph> graph, RunnerOptions options) {
       request.pinned.insert(device);
     }
   }
-  const Names group = expand_group(request.names);
+  return expand_group(request.names);
+}
+
+Compilation compile(std::unique_ptr<Graph> graph, RunnerOptions options) {
+  const Names group = complete_request(options);
+  const DeviceRequest& request = options.devices;
   if (std::ranges::count(request.names, "auto") > 0) {
     if (request.names.size() > 1) {
       fail(HXR_ERROR_USAGE, "'auto' cannot be listed with other devices");
     }
-    return compile_for_auto(std::move(graph), std::move(options));
+    if (!options.buckets.empty()) {
+      fail(HXR_ERROR_USAGE, "'auto' takes no buckets; name the device");
+    }
+    return {compile_for_auto(std::move(graph), std::move(options))};
   }
   options.compile.devices = open_devices(*options.compile.registry, request);
   const SharedLists shared = lists_for(group, options.compile.devices);
-  return shared.devices.size() > 1 ? compile_for_sharing(*graph, options, shared, compile_for_list)
-                                   : compile_for_list(std::move(graph), options);
+  return {shared.devices.size() > 1 ? compile_for_sharing(*graph, options, shared, compile_for_list)
+                                    : compile_for_list(std::move(graph), options),
+          options.compile.devices.front().host_memory};
 }
 
 }  // namespace
 
-RunnerPointer compile_runner(std::unique_ptr<Graph> graph, RunnerOptions options,
-                             const CancellationToken& cancellation) {
+std::vector<Device> open_devices_for(RunnerOptions options) {
+  complete_request(options);
+  return open_devices(*options.compile.registry, options.devices);
+}
+
+Compilation compile_runner(std::unique_ptr<Graph> graph, RunnerOptions options,
+                           const CancellationToken& cancellation) {
   const std::shared_ptr<Host> host = options.compile.host;
-  RunnerPointer runner;
-  host->execute(cancellation, [&] { runner = compile(std::move(graph), std::move(options)); });
-  return runner;
+  Compilation result;
+  host->execute(cancellation, [&] { result = compile(std::move(graph), std::move(options)); });
+  return result;
 }
 
 }  // namespace hexrun::core

@@ -6,12 +6,14 @@
 
 namespace hexrun::core {
 
+/// `Runner` describes these two. `origin` is of the devices' opening.
+size_t capacity_of(const CompileOptions& options);
+void check_not_forked(const CompileOptions& options, const ProcessOrigin& origin);
+
 class DeviceRunner : public Runner {
  public:
   /// Make it within the session's threads.
-  DeviceRunner(std::unique_ptr<Graph> graph, CompileOptions options,
-               const DeviceChoices& choices = {})
-      : options_(std::move(options)), executable_(std::move(graph), options_, 0, choices) {}
+  DeviceRunner(std::unique_ptr<Graph> graph, CompileOptions options, DeviceChoices choices = {});
 
   Task<Tensors> run(const Tensors& inputs, const RunContext& context) const override {
     return executable_.run(inputs, context);
@@ -19,8 +21,8 @@ class DeviceRunner : public Runner {
 
   void explain(const Tensors& inputs, RunObserver& observer) const override;
   Tensors output_types() const override { return executable_.output_types(); }
-  void check_not_forked() const override;
-  size_t capacity() const override;
+  void check_not_forked() const override { core::check_not_forked(options_, origin_); }
+  size_t capacity() const override { return capacity_of(options_); }
 
   const CompileOptions& options() const { return options_; }
 

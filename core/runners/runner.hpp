@@ -55,6 +55,7 @@ class RunnerWrapper : public Runner {
 struct RunnerOptions {
   DeviceRequest devices;
   CompileOptions compile;
+  std::set<int64_t> buckets;  ///< The sizes of batch that the devices are given. Empty for any.
 };
 
 /// Compiles a graph for `options.compile.devices`, within the session's threads.

@@ -15,13 +15,6 @@ bool has_open_batch(const Value* input) {
   return input->known.rank > 0 && !is_known(input->known.dims[0]);
 }
 
-Tensor with_extent(const Tensor& tensor, size_t axis, int64_t extent) {
-  Shape shape = tensor.copy_shape();
-  shape[axis] = extent;
-  const TensorView view(tensor.dtype, shape);
-  return Tensor::borrow(&view);
-}
-
 /// Follows the cut through a graph, a node at a time.
 class Proof {
  public:
@@ -124,14 +117,14 @@ SampleCuts::SampleCuts(const Graph& source, const CompileOptions& options)
   }
 }
 
-int64_t SampleCuts::count_samples(const Tensors& inputs) const {
+int64_t SampleCuts::common_batch(const Tensors& inputs) const {
   std::set<int64_t> extents;
   for (size_t i = 0; i < is_batched_.size(); ++i) {
     if (is_batched_[i]) {
-      extents.insert(inputs[i].buffer == nullptr ? inputs[i].dims[0] : 1);
+      extents.insert(inputs[i].buffer == nullptr ? inputs[i].dims[0] : 0);
     }
   }
-  return extents.size() == 1 ? std::max<int64_t>(*extents.begin(), 1) : 1;
+  return extents.size() == 1 ? *extents.begin() : 0;
 }
 
 Tensors SampleCuts::part_of(const Tensors& inputs, int64_t first, int64_t samples) const {
@@ -139,7 +132,7 @@ Tensors SampleCuts::part_of(const Tensors& inputs, int64_t first, int64_t sample
   for (size_t i = 0; i < is_batched_.size(); ++i) {
     if (is_batched_[i]) {
       const size_t offset = first * count_bytes(inputs[i].dtype, inputs[i].shape().subspan(1));
-      part[i] = with_extent(inputs[i], 0, samples);
+      part[i] = inputs[i].with_extent(0, samples);
       part[i].data = static_cast<std::byte*>(inputs[i].data) + offset;
     }
   }
@@ -148,6 +141,22 @@ Tensors SampleCuts::part_of(const Tensors& inputs, int64_t first, int64_t sample
 
 Tensors SampleCuts::copy_part(const Tensors& inputs, int64_t first, int64_t samples) const {
   return copy_whole(part_of(inputs, first, samples));
+}
+
+Tensors SampleCuts::padded(Tensors inputs, int64_t samples) const {
+  for (size_t i = 0; i < is_batched_.size(); ++i) {
+    if (is_batched_[i] && inputs[i].dims[0] < samples) {
+      const Tensor longer = inputs[i].with_extent(0, samples).allocated();
+      inputs[i].copy_to(longer.data);
+      const size_t each = count_bytes(longer.dtype, longer.shape().subspan(1));
+      auto* const first = static_cast<std::byte*>(longer.data);
+      for (int64_t sample = inputs[i].dims[0]; sample < samples; ++sample) {
+        std::copy_n(first, each, first + sample * each);
+      }
+      inputs[i] = longer;
+    }
+  }
+  return inputs;
 }
 
 Tensors SampleCuts::copy_whole(Tensors inputs) {
@@ -220,7 +229,7 @@ Tensors SampleCuts::join(const std::vector<Tensors>& parts, const Axes& axes) {
     }
     int64_t extent = 0;
     std::ranges::for_each(parts, [&](const Tensors& part) { extent += part[i].dims[axes[i]]; });
-    outputs[i] = with_extent(parts[0][i], axes[i], extent).allocated();
+    outputs[i] = parts[0][i].with_extent(axes[i], extent).allocated();
     outputs[i].holds_probabilities = parts[0][i].holds_probabilities;
     auto* next = static_cast<std::byte*>(outputs[i].data);
     for (int64_t row = 0; row < count_elements(outputs[i].shape().first(axes[i])); ++row) {

@@ -21,14 +21,25 @@ class SampleCuts {
   /// Make it within the session's threads. It keeps none of the weights.
   SampleCuts(const Graph& source, const CompileOptions& options);
 
-  /// The common extent of the inputs whose first axis is open. It is 1 if no cut is possible.
-  int64_t count_samples(const Tensors& inputs) const;
+  /// The common extent of the inputs whose first axis is open. It is 0 if no cut is possible.
+  int64_t common_batch(const Tensors& inputs) const;
+
+  int64_t count_samples(const Tensors& inputs) const {
+    return std::max<int64_t>(common_batch(inputs), 1);
+  }
 
   /// Returns nothing unless a part of `samples` is sure to give its share of the whole's outputs.
   std::optional<Axes> prove(const Tensors& inputs, int64_t samples) const;
 
-  /// Copies the inputs for the samples from `first` on.
+  /// Whether some input has an open first axis, in a graph that could be cut at all.
+  bool is_possible() const { return graph_ != nullptr; }
+
+  /// The inputs for the samples from `first` on. The first borrows their elements.
+  Tensors part_of(const Tensors& inputs, int64_t first, int64_t samples) const;
   Tensors copy_part(const Tensors& inputs, int64_t first, int64_t samples) const;
+
+  /// Repeats the first sample until there are that many. Zeros might be no valid input.
+  Tensors padded(Tensors inputs, int64_t samples) const;
 
   static Tensors copy_whole(Tensors inputs);
 
@@ -36,8 +47,6 @@ class SampleCuts {
   static Tensors join(const std::vector<Tensors>& parts, const Axes& axes);
 
  private:
-  /// The elements are borrowed.
-  Tensors part_of(const Tensors& inputs, int64_t first, int64_t samples) const;
   Tensors by_id(const Tensors& inputs) const;
   std::optional<Axes> find_axes(const Tensors& whole, const Tensors& part, int64_t all,
                                 int64_t samples) const;

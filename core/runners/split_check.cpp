@@ -38,7 +38,7 @@ class SplitCheck : public RunnerWrapper {
     std::ranges::transform(options_.devices, std::back_inserter(devices), &Device::info);
     key_ = measurement_key(*source, options, devices);
     if (const Observation seen = inspect_runner(*inner_, {});
-        seen.is_split() && !seen.is_emulated()) {
+        seen.is_split() && !seen.is_emulated() && !source->prebuilt) {
       source_ = std::move(source);
       is_due_ = true;
     }

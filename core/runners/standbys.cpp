@@ -11,6 +11,7 @@ auto find_device(auto& options, const std::string& name) {
 
 CompileOptions with_drops(const CompileOptions& original, const Drops& drops) {
   CompileOptions options = original;
+  options.holds_notices = false;
   for (const auto& [name, nodes] : drops) {
     // The failover's notice names the successor, which so needs no other.
     find_device(options, successor(original, drops, name)->info.name)->listed = true;

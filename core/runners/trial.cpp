@@ -134,7 +134,8 @@ void Runner::predict(const Tensors& inputs, RunObserver& observer) const {
 
 std::string measurement_key(const Graph& graph, const RunnerOptions& options,
                             std::span<const DeviceInfo> devices) {
-  const auto& [request, compile] = options;
+  const DeviceRequest& request = options.devices;
+  const CompileOptions& compile = options.compile;
   std::string key = text(HEXRUN_VERSION, " ", compile.host->num_threads(), request.fuse,
                          request.precision, compile.allow_fallback, request.isolates_named,
                          compile.passes.int8 ? compile.passes.int8->size() : 0);

@@ -15,7 +15,8 @@ struct CompileOptions {
   PassOptions passes;
   std::vector<Device> devices;
   bool allow_fallback = true;
-  bool is_quiet = false;  ///< As for `PlacementRules`.
+  bool is_quiet = false;       ///< As for `PlacementRules`.
+  bool holds_notices = false;  ///< As for `DeviceChoices`, and only for the model's static prefix.
   size_t cached_shapes = 0;
   std::shared_ptr<Host> host;
 };

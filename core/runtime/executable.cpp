@@ -75,12 +75,7 @@ Task<Tensors> Executable::run_prefix(const Tensors& inputs, const RunContext& co
 }
 
 Tensors Executable::output_types() const {
-  const Graph& last = deferred_.empty() ? *prefix_.graph : deferred_.back().runnable->graph();
-  Tensors types;
-  for (const Graph::Output& output : last.outputs()) {
-    types.push_back(output.value->known.type());
-  }
-  return types;
+  return (deferred_.empty() ? *prefix_.graph : deferred_.back().runnable->graph()).output_types();
 }
 
 void Executable::explain(const Tensors& inputs, RunObserver& observer) const {

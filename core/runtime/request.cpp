@@ -16,31 +16,38 @@
 namespace hexrun::core {
 namespace {
 
-/// Where an input's elements are needed, which decides whether it can stay on a device.
-struct InputReaders {
-  InputReaders(const Schedule& schedule, const Value& input) : is_output(input.is_output()) {
-    const auto is_by_value = [&](const Stage::Input& one) {
-      return one.value == &input && one.by_value;
-    };
-    for (const Stage& stage : schedule.stages) {
-      decides_shapes = decides_shapes || std::ranges::any_of(stage.inputs, is_by_value);
-    }
-    for (const Partition& partition : schedule.partitions) {
-      if (std::ranges::count(partition.inputs, &input) > 0) {
-        devices.insert(partition.device);
-      }
-    }
+/// Where a value's elements are needed, which decides whether it can stay on a device.
+struct Readers {
+  bool can_take(std::string_view home) const {
+    const auto is_home = [&](const Device* device) { return device->info.name == home; };
+    return !decides_shapes && std::ranges::all_of(devices, is_home);
   }
 
-  bool can_take(const hxr_buffer& buffer, const RunContext& context) const {
-    const auto is_home = [&](const Device* device) { return device->info.name == buffer.device; };
-    return !decides_shapes && (!is_output || context.keeps_caches) &&
-           std::ranges::all_of(devices, is_home);
-  }
-
-  bool is_output;
   bool decides_shapes = false;
   std::set<const Device*> devices;
+};
+
+/// By the values' ids. One that no stage or partition reads has no entry.
+std::unordered_map<size_t, Readers> readers_in(const Schedule& schedule) {
+  std::unordered_map<size_t, Readers> readers;
+  for (const Stage& stage : schedule.stages) {
+    for (const Stage::Input& input : stage.inputs) {
+      readers[input.value->id()].decides_shapes |= input.by_value;
+    }
+  }
+  for (const Partition& partition : schedule.partitions) {
+    for (const Value* input : partition.inputs) {
+      readers[input->id()].devices.insert(partition.device);
+    }
+  }
+  return readers;
+}
+
+/// Where one of a partition's outputs may be put.
+struct OutputHome {
+  bool readers_take_it = false;  ///< As a buffer of its device.
+  HostMemory* memory = nullptr;  ///< Of its device or of a reader's, if one has any.
+  std::optional<size_t> index;   ///< Among the graph's outputs. Of several, the first.
 };
 
 /// All that a device borrows while it has a partition.
@@ -74,14 +81,13 @@ class Request::State {
     for (size_t stage = 0; stage < schedule.stages.size(); ++stage) {
       add_stage(stage);
     }
+    std::unordered_map<size_t, Readers> readers = readers_in(schedule);
+    find_homes(readers);
     for (const Value* input : schedule.graph->inputs()) {
-      input_readers_.emplace_back(schedule, *input);
+      input_readers_.push_back(readers[input->id()]);
     }
-    const std::vector<Graph::Output>& outputs = schedule.graph->outputs();
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const size_t id = outputs[i].value->id();
-      output_places_.emplace(id, OutputUse{i, readers_[id] > 0});
-      ++readers_[id];
+    for (const Graph::Output& output : schedule.graph->outputs()) {
+      ++readers_[output.value->id()];
     }
     const auto waits = [](const Partition& partition) { return partition.device->info.waits(); };
     if ((calls_.size() > 1 || std::ranges::any_of(schedule.partitions, waits)) &&
@@ -108,10 +114,30 @@ class Request::State {
   }
 
  private:
-  struct OutputUse {
-    size_t index;  ///< Among the graph's outputs. Of several, the first.
-    bool is_read;  ///< By a stage or a partition.
-  };
+  void find_homes(const std::unordered_map<size_t, Readers>& all_readers) {
+    std::unordered_map<const Value*, size_t> indices;
+    for (size_t index = 0; const Graph::Output& output : schedule_.graph->outputs()) {
+      indices.emplace(output.value, index++);
+    }
+    for (const Partition& partition : schedule_.partitions) {
+      const Device& device = *partition.device;
+      std::vector<OutputHome>& homes = homes_.emplace_back();
+      for (const Value* output : partition.outputs) {
+        OutputHome& home = homes.emplace_back(true, device.host_memory.get());
+        if (const auto index = indices.find(output); index != indices.end()) {
+          home.index = index->second;
+        }
+        if (const auto readers = all_readers.find(output->id()); readers != all_readers.end()) {
+          home.readers_take_it =
+              device.info.keeps_tensors() && readers->second.can_take(device.info.name);
+          for (const Device* reader : readers->second.devices) {
+            home.memory = home.memory != nullptr ? home.memory : reader->host_memory.get();
+          }
+        }
+        has_device_memory_ |= home.memory != nullptr || device.info.keeps_tensors();
+      }
+    }
+  }
 
   Tensors finish() {
     Tensors outputs;
@@ -196,7 +222,8 @@ class Request::State {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Value& input = *schedule_.graph->inputs()[i];
       const bool stays =
-          inputs[i].buffer == nullptr || input_readers_[i].can_take(*inputs[i].buffer, context);
+          inputs[i].buffer == nullptr || (input_readers_[i].can_take(inputs[i].buffer->device) &&
+                                          (!input.is_output() || context.keeps_caches));
       tensors_[input.id()] = inputs[i];
       if (!stays) {
         on_this_thread([&] { tensors_[input.id()] = inputs[i].on_host(); });
@@ -284,28 +311,39 @@ class Request::State {
     }
   }
 
-  /// Gives the caller's memory to the outputs that have it, and returns which may stay on the
-  /// device: those that no other partition reads.
-  std::vector<bool> place_outputs(const Partition& partition, Tensors& types) const {
-    if (context_->places.empty() && !context_->keeps_caches) {
+  /// An output that is not the graph's may always stay.
+  OutputPlace wish_for(const OutputHome& home, bool is_kept_cache) const {
+    if (home.index && *home.index < context_->places.size()) {
+      return context_->places[*home.index];
+    }
+    return {.may_stay = !home.index || is_kept_cache};
+  }
+
+  /// Gives the outputs the caller's memory, or a device's host memory, and returns which may stay
+  /// on the device.
+  std::vector<bool> place_outputs(size_t number, Tensors& types) const {
+    if (context_->places.empty() && !context_->keeps_caches && !has_device_memory_) {
       return {};
     }
+    const Partition& partition = schedule_.partitions[number];
+    // Such memory is neither guarded nor counted.
+    const bool may_use_host_memory = context_->make_monitor == nullptr && !host_.has_memory_limit();
     std::vector<bool> keepable(types.size());
     for (size_t i = 0; i < types.size(); ++i) {
-      const auto use = output_places_.find(partition.outputs[i]->id());
-      if (use == output_places_.end()) {
+      const OutputHome& home = homes_[number][i];
+      const bool is_kept_cache = partition.is_cache[i] && context_->keeps_caches;
+      const OutputPlace wish = wish_for(home, is_kept_cache);
+      keepable[i] = wish.may_stay && home.readers_take_it &&
+                    (partition.device->info.keeps_tensors() ||
+                     (home.index && (types[i].dtype == HXR_F32 || is_kept_cache)));
+      if (!types[i].has_shape()) {
         continue;
       }
-      const size_t index = use->second.index;
-      const OutputPlace place =
-          index < context_->places.size()
-              ? context_->places[index]
-              : OutputPlace{.may_stay = context_->keeps_caches && partition.is_cache[i]};
-      const bool is_cache = partition.is_cache[i] && context_->keeps_caches;
-      keepable[i] =
-          place.may_stay && !use->second.is_read && (types[i].dtype == HXR_F32 || is_cache);
-      if (place.bound != nullptr && types[i].has_shape() && fits(types[i], *place.bound)) {
-        types[i] = *place.bound;
+      if (wish.bound != nullptr && fits(types[i], *wish.bound)) {
+        types[i] = *wish.bound;
+      } else if (home.memory != nullptr && may_use_host_memory && !keepable[i] &&
+                 !partition.is_cache[i]) {
+        types[i] = home.memory->allocate(types[i]);
       }
     }
     return keepable;
@@ -322,7 +360,7 @@ class Request::State {
                      *context_);
     }
     open.monitor = context_->make_monitor != nullptr ? context_->make_monitor() : nullptr;
-    std::vector<bool> keepable = place_outputs(partition, types);
+    std::vector<bool> keepable = place_outputs(number, types);
     PartitionCall& call = open.call.emplace(partition, open.inputs, std::move(types), *context_,
                                             std::move(keepable), open.monitor.get());
     return call.begin(instance.handle.get(), open.scratch.memory(), instance.scratch_bytes, then);
@@ -369,7 +407,8 @@ class Request::State {
   Host& host_;
   const RunContext* context_ = nullptr;
 
-  std::vector<InputReaders> input_readers_;
+  std::vector<Readers> input_readers_;
+  bool has_device_memory_ = false;  ///< Some device keeps tensors, or has host memory of its own.
 
   // By value id.
   Tensors types_;
@@ -377,8 +416,7 @@ class Request::State {
   std::vector<int> readers_;
   std::vector<std::atomic<int>> reads_left_;
   std::vector<std::optional<size_t>> producers_;  ///< Places among the flow nodes.
-  std::unordered_map<size_t, OutputUse> output_places_;
-  std::set<size_t> shared_ids_;  ///< The values that pass between flow nodes.
+  std::set<size_t> shared_ids_;                   ///< The values that pass between flow nodes.
 
   // By stage.
   std::vector<std::shared_ptr<const StagePlan>> plans_;
@@ -386,6 +424,7 @@ class Request::State {
   std::vector<LruCache<StagePlan>> caches_;
 
   std::vector<std::optional<OpenCall>> calls_;  ///< By partition.
+  std::vector<std::vector<OutputHome>> homes_;  ///< By partition and output.
 
   // These are kept only for an observer.
   Timings timings_;

@@ -24,9 +24,8 @@ Tensor check_tensor(const hxr_tensor* given, const Tensor& declared) {
   require(fits(input, declared), "the tensor has the shape ", input.shape(),
           ", but the model needs ", declared.shape());
   require(input.has_elements() || input.buffer != nullptr, "the tensor has no elements");
-  require(
-      input.buffer == nullptr || (is_float(input.dtype) && input.buffer->bytes == input.bytes()),
-      "the device's buffer does not hold ", input);
+  require(input.buffer == nullptr || input.buffer->bytes == input.bytes(),
+          "the device's buffer does not hold ", input);
   check_alignment(input);
   check_booleans(input);
   // No kernel then meets a null pointer, to which even adding an offset is undefined.
@@ -58,12 +57,24 @@ Ports::Ports(const Model& model, Graph& graph) : num_graph_inputs_(graph.inputs(
   for (const Value* constant : model.defaults) {
     optional_inputs_.push_back({constant->name(), *constant->optional_input});
   }
-  const std::vector<Graph::Output> outputs = graph.outputs();
-  for (const auto& [name, value] : outputs) {
-    Port& port = outputs_.emplace_back(Port{name, {}, outputs_.size(), {}});
-    if (value->lod != nullptr) {
+  std::vector<std::pair<Graph::Output, Value*>> with_lods;
+  for (size_t index = 0; index < graph.outputs().size(); ++index) {
+    const Graph::Output& output = graph.outputs()[index];
+    if (model.package && model.package->output_lods.contains(index)) {
+      with_lods.emplace_back(output, graph.outputs()[model.package->output_lods.at(index)].value);
+    } else if (!model.holds_offsets(index)) {
+      with_lods.emplace_back(output, output.value->lod);
+    }
+  }
+  graph.clear_outputs();
+  for (const auto& [output, lod] : with_lods) {
+    graph.add_output(output.name, output.value);
+  }
+  for (const auto& [output, lod] : with_lods) {
+    Port& port = outputs_.emplace_back(Port{output.name, {}, outputs_.size(), {}});
+    if (lod != nullptr) {
       port.lod_index = graph.outputs().size();
-      graph.add_output("", value->lod);
+      graph.add_output("", lod);
     }
   }
 }

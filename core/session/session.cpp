@@ -7,8 +7,6 @@
 namespace hexrun::core {
 namespace {
 
-constexpr size_t kDefaultCachedShapes = 16;
-
 /// Where a model writes one name several times, the last counts.
 void add_fetch(Graph& graph, const std::string& name) {
   std::vector<std::string> names;
@@ -23,20 +21,6 @@ void add_fetch(Graph& graph, const std::string& name) {
          suggestion(name, names));
   }
   graph.add_output(name, &graph.value(*found));
-}
-
-/// A name that the model writes several times does not say which tensor its range is of.
-Ranges usable_ranges(const Graph& graph, Ranges ranges) {
-  std::map<std::string_view, int> counts;
-  std::ranges::for_each(graph.values(), [&](const Value& value) { ++counts[value.name()]; });
-  for (const auto& [name, range] : ranges) {
-    if (name.empty() || counts[name] == 0) {
-      fail(HXR_ERROR_USAGE, "the model has no tensor '", name,
-           "', so the calibration is for another model");
-    }
-  }
-  std::erase_if(ranges, [&](const auto& entry) { return counts.at(entry.first) > 1; });
-  return ranges;
 }
 
 /// The limit is part of the cause, so it goes into the reason too.
@@ -80,30 +64,18 @@ void check_tunable(const DeviceRequest& devices) {
 }  // namespace
 
 Session::Session(const Model& model, const SessionOptions& options)
-    : devices_(options.devices),
-      memory_limit_(options.memory_limit),
-      timeout_ms_(options.timeout_ms),
-      host_(std::make_shared<Host>(options.threads, memory_limit_)) {
-  options.passes.pins.check(*model.graph);
+    : memory_limit_(options.memory_limit), timeout_ms_(options.timeout_ms) {
   std::unique_ptr<Graph> graph = clone(*model.graph);
+  const RunnerOptions settled = settle_options(model, options, *graph);
+  devices_ = settled.devices;
+  host_ = settled.compile.host;
   for (const std::string& name : options.fetches) {
     add_fetch(*graph, name);
   }
   ports_ = std::make_unique<Ports>(model, *graph);
-  CompileOptions compile{
-      .registry = model.registry,
-      .passes = options.passes,
-      .allow_fallback = options.allow_fallback,
-      .cached_shapes = options.cached_shapes > 0 ? options.cached_shapes : kDefaultCachedShapes,
-      .host = host_,
-  };
-  if (compile.passes.int8) {
-    compile.passes.int8 = usable_ranges(*model.graph, *compile.passes.int8);
-  }
   try {
     variants_ =
-        std::make_unique<Variants>(std::move(graph), model.defaults,
-                                   RunnerOptions{options.devices, compile}, options.cancellation);
+        std::make_unique<Variants>(std::move(graph), model.defaults, settled, options.cancellation);
   } catch (const Error& error) {
     throw with_hint(error, {}, CancellationToken());
   }
@@ -200,6 +172,13 @@ void Session::within_limits(const std::function<void()>& work) const {
   } catch (const Error& error) {
     throw with_hint(error, {}, CancellationToken());
   }
+}
+
+Tensor Session::allocate(const Tensor& type) const {
+  require(type.has_shape(), "the shape ", type, " is not fully known");
+  variants_->runner_for({}, CancellationToken());  // It checks for a fork.
+  HostMemory* memory = variants_->host_memory();
+  return memory != nullptr ? memory->allocate(type) : type.allocated();
 }
 
 Tensors Session::output_types() const {

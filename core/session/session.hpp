@@ -3,21 +3,10 @@
 
 #include "hexrun/hexrun.h"
 #include "session/bound_outputs.hpp"
+#include "session/settings.hpp"
 #include "session/variants.hpp"
 
 namespace hexrun::core {
-
-struct SessionOptions {
-  DeviceRequest devices;
-  PassOptions passes;
-  bool allow_fallback = true;
-  std::shared_ptr<ThreadArena> threads;
-  size_t cached_shapes = 0;
-  std::vector<std::string> fetches;
-  size_t memory_limit = 0;
-  uint64_t timeout_ms = 0;
-  CancellationToken cancellation;  ///< Of the making of the session.
-};
 
 /// All that a caller asks of one run, besides its inputs.
 struct RunRequest {
@@ -62,6 +51,9 @@ class Session {
 
   /// Calls `work` so that what it allocates counts against the memory limit.
   void within_limits(const std::function<void()>& work) const;
+
+  /// As `hxr_session_allocate`.
+  Tensor allocate(const Tensor& type) const;
 
   /// As far as they are known at load. One that only a run gives is absent.
   Tensors output_types() const;

@@ -43,13 +43,15 @@ std::unique_ptr<Graph> Variants::graph_with(const std::vector<size_t>& fed) cons
 
 RunnerPointer Variants::runner_for(const std::vector<size_t>& fed,
                                    const CancellationToken& cancellation) const {
-  plain_->check_not_forked();
+  plain_.runner->check_not_forked();
   if (fed.empty()) {
-    return plain_;
+    return plain_.runner;
   }
   CacheKey key;
   std::ranges::for_each(fed, [&](size_t index) { key.add_plain(index); });
-  const auto compile = [&] { return compile_runner(graph_with(fed), options_, cancellation); };
+  const auto compile = [&] {
+    return compile_runner(graph_with(fed), options_, cancellation).runner;
+  };
   const std::lock_guard lock(mutex_);
   try {
     return others_.get(key, compile);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/lru_cache.hpp"
-#include "runners/runner.hpp"
+#include "runners/compilation.hpp"
 
 namespace hexrun::core {
 
@@ -18,6 +18,9 @@ class Variants {
   RunnerPointer runner_for(const std::vector<size_t>& fed,
                            const CancellationToken& cancellation) const;
 
+  /// As `Compilation` has it.
+  HostMemory* host_memory() const { return plain_.host_memory.get(); }
+
  private:
   std::unique_ptr<Graph> graph_with(const std::vector<size_t>& fed) const;
 
@@ -25,7 +28,7 @@ class Variants {
   RunnerOptions options_;
   std::unique_ptr<const Graph> source_;  ///< Kept only if there are optional inputs.
   HeldElements constants_;               ///< The source's.
-  RunnerPointer plain_;
+  Compilation plain_;
 
   mutable ForkSafeMutex mutex_;
   mutable LruCache<const Runner> others_;

@@ -5,11 +5,12 @@ namespace hexrun::isolation {
 Device::Device(const hxr_target& target, const hxr_device_config& config)
     : target_(target),
       opening_(Request::kOpen, config.flags, config.name, config.num_options),
-      services_(config.cache) {
+      name_(config.name),
+      services_(std::make_shared<Services>(config.cache)) {
   for (size_t i = 0; i < config.num_options; ++i) {
     opening_.put(config.option_keys[i], config.option_values[i]);
   }
-  worker();
+  blob_target_ = start_worker().string();
 }
 
 Device::~Device() {
@@ -18,13 +19,14 @@ Device::~Device() {
   }
 }
 
-void Device::start_worker() const {
+Reader Device::start_worker() const {
   if (const std::shared_ptr<Worker> lost = std::move(worker_)) {
     sdk::notice("the backend '", target_.backend, "' gets a new worker: the last ", lost->end());
   }
-  auto started = std::make_shared<Worker>(target_, services_);
-  started->ask(opening_);
+  auto started = std::make_shared<Worker>(target_, *services_);
+  Reader reply = started->ask(opening_);
   worker_ = std::move(started);
+  return reply;
 }
 
 std::shared_ptr<Worker> Device::worker() const {
@@ -66,7 +68,7 @@ void Device::supports(sdk::Node node) const {
   const WrittenGraph graph = write_surroundings(node);
   const size_t place = std::ranges::find(graph.values, node.output()) - graph.values.begin();
   const Id id = new_id();
-  const Services::Loan loan(services_, id,
+  const Services::Loan loan(*services_, id,
                             [&](size_t number) { return graph.values.at(number).load(); });
   std::shared_ptr<Worker> asked;
   try {

@@ -22,6 +22,8 @@ class Device {
   ~Device();
 
   void supports(sdk::Node node) const;
+  const char* target() const { return blob_target_.c_str(); }
+  const std::string& name() const { return name_; }
 
   /// A worker in which the device is open: the present one, or else a new one.
   std::shared_ptr<Worker> worker() const;
@@ -31,17 +33,19 @@ class Device {
   void note_finished_run() const { fruitless_starts_ = 0; }
 
   Id new_id() const { return ++last_id_; }
-  Services& services() const { return services_; }
+  const std::shared_ptr<Services>& services() const { return services_; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  /// Call it with the lock.
-  void start_worker() const;
+  /// Call it with the lock. Returns the reply to the opening.
+  Reader start_worker() const;
 
   Target target_;
   Writer opening_;
-  mutable Services services_;
+  std::string name_;
+  std::string blob_target_;
+  std::shared_ptr<Services> services_;
   mutable std::atomic<Id> last_id_ = 0;
 
   mutable std::mutex mutex_;
@@ -73,7 +77,8 @@ struct Unit {
 
 class Program {
  public:
-  Program(const Device& device, const sdk::Graph& partition);
+  Program(const Device& device, const sdk::Graph& partition,
+          std::optional<sdk::BlobReader> blob = std::nullopt);
 
   std::vector<sdk::NamedUnit> named_units() const;
 
@@ -88,7 +93,8 @@ class Program {
 
   const Device& device_;
   WrittenGraph graph_;
-  std::vector<sdk::Constant> constants_;  ///< By their numbers.
+  std::vector<sdk::Constant> constants_;                   ///< By their numbers.
+  std::optional<std::vector<std::string_view>> sections_;  ///< Of its blob, if it has one.
   std::vector<Unit> named_units_;
   mutable std::mutex mutex_;
   mutable Remote remote_;

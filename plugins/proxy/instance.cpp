@@ -1,3 +1,4 @@
+#include "proxy/buffer.hpp"
 #include "proxy/device.hpp"
 
 namespace hexrun::isolation {
@@ -69,10 +70,16 @@ void Instance::run(sdk::Call call) {
   Worker::Lease lane(*present);
   std::byte* memory = lane.memory().reserve(layout.size);
   auto& header = *new (memory) RunHeader{.iteration = call.iteration()};
+  std::vector<Id> input_ids;
   for (size_t i = 0; i < plain.num_inputs; ++i) {
-    if (const hxr_buffer* buffer = plain.inputs[i]->buffer) {
+    const hxr_buffer* buffer = plain.inputs[i]->buffer;
+    if (input_ids.emplace_back(RemoteBuffer::id_in(*present, buffer)) == 0 && buffer != nullptr) {
       sdk::check(buffer->read(buffer, memory + layout.inputs[i]));
     }
+  }
+  std::vector<Id> output_ids;
+  for (size_t i = 0; i < plain.num_outputs; ++i) {
+    output_ids.push_back(call.may_keep(i) && call.has_output(i) ? program_.device_.new_id() : 0);
   }
   const auto copy_inputs = [&] {
     for (size_t i = 0; i < plain.num_inputs; ++i) {
@@ -84,15 +91,21 @@ void Instance::run(sdk::Call call) {
   };
 
   const Writer request(Request::kRun, remote_.id, plain.record_unit != nullptr,
-                       lane.memory().size(), std::span(layout.inputs), std::span(layout.outputs));
+                       lane.memory().size(), std::span(layout.inputs), std::span(layout.outputs),
+                       std::span<const Id>(input_ids), std::span<const Id>(output_ids));
   Reader reply = lane.ask(request, kForRun, copy_inputs, [&] {
     header.cancelled = plain.cancelled != nullptr ? plain.cancelled(&plain) : 0;
   });
   program_.device_.note_finished_run();
 
   take_made_outputs(reply, call);
+  const std::vector<size_t> kept = reply.list<size_t>();
   for (size_t i = 0; i < plain.num_outputs; ++i) {
-    if (layout.outputs[i] != kNotAllocated) {
+    if (output_ids[i] != 0 && std::ranges::count(kept, i) > 0) {
+      sdk::keep(call, i,
+                std::make_unique<RemoteBuffer>(program_.device_, present, output_ids[i],
+                                               call.output(i).bytes()));
+    } else if (layout.outputs[i] != kNotAllocated) {
       std::copy_n(memory + layout.outputs[i], call.output(i).bytes(),
                   static_cast<std::byte*>(call.output(i).data));
     }

@@ -2,10 +2,17 @@
 
 namespace hexrun::isolation {
 
-Program::Program(const Device& device, const sdk::Graph& partition)
+Program::Program(const Device& device, const sdk::Graph& partition,
+                 std::optional<sdk::BlobReader> blob)
     : device_(device), graph_(write_partition(partition)), remote_(device.new_id()) {
   for (const sdk::Value value : graph_.values) {
     constants_.push_back(value.is_constant() ? value.load() : sdk::Constant());
+  }
+  if (blob) {
+    for (sections_.emplace(); !blob->has_ended();) {
+      const std::span<const char> section = blob->next<char>();
+      sections_->emplace_back(section.data(), section.size());
+    }
   }
   try {
     Reader reply = compile_in(device_.worker());
@@ -18,9 +25,14 @@ Program::Program(const Device& device, const sdk::Graph& partition)
 }
 
 Reader Program::compile_in(const std::shared_ptr<Worker>& worker) const {
-  const Services::Loan loan(device_.services(), remote_.id,
+  const Services::Loan loan(*device_.services(), remote_.id,
                             [&](size_t number) { return constants_.at(number); });
-  Reader reply = worker->ask(Writer(Request::kCompile, remote_.id, graph_.message));
+  Writer request(Request::kCompile, remote_.id, graph_.message, sections_.has_value());
+  if (sections_) {
+    request.put(sections_->size());
+    std::ranges::for_each(*sections_, [&](std::string_view section) { request.put(section); });
+  }
+  Reader reply = worker->ask(request);
   remote_.home = worker;
   return reply;
 }

@@ -37,6 +37,10 @@ inline std::error_code last_system_error() { return {errno, std::generic_categor
 class FileDraft {
  public:
   FileDraft(std::filesystem::path path, std::initializer_list<std::string_view> parts)
+      : FileDraft(std::move(path), [&](int file) { return write_parts(file, parts); }) {}
+
+  /// `write` fills the open file, and returns its failure. It must not throw.
+  FileDraft(std::filesystem::path path, const std::invocable<int> auto& write)
       : path_(std::move(path)) {
     struct stat earlier = {};
     const bool replaces = lstat(path_.c_str(), &earlier) == 0 && S_ISREG(earlier.st_mode);
@@ -50,7 +54,7 @@ class FileDraft {
       return;
     }
     draft_ = std::move(draft);
-    failure_ = write_parts(file, parts);
+    failure_ = write(file);
     if (replaces) {
       copy_permissions(earlier, file);
     }

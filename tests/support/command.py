@@ -17,7 +17,7 @@ BUILD = Path(os.environ.get("HEXRUN_BUILD", ROOT / "build"))
 EMULATOR = shlex.split(os.environ.get("HEXRUN_EMULATOR", ""))
 SANITIZED = "HEXRUN_SANITIZED" in os.environ
 TEST_PLUGINS = BUILD / "tests" / "plugins" / "doubles"
-SCHEMAS = {path.name: json.loads(path.read_bytes()) for path in (ROOT / "schemas").iterdir()}
+SCHEMAS = {path.name: json.loads(path.read_bytes()) for path in ROOT.glob("schemas/*.json")}
 
 
 def validate(document, name):

@@ -40,6 +40,7 @@ Command explain_command();
 Command verify_command();
 Command bench_command();
 Command tune_command();
+Command compile_command();
 Command calibrate_command();
 Command conform_command();
 Command init_command();

@@ -14,6 +14,17 @@
 namespace hexrun::cli {
 namespace {
 
+std::string list_partitions(const Json& rows) {
+  std::string page;
+  for (size_t index = 0; const Json& row : rows) {
+    page += text("partition ", index++, " on ", plain(row["device"]), "\n");
+    for (const Json& line : row.value("graph", Json::array())) {
+      page += text("  ", plain(line), "\n");
+    }
+  }
+  return page;
+}
+
 Outcome explain(const Arguments& arguments, const Settings& settings) {
   const SessionOptions options = session_options_of(arguments, settings);
   const Runtime runtime(settings.deployment.runtime);
@@ -32,6 +43,12 @@ Outcome explain(const Arguments& arguments, const Settings& settings) {
   Json document = Json::parse(Feeds(given, runtime, model).describe_with_guesses(describe));
   if (const std::optional<std::string> dot = arguments.find("dot")) {
     write_file(*dot, {to_dot(document)});
+  }
+  if (const std::optional<std::string> dump = arguments.find("dump")) {
+    write_file(*dump, {list_partitions(document["partitions"])});
+  }
+  for (Json& row : document["partitions"]) {
+    row.erase("graph");
   }
   if (!arguments.has("json") && !arguments.has("nodes")) {
     document["nodes"].clear();

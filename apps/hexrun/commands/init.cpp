@@ -51,7 +51,9 @@ class DeploymentWriter {
     if (loading.params) {
       model["params"] = relative_to_file(*loading.params);
     }
-    model["devices"] = split(options_.devices, ',');
+    if (options_.devices != "default") {
+      model["devices"] = split(options_.devices, ',');
+    }
     if (!is_first) {
       model["each"] = models_[0]["name"];
     }

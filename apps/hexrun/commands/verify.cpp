@@ -81,7 +81,7 @@ bool stands_for(std::string_view name, const std::string& device, const Runtime&
   if (device == name || device.starts_with(text(name, ":"))) {
     return true;
   }
-  if (name == "cpu" || name == "auto") {
+  if (name == "cpu" || name == "auto" || name == "default") {
     return device != "ref";  // Whatever else runs was named too.
   }
   // Listing the devices opens them all, so it is left for a name that is no backend's.

@@ -17,7 +17,9 @@ struct ConformSettings {
         timeout(arguments.get<int64_t>("timeout")),
         tolerance(arguments.find<double>("tolerance")),
         junit(arguments.find("junit")),
-        report(arguments.find("report")) {}
+        report(arguments.find("report")) {
+    session.devices = session.devices == "default" ? "cpu" : session.devices;
+  }
 
   RuntimeOptions runtime;
   SessionOptions session;

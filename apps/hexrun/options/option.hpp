@@ -25,18 +25,19 @@ inline constexpr CommandSet kDevices = 1U << 9;
 inline constexpr CommandSet kPlugins = 1U << 10;
 inline constexpr CommandSet kOps = 1U << 11;
 inline constexpr CommandSet kTune = 1U << 12;
+inline constexpr CommandSet kCompile = 1U << 13;
 
 inline constexpr CommandSet kEveryCommand = ~CommandSet{0};
 
 /// The commands that compile a model of the user's for a device.
 inline constexpr CommandSet kCompiling =
-    kRun | kExplain | kVerify | kBench | kCalibrate | kServe | kTune;
+    kRun | kExplain | kVerify | kBench | kCalibrate | kServe | kTune | kCompile;
 
 /// The commands that take their model from --model or from a deployment file.
 inline constexpr CommandSet kLoading = kCompiling | kInspect;
 
 /// The commands that take a model's inputs on the command line.
-inline constexpr CommandSet kFeeding = kLoading & ~kServe;
+inline constexpr CommandSet kFeeding = kLoading & ~(kServe | kCompile);
 
 struct ValueType {
   /// Stands for the value in the help, as "FILE" does. It is empty for a switch.

@@ -51,6 +51,14 @@ Json name_list(const std::string& given) {
   return names;
 }
 
+Json buckets(const std::string& given) {
+  Json sizes = Json::array();
+  for (const Json& size : name_list(given)) {
+    sizes.push_back(integer_within(size, 1, 65'536));
+  }
+  return sizes;
+}
+
 Json device_option(const std::string& given) {
   const size_t dot = given.find('.');
   const size_t equals = given.find('=');

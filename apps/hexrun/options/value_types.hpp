@@ -32,6 +32,9 @@ Json activation(const std::string& given);
 /// "a,b" becomes ["a", "b"].
 Json name_list(const std::string& given);
 
+/// "1,4" becomes [1, 4].
+Json buckets(const std::string& given);
+
 /// "x86.isa=avx2" becomes {"x86": {"isa": "avx2"}}.
 Json device_option(const std::string& given);
 

@@ -56,6 +56,7 @@ SessionOptions session_of(const Json& document, const Json& model) {
     options.devices = join(model["devices"].get<Strings>(), ",");
   }
   options.device_options = flatten_device_options(model.value("device_options", Json::object()));
+  read_key(model, "buckets", options.buckets);
   read_key(model, "optimize", options.optimize);
   read_key(model, "fallback", options.fallback);
   // With no precision, each device uses its own arithmetic. Even "fp32" would restrict devices.

@@ -76,13 +76,7 @@ void DeployedModel::build_postprocessor(const ProcessingRuntime& processing) {
 // The inputs are filled with ones, which are valid as indices, masks, sizes and scales alike.
 void DeployedModel::warm_up(const Model& model, const std::map<std::string, Shape>& shapes,
                             const Cancelled& cancelled) const {
-  std::vector<Shape> extents;
-  for (const Signature& input : inputs_) {
-    std::ranges::replace(extents.emplace_back(input.shape.value_or(Shape())), HXR_UNKNOWN, 1);
-  }
-  for (const auto& [name, shape] : shapes) {
-    extents[model.find_input(name)] = shape;
-  }
+  const std::vector<Shape> extents = complete_shapes(model, shapes);
   const size_t memory_limit = config_.session.memory_limit;
   size_t bytes = 0;
   for (size_t i = 0; memory_limit > 0 && i < inputs_.size(); ++i) {

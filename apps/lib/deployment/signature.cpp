@@ -1,5 +1,7 @@
 #include "lib/deployment/signature.hpp"
 
+#include <deque>
+
 namespace hexrun::deploy {
 
 TensorView Signature::type() const {
@@ -29,6 +31,32 @@ std::vector<Signature> signatures_of(const Json& rows) {
     }
   }
   return signatures;
+}
+
+std::vector<Shape> complete_shapes(const Model& model, const std::map<std::string, Shape>& given) {
+  std::vector<Shape> shapes;
+  for (const Port& input : model.inputs()) {
+    std::ranges::replace(shapes.emplace_back(input.tensor.copy_shape()), HXR_UNKNOWN, 1);
+  }
+  for (const auto& [name, shape] : given) {
+    shapes[model.find_input(name)] = shape;
+  }
+  return shapes;
+}
+
+std::string compile_at_shapes(const Model& model, const SessionOptions& options,
+                              const std::vector<std::map<std::string, Shape>>& sets,
+                              const std::string& path) {
+  const std::vector<Port> inputs = model.inputs();
+  std::deque<Shape> extents;
+  std::vector<std::vector<TensorView>> types;
+  for (const auto& named : sets) {
+    std::vector<TensorView>& set = types.emplace_back();
+    for (const Shape& shape : complete_shapes(model, named)) {
+      set.emplace_back(inputs[set.size()].tensor.dtype, extents.emplace_back(shape));
+    }
+  }
+  return compile(model, options, types, path);
 }
 
 }  // namespace hexrun::deploy

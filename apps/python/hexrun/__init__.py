@@ -2,6 +2,7 @@
 
 from hexrun import _native
 from hexrun.deployment import Deployment
+from hexrun.device_tensor import DeviceTensor
 from hexrun.errors import (
     DeviceError,
     Error,
@@ -11,7 +12,7 @@ from hexrun.errors import (
     UnsupportedError,
     UsageError,
 )
-from hexrun.session import Session, devices
+from hexrun.session import Session, compile, devices
 from hexrun.stream import Stream
 from hexrun.tensors import Outputs, Port
 
@@ -19,6 +20,7 @@ __version__ = _native.version
 __all__ = [
     "Deployment",
     "DeviceError",
+    "DeviceTensor",
     "Error",
     "InvalidError",
     "OutOfMemoryError",
@@ -29,5 +31,6 @@ __all__ = [
     "TimeLimitError",
     "UnsupportedError",
     "UsageError",
+    "compile",
     "devices",
 ]

@@ -4,9 +4,12 @@
 #include <pybind11/stl.h>
 
 #include "async_run.hpp"
+#include "dlpack.hpp"
 #include "interrupts.hpp"
 #include "lib/deployment/deployment.hpp"
 #include "lib/deployment/document.hpp"
+#include "lib/io/files.hpp"
+#include "lib/text/parsing.hpp"
 
 namespace hexrun::python {
 namespace {
@@ -19,25 +22,39 @@ using deploy::Signature;
 /// The `struct` module's codes, indexed by `hxr_dtype`. A bf16 shows as its bits.
 constexpr std::string_view kFormats = "x?bhilBHILeHfd";
 
-/// A C-contiguous array, its `hxr_dtype`, and its offsets. With no type, it stands for an optional
-/// input that is left out.
-using Feed = std::tuple<py::buffer, hxr_dtype, Lod>;
+/// An output that has stayed on its device.
+struct Kept {
+  TensorView view() const { return result[0].tensor; }
+
+  Result result;  ///< It holds this output alone.
+};
+
+/// A C-contiguous array or a `Kept`, its `hxr_dtype`, and its offsets. With no type, it stands for
+/// an optional input that is left out.
+using Feed = std::tuple<py::object, hxr_dtype, Lod>;
 
 /// Keeps an array's memory in place while the GIL is released.
 class Borrowed {
  public:
   explicit Borrowed(const Feed& feed)
-      : buffer_(std::get<0>(feed).request()),
-        dtype_(std::get<1>(feed)),
-        lod_(pack_lod(std::get<2>(feed))) {
+      : dtype_(std::get<1>(feed)), lod_(pack_lod(std::get<2>(feed))) {
+    const py::object& given = std::get<0>(feed);
+    if (PyObject_CheckBuffer(given.ptr()) == 0) {
+      kept_ = given.cast<Kept>();
+      return;
+    }
+    buffer_ = py::reinterpret_borrow<py::buffer>(given).request();
     require(PyBuffer_IsContiguous(buffer_.view(), 'C') != 0 &&
                 (dtype_ == HXR_NO_DTYPE || std::cmp_equal(buffer_.itemsize, size_of(dtype_))),
             "an array must be C-contiguous, and of the type that is named");
   }
 
-  TensorView view() const { return TensorView(dtype_, buffer_.shape, buffer_.ptr).with_lod(lod_); }
+  TensorView view() const {
+    return (kept_ ? kept_->view() : TensorView(dtype_, buffer_.shape, buffer_.ptr)).with_lod(lod_);
+  }
 
  private:
+  std::optional<Kept> kept_;
   py::buffer_info buffer_;
   hxr_dtype dtype_;
   Shape lod_;
@@ -82,14 +99,16 @@ py::object decoded(const std::string& bytes) {
       PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 
-using NamedOutput = std::tuple<py::object, Output, Lod>;
+using NamedOutput = std::tuple<py::object, std::variant<Output, Kept>, Lod>;
 
 std::vector<NamedOutput> outputs_of(const Result& result) {
   std::vector<NamedOutput> outputs;
   outputs.reserve(result.size());
   for (size_t i = 0; i < result.size(); ++i) {
+    using Either = std::variant<Output, Kept>;
+    const Result one = result.size() > 1 ? result.select(i) : result;
     outputs.emplace_back(decoded(std::string(result[i].name)),
-                         Output{result.size() > 1 ? result.select(i) : result},
+                         one[0].tensor.buffer != nullptr ? Either(Kept{one}) : Either(Output{one}),
                          unpack_lod(result[i].tensor.packed_lod()));
   }
   return outputs;
@@ -109,8 +128,27 @@ std::string describe(const DeployedModel& model) {
                     {"outputs", rows(model.outputs())}});
 }
 
-deploy::DeploymentConfig checked_config(const Json& document) {
-  return deploy::config_of(deploy::checked_document(document, std::filesystem::current_path()));
+/// The folders of the plugins that are Python packages. Call it with the GIL.
+std::vector<std::string> packaged_plugins() {
+  return py::module_::import("hexrun.plugins").attr("folders")().cast<std::vector<std::string>>();
+}
+
+deploy::DeploymentConfig config_with(const std::vector<std::string>& plugins,
+                                     const Json& document) {
+  deploy::DeploymentConfig config = deploy::config_of(document);
+  std::ranges::copy(plugins, std::back_inserter(config.runtime.plugin_folders));
+  return config;
+}
+
+Json checked(const Json& document) {
+  return deploy::checked_document(document, std::filesystem::current_path());
+}
+
+/// `keys` are those of `hexrun.Session`.
+deploy::DeploymentConfig model_config(const std::vector<std::string>& plugins,
+                                      const std::string& keys) {
+  return config_with(plugins,
+                     checked(deploy::single_model_document(deploy::parse_user_json(keys))));
 }
 
 /// Arrays by name, such as the memory that outputs are bound to.
@@ -134,12 +172,14 @@ class NamedArrays {
 /// Runs a session or a stream.
 template <class Runnable>
 std::vector<NamedOutput> run_on_arrays(Runnable& runnable, const std::vector<Feed>& feeds,
-                                       const std::map<std::string, Feed>& outputs,
-                                       int64_t priority) {
+                                       const std::map<std::string, Feed>& outputs, int64_t priority,
+                                       bool keeps) {
   const NamedArrays bound(outputs);
   return outputs_of(with_tensors(feeds, [&](const auto& tensors, const Cancelled& cancelled) {
-    return runnable.run(
-        tensors, {.cancelled = cancelled, .bound_outputs = bound.tensors(), .priority = priority});
+    return runnable.run(tensors, {.keep_on_device = keeps,
+                                  .cancelled = cancelled,
+                                  .bound_outputs = bound.tensors(),
+                                  .priority = priority});
   }));
 }
 
@@ -192,19 +232,54 @@ void bind_stream(py::module_& module) {
       .def("set_states", set_states);
 }
 
+void bind_kept(py::module_& module) {
+  const auto read = [](const Kept& kept, const py::buffer& target) {
+    const py::buffer_info memory = target.request(/*writable=*/true);
+    const hxr_buffer* buffer = kept.view().buffer;
+    require(std::cmp_equal(memory.size * memory.itemsize, buffer->bytes),
+            "the array has another size");
+    const GilRelease released;
+    detail::check(buffer->read(buffer, memory.ptr));
+  };
+  py::class_<Kept>(module, "Kept")
+      .def("device", [](const Kept& kept) { return decoded(kept.view().buffer->device); })
+      .def("dtype", [](const Kept& kept) { return kept.view().dtype; })
+      .def("shape", [](const Kept& kept) { return kept.view().copy_shape(); })
+      .def("read", read)
+      .def("dlpack_device", [](const Kept& kept) { return dlpack::device_of(*kept.view().buffer); })
+      .def("dlpack", [](const Kept& kept) { return dlpack::lend(kept.result); });
+}
+
+std::string compile_package(const std::string& keys, const std::string& output) {
+  return interruptibly([&, plugins = packaged_plugins()](const Cancelled& cancelled) {
+    const deploy::DeploymentConfig config = model_config(plugins, keys);
+    const deploy::ModelConfig& only = config.models[0];
+    const Model model(Runtime(config.runtime), only.path, only.loading);
+    for (const Json& file : Json::parse(model.inspect()).at("files").get<Json::array_t>()) {
+      usage_if(is_same_file(file.get<std::string>(), output), "'", output,
+               "' is a file of the model");
+    }
+    SessionOptions options = only.session_options();
+    options.cancelled = cancelled;
+    return deploy::compile_at_shapes(model, options, only.warm_up, output);
+  });
+}
+
 void bind_model(py::module_& module) {
   py::class_<Output>(module, "Output", py::buffer_protocol()).def_buffer(&Output::describe);
   const auto load = [](const std::string& json) {
-    return interruptibly([&](const Cancelled& cancelled) {
-      const deploy::DeploymentConfig config =
-          checked_config(deploy::single_model_document(deploy::parse_user_json(json)));
+    return interruptibly([&, plugins = packaged_plugins()](const Cancelled& cancelled) {
+      const deploy::DeploymentConfig config = model_config(plugins, json);
       return std::make_unique<DeployedModel>(Runtime(config.runtime), nullptr, config.models[0],
                                              cancelled);
     });
   };
   const auto run = [](const DeployedModel& model, const std::vector<Feed>& feeds,
-                      const std::map<std::string, Feed>& outputs, int64_t priority) {
-    return run_on_arrays(model.session(), feeds, outputs, priority);
+                      const std::map<std::string, Feed>& outputs, int64_t priority, bool keeps) {
+    return run_on_arrays(model.session(), feeds, outputs, priority, keeps);
+  };
+  const auto allocate = [](const DeployedModel& model, hxr_dtype dtype, const Shape& shape) {
+    return Output{model.session().allocate({dtype, shape})};
   };
   const auto predict = [](const DeployedModel& model, const std::vector<Feed>& feeds) {
     return with_tensors(feeds, [&](const auto& tensors, const Cancelled& /*cancelled*/) {
@@ -218,6 +293,7 @@ void bind_model(py::module_& module) {
       .def(py::init(load))
       .def("describe", describe)
       .def("explain", [](const DeployedModel& model) { return model.session().explain(); })
+      .def("allocate", allocate)
       .def("predict", predict)
       .def("run", run)
       .def("stream", stream);
@@ -225,11 +301,10 @@ void bind_model(py::module_& module) {
 
 void bind_deployment(py::module_& module) {
   const auto load = [](const std::string& source, bool is_file) {
-    return interruptibly([&](const Cancelled& cancelled) {
-      const deploy::DeploymentConfig config = is_file
-                                                  ? deploy::config_of(deploy::read_document(source))
-                                                  : checked_config(deploy::parse_user_json(source));
-      return std::make_unique<Deployment>(config, cancelled);
+    return interruptibly([&, plugins = packaged_plugins()](const Cancelled& cancelled) {
+      const Json document =
+          is_file ? deploy::read_document(source) : checked(deploy::parse_user_json(source));
+      return std::make_unique<Deployment>(config_with(plugins, document), cancelled);
     });
   };
   const auto decode = [](const Deployment& deployment, std::string_view file) {
@@ -288,7 +363,10 @@ PYBIND11_MODULE(_native, module) {
   GilRelease::prepare_for_exit();
   module.attr("version") = hxr_version();
   module.attr("formats") = kFormats;
-  module.def("devices", [] { return Runtime().report("devices"); });
+  module.def("devices",
+             [] { return Runtime({.plugin_folders = packaged_plugins()}).report("devices"); });
+  module.def("compile", compile_package);
+  bind_kept(module);
   bind_stream(module);
   bind_model(module);
   bind_async_run(module);

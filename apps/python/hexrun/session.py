@@ -6,10 +6,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from hexrun import _native
 from hexrun.errors import UsageError
 from hexrun.stream import Stream
-from hexrun.tensors import Array, Feeder, Lod, Outputs, Port, bound, gathered
+from hexrun.tensors import CODES, Array, Feeder, Lod, Outputs, Port, bound, gathered
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -20,10 +23,39 @@ def devices() -> list[dict[str, Any]]:
     return found
 
 
+def model_keys(arguments: Mapping[str, Any]) -> str:
+    """A deployment's keys for one model, in JSON, from the arguments of `Session` or `compile`."""
+    keys = {key: value for key, value in arguments.items() if value is not None and key != "self"}
+    if (device := keys.pop("device", None)) is not None:
+        names = device.split(",") if isinstance(device, str) else device
+        keys["devices"] = [name.strip() for name in names]
+    keys["path"] = keys.pop("model", None)
+    keys["plugins"] = {"files": keys.get("plugins", ())}
+    return json.dumps(keys, default=os.fspath)
+
+
+def compile(
+    model: FilePath,
+    output: FilePath,
+    device: str | Sequence[str] | None = None,
+    *,
+    shapes: Sequence[Mapping[str, Sequence[int]]] = (),
+    **options: Any,
+) -> dict[str, Any]:
+    """Writes a package, which `Session` loads. Returns what `hexrun compile --json` prints.
+
+    Each entry of `shapes` gives shapes by the inputs' names. The options are those of `Session`.
+    """
+    keys = model_keys({**options, "model": model, "device": device, "warm_up": shapes})
+    report: dict[str, Any] = json.loads(_native.compile(keys, os.fsencode(output)))
+    return report
+
+
 class Session:
     """A model that is ready to run. Any number of threads may run it at once.
 
-    The options mean what the keys of the same names do in a deployment file.
+    The options mean what the keys of the same names do in a deployment file. With no device,
+    a package runs on its own devices, and any other model on "cpu".
     """
 
     inputs: list[Port]
@@ -33,7 +65,7 @@ class Session:
     def __init__(
         self,
         model: FilePath,
-        device: str | Sequence[str] = "cpu",
+        device: str | Sequence[str] | None = None,
         *,
         params: FilePath | None = None,
         threads: int | None = None,
@@ -41,6 +73,7 @@ class Session:
         calibration: FilePath | None = None,
         device_options: Mapping[str, Mapping[str, str | int]] | None = None,
         pins: Mapping[str, Mapping[str, str]] | None = None,
+        buckets: Sequence[int] | None = None,
         fallback: bool = True,
         optimize: bool = True,
         isolate: bool | Sequence[str] = False,
@@ -51,15 +84,7 @@ class Session:
         timeout: float | None = None,
     ) -> None:
         # The signature is the one list of options: each is passed on as the key of its name.
-        keys = {key: value for key, value in locals().items() if value is not None}
-        del keys["self"]
-        names = device.split(",") if isinstance(device, str) else device
-        keys["devices"] = [name.strip() for name in names]
-        keys["path"] = model
-        keys["plugins"] = {"files": plugins}
-        for renamed in ["device", "model"]:
-            keys.pop(renamed, None)
-        self._adopt(_native.DeployedModel(json.dumps(keys, default=os.fspath)))
+        self._adopt(_native.DeployedModel(model_keys(locals())))
 
     def _adopt(self, model: _native.DeployedModel) -> "Session":
         described = json.loads(model.describe())
@@ -79,14 +104,23 @@ class Session:
         *,
         out: Mapping[str, Array] | None = None,
         priority: int = 0,
+        keep_on_device: bool = False,
     ) -> Outputs:
         """Takes NumPy arrays, lists, or anything with `__dlpack__` whose memory is the host's.
 
         `lod` gives the offsets of ragged inputs, as in {"words": [[0, 2, 5]]}. `out` has arrays of
         the caller's own, into which those outputs are written. Of the runs that wait for a device,
-        one with the highest `priority` goes next.
+        one with the highest `priority` goes next. With `keep_on_device`, an output that its device
+        can keep is a `DeviceTensor`.
         """
-        return gathered(self._model.run(self._feed(inputs, lod), bound(out), priority), out)
+        feeds = self._feed(inputs, lod)
+        return gathered(self._model.run(feeds, bound(out), priority, keep_on_device), out)
+
+    def empty(self, shape: Sequence[int], dtype: DTypeLike = np.float32) -> Array:
+        """An array for an input or for `out`, in memory that the device reaches without staging."""
+        if np.dtype(dtype) not in CODES:
+            raise UsageError(f"no tensor has the type {np.dtype(dtype)}")
+        return np.asarray(self._model.allocate(CODES[np.dtype(dtype)], list(shape)))
 
     async def run_async(
         self,

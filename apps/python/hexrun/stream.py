@@ -38,7 +38,7 @@ class Stream:
             if name in self._state_codes:
                 message = f"the input '{name}' is a state of the stream; give it with set_states"
                 raise InvalidError(message, input=name)
-        return gathered(self._native.run(self._feed(inputs, lod), bound(out), 0), out)
+        return gathered(self._native.run(self._feed(inputs, lod), bound(out), 0, False), out)
 
     @property
     def length(self) -> int:

@@ -4,17 +4,18 @@ import difflib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hexrun import _native
+from hexrun.device_tensor import DeviceTensor
 from hexrun.errors import InvalidError, UsageError, input_error
 
 Array: TypeAlias = NDArray[Any]
 Lod: TypeAlias = Sequence[Sequence[int]]
-Feed: TypeAlias = tuple[Array, int, Lod]
+Feed: TypeAlias = tuple[Array | _native.Kept, int, Lod]
 
 # By hxr_dtype. NumPy has no bfloat16, so that travels as its bits.
 DTYPES = {code: np.dtype(letter) for code, letter in enumerate(_native.formats) if code > 0}
@@ -38,7 +39,10 @@ class Port:
 
 
 class Outputs(dict[str, Array]):
-    """Arrays by name or by index. `lod` has the offsets of those that are ragged."""
+    """Arrays by name or by index. `lod` has the offsets of those that are ragged.
+
+    After a run with `keep_on_device`, an output may be a `DeviceTensor` in place of an array.
+    """
 
     lod: dict[str, Lod]
 
@@ -67,7 +71,10 @@ def gathered(
     outputs = Outputs()
     outputs.lod = {}
     for name, tensor, offsets in results:
-        outputs[name] = out[name] if out and name in out else np.asarray(tensor)
+        if type(tensor) is _native.Kept:
+            outputs[name] = cast(Array, DeviceTensor(tensor))
+        else:
+            outputs[name] = out[name] if out and name in out else np.asarray(tensor)
         if offsets:
             outputs.lod[name] = offsets
     return outputs
@@ -153,9 +160,14 @@ class Feeder:
                 feeds.append(LEFT_OUT)
                 continue
             given = inputs[name]
-            if not (type(given) is np.ndarray and given.dtype == dtype and given.flags.carray):
-                given = converted(given, name, code)
-            feeds.append((given, code, lod.get(name, ()) if lod else ()))
+            tensor: Array | _native.Kept
+            if type(given) is np.ndarray and given.dtype == dtype and given.flags.carray:
+                tensor = given
+            elif isinstance(given, DeviceTensor):
+                tensor = given._kept
+            else:
+                tensor = converted(given, name, code)
+            feeds.append((tensor, code, lod.get(name, ()) if lod else ()))
         return feeds
 
     def _check_names(self, inputs: Mapping[str, object], lod: Mapping[str, Lod]) -> None:

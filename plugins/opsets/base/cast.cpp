@@ -80,7 +80,11 @@ void convert_elements(const TensorView& from, const TensorView& to) {
 
 Ops cast_ops() {
   return {
-      {.name = op_name(OpKind::kCast), .attributes = "to", .infer = infer_cast, .run = run_cast},
+      {.name = op_name(OpKind::kCast),
+       .attributes = "to",
+       .flags = HXR_OP_CONVERTS,
+       .infer = infer_cast,
+       .run = run_cast},
       {.name = op_name(OpKind::kBitCast),
        .attributes = "to",
        .infer = infer_bit_cast,

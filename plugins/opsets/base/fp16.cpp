@@ -119,7 +119,11 @@ Ops narrowing_ops() {
   const auto lower = [](Node node, Builder builder) {
     return Values{builder.op("cast", node.inputs(), {{"to", node.integer("to")}})};
   };
-  return {{.name = op_name(OpKind::kNarrow), .attributes = "to", .infer = infer, .lower = lower}};
+  return {{.name = op_name(OpKind::kNarrow),
+           .attributes = "to",
+           .flags = HXR_OP_CONVERTS,
+           .infer = infer,
+           .lower = lower}};
 }
 
 }  // namespace hexrun::base

@@ -26,6 +26,8 @@ plugins += {
       'iota.cpp',
       'layer_norm.cpp',
       'matmul.cpp',
+      'narrow/forms.cpp',
+      'narrow/int8.cpp',
       'non_zero.cpp',
       'pad.cpp',
       'plugin.cpp',

@@ -3,6 +3,8 @@
 // A family whose kernels compute on elements is wrapped in `with_fp16`. One that only moves them,
 // or that has only composites, needs no wrapper.
 #include "fp16.hpp"
+#include "hexrun/base/int8.hpp"
+#include "narrow/int8.hpp"
 
 const hxr_plugin* hexrun_plugin(const hxr_host* host) {
   using namespace hexrun::base;
@@ -53,10 +55,11 @@ const hxr_plugin* hexrun_plugin(const hxr_host* host) {
                                narrowing_ops(),
                            },
                            OpSet::rewrite<rewrite>, OpSet::rewrite<quantize_conv_or_matmul>,
-                           holds_probabilities, treats_samples_apart);
+                           holds_probabilities, treats_samples_apart, OpSet::narrow<narrow_form>);
+    static const OpSet quantized(kInt8Domain, 1, {int8_ops(*ops.get())});
     return hexrun::sdk::PluginContents{
         .name = "opset-base",
         .description = "The operators that backends see, with reference kernels",
-        .op_sets = {ops.get()}};
+        .op_sets = {ops.get(), quantized.get()}};
   });
 }

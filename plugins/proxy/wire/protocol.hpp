@@ -18,21 +18,24 @@ namespace hexrun::isolation {
 inline constexpr const char* kWorkerProgram = "hexrun-worker";
 
 /// Raise it with any change here. A host that outlives an upgrade starts the new worker.
-inline constexpr const char* kVersion = "4";
+inline constexpr const char* kVersion = "5";
 inline constexpr int kControlSocket = 3;
 
-/// The proxy's name for a program or an instance, or for the constants of a graph.
+/// The proxy's name for a program or an instance, a buffer, or the constants of a graph. 0 is none.
 using Id = uint64_t;
 
 /// From the proxy, on a lane.
 enum class Request : uint8_t {
   kEnumerate,    ///< -> a list of (flags, name, description, why it is unavailable, GFLOP/s)
-  kOpen,         ///< flags, name, a list of (key, value)
+  kOpen,         ///< flags, name, a list of (key, value) -> the target
   kSupports,     ///< id, graph, the index of a node's first output
-  kCompile,      ///< id, graph -> a list of units
+  kCompile,      ///< id, graph, has a blob, a list of its sections -> a list of units
   kInstantiate,  ///< id, the program's id, a tensor for each value
-  kRun,          ///< id, is profiled, size of the memory, inputs, outputs -> made outputs, units
-  kRelease,      ///< id
+  /// id, is profiled, size of the memory, inputs, outputs, the ids of inputs that are the worker's
+  /// buffers, ids for outputs that may be -> made outputs, the indices of kept ones, units
+  kRun,
+  kRead,     ///< a buffer's id -> its elements
+  kRelease,  ///< id
   kClose,
 };
 

@@ -141,7 +141,8 @@ typedef struct hxr_session_options {
   uint32_t struct_size;
   uint32_t flags;
 
-  /* In order of preference, with commas between. NULL lists the first fallback: the tuned CPU
+  /* In order of preference, with commas between. For a package, NULL and "default" list its own
+   * devices. Otherwise "default" is "cpu", and NULL lists the first fallback: the tuned CPU
    * backend, where it is installed. "gpu" is the best real GPU of any backend. One entry may be
    * "A+B", whose devices share the runs and the samples of a batch. "auto", alone, measures the
    * real devices on the first run's inputs, and takes the fastest mix of them; the cache remembers
@@ -192,12 +193,34 @@ typedef struct hxr_session_options {
 
   /* Since ABI 1.2. If it is not NULL, it takes the place of `threads`. */
   const hxr_thread_pool* thread_pool;
+
+  /* Since ABI 1.2. The sizes of batch that the devices are given. A run's batch is split into
+   * these, and its last part is padded, wherever the graph provably treats its samples apart. */
+  size_t num_buckets;
+  const int64_t* buckets;
 } hxr_session_options;
 
 /* Compiles the model. Release the model afterwards, so that its weights exist only once. */
 HXR_EXPORT hxr_status hxr_session_create(const hxr_model* model, const hxr_session_options* options,
                                          hxr_session** session);
 HXR_EXPORT void hxr_session_release(hxr_session* session);
+
+/* Since ABI 1.2. Compiles the model as a session would, and writes a package, which
+ * `hxr_model_load` reads. The file appears whole or not at all. `shapes` has `num_shapes` sets of
+ * types, each with one for every input, for the devices that need fixed shapes.
+ *
+ * A session of a package takes from it the options that it is not given: the devices and their
+ * options, the precision and the buckets. It reads the file for as long as it lives, so replace
+ * that only by renaming another over it. */
+HXR_EXPORT hxr_status hxr_model_compile(const hxr_model* model, const hxr_session_options* options,
+                                        const hxr_tensor* const* shapes, size_t num_shapes,
+                                        const char* path, char** report);
+
+/* Since ABI 1.2. A result whose one output is an uninitialised tensor of that type, for inputs and
+ * bound outputs. It is in host memory that the first listed device reaches without staging, if that
+ * device has such memory. */
+HXR_EXPORT hxr_status hxr_session_allocate(const hxr_session* session, const hxr_tensor* type,
+                                           hxr_result** result);
 
 /* Reports the partitions, and why each node is where it is, without running anything. `inputs` is
  * NULL, or as for a run: then shapes and MACs are those of these inputs. */
@@ -215,7 +238,7 @@ HXR_EXPORT hxr_status hxr_session_predict(const hxr_session* session,
 #define HXR_RUN_REPORT 0x1u  /* Keep the placement, for `hxr_result_report`. */
 #define HXR_RUN_PROFILE 0x2u /* Keep the time of each kernel as well. */
 
-/* An f32 output may stay on the device that made it, with a `buffer` and no `data`. While its
+/* An output may stay on the device that made it, with a `buffer` and no `data`. While its
  * result lives, it can be read, or be an input of any session. */
 #define HXR_RUN_KEEP_ON_DEVICE 0x4u
 

@@ -220,7 +220,7 @@ class ThreadPool {
 
 /// `hxr_session_options` describes the fields.
 struct SessionOptions {
-  std::string devices = "cpu";
+  std::string devices = "default";
   uint32_t threads = 0;
   bool optimize = true;
   bool fallback = true;
@@ -239,6 +239,7 @@ struct SessionOptions {
   uint64_t timeout_ms = 0;
   Cancelled cancelled;
   std::optional<ThreadPool> thread_pool;
+  std::vector<int64_t> buckets;
 };
 
 using NamedTensors = std::map<std::string, TensorView>;
@@ -392,55 +393,85 @@ struct TuneOptions {
   std::function<void(size_t done, size_t total)> progress;  ///< It must not throw.
 };
 
+namespace detail {
+
+/// Returns `use(plain)`, whose argument lasts for that call.
+template <class Use>
+auto with_c_options(const SessionOptions& options, const Use& use) {
+  const auto fetches = c_strings(options.fetches);
+  const auto device_options = c_strings(options.device_options);
+  std::vector<const char*> range_names;
+  std::vector<double> ranges;
+  for (const auto& [name, range] : options.ranges) {
+    range_names.push_back(name.c_str());
+    ranges.insert(ranges.end(), range.begin(), range.end());
+  }
+  std::vector<hxr_pin> pins;
+  for (const auto& [node, device] : options.node_pins) {
+    pins.push_back({sizeof(hxr_pin), node.c_str(), nullptr, device.c_str()});
+  }
+  for (const auto& [op, device] : options.operator_pins) {
+    pins.push_back({sizeof(hxr_pin), nullptr, op.c_str(), device.c_str()});
+  }
+  std::vector<const hxr_pin*> pin_pointers(pins.size());
+  std::ranges::transform(pins, pin_pointers.begin(), [](const hxr_pin& pin) { return &pin; });
+  hxr_session_options plain{
+      .struct_size = sizeof plain,
+      .flags = (options.optimize ? 0 : HXR_SESSION_NO_OPTIMIZE) |
+               (options.fallback ? 0 : HXR_SESSION_NO_FALLBACK) |
+               (options.isolate ? HXR_SESSION_ISOLATE : 0),
+      .devices = options.devices.c_str(),
+      .threads = options.threads,
+      .cached_shapes = options.cached_shapes,
+      .num_fetches = fetches.size(),
+      .fetches = fetches.data(),
+      .num_device_options = device_options.size(),
+      .device_options = device_options.data(),
+      .precision = options.precision.empty() ? nullptr : options.precision.c_str(),
+      .num_ranges = range_names.size(),
+      .range_names = range_names.data(),
+      .ranges = ranges.data(),
+      .cache_folder = c_string(options.cache_folder),
+      .num_pins = pins.size(),
+      .pins = pin_pointers.data(),
+      .memory_limit = options.memory_limit,
+      .isolated = options.isolated.c_str(),
+      .isolation_timeout_ms = options.isolation_timeout_ms,
+      .timeout_ms = options.timeout_ms,
+      .cancelled = nullptr,
+      .context = nullptr,
+      .thread_pool = options.thread_pool ? options.thread_pool->get() : nullptr,
+      .num_buckets = options.buckets.size(),
+      .buckets = options.buckets.data(),
+  };
+  set_cancelled(plain, options.cancelled);
+  return use(&plain);
+}
+
+}  // namespace detail
+
+/// Writes a package, and returns a report in JSON. Each entry of `shapes` has every input's type.
+inline std::string compile(const Model& model, const SessionOptions& options,
+                           const std::vector<std::vector<TensorView>>& shapes,
+                           const std::filesystem::path& path) {
+  std::vector<const hxr_tensor*> types;
+  for (const std::vector<TensorView>& one : shapes) {
+    require(one.size() == hxr_model_num_inputs(model.get()), "the model has ",
+            hxr_model_num_inputs(model.get()), " inputs, but a set of shapes has ", one.size());
+    std::ranges::copy(detail::c_tensors(one), std::back_inserter(types));
+  }
+  return detail::with_c_options(options, [&](const hxr_session_options* plain) {
+    return detail::report(hxr_model_compile, model.get(), plain, types.data(), shapes.size(),
+                          path.c_str());
+  });
+}
+
 class Session {
  public:
   explicit Session(const Model& model, const SessionOptions& options = {}) {
-    const auto fetches = detail::c_strings(options.fetches);
-    const auto device_options = detail::c_strings(options.device_options);
-    std::vector<const char*> range_names;
-    std::vector<double> ranges;
-    for (const auto& [name, range] : options.ranges) {
-      range_names.push_back(name.c_str());
-      ranges.insert(ranges.end(), range.begin(), range.end());
-    }
-    std::vector<hxr_pin> pins;
-    for (const auto& [node, device] : options.node_pins) {
-      pins.push_back({sizeof(hxr_pin), node.c_str(), nullptr, device.c_str()});
-    }
-    for (const auto& [op, device] : options.operator_pins) {
-      pins.push_back({sizeof(hxr_pin), nullptr, op.c_str(), device.c_str()});
-    }
-    std::vector<const hxr_pin*> pin_pointers(pins.size());
-    std::ranges::transform(pins, pin_pointers.begin(), [](const hxr_pin& pin) { return &pin; });
-    hxr_session_options plain{
-        .struct_size = sizeof plain,
-        .flags = (options.optimize ? 0 : HXR_SESSION_NO_OPTIMIZE) |
-                 (options.fallback ? 0 : HXR_SESSION_NO_FALLBACK) |
-                 (options.isolate ? HXR_SESSION_ISOLATE : 0),
-        .devices = options.devices.c_str(),
-        .threads = options.threads,
-        .cached_shapes = options.cached_shapes,
-        .num_fetches = fetches.size(),
-        .fetches = fetches.data(),
-        .num_device_options = device_options.size(),
-        .device_options = device_options.data(),
-        .precision = options.precision.empty() ? nullptr : options.precision.c_str(),
-        .num_ranges = range_names.size(),
-        .range_names = range_names.data(),
-        .ranges = ranges.data(),
-        .cache_folder = detail::c_string(options.cache_folder),
-        .num_pins = pins.size(),
-        .pins = pin_pointers.data(),
-        .memory_limit = options.memory_limit,
-        .isolated = options.isolated.c_str(),
-        .isolation_timeout_ms = options.isolation_timeout_ms,
-        .timeout_ms = options.timeout_ms,
-        .cancelled = nullptr,
-        .context = nullptr,
-        .thread_pool = options.thread_pool ? options.thread_pool->get() : nullptr,
-    };
-    detail::set_cancelled(plain, options.cancelled);
-    handle_ = detail::make(hxr_session_release, hxr_session_create, model.get(), &plain);
+    handle_ = detail::with_c_options(options, [&](const hxr_session_options* plain) {
+      return detail::make(hxr_session_release, hxr_session_create, model.get(), plain);
+    });
   }
 
   Result run(const std::vector<TensorView>& inputs, const RunOptions& options = {}) const {
@@ -477,6 +508,11 @@ class Session {
     run->options = std::move(options);
     run->callback = std::move(callback);
     detail::AsyncRun::start(std::move(run), handle_.get(), inputs);
+  }
+
+  /// Its one output is memory for an input or a bound output, which the device reaches directly.
+  Result allocate(const TensorView& type) const {
+    return Result(detail::make(hxr_result_release, hxr_session_allocate, handle_.get(), &type));
   }
 
   /// JSON. With inputs, shapes and MACs are theirs.

@@ -33,7 +33,7 @@ struct Device : KernelDevice<Kernels> {
   using Instance = ::Instance;
 
   static std::vector<DeviceInfo> enumerate() {
-    constexpr uint32_t kFlags = HXR_DEVICE_GPU | HXR_DEVICE_REFUSES_SHAPES | HXR_DEVICE_WAITS;
+    constexpr uint32_t kFlags = HXR_DEVICE_GPU | HXR_DEVICE_WAITS;
     const char* list = std::getenv("FAKE_" GPUS_NAME);
     std::istringstream words(list != nullptr ? list : "");
     std::vector<DeviceInfo> devices;

@@ -28,9 +28,10 @@ int64_t product_if_known(int64_t a, int64_t b) {
 /// unfolded has several, one for each phase of its depth if it is transposed.
 class PackedConvolution {
  public:
-  /// `weights` has no elements if the model computes them.
+  /// `weights` has no elements if the model computes them, or if they are `archived`.
   PackedConvolution(WeightMemory& memory, const base::Conv& conv, bool along_depth,
-                    const TensorView& weights, const float* bias)
+                    const TensorView& weights, const float* bias,
+                    const ArchivedWeights* archived = nullptr)
       : conv_(conv),
         shape_(weights.copy_shape()),
         along_depth_(along_depth),
@@ -40,10 +41,17 @@ class PackedConvolution {
       Phase& phase = phases_.emplace_back(Phase{Shape(depth.size)});
       std::iota(phase.taps.begin(), phase.taps.end(), 0);
       phase.taps = conv.is_transposed() ? base::taps_of_phase(depth, index) : phase.taps;
-      with_planar_weights(
-          phase.taps, static_cast<const float*>(weights.data), bias,
-          [&](const PlanarWeights& planar) { phase.planar = pack(memory, planar); });
+      with_planar_weights(phase.taps, static_cast<const float*>(weights.data), bias,
+                          [&](const PlanarWeights& planar) {
+                            phase.planar = archived != nullptr
+                                               ? restore_plain_convolution(planar, *archived)
+                                               : pack(memory, planar);
+                          });
     }
+  }
+
+  std::optional<ArchivedWeights> archived() const {
+    return unfolds_ ? std::nullopt : phases_[0].planar->archived();
   }
 
   void repack(const float* weights, const float* bias) {
@@ -202,6 +210,25 @@ void plan_computed_weights(Planner& planner, const base::Conv& conv, bool along_
   packed->add_steps(planner, fused);
 }
 
+std::shared_ptr<const PackedConvolution> pack_constant_weights(Compiler& compiler,
+                                                               const base::Conv& conv,
+                                                               bool along_depth) {
+  const TensorView layout(HXR_F32, conv.weights().shape());
+  if (const ArchivedWeights* archived = compiler.archive().find(conv)) {
+    return std::make_shared<PackedConvolution>(compiler, conv, along_depth, layout, nullptr,
+                                               archived);
+  }
+  const sdk::Constant weights = conv.weights().load();
+  const sdk::Constant bias = load_if_present(conv.bias());
+  auto packed = std::make_shared<const PackedConvolution>(
+      compiler, conv, along_depth, conv.is_quantized() ? layout : TensorView(weights),
+      floats_of(bias));
+  if (std::optional<ArchivedWeights> archived = packed->archived()) {
+    compiler.archive().add(conv, std::move(*archived));
+  }
+  return packed;
+}
+
 Operation compile_convolution(Compiler& compiler, Node node) {
   const base::Conv conv(node);
   for (const Value operand : {conv.x(), conv.x_scale(), conv.x_zero()}) {
@@ -214,12 +241,7 @@ Operation compile_convolution(Compiler& compiler, Node node) {
     compiler.keep(conv.bias());
     return [=](Planner& planner) { plan_computed_weights(planner, conv, along_depth, fused); };
   }
-  const sdk::Constant weights = conv.weights().load();
-  const sdk::Constant bias = load_if_present(conv.bias());
-  const auto packed = std::make_shared<const PackedConvolution>(
-      compiler, conv, along_depth,
-      conv.is_quantized() ? TensorView(HXR_F32, weights.shape()) : TensorView(weights),
-      floats_of(bias));
+  const auto packed = pack_constant_weights(compiler, conv, along_depth);
   return [=](Planner& planner) { packed->add_steps(planner, fused); };
 }
 

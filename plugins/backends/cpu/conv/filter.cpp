@@ -28,12 +28,13 @@ const WinogradKernel* winograd_for(const Machine& machine, const WeightSource& s
                          direct_gemm.speedup / gemm.speedup);
 }
 
-Filter::Filter(const WeightSource& layout, PackedWeights packed)
+Filter::Filter(const WeightSource& layout, PackedWeights packed, WinogradWeights winograd)
     : gemm_(packed.kernel),
       groups_(layout.groups),
       group_inputs_(round_up(layout.layout.k, gemm_->kr)),
       group_outputs_(layout.layout.n),
-      packed_(std::move(packed)) {}
+      packed_(std::move(packed)),
+      winograd_(std::move(winograd)) {}
 
 Filter::Filter(WeightMemory& memory, const GemmKernel& gemm, const WeightSource& source,
                Window2d window, const WinogradKernel* winograd)

@@ -10,6 +10,7 @@
 
 #include "cpu/conv/planar.hpp"
 #include "cpu/depthwise/sliding_window.hpp"
+#include "cpu/plan/archive.hpp"
 #include "cpu/winograd/weights.hpp"
 
 namespace hexrun::cpu {
@@ -35,8 +36,13 @@ class Filter {
   Filter(WeightMemory& memory, const GemmKernel& gemm, const WeightSource& source, Window2d window,
          const WinogradKernel* winograd);
 
-  /// Takes the weights of `layout`, already packed, for the direct convolution alone.
-  Filter(const WeightSource& layout, PackedWeights packed);
+  /// Takes the weights of `layout`, already packed.
+  Filter(const WeightSource& layout, PackedWeights packed, WinogradWeights winograd = {});
+
+  /// Returns nothing for a depthwise filter, which is quick to pack.
+  std::optional<ArchivedWeights> archived() const {
+    return depthwise_ ? std::nullopt : std::optional(ArchivedWeights{packed_, winograd_});
+  }
 
   /// Takes new weights of the same layout. The filter must have no Winograd form.
   void repack(const WeightSource& source);

@@ -10,6 +10,7 @@ class PlainConvolution : public PlanarConvolution {
   explicit PlainConvolution(Filter filter) : filter_(std::move(filter)) {}
 
   void repack(const PlanarWeights& weights) override { filter_.repack(filter_source(weights)); }
+  std::optional<ArchivedWeights> archived() const override { return filter_.archived(); }
   InputFormat input_format() const override { return filter_.input_format(); }
   void add_steps(Planner& planner, const GemmProblem& problem) const override {
     filter_.add_step(planner, problem);
@@ -71,6 +72,12 @@ Filter pack_quantized_filter(WeightMemory& memory, const base::Conv& conv,
 std::unique_ptr<PlanarConvolution> pack_plain_convolution(WeightMemory& memory,
                                                           const PlanarWeights& weights) {
   return std::make_unique<PlainConvolution>(pack_float_filter(memory, weights));
+}
+
+std::unique_ptr<PlanarConvolution> restore_plain_convolution(const PlanarWeights& layout,
+                                                             const ArchivedWeights& weights) {
+  return std::make_unique<PlainConvolution>(
+      Filter(filter_source(layout), weights.packed, weights.winograd));
 }
 
 std::unique_ptr<PlanarConvolution> pack_quantized_convolution(WeightMemory& memory,

@@ -3,6 +3,7 @@
 
 #include "cpu/gemm/conversion.hpp"
 #include "cpu/gemm/gemm.hpp"
+#include "cpu/plan/archive.hpp"
 
 namespace hexrun::cpu {
 
@@ -28,6 +29,9 @@ class PlanarConvolution {
   /// Packs new weights in the place of those that were null.
   virtual void repack(const PlanarWeights& weights) = 0;
 
+  /// Returns nothing unless a package is to hold the packed weights.
+  virtual std::optional<ArchivedWeights> archived() const { return std::nullopt; }
+
   virtual InputFormat input_format() const { return HXR_F32; }
 
   /// Whether each pixel of the input must be [input of a group][group], and not the reverse.
@@ -39,6 +43,10 @@ class PlanarConvolution {
 
 std::unique_ptr<PlanarConvolution> pack_plain_convolution(WeightMemory& memory,
                                                           const PlanarWeights& weights);
+/// `layout` has no data.
+std::unique_ptr<PlanarConvolution> restore_plain_convolution(const PlanarWeights& layout,
+                                                             const ArchivedWeights& weights);
+
 std::unique_ptr<PlanarConvolution> pack_transposed_convolution(WeightMemory& memory,
                                                                const PlanarWeights& weights);
 

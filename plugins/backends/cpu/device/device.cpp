@@ -140,7 +140,11 @@ void rethrow_in(const Step& step) {
 
 }  // namespace
 
-Device::Device(const sdk::DeviceConfig& config) : machine_(machine_for(config)) {}
+Device::Device(const sdk::DeviceConfig& config) : machine_(machine_for(config)) {
+  const auto set =
+      std::ranges::find(instruction_sets(), &machine_.kernels, &InstructionSet::kernels);
+  target_ = text(set->name, ", layout ", kArchiveVersion);
+}
 
 sdk::DeviceInfo Device::describe(const char* name) {
   const InstructionSet& best =
@@ -157,7 +161,18 @@ void Device::supports(Node node) { row_for(node); }
 
 Program::Program(const Device& device, sdk::Graph graph)
     : machine_(device.machine()), graph_(std::move(graph)) {
-  Compiler compiler(machine_, graph_);
+  compile();
+}
+
+Program::Program(const Device& device, sdk::Graph graph, sdk::BlobReader blob)
+    : machine_(device.machine()),
+      graph_(std::move(graph)),
+      archive_(machine_.kernels, graph_, blob) {
+  compile();
+}
+
+void Program::compile() {
+  Compiler compiler(machine_, graph_, archive_);
   operations_ = sdk::fuse_nodes<FusedNodes>(graph_, [&](Node head, const sdk::NodeSet& taken) {
     compiler.begin_operation(head, taken);
     const OperatorRow& row = row_for(head);

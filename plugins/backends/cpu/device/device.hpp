@@ -6,6 +6,7 @@
 //   Instance   plans those operations for one set of shapes, and runs the plan
 #pragma once
 
+#include "cpu/plan/archive.hpp"
 #include "cpu/plan/planner.hpp"
 
 namespace hexrun::cpu {
@@ -30,21 +31,29 @@ class Device {
   static void supports(Node node);
 
   const Machine& machine() const { return machine_; }
+  const char* target() const { return target_.c_str(); }
 
  private:
   Machine machine_;
+  std::string target_;
 };
 
 class Program {
  public:
   Program(const Device& device, sdk::Graph graph);
+  Program(const Device& device, sdk::Graph graph, sdk::BlobReader blob);
+
+  void save(sdk::BlobWriter writer) const { archive_.save(machine_.kernels, graph_, writer); }
 
   Plan plan(sdk::Shapes shapes) const;
   void* constant(size_t value_id) const { return constants_[value_id].data; }
 
  private:
+  void compile();
+
   const Machine& machine_;
   sdk::Graph graph_;
+  Archive archive_;
   std::vector<FusedNodes> operations_;
   std::vector<sdk::Constant> constants_;
 };

@@ -4,6 +4,7 @@
 
 #include "cpu/gemm/fast_gemm.hpp"
 #include "cpu/gemm/quantized_weights.hpp"
+#include "cpu/plan/archive.hpp"
 #include "cpu/plan/operator_table.hpp"
 
 namespace hexrun::cpu {
@@ -82,8 +83,11 @@ class MatMulOperation {
     for (const Value operand : {node_.a(), node_.x_scale(), node_.x_zero()}) {
       compiler.keep(operand);
     }
-    if (packs_at_load()) {
+    if (const ArchivedWeights* archived = compiler.archive().find(node)) {
+      weights_ = archived->packed;
+    } else if (packs_at_load()) {
       weights_ = pack(compiler);
+      compiler.archive().add(node, {*weights_});
     } else {
       compiler.keep(node_.b());
     }

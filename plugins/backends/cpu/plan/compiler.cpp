@@ -1,14 +1,17 @@
 #include "cpu/plan/compiler.hpp"
 
+#include "cpu/plan/archive.hpp"
+
 namespace hexrun::cpu {
 namespace {
 
 /// The estimate is generous, since pages that stay untouched cost nothing. It allows 4 bytes for a
 /// weight of any type, an eighth more for padded panels, and room for Winograd's form of a filter.
-size_t estimate_packed_bytes(const sdk::Graph& graph) {
+size_t estimate_packed_bytes(const sdk::Graph& graph, const Archive& archive) {
   size_t elements = 0;
   for (const Node node : graph.nodes) {
-    if (!node.has_flag(HXR_OP_HAS_MACS) || is(node, base::OpKind::kBlockMatMul)) {
+    if (!node.has_flag(HXR_OP_HAS_MACS) || is(node, base::OpKind::kBlockMatMul) ||
+        archive.find(node) != nullptr) {
       continue;
     }
     const int64_t copies = is(node, base::OpKind::kConv, base::OpKind::kConvTranspose) ? 3 : 1;
@@ -25,8 +28,9 @@ bool has_cache(Node node) {
 
 }  // namespace
 
-Compiler::Compiler(const Machine& machine, const sdk::Graph& graph)
-    : WeightMemory(machine, estimate_packed_bytes(graph)),
+Compiler::Compiler(const Machine& machine, const sdk::Graph& graph, Archive& archive)
+    : WeightMemory(machine, estimate_packed_bytes(graph, archive)),
+      archive_(archive),
       is_decoder_(std::ranges::any_of(graph.nodes, has_cache)),
       constants_(graph.num_values) {
   for (const Node node : graph.nodes) {

@@ -37,9 +37,14 @@ class WeightMemory {
   Block block_;  ///< It is allocated when it is first needed.
 };
 
+class Archive;
+
 class Compiler : public WeightMemory {
  public:
-  Compiler(const Machine& machine, const sdk::Graph& graph);
+  /// The archive may have weights from a blob, and is given those that are packed.
+  Compiler(const Machine& machine, const sdk::Graph& graph, Archive& archive);
+
+  Archive& archive() const { return archive_; }
 
   /// As `allocate`, for weights that are read as several streams. Each stream's lie together.
   std::shared_ptr<std::byte> allocate_in_stream(size_t stream, int64_t bytes);
@@ -81,6 +86,7 @@ class Compiler : public WeightMemory {
   std::vector<sdk::Constant> finish() { return std::move(constants_); }
 
  private:
+  Archive& archive_;
   std::unordered_map<const hxr_node*, size_t> positions_;
   bool is_decoder_;
   std::map<size_t, Block> streams_;

@@ -13,9 +13,8 @@
 namespace hexrun::gpu {
 
 /// The HXR_DEVICE_* flags that every GPU has.
-inline constexpr uint32_t kDeviceFlags = HXR_DEVICE_GPU | HXR_DEVICE_GROWS_CACHES |
-                                         HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_REFUSES_SHAPES |
-                                         HXR_DEVICE_WAITS;
+inline constexpr uint32_t kDeviceFlags =
+    HXR_DEVICE_GPU | HXR_DEVICE_GROWS_CACHES | HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_WAITS;
 
 /// One run computes while the next is copied in and the last is copied out.
 inline constexpr uint64_t kQueueDepth = 3;

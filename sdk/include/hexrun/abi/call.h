@@ -48,7 +48,7 @@ struct hxr_call {
   /* NULL unless the run is profiled. A backend that records nothing gets a row per partition. */
   void (*record_unit)(const hxr_call* call, const hxr_unit* unit);
 
-  /* NULL unless the user wants outputs to stay on their devices. Where `may_keep` is not 0, a
+  /* May be NULL, if no output is wanted on the device. Where `may_keep` is not 0, a
    * backend may give an output as a buffer, which the host then owns, and leave its `data`
    * unwritten. Such a backend must also take its buffers as inputs. */
   int32_t (*may_keep)(const hxr_call* call, size_t output);

@@ -2,6 +2,8 @@
  *
  *   open -> supports (each node) -> compile (each partition) -> instantiate (each shape) -> run
  *
+ * For a package, `save` follows `compile`, and in a later process `load` takes the place of both.
+ *
  * Tensors between partitions are dense and row-major; layout and fusion inside one are the
  * backend's own affair. Instances are released before their program, and programs before their
  * device. A function that fails has made nothing, and leaves its arguments usable.
@@ -9,6 +11,7 @@
 #ifndef HEXRUN_ABI_DEVICE_H
 #define HEXRUN_ABI_DEVICE_H
 
+#include "hexrun/abi/blob.h"
 #include "hexrun/abi/op.h"
 #include "hexrun/abi/tuner.h"
 
@@ -36,10 +39,9 @@ typedef struct hxr_instance hxr_instance;
  * backend, and is never an emulated one. A list of devices passes over one that is emulated. */
 #define HXR_DEVICE_GPU 0x80u
 
-/* Since ABI 1.2. Its `instantiate` may fail with HXR_ERROR_UNSUPPORTED, as for a tensor beyond the
- * hardware's limits. That partition then goes to the next devices. The host remembers the refusal
- * as it would a plan, and requests of other shapes still come here. */
-#define HXR_DEVICE_REFUSES_SHAPES 0x100u
+/* Since ABI 1.2. With this flag, `enumerate` may give a device as unavailable that can still be
+ * opened with HXR_CONFIG_COMPILE_ONLY, so that a package is made where the hardware is absent. */
+#define HXR_DEVICE_CROSS_COMPILES 0x100u
 
 /* Since ABI 1.2. A growing cache needs no new instance. This concerns a node that has
  * `growing_inputs` and several outputs, of which no node reads any but the first:
@@ -48,6 +50,17 @@ typedef struct hxr_instance hxr_instance;
  * - The outputs after the first may be NULL in the call. Get each from `allocate_output` or, where
  *   `may_keep` allows it, give it as a buffer. */
 #define HXR_DEVICE_GROWS_CACHES 0x200u
+
+/* Since ABI 1.2. It asks for narrow tensors at its partitions' borders. Before it is offered a node
+ * as the model has it, it is offered that node's narrow form, which `hxr_op_set.narrow` describes.
+ * The conversions around the nodes that it takes run on the host, and are no fallback. At the
+ * precision fp32 it is offered no form in f16. */
+#define HXR_DEVICE_INT8_BORDERS 0x400u
+#define HXR_DEVICE_F16_BORDERS 0x800u
+
+/* Since ABI 1.2. `hxr_call.may_keep` then also allows outputs of any type, and those that only this
+ * device's later partitions read. */
+#define HXR_DEVICE_KEEPS_TENSORS 0x1000u
 
 /* A device with any of these flags is taken to have a driver, which a `fork` breaks. Once such a
  * device has been found, the host makes no call to its backend in a child process. */
@@ -74,11 +87,15 @@ typedef void (*hxr_device_sink)(void* context, const hxr_device_info* info);
 #define HXR_CONFIG_NO_FUSION 0x1u /* Run each node by itself, where the hardware allows. */
 #define HXR_CONFIG_F16 0x2u       /* Inside a partition, f32 tensors may be stored as f16. */
 
+/* Since ABI 1.2. The device is unavailable. It is only asked to compile and to save. */
+#define HXR_CONFIG_COMPILE_ONLY 0x4u
+
 typedef void (*hxr_bytes_sink)(void* context, const void* bytes, size_t size);
 
 /* Keeps what is slow to make, such as compiled kernels, from one process to the next. A key is any
  * bytes, and must hold all that the entry depends on. Each backend has entries of its own. Neither
- * function can fail: an entry that is missing or damaged is a miss. Any thread may call them. */
+ * function can fail: an entry that is missing or damaged is a miss. Any thread may call them. A
+ * package carries the entries that were used while it was made. */
 typedef struct hxr_cache hxr_cache;
 struct hxr_cache {
   uint32_t struct_size;
@@ -145,20 +162,23 @@ typedef struct hxr_backend {
 
   /* HXR_OK, or HXR_ERROR_UNSUPPORTED with the reason as its message. It is asked only about
    * operators that it `knows`. It may follow the node's links, though the graph may seem to end
-   * beyond the 64 nearest nodes. Accepting a node promises to run it at every size that its unknown
-   * extents can take, unless the device has HXR_DEVICE_REFUSES_SHAPES. */
+   * beyond the 64 nearest nodes. A node that it declines while extents are unknown is offered again
+   * with those of a run. */
   hxr_status (*supports)(hxr_device* device, const hxr_node* node);
 
   /* Fuses, and packs weights, once. The partition is a graph of its own, whose outputs are distinct
    * and each made by one of its nodes. It outlives the program, but its constants can be loaded
    * only during this call. The program is then immutable. After HXR_ERROR_UNSUPPORTED or
-   * HXR_ERROR_INTERNAL, the host offers the nodes to the next devices. */
+   * HXR_ERROR_INTERNAL, the host offers the nodes to the next devices. Since ABI 1.2, a backend
+   * that has `load` need not have this. */
   hxr_status (*compile)(hxr_device* device, const hxr_graph* partition, hxr_program** program);
 
   /* Plans for one set of shapes, and says how much scratch memory `run` needs. `values` has a
    * tensor for each value's id. Extents are all known, but for the outputs of HXR_OP_DATA_SIZED
    * nodes, which are always the partition's outputs and are never read inside it. `data` is set for
-   * the `shape_inputs` of each node, and holds for every run. Copy what you keep. */
+   * the `shape_inputs` of each node, and holds for every run. Copy what you keep. After
+   * HXR_ERROR_UNSUPPORTED, requests of these shapes go to the next devices, and others come here.
+   */
   hxr_status (*instantiate)(const hxr_program* program, const hxr_tensor* const* values,
                             hxr_instance** instance, size_t* scratch_bytes);
 
@@ -191,6 +211,26 @@ typedef struct hxr_backend {
    * a time may use it. `run` is still required, since the host may call either. */
   hxr_status (*submit)(hxr_instance* instance, const hxr_call* call, hxr_completion done,
                        void* context);
+
+  /* Since ABI 1.2; optional. Names, for people, all that a blob depends on besides the plugin's
+   * version: the chip, the driver and the options that matter. It lives as long as the device. */
+  const char* (*target)(hxr_device* device);
+
+  /* Since ABI 1.2; optional. Writes a blob from which `load` makes the same program. The
+   * partition's constants can be loaded during this call. */
+  hxr_status (*save)(const hxr_program* program, const hxr_blob_writer* writer);
+
+  /* Since ABI 1.2; optional. As `compile`, but from a blob. `supports` must answer as it did when
+   * the blob was made. After HXR_ERROR_UNSUPPORTED, the host says why and calls `compile`. */
+  hxr_status (*load)(hxr_device* device, const hxr_graph* partition, const hxr_blob* blob,
+                     hxr_program** program);
+
+  /* Since ABI 1.2; optional, both or neither. Host memory that the device reaches without staging,
+   * such as pinned pages, aligned to 64 bytes. It gives NULL if there is none. The host takes it
+   * for the tensors that pass to and from the device, and keeps blocks for reuse. `run` must still
+   * take any memory. All of it is given back before `close`. */
+  void* (*allocate)(hxr_device* device, size_t bytes);
+  void (*deallocate)(hxr_device* device, void* memory);
 } hxr_backend;
 
 #endif

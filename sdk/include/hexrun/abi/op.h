@@ -29,6 +29,9 @@
  * runs that kernel among its own, so the node does not fall back. */
 #define HXR_OP_TUNED 0x40u
 
+/* Since ABI 1.2. It only gives its first input's numbers another type, as a cast does. */
+#define HXR_OP_CONVERTS 0x80u
+
 #define HXR_UNLIMITED UINT32_MAX
 
 /* The question that `infer` answers: first at load, on partial shapes, then for each new shape. */
@@ -141,6 +144,15 @@ typedef struct hxr_op_set {
   /* Since ABI 1.2; optional. Whether the parts' outputs, put together, are sure to be the whole's.
    * Devices share the samples of a batch only if that holds for every node. */
   int32_t (*treats_samples_apart)(const hxr_node* node, const hxr_cut* cut);
+
+  /* Since ABI 1.2; optional. As `rewrite`, but it proposes the node's *narrow form*, for a device
+   * that asks for one. The form is one new node, with nothing else but conversions of its operands
+   * and results, which have HXR_OP_CONVERTS.
+   * - For HXR_F16, it is the same operator on f16 in place of f32.
+   * - For HXR_I8, it replaces a quantisation and the operator before it by one node that reads and
+   *   writes 8-bit integers. `base` gives operators of the domain "int8". */
+  hxr_status (*narrow)(const hxr_node* node, hxr_dtype dtype, hxr_builder* builder,
+                       const hxr_value** results);
 } hxr_op_set;
 
 #endif

@@ -90,6 +90,12 @@ struct hxr_buffer {
    * `length` places along an axis. If it leaves `*shorter` NULL, the host reads and copies them. */
   hxr_status (*cut)(const hxr_buffer* buffer, int32_t axis, int64_t length,
                     const hxr_buffer** shorter);
+
+  /* Since ABI 1.2; optional. Where another library finds the elements, if they are dense and
+   * row-major there: DLPack's `DLDeviceType`, `device_id` and `data`. Otherwise all are 0. */
+  int32_t dlpack_type;
+  int32_t dlpack_id;
+  void* address;
 };
 
 /* A dense, row-major tensor or, where it has neither `data` nor `buffer`, just its type. */

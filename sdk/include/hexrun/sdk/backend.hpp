@@ -14,10 +14,15 @@
 //   hxr_estimate Device::estimate(Node, Inputs, Inputs outputs) const;
 //   void Instance::tune(Call, Tuner);
 //   void Instance::submit(Call, Completion);
+//   const char* Device::target() const;
+//   void Program::save(BlobWriter) const;
+//   Program(const Device&, const Graph&, BlobReader);  // With it, the other is optional too.
+//   void* Device::allocate(size_t bytes) const noexcept;  // With `deallocate(void*)`.
 #pragma once
 
 #include <map>
 
+#include "hexrun/sdk/blob.hpp"
 #include "hexrun/sdk/call.hpp"
 #include "hexrun/sdk/tuner.hpp"
 
@@ -80,6 +85,7 @@ struct DeviceConfig {
   bool f16 = false;
   Cache cache;
   std::map<std::string, std::string, std::less<>> options;
+  bool compile_only = false;
 
   void refuse_options_but(std::initializer_list<std::string_view> keys) const {
     for (const auto& [key, value] : options) {
@@ -129,11 +135,10 @@ class BackendAdapter {
 
   /// The functions of an open device, which are all that a proxy's backend has.
   static constexpr hxr_backend once_open() {
-    return {
+    hxr_backend backend{
         .struct_size = sizeof(hxr_backend),
         .close = release<Device, hxr_device>,
         .supports = supports,
-        .compile = compile,
         .instantiate = instantiate,
         .run = run,
         .release_instance = release<Instance, hxr_instance>,
@@ -143,6 +148,9 @@ class BackendAdapter {
         .estimate = estimate_if_any(),
         .submit = submit_if_any(),
     };
+    add_compilation(backend);
+    add_allocator(backend);
+    return backend;
   }
 
  private:
@@ -178,7 +186,8 @@ class BackendAdapter {
       DeviceConfig config{.name = plain->name,
                           .fuse = (plain->flags & HXR_CONFIG_NO_FUSION) == 0,
                           .f16 = (plain->flags & HXR_CONFIG_F16) != 0,
-                          .cache = Cache(plain->cache)};
+                          .cache = Cache(plain->cache),
+                          .compile_only = (plain->flags & HXR_CONFIG_COMPILE_ONLY) != 0};
       for (size_t i = 0; i < plain->num_options; ++i) {
         config.options[plain->option_keys[i]] = plain->option_values[i];
       }
@@ -190,11 +199,49 @@ class BackendAdapter {
     return guard([&] { reinterpret_cast<const Device*>(device)->supports(node); });
   }
 
-  static hxr_status compile(hxr_device* device, const hxr_graph* partition, hxr_program** program) {
+  /// `blob` is nothing for `compile`, and the blob for `load`.
+  static hxr_status make_program(hxr_device* device, const hxr_graph* partition,
+                                 hxr_program** program, auto... blob) {
     return guard([&] {
       const auto& owner = *reinterpret_cast<const Device*>(device);
-      *program = reinterpret_cast<hxr_program*>(new Program(owner, Graph(partition)));
+      *program = reinterpret_cast<hxr_program*>(new Program(owner, Graph(partition), blob...));
     });
+  }
+
+  static constexpr void add_compilation(hxr_backend& backend) {
+    constexpr bool kLoads = std::is_constructible_v<Program, const Device&, Graph, BlobReader>;
+    if constexpr (!kLoads || std::is_constructible_v<Program, const Device&, Graph>) {
+      backend.compile = make_program<>;
+    }
+    if constexpr (kLoads) {
+      backend.load = [](hxr_device* device, const hxr_graph* partition, const hxr_blob* blob,
+                        hxr_program** program) {
+        return make_program(device, partition, program, BlobReader(blob));
+      };
+    }
+    if constexpr (requires(const Program& own, BlobWriter writer) { own.save(writer); }) {
+      backend.save = [](const hxr_program* program, const hxr_blob_writer* writer) {
+        return guard([&] { reinterpret_cast<const Program*>(program)->save(BlobWriter(writer)); });
+      };
+    }
+    if constexpr (requires(const Device& own) {
+                    { own.target() } -> std::same_as<const char*>;
+                  }) {
+      backend.target = [](hxr_device* device) {
+        return reinterpret_cast<const Device*>(device)->target();
+      };
+    }
+  }
+
+  static constexpr void add_allocator(hxr_backend& backend) {
+    if constexpr (requires(const Device& own) { own.deallocate(own.allocate(size_t{1})); }) {
+      backend.allocate = [](hxr_device* device, size_t bytes) -> void* {
+        return reinterpret_cast<const Device*>(device)->allocate(bytes);
+      };
+      backend.deallocate = [](hxr_device* device, void* memory) {
+        reinterpret_cast<const Device*>(device)->deallocate(memory);
+      };
+    }
   }
 
   static hxr_status list_units(const hxr_program* program, hxr_unit_sink sink, void* context) {

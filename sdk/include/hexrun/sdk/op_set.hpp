@@ -83,15 +83,16 @@ class OpSet {
   OpSet(const char* domain, int32_t last_version, std::initializer_list<Ops> families,
         hxr_replace rewrite = nullptr, hxr_replace quantize = nullptr,
         int32_t (*holds_probabilities)(const hxr_value*) = nullptr,
-        int32_t (*treats_samples_apart)(const hxr_node*, const hxr_cut*) = nullptr) {
+        int32_t (*treats_samples_apart)(const hxr_node*, const hxr_cut*) = nullptr,
+        decltype(hxr_op_set::narrow) narrow = nullptr) {
     for (const Ops& family : families) {
       for (const Op& op : family) {
         pointers_.push_back(&definitions_.emplace_back(define(rows_.emplace_back(op))));
       }
     }
-    abi_ = {sizeof abi_,      last_version,        domain,
-            pointers_.size(), pointers_.data(),    rewrite,
-            quantize,         holds_probabilities, treats_samples_apart};
+    abi_ = {sizeof abi_,          last_version, domain,   pointers_.size(),
+            pointers_.data(),     rewrite,      quantize, holds_probabilities,
+            treats_samples_apart, narrow};
   }
 
   OpSet(const OpSet&) = delete;
@@ -103,6 +104,12 @@ class OpSet {
   template <Values (*Function)(Node, Builder)>
   static hxr_status rewrite(const hxr_node* node, hxr_builder* builder, const hxr_value** results) {
     return guard([&] { store(Function(node, Builder(builder)), node, results); });
+  }
+
+  template <Values (*Function)(Node, hxr_dtype, Builder)>
+  static hxr_status narrow(const hxr_node* node, hxr_dtype dtype, hxr_builder* builder,
+                           const hxr_value** results) {
+    return guard([&] { store(Function(node, dtype, Builder(builder)), node, results); });
   }
 
  private:
