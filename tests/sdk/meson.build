@@ -30,6 +30,31 @@ foreach source : ['c-backend/tiny.c', 'cpp-backend/dense.cpp', 'custom-op/exampl
     build_by_default: false,
   )
 endforeach
+npu_template = '../../sdk/templates/npu-backend'
+foreach name, has_compiler : {'npu': true, 'npu-board': false}
+  test_programs += shared_module(
+    name,
+    [npu_template / 'chip.cpp', npu_template / 'npu.cpp'],
+    has_compiler ? [npu_template / 'compiler.cpp'] : [],
+    name_prefix: '',
+    cpp_args: has_compiler ? [] : ['-DNPU_WITHOUT_COMPILER'],
+    dependencies: [sdk, threads],
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['optimization=3'],
+    build_by_default: false,
+  )
+endforeach
+# Debian's oneDNN is for the build machine alone, and is not built with the sanitizers.
+if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
+  test_programs += shared_module(
+    'onednn',
+    '../../sdk/templates/library-backend/onednn.cpp',
+    name_prefix: '',
+    dependencies: [sdk, dependency('openmp'), meson.get_compiler('cpp').find_library('dnnl')],
+    gnu_symbol_visibility: 'hidden',
+    build_by_default: false,
+  )
+endif
 test_programs += executable(
   'run_model',
   '../../sdk/templates/application/run_model.c',

@@ -20,8 +20,8 @@ server_packages=(prometheus-cpp-dev zlib1g-dev)
 python_packages=(pybind11-dev python3-dev python3-numpy)
 
 test_libraries=(libgmock-dev libgtest-dev)
-test_tools=(cmake libbenchmark-dev oclgrind python3-jsonschema python3-onnx python3-pil
-  python3-pytest python3-pytest-xdist vulkan-validationlayers)
+test_tools=(cmake libbenchmark-dev libdnnl-dev oclgrind protobuf-compiler python3-jsonschema
+  python3-onnx python3-pil python3-pytest python3-pytest-xdist vulkan-validationlayers)
 
 clang_packages=(clang-22 libclang-rt-22-dev lld-22 llvm-22)
 

@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.18)
+set(CMAKE_BUILD_TYPE Release CACHE STRING "")
+project(onednn CXX)
+
+find_package(Hexrun REQUIRED)
+find_package(OpenMP REQUIRED)
+find_library(DNNL dnnl REQUIRED)
+add_library(onednn MODULE onednn.cpp)
+target_compile_features(onednn PRIVATE cxx_std_20)
+target_link_libraries(onednn PRIVATE Hexrun::plugin OpenMP::OpenMP_CXX ${DNNL})
+set_target_properties(onednn PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden)
+install(TARGETS onednn DESTINATION "${Hexrun_PLUGIN_DIR}")
