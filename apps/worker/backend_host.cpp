@@ -10,7 +10,10 @@ using core::check;
 
 struct BackendHost::Program {
   std::optional<ReadGraph> graph;
-  core::Tensors sections;  ///< Of its blob.
+  core::Tensors sections;  ///< These four are its blob.
+  std::vector<const void*> starts;
+  std::vector<size_t> sizes;
+  hxr_blob blob{};
   std::shared_ptr<hxr_program> handle;
 };
 
@@ -118,8 +121,8 @@ void BackendHost::compile(Reader& request, Writer& reply) {
   ReadGraph& graph = program->graph.emplace(request, id, registry_, link_);
   hxr_program* handle = nullptr;
   if (request.flag()) {
-    std::vector<const void*> starts;
-    std::vector<size_t> sizes;
+    std::vector<const void*>& starts = program->starts;
+    std::vector<size_t>& sizes = program->sizes;
     for (size_t left = request.count(); left > 0; --left) {
       const std::string_view section = request.bytes();
       const Shape length{std::ssize(section)};
@@ -127,8 +130,8 @@ void BackendHost::compile(Reader& request, Writer& reply) {
       starts.push_back(program->sections.emplace_back(core::Tensor::borrow(&given).cloned()).data);
       sizes.push_back(section.size());
     }
-    const hxr_blob blob{sizeof blob, sizes.size(), starts.data(), sizes.data()};
-    check(backend_->load(device_.get(), graph.seal(), &blob, &handle));
+    program->blob = {sizeof(hxr_blob), sizes.size(), starts.data(), sizes.data()};
+    check(backend_->load(device_.get(), graph.seal(), &program->blob, &handle));
   } else {
     check(backend_->compile(device_.get(), graph.seal(), &handle));
   }

@@ -79,14 +79,22 @@ class Compiler {
   Compiler(const CompileOptions& options, int file) : options_(options), writer_(file) {}
 
   /// `general` has been lowered. Where fixed shapes bring more of it to the listed devices, those
-  /// are compiled in its place.
+  /// are compiled in its place. An accelerator's blobs may gain by them too, so it gets both.
   void add_model(std::unique_ptr<Graph> general, const std::vector<Tensors>& shapes) {
-    const Survey open = survey_of(*general, {}, options_);
+    const Graph& source = *variants_.emplace_back(std::move(general)).graph;
+    const Survey open = survey_of(source, {}, options_);
+    const auto saves = [](const Device& device) {
+      return !device.is_fallback() && device.backend->save != nullptr;
+    };
+    const bool may_specialize = std::ranges::any_of(options_.devices, saves) &&
+                                !std::ranges::all_of(source.input_types(), &Tensor::has_shape);
+    bool needs_general = shapes.empty();
     std::vector<Tensors> others;
-    variants_.push_back({std::move(general)});
     for (const Tensors& types : shapes) {
-      const Graph& source = *variants_[0].graph;
-      if (open.has_open_refusal && survey_of(source, types, options_).offloaded > open.offloaded) {
+      const bool gains =
+          open.has_open_refusal && survey_of(source, types, options_).offloaded > open.offloaded;
+      needs_general = needs_general || !gains;
+      if (gains || may_specialize) {
         Variant& fixed = variants_.emplace_back(clone(source, types));
         lower_and_optimize(*fixed.graph, *options_.registry, options_.passes);
         compile(fixed, {types});
@@ -97,7 +105,7 @@ class Compiler {
     if (open.has_open_refusal && shapes.empty()) {
       notice("a device declines nodes whose extents are open; give the inputs' shapes to fix them");
     }
-    if (variants_.size() == 1 || !others.empty()) {
+    if (needs_general) {
       compile(variants_[0], others);
     }
   }
@@ -116,7 +124,7 @@ class Compiler {
  private:
   struct Variant {
     std::unique_ptr<Graph> graph;
-    Draft draft;
+    Draft draft = Draft();
   };
 
   size_t place_of(const Device* device) const { return device - options_.devices.data(); }

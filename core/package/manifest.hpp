@@ -39,6 +39,9 @@ struct AttributeField { enum : uint8_t { kName = 1, kKind, kInts, kFloats, kStri
 /// A message that is being written. Each method appends a field.
 class Draft {
  public:
+  /// It starts with the fields that `bytes` encodes.
+  explicit Draft(std::string bytes = "") : bytes_(std::move(bytes)) {}
+
   Draft& number(uint32_t field, uint64_t value) {
     protozero::pbf_writer(bytes_).add_uint64(field, value);
     return *this;

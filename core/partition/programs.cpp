@@ -53,17 +53,17 @@ std::string load_program(Partition& partition, const std::shared_ptr<const Prebu
     return text("the package has no blob of '", backend.name, "' for these nodes");
   }
   const Prebuilt::Blob& stored = found->second;
-  const hxr_blob blob{sizeof blob, stored.sizes.size(), stored.sections.data(),
-                      stored.sizes.data()};
+  const auto blob = std::make_shared<hxr_blob>(sizeof(hxr_blob), stored.sizes.size(),
+                                               stored.sections.data(), stored.sizes.data());
   hxr_program* program = nullptr;
   const hxr_status status =
-      backend.load(device.handle.get(), partition.graph->seal(), &blob, &program);
+      backend.load(device.handle.get(), partition.graph->seal(), blob.get(), &program);
   if (status == HXR_ERROR_UNSUPPORTED) {
     return text("'", backend.name, "' declines the package's blob: ", take_failure(status).what());
   }
   check(status);
-  partition.program.reset(program, [release = backend.release_program, storage = prebuilt->storage](
-                                       hxr_program* own) { release(own); });
+  partition.program.reset(program, [release = backend.release_program, blob,
+                                    prebuilt](hxr_program* own) { release(own); });
   return "";
 }
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from support.command import Hexrun
+from support.compiled import split_package
 from support.deployments import Server
 from support.paddle_program import field
 
@@ -39,6 +40,12 @@ def model_seed(model, weights, inputs, lods):
     return seed
 
 
+def package_seed(contents, inputs):
+    manifest, sections = split_package(contents)
+    manifest.ClearField("sections")  # The target lists them anew.
+    return field(1, manifest.SerializeToString()) + field(2, sections) + field(3, inputs)
+
+
 def request_seed(path, body, json_length=None):
     body = json.dumps(body).encode() if isinstance(body, dict) else body or b""
     if json_length is None:
@@ -63,6 +70,8 @@ def seeds_of(folder, arguments):
         for name, _, offsets in (lod.partition("=") for lod in given("--lod")):
             if name in inputs and offsets.replace(",", "").isdigit():
                 lods.setdefault([*inputs].index(name), []).append(json.loads(f"[{offsets}]"))
+        if model.suffix == ".hexrun" and "ref" in given("--device"):
+            yield "package", package_seed(read(model), [*inputs.values()])
         if model.suffix in FORMATS:
             weights = read(model.with_suffix(".pdiparams")) if model.suffix != ".nb" else b""
             yield FORMATS[model.suffix], model_seed(read(model), weights, [*inputs.values()], lods)

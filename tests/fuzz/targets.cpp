@@ -11,15 +11,16 @@ namespace hexrun::fuzz {
 namespace {
 
 /// The four formats differ in their seeds.
-constexpr std::array<Target, 9> kTargets{{{"onnx", try_model},
-                                          {"program_desc", try_model},
-                                          {"paddle_json", try_model},
-                                          {"naive_buffer", try_model},
-                                          {"operator", try_operator},
-                                          {"npy", try_npy},
-                                          {"deployment", try_deployment},
-                                          {"request", try_request},
-                                          {"cache", try_cache}}};
+constexpr std::array<Target, 10> kTargets{{{"onnx", try_model},
+                                           {"program_desc", try_model},
+                                           {"paddle_json", try_model},
+                                           {"naive_buffer", try_model},
+                                           {"package", try_package},
+                                           {"operator", try_operator},
+                                           {"npy", try_npy},
+                                           {"deployment", try_deployment},
+                                           {"request", try_request},
+                                           {"cache", try_cache}}};
 
 constexpr int64_t kHeapBytes = 512 << 20;
 

@@ -21,6 +21,7 @@ const Target& prepare(std::string_view name);
 bool attempt(const Target& target, std::string_view input);
 
 void try_model(std::string_view input);
+void try_package(std::string_view input);
 void try_operator(std::string_view input);
 void try_npy(std::string_view input);
 void try_deployment(std::string_view input);

@@ -43,6 +43,13 @@ def onnx_model(hexrun):
     return g.save(hexrun, g.op("Loop", np.int64(2), "", pooled, body=body))
 
 
+def package(hexrun):
+    """It has no blob, which a backend may trust."""
+    run = onnx_model(hexrun)
+    hexrun("compile", *run[:2], "--device", "ref", "--output", "m.hexrun")
+    return ["--model", "m.hexrun", "--device", "ref", *run[2:]]
+
+
 def paddle_model():
     p = Program()
     window = {"strides": [1, 1], "paddings": [1, 1], "dilations": [1, 1], "groups": 1}
@@ -78,6 +85,7 @@ COMMANDS = {
     "program_desc": program_desc,
     "paddle_json": paddle_json,
     "naive_buffer": naive_buffer,
+    "package": package,
     "npy": onnx_model,
     "deployment": lambda hexrun: ["--config", bar_reader(hexrun.folder)],
 }

@@ -1,4 +1,4 @@
-"""ABI 1 only grows. `abi-1.0/` holds its first version, and is never edited."""
+"""ABI 1 only grows. Each folder `abi-1.N/` holds a released version, and is never edited."""
 
 import json
 import re
@@ -11,7 +11,8 @@ from support.c_code import INCLUDE, TEMPLATES, TINY, cc, native_only, plugin_of
 from support.command import BUILD, ROOT, SANITIZED, normal
 from support.onnx_graph import Graph
 
-FROZEN = ROOT / "tests" / "sdk" / "abi-1.0"
+RELEASED = sorted(ROOT.glob("tests/sdk/abi-1.*"))
+each_release = pytest.mark.parametrize("frozen", RELEASED, ids=lambda path: path.name)
 HEADERS = sorted(INCLUDE.rglob("*.h"))
 STRUCT = re.compile(r"struct (hxr_\w+) \{(.*?)\}", re.S)
 
@@ -57,33 +58,36 @@ def test_structs_can_grow(tmp_path):
     assert_statically([ends.format(*pair) for pair in last.items()], tmp_path)
 
 
-def test_every_field_keeps_its_type_and_offset(tmp_path):
+@each_release
+def test_every_field_keeps_its_type_and_offset(tmp_path, frozen):
     now = structs_in(INCLUDE)
-    offsets = json.loads((FROZEN / "offsets.json").read_bytes())
-    for name, fields in structs_in(FROZEN).items():
+    offsets = json.loads((frozen / "offsets.json").read_bytes())
+    for name, fields in structs_in(frozen).items():
         assert now[name][: len(fields)] == fields
         assert list(offsets[name]) == list(map(name_of, fields))
     pins = [(name, *pin) for name, fields in offsets.items() for pin in fields.items()]
     assert_statically(["offsetof({}, {}) == {}".format(*pin) for pin in pins], tmp_path)
 
 
-def test_every_constant_type_and_function_stays():
+@each_release
+def test_every_constant_type_and_function_stays(frozen):
     def declarations(folder):
         found = {part.strip() for part in STRUCT.sub(r"struct \1", code_in(folder)).split(";")}
         return {one for one in found if "hxr_" in one.lower() and "HXR_ABI_MINOR" not in one}
 
-    assert len(declarations(FROZEN)) > 100
-    assert declarations(FROZEN) - declarations(INCLUDE) == set()
+    assert len(declarations(frozen)) > 100
+    assert declarations(frozen) - declarations(INCLUDE) == set()
 
 
-def test_an_operator_of_base_never_changes(hexrun):
+@each_release
+def test_an_operator_of_base_never_changes(hexrun, frozen):
     """A backend would ignore an operand or an attribute that is new to it."""
     rows = [
         row for row in hexrun.json("ops") if row["domain"] == "base" and row["kind"] != "lowered"
     ]
     now = {row["name"]: [row["inputs"], row["outputs"], row["attributes"]] for row in rows}
-    frozen = json.loads((FROZEN / "base.json").read_bytes())
-    assert {name: now.get(name) for name in frozen} == frozen
+    then = json.loads((frozen / "base.json").read_bytes())
+    assert {name: now.get(name) for name in then} == then
 
 
 def test_the_library_exports_the_c_api_alone():
@@ -94,6 +98,11 @@ def test_the_library_exports_the_c_api_alone():
     assert "[libhexrun.so.1]" in subprocess.check_output(["readelf", "-d", library], text=True)
 
 
+def test_every_version_before_this_one_is_frozen():
+    minor = int(re.search(r"HXR_ABI_MINOR (\d+)", code_in(INCLUDE))[1])
+    assert [path.name for path in RELEASED][:minor] == [f"abi-1.{one}" for one in range(minor)]
+
+
 def check_tiny(hexrun, plugin, abi):
     report = hexrun.json("conform", *plugin, "--device", "tiny", "--count", 1)
     assert (report["plugin"]["abi"], report["failed"]) == (abi, 0)
@@ -101,8 +110,9 @@ def check_tiny(hexrun, plugin, abi):
 
 
 @native_only
-def test_a_plugin_from_the_frozen_headers_works(hexrun, tmp_path):
-    check_tiny(hexrun, plugin_of(TINY, tmp_path, include=FROZEN), "1.0")
+@each_release
+def test_a_plugin_from_the_frozen_headers_works(hexrun, tmp_path, frozen):
+    check_tiny(hexrun, plugin_of(TINY, tmp_path, include=frozen), frozen.name.removeprefix("abi-"))
 
 
 @native_only
@@ -121,9 +131,10 @@ def test_a_plugin_with_longer_structs_works(hexrun, tmp_path):
 
 @native_only
 @pytest.mark.skipif(SANITIZED, reason="the library needs a sanitized program")
-def test_an_application_from_the_frozen_headers_works(hexrun, tmp_path):
+@each_release
+def test_an_application_from_the_frozen_headers_works(hexrun, tmp_path, frozen):
     source, core = TEMPLATES / "application" / "run_model.c", BUILD / "core"
-    cc(source, core / "libhexrun.so.1", f"-Wl,-rpath,{core}", "-o", tmp_path / "a", include=FROZEN)
+    cc(source, core / "libhexrun.so.1", f"-Wl,-rpath,{core}", "-o", tmp_path / "a", include=frozen)
     g = Graph()
     g.save(hexrun, g.op("Neg", g.input(normal(2))))
     printed = subprocess.check_output(["./a", "model.onnx", "1", "-2.5"], cwd=tmp_path, text=True)

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 TARGETS = [
-    *("onnx", "program_desc", "paddle_json", "naive_buffer", "operator"),
+    *("onnx", "program_desc", "paddle_json", "naive_buffer", "package", "operator"),
     *("npy", "deployment", "request", "cache"),
 ]
 

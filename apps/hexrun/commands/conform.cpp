@@ -11,6 +11,7 @@
 #include "conform/device_claims.hpp"
 #include "conform/junit.hpp"
 #include "conform/markdown.hpp"
+#include "conform/vendor_cases.hpp"
 #include "lib/io/files.hpp"
 #include "lib/text/parsing.hpp"
 #include "outputs/file_guard.hpp"
@@ -29,10 +30,12 @@ std::vector<Case> choose_cases(const Generators& generators, const Claims& claim
   std::vector<Case> cases;
   std::vector<std::string> unmatched = options.cases;
   for (const Generator& generator : generators) {
-    if (!claims.whole.contains(generator.op) && !claims.composites.contains(generator.op)) {
+    const bool is_vendors = !generator.folder.empty();
+    if (!is_vendors && !claims.whole.contains(generator.op) &&
+        !claims.composites.contains(generator.op)) {
       continue;
     }
-    const int64_t count = generator.is_timed ? 1 : generator.weight * options.count;
+    const int64_t count = generator.is_timed || is_vendors ? 1 : generator.weight * options.count;
     const bool is_usual = !generator.is_timed || options.report;
     for (Case one{&generator, 0}; one.number < count; ++one.number) {
       const auto matches = [&](const std::string& pattern) {
@@ -83,6 +86,12 @@ Json run_cases(std::span<const Case> cases, const Arguments& arguments,
       if (!verdict.speed.is_null()) {
         message["speed"] = verdict.speed;
       }
+      if (verdict.result == "waived") {
+        message["waiver"] = verdict.waiver;
+      }
+      if (!verdict.ops.empty()) {
+        message["ops"] = verdict.ops;
+      }
       send(dump_line(message));
     }
   };
@@ -111,9 +120,52 @@ void drop_unclaimed(Json& rows, const Claims& claims) {
       taken.insert(row["op"]);
     }
   }
-  std::erase_if(rows.get_ref<Json::array_t&>(),
-                [&](const Json& row) { return !taken.contains(row["op"]); });
+  std::erase_if(rows.get_ref<Json::array_t&>(), [&](const Json& row) {
+    return claims.composites.contains(row["op"]) && !taken.contains(row["op"]);
+  });
 }
+
+/// The operators that the backend claims, and that neither a generator nor a vendor's case covers.
+std::set<std::string> untested_among(std::set<std::string> claimed, const Generators& generators,
+                                     const Json& rows) {
+  std::ranges::for_each(generators, [&](const Generator& one) { claimed.erase(one.op); });
+  for (const Json& row : rows) {
+    for (const Json& op : row.value("ops", Json::array())) {
+      std::erase_if(claimed,
+                    [&](const std::string& name) { return name.ends_with(text(".", plain(op))); });
+    }
+  }
+  return claimed;
+}
+
+Json waiver_rows(const std::vector<Waiver>& waivers, const Json& rows) {
+  Json listed = Json::array();
+  for (const Waiver& waiver : waivers) {
+    const auto is_its = [&](const Json& row) {
+      return row.value("waiver", Json()) == listed.size();
+    };
+    Json entry = waiver.given;
+    entry["waived"] = std::count_if(rows.begin(), rows.end(), is_its);
+    listed.push_back(entry);
+  }
+  return listed;
+}
+
+/// A new folder that only this user can read, and that goes with all that it holds.
+struct TemporaryFolder {
+  TemporaryFolder() {
+    std::string name = std::filesystem::temp_directory_path() / "hexrun-XXXXXX";
+    usage_if(mkdtemp(name.data()) == nullptr, "cannot make the folder '", name, "'");
+    path = name;
+  }
+
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  std::filesystem::path path;
+};
 
 Outcome judge(const Json& report) {
   const std::string device = report["device"];
@@ -140,8 +192,13 @@ Outcome run_conformance(const Arguments& arguments, const Settings& settings) {
   options.session.devices = device["name"];
   const Json backend = options.session.devices.substr(0, options.session.devices.find(':'));
   const Json plugin = plugin_of(runtime, backend);
-  Claims claims = claims_of(runtime, backend);
-  const Generators generators = all_generators();
+  const Claims claims = claims_of(runtime, backend);
+  Generators generators = all_generators();
+  for (const std::string& folder : arguments.list("cases-from")) {
+    std::ranges::move(vendor_generators(folder), std::back_inserter(generators));
+  }
+  const TemporaryFolder scratch;
+  options.scratch = scratch.path;
   Json rows = run_cases(choose_cases(generators, claims, options), arguments, options,
                         cpu != devices.end());
   drop_unclaimed(rows, claims);
@@ -160,12 +217,12 @@ Outcome run_conformance(const Arguments& arguments, const Settings& settings) {
       {"seed", options.seed},
       {"tolerance", options.tolerance ? Json(*options.tolerance) : Json()},
       {"claimed", claims.whole}};
-  for (const char* result : {"passed", "declined", "failed"}) {
+  for (const char* result : {"passed", "declined", "waived", "failed"}) {
     report[result] = std::count_if(rows.begin(), rows.end(),
                                    [&](const Json& row) { return row["result"] == result; });
   }
-  std::ranges::for_each(generators, [&](const Generator& one) { claims.whole.erase(one.op); });
-  report["untested"] = claims.whole;
+  report["untested"] = untested_among(claims.whole, generators, rows);
+  report["waivers"] = waiver_rows(options.waivers, rows);
   report["cases"] = rows;
   if (options.junit) {
     write_file(*options.junit, {to_junit(report)});
@@ -192,13 +249,15 @@ void print_report(const Json& report) {
                       plain(row["repeat"])));
     }
   }
+  const std::vector<std::vector<std::string>> waivers = waiver_table(report);
+  Table waived(waivers[0]);
+  std::for_each(waivers.begin() + 1, waivers.end(), [&](const auto& row) { waived.add(row); });
+  waived.print();
   if (!report["untested"].empty()) {
     print_line(text("Claimed, but with no generator of cases: ", plain(report["untested"])));
   }
   print_line(text(plain(report["device"]), " (", plain(report["description"]),
-                  report["emulated"] ? "; emulated" : "", "): ", plain(report["passed"]),
-                  " passed, ", plain(report["declined"]), " declined, ", plain(report["failed"]),
-                  " failed"));
+                  report["emulated"] ? "; emulated" : "", "): ", tally_of(report)));
 }
 
 }  // namespace

@@ -14,11 +14,12 @@ int64_t between(std::mt19937_64& engine, int64_t least, int64_t greatest) {
 
 }  // namespace
 
-CaseBuilder::CaseBuilder(uint64_t seed, int variant)
+CaseBuilder::CaseBuilder(uint64_t seed, int variant, Omissions omissions)
     : structure_(seed),
       values_(seed + 1 + variant),
       extents_change_(chance(0.7)),
-      is_last_(variant == kVariants - 1) {}
+      is_last_(variant == kVariants - 1),
+      omissions_(omissions) {}
 
 int64_t CaseBuilder::pick(int64_t least, int64_t greatest) {
   return between(structure_, least, greatest);
@@ -34,7 +35,9 @@ int64_t CaseBuilder::extent(int64_t least, int64_t greatest) {
   if (!extents_change_) {
     return pick(least, greatest);
   }
-  return is_last_ && between(values_, 0, 3) == 0 ? 0 : between(values_, least, greatest);
+  return is_last_ && between(values_, 0, 3) == 0 && !omissions_.empty
+             ? 0
+             : between(values_, least, greatest);
 }
 
 Shape CaseBuilder::shape(int64_t least_rank) {
@@ -80,6 +83,9 @@ Array CaseBuilder::filled(const Shape& shape, const ValueRange& range) {
                               static_cast<double>(between(values_, 0, kSteps)) / kSteps;
     if (range.has_special_values && between(values_, 0, 4) == 0) {
       value = kSpecialValues[between(values_, 0, kSpecialValues.size() - 1)];
+      value = (omissions_.nan && std::isnan(value)) || (omissions_.infinity && std::isinf(value))
+                  ? 0
+                  : value;
     }
     value = is_float(range.dtype) ? value : std::round(value);
   }

@@ -26,6 +26,13 @@ struct ValueRange {
 inline constexpr ValueRange kBooleans{HXR_BOOL, 0, 1};
 inline constexpr ValueRange kPositive{HXR_F32, 0.25, 2};
 
+/// What a waiver leaves out of a case. The case is otherwise the same.
+struct Omissions {
+  bool nan = false;
+  bool infinity = false;
+  bool empty = false;  ///< Tensors with no elements.
+};
+
 class CaseBuilder {
  public:
   struct Tensor {
@@ -35,7 +42,7 @@ class CaseBuilder {
 
   static constexpr int kVariants = 4;
 
-  CaseBuilder(uint64_t seed, int variant);
+  CaseBuilder(uint64_t seed, int variant, Omissions omissions = {});
 
   /// Only the last variant may have empty tensors, and inputs that `ref` refuses.
   bool is_last_variant() const { return is_last_; }
@@ -109,6 +116,9 @@ class CaseBuilder {
   /// against this size at least. A case of one function, where nothing cancels, sets it to 0.
   double min_scale = 0.05;
 
+  /// Whether its integers are rounded reals, of which a few may be off by one.
+  bool is_quantized = false;
+
  private:
   Name add(std::vector<Tensor>& list, Array array);
   Array filled(const Shape& shape, const ValueRange& range);
@@ -117,6 +127,7 @@ class CaseBuilder {
   std::mt19937_64 values_;
   bool extents_change_;
   bool is_last_;
+  Omissions omissions_;
 };
 
 }  // namespace hexrun::cli::conform

@@ -1,16 +1,12 @@
 #include "conform/case_runner.hpp"
 
 #include "comparison.hpp"
+#include "conform/vendor_cases.hpp"
 #include "stopwatch.hpp"
+#include "text/json_text.hpp"
 
 namespace hexrun::cli::conform {
 namespace {
-
-/// What a run gave: its outputs, or its error.
-struct RunOutcome {
-  std::optional<Result> result;
-  std::optional<Error> error;
-};
 
 std::vector<TensorView> views_of(const CaseBuilder& variant) {
   std::vector<TensorView> inputs;
@@ -20,50 +16,14 @@ std::vector<TensorView> views_of(const CaseBuilder& variant) {
   return inputs;
 }
 
-RunOutcome outcome_of(const Session& session, const CaseBuilder& variant) {
-  try {
-    return {.result = session.run(views_of(variant), {.guard = true})};
-  } catch (const Error& error) {
-    return {.error = error};
-  }
-}
-
-std::string inputs_of(const CaseBuilder& variant) {
-  std::vector<std::string> types;
-  for (const CaseBuilder::Tensor& input : variant.inputs) {
-    types.push_back(text(input.array.view()));
-  }
-  return join(types);
-}
-
-/// Returns an empty text if the outcomes agree.
-std::string fault_in(const RunOutcome& got, const RunOutcome& wanted, ErrorBound bound,
-                     double min_scale) {
-  if (got.error) {
-    return wanted.error && wanted.error->status() == got.error->status() ? "" : got.error->what();
-  }
-  if (wanted.error) {
-    return text("the device gives an answer, but ref refuses: ", wanted.error->what());
-  }
-  for (size_t i = 0; i < wanted.result->size(); ++i) {
-    const Port output = (*wanted.result)[i];
-    if (const std::string found =
-            divergence((*got.result)[i].tensor, output.tensor, bound, min_scale);
-        !found.empty()) {
-      return text("output '", output.name, "': ", found);
-    }
-  }
-  return "";
-}
-
-std::vector<CaseBuilder> variants_of(const Case& given, uint64_t seed) {
+std::vector<CaseBuilder> variants_of(const Case& given, uint64_t seed, Omissions omissions) {
   const std::string identity = text(given.name(), " ", seed);
   std::seed_seq mixer(identity.begin(), identity.end());
   const uint64_t mixed = std::mt19937_64(mixer)();
   std::vector<CaseBuilder> variants;
   for (int variant = 0; variant < (given.generator->is_timed ? 1 : CaseBuilder::kVariants);
        ++variant) {
-    CaseBuilder& builder = variants.emplace_back(mixed, variant);
+    CaseBuilder& builder = variants.emplace_back(mixed, variant, omissions);
     builder.output(given.generator->write(builder));
   }
   return variants;
@@ -90,18 +50,22 @@ bool has_device_failed(const Json& node) {
                      [](const Json& one) { return one["failed"].get<bool>(); });
 }
 
-/// Returns nothing if the device runs the case's operator. The device is the first to be offered
-/// each node, so the first refusal is its own.
-std::optional<Verdict> verdict_of_placement(const Session& session, const std::string& op,
+/// Returns nothing if the device runs the operator, or any node if `op` is empty. The device is the
+/// first to be offered each node, so the first refusal is its own.
+std::optional<Verdict> verdict_of_placement(const Json& explanation, const std::string& op,
                                             const std::string& device) {
   std::optional<Verdict> verdict(
       {"declined", "the node is folded into a constant when the model loads"});
-  const Json explanation = Json::parse(session.explain());
   for (const Json& node : explanation["nodes"]) {
     if (has_device_failed(node)) {
       return Verdict{"failed", node["reason"]};
     }
-    if (verdict && (node["op"] == op || node["source_op"] == op)) {
+    // A quantised operator that the device declines stays as it was written.
+    if (verdict && op.starts_with("int8.") && !node["refusals"].empty() &&
+        op.ends_with(text(".", plain(node["source_op"])))) {
+      verdict->detail = node["refusals"][0]["reason"];
+    }
+    if (verdict && (op.empty() || node["op"] == op || node["source_op"] == op)) {
       verdict->detail = node["refusals"].empty() ? node["reason"] : node["refusals"][0]["reason"];
       verdict = node["device"] == device ? std::nullopt : verdict;
     }
@@ -109,37 +73,12 @@ std::optional<Verdict> verdict_of_placement(const Session& session, const std::s
   return verdict;
 }
 
-/// Runs each variant in turn, then the first again, and then all at once.
-std::string first_fault(const Session& session, const Session& reference,
-                        const std::vector<CaseBuilder>& variants, const ConformSettings& options) {
-  const ErrorBound bound(options.session.precision, Json::parse(session.explain())["placement"],
-                         options.tolerance);
-  std::vector<RunOutcome> wanted;
-  for (const CaseBuilder& variant : variants) {
-    if (wanted.emplace_back(outcome_of(reference, variant)).error && !variant.is_last_variant()) {
-      return text("ref refuses the case: ", wanted.back().error->what());
-    }
-  }
-  const auto attempt = [&](size_t index, std::string_view how) {
-    const std::string fault = fault_in(outcome_of(session, variants[index]), wanted[index], bound,
-                                       variants[index].min_scale);
-    return fault.empty() ? fault : text(how, " on ", inputs_of(variants[index]), ": ", fault);
-  };
-  for (size_t run = 0; run <= variants.size(); ++run) {
-    if (std::string fault = attempt(run % variants.size(), text("run ", run + 1)); !fault.empty()) {
-      return fault;
-    }
-  }
-  std::vector<std::future<std::string>> together;
-  for (size_t index = 0; index < variants.size(); ++index) {
-    together.push_back(std::async(std::launch::async, attempt, index, "a concurrent run"));
-  }
-  for (std::future<std::string>& one : together) {
-    if (std::string fault = one.get(); !fault.empty()) {
-      return fault;
-    }
-  }
-  return "";
+/// A device may decline some shapes, but must lose no request.
+std::string fault_in_history(const Session& session, bool is_isolated) {
+  const Json history = Json::parse(session.explain());
+  const std::string cause = history["failovers"] > 0 ? history["last_failover"] : "";
+  const bool is_refusal = !is_isolated && cause.find("' declined: ") != std::string::npos;
+  return cause.empty() || is_refusal ? "" : text("a run fell back: ", cause);
 }
 
 double median_of(std::vector<double> times) {
@@ -176,7 +115,7 @@ Json CaseRunner::time(const Model& model, const CaseBuilder& variant) const {
     sessions.emplace_back(model, SessionOptions{.threads = options_.session.threads});
   }
   const std::vector<double> medians = medians_of(sessions, variant);
-  Json speed{{"inputs", inputs_of(variant)},
+  Json speed{{"inputs", join(views_of(variant))},
              {"threads", report["threads"]},
              {"macs", report["placement"][0]["macs"]},
              {"ms", medians[0]}};
@@ -186,31 +125,131 @@ Json CaseRunner::time(const Model& model, const CaseBuilder& variant) const {
   return speed;
 }
 
-// One case in four is run with no rewrites and no fusion.
-Verdict CaseRunner::run(const Case& given) {
+// A device that needs fixed shapes takes nothing until it is shown some.
+std::optional<Verdict> CaseRunner::judge_placement(const std::string& op,
+                                                   const std::vector<TensorView>& inputs) const {
+  const std::string& device = options_.session.devices;
+  std::optional<Verdict> verdict =
+      verdict_of_placement(Json::parse(session_->explain()), op, device);
+  if (verdict && verdict->result == "declined") {
+    verdict = verdict_of_placement(Json::parse(session_->explain(inputs)), op, device);
+  }
+  return verdict;
+}
+
+std::string CaseRunner::fault_from_package(const Model& model, const SessionOptions& settings,
+                                           const std::vector<Sample>& samples,
+                                           ErrorBound bound) const {
+  std::vector<Sample> valid;
+  std::vector<std::vector<TensorView>> shapes;
+  for (const Sample& sample : samples | std::views::take(2)) {
+    shapes.push_back(valid.emplace_back(sample).inputs);
+  }
+  const std::filesystem::path file = options_.scratch / "case.hexrun";
+  compile(model, settings, shapes, file);
+  return Trial(valid, bound)
+      .in_turn(Session(Model(runtime_, file), settings), "from a package, run");
+}
+
+// One case in three also goes through a package, since that compiles it twice more.
+Verdict CaseRunner::try_all_ways(const Case& given, const Model& model,
+                                 const SessionOptions& settings,
+                                 const std::vector<Sample>& samples) const {
+  const Session& session = *session_;
+  const Json placement = Json::parse(session.explain())["placement"];
+  const ErrorBound bound(settings.precision, placement, options_.tolerance);
+  const Trial trial(samples, bound);
+  std::string fault = trial.in_turn(session);
+  fault = fault.empty() ? trial.overlapping(session) : fault;
+  fault = fault.empty() ? trial.in_device_memory(session) : fault;
+  fault = fault.empty() ? fault_in_history(session, settings.isolate) : fault;
+  if (fault.empty() && given.number % 3 == 0 && !given.generator->is_timed && !settings.isolate) {
+    fault = fault_from_package(model, settings, samples, bound);
+  }
+  if (!fault.empty()) {
+    return {"failed", fault};
+  }
+  // If the device refuses even the first shapes, then the next one has been tested in its place.
+  const std::string op = given.generator->folder.empty() ? given.generator->op : "";
+  const bool has_refused = Json::parse(session.explain())["failovers"] > 0;
+  const auto verdict = has_refused
+                           ? verdict_of_placement(Json::parse(session.explain(samples[0].inputs)),
+                                                  op, settings.devices)
+                           : std::nullopt;
+  return verdict.value_or(Verdict{"passed"});
+}
+
+// One case in four is run with no rewrites and no fusion. The quantised operators need the
+// rewrites.
+Verdict CaseRunner::run_generated(const Case& given, Omissions omissions) {
+  const std::vector<CaseBuilder> variants = variants_of(given, options_.seed, omissions);
+  const Model model = variants[0].graph(declared_shapes(variants)).build(runtime_);
+  SessionOptions settings = options_.session;
+  settings.optimize = given.number % 4 != 3 || variants[0].is_quantized;
+  session_ = Session(model, settings);
+  if (const auto verdict = judge_placement(given.generator->op, views_of(variants[0]))) {
+    return *verdict;
+  }
+  const Session reference(model,
+                          {.devices = "ref", .threads = settings.threads, .optimize = false});
+  std::vector<Sample> samples;
+  for (const CaseBuilder& variant : variants) {
+    const std::vector<TensorView> inputs = views_of(variant);
+    samples.push_back({inputs, outcome_of([&] { return reference.run(inputs, {.guard = true}); }),
+                       variant.min_scale, variant.is_quantized});
+    if (const auto& error = samples.back().wanted.error; error && !variant.is_last_variant()) {
+      return {"failed", text("ref refuses the case: ", error->what())};
+    }
+  }
+  Verdict verdict = try_all_ways(given, model, settings, samples);
+  if (verdict.result == "passed" && given.generator->is_timed) {
+    verdict.speed = time(model, variants[0]);
+  }
+  return verdict;
+}
+
+Verdict CaseRunner::run_vendors(const Case& given) {
+  const std::filesystem::path& folder = given.generator->folder;
+  const std::vector<DataSet> sets = read_data_sets(folder, runtime_);
+  std::vector<Sample> samples;
+  for (const DataSet& set : sets) {
+    Sample& sample = samples.emplace_back(Sample{.wanted = {set.outputs}});
+    std::ranges::transform(set.inputs, std::back_inserter(sample.inputs), &Array::view);
+  }
+  const Model model(runtime_, folder);
+  session_ = Session(model, options_.session);
+  if (const auto verdict = judge_placement("", samples.at(0).inputs)) {
+    return *verdict;
+  }
+  Verdict verdict = try_all_ways(given, model, options_.session, samples);
+  const Json explanation = Json::parse(session_->explain());
+  for (const Json& node : explanation["nodes"]) {
+    if (node["device"] == options_.session.devices) {
+      verdict.ops.insert(node["op"].get<std::string>());
+    }
+  }
+  return verdict;
+}
+
+Verdict CaseRunner::attempt(const Case& given, Omissions omissions) {
   try {
-    const std::vector<CaseBuilder> variants = variants_of(given, options_.seed);
-    const Model model = variants[0].graph(declared_shapes(variants)).build(runtime_);
-    SessionOptions settings = options_.session;
-    settings.optimize = given.number % 4 != 3;
-    session_ = Session(model, settings);
-    if (const auto verdict =
-            verdict_of_placement(*session_, given.generator->op, settings.devices)) {
-      return *verdict;
-    }
-    const Session reference(model,
-                            {.devices = "ref", .threads = settings.threads, .optimize = false});
-    const std::string fault = first_fault(*session_, reference, variants, options_);
-    if (!fault.empty()) {
-      return {"failed", fault};
-    }
-    if (const Json history = Json::parse(session_->explain()); history["failovers"] > 0) {
-      return {"failed", text("a run fell back: ", history["last_failover"].get<std::string>())};
-    }
-    return {"passed", "", given.generator->is_timed ? time(model, variants[0]) : Json()};
+    return given.generator->folder.empty() ? run_generated(given, omissions) : run_vendors(given);
   } catch (const Error& error) {
     return {"failed", error.what()};
   }
+}
+
+Verdict CaseRunner::run(const Case& given) {
+  Verdict verdict = attempt(given, {});
+  for (size_t index = 0; index < options_.waivers.size() && verdict.result == "failed"; ++index) {
+    const Waiver& waiver = options_.waivers[index];
+    if (waiver.covers(given.name()) &&
+        (!waiver.without || attempt(given, *waiver.without).result == "passed")) {
+      verdict.result = "waived";
+      verdict.waiver = index;
+    }
+  }
+  return verdict;
 }
 
 }  // namespace hexrun::cli::conform

@@ -3,6 +3,7 @@
 
 #include "conform/generators/generators.hpp"
 #include "conform/settings.hpp"
+#include "conform/trial.hpp"
 
 namespace hexrun::cli::conform {
 
@@ -14,9 +15,11 @@ struct Case {
 };
 
 struct Verdict {
-  std::string result;  ///< "passed", "declined" or "failed".
+  std::string result;  ///< "passed", "declined", "waived" or "failed".
   std::string detail;
-  Json speed;  ///< It is null unless the case was timed.
+  Json speed;                 ///< It is null unless the case was timed.
+  size_t waiver = 0;          ///< The place of the one that has waived it.
+  std::set<std::string> ops;  ///< For a vendor's case: the operators that the device has run.
 };
 
 class CaseRunner {
@@ -28,6 +31,18 @@ class CaseRunner {
   Verdict run(const Case& given);
 
  private:
+  Verdict attempt(const Case& given, Omissions omissions);
+  Verdict run_generated(const Case& given, Omissions omissions);
+  Verdict run_vendors(const Case& given);
+
+  /// Returns nothing if the device takes the case.
+  std::optional<Verdict> judge_placement(const std::string& op,
+                                         const std::vector<TensorView>& inputs) const;
+
+  Verdict try_all_ways(const Case& given, const Model& model, const SessionOptions& settings,
+                       const std::vector<Sample>& samples) const;
+  std::string fault_from_package(const Model& model, const SessionOptions& settings,
+                                 const std::vector<Sample>& samples, ErrorBound bound) const;
   Json time(const Model& model, const CaseBuilder& variant) const;
 
   const ConformSettings& options_;

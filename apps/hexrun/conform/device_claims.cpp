@@ -54,7 +54,7 @@ Claims claims_of(const Runtime& runtime, const Json& backend) {
                                  : text(plain(op["domain"]), ".", plain(op["name"]));
     if (std::count(op["backends"].begin(), op["backends"].end(), backend) > 0) {
       claims.whole.insert(name);
-    } else if (op["kind"] == "composite") {
+    } else if (op["kind"] == "composite" && op["domain"] != "int8") {
       claims.composites.insert(name);
     }
   }

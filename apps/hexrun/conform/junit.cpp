@@ -17,7 +17,7 @@ std::string to_junit(const Json& report) {
   suite.put("<xmlattr>.name", words(report["device"]));
   suite.put("<xmlattr>.tests", report["cases"].size());
   suite.put("<xmlattr>.failures", words(report["failed"]));
-  suite.put("<xmlattr>.skipped", words(report["declined"]));
+  suite.put("<xmlattr>.skipped", report["declined"].get<size_t>() + report["waived"].get<size_t>());
   for (const Json& row : report["cases"]) {
     tree::ptree& one = suite.add("testcase", "");
     one.put("<xmlattr>.classname", words(row["op"]));
@@ -25,6 +25,9 @@ std::string to_junit(const Json& report) {
     one.put("<xmlattr>.time", row["ms"].get<double>() / 1000);
     if (row["result"] == "failed") {
       one.add("failure", words(row["repeat"])).put("<xmlattr>.message", words(row["detail"]));
+    } else if (row["result"] == "waived") {
+      const Json& waiver = report["waivers"][row["waiver"].get<size_t>()];
+      one.put("skipped.<xmlattr>.message", "waived: " + words(waiver["reason"]));
     } else if (row["result"] == "declined") {
       one.put("skipped.<xmlattr>.message", words(row["detail"]));
     }

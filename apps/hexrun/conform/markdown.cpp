@@ -140,24 +140,40 @@ MarkdownRows speed_rows(const Json& report) {
   return rows;
 }
 
+MarkdownRows waiver_table(const Json& report) {
+  MarkdownRows rows{{"Waiver", "Cases", "They pass without", ">Waived"}};
+  for (const Json& waiver : report["waivers"]) {
+    rows.push_back({waiver["reason"], waiver["cases"],
+                    plain(waiver.value("without", Json::array())), plain(waiver["waived"])});
+  }
+  return rows;
+}
+
+std::string tally_of(const Json& report) {
+  return text(plain(report["passed"]), " passed, ", plain(report["declined"]), " declined, ",
+              report["waived"] > 0 ? text(plain(report["waived"]), " waived, ") : "",
+              plain(report["failed"]), " failed");
+}
+
 std::string to_markdown(const Json& report) {
   const auto field = [&](const char* key) { return escaped(plain(report[key])); };
-  return text("# Hexrun conformance: ", field("device"), "\n\n**", field("passed"), " passed, ",
-              field("declined"), " declined, ", field("failed"), " failed.**\n",
-              section("What was tested",
-                      text("`hexrun conform` compared generated cases with Hexrun's reference "
-                           "kernels, with the seed ",
-                           field("seed"), " and the count ", field("count"), "."),
-                      setting_rows(report)),
-              section("Failures", "`--case NAME` repeats one.", failure_rows(report)),
-              section("Operators", "A case that the device declines runs on the next device.",
-                      operator_rows(report)),
-              section("Declined", "These are the commonest reasons.", refusal_rows(report)),
-              section("Speed",
-                      text("Each time is the median of whole calls, copies included. It takes "
-                           "turns with `cpu`, Hexrun's own backend. ",
-                           field("cpu"), "."),
-                      speed_rows(report)));
+  return text(
+      "# Hexrun conformance: ", field("device"), "\n\n**", tally_of(report), ".**\n",
+      section("What was tested",
+              text("`hexrun conform` compared generated cases with Hexrun's reference "
+                   "kernels, with the seed ",
+                   field("seed"), " and the count ", field("count"), "."),
+              setting_rows(report)),
+      section("Failures", "`--case NAME` repeats one.", failure_rows(report)),
+      section("Waivers", "The plugin's maker has declared these deviations.", waiver_table(report)),
+      section("Operators", "A case that the device declines runs on the next device.",
+              operator_rows(report)),
+      section("Declined", "These are the commonest reasons.", refusal_rows(report)),
+      section("Speed",
+              text("Each time is the median of whole calls, copies included. It takes "
+                   "turns with `cpu`, Hexrun's own backend. ",
+                   field("cpu"), "."),
+              speed_rows(report)));
 }
 
 }  // namespace hexrun::cli::conform

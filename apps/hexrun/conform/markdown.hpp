@@ -20,4 +20,10 @@ std::vector<std::vector<std::string>> speed_rows(const Json& report);
 /// The page names no folder of the vendor's machine.
 std::string to_markdown(const Json& report);
 
+/// The headings, and then a row for each waiver.
+std::vector<std::vector<std::string>> waiver_table(const Json& report);
+
+/// Such as "90 passed, 3 declined, 0 failed".
+std::string tally_of(const Json& report);
+
 }  // namespace hexrun::cli::conform

@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "conform/waivers.hpp"
 #include "options/settings.hpp"
 
 namespace hexrun::cli::conform {
@@ -19,6 +20,9 @@ struct ConformSettings {
         junit(arguments.find("junit")),
         report(arguments.find("report")) {
     session.devices = session.devices == "default" ? "cpu" : session.devices;
+    if (const std::optional<std::string> file = arguments.find("waivers")) {
+      waivers = read_waivers(*file);
+    }
   }
 
   RuntimeOptions runtime;
@@ -30,6 +34,8 @@ struct ConformSettings {
   std::optional<double> tolerance;
   std::optional<std::string> junit;
   std::optional<std::string> report;
+  std::vector<Waiver> waivers;
+  std::filesystem::path scratch;  ///< A folder for the packages that cases write.
 };
 
 }  // namespace hexrun::cli::conform

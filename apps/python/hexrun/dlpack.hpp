@@ -52,7 +52,7 @@ inline pybind11::capsule lend(const Result& result) {
       unused->deleter(unused);
     }
   };
-  return {loan, "dltensor", drop_if_unused};
+  return pybind11::capsule(loan, "dltensor", +drop_if_unused);
 }
 
 }  // namespace hexrun::python::dlpack

@@ -4,12 +4,14 @@
 
 #include "fpga/board/board.hpp"
 #include "fpga/sim/simulator.hpp"
+#include "hexrun/sdk/fixed_shapes.hpp"
 
 namespace hexrun::fpga {
 namespace {
 
 constexpr std::string_view kSimulator = "fpga:sim";
-constexpr uint32_t kFlags = HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_WAITS | HXR_DEVICE_INT8;
+constexpr uint32_t kFlags =
+    HXR_DEVICE_OWN_MEMORY | HXR_DEVICE_WAITS | HXR_DEVICE_INT8 | HXR_DEVICE_CROSS_COMPILES;
 constexpr uint64_t kMegacyclesPerNotice = 4;
 
 struct Option {
@@ -64,7 +66,8 @@ std::shared_ptr<Driver> open_hardware(const sdk::DeviceConfig& config) {
 
 Device::Device(const sdk::DeviceConfig& config)
     : name(config.name),
-      driver(name == kSimulator ? open_simulator(config) : open_hardware(config)),
+      driver(name == kSimulator || config.compile_only ? open_simulator(config)
+                                                       : open_hardware(config)),
       fuses(config.fuse) {}
 
 std::vector<sdk::DeviceInfo> Device::enumerate() {
@@ -85,6 +88,14 @@ std::vector<sdk::DeviceInfo> Device::enumerate() {
   return devices;
 }
 
+// Raise the layout's number with any change to the packed weights, to a plan or to a blob.
+const char* Device::target() {
+  static const std::string own =
+      text(hxr::kLanes, "x", hxr::kLanes, " array, buffers ", hxr::kWeightWords, "/",
+           hxr::kActivationLines, "/", hxr::kResidualLines, ", layout 1");
+  return own.c_str();
+}
+
 void Device::show_progress(Node node) const {
   const uint64_t megacycles = driver->cycles() / 1'000'000;
   if (name == kSimulator && megacycles / kMegacyclesPerNotice > notices_) {
@@ -94,10 +105,11 @@ void Device::show_progress(Node node) const {
   }
 }
 
-Program::Program(const Device& owner, sdk::Graph partition)
+Program::Program(const Device& owner, sdk::Graph partition, std::optional<sdk::BlobReader> blob)
     : device(owner),
       graph(std::move(partition)),
-      layers(fuse(*device.driver, graph, device.fuses)),
+      commands(blob),
+      layers(fuse(*device.driver, graph, device.fuses, commands ? &*commands : nullptr)),
       constants(constants_of(layers)) {
   const auto is_altered = [](const Layer& layer) {
     return layer.weights && layer.weights->has_lost_precision;
@@ -106,6 +118,18 @@ Program::Program(const Device& owner, sdk::Graph partition)
     sdk::notice(device.name, " takes weights from -127 to 127 about their zero, so it quantises ",
                 "those of ", std::ranges::count_if(layers, is_altered),
                 " layers again, starting with node '", first->head().name(), "'");
+  }
+}
+
+void Program::save(sdk::BlobWriter writer) const {
+  for (const Node node : graph.nodes) {
+    const auto layer = std::ranges::find(layers, node, &Layer::head);
+    if (layer != layers.end() && layer->weights) {
+      layer->weights->save(*device.driver, writer);
+    }
+  }
+  if (const sdk::FixedShapes shapes(graph); shapes.are_complete()) {
+    make_plan(graph, layers, constants, shapes.get()).save(writer);
   }
 }
 

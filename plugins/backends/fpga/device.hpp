@@ -21,6 +21,8 @@ class Device {
   static bool knows(std::string_view domain, const hxr_op& op) { return fpga::knows(domain, op); }
   static void supports(Node node) { check_support(node); }
 
+  static const char* target();
+
   /// Gives a notice for every few seconds of simulation. Call it with the driver reserved.
   void show_progress(Node node) const;
 
@@ -34,10 +36,14 @@ class Device {
 
 class Program {
  public:
-  Program(const Device& owner, sdk::Graph partition);
+  Program(const Device& owner, sdk::Graph partition, std::optional<sdk::BlobReader> blob = {});
+
+  /// Writes each layer's packed weights and, if the shapes are fixed, each job's commands.
+  void save(sdk::BlobWriter writer) const;
 
   const Device& device;
   sdk::Graph graph;
+  std::optional<sdk::BlobReader> commands;  ///< What follows the weights in its blob.
   std::vector<Layer> layers;
   Constants constants;
 };
@@ -46,7 +52,11 @@ class Instance {
  public:
   Instance(const Program& program, sdk::Shapes shapes)
       : device_(program.device),
-        plan_(make_plan(program.graph, program.layers, program.constants, shapes)) {}
+        plan_(make_plan(program.graph, program.layers, program.constants, shapes)) {
+    if (program.commands && !program.commands->has_ended()) {
+      plan_.load(*program.commands);
+    }
+  }
 
   size_t scratch_bytes() const { return plan_.scratch_bytes(); }
 

@@ -4,17 +4,46 @@
 
 namespace hexrun::fpga {
 
-void Job::run(Driver& driver, Workspace workspace, sdk::Call call, const Progress& progress) {
-  if (workloads_.empty()) {
-    return;
-  }
-  const sdk::Cancellable cancellable(call.get());
+std::vector<Quantization> Job::input_quantizations() const {
   std::vector<Quantization> inputs;
   for (const Workload& workload : workloads_) {
     for (int64_t image = 0; image < workload.output_grid.images; ++image) {
       inputs.push_back(workload.input_of(image));
     }
   }
+  return inputs;
+}
+
+void Job::save(Workspace workspace, sdk::BlobWriter writer) const {
+  const bool is_static =
+      std::ranges::none_of(workloads_, [](const Workload& one) { return one.measured != nullptr; });
+  const JobImage image =
+      is_static ? assemble(workloads_, workspace.arena, workspace.bytes) : JobImage();
+  writer.add(is_static ? input_quantizations() : std::vector<Quantization>());
+  writer.add(image.bytes);
+  writer.add(std::array{uint64_t{image.commands}});
+  writer.add(image.convs);
+  writer.add(image.relocations);
+}
+
+void Job::load(sdk::BlobReader& blob) {
+  const auto read = [&]<class T>(std::vector<T>& list) {
+    std::ranges::copy(blob.next<T>(), std::back_inserter(list));
+  };
+  read(assembled_for_);
+  read(image_.bytes);
+  image_.commands = blob.next<uint64_t>(1)[0];
+  read(image_.convs);
+  read(image_.relocations);
+  image_.relocate(workloads_);
+}
+
+void Job::run(Driver& driver, Workspace workspace, sdk::Call call, const Progress& progress) {
+  if (workloads_.empty()) {
+    return;
+  }
+  const sdk::Cancellable cancellable(call.get());
+  std::vector<Quantization> inputs = input_quantizations();
   if (image_.bytes.empty() || inputs != assembled_for_) {
     image_ = assemble(workloads_, workspace.arena, workspace.bytes);
     assembled_for_ = std::move(inputs);

@@ -22,7 +22,14 @@ class Job {
   /// A profile gets a row for each workload, with the job's time shared out by their cycles.
   void run(Driver& driver, Workspace workspace, sdk::Call call, const Progress& progress);
 
+  /// Writes the commands, unless only a run can tell the quantisation of some input.
+  void save(Workspace workspace, sdk::BlobWriter writer) const;
+
+  /// Takes the commands that `save` has written for the same workloads.
+  void load(sdk::BlobReader& blob);
+
  private:
+  std::vector<Quantization> input_quantizations() const;
   void record(sdk::Call call, std::span<const Counters> ends, std::chrono::nanoseconds time) const;
 
   std::vector<Workload> workloads_;

@@ -51,6 +51,18 @@ void Plan::close() {
   arena_bytes_ = arena_.plan();
 }
 
+void Plan::save(sdk::BlobWriter writer) const {
+  for (const Segment& segment : segments_) {
+    segment.job.save({arena_, arena_bytes_}, writer);
+  }
+}
+
+void Plan::load(sdk::BlobReader blob) {
+  for (Segment& segment : segments_) {
+    segment.job.load(blob);
+  }
+}
+
 void Plan::run(Driver& driver, sdk::Call call, const Progress& progress) {
   const auto reserved = driver.reserve();
   driver.require_workspace(arena_bytes_);

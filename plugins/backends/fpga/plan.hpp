@@ -51,6 +51,10 @@ class Plan {
   size_t scratch_bytes() const { return scratch_bytes_; }
   void run(Driver& driver, sdk::Call call, const Progress& progress);
 
+  /// These write and read the commands of each job in turn.
+  void save(sdk::BlobWriter writer) const;
+  void load(sdk::BlobReader blob);
+
  private:
   /// A job, and the host steps that follow it. Either may be empty.
   struct Segment {

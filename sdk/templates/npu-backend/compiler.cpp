@@ -1,6 +1,7 @@
 #include "compiler.hpp"
 
 #include <cmath>
+#include <hexrun/sdk/fixed_shapes.hpp>
 
 namespace npu {
 namespace {

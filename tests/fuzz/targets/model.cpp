@@ -1,6 +1,7 @@
 // A model in any format: read, inspected, compiled and run.
 #include "lib/io/files.hpp"
 #include "lib/tensors/npy.hpp"
+#include "package/container.hpp"
 #include "support/heap.hpp"
 #include "targets.hpp"
 
@@ -101,6 +102,34 @@ void try_model(std::string_view input) {
     feeds[i].array = fitted(ports[i].tensor, feeds[i].array);
   }
   exercise(model, feeds, std::hash<std::string_view>()(input) % 256);
+}
+
+// The parts are a package's manifest, its sections and its inputs. They get the right checksums, so
+// that what lies behind those is reached. The input itself is tried as a package too.
+void try_package(std::string_view input) {
+  using namespace core::package;
+  try {
+    const std::string whole = text(kMagic, input);
+    Model(runtime(), std::as_bytes(std::span(whole)));
+  } catch (const Error& error) {
+    expect(error.status() == HXR_ERROR_INVALID, "a damaged package is a bad model");
+  }
+  const std::filesystem::path path = scratch_folder() / "model.hexrun";
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "w"), std::fclose);
+  ContainerWriter container(fileno(file.get()));
+  std::string manifest;
+  Draft others;
+  for (const auto& [part, contents] : parts_of(input)) {
+    if (part == kModel) {
+      manifest = contents;
+    } else if (part == kWeights) {
+      container.add_section(contents);
+    } else {
+      others.text(part, contents);
+    }
+  }
+  container.finish(Draft(manifest));
+  try_model(others.text(kModel, read_file(path)).bytes());
 }
 
 }  // namespace hexrun::fuzz

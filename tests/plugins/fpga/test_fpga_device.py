@@ -8,6 +8,8 @@ import pytest
 
 from support import arithmetic
 from support.command import EMULATOR, assert_close, normal
+from support.compiled import split_package
+from support.npu import block
 from support.onnx_graph import Graph
 
 SIM = ["--device", "fpga:sim"]
@@ -283,3 +285,23 @@ def test_conformance(hexrun):
     report = hexrun.json("conform", *SIM, "--count", 1, "--device-option", "fpga.stalls=1")
     passed = {row["op"] for row in report["cases"] if row["result"] == "passed"}
     assert {"conv", "conv_transpose", "quantized_conv", "matmul", "max_pool"} <= passed
+
+
+@pytest.mark.parametrize("is_quantized", [False, True])
+def test_a_package_for_an_absent_board_runs_on_an_engine_with_other_addresses(hexrun, is_quantized):
+    g, y, wanted = block()
+    if not is_quantized:
+        g, x, filters = Graph(), normal(1, 20, 5, 6), normal(18, 20, 1, 1)
+        y = g.op("Conv", g.input(x, fixed=True), filters)
+        wanted = np.einsum("nchw,oc->nohw", x, filters[:, :, 0, 0])
+    run = g.save(hexrun, y)
+    report = hexrun.json("compile", *run[:2], "--device", "fpga", "--output", "m.hexrun")
+    assert report["graphs"][0]["placement"][0]["absent"]
+    manifest, sections = split_package((hexrun.folder / "m.hexrun").read_bytes())
+    commands = sections[manifest.variants[-1].blobs[0].sections[-4]]
+    assert bool(commands) == is_quantized
+    loaded = ["--model", "m.hexrun", *run[2:], "--device-option", "fpga.memory_mb=64"]
+    assert "compiled again" not in hexrun(*loaded).stderr
+    (got,) = hexrun.outputs(*loaded)
+    np.testing.assert_array_equal(got, hexrun.outputs(*run, "--device", "fpga:sim")[0])
+    assert_close(got, wanted, 0.06)

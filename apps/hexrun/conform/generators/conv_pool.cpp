@@ -95,6 +95,19 @@ Generator pooling(const std::string& op, int weight) {
   return {op, write, weight};
 }
 
+/// The mean of each channel, as it ends most classifiers: of one pixel, of a few, or of thousands.
+Name global_pooling(CaseBuilder& builder) {
+  const int64_t side = builder.one_of({1, 7, 7, 20, 70});
+  Shape shape{builder.extent(1, 3), builder.channels(side < 20 ? 515 : 33)};
+  Shape axes;
+  for (int64_t left = builder.one_of({1, 2, 2, 2, side < 20 ? 3 : 2}); left > 0; --left) {
+    axes.push_back(std::ssize(shape));
+    shape.push_back(builder.extent((side + 1) / 2, side));
+  }
+  return builder.op("reduce_mean", {builder.strided_input(shape, kPositive)},
+                    {{"axes", axes}, {"keep_dims", builder.chance(0.7)}});
+}
+
 }  // namespace
 
 ValueRange weight_range(int64_t terms) {
@@ -113,9 +126,13 @@ Name same_size_conv(CaseBuilder& builder, const Name& x, int64_t in_channels, in
 }
 
 Generators conv_pool_generators() {
-  return {convolution("conv", 12),          convolution("conv_transpose", 6),
-          convolution("quantized_conv", 3), pooling("max_pool", 4),
-          pooling("average_pool", 4),       pooling("arg_max_pool", 1)};
+  return {convolution("conv", 12),
+          convolution("conv_transpose", 6),
+          convolution("quantized_conv", 3),
+          pooling("max_pool", 4),
+          pooling("average_pool", 4),
+          pooling("arg_max_pool", 1),
+          {"reduce_mean", global_pooling, 2, "global_pooling"}};
 }
 
 }  // namespace hexrun::cli::conform

@@ -38,6 +38,52 @@ Name residual(CaseBuilder& builder) {
       builder.op("add", {y, builder.chance(0.5) ? x : same_size_conv(builder, x, outer, outer)}));
 }
 
+/// A layer whose result is [batch, channels, ...], or [rows, channels] if it is a matmul.
+Name layer_of(CaseBuilder& builder, const std::string& op, const Shape& result, double reach = 1) {
+  Shape shape = result;
+  shape[1] = builder.channels(33);
+  const Name x = builder.input(shape, {HXR_F32, -reach, reach});
+  return op == "conv"
+             ? same_size_conv(builder, x, shape[1], result[1])
+             : builder.op("matmul",
+                          {x, builder.constant({shape[1], result[1]}, weight_range(shape[1]))});
+}
+
+Shape result_shape(CaseBuilder& builder, const std::string& op) {
+  const int64_t channels = builder.channels(33);
+  return op == "conv" ? nchw_shape(builder, channels) : Shape{builder.extent(1, 40), channels};
+}
+
+/// Either term of the sum may be the one that is repeated, along any axes.
+Generator broadcast_residual(const std::string& op) {
+  const auto write = [=](CaseBuilder& builder) {
+    const Shape whole = result_shape(builder, op);
+    const bool repeats_layer = builder.chance(0.25);
+    Shape part = whole;
+    for (size_t axis = 0; axis < part.size(); ++axis) {
+      part[axis] = builder.chance(0.5) && !(repeats_layer && axis == 1) ? 1 : part[axis];
+    }
+    const Name y = layer_of(builder, op, repeats_layer ? part : whole);
+    const Name skip = builder.input(repeats_layer ? whole : part);
+    return activated(builder,
+                     builder.op("add", builder.chance(0.5) ? Names{y, skip} : Names{skip, y}));
+  };
+  return {op, write, 1, text(op, "_broadcast_residual")};
+}
+
+/// A fused activation must treat large values, infinities and NaN as it does alone. Those come from
+/// the residual, since how far they spread within a convolution depends on its algorithm.
+Generator extreme_epilogue(const std::string& op) {
+  const auto write = [=](CaseBuilder& builder) {
+    const Shape shape = result_shape(builder, op);
+    const Name y = layer_of(builder, op, shape, 8);
+    const Name sum =
+        builder.op("add", {y, builder.input(shape, {HXR_F32, -8, 8, builder.chance(0.7)})});
+    return builder.chance(0.6) ? builder.op("relu", {sum}) : activated(builder, sum);
+  };
+  return {op, write, 1, text(op, "_extreme_epilogue")};
+}
+
 /// A squeeze-and-excitation block.
 Name excitation(CaseBuilder& builder) {
   const int64_t channels = builder.channels(65);
@@ -139,6 +185,10 @@ Name transformer(CaseBuilder& builder) {
 
 Generators fusion_pattern_generators() {
   return {{"conv", residual, 3, "residual"},
+          broadcast_residual("conv"),
+          broadcast_residual("matmul"),
+          extreme_epilogue("conv"),
+          extreme_epilogue("matmul"),
           {"conv", excitation, 2, "excitation"},
           {"conv", branches, 3, "branches"},
           {"conv", pyramid, 2, "pyramid"},

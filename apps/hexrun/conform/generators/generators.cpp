@@ -7,7 +7,7 @@ Generators all_generators() {
   for (const auto family :
        {elementwise_generators, data_movement_generators, indexing_generators, reduction_generators,
         conv_pool_generators, matmul_generators, language_generators, fusion_pattern_generators,
-        timed_layer_generators}) {
+        int8_generators, timed_layer_generators}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;

@@ -13,7 +13,8 @@ struct Generator {
   std::function<Name(CaseBuilder&)> write;  ///< Returns the last output.
   int weight = 1;                           ///< This multiplies --count.
   std::string name = op;
-  bool is_timed = false;  ///< A timed generator has one case, of one shape.
+  bool is_timed = false;         ///< A timed generator has one case, of one shape.
+  std::filesystem::path folder;  ///< A vendor's case is read from here, and not written.
 };
 
 using Generators = std::vector<Generator>;
@@ -28,6 +29,7 @@ Generators fusion_pattern_generators();
 Generators language_generators();
 Generators matmul_generators();
 Generators reduction_generators();
+Generators int8_generators();
 Generators conv_pool_generators();
 
 /// Picks mostly f32, and otherwise integers or booleans.

@@ -84,7 +84,8 @@ class Assembler {
 
   JobImage finish() {
     commands_.push_back(encode<Command>(hxr::Header{.opcode = hxr::kOpEnd}));
-    JobImage image{.commands = lines_.size() * kLineBytes, .convs = ends_};
+    JobImage image{
+        .commands = lines_.size() * kLineBytes, .convs = ends_, .relocations = relocations_};
     const auto append = [&](const auto& k_split) {
       image.bytes.insert(image.bytes.end(), k_split.begin(), k_split.end());
     };
@@ -131,17 +132,23 @@ class Assembler {
         workload.mode == hxr::kModeProduct ? sweep.taps() * block.inputs.size() : 0;
     RingAllocator::Region& region = weights_.take(1 + words, channels);
     const auto load = [&](int64_t source, int64_t start, int64_t count) {
-      region.loaded_after = add_load({.planes = 1,
-                                      .rows = 1,
-                                      .lines = count * kWordLines,
-                                      .destination = weights_.address(start) * kWordLines,
-                                      .target = hxr::kTargetWeights,
-                                      .source = source},
-                                     weights_.convs_to_await());
+      const hxr::Load made{.planes = 1,
+                           .rows = 1,
+                           .lines = count * kWordLines,
+                           .destination = weights_.address(start) * kWordLines,
+                           .target = hxr::kTargetWeights,
+                           .source = source};
+      const int64_t wait_convs = weights_.convs_to_await();
+      region.loaded_after = add_load(made, wait_convs);
+      return JobImage::Relocation{commands_.size() - 1,
+                                  ends_.size(),
+                                  {.wait_convs = wait_convs, .opcode = hxr::kOpLoad},
+                                  made};
     };
     load(channels, region.start, 1);
     if (words > 0) {
-      load(block.weights, region.start + 1, words);
+      relocations_.push_back(load(block.weights, region.start + 1, words));
+      relocations_.back().load.source -= workload.layer->weights->first_line();
     }
     return region;
   }
@@ -265,6 +272,7 @@ class Assembler {
   std::vector<Line> lines_;
   std::vector<Command> commands_;
   std::vector<int64_t> ends_;
+  std::vector<JobImage::Relocation> relocations_;
   int64_t loads_ = 0;
   int64_t convs_ = 0;
   RingAllocator weights_{hxr::kWeightWords};
@@ -274,6 +282,14 @@ class Assembler {
 };
 
 }  // namespace
+
+void JobImage::relocate(std::span<const Workload> workloads) {
+  for (Relocation one : relocations) {
+    one.load.source += workloads[one.workload].layer->weights->first_line();
+    std::ranges::copy(encode<Command>(one.header, one.load),
+                      &bytes[commands + one.command * sizeof(Command)]);
+  }
+}
 
 JobImage assemble(std::span<const Workload> workloads, const sdk::ArenaPlanner& arena,
                   size_t offset) {

@@ -20,9 +20,21 @@ namespace hexrun::fpga {
 /// A job as it lies in the device's memory: a stamp of the cycle counters for each workload, the
 /// channels' constants, and the commands.
 struct JobImage {
+  /// A LOAD of a layer's weights, whose source counts from the first of them.
+  struct Relocation {
+    uint64_t command;
+    uint64_t workload;
+    hxr::Header header;
+    hxr::Load load;
+  };
+
+  /// Points those LOADs to where the weights lie now, which may differ from process to process.
+  void relocate(std::span<const Workload> workloads);
+
   std::vector<uint8_t> bytes;
   size_t commands = 0;         ///< The offset of the first command in `bytes`.
   std::vector<int64_t> convs;  ///< How many CONVs are done at the end of each workload.
+  std::vector<Relocation> relocations;
 };
 
 /// `offset` is where the image will lie, and is a multiple of 64.

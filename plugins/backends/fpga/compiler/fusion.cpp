@@ -61,7 +61,8 @@ sdk::EpilogueRules epilogue_rules(LayerKind head, const sdk::NodeSet& taken) {
           .is_taken = [&taken](Node node) { return taken.contains(node.get()); }};
 }
 
-Layer make_layer(Driver& driver, Node head, const sdk::EpilogueRules& rules) {
+Layer make_layer(Driver& driver, Node head, const sdk::EpilogueRules& rules,
+                 sdk::BlobReader* blob) {
   const sdk::Epilogue epilogue = sdk::match_epilogue(head, rules);
   Layer layer{.kind = *kind_of(head),
               .nodes = epilogue.nodes,
@@ -69,7 +70,11 @@ Layer make_layer(Driver& driver, Node head, const sdk::EpilogueRules& rules) {
               .residual = epilogue.residual};
   if (has_weights(layer.kind)) {
     layer.uses_im2col = should_use_im2col(head);
-    layer.weights.emplace(driver, base::Linear(head), epilogue.bias, layer.uses_im2col);
+    if (blob != nullptr) {
+      layer.weights.emplace(driver, base::Linear(head), layer.uses_im2col, *blob);
+    } else {
+      layer.weights.emplace(driver, base::Linear(head), epilogue.bias, layer.uses_im2col);
+    }
   } else if (layer.kind == LayerKind::kAdd) {
     layer.residual = base::Binary(head).b();
   }
@@ -94,10 +99,11 @@ std::optional<Quantization> calibrated(Value value) {
   return reshape ? calibrated(reshape->x()) : std::nullopt;
 }
 
-std::vector<Layer> fuse(Driver& driver, const sdk::Graph& graph, bool enabled) {
+std::vector<Layer> fuse(Driver& driver, const sdk::Graph& graph, bool enabled,
+                        sdk::BlobReader* blob) {
   return sdk::fuse_nodes<Layer>(graph, [&](Node head, const sdk::NodeSet& taken) {
     const auto rules = enabled ? epilogue_rules(*kind_of(head), taken) : sdk::EpilogueRules();
-    return in_node([&] { return make_layer(driver, head, rules); }, head.name());
+    return in_node([&] { return make_layer(driver, head, rules, blob); }, head.name());
   });
 }
 

@@ -31,8 +31,10 @@ struct Layer {
 };
 
 /// Returns the layers in an order in which they can run, with their weights packed and stored on
-/// the device. Unless fusion is `enabled`, each node is a layer.
-std::vector<Layer> fuse(Driver& driver, const sdk::Graph& graph, bool enabled);
+/// the device. Unless fusion is `enabled`, each node is a layer. With a blob, the weights
+/// come from its next sections, in the order of the layers' heads.
+std::vector<Layer> fuse(Driver& driver, const sdk::Graph& graph, bool enabled,
+                        sdk::BlobReader* blob = nullptr);
 
 /// Returns the quantisation that spans the value's calibrated range, if it has one.
 std::optional<Quantization> calibrated(Value value);

@@ -172,12 +172,48 @@ PackedWeights::PackedWeights(Driver& driver, const base::Linear& layer, Value fu
       }
     }
   }
-  memory = driver.store(packed);
+  store(driver, packed);
+}
+
+void PackedWeights::store(Driver& driver, std::span<const int8_t> words) {
+  memory = driver.store(words);
+  bytes_ = words.size();
   for (Slice& slice : slices) {
     for (OutputBlock& block : slice.blocks) {
-      block.weights += static_cast<int64_t>(*memory) / kLineBytes;
+      block.weights += first_line();
     }
   }
+}
+
+PackedWeights::PackedWeights(Driver& driver, const base::Linear& layer, bool uses_im2col,
+                             sdk::BlobReader& blob) {
+  const WeightMatrix matrix = outline_of(layer);
+  const std::span<const int64_t> numbers = blob.next<int64_t>(2);
+  k_splits = numbers[0];
+  has_lost_precision = numbers[1] != 0;
+  std::ranges::copy(blob.next<float>(matrix.outputs), std::back_inserter(scales));
+  std::ranges::copy(blob.next<float>(matrix.outputs), std::back_inserter(biases));
+  for (Slice slice : phases_of(uses_im2col ? Window2d() : matrix.window,
+                               kind_of(layer) == LayerKind::kConvTranspose)) {
+    for (; slice.k_split < k_splits; ++slice.k_split) {
+      const std::span<const OutputBlock> blocks = blob.next<OutputBlock>(blocks_in(matrix.outputs));
+      slices.emplace_back(slice).blocks.assign(blocks.begin(), blocks.end());
+    }
+  }
+  store(driver, blob.next<int8_t>());
+}
+
+void PackedWeights::save(Driver& driver, sdk::BlobWriter writer) const {
+  writer.add(Shape{k_splits, has_lost_precision ? 1 : 0});
+  writer.add(scales);
+  writer.add(biases);
+  for (const Slice& slice : slices) {
+    std::vector<OutputBlock> blocks = slice.blocks;
+    std::ranges::for_each(blocks, [&](OutputBlock& block) { block.weights -= first_line(); });
+    writer.add(blocks);
+  }
+  const auto reserved = driver.reserve();
+  writer.add(std::span(driver.read(*memory, bytes_), bytes_));
 }
 
 }  // namespace hexrun::fpga

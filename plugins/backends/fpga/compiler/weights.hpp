@@ -9,6 +9,7 @@
 
 #include "fpga/compiler/operators.hpp"
 #include "fpga/driver/driver.hpp"
+#include "hexrun/sdk/blob.hpp"
 
 namespace hexrun::fpga {
 
@@ -28,6 +29,13 @@ struct PackedWeights {
   /// of a 1 x 1 convolution, whose input channels are the channels and taps of the real one.
   PackedWeights(Driver& driver, const base::Linear& layer, Value fused_bias, bool uses_im2col);
 
+  /// Reads the sections that `save` has written for the same layer.
+  PackedWeights(Driver& driver, const base::Linear& layer, bool uses_im2col, sdk::BlobReader& blob);
+
+  void save(Driver& driver, sdk::BlobWriter writer) const;
+
+  int64_t first_line() const { return static_cast<int64_t>(*memory) / kLineBytes; }
+
   std::vector<Slice> slices;
   int64_t k_splits = 1;
 
@@ -40,6 +48,12 @@ struct PackedWeights {
 
   /// The weights' offset in the device's memory, where they stay as long as this lives.
   std::shared_ptr<const size_t> memory;
+
+ private:
+  /// Puts the words on the device. The blocks' lines count from the first of them until then.
+  void store(Driver& driver, std::span<const int8_t> words);
+
+  size_t bytes_ = 0;
 };
 
 }  // namespace hexrun::fpga

@@ -9,8 +9,8 @@
 
 #include "hexrun/abi/graph.h"
 
-/* The sections are aligned to 64 bytes, are only read, and stay valid until the program that was
- * loaded from them is released. They lie in the package's file, so processes share their pages. */
+/* It stays valid until the program that was loaded from it is released. Its sections are aligned to
+ * 64 bytes and are only read. They lie in the package's file, so processes share their pages. */
 typedef struct hxr_blob {
   uint32_t struct_size;
   size_t num_sections;

@@ -42,26 +42,6 @@ struct Step {
   base::Window window;
 };
 
-/// The types that the values of a partition with fixed shapes have from the start, so that it can
-/// be planned while it is compiled.
-class FixedShapes {
- public:
-  explicit FixedShapes(const Graph& graph) : types_(graph.num_values) {
-    for (const Node node : graph.nodes) {
-      for (const std::vector<Value>& values : {node.inputs(), node.outputs()}) {
-        for (const Value value : values | std::views::filter(&Value::get)) {
-          types_[value.id()] = value.get()->type;
-        }
-      }
-    }
-  }
-
-  Shapes get() const { return Shapes(types_.data()); }
-
- private:
-  std::vector<const hxr_tensor*> types_;
-};
-
 class LayerPlan {
  public:
   /// The layers must outlive it. Throws HXR_ERROR_UNSUPPORTED for shapes that no kernel could take.

@@ -81,8 +81,11 @@ inline Order View::order() const {
     keys[axis] = key;
   }
   Order axes = row_major(shape.size());
-  std::ranges::sort(axes, std::greater(),
-                    [&](int64_t axis) { return std::pair(keys[axis], -axis); });
+  for (size_t next = 1; next < axes.size(); ++next) {  // An insertion sort, which is stable.
+    for (size_t at = next; at > 0 && keys[axes[at - 1]] < keys[axes[at]]; --at) {
+      std::swap(axes[at - 1], axes[at]);
+    }
+  }
   return axes;
 }
 
