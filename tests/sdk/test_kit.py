@@ -48,9 +48,10 @@ def installed(hexrun, prefix):
 
 
 def build(installed, prefix, template, tool):
-    """Returns the plugin or the program, which is named after the template's one source."""
+    """Returns the plugin or the program, which is named after the template's last source."""
     folder = shutil.copytree(prefix / "share/hexrun/templates" / template, installed.folder / "own")
-    (source,) = [*folder.glob("*.c"), *folder.glob("*.cpp")]
+    sources = sorted([*folder.glob("*.c"), *folder.glob("*.cpp")])
+    source = sources[-1]
 
     def run(*command):
         return subprocess.check_output(command, cwd=folder, env=installed.environment, text=True)
@@ -70,7 +71,8 @@ def build(installed, prefix, template, tool):
         flags += ["-shared", "-fPIC"] if is_plugin else [f"-Wl,-rpath,{libraries}"]
         compiler = ["cc"] if source.suffix == ".c" else ["c++", "-std=c++20"]
         result.parent.mkdir()
-        run(*compiler, "-O2", source, *flags, "-o", result)
+        flags += ["-fopenmp", "-ldnnl"] if template == "library-backend" else []
+        run(*compiler, "-O2", *sources, *flags, "-o", result)
     return result
 
 
@@ -93,11 +95,19 @@ def test_nothing_leads_back_to_the_checkout(installed, prefix):
 @by_each_tool
 @pytest.mark.parametrize(
     ("template", "device"),
-    [("c-backend", "tiny"), pytest.param("cpp-backend", "dense", marks=in_full)],
+    [
+        ("c-backend", "tiny"),
+        pytest.param("cpp-backend", "dense", marks=in_full),
+        pytest.param("library-backend", "onednn", marks=in_full),
+        pytest.param("npu-backend", "npu", marks=in_full),
+    ],
 )
 def test_a_backend(installed, prefix, template, device, tool):
     plugin = build(installed, prefix, template, tool)
-    report = installed.json("conform", "--plugin", plugin, "--device", device, "--count", 1)
+    options = ["--plugin", plugin, "--device", device, "--count", 1]
+    for waivers in plugin.parents[1].glob("waivers.json"):
+        options += ["--waivers", waivers]
+    report = installed.json("conform", *options)
     assert report["passed"] > 3
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -110,3 +111,54 @@ def test_the_report_keeps_words_as_words_and_folders_to_itself(hexrun, tmp_path)
     assert "beyond the end of output 0 (plugin 'a\\|\\<b\\>.so') |" in page
     assert "| Cases | only neg-0 |" in page
     assert "/" not in page
+
+
+ONEDNN = ["--plugin", BUILT / "onednn.so", "--device", "onednn"]
+needs_onednn = pytest.mark.skipif(not ONEDNN[1].exists(), reason="this build has no oneDNN")
+MODELS = TINY.parents[1] / "models"
+
+
+def test_the_backend_on_a_library_is_short():
+    assert len((TINY.parents[1] / "library-backend/onednn.cpp").read_text().splitlines()) < 180
+
+
+@needs_onednn
+def test_the_backend_on_a_library_conforms_with_its_waivers(hexrun):
+    waivers = TINY.parents[1] / "library-backend/waivers.json"
+    report = hexrun.json("conform", *ONEDNN, "--count", 2, "--waivers", waivers)
+    assert {row["op"] for row in report["cases"] if row["result"] == "passed"} >= {
+        *("conv", "matmul", "max_pool", "average_pool", "reduce_mean", "add", "concat")
+    }
+
+
+@needs_onednn
+def test_the_backend_on_a_library_fuses_the_model_of_the_guide(hexrun):
+    run = ["--model", MODELS / "small.onnx", *ONEDNN, "--no-fallback"]
+    hexrun("verify", *run)
+    report = hexrun.json("run", *run, "--profile")
+    assert [row["partitions"] for row in report["placement"]] == [1]
+    assert [row["kernel"] for row in report["profile"] if row["kernel"] != "copy"] == [
+        *("conv", "max_pool", "conv", "reduce_mean", "matmul")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("plugin", "device", "ops"),
+    [
+        (BUILT / "npu.so", "npu", {"int8.conv", "int8.matmul", "int8.add", "int8.reduce_mean"}),
+        (TEST_PLUGINS / "halves.so", "halves", {"conv", "matmul", "concat"}),
+    ],
+)
+def test_a_backend_with_narrow_borders_conforms(hexrun, plugin, device, ops):
+    report = hexrun.json("conform", "--plugin", plugin, "--device", device, "--count", 2)
+    assert {row["op"] for row in report["cases"] if row["result"] == "passed"} >= ops
+    assert report["untested"] == []
+
+
+def test_the_models_of_the_guide_are_those_of_their_script_and_agree(hexrun):
+    subprocess.run([sys.executable, MODELS / "make_models.py"], cwd=hexrun.folder, check=True)
+    for name in ["small.onnx", "small-int8.onnx"]:
+        assert (hexrun.folder / name).read_bytes() == (MODELS / name).read_bytes()
+    (wanted,) = hexrun.outputs("--model", "small.onnx")
+    on_npu = ["--plugin", BUILT / "npu.so", "--device", "npu", "--no-fallback"]
+    np.testing.assert_allclose(hexrun.outputs("--model", "small-int8.onnx", *on_npu)[0], wanted, atol=0.08)

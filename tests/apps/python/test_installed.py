@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import ROOT
+from support.command import BUILD, ROOT
 from support.deployments import LINES, bar_reader, doubler, serving
 
 INSTALLED = Path(os.environ.get("HEXRUN_INSTALLED", "")) / "bin"
@@ -72,3 +72,18 @@ def test_ray_runs_a_folder(tmp_path):
     answers = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     lines = {Path(answer["input"]).stem: answer.get("lines") for answer in answers}
     assert lines == {"bad": None} | dict.fromkeys("01234", LINES)
+
+
+def test_a_plugin_that_is_a_wheel_is_found(installed, tmp_path):
+    stage, site = tmp_path / "stage", tmp_path / "site"
+    install = ["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", stage]
+    subprocess.run(install, check=True)
+    source = next(stage.rglob("npu-backend"))
+    sdk = {"PKG_CONFIG_PATH": str(next(stage.rglob("pkgconfig")))}
+    python(tmp_path, "-m", "pip", "wheel", "-q", "-w", "dist", source, **sdk)
+    python(tmp_path, "-m", "pip", "install", "-q", "--target", site, *tmp_path.glob("dist/*.whl"))
+    model = source.parent / "models" / "small-int8.onnx"
+    script = f"import hexrun; hexrun.compile({str(model)!r}, 'm.hexrun', 'npu', fallback=False)"
+    python(tmp_path, "-c", script, PYTHONPATH=str(site))
+    installed.environment["PYTHONPATH"] = str(site)
+    assert "npu:model" in installed("--model", "m.hexrun", "--no-fallback").stdout

@@ -10,6 +10,7 @@
 #include "fpga/compiler/operators.hpp"
 #include "fpga/driver/driver.hpp"
 #include "hexrun/sdk/blob.hpp"
+#include "fpga/driver/encoding.hpp"
 
 namespace hexrun::fpga {
 
