@@ -69,6 +69,8 @@ class Kernel {
       memory given(dense(of_weights), engine_, const_cast<void*>(weights));
       memory& packed = arguments_[DNNL_ARG_WEIGHTS] = memory(chosen.weights_desc(0), engine_);
       dnnl::reorder(given, packed).execute(stream_, given, packed);
+    }
+    if (bias != nullptr) {
       arguments_[DNNL_ARG_BIAS] = memory(chosen.weights_desc(1), engine_, const_cast<void*>(bias));
     }
   }

@@ -9,7 +9,7 @@ import pytest
 from support import arithmetic
 from support.command import EMULATOR, assert_close, normal
 from support.compiled import split_package
-from support.npu import block
+from support.npu import block as quantised_block
 from support.onnx_graph import Graph
 
 SIM = ["--device", "fpga:sim"]
@@ -289,7 +289,7 @@ def test_conformance(hexrun):
 
 @pytest.mark.parametrize("is_quantized", [False, True])
 def test_a_package_for_an_absent_board_runs_on_an_engine_with_other_addresses(hexrun, is_quantized):
-    g, y, wanted = block()
+    g, y, wanted = quantised_block()
     if not is_quantized:
         g, x, filters = Graph(), normal(1, 20, 5, 6), normal(18, 20, 1, 1)
         y = g.op("Conv", g.input(x, fixed=True), filters)

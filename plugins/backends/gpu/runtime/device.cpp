@@ -29,7 +29,7 @@ std::string key_of_winners(const Engine& engine, const PlanOptions& options) {
   const Limits& limits = options.limits;
   return text("winners for ", kFamilyNames.at(static_cast<size_t>(limits.family)), ", features ",
               limits.features, ", ", limits.resident_workgroups, " workgroups, ",
-              options.fp16 ? "fp16" : "fp32", ", on ", engine.identity());
+              options.fp16 ? "fp16" : "fp32", ", on ", engine.identity(), ": ");
 }
 
 }  // namespace

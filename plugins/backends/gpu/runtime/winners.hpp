@@ -1,5 +1,5 @@
-// The candidates that tuning has found fastest on a device. They are one entry of the disk cache,
-// which is read when the device is opened, so that planning never waits for the disk.
+// The candidates that tuning has found fastest on a device. Each is an entry of the disk cache, so
+// that those of a package and those of this machine add up.
 #pragma once
 
 #include <mutex>
@@ -15,22 +15,19 @@ class Winners {
   /// The name of a candidate for each `Choice::key`.
   using Names = std::map<std::string, std::string>;
 
-  /// `cache_key` holds everything besides a choice's own key that its winner depends on.
-  Winners(sdk::Cache cache, std::string cache_key);
+  /// `prefix` holds everything besides a choice's own key that its winner depends on.
+  Winners(sdk::Cache cache, std::string prefix) : cache_(cache), prefix_(std::move(prefix)) {}
 
   /// Returns the index of the winner, or 0 if the choice has none among its candidates.
   size_t choose(const Choice& choice) const;
 
-  /// Adds to what the disk cache holds now, which another process may have extended.
   void store(const Names& more);
 
  private:
-  Names load() const;
-
   const sdk::Cache cache_;
-  const std::string cache_key_;
+  const std::string prefix_;
   mutable std::mutex mutex_;
-  Names names_;
+  mutable Names names_;  ///< Of the choices so far, so that the disk is asked once for each.
 };
 
 }  // namespace hexrun::gpu
