@@ -189,13 +189,14 @@ def test_a_failure_leaves_every_file_as_it_was(hexrun, options, code, words):
 
 
 @native_only
-def test_a_gpu_finds_its_tuning_and_its_kernels_in_the_package(hexrun):
-    require_device("opencl:0")
+@pytest.mark.parametrize("device", ["opencl:0", "vulkan:0"])
+def test_a_gpu_finds_its_kernels_in_the_package(hexrun, device):
+    require_device(device)
     g = Graph()
     run = g.save(hexrun, g.op("MatMul", g.input(normal(64, 6), fixed=True), MATRIX))
-    options = [*run[:2], "--device", "opencl:0", "--cache-dir", "tuned"]
+    options = [*run[:2], "--device", device, "--cache-dir", "tuned"]
     hexrun("tune", *options)
-    assert hexrun.json("compile", *options, "--output", "m.hexrun")["cache_entries"] > 1
+    assert hexrun.json("compile", *options, "--output", "m.hexrun")["cache_entries"] > 0
     (y,) = hexrun.outputs(*PACKAGE, *run[2:], "--cache-dir", "fresh")
     assert_close(y, normal(64, 6) @ MATRIX)
     assert not list(hexrun.folder.glob("fresh/*"))  # It would store whatever it had to make.

@@ -162,8 +162,8 @@ def test_the_checks_do_not_take_the_cpu_s_answer_for_the_device_s(hexrun, limite
         5, "verify", *negation(hexrun), *limited, "--device", "alpha"
     )
     options = [*limited[:-1], "alpha.limit=0", "--device", "alpha", "--case", "neg-0"]
-    (case,) = hexrun.json("conform", *options, code=1)["cases"]
-    assert "fell back: device 'alpha:0' declined" in case["detail"]
+    (case,) = hexrun.json("conform", *options, code=4)["cases"]
+    assert case["result"] == "declined" and "shapes that the device refuses" in case["detail"]
 
 
 @pytest.fixture

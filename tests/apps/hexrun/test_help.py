@@ -15,6 +15,7 @@ COMMANDS = {
     "verify": ("--tolerance", "--expect"),
     "bench": ("--requests", "--top"),
     "tune": ("--cache-dir", "--isolate"),
+    "compile": ("--buckets", "--isolate"),
     "calibrate": ("--samples", "--fetch"),
     "conform": ("--junit", "--model"),
     "init": ("--then", "--threads"),

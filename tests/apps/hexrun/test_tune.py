@@ -60,6 +60,13 @@ def test_later_runs_find_the_winners_for_that_shape_and_cache(hexrun, gpu, model
     assert "plans 20 with small" in plans(hexrun, *run, "x0=5x4")
 
 
+def test_a_package_takes_the_winners_to_another_machine(hexrun, gpu, model):
+    options = [*gpu, "--shape", "x0=5x4", "--cache-dir"]
+    hexrun("tune", *model[:2], *options, "own")
+    hexrun("compile", *model[:2], *options, "own", "--output", "m.hexrun")
+    assert "plans 20 with large" in plans(hexrun, "--model", "m.hexrun", *options, "fresh")
+
+
 def test_a_device_with_nothing_to_tune_says_so(hexrun, model):
     fake_gpus(hexrun)
     assert hexrun("tune", *model, "--device", "ref").stdout == (

@@ -90,7 +90,7 @@ def test_options_override_the_file(hexrun, tmp_path):
         json.loads(hexrun(*options, "--threads", 1, "--print-config").stdout), "deployment"
     )
     assert config["threads"] == 1
-    assert [model["devices"] for model in config["models"]] == [["cpu"], ["ref"]]
+    assert [model.get("devices") for model in config["models"]] == [None, ["ref"]]
 
 
 @pytest.mark.parametrize("pins", [{"nodes": {"relu1": "ref"}}, {"operators": {"Relu": "ref"}}])

@@ -5,7 +5,6 @@
 #include "cpu/compact/projections.hpp"
 #include "cpu/gemm/matmul.hpp"
 #include "cpu/normalization/layer_norm.hpp"
-#include "cpu/plan/archive.hpp"
 #include "cpu/plan/operator_table.hpp"
 
 namespace hexrun::cpu {
@@ -194,7 +193,7 @@ Operation compile_layer_norm(Compiler& compiler, Node node) {
 
 /// A decoder reads all its weights for each token, so even weights of 32 bits gain by the GEMV.
 Operation compile_any_matmul(Compiler& compiler, Node node) {
-  if (!has_large_matrix(node) || compiler.archive().find(node) != nullptr) {
+  if (!has_large_matrix(node) || compiler.find_archived(node) != nullptr) {
     return compile_matmul(compiler, node);
   }
   const sdk::Constant matrix = base::MatMul(node).b().load();  // Held, so that it is read once.

@@ -214,7 +214,7 @@ std::shared_ptr<const PackedConvolution> pack_constant_weights(Compiler& compile
                                                                const base::Conv& conv,
                                                                bool along_depth) {
   const TensorView layout(HXR_F32, conv.weights().shape());
-  if (const ArchivedWeights* archived = compiler.archive().find(conv)) {
+  if (const ArchivedWeights* archived = compiler.find_archived(conv)) {
     return std::make_shared<PackedConvolution>(compiler, conv, along_depth, layout, nullptr,
                                                archived);
   }
@@ -224,7 +224,7 @@ std::shared_ptr<const PackedConvolution> pack_constant_weights(Compiler& compile
       compiler, conv, along_depth, conv.is_quantized() ? layout : TensorView(weights),
       floats_of(bias));
   if (std::optional<ArchivedWeights> archived = packed->archived()) {
-    compiler.archive().add(conv, std::move(*archived));
+    compiler.archive(conv, std::move(*archived));
   }
   return packed;
 }

@@ -41,7 +41,11 @@ class Filter {
 
   /// Returns nothing for a depthwise filter, which is quick to pack.
   std::optional<ArchivedWeights> archived() const {
-    return depthwise_ ? std::nullopt : std::optional(ArchivedWeights{packed_, winograd_});
+    if (depthwise_) {
+      return std::nullopt;
+    }
+    return ArchivedWeights{std::make_shared<PackedWeights>(packed_),
+                           std::make_shared<WinogradWeights>(winograd_)};
   }
 
   /// Takes new weights of the same layout. The filter must have no Winograd form.

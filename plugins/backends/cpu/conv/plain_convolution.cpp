@@ -77,7 +77,7 @@ std::unique_ptr<PlanarConvolution> pack_plain_convolution(WeightMemory& memory,
 std::unique_ptr<PlanarConvolution> restore_plain_convolution(const PlanarWeights& layout,
                                                              const ArchivedWeights& weights) {
   return std::make_unique<PlainConvolution>(
-      Filter(filter_source(layout), weights.packed, weights.winograd));
+      Filter(filter_source(layout), *weights.packed, *weights.winograd));
 }
 
 std::unique_ptr<PlanarConvolution> pack_quantized_convolution(WeightMemory& memory,

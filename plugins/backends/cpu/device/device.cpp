@@ -143,7 +143,7 @@ void rethrow_in(const Step& step) {
 Device::Device(const sdk::DeviceConfig& config) : machine_(machine_for(config)) {
   const auto set =
       std::ranges::find(instruction_sets(), &machine_.kernels, &InstructionSet::kernels);
-  target_ = text(set->name, ", layout ", kArchiveVersion);
+  target_ = text(set->name, ", layout ", kBlobVersion);
 }
 
 sdk::DeviceInfo Device::describe(const char* name) {
@@ -167,7 +167,7 @@ Program::Program(const Device& device, sdk::Graph graph)
 Program::Program(const Device& device, sdk::Graph graph, sdk::BlobReader blob)
     : machine_(device.machine()),
       graph_(std::move(graph)),
-      archive_(machine_.kernels, graph_, blob) {
+      archive_(read_blob(machine_.kernels, graph_, blob)) {
   compile();
 }
 

@@ -6,7 +6,7 @@
 //   Instance   plans those operations for one set of shapes, and runs the plan
 #pragma once
 
-#include "cpu/plan/archive.hpp"
+#include "cpu/device/blob.hpp"
 #include "cpu/plan/planner.hpp"
 
 namespace hexrun::cpu {
@@ -43,7 +43,9 @@ class Program {
   Program(const Device& device, sdk::Graph graph);
   Program(const Device& device, sdk::Graph graph, sdk::BlobReader blob);
 
-  void save(sdk::BlobWriter writer) const { archive_.save(machine_.kernels, graph_, writer); }
+  void save(sdk::BlobWriter writer) const {
+    write_blob(archive_, machine_.kernels, graph_, writer);
+  }
 
   Plan plan(sdk::Shapes shapes) const;
   void* constant(size_t value_id) const { return constants_[value_id].data; }

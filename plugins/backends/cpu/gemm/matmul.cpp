@@ -83,11 +83,11 @@ class MatMulOperation {
     for (const Value operand : {node_.a(), node_.x_scale(), node_.x_zero()}) {
       compiler.keep(operand);
     }
-    if (const ArchivedWeights* archived = compiler.archive().find(node)) {
-      weights_ = archived->packed;
+    if (const ArchivedWeights* archived = compiler.find_archived(node)) {
+      weights_ = *archived->packed;
     } else if (packs_at_load()) {
       weights_ = pack(compiler);
-      compiler.archive().add(node, {*weights_});
+      compiler.archive(node, {std::make_shared<PackedWeights>(*weights_)});
     } else {
       compiler.keep(node_.b());
     }

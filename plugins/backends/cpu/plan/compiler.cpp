@@ -1,7 +1,5 @@
 #include "cpu/plan/compiler.hpp"
 
-#include "cpu/plan/archive.hpp"
-
 namespace hexrun::cpu {
 namespace {
 
@@ -11,7 +9,7 @@ size_t estimate_packed_bytes(const sdk::Graph& graph, const Archive& archive) {
   size_t elements = 0;
   for (const Node node : graph.nodes) {
     if (!node.has_flag(HXR_OP_HAS_MACS) || is(node, base::OpKind::kBlockMatMul) ||
-        archive.find(node) != nullptr) {
+        archive.contains(node.get())) {
       continue;
     }
     const int64_t copies = is(node, base::OpKind::kConv, base::OpKind::kConvTranspose) ? 3 : 1;

@@ -2,6 +2,7 @@
 // keep, and memory for its packed weights. Compilation happens once, before any shape is known.
 #pragma once
 
+#include "cpu/plan/archive.hpp"
 #include "cpu/plan/planner.hpp"
 #include "hexrun/sdk/epilogue.hpp"
 #include "hexrun/sdk/fusion.hpp"
@@ -37,14 +38,20 @@ class WeightMemory {
   Block block_;  ///< It is allocated when it is first needed.
 };
 
-class Archive;
-
 class Compiler : public WeightMemory {
  public:
   /// The archive may have weights from a blob, and is given those that are packed.
   Compiler(const Machine& machine, const sdk::Graph& graph, Archive& archive);
 
-  Archive& archive() const { return archive_; }
+  /// Returns null unless the node's weights have come from a blob.
+  const ArchivedWeights* find_archived(sdk::Node node) const {
+    const auto found = archive_.find(node.get());
+    return found != archive_.end() ? &found->second : nullptr;
+  }
+
+  void archive(sdk::Node node, ArchivedWeights weights) {
+    archive_[node.get()] = std::move(weights);
+  }
 
   /// As `allocate`, for weights that are read as several streams. Each stream's lie together.
   std::shared_ptr<std::byte> allocate_in_stream(size_t stream, int64_t bytes);

@@ -1,8 +1,9 @@
 // A blob has these sections for each node in turn: its `Entry`, its panels, its bias, its scales
 // and its sums, and then Winograd's matrices and the two lists of channel shares.
-#include "cpu/plan/archive.hpp"
+#include "cpu/device/blob.hpp"
 
 #include "cpu/gemm/balance.hpp"
+#include "cpu/winograd/weights.hpp"
 #include "hexrun/base/operators.hpp"
 
 namespace hexrun::cpu {
@@ -95,7 +96,8 @@ std::vector<T> copy_of(std::span<const T> section) {
 
 }  // namespace
 
-Archive::Archive(const Kernels& kernels, const sdk::Graph& graph, sdk::BlobReader blob) {
+Archive read_blob(const Kernels& kernels, const sdk::Graph& graph, sdk::BlobReader blob) {
+  Archive archive;
   while (!blob.has_ended()) {
     const Entry entry = blob.next<Entry>(1)[0];
     supported_if(entry.node < graph.nodes.size() && base::Linear::matches(graph.nodes[entry.node]),
@@ -105,33 +107,34 @@ Archive::Archive(const Kernels& kernels, const sdk::Graph& graph, sdk::BlobReade
     const GemmKernel& gemm = row != nullptr ? *row : *kernels.dots;
     const Sizes sizes(node, gemm);
     const size_t columns = sizes.source.groups * sizes.n;
-    auto& [packed, winograd] = by_node_[node.get()];
-    packed = {.kernel = &gemm,
-              .storage = borrow(blob.next<std::byte>(sizes.panel_bytes())),
-              .bias = copy_of(blob.next<float>(columns)),
-              .scales = copy_of(blob.next<float>(gemm.is_integer() ? columns : 0)),
-              .sums = copy_of(blob.next<int32_t>(gemm.weight_type == HXR_I8 ? columns : 0)),
-              .bounds = {entry.largest, entry.pairs_fit != 0},
-              .balance = &gemm == &kernels.gemm->f32() ? std::make_shared<LazyBalance>() : nullptr};
+    PackedWeights packed{
+        .kernel = &gemm,
+        .storage = borrow(blob.next<std::byte>(sizes.panel_bytes())),
+        .bias = copy_of(blob.next<float>(columns)),
+        .scales = copy_of(blob.next<float>(gemm.is_integer() ? columns : 0)),
+        .sums = copy_of(blob.next<int32_t>(gemm.weight_type == HXR_I8 ? columns : 0)),
+        .bounds = {entry.largest, entry.pairs_fit != 0},
+        .balance = &gemm == &kernels.gemm->f32() ? std::make_shared<LazyBalance>() : nullptr};
+    WinogradWeights winograd;
     winograd.kernel = row_at(entry.winograd, kernels.winograd->rows);
     winograd.transformed = borrow(blob.next<std::byte>(sizes.winograd_bytes(winograd.kernel)));
     winograd.shares = {copy_of(blob.next<float>()), copy_of(blob.next<float>())};
+    archive[node.get()] = {std::make_shared<PackedWeights>(std::move(packed)),
+                           std::make_shared<WinogradWeights>(std::move(winograd))};
   }
+  return archive;
 }
 
-const ArchivedWeights* Archive::find(sdk::Node node) const {
-  const auto found = by_node_.find(node.get());
-  return found != by_node_.end() ? &found->second : nullptr;
-}
-
-void Archive::save(const Kernels& kernels, const sdk::Graph& graph, sdk::BlobWriter writer) const {
+void write_blob(const Archive& archive, const Kernels& kernels, const sdk::Graph& graph,
+                sdk::BlobWriter writer) {
   for (uint32_t place = 0; place < graph.nodes.size(); ++place) {
     const sdk::Node node = graph.nodes[place];
-    const ArchivedWeights* weights = find(node);
-    if (weights == nullptr) {
+    if (!archive.contains(node.get())) {
       continue;
     }
-    const auto& [packed, winograd] = *weights;
+    const ArchivedWeights& weights = archive.at(node.get());
+    const PackedWeights& packed = *weights.packed;
+    const WinogradWeights winograd = weights.winograd ? *weights.winograd : WinogradWeights();
     const Sizes sizes(node, *packed.kernel);
     const auto bytes = [](const std::shared_ptr<void>& memory, size_t size) {
       return std::span(static_cast<const std::byte*>(memory.get()), size);
