@@ -81,6 +81,10 @@ std::string fault_in_history(const Session& session, bool is_isolated) {
   return cause.empty() || is_refusal ? "" : text("a run fell back: ", cause);
 }
 
+bool has_nan(const Array& array) {
+  return std::ranges::any_of(to_doubles(array.view()), [](double one) { return std::isnan(one); });
+}
+
 double median_of(std::vector<double> times) {
   std::ranges::sort(times);
   return times[times.size() / 2];
@@ -199,6 +203,11 @@ Verdict CaseRunner::run_generated(const Case& given, Omissions omissions) {
                        variant.min_scale, variant.is_quantized});
     if (const auto& error = samples.back().wanted.error; error && !variant.is_last_variant()) {
       return {"failed", text("ref refuses the case: ", error->what())};
+    }
+    // A mean of nothing makes a NaN of its own.
+    if (omissions.nan && samples.size() > 1 &&
+        std::ranges::any_of(samples.back().wanted.outputs, has_nan)) {
+      samples.pop_back();
     }
   }
   Verdict verdict = try_all_ways(given, model, settings, samples);

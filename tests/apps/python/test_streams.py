@@ -313,12 +313,12 @@ def test_a_state_that_does_not_grow_cannot_be_cut(tmp_path):
 
 def test_a_cache_past_the_memory_limit_is_refused(tmp_path):
     decoder = Decoder(layers=8)
-    stream = package.Session(decoder.save(tmp_path), memory_limit_mb=1).stream(STATES)
-    tokens = some_tokens(2000)
+    stream = package.Session(decoder.save(tmp_path), memory_limit_mb=4).stream(STATES)
+    tokens = some_tokens(5000)
     with pytest.raises(package.OutOfMemoryError, match=r"a cache of \d+ tokens.*memory limit"):
-        steps(stream, tokens, *range(20, 2000, 20))
+        steps(stream, tokens, *range(20, 5000, 20))
     # A token's keys and values take 1 KB in all, and a quarter more is kept for growth.
-    assert 600 < stream.length < 1024
+    assert 2400 < stream.length < 4096
     stream.cut(30)
     assert_close(step(stream, tokens[:, 30:31]), decoder(tokens[:, :31])[:, 30:])
 
