@@ -42,10 +42,11 @@ OptionalPath optional_path(const char* path) {
   return path != nullptr ? OptionalPath(path) : std::nullopt;
 }
 
-char* describe(decltype(&Runner::explain) method, const hxr_session* session,
-               const hxr_tensor* const* inputs, size_t num_inputs) {
+char* describe(bool predicts, const hxr_session* session, const hxr_tensor* const* inputs,
+               size_t num_inputs) {
   Trace trace(given(session, "session").session->threads());
-  trace.lists_graphs = method == &Runner::predict;
+  trace.lists_graphs = predicts;
+  const auto method = predicts ? &Runner::predict : &Runner::explain;
   session->session->describe(method, list_of(inputs, num_inputs, "inputs"), trace);
   return copy_out(trace.explanation());
 }
@@ -229,12 +230,12 @@ hxr_status hxr_session_allocate(const hxr_session* session, const hxr_tensor* ty
 
 hxr_status hxr_session_explain(const hxr_session* session, const hxr_tensor* const* inputs,
                                size_t num_inputs, char** report) {
-  return produce(report, [&] { return describe(&Runner::explain, session, inputs, num_inputs); });
+  return produce(report, [&] { return describe(false, session, inputs, num_inputs); });
 }
 
 hxr_status hxr_session_predict(const hxr_session* session, const hxr_tensor* const* inputs,
                                size_t num_inputs, char** report) {
-  return produce(report, [&] { return describe(&Runner::predict, session, inputs, num_inputs); });
+  return produce(report, [&] { return describe(true, session, inputs, num_inputs); });
 }
 
 hxr_status hxr_session_run(const hxr_session* session, const hxr_tensor* const* inputs,

@@ -1,5 +1,7 @@
 #include "loader/host_memory.hpp"
 
+#include <utility>
+
 namespace hexrun::core {
 
 HostMemory::~HostMemory() {

@@ -2,6 +2,7 @@
 
 #include "base/boundary.hpp"
 #include "base/deferred_exception.hpp"
+#include "base/log.hpp"
 #include "base/thread_context.hpp"
 #include "base/threads.hpp"
 #include "partition/lengths.hpp"

@@ -66,7 +66,9 @@ def test_the_schema_describes_every_field(hexrun):
 
 def test_another_device_is_named_and_gets_the_weights_back(hexrun):
     run = [*compiled(hexrun), "--plugin", TEST_PLUGINS / "loops.so", "--device", "loops"]
-    assert re.search(r"is for '\w+' \(.*\), and this is 'loops'; so it is compiled", hexrun(*run).stderr)
+    assert re.search(
+        r"is for '\w+' \(.*\), and this is 'loops'; so it is compiled", hexrun(*run).stderr
+    )
     assert_close(hexrun.outputs(*run)[0], WANTED)
 
 

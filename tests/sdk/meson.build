@@ -46,11 +46,12 @@ foreach name, has_compiler : {'npu': true, 'npu-board': false}
 endforeach
 # Debian's oneDNN is for the build machine alone, and is not built with the sanitizers.
 if not meson.is_cross_build() and get_option('b_sanitize') == 'none'
+  cpp = meson.get_compiler('cpp')
   test_programs += shared_module(
     'onednn',
     '../../sdk/templates/library-backend/onednn.cpp',
     name_prefix: '',
-    dependencies: [sdk, dependency('openmp'), meson.get_compiler('cpp').find_library('dnnl')],
+    dependencies: [sdk, cpp.find_library('dnnl'), cpp.find_library('gomp')],
     gnu_symbol_visibility: 'hidden',
     build_by_default: false,
   )

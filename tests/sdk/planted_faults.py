@@ -64,8 +64,8 @@ FAULTS = [
         "a ReLU alone drops NaN",
         "relu-*",
         ACTIVATING,
-        "if (layer_.op == OpKind::kActivation && kind == ActivationKind::kRelu && std::isnan(value))"
-        " return 0",
+        "if (layer_.op == OpKind::kActivation && kind == ActivationKind::kRelu &&"
+        " std::isnan(value)) return 0",
     ),
     floats(
         "a fused clamp takes 0 for its least value",
@@ -270,7 +270,8 @@ FAULTS = [
     integers(
         "an input that stayed on the device is taken for zeros",
         STARTING,
-        "{ static std::vector<uint8_t> zeros(1 << 24); for (size_t i = 0; i < job.inputs.size(); ++i)"
+        "{ static std::vector<uint8_t> zeros(1 << 24);"
+        " for (size_t i = 0; i < job.inputs.size(); ++i)"
         " if (call.input(i).buffer != nullptr) job.inputs[i] = zeros.data(); }",
     ),
     Fault(

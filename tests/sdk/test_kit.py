@@ -71,7 +71,7 @@ def build(installed, prefix, template, tool):
         flags += ["-shared", "-fPIC"] if is_plugin else [f"-Wl,-rpath,{libraries}"]
         compiler = ["cc"] if source.suffix == ".c" else ["c++", "-std=c++20"]
         result.parent.mkdir()
-        flags += ["-fopenmp", "-ldnnl"] if template == "library-backend" else []
+        flags += ["-ldnnl", "-lgomp"] if template == "library-backend" else []
         run(*compiler, "-O2", *sources, *flags, "-o", result)
     return result
 

@@ -58,13 +58,17 @@ def test_the_dump_shows_the_graph_that_the_backend_is_given(hexrun):
     hexrun("explain", *saved(hexrun), *ON_NPU, "--dump", "graph.txt")
     dump = (hexrun.folder / "graph.txt").read_text()
     assert "on npu:model\n  inputs %0: u8[1,8,5,6]\n" in dump
-    assert re.search(r"= int8.conv\(%0, constant i8\[8,8,1,1\].* output_zero=7 .*bounds=0,inf", dump)
+    assert re.search(
+        r"= int8.conv\(%0, constant i8\[8,8,1,1\].* output_zero=7 .*bounds=0,inf", dump
+    )
 
 
 @with_and_without_isolation
 def test_a_package_is_made_without_the_chip_and_runs_without_the_compiler(hexrun, isolation):
     run = saved(hexrun)
-    report = hexrun.json("compile", *run[:2], "--plugin", NPU, "--device", "npu", "--output", "m.hexrun")
+    report = hexrun.json(
+        "compile", *run[:2], "--plugin", NPU, "--device", "npu", "--output", "m.hexrun"
+    )
     (graph,) = report["graphs"]
     assert (graph["placement"][0]["device"], graph["placement"][0]["absent"]) == ("npu:0", True)
     (y,) = hexrun.outputs(*ON_BOARD, *run[2:], "--no-fallback", *isolation)
@@ -104,7 +108,11 @@ def test_a_batch_is_split_and_padded_to_the_buckets_of_a_package(hexrun, batch):
 
 def test_a_package_takes_the_shapes_of_the_warm_up(hexrun):
     run = saved(hexrun, batch=3)
-    model = {"name": "m", "path": "model.onnx", "warm_up": [{"x": [3, 8, 5, 6]}, {"x": [5, 8, 5, 6]}]}
+    model = {
+        "name": "m",
+        "path": "model.onnx",
+        "warm_up": [{"x": [3, 8, 5, 6]}, {"x": [5, 8, 5, 6]}],
+    }
     save_config(hexrun.folder, model)
     report = hexrun.json("compile", "--config", "d.json", *ON_NPU, "--output", "m.hexrun")
     assert [graph["inputs"][0]["shape"][0] for graph in report["graphs"]] == [3, 5]
@@ -129,7 +137,9 @@ def test_a_device_on_f16_has_only_halves_at_its_borders(hexrun):
     first = g.op("Relu", g.op("MatMul", g.input(x), matrix))
     run = g.save(hexrun, g.op("Add", g.op("Sin", first), first))
     run += ["--plugin", TEST_PLUGINS / "halves.so", "--device", "halves"]
-    partitions = [row for row in hexrun.json("explain", *run)["partitions"] if row["device"] == "halves"]
+    partitions = [
+        row for row in hexrun.json("explain", *run)["partitions"] if row["device"] == "halves"
+    ]
     assert (len(partitions), border_types(partitions)) == (2, {"f16"})
     assert "1 of " in hexrun(*run).stderr
     wanted = np.sin(np.maximum(x @ matrix, 0)) + np.maximum(x @ matrix, 0)

@@ -34,7 +34,9 @@ def test_they_all_load_and_run_a_model_together(hexrun):
 def test_each_backend_runs_a_layer_and_a_package_of_it(hexrun):
     backends = {path.stem.removeprefix("backend-") for path in FOLDER.glob("backend-*.so")}
     rows = hexrun.json("devices", "--plugin-dir", FOLDER)
-    devices = [row["name"] for row in rows if row["available"] and row["name"].split(":")[0] in backends]
+    devices = [
+        row["name"] for row in rows if row["available"] and row["name"].split(":")[0] in backends
+    ]
     assert len(devices) >= 5
     for device in devices:
         options = ["--plugin", FOLDER / f"backend-{device.split(':')[0]}.so", "--device", device]

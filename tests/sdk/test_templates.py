@@ -161,4 +161,6 @@ def test_the_models_of_the_guide_are_those_of_their_script_and_agree(hexrun):
         assert (hexrun.folder / name).read_bytes() == (MODELS / name).read_bytes()
     (wanted,) = hexrun.outputs("--model", "small.onnx")
     on_npu = ["--plugin", BUILT / "npu.so", "--device", "npu", "--no-fallback"]
-    np.testing.assert_allclose(hexrun.outputs("--model", "small-int8.onnx", *on_npu)[0], wanted, atol=0.08)
+    np.testing.assert_allclose(
+        hexrun.outputs("--model", "small-int8.onnx", *on_npu)[0], wanted, atol=0.08
+    )

@@ -5,6 +5,7 @@
 #include "inputs/shapes.hpp"
 #include "inputs/tensor_argument.hpp"
 #include "lib/deployment/signature.hpp"
+#include "lib/text/parsing.hpp"
 #include "outputs/file_guard.hpp"
 #include "text/console.hpp"
 #include "text/json_text.hpp"

@@ -1,6 +1,8 @@
 // Runs one conformance case on a device and on `ref`, and judges it.
 #pragma once
 
+#include <set>
+
 #include "conform/generators/generators.hpp"
 #include "conform/settings.hpp"
 #include "conform/trial.hpp"

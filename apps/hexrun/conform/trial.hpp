@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comparison.hpp"
+#include "hexrun/hexrun.hpp"
 #include "lib/tensors/array.hpp"
 
 namespace hexrun::cli::conform {

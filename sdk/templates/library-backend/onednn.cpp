@@ -1,9 +1,9 @@
 // The device `onednn`: a backend on a library of kernels, here oneDNN 2. The SDK decodes, fuses,
 // lays out and binds everything, so this file has only the calls to the library.
-#include <omp.h>
-
 #include <dnnl.hpp>
 #include <hexrun/sdk/layer_backend.hpp>
+
+extern "C" void omp_set_num_threads(int count);  // Debian's oneDNN has its threads from libgomp.
 
 namespace {
 

@@ -5,33 +5,36 @@ are installed beside this script, so you need run it only to change them. It nee
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 
 class Network:
-    def __init__(self, is_quantized):
+    def __init__(self, is_quantized: bool) -> None:
         self.is_quantized = is_quantized
-        self.nodes, self.constants = [], []
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
         self.random = np.random.RandomState(0)
 
-    def constant(self, array):
-        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
-        return self.constants[-1].name
+    def constant(self, array: np.ndarray) -> str:
+        name = f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(array, name))
+        return name
 
-    def op(self, kind, *inputs, **attributes):
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         name = f"{kind.lower()}{len(self.nodes)}"
         self.nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
         return name
 
-    def rounded(self, x):
+    def rounded(self, x: str) -> str:
         if not self.is_quantized:
             return x
         grid = self.constant(np.array(0.04, np.float32)), self.constant(np.array(128, np.uint8))
         return self.op("DequantizeLinear", self.op("QuantizeLinear", x, *grid), *grid)
 
-    def weights(self, *shape):
+    def weights(self, *shape: int) -> str:
         whole = self.random.randint(-127, 128, shape).astype(np.int8)
         scale = np.array(1 / 64 / np.sqrt(whole[0].size), np.float32)
         if not self.is_quantized:
@@ -39,11 +42,11 @@ class Network:
         zero = np.array(0, np.int8)
         return self.op("DequantizeLinear", *map(self.constant, [whole, scale, zero]))
 
-    def conv(self, x, inputs):
+    def conv(self, x: str, inputs: int) -> str:
         bias = self.constant(self.random.uniform(-0.2, 0.2, 8).astype(np.float32))
         return self.op("Conv", x, self.weights(8, inputs, 3, 3), bias, pads=[1, 1, 1, 1])
 
-    def model(self):
+    def model(self) -> ModelProto:
         x = self.rounded(self.op("Relu", self.conv(self.rounded("image"), 3)))
         x = self.rounded(self.op("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]))
         x = self.rounded(self.op("Relu", self.op("Add", self.rounded(self.conv(x, 8)), x)))

@@ -33,7 +33,10 @@ def test_a_waiver_is_printed_and_its_cases_do_not_fail(hexrun):
     options += with_waivers(hexrun, [{"cases": "conv-*", "reason": "idle"}, WAIVER])
     report = hexrun.json("conform", *options, "--report", "r.md", "--junit", "j.xml")
     assert [row["waived"] for row in report["waivers"]] == [0, failed]
-    assert f"| NaN \\<becomes\\> 0 | relu-\\* | nan | {failed} |" in (hexrun.folder / "r.md").read_text()
+    assert (
+        f"| NaN \\<becomes\\> 0 | relu-\\* | nan | {failed} |"
+        in (hexrun.folder / "r.md").read_text()
+    )
     assert (hexrun.folder / "j.xml").read_text().count('"waived: NaN') == failed
     assert "NaN <becomes> 0" in hexrun("conform", *options).stdout
 
@@ -46,7 +49,16 @@ def test_a_waiver_for_nan_hides_no_other_fault(hexrun):
 
 def test_a_crash_is_never_waived(hexrun):
     hexrun.environment["FAULT"] = "crash"
-    options = ["--plugin", TEST_PLUGINS / "faulty.so", "--device", "toy", "--case", "neg-*", "--count", 4]
+    options = [
+        "--plugin",
+        TEST_PLUGINS / "faulty.so",
+        "--device",
+        "toy",
+        "--case",
+        "neg-*",
+        "--count",
+        4,
+    ]
     options += with_waivers(hexrun, [{"cases": "*", "reason": "anything"}])
     assert hexrun.json("conform", *options, code=1)["failed"] > 0
 

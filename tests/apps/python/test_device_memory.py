@@ -18,7 +18,9 @@ X = integers(np.int8, 2, 5) // 8
 def summing(folder, **options):
     """y = x + total, on one grid of i8, so that the sum is exact."""
     g, grid = Graph(), (np.float32(0.5), np.int8(0))
-    terms = [g.op("DequantizeLinear", g.input(X, name, fixed=True), *grid) for name in ["x", "total"]]
+    terms = [
+        g.op("DequantizeLinear", g.input(X, name, fixed=True), *grid) for name in ["x", "total"]
+    ]
     total = g.op("QuantizeLinear", g.op("Add", *terms), *grid)
     return session_of(folder, g, total, **ON_NPU, **options), total
 
@@ -91,7 +93,9 @@ def test_a_package_is_compiled_and_loaded(tmp_path):
     g, y, wanted = block(batch=3)
     model, output = tmp_path / "m.onnx", tmp_path / "m.hexrun"
     model.write_bytes(g.proto(y).SerializeToString())
-    report = package.compile(model, output, "npu", plugins=[NPU], buckets=[2], shapes=[{"x": [1, 8, 5, 6]}])
+    report = package.compile(
+        model, output, "npu", plugins=[NPU], buckets=[2], shapes=[{"x": [1, 8, 5, 6]}]
+    )
     assert report["graphs"][0]["inputs"][0]["shape"] == [2, 8, 5, 6]
     session = package.Session(output, plugins=[BOARD], fallback=False)
     package.compile(model, output)  # The session still has the file that this one replaces.

@@ -9,8 +9,8 @@
 
 #include "fpga/compiler/operators.hpp"
 #include "fpga/driver/driver.hpp"
-#include "hexrun/sdk/blob.hpp"
 #include "fpga/driver/encoding.hpp"
+#include "hexrun/sdk/blob.hpp"
 
 namespace hexrun::fpga {
 
