@@ -1,6 +1,7 @@
 #include "worker/backend_host.hpp"
 
 #include "base/boundary.hpp"
+#include "base/log.hpp"
 #include "base/scratch_pool.hpp"
 #include "worker/lane_call.hpp"
 
@@ -69,7 +70,7 @@ void BackendHost::answer(Reader& request, Writer& reply, Lane& lane) {
       case Request::kRelease:
         return keep(request.get<Id>(), nullptr);
       case Request::kClose:
-        return device_.reset();
+        return close();
     }
   };
   if (kind == Request::kRun && device_waits_) {
@@ -108,6 +109,12 @@ void BackendHost::open(Reader& request, Writer& reply) {
   keeps_tensors_ = info->keeps_tensors();
   reply.put(
       core::or_empty(backend_->target != nullptr ? backend_->target(device_.get()) : nullptr));
+}
+
+void BackendHost::close() {
+  const std::lock_guard lock(mutex_);
+  pins_.clear();
+  device_.reset();
 }
 
 void BackendHost::supports(Reader& request) const {
@@ -176,7 +183,7 @@ void BackendHost::instantiate(Reader& request) {
 void BackendHost::run(Reader& request, Writer& reply, Lane& lane) {
   const std::shared_ptr<const Instance> instance = find<Instance>(request.get<Id>());
   const core::ScratchPool::Lease scratch(lane.scratch, instance->scratch_bytes);
-  LaneCall call(request, lane.memory, instance->inputs, instance->outputs);
+  LaneCall call(request, map(lane.memory, request.count()), instance->inputs, instance->outputs);
   call.scratch = scratch.memory();
   if (keeps_tensors_) {
     call.use_buffers([&](Id id) { return *find<core::Tensor>(id); });
@@ -189,6 +196,23 @@ void BackendHost::run(Reader& request, Writer& reply, Lane& lane) {
 
 void BackendHost::read(Reader& request, Writer& reply) {
   reply.put(bytes_of(find<core::Tensor>(request.get<Id>())->on_host()));
+}
+
+std::byte* BackendHost::map(SharedMemory& memory, size_t bytes) {
+  if (backend_->pin == nullptr || bytes <= memory.size()) {
+    return memory.reserve(bytes);
+  }
+  const std::lock_guard lock(mutex_);
+  pins_.erase(&memory);  // It may move.
+  std::byte* start = memory.reserve(bytes);
+  if (const hxr_status status = backend_->pin(device_.get(), start, memory.size());
+      status != HXR_OK) {
+    core::notice("cannot pin the memory of an isolated device: ",
+                 core::take_failure(status).what());
+  } else {
+    pins_[&memory].reset(start, [this](void* own) { backend_->unpin(device_.get(), own); });
+  }
+  return start;
 }
 
 void BackendHost::keep(Id id, std::shared_ptr<const void> object) {

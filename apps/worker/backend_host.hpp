@@ -24,11 +24,15 @@ class BackendHost {
   void answer(Reader& request, Writer& reply, Lane& lane);
   void enumerate(Writer& reply) const;
   void open(Reader& request, Writer& reply);
+  void close();
   void supports(Reader& request) const;
   void compile(Reader& request, Writer& reply);
   void instantiate(Reader& request);
   void run(Reader& request, Writer& reply, Lane& lane);
   void read(Reader& request, Writer& reply);
+
+  /// Maps a lane's memory, and keeps it pinned if the backend can do that.
+  std::byte* map(SharedMemory& memory, size_t bytes);
 
   /// A null object removes the id. The old object is destroyed without the lock.
   void keep(Id id, std::shared_ptr<const void> object);
@@ -46,6 +50,7 @@ class BackendHost {
 
   std::mutex mutex_;
   std::map<Id, std::shared_ptr<const void>> objects_;
+  std::map<const SharedMemory*, std::shared_ptr<void>> pins_;
 };
 
 }  // namespace hexrun::isolation

@@ -35,7 +35,7 @@ void Units::add(const hxr_unit* foreign) noexcept {
   ++count_;
 }
 
-LaneCall::LaneCall(Reader& request, SharedMemory& memory, core::Tensors input_types,
+LaneCall::LaneCall(Reader& request, std::byte* memory, core::Tensors input_types,
                    core::Tensors output_types)
     : hxr_call{.struct_size = sizeof(hxr_call),
                .num_inputs = input_types.size(),
@@ -45,11 +45,10 @@ LaneCall::LaneCall(Reader& request, SharedMemory& memory, core::Tensors input_ty
                .record_unit = request.flag() ? record : nullptr},
       inputs_(std::move(input_types)),
       outputs_(std::move(output_types)) {
-  std::byte* start = memory.reserve(request.count());
-  header_ = reinterpret_cast<const RunHeader*>(start);
+  header_ = reinterpret_cast<const RunHeader*>(memory);
   iteration = header_->iteration;
-  input_pointers_ = place(inputs_, request.list<size_t>(), start);
-  output_pointers_ = place(outputs_, request.list<size_t>(), start);
+  input_pointers_ = place(inputs_, request.list<size_t>(), memory);
+  output_pointers_ = place(outputs_, request.list<size_t>(), memory);
   input_ids_ = request.list<Id>();
   output_ids_ = request.list<Id>();
   inputs = input_pointers_.data();

@@ -8,7 +8,6 @@
 #include "ir/tensor.hpp"
 #include "proxy/wire/message.hpp"
 #include "proxy/wire/protocol.hpp"
-#include "proxy/wire/shared_memory.hpp"
 
 namespace hexrun::isolation {
 
@@ -25,8 +24,8 @@ class Units {
 
 class LaneCall : public hxr_call {
  public:
-  /// Reads what follows the id in a request to run, and waits for the inputs.
-  LaneCall(Reader& request, SharedMemory& memory, core::Tensors input_types,
+  /// Reads what follows the size of the memory in a request to run, and waits for the inputs.
+  LaneCall(Reader& request, std::byte* memory, core::Tensors input_types,
            core::Tensors output_types);
 
   LaneCall(const LaneCall&) = delete;

@@ -91,6 +91,7 @@ hxr_backend adopt_device_functions(const hxr_backend* foreign, const char* name)
                    {"supports", backend.supports != nullptr},
                    {"compile", backend.compile != nullptr || backend.load != nullptr},
                    {"deallocate", backend.allocate == nullptr || backend.deallocate != nullptr},
+                   {"unpin", backend.pin == nullptr || backend.unpin != nullptr},
                    {"instantiate", backend.instantiate != nullptr},
                    {"run", backend.run != nullptr},
                    {"release_instance", backend.release_instance != nullptr},

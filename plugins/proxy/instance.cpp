@@ -90,9 +90,10 @@ void Instance::run(sdk::Call call) {
     header.has_inputs = true;
   };
 
-  const Writer request(Request::kRun, remote_.id, plain.record_unit != nullptr,
-                       lane.memory().size(), std::span(layout.inputs), std::span(layout.outputs),
-                       std::span<const Id>(input_ids), std::span<const Id>(output_ids));
+  const Writer request(Request::kRun, remote_.id, lane.memory().size(),
+                       plain.record_unit != nullptr, std::span(layout.inputs),
+                       std::span(layout.outputs), std::span<const Id>(input_ids),
+                       std::span<const Id>(output_ids));
   Reader reply = lane.ask(request, kForRun, copy_inputs, [&] {
     header.cancelled = plain.cancelled != nullptr ? plain.cancelled(&plain) : 0;
   });

@@ -31,7 +31,7 @@ enum class Request : uint8_t {
   kSupports,     ///< id, graph, the index of a node's first output
   kCompile,      ///< id, graph, has a blob, a list of its sections -> a list of units
   kInstantiate,  ///< id, the program's id, a tensor for each value
-  /// id, is profiled, size of the memory, inputs, outputs, the ids of inputs that are the worker's
+  /// id, size of the memory, is profiled, inputs, outputs, the ids of inputs that are the worker's
   /// buffers, ids for outputs that may be -> made outputs, the indices of kept ones, units
   kRun,
   kRead,     ///< a buffer's id -> its elements

@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pytest
 
-from support.command import BUILD
+from support.command import BUILD, TEST_PLUGINS
 from support.npu import BOARD, NPU, assert_on_grid, block
 from support.onnx_graph import Graph
 from support.package import package, run_script, session_of
@@ -87,6 +87,28 @@ def test_the_memory_of_the_allocator_serves_both_ways_and_outlives_its_session(t
     del session
     gc.collect()
     np.testing.assert_array_equal(y, 2 * X)
+
+
+def test_a_device_reaches_the_tensors_at_its_borders(tmp_path, isolate):
+    g = Graph()
+    y = g.op("Cos", g.op("Neg", g.op("Sin", g.input(np.zeros(1, np.float32)))))
+    (tmp_path / "m.onnx").write_bytes(g.proto(y).SerializeToString())
+    script = f"""
+plugins = [{str(TEST_PLUGINS / "pinning.so")!r}]
+session = hexrun.Session("m.onnx", device="pinning", plugins=plugins, isolate={isolate})
+for size in [10, 50_000, 10, 500_000]:
+    x = np.linspace(0, 3, size, dtype=np.float32)
+    try:
+        np.testing.assert_allclose(session.run({{"x0": x}})[0], np.cos(np.sin(x)), 1e-5)
+    except hexrun.Error as error:
+        print(size, error)
+del session
+"""
+    result = run_script(tmp_path, script)
+    # Its allocator has no limit, but it refuses to pin the last tensors, and then fails on them.
+    assert ("it pins at most 1 MB" in result.stderr) == isolate
+    assert (result.stdout + result.stderr).count("out of the device's reach") == isolate
+    assert "closed with 0 blocks" in result.stderr
 
 
 def test_a_package_is_compiled_and_loaded(tmp_path):

@@ -66,6 +66,16 @@ foreach name, flags : {'loops': [], 'halves': ['-DLOOPS_HALVES']}
   )
 endforeach
 
+test_programs += shared_module(
+  'pinning',
+  'pinning.cpp',
+  name_prefix: '',
+  dependencies: [sdk, threads],
+  gnu_symbol_visibility: 'hidden',
+  override_options: 'optimization=0',
+  build_by_default: false,
+)
+
 foreach name : ['alpha', 'beta', 'gpu']
   test_programs += shared_module(
     'gpus-' + name,

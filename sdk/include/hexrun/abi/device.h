@@ -231,6 +231,13 @@ typedef struct hxr_backend {
    * take any memory. All of it is given back before `close`. */
   void* (*allocate)(hxr_device* device, size_t bytes);
   void (*deallocate)(hxr_device* device, void* memory);
+
+  /* Since ABI 1.2; optional, both or neither. Lets the device reach memory that the host has mapped
+   * itself, from the start of a page. No other process can map what `allocate` gives, so a worker
+   * pins the memory that it shares instead. After a failure, the host says why and still uses the
+   * memory. All of it is unpinned before `close`. */
+  hxr_status (*pin)(hxr_device* device, void* memory, size_t bytes);
+  void (*unpin)(hxr_device* device, void* memory);
 } hxr_backend;
 
 #endif

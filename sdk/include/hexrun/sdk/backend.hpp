@@ -18,6 +18,7 @@
 //   void Program::save(BlobWriter) const;
 //   Program(const Device&, const Graph&, BlobReader);  // With it, the other is optional too.
 //   void* Device::allocate(size_t bytes) const noexcept;  // With `deallocate(void*)`.
+//   void Device::pin(void* memory, size_t bytes) const;   // With `unpin(void*)`.
 #pragma once
 
 #include <map>
@@ -149,7 +150,7 @@ class BackendAdapter {
         .submit = submit_if_any(),
     };
     add_compilation(backend);
-    add_allocator(backend);
+    add_host_memory(backend);
     return backend;
   }
 
@@ -233,13 +234,21 @@ class BackendAdapter {
     }
   }
 
-  static constexpr void add_allocator(hxr_backend& backend) {
+  static constexpr void add_host_memory(hxr_backend& backend) {
     if constexpr (requires(const Device& own) { own.deallocate(own.allocate(size_t{1})); }) {
       backend.allocate = [](hxr_device* device, size_t bytes) -> void* {
         return reinterpret_cast<const Device*>(device)->allocate(bytes);
       };
       backend.deallocate = [](hxr_device* device, void* memory) {
         reinterpret_cast<const Device*>(device)->deallocate(memory);
+      };
+    }
+    if constexpr (requires(const Device& own) { own.pin(nullptr, size_t{1}); }) {
+      backend.pin = [](hxr_device* device, void* memory, size_t bytes) {
+        return guard([&] { reinterpret_cast<const Device*>(device)->pin(memory, bytes); });
+      };
+      backend.unpin = [](hxr_device* device, void* memory) {
+        reinterpret_cast<const Device*>(device)->unpin(memory);
       };
     }
   }
