@@ -11,7 +11,6 @@ compact_sources = files(
 core_sources = files(
   # Services: errors, logging, memory, threads, cancellation, caches.
   'base/boundary.cpp',
-  'base/disk_cache.cpp',
   'base/hash.cpp',
   'base/helper_threads.cpp',
   'base/log.cpp',
@@ -30,6 +29,8 @@ core_sources = files(
   'ir/verify.cpp',
 )
 compact_sources += files(
+  'base/disk_cache.cpp',
+
   # Finding plugins, reading models, opening devices.
   'loader/backend.cpp',
   'loader/builder.cpp',
@@ -58,15 +59,15 @@ core_sources += files(
   'passes/probabilities.cpp',
   'passes/rewriting.cpp',
   'passes/unsupported.cpp',
+)
+compact_sources += files(
   # Placement on devices, stages and partitions.
   'partition/assignment.cpp',
   'partition/grouping.cpp',
   'partition/islands.cpp',
   'partition/lengths.cpp',
-  'partition/partitioning.cpp',
-)
-compact_sources += files(
   'partition/narrowing.cpp',
+  'partition/partitioning.cpp',
   'partition/placement.cpp',
   'partition/programs.cpp',
   'partition/schedule.cpp',
@@ -82,16 +83,17 @@ compact_sources += files(
 core_sources += files(
   # Executing a compiled graph, on a flow graph.
   'runtime/control_flow.cpp',
-  'runtime/deferred_graph.cpp',
-  'runtime/executable.cpp',
   'runtime/flow_graph.cpp',
   'runtime/partition_call.cpp',
-  'runtime/partition_tuning.cpp',
   'runtime/request.cpp',
   'runtime/scan_output.cpp',
   'runtime/stage_plan.cpp',
 )
 compact_sources += files(
+  'runtime/deferred_graph.cpp',
+  'runtime/executable.cpp',
+  'runtime/partition_tuning.cpp',
+
   # The policies that choose among compiled graphs: failover, sharing and auto.
   'runners/auto_device.cpp',
   'runners/buckets.cpp',
@@ -113,16 +115,16 @@ compact_sources += files(
 core_sources += files(
   # Ports, limits, optional inputs and streams.
   'session/bound_outputs.cpp',
-  'session/first_states.cpp',
   'session/ports.cpp',
   'session/session.cpp',
+)
+compact_sources += files(
+  'session/first_states.cpp',
+  'session/settings.cpp',
   'session/state_length.cpp',
   'session/state_pairs.cpp',
   'session/stream.cpp',
   'session/variants.cpp',
-)
-compact_sources += files(
-  'session/settings.cpp',
 
   # JSON reports and memory guards, which watch a run from outside.
   'diagnostics/inspection.cpp',
@@ -138,14 +140,13 @@ compact_sources += files(
   'package/excerpts.cpp',
   'package/reader.cpp',
   'package/writer.cpp',
-)
-core_sources += files(
+
   # The functions of hexrun.h.
   'api/options.cpp',
 )
 xxhash_headers = dependency('libxxhash', include_type: 'system').partial_dependency(includes: true)
 core_libraries = [sdk_internal, boost_dll, json, protozero, tbb, threads, xxhash_headers]
-core_arguments = ['-DHEXRUN_VERSION="@0@"'.format(meson.project_version()), '-ffunction-sections']
+core_arguments = ['-DHEXRUN_VERSION="@0@"'.format(meson.project_version()), '-ffunction-sections', '-fdata-sections']
 
 core_parts = []
 foreach name, sources : {'core': core_sources, 'compact': compact_sources}
@@ -173,6 +174,7 @@ libhexrun = shared_library(
   cpp_args: core_arguments,
   dependencies: core_internals,
   gnu_symbol_visibility: 'inlineshidden',
+  override_options: for_size,
   # Its helper threads outlast the sessions, so it is never unloaded.
   link_args: [
     '-Wl,-z,nodelete',
