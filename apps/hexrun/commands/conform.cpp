@@ -172,7 +172,7 @@ Outcome judge(const Json& report) {
   if (report["failed"] > 0) {
     return {report, kMismatch, text(device, " failed ", plain(report["failed"]), " of the cases")};
   }
-  if (report["passed"] == 0) {
+  if (report["passed"] == 0 && report["waived"] == 0) {
     return {report, kUnsupported, text(device, " took none of the cases, so nothing was tested")};
   }
   return {report};

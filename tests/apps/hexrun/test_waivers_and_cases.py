@@ -39,6 +39,10 @@ def test_a_waiver_is_printed_and_its_cases_do_not_fail(hexrun):
     )
     assert (hexrun.folder / "j.xml").read_text().count('"waived: NaN') == failed
     assert "NaN <becomes> 0" in hexrun("conform", *options).stdout
+    options[options.index("relu-*")] = next(
+        row["name"] for row in report["cases"] if row["result"] == "waived"
+    )
+    assert "0 passed, 0 declined, 1 waived" in hexrun("conform", *options).stdout
 
 
 @native_only
