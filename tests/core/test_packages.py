@@ -207,7 +207,7 @@ def test_a_gpu_finds_its_kernels_in_the_package(hexrun, device):
 @native_only
 def test_two_processes_share_the_pages_of_the_weights(hexrun):
     pytest.importorskip("support.package")
-    g, matrix = Graph(), normal(1024, 2048)
+    g, matrix = Graph(), normal(1024, 8192)  # Far more than the 4 MB that any session takes.
     g.save(hexrun, g.op("MatMul", g.input(normal(1, 1024)), matrix))
     hexrun("compile", "--model", "model.onnx", "--output", "m.hexrun")
     script = """
@@ -235,6 +235,6 @@ input()
         resident, share, anonymous = json.loads(process.stdout.readline())
         assert resident >= matrix.nbytes / 1024
         assert share <= 0.55 * resident
-        assert anonymous < resident / 2
+        assert anonymous < resident / 4
     for process in both:
         process.communicate("\n")
