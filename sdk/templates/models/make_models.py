@@ -39,8 +39,9 @@ class Network:
         scale = np.array(1 / 64 / np.sqrt(whole[0].size), np.float32)
         if not self.is_quantized:
             return self.constant(whole * scale)
-        zero = np.array(0, np.int8)
-        return self.op("DequantizeLinear", *map(self.constant, [whole, scale, zero]))
+        values = self.constant(whole)
+        grid = self.constant(scale), self.constant(np.array(0, np.int8))
+        return self.op("DequantizeLinear", values, *grid)
 
     def conv(self, x: str, inputs: int) -> str:
         bias = self.constant(self.random.uniform(-0.2, 0.2, 8).astype(np.float32))
