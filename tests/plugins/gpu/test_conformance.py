@@ -73,7 +73,7 @@ def test_oclgrind_finds_no_bad_access_and_no_race(hexrun, gpu, precision):
     """It is slow, so by default it sees few cases."""
     hexrun.environment |= oclgrind()
     assert "Oclgrind" in hexrun("devices").stdout
-    few = ["conv-0", "max_pool-0", "softmax-0", "reduce_sum-0", "gather-0", "resize-0", "slice-?"]
+    few = ["conv-0", "max_pool-0", "softmax-1", "reduce_sum-0", "gather-0", "resize-0", "slice-?"]
     many = ["[!l]*-0", "l[!a]*-0", "layer_norm-0"]
     options = ["--cache-dir", "", "--precision", precision]
     assert "conv" in passed_operators(hexrun, gpu, few if COUNT == 1 else many, *options)
