@@ -1,7 +1,7 @@
 """Writes BUILD/per-file/compile_commands.json, which has one command for each source file.
 
-Meson's own list names the generated batches of a unity build, and not the files in them. clang-tidy
-and clangd need each file by itself.
+Meson's own list names the generated batches of a unity build, and not the files in them. clangd
+needs each file by itself.
 """
 
 import argparse
@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 
 BATCH = re.compile(r"-unity\d+\.(c|cpp)$")
@@ -32,22 +31,25 @@ def flags_of(command: str) -> list[str]:
     ]
 
 
-def commands_of(build: Path) -> Iterator[tuple[str, list[str]]]:
-    for entry in json.loads((build / "compile_commands.json").read_bytes()):
-        for source in sources_of(build, entry["file"]):
-            yield source, flags_of(entry["command"])
+def units_of(build: Path) -> dict[str, tuple[str, list[str]]]:
+    """Maps each source to the translation unit that holds it, and that unit's flags.
+
+    A source that several targets compile has those of the last.
+    """
+    return {
+        source: (entry["file"], flags_of(entry["command"]))
+        for entry in json.loads((build / "compile_commands.json").read_bytes())
+        for source in sources_of(build, entry["file"])
+    }
 
 
-def write_per_file_commands(build: Path) -> dict[str, list[str]]:
-    """Returns each source's flags. A source that several targets compile has those of the last."""
-    commands = dict(commands_of(build))
+def write_per_file_commands(build: Path) -> None:
     entries = [
         {"directory": str(build), "file": source, "arguments": [*flags, "-c", source]}
-        for source, flags in commands.items()
+        for source, (_, flags) in units_of(build).items()
     ]
     (build / "per-file").mkdir(exist_ok=True)
     (build / "per-file" / "compile_commands.json").write_text(json.dumps(entries, indent=1))
-    return commands
 
 
 if __name__ == "__main__":

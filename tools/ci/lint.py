@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from compile_commands import write_per_file_commands
+from compile_commands import units_of
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
@@ -56,7 +56,7 @@ def tidy_one(source: str, flags: list[str], cache: Path) -> bool:
     """clang-tidy takes seconds a file, so one that has passed is not checked until it changes."""
     stamp = cache / fingerprint(source, flags)
     if not stamp.exists():
-        tidy = ["clang-tidy-22", "--quiet", "-p", "per-file", source]
+        tidy = ["clang-tidy-22", "--quiet", source, "--", *flags[1:]]
         result = subprocess.run(tidy, cwd=BUILD, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
@@ -65,13 +65,17 @@ def tidy_one(source: str, flags: list[str], cache: Path) -> bool:
     return True
 
 
-def tidy_all(cache: Path) -> bool:
-    """Checks each file outside its batch, which also proves that it compiles alone."""
+def tidy_all(cache: Path, alone: bool) -> bool:
+    """Parsing headers is most of the time, so files go in the build's batches, unless `alone`."""
     cache.mkdir(parents=True, exist_ok=True)
-    commands = write_per_file_commands(BUILD)
-    ours = sorted(commands.keys() & {f"../{name}" for name in tracked("*.c", "*.cpp")})
+    ours = {f"../{name}" for name in tracked("*.c", "*.cpp")}
+    commands = {
+        source if alone else unit: flags
+        for source, (unit, flags) in units_of(BUILD).items()
+        if source in ours
+    }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda name: tidy_one(name, commands[name], cache), ours))
+        results = list(pool.map(lambda name: tidy_one(name, commands[name], cache), commands))
     return all(results)
 
 
@@ -79,6 +83,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--fix", action="store_true", help="reformat first")
+    parser.add_argument("--alone", action="store_true", help="check each file outside its batch")
     options = parser.parse_args()
     sources = tracked("*.c", "*.cpp", "*.h", "*.hpp")
     if options.fix:
@@ -92,7 +97,7 @@ def main() -> int:
         "mypy": passes("mypy"),
         "shellcheck": passes("shellcheck", *shell_scripts()),
         "verilator": passes("verilator", "--lint-only", "-Wall", *sorted(tracked("*.sv"))),
-        "clang-tidy": tidy_all(options.cache),
+        "clang-tidy": tidy_all(options.cache, options.alone),
     }
     failed = [name for name, passed in results.items() if not passed]
     for name in failed:
